@@ -1,0 +1,36 @@
+"""The one error for bad input, and the one warning for input that was read with a reservation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where something was read from."""
+
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+class InputError(ValueError):
+    """Bad input. The message says what is wrong and what would be right."""
+
+    def __init__(self, message: str, origin: Origin | None = None) -> None:
+        super().__init__(message, origin)
+        self.message = message
+        self.origin = origin
+
+    def at(self, origin: Origin | None) -> InputError:
+        """This error, placed at `origin` unless it already has a place."""
+        return InputError(self.message, self.origin or origin)
+
+    def __str__(self) -> str:
+        return self.message if self.origin is None else f"{self.origin}: {self.message}"
+
+
+class InputWarning(UserWarning):
+    """Part of the input was corrected, or is not modelled."""

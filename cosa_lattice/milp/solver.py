@@ -1,0 +1,130 @@
+"""Runs HiGHS. Status and bound come from HiGHS itself, because PuLP misreports both at a limit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import highspy
+import numpy as np
+import pulp
+
+from cosa_lattice.budget import Budget, interrupts_deferred, stop_requested
+from cosa_lattice.milp.transfer import Loaded, SolverError, check, load
+from cosa_lattice.status import Status
+
+__all__ = ["Outcome", "SolverError", "solve"]
+
+_MODEL = highspy.HighsModelStatus
+_STOPPED_EARLY = (
+    _MODEL.kTimeLimit,
+    _MODEL.kInterrupt,
+    _MODEL.kSolutionLimit,
+    _MODEL.kIterationLimit,
+    _MODEL.kObjectiveTarget,
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One solve. `values` is keyed by variable name; `duals`, for an LP, by constraint name."""
+
+    status: Status
+    objective: float | None = None
+    bound: float | None = None
+    values: Mapping[str, float] = field(default_factory=dict)
+    duals: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def found(self) -> bool:
+        return self.objective is not None
+
+
+def solve(
+    problem: pulp.LpProblem,
+    budget: Budget | None = None,
+    *,
+    gap: float = 0.0,
+    absolute_gap: float = 1e-6,
+    start: Mapping[str, float] | None = None,
+    relax: bool = False,
+    options: Mapping[str, bool | int | float | str] | None = None,
+) -> Outcome:
+    """Solves `problem` and leaves the solution in its variables.
+
+    `start` may be partial. `relax` drops integrality. `options` go to HiGHS under its own names.
+    """
+    budget = budget or Budget()
+    loaded = load(problem, relax=relax)
+    if not loaded.variables:
+        return _without_variables(problem, loaded)
+    if budget.over:
+        return Outcome("time_limit")
+    highs = loaded.highs
+    settings = {"threads": 1, "mip_rel_gap": gap, "mip_abs_gap": absolute_gap, "time_limit": budget.remaining}
+    for name, value in {**settings, **(options or {})}.items():
+        check(highs.setOptionValue(name, value), f"set {name} to {value}")
+    if start and loaded.has_integers:
+        _set_start(loaded, start)
+    _run(loaded)
+    return _read_outcome(loaded)
+
+
+def _without_variables(problem: pulp.LpProblem, loaded: Loaded) -> Outcome:
+    if not all(row.valid(1e-9) for row in loaded.constraints):
+        return Outcome("infeasible")
+    constant = 0.0 if problem.objective is None else float(problem.objective.constant)
+    return Outcome("optimal", constant, constant)
+
+
+def _set_start(loaded: Loaded, start: Mapping[str, float]) -> None:
+    columns = [index for index, variable in enumerate(loaded.variables) if variable.name in start]
+    values = np.array([start[loaded.variables[index].name] for index in columns], dtype=float)
+    check(loaded.highs.setSolution(len(columns), np.array(columns, dtype=np.int32), values), "take the start")
+
+
+def _interrupt_if_asked(event: Any) -> None:
+    if stop_requested():
+        event.interrupt()
+
+
+def _run(loaded: Loaded) -> None:
+    highs = loaded.highs
+    # Python handles a signal only while it runs, so the callback is also what lets Ctrl-C in.
+    for callback in (
+        [highs.cbMipInterrupt] if loaded.has_integers else [highs.cbSimplexInterrupt, highs.cbIpmInterrupt]
+    ):
+        callback.subscribe(_interrupt_if_asked)
+    # HiGHS refuses to run if anything else in this process left its thread pool at another size.
+    highspy.Highs.resetGlobalScheduler(True)
+    with interrupts_deferred():
+        status = highs.run()
+    if status == highspy.HighsStatus.kError:
+        raise SolverError(f"HiGHS failed: {highs.modelStatusToString(highs.getModelStatus())}")
+
+
+def _read_outcome(loaded: Loaded) -> Outcome:
+    highs = loaded.highs
+    state, info = highs.getModelStatus(), highs.getInfo()
+    if state == _MODEL.kInfeasible:
+        return Outcome("infeasible")
+    proved = state == _MODEL.kOptimal
+    if not proved and state not in _STOPPED_EARLY:
+        raise SolverError(f"HiGHS stopped without an answer: {highs.modelStatusToString(state)}")
+    if loaded.has_integers:
+        bound = info.mip_dual_bound if math.isfinite(info.mip_dual_bound) else None
+    else:
+        bound = info.objective_function_value if proved else None
+    if info.primal_solution_status != highspy.SolutionStatus.kSolutionStatusFeasible:
+        return Outcome("time_limit", bound=bound)
+
+    solution = highs.getSolution()
+    values = {}
+    for variable, value in zip(loaded.variables, solution.col_value, strict=True):
+        variable.varValue = values[variable.name] = value
+    duals = {}
+    if solution.dual_valid and not loaded.has_integers:
+        duals = {row.name: dual for row, dual in zip(loaded.constraints, solution.row_dual, strict=True)}
+    return Outcome("optimal" if proved else "feasible", info.objective_function_value, bound, values, duals)

@@ -1,0 +1,110 @@
+"""Copies a PuLP problem into HiGHS, and from there into a file."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import highspy
+import numpy as np
+import pulp
+
+from cosa_lattice.errors import InputError, Origin
+
+# Logarithms that cancel leave coefficients near 1e-16, which HiGHS answers with a warning.
+NEGLIGIBLE = 1e-9
+
+
+class SolverError(RuntimeError):
+    """HiGHS refused a model or an option, or failed on it."""
+
+
+def check(status: Any, action: str) -> None:
+    if status != highspy.HighsStatus.kOk:
+        raise SolverError(f"HiGHS could not {action}: {status}")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A problem inside HiGHS, with PuLP's objects in HiGHS's order."""
+
+    highs: Any
+    variables: list[pulp.LpVariable]
+    constraints: list[pulp.LpConstraint]
+    has_integers: bool
+
+
+def load(problem: pulp.LpProblem, *, relax: bool = False, named: bool = False) -> Loaded:
+    # Sorted, because PuLP 3 and 4 order columns differently and would pick different tied optima.
+    variables = sorted(problem.variables(), key=lambda variable: variable.name)
+    column = {variable.name: index for index, variable in enumerate(variables)}
+    if len(column) < len(variables):
+        name, _ = Counter(variable.name for variable in variables).most_common(1)[0]
+        raise SolverError(f"two variables are named {name}")
+    constraints = list(problem.constraints())
+    integer = [not relax and variable.cat != pulp.LpContinuous for variable in variables]
+
+    lp = highspy.HighsLp()
+    lp.num_col_, lp.num_row_ = len(variables), len(constraints)
+    lp.col_lower_ = _limits([variable.lowBound for variable in variables], -math.inf)
+    lp.col_upper_ = _limits([variable.upBound for variable in variables], math.inf)
+    lp.row_lower_ = _limits([row.getLb() for row in constraints], -math.inf)
+    lp.row_upper_ = _limits([row.getUb() for row in constraints], math.inf)
+    _set_objective(lp, problem, column)
+    _set_matrix(lp, constraints, column)
+    if any(integer):
+        kinds = highspy.HighsVarType
+        lp.integrality_ = [kinds.kInteger if whole else kinds.kContinuous for whole in integer]
+    if named:
+        lp.col_names_ = list(column)
+        lp.row_names_ = [row.name or f"row_{index}" for index, row in enumerate(constraints)]
+
+    highs = highspy.Highs()
+    check(highs.setOptionValue("output_flag", False), "go quiet")
+    check(highs.passModel(lp), "take the model")
+    return Loaded(highs, variables, constraints, any(integer))
+
+
+def _limits(values: list[float | None], absent: float) -> np.ndarray:
+    return np.array([absent if value is None else value for value in values], dtype=float)
+
+
+def _set_objective(lp: Any, problem: pulp.LpProblem, column: dict[str, int]) -> None:
+    costs = np.zeros(len(column))
+    if problem.objective is not None:
+        for variable, coefficient in problem.objective.items():
+            if abs(coefficient) > NEGLIGIBLE:
+                costs[column[variable.name]] = coefficient
+        lp.offset_ = float(problem.objective.constant)
+    lp.col_cost_ = costs
+    if problem.sense == pulp.LpMaximize:
+        lp.sense_ = highspy.ObjSense.kMaximize
+
+
+def _set_matrix(lp: Any, constraints: list[pulp.LpConstraint], column: dict[str, int]) -> None:
+    starts, columns, coefficients = [0], [], []
+    for row in constraints:
+        for variable, coefficient in row.items():
+            if abs(coefficient) > NEGLIGIBLE:
+                columns.append(column[variable.name])
+                coefficients.append(coefficient)
+        starts.append(len(columns))
+    lp.a_matrix_.format_ = highspy.MatrixFormat.kRowwise
+    lp.a_matrix_.start_, lp.a_matrix_.index_, lp.a_matrix_.value_ = starts, columns, coefficients
+
+
+def export(problem: pulp.LpProblem, path: Path) -> None:
+    """Writes an LP or MPS file, whole or not at all. PuLP's own writers drop the objective's constant."""
+    if path.suffix.lower() not in (".lp", ".mps"):
+        raise InputError("a model is exported to a file that ends in .lp or .mps", Origin(str(path)))
+    highs = load(problem, named=True).highs
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, "model" + path.suffix.lower())
+        if highs.writeModel(str(draft)) == highspy.HighsStatus.kError:
+            raise SolverError(f"HiGHS could not write {path}")
+        draft.replace(path)

@@ -1,0 +1,1 @@
+"""Tiling, unrolling and ordering a layer's loops on a spatial accelerator."""

@@ -1,0 +1,135 @@
+"""Dataflow constraints: what a user fixes about a mapping.
+
+Tensors go by name or role. A dimension that a layer lacks counts as one of size 1, so one set of constraints
+serves a whole network.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cosa_lattice.errors import InputError, Origin
+
+LoopKind = Literal["temporal", "spatial"]
+
+
+@dataclass(frozen=True)
+class _Rule:
+    origin: Origin | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Factor(_Rule):
+    """Fixes or bounds one loop. A `size` of `None` is the whole dimension."""
+
+    level: str
+    kind: LoopKind
+    dimension: str
+    size: int | None
+    relation: Literal["=", "<=", ">="] = "="
+
+    def __post_init__(self) -> None:
+        if self.size is not None and self.size < 1:
+            raise InputError(f"{self}: a factor is 1 or more", self.origin)
+
+    def __str__(self) -> str:
+        size = "whole" if self.size is None else self.size
+        return f"{self.level} {self.kind} {self.dimension}{self.relation}{size}"
+
+
+@dataclass(frozen=True)
+class Order(_Rule):
+    """A level's innermost temporal loops, innermost first. The dimensions not listed go outside them."""
+
+    level: str
+    innermost: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        _refuse_repeats(self, self.innermost)
+
+    def __str__(self) -> str:
+        return f"{self.level} loop order {' '.join(self.innermost)}"
+
+
+@dataclass(frozen=True)
+class Split(_Rule):
+    """Timeloop's spatial permutation: the dimensions start as `order`, and the first `split` lie along X.
+
+    The rest lie along Y. A `split` of `None` may fall anywhere.
+    """
+
+    level: str
+    order: tuple[str, ...]
+    split: int | None = None
+
+    def __post_init__(self) -> None:
+        _refuse_repeats(self, self.order)
+        if self.split is not None and self.split < 0:
+            raise InputError(f"{self}: a split is 0 or more", self.origin)
+
+    def __str__(self) -> str:
+        split = "" if self.split is None else f" split {self.split}"
+        return f"{self.level} spatial order {' '.join(self.order)}{split}"
+
+
+@dataclass(frozen=True)
+class Keep(_Rule):
+    """A tensor is kept at a level, or with `kept=False` bypasses it."""
+
+    level: str
+    tensor: str
+    kept: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.level} {'keeps' if self.kept else 'bypasses'} {self.tensor}"
+
+
+@dataclass(frozen=True)
+class KeepOnly(_Rule):
+    """A level keeps these tensors, and every other one bypasses it."""
+
+    level: str
+    tensors: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.level} keeps only {', '.join(self.tensors) or 'nothing'}"
+
+
+@dataclass(frozen=True)
+class Share(_Rule):
+    """A tensor's tile takes at most this fraction of a level."""
+
+    level: str
+    tensor: str
+    fraction: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.fraction <= 1:
+            raise InputError(f"{self}: a share is above 0 and at most 1", self.origin)
+
+    def __str__(self) -> str:
+        return f"{self.level} gives {self.tensor} a share of {self.fraction:g}"
+
+
+@dataclass(frozen=True)
+class MinUtilisation(_Rule):
+    """At least this fraction of the MACs is in use."""
+
+    fraction: float
+    level: None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.fraction <= 1:
+            raise InputError(f"{self}: give a fraction from 0 to 1", self.origin)
+
+    def __str__(self) -> str:
+        return f"minimum utilisation {self.fraction:g}"
+
+
+Constraint = Factor | Order | Split | Keep | KeepOnly | Share | MinUtilisation
+
+
+def _refuse_repeats(rule: _Rule, dimensions: tuple[str, ...]) -> None:
+    if len(set(dimensions)) < len(dimensions):
+        raise InputError(f"{rule}: name each dimension once", rule.origin)

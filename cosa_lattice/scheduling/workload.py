@@ -1,0 +1,105 @@
+"""One layer: loop dimensions, the tensors that it reads, and the one that it accumulates into."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+from cosa_lattice.errors import InputError
+
+Axis = tuple[tuple[str, int], ...]
+"""A tensor's index, as (dimension, coefficient) terms: `2*P + R` is `(("P", 2), ("R", 1))`."""
+
+ROLES = ("Weights", "Inputs", "Outputs")
+
+
+def axis_width(axis: Axis, extents: Mapping[str, int]) -> int:
+    """How many positions the axis spans, gaps included."""
+    return 1 + sum(coefficient * (extents[dimension] - 1) for dimension, coefficient in axis)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """`bits` is the width of one element; without it, an element is one word of whichever level holds it."""
+
+    name: str
+    axes: tuple[Axis, ...]
+    bits: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.bits is not None and self.bits < 1:
+            raise InputError(f"tensor {self.name} is {self.bits} bits wide; give 1 or more")
+        terms = [term for axis in self.axes for term in axis]
+        if len(self.dimensions) < len(terms):
+            raise InputError(f"tensor {self.name} uses one dimension twice; each may index it once")
+        if any(coefficient < 1 for _, coefficient in terms):
+            raise InputError(f"tensor {self.name} has a stride or dilation below 1; give 1 or more")
+
+    @property
+    def dimensions(self) -> frozenset[str]:
+        return frozenset(dimension for axis in self.axes for dimension, _ in axis)
+
+    def words(self, extents: Mapping[str, int]) -> int:
+        """The size of the tile that loops of these extents cover."""
+        return math.prod(axis_width(axis, extents) for axis in self.axes)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A layer that occurs `count` times. `sizes` lists the dimensions in their order."""
+
+    name: str
+    sizes: Mapping[str, int]
+    inputs: tuple[Tensor, ...]
+    output: Tensor
+    count: int = 1
+
+    def __post_init__(self) -> None:
+        if not self.sizes or not self.inputs:
+            raise InputError(f"layer {self.name} needs at least one dimension and one input")
+        if self.count < 1:
+            raise InputError(f"layer {self.name} has count {self.count}; give 1 or more")
+        for dimension, size in self.sizes.items():
+            if size < 1:
+                raise InputError(f"layer {self.name} has {dimension}={size}; a size is 1 or more")
+        if len({tensor.name for tensor in self.tensors}) < len(self.tensors):
+            raise InputError(f"layer {self.name} has two tensors of one name; rename one")
+        for tensor in self.tensors:
+            if unknown := sorted(tensor.dimensions - self.sizes.keys()):
+                raise InputError(
+                    f"layer {self.name} gives no size for {', '.join(unknown)}, which {tensor.name} uses"
+                )
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return (*self.inputs, self.output)
+
+    @property
+    def macs(self) -> int:
+        return math.prod(self.sizes.values())
+
+    @property
+    def shape(self) -> Hashable:
+        """Equal for layers that differ only in name and count."""
+        return (tuple(sorted(self.sizes.items())), self.inputs, self.output)
+
+    def tensors_called(self, name: str) -> tuple[Tensor, ...]:
+        """The tensor of that name, in any letter case, or else those in that role.
+
+        Roles let one accelerator serve layers that name their tensors freely: `Outputs` is the output,
+        `Weights` the second input, and `Inputs` every other one.
+        """
+        exact = tuple(tensor for tensor in self.tensors if tensor.name == name)
+        alike = tuple(tensor for tensor in self.tensors if tensor.name.lower() == name.lower())
+        return exact or alike or tuple(tensor for tensor in self.tensors if self.role(tensor) == name.title())
+
+    def role(self, tensor: Tensor) -> str:
+        if tensor == self.output:
+            return "Outputs"
+        if tensor.name.title() in ("Weights", "Inputs"):
+            return tensor.name.title()
+        names = [each.name.title() for each in self.inputs]
+        if "Weights" in names:
+            return "Inputs"
+        return "Weights" if self.inputs.index(tensor) == (0 if names[1:2] == ["Inputs"] else 1) else "Inputs"
