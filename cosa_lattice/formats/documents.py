@@ -1,0 +1,110 @@
+"""Files as text, and YAML or JSON files as trees that know their lines."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from pathlib import Path
+from typing import Any
+
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.spelling import shown
+from cosa_lattice.formats.tree import Map, Seq
+
+YAML_SUFFIXES = (".yaml", ".yml")
+
+_INCLUDE = re.compile(r"""^[ \t]*\{\{ *include_text\( *['"]([^'"\n]+)['"] *\) *\}\}[ \t]*(?:#.*)?$""", re.M)
+_MOST_INCLUDES = 100
+
+
+def read_bytes(path: Path, most: int) -> bytes:
+    origin = Origin(str(path))
+    try:
+        size = path.stat().st_size
+        limits.check(size, most, "bytes in a file of this kind", origin)
+        with path.open("rb") as file:
+            data = file.read() if size else file.read(most + 1)  # a pipe has no size
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", origin) from None
+    limits.check(len(data), most, "bytes in a file of this kind", origin)
+    return data
+
+
+def read_text(path: Path, most: int = limits.TEXT_BYTES) -> str:
+    """The file's UTF-8 text, with no byte-order mark and with `\\n` for every line end."""
+    try:
+        text = read_bytes(path, most).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        origin = Origin(str(path), error.object.count(b"\n", 0, error.start) + 1)
+        raise InputError("this is not UTF-8 text; save the file as UTF-8", origin) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_documents(path: Path) -> list[Map | Seq]:
+    """The documents of a JSON or YAML file, leaving out empty ones."""
+    if path.suffix.lower() == ".json":
+        return parse_json(read_text(path), str(path))
+    return parse_yaml(read_text(path, limits.YAML_BYTES), str(path))
+
+
+def parse_json(text: str, file: str) -> list[Map | Seq]:
+    from cosa_lattice.formats import json_tree
+
+    return _containers([json_tree.build(text, file)], file)
+
+
+def parse_yaml(text: str, file: str) -> list[Map | Seq]:
+    from cosa_lattice.formats import yaml_tree
+
+    source = _Source()
+    source.add(text, file)
+    return _containers(yaml_tree.build("".join(source.pieces), source.locate), file)
+
+
+def _containers(documents: list[Any], file: str) -> list[Map | Seq]:
+    for document in documents:
+        if not isinstance(document, Map | Seq | None):
+            expected = "expected keys such as accelerator, layers, nodes or requests"
+            raise InputError(f"{expected}, and found only {shown(document)}", Origin(file, 1))
+    return [document for document in documents if document is not None]
+
+
+class _Source:
+    """YAML with its `include_text` lines replaced by the files that they name."""
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self._starts: list[int] = []
+        self._origins: list[tuple[str, int]] = []
+        self._lines = self._characters = self._includes = 0
+
+    def locate(self, index: int) -> Origin:
+        piece = bisect_right(self._starts, index) - 1
+        file, first = self._origins[piece]
+        return Origin(file, first + index - self._starts[piece])
+
+    def add(self, text: str, file: str) -> None:
+        self._characters += len(text)
+        limits.check(self._characters, limits.YAML_BYTES, "characters of YAML", Origin(file))
+        position, line = 0, 1
+        for include in _INCLUDE.finditer(text):
+            line += self._append(text[position : include.start()], file, line)
+            self._include(Path(file).parent / include[1], Origin(file, line))
+            position = include.end()
+        self._append(text[position:], file, line)
+
+    def _append(self, piece: str, file: str, line: int) -> int:
+        self.pieces.append(piece)
+        self._starts.append(self._lines)
+        self._origins.append((file, line))
+        lines = piece.count("\n")
+        self._lines += lines
+        return lines
+
+    def _include(self, path: Path, origin: Origin) -> None:
+        self._includes += 1
+        limits.check(self._includes, _MOST_INCLUDES, "includes (does a file include itself?)", origin)
+        if path.suffix.lower() not in YAML_SUFFIXES or not path.is_file():
+            raise InputError(f"include_text names {path}, and there is no such YAML file", origin)
+        self.add(read_text(path, limits.YAML_BYTES) + "\n", str(path))

@@ -1,0 +1,157 @@
+"""Typed access to a set of keys, with errors that give the file, the line and the mend."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from enum import Enum
+from typing import Any, TypeVar
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.quantities import exact_number
+from cosa_lattice.formats.spelling import did_you_mean, folded, shown
+from cosa_lattice.formats.tree import Map, Seq
+
+T = TypeVar("T")
+D = TypeVar("D")
+
+_FLAGS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+
+
+class _Required(Enum):
+    KEY = 0
+
+
+def integer(value: Any) -> int:
+    if type(value) is int and abs(value) < 2**63:
+        return value
+    exact = exact_number(value)
+    if exact is None or exact.denominator != 1:
+        raise InputError(f"give a whole number, not {shown(value)}")
+    return exact.numerator
+
+
+def number(value: Any) -> float:
+    exact = exact_number(value)
+    if exact is None:
+        raise InputError(f"give a number, not {shown(value)}")
+    return exact.numerator if exact.denominator == 1 else float(exact)
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str | int | float) or not (stripped := str(value).strip()):
+        raise InputError(f"give some text, not {shown(value)}")
+    if not stripped.isprintable() and not (stripped := " ".join(stripped.split())).isprintable():
+        raise InputError(f"{shown(value)} holds a control character; remove it")
+    return stripped
+
+
+def flag(value: Any) -> bool:
+    if not isinstance(value, str | int) or str(value).lower() not in _FLAGS:
+        raise InputError(f"give true or false, not {shown(value)}")
+    return _FLAGS[str(value).lower()]
+
+
+def names(value: Any) -> tuple[str, ...]:
+    """A list of names, or one text with commas or spaces between them."""
+    if isinstance(value, list):
+        return tuple(text(item) for item in value)
+    return tuple(text(value).replace(",", " ").split())
+
+
+def _sequence(value: Any) -> Seq:
+    if not isinstance(value, Seq):
+        raise InputError(f"give a list, not {shown(value)}")
+    return value
+
+
+def _mapping(value: Any) -> Map:
+    if not isinstance(value, Map):
+        raise InputError(f"give keys and values, as in {{key: value}}, not {shown(value)}")
+    return value
+
+
+class Fields:
+    """The keys of `what`. Given `known`, other keys are refused, and letter case and hyphens do not matter.
+
+    A key with an empty value counts as absent. A getter with no default refuses an absent key.
+    """
+
+    def __init__(self, value: Any, what: str, origin: Origin, known: Collection[str] | None = None) -> None:
+        if not isinstance(value, Map):
+            raise InputError(
+                f"{what} needs keys and values, as in {{key: value}}, not {shown(value)}", origin
+            )
+        self.what = what
+        self.origin = value.origin
+        self.entries = (
+            value if known is None or all(map(known.__contains__, value)) else self._respelt(value, known)
+        )
+
+    def _respelt(self, entries: Map, known: Collection[str]) -> Map:
+        spellings = {folded(key): key for key in known}
+        respelt = Map((), entries.origin)
+        for key, value in entries.items():
+            proper = key if key in known else spellings.get(folded(key))
+            if proper is None:
+                advice = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
+                raise InputError(f"{self.what} has the unknown key {shown(key)}.{advice}", entries.at(key))
+            if proper in respelt:
+                raise InputError(f"{self.what} gives {proper} twice; keep one", entries.at(key))
+            respelt[proper], respelt.origins[proper] = value, entries.at(key)
+        return respelt
+
+    def __contains__(self, key: str) -> bool:
+        return self.entries.get(key) is not None
+
+    def at(self, key: str) -> Origin:
+        return self.entries.at(key)
+
+    def read(self, key: str, convert: Callable[[Any], T], default: D | _Required = _Required.KEY) -> T | D:
+        value = self.entries.get(key)
+        if value is None:
+            if isinstance(default, _Required):
+                raise InputError(f"{self.what} has no {key}; add it", self.at(key))
+            return default
+        try:
+            return convert(value)
+        except InputError as error:
+            if error.origin:
+                raise
+            raise InputError(f"{key} of {self.what}: {error.message}", self.at(key)) from None
+
+    def each(self, key: str, convert: Callable[[Any], T]) -> dict[str, T]:
+        """The keys under `key`, which the user chooses, with their values converted."""
+        if key not in self:
+            return {}
+        inner = Fields(self.mapping(key), f"{key} of {self.what}", self.at(key))
+        return {self.read(key, lambda _: text(name)): inner.read(name, convert) for name in inner.entries}
+
+    def integer(self, key: str, default: D | _Required = _Required.KEY) -> int | D:
+        return self.read(key, integer, default)
+
+    def number(self, key: str, default: D | _Required = _Required.KEY) -> float | D:
+        return self.read(key, number, default)
+
+    def text(self, key: str, default: D | _Required = _Required.KEY) -> str | D:
+        return self.read(key, text, default)
+
+    def flag(self, key: str, default: D | _Required = _Required.KEY) -> bool | D:
+        return self.read(key, flag, default)
+
+    def names(self, key: str, default: D | _Required = _Required.KEY) -> tuple[str, ...] | D:
+        return self.read(key, names, default)
+
+    def sequence(self, key: str, default: D | _Required = _Required.KEY) -> Seq | D:
+        return self.read(key, _sequence, default)
+
+    def mapping(self, key: str, default: D | _Required = _Required.KEY) -> Map | D:
+        return self.read(key, _mapping, default)

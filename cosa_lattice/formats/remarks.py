@@ -1,0 +1,27 @@
+"""What readers have to say about input that they accepted."""
+
+from __future__ import annotations
+
+from cosa_lattice.errors import Origin
+
+
+class Remarks:
+    """Notes name the defaults that were assumed; warnings name what was corrected or is not modelled."""
+
+    def __init__(self) -> None:
+        self._notes: dict[str, None] = {}
+        self._warnings: dict[str, None] = {}
+
+    def note(self, text: str) -> None:
+        self._notes[text] = None
+
+    def warn(self, text: str, origin: Origin | None = None) -> None:
+        self._warnings[text if origin is None else f"{origin}: {text}"] = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self._notes)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(self._warnings)

@@ -1,0 +1,32 @@
+"""Help with misspelt words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+_SHOWN_CHARACTERS = 60
+
+
+def did_you_mean(word: str, options: Iterable[str]) -> str:
+    """A sentence, led by a space, that names the nearest option; empty if none is near."""
+    import difflib
+
+    by_lower_case = {option.lower(): option for option in options}
+    nearest = difflib.get_close_matches(word[:_SHOWN_CHARACTERS].lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
+
+
+def folded(key: str) -> str:
+    """A key or column name without the differences of letter case, spaces and hyphens."""
+    return "_".join(key.lower().replace("-", " ").replace("_", " ").split())
+
+
+def shown(value: Any) -> str:
+    """A user's value, short enough for a message."""
+    if isinstance(value, dict | list):
+        return "a set of keys" if isinstance(value, dict) else "a list"
+    if value is None:
+        return "empty"
+    text = repr(value) if isinstance(value, str) else str(value)
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."

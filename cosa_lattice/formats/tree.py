@@ -1,0 +1,69 @@
+"""Dictionaries and lists that remember where each entry was written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError, Origin
+
+
+class Map(dict[str, Any]):
+    """`origins` need only hold the keys that stand on another line than `origin`."""
+
+    __slots__ = ("origin", "origins", "tag")
+
+    def __init__(self, entries: Mapping[str, Any] | Iterable[tuple[str, Any]], origin: Origin) -> None:
+        super().__init__(entries)
+        self.origin = origin
+        self.origins: dict[str, Origin] = {}
+        self.tag: str | None = None
+
+    def at(self, key: str) -> Origin:
+        return self.origins.get(key, self.origin)
+
+    def only(self, keys: Iterable[str]) -> Map:
+        """A copy with just those of `keys` that it has."""
+        part = Map(((key, self[key]) for key in keys if key in self), self.origin)
+        part.origins, part.tag = self.origins, self.tag
+        return part
+
+
+class Seq(list[Any]):
+    __slots__ = ("origin", "origins", "tag")
+
+    def __init__(self, items: Iterable[Any], origin: Origin) -> None:
+        super().__init__(items)
+        self.origin = origin
+        self.origins: dict[int, Origin] = {}
+        self.tag: str | None = None
+
+    def at(self, index: int) -> Origin:
+        item = self[index]
+        return item.origin if isinstance(item, Map | Seq) else self.origins.get(index, self.origin)
+
+    def located(self) -> Iterator[tuple[Any, Origin]]:
+        return ((item, self.at(index)) for index, item in enumerate(self))
+
+
+def as_tree(value: Any, origin: Origin, depth: int = 0) -> Any:
+    """Plain data as `Map` and `Seq`, all of it placed at `origin`."""
+    if isinstance(value, Map | Seq):
+        return value
+    limits.check(depth, limits.NESTING, "levels of nesting", origin)
+    if isinstance(value, Mapping):
+        return Map(((str(key), as_tree(item, origin, depth + 1)) for key, item in value.items()), origin)
+    if isinstance(value, list | tuple):
+        return Seq((as_tree(item, origin, depth + 1) for item in value), origin)
+    return value
+
+
+@contextmanager
+def placed(origin: Origin | None) -> Iterator[None]:
+    """Give `origin` to any input error inside that has no place yet."""
+    try:
+        yield
+    except InputError as error:
+        raise error.at(origin) from None

@@ -1,0 +1,188 @@
+"""YAML text as `Map` and `Seq`, built from the parser's events so that limits apply before anything grows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import yaml
+
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.tree import Map, Seq
+
+TEMPLATE_REFUSAL = (
+    "templates are not run; only {{include_text('FILE')}} on a line of its own is read. "
+    "Write the value out, or give the file that the template produces"
+)
+
+# YAML 1.2's rules, under which the dimensions N and Y are text and 1e3 is a number.
+_WORDS = {"": None, "~": None} | {
+    spelt: value
+    for word, value in (("null", None), ("true", True), ("false", False))
+    for spelt in (word, word.title(), word.upper())
+}
+_INTEGER = re.compile(r"[-+]?[0-9]+(?:_[0-9]+)*")
+_FLOAT = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_MERGES = ("<<", "<<<")
+
+
+def build(text: str, locate: Callable[[int], Origin]) -> list[Any]:
+    """Each document of `text`. `locate` says where a line, counted from 0, came from."""
+    try:
+        parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
+        return _Builder(parser.get_event, locate).documents()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text.split("\n"), locate) from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, text.find(chr(max(error.character, 0))))
+        raise InputError("a control character stands in the text; remove it", locate(line)) from None
+
+
+def _syntax_error(error: Any, lines: list[str], locate: Callable[[int], Origin]) -> InputError:
+    index = min(error.problem_mark.line, len(lines) - 1)
+    line, problem = lines[index], f"this is not valid YAML: {error.problem}"
+    if "{%" in line or "{{" in line:
+        return InputError(TEMPLATE_REFUSAL, locate(index))
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        return InputError("YAML does not allow a tab in the indentation; use spaces", locate(index))
+    if error.context_mark and error.context_mark.line != index:
+        problem += f" {error.context} that starts on line {locate(error.context_mark.line).line}"
+    advice = "Check the indentation and brackets, and quote any text that holds , : [ ] { } or *"
+    return InputError(f"{problem}. {advice}", locate(index))
+
+
+def _plain_value(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] in "+-.0123456789" and len(text) <= limits.NUMBER_CHARACTERS:
+        if _INTEGER.fullmatch(text):
+            return int(text)
+        if _FLOAT.fullmatch(text):
+            return float(text)
+    return text
+
+
+class _Builder:
+    def __init__(self, next_event: Callable[[], Any], locate: Callable[[int], Origin]) -> None:
+        self._next = next_event
+        self._locate = locate
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._values = 0
+        self._aliased_values = 0
+        self._deepest = 0
+        self._line = 0
+        self._line_origin = locate(0)
+
+    def documents(self) -> list[Any]:
+        documents = []
+        while not isinstance(event := self._next(), yaml.StreamEndEvent):
+            if isinstance(event, yaml.NodeEvent):
+                documents.append(self._value(event, 1))
+        return documents
+
+    def _origin(self, event: Any) -> Origin:
+        """One object for all that stands on a line."""
+        if event.start_mark.line != self._line:
+            self._line = event.start_mark.line
+            self._line_origin = self._locate(self._line)
+        return self._line_origin
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event, depth)
+        values_before, deepest_before = self._values, self._deepest
+        self._values, self._deepest = values_before + 1, depth
+        if kind is yaml.ScalarEvent:
+            value = self._scalar(event)
+        else:
+            limits.check(depth, limits.NESTING, "levels of nesting", self._origin(event))
+            value = self._map(event, depth) if kind is yaml.MappingStartEvent else self._seq(event, depth)
+            value.tag = event.tag and event.tag.lstrip("!")
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._values - values_before, self._deepest - depth)
+        self._deepest = max(self._deepest, deepest_before)
+        return value
+
+    def _scalar(self, event: Any) -> Any:
+        if event.tag and event.tag.startswith("!") and not event.value:  # such as Timeloop's `- !Nothing`
+            tagged = Map((), self._origin(event))
+            tagged.tag = event.tag.lstrip("!")
+            return tagged
+        is_text = event.style or (event.tag and event.tag.endswith(":str"))
+        return event.value if is_text else _plain_value(event.value)
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        origin = self._origin(event)
+        if event.anchor not in self._anchors:
+            raise InputError(
+                f"*{event.anchor} names no finished anchor; define &{event.anchor} above", origin
+            )
+        value, size, height = self._anchors[event.anchor]
+        self._values += size
+        self._aliased_values += size
+        self._deepest = max(self._deepest, depth + height)
+        limits.check(self._aliased_values, limits.ALIAS_VALUES, "values from aliases", origin)
+        limits.check(depth + height - 1, limits.NESTING, "levels of nesting", origin)
+        return value
+
+    def _seq(self, start: Any, depth: int) -> Seq:
+        items = Seq((), self._origin(start))
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            if type(event) is yaml.ScalarEvent and (origin := self._origin(event)) is not items.origin:
+                items.origins[len(items)] = origin
+            items.append(self._value(event, depth + 1))
+            limits.check(len(items), limits.LIST_ENTRIES, "entries in a list", items.origin)
+        return items
+
+    def _map(self, start: Any, depth: int) -> Map:
+        entries = Map((), self._origin(start))
+        merges = []
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            origin = self._origin(event)
+            key = self._key(event, start)
+            value = self._value(written := self._next(), depth + 1)
+            if key in _MERGES:
+                merges.append((value, key == "<<<", origin))
+                continue
+            if key in entries:
+                raise InputError(
+                    f"{key} is given twice, first on line {entries.at(key).line}; keep one", origin
+                )
+            if start.flow_style and type(written) is yaml.ScalarEvent and not written.style:
+                _refuse_cut_text(key, written.value, origin)
+            entries[key] = value
+            if origin is not entries.origin:
+                entries.origins[key] = origin
+        for value, deep, origin in merges:
+            for defaults in value if isinstance(value, Seq) else [value]:
+                if not isinstance(defaults, Map):
+                    raise InputError("a merge takes an alias of a set of keys, such as `<<: *base`", origin)
+                entries = _merged(entries, defaults, deep)
+        return entries
+
+    def _key(self, event: Any, start: Any) -> str:
+        if type(event) is yaml.ScalarEvent:
+            return str(event.value)
+        if start.flow_style and type(event) is yaml.MappingStartEvent:
+            raise InputError(TEMPLATE_REFUSAL, self._origin(event))
+        raise InputError("a key must be plain text", self._origin(event))
+
+
+def _refuse_cut_text(key: str, value: str, origin: Origin) -> None:
+    if value.count("(") > value.count(")"):
+        problem = f"inside {{ }} a comma ends the value, so {key} reads as {value}"
+        raise InputError(f'{problem}; quote it: {key}: "{value},...)"', origin)
+
+
+def _merged(entries: Map, defaults: Map, deep: bool) -> Map:
+    merged = Map(entries, entries.origin)
+    merged.origins, merged.tag = dict(entries.origins), entries.tag
+    for key, value in defaults.items():
+        if key not in merged:
+            merged[key], merged.origins[key] = value, defaults.at(key)
+        elif deep and isinstance(value, Map) and isinstance(merged[key], Map):
+            merged[key] = _merged(merged[key], value, deep)
+    return merged

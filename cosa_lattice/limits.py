@@ -1,0 +1,31 @@
+"""How much input is read. Each limit is far above real use; past one, the refusal is quick."""
+
+from __future__ import annotations
+
+from cosa_lattice.errors import InputError, Origin
+
+YAML_BYTES = 8 * 2**20
+TEXT_BYTES = 128 * 2**20
+ONNX_BYTES = 2**31 - 1  # protobuf's own limit
+FILES = 10_000
+NESTING = 64
+ALIAS_VALUES = 1_000_000
+LIST_ENTRIES = 500_000
+COLUMNS = 1_000
+EXPRESSION_CHARACTERS = 2_000
+NUMBER_CHARACTERS = 100
+
+LEVELS = 32
+LAYERS = 100_000
+DIMENSIONS = 32
+DIMENSION_SIZE = 2**40
+TENSORS = 16
+
+NODES = 200_000
+REQUESTS = 500_000
+
+
+def check(count: int, limit: int, what: str, origin: Origin | None = None) -> None:
+    """Refuse `count` of `what` if it is past `limit`."""
+    if count > limit:
+        raise InputError(f"too many {what}: {count:,}, and the limit is {limit:,}", origin)
