@@ -183,13 +183,12 @@ def distinct_offsets(loops: tuple[tuple[int, int], ...]) -> int:
 
 def _own_share(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> int:
     """The part of the output that one instance of a level ever holds."""
-    spread = math.prod(
-        size
-        for level in mapping.levels[:index]
-        for name, size in level.spatial.items()
-        if name in tensor.dimensions
-    )
-    return tensor.words(extents[0]) // spread
+    share = tensor.words(extents[0])
+    for level, below in zip(mapping.levels[:index], extents[1:], strict=False):
+        if unrolled := level.spatial:
+            together = {name: extent * unrolled.get(name, 1) for name, extent in below.items()}
+            share = share * tensor.words(below) // tensor.words(together)
+    return share
 
 
 def _level_cost(

@@ -1,0 +1,84 @@
+"""A PuLP problem's equations, typeset by sympy and grouped by constraint family."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import pulp
+import sympy
+
+_MOST_TERMS = 8
+_RELATIONS = {pulp.LpConstraintLE: sympy.Le, pulp.LpConstraintGE: sympy.Ge, pulp.LpConstraintEQ: sympy.Eq}
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Sympy expressions: the objective, and the first rows of each family. `sizes` counts all its rows."""
+
+    sense: str
+    objective: Any
+    families: dict[str, list[Any]]
+    sizes: dict[str, int]
+
+    def _repr_latex_(self) -> str:
+        lines = [rf"\text{{{self.sense}}} \quad & {_latex(self.objective)}"]
+        for family, rows in self.families.items():
+            label = rf"\text{{{family.replace('_', ' ')} ({self.sizes[family]})}} \quad"
+            lines += [f"{'' if place else label} & {_latex(row)}" for place, row in enumerate(rows)]
+        return "$$\\begin{aligned}" + r" \\ ".join(lines) + "\\end{aligned}$$"
+
+    def __repr__(self) -> str:
+        rows = [f"{family}: {row}" for family, rows in self.families.items() for row in rows]
+        return "\n".join([f"{self.sense} {self.objective}", *rows])
+
+
+def equations(problem: pulp.LpProblem, prefix: str = "", most: int = 2) -> Equations:
+    """At most `most` rows of each family whose name starts with `prefix`. Long sums are cut short.
+
+    A row belongs to the family that its name begins with, up to the first dot or numbered part.
+    """
+    rows = defaultdict(list)
+    for row in problem.constraints():
+        if (row.name or "").startswith(prefix):
+            rows[_family(row.name or "")].append(row)
+    objective = problem.objective
+    return Equations(
+        "maximise" if problem.sense == pulp.LpMaximize else "minimise",
+        sympy.S.Zero if objective is None else _sum(objective) + _number(objective.constant),
+        {family: [_relation(row) for row in members[:most]] for family, members in rows.items()},
+        {family: len(members) for family, members in rows.items()},
+    )
+
+
+def _family(name: str) -> str:
+    words = []
+    for word in name.partition(".")[0].split("_"):
+        if not word.isalpha():
+            break
+        words.append(word)
+    return "_".join(words) or "added"
+
+
+def _relation(row: pulp.LpConstraint) -> Any:
+    return _RELATIONS[row.sense](_sum(row), _number(-row.constant), evaluate=False)
+
+
+def _sum(expression: Any) -> Any:
+    terms = [_number(weight) * sympy.Symbol(variable.name) for variable, weight in expression.items()]
+    return sympy.Add(*terms[:_MOST_TERMS], *([sympy.Symbol("…")] if len(terms) > _MOST_TERMS else []))
+
+
+def _number(value: float) -> Any:
+    return sympy.Integer(round(value)) if abs(value - round(value)) < 1e-6 else sympy.Float(value, 4)
+
+
+def _latex(expression: Any) -> str:
+    names = {}
+    for symbol in expression.free_symbols:
+        stem, _, index = symbol.name.replace("_", r"\_").partition(".")
+        names[symbol] = (
+            r"\cdots" if stem == "…" else rf"\mathrm{{{stem}}}_{{\mathrm{{{index.replace('.', ',')}}}}}"
+        )
+    return str(sympy.latex(expression, symbol_names=names))

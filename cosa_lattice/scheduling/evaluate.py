@@ -1,0 +1,21 @@
+"""The cost of a given mapping, or why it is illegal."""
+
+from __future__ import annotations
+
+from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.cost import cost_of
+from cosa_lattice.scheduling.legality import disobeyed, faults
+from cosa_lattice.scheduling.mapping import Mapping
+from cosa_lattice.scheduling.results import LayerResult
+from cosa_lattice.scheduling.space import Space
+from cosa_lattice.scheduling.workload import Workload
+
+
+def evaluate_layer(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> LayerResult:
+    """Like timeloop-model, this costs a mapping that breaks a dataflow constraint; a note says which."""
+    space = Space(accelerator, workload)
+    if found := faults(space, mapping):
+        return LayerResult(workload, "infeasible", reason="Illegal mapping: " + "; ".join(found) + ".")
+    cost = cost_of(accelerator, workload, mapping)
+    notes = tuple(f"The mapping does not obey this constraint: {rule}." for rule in disobeyed(space, mapping))
+    return LayerResult(workload, "feasible", mapping, cost, objective_value=cost.edp, notes=notes)
