@@ -1,0 +1,95 @@
+"""An `arch` or `architecture` section as an `Accelerator`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.timeloop.components import Component, level_of, mac_of, mesh_of, report_unused
+from cosa_lattice.formats.timeloop.constraints import Translator, section_directives
+from cosa_lattice.formats.timeloop.directives import Directive
+from cosa_lattice.formats.timeloop.hierarchy import Hierarchy, hierarchy_of
+from cosa_lattice.formats.timeloop.settings import settings
+from cosa_lattice.formats.tree import placed
+from cosa_lattice.scheduling.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.constraints import Constraint, KeepOnly
+from cosa_lattice.scheduling.workload import Workload
+
+_KEYS = ("arithmetic", "storage", "subtree", "local", "nodes", "attributes", "constraints", "version", "name")
+
+
+def accelerator_of(
+    section: Any,
+    origin: Origin,
+    variables: dict[str, Any],
+    layers: Sequence[Workload],
+    root_directives: Sequence[Directive],
+    remarks: Remarks,
+) -> Accelerator:
+    """The hardware, with the constraints that are written inside the section."""
+    architecture = settings(section, "the architecture", origin, _KEYS)
+    hierarchy = hierarchy_of(architecture, variables, remarks)
+    if len(hierarchy.compute) != 1 or not hierarchy.storage:
+        raise InputError(
+            f"the architecture has {len(hierarchy.storage)} storage and {len(hierarchy.compute)} compute "
+            "components; give at least one of class DRAM, SRAM, regfile or storage, and exactly one MAC",
+            origin,
+        )
+    for component in (*hierarchy.storage, *hierarchy.compute):
+        report_unused(component, hierarchy.flat, remarks)
+    if "constraints" in architecture:
+        inline = architecture.entries["constraints"]
+        hierarchy.directives += section_directives(inline, architecture.at("constraints"), remarks)
+    levels = tuple(_levels(hierarchy, remarks))
+    translator = Translator([level.name for level in levels], layers, remarks)
+    constraints = tuple(dict.fromkeys(_constraints(hierarchy, levels, translator, root_directives)))
+    name = architecture.text("name", Path(origin.file).stem)
+    with placed(origin):
+        return Accelerator(name, levels, mac_of(hierarchy.compute[0], remarks), constraints, span_mesh=False)
+
+
+def _levels(hierarchy: Hierarchy, remarks: Remarks) -> Iterator[Level]:
+    outermost = hierarchy.storage[0]
+    if (copies := math.prod(mesh_of(outermost))) > 1:
+        problem = f"{outermost.name} has {copies} instances; as in Timeloop, a mapping uses only one of them"
+        remarks.warn(problem, outermost.origin)
+    for outer, inner in pairwise([*hierarchy.storage, *hierarchy.compute]):
+        yield level_of(outer, _fanout(outer, inner), outer is outermost, remarks)
+
+
+def _fanout(outer: Component, inner: Component) -> tuple[int, int]:
+    (outer_x, outer_y), (inner_x, inner_y) = mesh_of(outer), mesh_of(inner)
+    if inner_x * inner_y % (outer_x * outer_y):
+        raise InputError(
+            f"{outer.name} has {outer_x * outer_y} instances, above {inner_x * inner_y} of {inner.name}; "
+            "the inner number must be a multiple of the outer",
+            outer.origin,
+        )
+    if inner_x % outer_x or inner_y % outer_y:
+        raise InputError(
+            f"{outer.name} is a {outer_x} x {outer_y} mesh, above {inner_x} x {inner_y} of {inner.name}; "
+            "set meshX so that each inner side is a multiple of the outer",
+            inner.origin,
+        )
+    return inner_x // outer_x, inner_y // outer_y
+
+
+def _constraints(
+    hierarchy: Hierarchy,
+    levels: Sequence[Level],
+    translator: Translator,
+    root_directives: Sequence[Directive],
+) -> Iterator[Constraint]:
+    yield from translator.constraints(hierarchy.directives)
+    for branches in hierarchy.parallels:
+        yield from translator.side_by_side(branches, root_directives)
+    for component, level in zip(hierarchy.storage, levels, strict=True):
+        if level.capacity_bits == 0:
+            yield KeepOnly(level.name, (), origin=component.origin)
+        if component.kind == "dummy_storage":
+            yield from translator.no_temporal_loops(level.name, component.origin)

@@ -1,0 +1,233 @@
+"""Timeloop's constraints as ours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.layers import CONV_DIMENSIONS
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.spelling import did_you_mean
+from cosa_lattice.formats.timeloop.directives import Bound, Directive, directives_of
+from cosa_lattice.formats.timeloop.hierarchy import Branch
+from cosa_lattice.formats.timeloop.settings import settings
+from cosa_lattice.formats.tree import Map
+from cosa_lattice.scheduling.constraints import (
+    Constraint,
+    Factor,
+    Keep,
+    KeepOnly,
+    LoopKind,
+    MinUtilisation,
+    Order,
+    Split,
+)
+from cosa_lattice.scheduling.workload import ROLES, Workload
+
+_OUTERMOST_MARK = "_"
+
+
+def section_directives(section: Any, origin: Origin, remarks: Remarks) -> Iterator[Directive]:
+    """A list, or keys that hold one as `targets`, as `constraints`, or under the name that it chooses."""
+    if not isinstance(section, Map):
+        yield from directives_of(section, origin)
+        return
+    named = [key for key in settings(section, "", origin, None).entries if key.startswith("constraints_")]
+    fields = settings(
+        section, "the mapspace", origin, ("constraints", "targets", "version", "template", *named)
+    )
+    if (template := fields.text("template", "uber")) != "uber":
+        remarks.warn(f"the {template} mapspace is not modelled; factors divide evenly", fields.at("template"))
+    chosen = "constraints"
+    if isinstance(fields.entries.get(chosen), str) and fields.entries[chosen]:
+        chosen = f"constraints_{fields.text(chosen)}".lower().replace("-", "_")
+        if chosen not in named:
+            raise InputError(
+                f"there is no list {chosen}.{did_you_mean(chosen, named)}", fields.at("constraints")
+            )
+    for key in named:
+        if key != chosen:
+            remarks.warn(f"{key} is not applied, because `constraints:` does not choose it", fields.at(key))
+    for key in (chosen, "targets"):
+        if fields.entries.get(key):
+            yield from section_directives(fields.entries[key], fields.at(key), remarks)
+
+
+class Translator:
+    """Turns directives into constraints on `levels`. `layers` say what "every dimension" means."""
+
+    def __init__(self, levels: Sequence[str], layers: Sequence[Workload], remarks: Remarks) -> None:
+        self._levels, self._remarks = levels, remarks
+        self._layers = list({(tuple(layer.sizes), layer.tensors): layer for layer in layers}.values())
+        sizes = [name for layer in self._layers for name in layer.sizes]
+        self._dimensions = tuple(dict.fromkeys(sizes or (*CONV_DIMENSIONS, "M", "G")))
+        tensors = [tensor.name for layer in self._layers for tensor in layer.tensors]
+        self._tensors = tuple(dict.fromkeys(tensors or ROLES))
+        self._renamed: dict[str, str] = {}
+
+    def constraints(self, directives: Sequence[Directive]) -> Iterator[Constraint]:
+        self._match_dimensions(directives)
+        spatial: dict[str, list[Directive]] = {}
+        for directive in directives:
+            if directive.kind == "utilization":
+                yield MinUtilisation(directive.fields.number("min"), origin=directive.origin)
+            elif directive.target is None:
+                self._check_without_level(directive)
+            elif directive.kind == "bypass":
+                yield from self._keeps(directive)
+            else:
+                yield from self._factors(directive)
+                if directive.kind == "spatial":
+                    spatial.setdefault(directive.level(self._levels), []).append(directive)
+                elif order := self._order(directive):
+                    yield Order(directive.level(self._levels), order, origin=directive.origin)
+        for level, group in spatial.items():
+            yield from self._splits(level, group)
+
+    def no_temporal_loops(self, level: str, origin: Origin) -> Iterator[Constraint]:
+        return (Factor(level, "temporal", name, 1, origin=origin) for name in self._dimensions)
+
+    def side_by_side(self, branches: list[Branch], others: Sequence[Directive]) -> Iterator[Constraint]:
+        """In a `!Parallel`, a branch holds only the tensors that it is told to keep."""
+        kept: list[dict[str, None]] = []
+        for branch in branches:
+            directives = branch.directives + [each for each in others if each.target in branch.levels]
+            kept.append(dict.fromkeys(name for each in directives for name in self._kept(each)))
+        for branch, own in zip(branches, kept, strict=True):
+            origin = branch.directives[0].origin if branch.directives else None
+            if len(branch.levels) == 1:
+                yield KeepOnly(branch.levels[0], tuple(own), origin=origin)
+                continue
+            elsewhere = [name for tensors in kept for name in tensors if name not in own]
+            yield from (
+                Keep(level, name, False, origin=origin) for level in branch.levels for name in elsewhere
+            )
+
+    def _match_dimensions(self, directives: Sequence[Directive]) -> None:
+        """Timeloop's own files call a convolution's output channels K or M, by age."""
+        named: dict[str, Origin] = {}
+        for directive in reversed(directives):
+            written = [
+                bound.dimension for key in ("factors", "factors_only") for bound in directive.factors(key)
+            ]
+            named.update(
+                dict.fromkeys([*written, *directive.permutation(self._dimensions)], directive.origin)
+            )
+        convolutions = [layer for layer in self._layers if {"C", "P", "Q"} <= layer.sizes.keys()]
+        for theirs, ours in ("MK", "KM"):
+            sizes = {name for layer in convolutions for name in layer.sizes}
+            if theirs in named and ours not in named and ours in sizes and theirs not in sizes:
+                self._renamed[theirs] = ours
+                self._remarks.note(
+                    f"{theirs} in the constraints is taken as {ours}, the layers' output channels"
+                )
+        for name, origin in named.items():
+            if self._layers and name not in (*self._dimensions, *self._renamed, _OUTERMOST_MARK):
+                known = ", ".join(self._dimensions)
+                self._remarks.warn(
+                    f"constraints on {name} bind nothing: the layers have only {known}", origin
+                )
+
+    def _check_without_level(self, directive: Directive) -> None:
+        """What stands on a container or the MACs binds no level, and must need none."""
+        fields = directive.fields
+        if directive.kind == "spatial":
+            idle = all(bound.size == 1 or bound.relation == "<=" for bound in self._bounds(directive))
+        else:
+            idle = not any(fields.entries.values())
+        if not idle:
+            needs = "a fan-out" if directive.kind == "spatial" else "a storage component"
+            raise InputError(f"{fields.what} cannot be honoured; it needs {needs}", directive.origin)
+
+    def _bounds(self, directive: Directive) -> list[Bound]:
+        fields = directive.fields
+        written = [*directive.factors(), *directive.factors("factors_only")]
+        bounds = [
+            bound._replace(dimension=self._renamed.get(bound.dimension, bound.dimension)) for bound in written
+        ]
+        for key, relation in (("default_max_factor", "<="), ("default_min_factor", ">=")):
+            if key in fields:
+                given = {bound.dimension for bound in bounds if bound.relation in (relation, "=")}
+                rest = [name for name in self._dimensions if name not in given]
+                bounds += [Bound(name, cast(Any, relation), fields.integer(key)) for name in rest]
+        still = set(self._indices(directive, "no_iteration_over_dataspaces"))
+        if "factors_only" in fields:
+            still |= set(self._dimensions) - {bound.dimension for bound in bounds}
+        if directive.tensors("must_iterate_over_dataspaces"):
+            still |= set(self._dimensions) - set(self._indices(directive, "must_iterate_over_dataspaces"))
+        return bounds + [Bound(name, "=", 1) for name in self._dimensions if name in still]
+
+    def _indices(self, directive: Directive, key: str) -> Iterator[str]:
+        names = self._named(directive, key)
+        if names and not self._layers:
+            raise InputError(f"{key} depends on the layers; give them in the same call", directive.origin)
+        for layer in self._layers:
+            for name in names:
+                for tensor in layer.tensors_called(name):
+                    yield from tensor.dimensions
+
+    def _factors(self, directive: Directive) -> Iterator[Constraint]:
+        level, kind = directive.level(self._levels), cast(LoopKind, directive.kind)
+        origin = directive.fields.at("factors")
+        for dimension, relation, size in self._bounds(directive):
+            if size == 0 and relation != "=":
+                raise InputError(f"{dimension}{relation}0 is no bound; give 1 or more", origin)
+            yield Factor(level, kind, dimension, size or None, relation, origin=origin)
+
+    def _order(self, directive: Directive) -> tuple[str, ...]:
+        order = [self._renamed.get(name, name) for name in directive.permutation(self._dimensions)]
+        if _OUTERMOST_MARK not in order:
+            return tuple(order)
+        mark = order.index(_OUTERMOST_MARK)
+        free = [name for name in self._dimensions if name not in order]
+        fixed = {bound.dimension for bound in self._bounds(directive) if bound[1:] == ("=", 1)}
+        if order[mark + 1 :] and len(set(free) - fixed) > 1:
+            raise InputError(
+                "a permutation that fixes the outermost loops with _ cannot be honoured; "
+                "list the loops from the innermost outward",
+                directive.fields.at("permutation"),
+            )
+        return (*order[:mark], *free, *order[mark + 1 :]) if order[mark + 1 :] else tuple(order[:mark])
+
+    def _splits(self, level: str, directives: list[Directive]) -> Iterator[Constraint]:
+        """One directive may give a level's permutation, and another its split."""
+        orders = [order for directive in directives if (order := self._order(directive))]
+        splits = [each.fields.integer("split") for each in directives if "split" in each.fields]
+        for order in orders or ([()] if splits else []):
+            for split in splits or [None]:
+                yield Split(level, order, split, origin=directives[0].origin)
+
+    def _named(self, directive: Directive, key: str) -> tuple[str, ...]:
+        names = directive.tensors(key)
+        if "*" in names:
+            return self._tensors
+        for name in names:
+            if (
+                self._layers
+                and name.title() not in ROLES
+                and not any(layer.tensors_called(name) for layer in self._layers)
+            ):
+                advice = did_you_mean(name, self._tensors) or f" The tensors are {', '.join(self._tensors)}."
+                raise InputError(f"no layer has a tensor {name}.{advice}", directive.fields.at(key))
+        return names
+
+    def _kept(self, directive: Directive) -> tuple[str, ...]:
+        kept = self._named(directive, "keep") + self._named(directive, "keep_only")
+        if "bypass_only" not in directive.fields:
+            return kept
+        bypassed = self._named(directive, "bypass_only")
+        alike = {
+            each.name for layer in self._layers for name in bypassed for each in layer.tensors_called(name)
+        }
+        return kept + tuple(name for name in self._tensors if name not in (*bypassed, *alike))
+
+    def _keeps(self, directive: Directive) -> Iterator[Constraint]:
+        level, fields = directive.level(self._levels), directive.fields
+        yield from (Keep(level, name, origin=fields.at("keep")) for name in self._kept(directive))
+        for key in ("bypass", "bypass_only"):
+            yield from (
+                Keep(level, name, False, origin=fields.at(key)) for name in self._named(directive, key)
+            )
+        if "keep_only" in fields:
+            yield KeepOnly(level, self._named(directive, "keep_only"), origin=fields.at("keep_only"))

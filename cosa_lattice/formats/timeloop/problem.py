@@ -1,0 +1,233 @@
+"""A `problem` section as a `Workload`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.fields import Fields, integer, names, text
+from cosa_lattice.formats.layers import CONV_DIMENSIONS, check_limits, plain_axes
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.spelling import did_you_mean, folded, shown
+from cosa_lattice.formats.timeloop.settings import settings
+from cosa_lattice.formats.tree import Map, Seq, placed
+from cosa_lattice.scheduling.workload import Axis, Tensor, Workload
+
+Term = tuple[str, str | int]
+"""A dimension, and its coefficient or the name of one."""
+
+# These describe the input picture, which follows from the loop bounds.
+_DERIVED = ("H", "W", "Hpad", "Wpad")
+_DENSITIES = ("densities", "density", "commondensity", "common_density")
+
+
+@dataclass(frozen=True)
+class DataSpace:
+    name: str
+    axes: tuple[tuple[Term, ...], ...]
+
+    def tensor(self, coefficients: Mapping[str, int]) -> Tensor:
+        axes: list[Axis] = [
+            tuple((name, coefficients[step] if isinstance(step, str) else step) for name, step in axis)
+            for axis in self.axes
+        ]
+        return Tensor(self.name, tuple(axes))
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`coefficients` holds the defaults."""
+
+    name: str
+    dimensions: tuple[str, ...]
+    coefficients: Mapping[str, int]
+    inputs: tuple[DataSpace, ...]
+    output: DataSpace
+
+
+def _plain(name: str, dimensions: str) -> DataSpace:
+    return DataSpace(name, plain_axes(dimensions))
+
+
+_WINDOWS = ((("R", "Wdilation"), ("P", "Wstride")), (("S", "Hdilation"), ("Q", "Hstride")))
+CNN_LAYER = Shape(
+    "cnn-layer",
+    CONV_DIMENSIONS,
+    dict.fromkeys(("Wstride", "Hstride", "Wdilation", "Hdilation"), 1),
+    (_plain("Weights", "CKRS"), DataSpace("Inputs", (*plain_axes("NC"), *_WINDOWS))),
+    _plain("Outputs", "NKQP"),
+)
+_STOCK_SHAPES = (
+    CNN_LAYER,
+    Shape("gemm-ABZ", tuple("MNK"), {}, (_plain("A", "MK"), _plain("B", "NK")), _plain("Z", "MN")),
+    Shape(
+        "gemm", tuple("MNK"), {}, (_plain("A", "MK"), _plain("B", "NK"), _plain("C", "MN")), _plain("D", "MN")
+    ),
+)
+
+
+def shape_of(section: Any, origin: Origin) -> Shape:
+    known = ("name", "dimensions", "coefficients", "data_spaces", "flatten", "version")
+    shape = settings(section, "the shape", origin, known, {"dataspaces": "data_spaces"})
+    if shape.entries.get("flatten"):
+        raise InputError("flatten is not modelled; give the dimensions as they are", shape.at("flatten"))
+    dimensions = shape.names("dimensions")
+    limits.check(len(dimensions), limits.DIMENSIONS, "dimensions", shape.at("dimensions"))
+    if len(set(dimensions)) < len(dimensions):
+        raise InputError("the shape lists a dimension twice; name each once", shape.at("dimensions"))
+    coefficients = {}
+    for value, at in shape.sequence("coefficients", Seq((), origin)).located():
+        coefficient = settings(value, "a coefficient", at, ("name", "default"))
+        coefficients[coefficient.text("name")] = coefficient.integer("default", 1)
+    spaces: dict[bool, list[DataSpace]] = {False: [], True: []}
+    for value, at in shape.sequence("data_spaces").located():
+        space = settings(value, "a data space", at, ("name", "projection", "read_write"))
+        spaces[space.flag("read_write", False)].append(_data_space(space, dimensions, coefficients))
+    if len(spaces[True]) != 1:
+        problem = f"the shape has {len(spaces[True])} data spaces with `read-write: true`; mark exactly one"
+        raise InputError(problem, shape.at("data_spaces"))
+    return Shape(
+        shape.text("name", "inline"), dimensions, coefficients, tuple(spaces[False]), spaces[True][0]
+    )
+
+
+def _data_space(space: Fields, dimensions: tuple[str, ...], coefficients: Mapping[str, int]) -> DataSpace:
+    def term(value: Any) -> Term:
+        parts = names(value)
+        if len(parts) not in (1, 2):
+            raise InputError("write each axis as [[P]] or as [[R, Wdilation], [P, Wstride]]")
+        if parts[0] not in dimensions:
+            raise InputError(f"{parts[0]} is not among the shape's dimensions, {', '.join(dimensions)}")
+        if len(parts) == 1 or parts[1] in coefficients:
+            return parts[0], parts[1] if parts[1:] else 1
+        if not parts[1].isdecimal():
+            raise InputError(
+                f"{parts[1]} is not among the shape's coefficients.{did_you_mean(parts[1], coefficients)}"
+            )
+        return parts[0], integer(parts[1])
+
+    def axes(value: Any) -> tuple[tuple[Term, ...], ...]:
+        if not isinstance(value, list):
+            raise InputError(f"give a list of axes, not {shown(value)}")
+        return tuple(
+            tuple(map(term, axis if isinstance(axis, list) else [text(axis)])) for axis in value if axis != []
+        )
+
+    return DataSpace(space.text("name"), space.read("projection", axes))
+
+
+def workload_of(
+    section: Any, origin: Origin, name: str, given_shapes: Mapping[str, Shape], remarks: Remarks
+) -> Workload:
+    """`given_shapes` are those of the call's shape files, by folded name."""
+    problem = Fields(section, "the problem", origin)
+    shape = _shape(problem, given_shapes, remarks)
+    beside = problem.entries.only(
+        key for key in problem.entries if key not in ("shape", "version", "instance")
+    )
+    if "instance" in problem:
+        _warn_of_sparsity(beside, remarks)
+        if stray := [key for key in beside if folded(key) not in _DENSITIES]:
+            advice = did_you_mean(stray[0], ("shape", "version")) or " Move it under `instance`."
+            raise InputError(
+                f"the problem has the unknown key {shown(stray[0])}.{advice}", beside.at(stray[0])
+            )
+    values = _values(Fields(problem.mapping("instance", beside), "the problem", origin), shape, remarks)
+    with placed(origin):
+        inputs = tuple(space.tensor(values) for space in shape.inputs)
+        sizes = {dimension: values[dimension] for dimension in shape.dimensions}
+        return check_limits(Workload(name, sizes, inputs, shape.output.tensor(values)))
+
+
+def _shape(problem: Fields, given: Mapping[str, Shape], remarks: Remarks) -> Shape:
+    if isinstance(problem.entries.get("shape"), Map):
+        return shape_of(problem.mapping("shape"), problem.at("shape"))
+    if "shape" not in problem:
+        shape = next(iter(given.values()), CNN_LAYER)
+        remarks.note(f"a problem with no shape is taken as {shape.name}")
+        return shape
+    shapes = {folded(shape.name): shape for shape in _STOCK_SHAPES} | dict(given)
+    name = problem.text("shape")
+    key = folded(name.removesuffix(".yaml").removesuffix(".yml").removesuffix(".cfg"))
+    if key not in shapes:
+        known = [shape.name for shape in shapes.values()]
+        advice = did_you_mean(name, known) or f" Give its file as another input, or use {', '.join(known)}."
+        raise InputError(f"the shape {shown(name)} is unknown.{advice}", problem.at("shape"))
+    return shapes[key]
+
+
+def _values(instance: Fields, shape: Shape, remarks: Remarks) -> dict[str, int]:
+    """Each dimension's size and each coefficient."""
+    defaults = {**dict.fromkeys(shape.dimensions, 1), **shape.coefficients}
+    values = {key: _positive(instance, key) for key in defaults if key in instance}
+    _warn_of_sparsity(instance.entries, remarks)
+    unknown = []
+    for key in instance.entries:
+        if key in defaults or folded(key) in _DENSITIES or key not in instance:
+            continue
+        if proper := next((name for name in defaults if _squeezed(name) == _squeezed(key)), None):
+            _take_respelt(instance, key, proper, values, defaults[proper], remarks)
+        elif key in _DERIVED:
+            remarks.note("H, W, Hpad and Wpad are not used: the input's size follows from P, Q, R and S")
+        else:
+            unknown.append(key)
+    missing = [name for name in shape.dimensions if name not in values]
+    for key in unknown:
+        _report_unknown(instance, key, missing, shape, remarks)
+    if len(missing) == len(shape.dimensions):
+        raise InputError(f"the problem gives no sizes; add {', '.join(missing)}", instance.origin)
+    if missing:
+        remarks.note(f"a problem gives no size for {', '.join(missing)}; 1 is assumed")
+    if assumed := [f"{name}={value}" for name, value in shape.coefficients.items() if name not in values]:
+        remarks.note(f"a problem leaves coefficients at the shape's defaults: {', '.join(assumed)}")
+    return defaults | values
+
+
+def _squeezed(key: str) -> str:
+    return folded(key).replace("_", "")
+
+
+def _positive(instance: Fields, key: str) -> int:
+    if (value := instance.integer(key)) < 1:
+        raise InputError(f"the problem has {key} = {value}; give 1 or more", instance.at(key))
+    return value
+
+
+def _take_respelt(
+    instance: Fields, key: str, proper: str, values: dict[str, int], default: int, remarks: Remarks
+) -> None:
+    """`HStride: 2` wins over the `Hstride: 1` that a base file merged in."""
+    value = _positive(instance, key)
+    if values.get(proper, default) not in (default, value):
+        raise InputError(f"{key} is {value} and {proper} is {values[proper]}; keep one", instance.at(key))
+    values[proper] = value
+    remarks.warn(f"{key}: {value} is read as {proper}; Timeloop would ignore this spelling", instance.at(key))
+
+
+def _report_unknown(instance: Fields, key: str, missing: list[str], shape: Shape, remarks: Remarks) -> None:
+    problem = f"the problem gives {shown(key)}, which its shape does not declare."
+    advice = did_you_mean(key, [*shape.coefficients, "instance", "shape"])
+    if missing and not advice:
+        advice = f" It gives no size for {', '.join(missing)}."
+    if advice:
+        raise InputError(problem + advice, instance.at(key))
+    remarks.warn(f"{problem} It is ignored, as in Timeloop", instance.at(key))
+
+
+def _warn_of_sparsity(entries: Map, remarks: Remarks) -> None:
+    for key, value in entries.items():
+        if folded(key) in _DENSITIES and not _is_dense(value):
+            remarks.warn(
+                f"{key} is ignored: sparsity is not modelled, so tensors count as dense", entries.at(key)
+            )
+
+
+def _is_dense(density: Any) -> bool:
+    if isinstance(density, dict):
+        return (
+            _is_dense(density["density"]) if "density" in density else all(map(_is_dense, density.values()))
+        )
+    return density in (None, 1)

@@ -1,0 +1,169 @@
+"""Timeloop's sections, gathered from all the documents of one call, as Timeloop gathers them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping as Table
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.fields import Fields
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.spelling import folded
+from cosa_lattice.formats.timeloop.architecture import accelerator_of
+from cosa_lattice.formats.timeloop.constraints import Translator, section_directives
+from cosa_lattice.formats.timeloop.directives import Directive
+from cosa_lattice.formats.timeloop.energy import energy_table, with_energies
+from cosa_lattice.formats.timeloop.keys import (
+    ARCHITECTURE_KEYS,
+    CONSTRAINT_KEYS,
+    DUMP_KEY,
+    EXTRA_FORMAT,
+    EXTRA_KEY,
+)
+from cosa_lattice.formats.timeloop.mapping import mapping_of
+from cosa_lattice.formats.timeloop.problem import shape_of, workload_of
+from cosa_lattice.formats.timeloop.settings import respelt, sections
+from cosa_lattice.formats.tree import Map, as_tree, placed
+from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.constraints import Constraint
+from cosa_lattice.scheduling.mapping import Mapping
+from cosa_lattice.scheduling.workload import Workload
+
+
+def read_cfg(path: Path) -> Map:
+    from cosa_lattice.formats.timeloop import libconfig
+
+    return libconfig.parse(path)
+
+
+def read_layers(documents: Sequence[Map], remarks: Remarks, others: bool = False) -> tuple[Workload, ...]:
+    """One layer for each `problem`. `others` says that the call has layers from other kinds of input."""
+    _report_unused(documents, remarks)
+    shapes = {}
+    for section, origin in sections(documents, "shape"):
+        shape = shape_of(section, origin)
+        shapes.update({folded(shape.name): shape, folded(Path(origin.file).stem): shape})
+    holders = [document for document in documents if "problem" in document]
+    written = [document for document in holders if not document.get(DUMP_KEY)]
+    if len(written) < len(holders) and (written or others):
+        remarks.note("the problem in Timeloop's processed input is left out, because other layers are given")
+        holders = written
+    layers = []
+    for document in holders:
+        extra = _extra(document)
+        name = extra.text("layer", Path(document.origin.file).stem.removesuffix(".prob"))
+        layers.append(workload_of(document["problem"], document.at("problem"), name, shapes, remarks))
+    return tuple(layers)
+
+
+def read_accelerator(
+    documents: Sequence[Map], remarks: Remarks, layers: Sequence[Workload] = ()
+) -> Accelerator | None:
+    """The one architecture, with its energy table and the constraints inside it."""
+    documents = _current(documents, remarks)
+    found = list(sections(documents, *ARCHITECTURE_KEYS))
+    if not found:
+        return None
+    for section, origin in found[1:]:
+        if section != found[0][0]:
+            raise InputError(f"this is a second accelerator, after that of {found[0][1]}; give one", origin)
+    variables: dict[str, Any] = {}
+    for section, origin in sections(documents, "variables"):
+        variables.update(respelt(Fields(section, "variables", origin).entries, {}))
+    accelerator = accelerator_of(*found[0], variables, layers, _root_directives(documents, remarks), remarks)
+    return apply_energy_table(documents, accelerator, remarks)
+
+
+def apply_energy_table(documents: Sequence[Map], accelerator: Accelerator, remarks: Remarks) -> Accelerator:
+    tables = [(energy_table(section, origin), origin) for section, origin in sections(documents, "ERT")]
+    for table, origin in tables[1:]:
+        if table != tables[0][0]:
+            raise InputError(f"this ERT differs from that of {tables[0][1]}; give one", origin)
+    return with_energies(accelerator, *tables[0], remarks) if tables else accelerator
+
+
+def read_constraints(
+    documents: Sequence[Map], accelerator: Accelerator, layers: Sequence[Workload], remarks: Remarks
+) -> tuple[Constraint, ...]:
+    """The constraints under every root key that holds any, but for those that `accelerator` has."""
+    translator = Translator([level.name for level in accelerator.levels], layers, remarks)
+    found = dict.fromkeys(translator.constraints(_root_directives(_current(documents, remarks), remarks)))
+    known = set(accelerator.constraints)
+    return tuple(constraint for constraint in found if constraint not in known)
+
+
+def read_mapping(
+    documents: Sequence[Map], accelerator: Accelerator, layer: Workload, remarks: Remarks
+) -> Mapping | None:
+    holders = [document for document in documents if document.get("mapping")]
+    holders = [document for document in holders if not document.get(DUMP_KEY)] or holders
+    found = list(sections(holders, "mapping"))
+    for section, origin in found[1:]:
+        if section != found[0][0]:
+            raise InputError(f"this is a second mapping, after that of {found[0][1]}; give one", origin)
+    if not found:
+        return None
+    with placed(found[0][1]):
+        return mapping_of(list(section_directives(*found[0], remarks)), accelerator, layer, remarks)
+
+
+@dataclass(frozen=True)
+class Problem:
+    accelerator: Accelerator
+    layer: Workload
+    mapping: Mapping | None
+    remarks: Remarks
+
+
+def read_plain(*parts: Table[str, Any]) -> Problem:
+    """One architecture and one problem, from sections that are already parsed."""
+    documents, remarks = [as_tree(part, Origin("input")) for part in parts], Remarks()
+    layers = read_layers(documents, remarks)
+    accelerator = read_accelerator(documents, remarks, layers)
+    if accelerator is None or len(layers) != 1:
+        raise InputError("give one architecture and one problem")
+    constraints = accelerator.constraints + read_constraints(documents, accelerator, layers, remarks)
+    accelerator = replace(accelerator, constraints=constraints)
+    return Problem(accelerator, layers[0], read_mapping(documents, accelerator, layers[0], remarks), remarks)
+
+
+def _root_directives(documents: Sequence[Map], remarks: Remarks) -> list[Directive]:
+    found = sections(documents, *CONSTRAINT_KEYS)
+    return [each for section, origin in found for each in section_directives(section, origin, remarks)]
+
+
+def _current(documents: Sequence[Map], remarks: Remarks) -> list[Map]:
+    """Timeloop's processed copy of an architecture gives way to the source in the same folder."""
+    sources = {
+        Path(document.origin.file).parent: document.origin.file
+        for document in documents
+        if not document.get(DUMP_KEY) and document.keys() & ARCHITECTURE_KEYS
+    }
+    current = []
+    for document in documents:
+        if document.get(DUMP_KEY) and (source := sources.get(Path(document.origin.file).parent)):
+            remarks.note(f"the architecture is read from {source}, not from Timeloop's processed copy of it")
+            document = document.only(document.keys() - {*ARCHITECTURE_KEYS, *CONSTRAINT_KEYS})
+        current.append(document)
+    return current
+
+
+def _extra(document: Map) -> Fields:
+    extra = Fields(document.get(EXTRA_KEY) or Map((), document.origin), EXTRA_KEY, document.at(EXTRA_KEY))
+    if extra.integer("format", EXTRA_FORMAT) > EXTRA_FORMAT:
+        raise InputError("a newer cosa-lattice wrote this file; upgrade to read it", extra.at("format"))
+    return extra
+
+
+def _report_unused(documents: Sequence[Map], remarks: Remarks) -> None:
+    for key, topic in (("sparse_optimizations", "sparsity"), ("layout", "data layout")):
+        for section, origin in sections(documents, key):
+            if not isinstance(section, Map) or any(section[name] for name in section.keys() - {"version"}):
+                remarks.warn(f"{key} is ignored: {topic} is not modelled", origin)
+    if any(sections(documents, "mapper")):
+        remarks.note("the `mapper` section is not used; the objective and limits come from the options")
+    if any(sections(documents, "components", "compound_components")):
+        remarks.note("Accelergy's component classes are not used; their energies come only from an ERT")

@@ -1,0 +1,212 @@
+"""A mapping as Timeloop's directives, and a layer as one whole file that timeloop-model runs."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping as Table
+from dataclasses import replace
+from typing import Any
+
+from cosa_lattice.formats.timeloop.keys import EXTRA_FORMAT, EXTRA_KEY
+from cosa_lattice.scheduling.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.cost import element_bits
+from cosa_lattice.scheduling.mapping import LevelMapping, Loop, Mapping
+from cosa_lattice.scheduling.workload import Tensor, Workload
+
+Section = dict[str, Any]
+
+_MOST_ENTRIES = 2**32 - 1  # Timeloop holds a size in 32 bits
+
+
+def directives(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> list[Section]:
+    """Every bypass, temporal and spatial directive, innermost level first, under the input's own names."""
+    return _directives(accelerator, workload, mapping, {name: name for name in workload.sizes})
+
+
+def _directives(
+    accelerator: Accelerator, workload: Workload, mapping: Mapping, names: Table[str, str]
+) -> list[Section]:
+    tensors = [tensor.name for tensor in workload.tensors]
+    entries: list[Section] = []
+    for level, loops in reversed(list(zip(accelerator.levels, mapping.levels, strict=True))):
+        keep = [name for name in tensors if name in loops.keeps]
+        bypass = [name for name in tensors if name not in keep]
+        entries.append({"target": level.name, "type": "bypass", "keep": keep, "bypass": bypass})
+        if level.fanout != (1, 1):
+            # Left to itself Timeloop lets neighbours pass data, which the cost model does not count.
+            spatial = {**_spatial(loops, names), "no_link_transfer": list(tensors)}
+            entries.append({"target": level.name, "type": "spatial", **spatial})
+        entries.append({"target": level.name, "type": "temporal", **_nest(loops.temporal, names)})
+    return entries
+
+
+def _nest(loops: Iterable[tuple[str, int]], names: Table[str, str]) -> Section:
+    sizes = {dimension: size for dimension, size in loops if size > 1}
+    order = [names[dimension] for dimension in (*sizes, *(name for name in names if name not in sizes))]
+    return {
+        "factors": " ".join(f"{name}={sizes.get(dimension, 1)}" for dimension, name in names.items()),
+        "permutation": (" " if any(len(name) > 1 for name in order) else "").join(order),
+    }
+
+
+def _spatial(loops: LevelMapping, names: Table[str, str]) -> Section:
+    nest = _nest(loops.spatial.items(), names)
+    if not loops.spans_mesh:
+        return {**nest, "split": sum(loop.size > 1 for loop in loops.spatial_x)}
+    x, y = (_nest(axis, names)["factors"] for axis in (loops.spatial_x, loops.spatial_y))
+    return {**nest, "split": len(loops.spatial), "factors_x": x, "factors_y": y}
+
+
+def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Section:
+    """The flat architecture, problem and mapping. What Timeloop cannot say stands under `cosa_lattice` keys."""
+    letters = _letters(list(workload.sizes))
+    notes = list(_departures(accelerator, workload, mapping, letters))
+    accelerator, mapping = _expressible(accelerator, mapping)
+    file = {
+        EXTRA_KEY: {"format": EXTRA_FORMAT, "layer": workload.name} | ({"notes": notes} if notes else {}),
+        "arch": _architecture(accelerator, workload, mapping),
+        "problem": _problem(workload, letters),
+        "mapping": _directives(accelerator, workload, mapping, letters),
+    }
+    if tables := [_energy_table(level) for level in accelerator.levels if _needs_table(level)]:
+        file["ERT"] = {"version": 0.3, "tables": tables}
+    return file
+
+
+def _letters(dimensions: Sequence[str]) -> dict[str, str]:
+    """Timeloop's dimensions are single letters."""
+    letters = {name: name for name in dimensions if len(name) == 1 and name in string.ascii_letters}
+    for name in dimensions:
+        if name not in letters:
+            choices = [
+                letter
+                for letter in name.upper() + string.ascii_uppercase + string.ascii_lowercase
+                if letter in string.ascii_letters
+            ]
+            letters[name] = next(letter for letter in choices if letter not in letters.values())
+    return {name: letters[name] for name in dimensions}
+
+
+def _departures(
+    accelerator: Accelerator, workload: Workload, mapping: Mapping, letters: Table[str, str]
+) -> Iterator[str]:
+    """Where the file differs from the input, and where timeloop-model's figures will differ from ours."""
+    if renamed := [f"{letter} is {name}" for name, letter in letters.items() if letter != name]:
+        yield f"dimensions are single letters: {', '.join(renamed)}"
+    for level, loops in zip(accelerator.levels, mapping.levels, strict=True):
+        if loops.spans_mesh:
+            yield f"the mesh beneath {level.name} is written as one row, since a dimension lies along both axes"
+        if any(tensor.name in loops.keeps for tensor in _off_width(level, workload)):
+            yield f"timeloop-model counts each element at {level.name} as one word, so its energy and cycles differ"
+    if accelerator.mac.cycles > 1:
+        yield f"timeloop-model counts one cycle for a MAC, not {accelerator.mac.cycles}"
+
+
+def _off_width(level: Level, workload: Workload) -> list[Tensor]:
+    return [tensor for tensor in workload.tensors if element_bits(level, workload, tensor) != level.word_bits]
+
+
+def _expressible(accelerator: Accelerator, mapping: Mapping) -> tuple[Accelerator, Mapping]:
+    """The same design with spanned meshes as rows, and with names that Timeloop does not take apart."""
+    taken = [level.name for level in accelerator.levels]
+
+    def plain(name: str) -> str:
+        wanted = re.sub(r"[.\[\]]", "_", name)
+        while wanted.lower() == "wire" or (wanted != name and wanted in taken):
+            wanted += "_"
+        taken.append(wanted)
+        return wanted
+
+    levels, entries = [], []
+    for level, loops in zip(accelerator.levels, mapping.levels, strict=True):
+        if loops.spans_mesh:
+            level = replace(level, fanout=(level.fanout[0] * level.fanout[1], 1))
+            loops = replace(loops, spatial_x=tuple(map(Loop._make, loops.spatial.items())), spatial_y=())
+        levels.append(replace(level, name=plain(level.name)))
+        entries.append(loops)
+    mac = accelerator.mac
+    mac = replace(mac, name=plain(f"{mac.name}.unit" if mac.name in taken else mac.name))
+    return replace(accelerator, levels=tuple(levels), mac=mac, constraints=()), Mapping(tuple(entries))
+
+
+def _architecture(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Section:
+    storage, x, y = [], 1, 1
+    for index, level in enumerate(accelerator.levels):
+        extents = mapping.extents(index, tuple(workload.sizes))
+        held = sum(
+            each.words(extents) for each in workload.tensors if each.name in mapping.levels[index].keeps
+        )
+        storage.append(
+            {"name": level.name, "instances": x * y, "meshX": x, **_storage(level, workload, held)}
+        )
+        x, y = x * level.fanout[0], y * level.fanout[1]
+    mac = accelerator.mac
+    arithmetic: Section = {"name": mac.name, "instances": x * y, "meshX": x, "word-bits": mac.word_bits}
+    if mac.energy_pj is not None:
+        arithmetic["energy"] = float(mac.energy_pj)
+    if mac.cycles > 1:
+        arithmetic[EXTRA_KEY] = {"cycles": mac.cycles}
+    return {"arithmetic": arithmetic, "storage": storage[::-1]}
+
+
+def _storage(level: Level, workload: Workload, held: int) -> Section:
+    """`held` words must fit as Timeloop counts them, though narrow elements take less room than that."""
+    section: Section = {"word-bits": level.word_bits, "block-size": level.block}
+    extra: Section = {}
+    exact_default = True
+    if level.capacity_bits is not None:
+        entries = level.capacity_bits // level.word_bits
+        if _off_width(level, workload):
+            entries = max(entries, int(-(-held * level.buffering // 1)))
+        section["entries"] = entries = min(entries, _MOST_ENTRIES)
+        if entries * level.word_bits != level.capacity_bits:
+            extra["capacity_bits"] = level.capacity_bits
+        exact_default = not extra and entries % level.block == 0
+    if level.dram or level.capacity_bits is None:
+        section["technology"] = "DRAM"
+    if level.cluster > 1:
+        # Timeloop allows no cluster of DRAM.
+        (extra if "technology" in section else section)[
+            "cluster" if "technology" in section else "cluster-size"
+        ] = level.cluster
+    section |= {f"{kind}_bandwidth": float(limit) for kind, limit in level.bandwidths.items()}
+    if level.buffering != 1:
+        section["multiple-buffering"] = float(level.buffering)
+    if not _needs_table(level) and not (exact_default and level.read_pj is None):
+        section["vector-access-energy"] = float(level.access_pj[0])
+    if widths := {each.name: element_bits(level, workload, each) for each in _off_width(level, workload)}:
+        extra["tensor_bits"] = widths
+    return section | ({EXTRA_KEY: extra} if extra else {})
+
+
+def _needs_table(level: Level) -> bool:
+    """A level's own keys give only one energy for all accesses."""
+    return len(set(level.access_pj)) > 1
+
+
+def _energy_table(level: Level) -> Section:
+    actions = zip(("read", "write", "random_update"), level.access_pj, strict=True)
+    return {"name": level.name, "actions": [{"name": name, "energy": float(pj)} for name, pj in actions]}
+
+
+def _problem(workload: Workload, letters: Table[str, str]) -> Section:
+    """Timeloop wants each coefficient named, so a step of 2 is the coefficient `times2`."""
+    steps = sorted({step for tensor in workload.tensors for axis in tensor.axes for _, step in axis} - {1})
+    spaces = []
+    for tensor in workload.tensors:
+        projection = [
+            [[letters[name]] if step == 1 else [letters[name], f"times{step}"] for name, step in axis]
+            for axis in tensor.axes
+        ]
+        space: Section = {"name": tensor.name, "projection": projection}
+        spaces.append(space | ({"read-write": True} if tensor is workload.output else {}))
+    shape: Section = {"name": "layer", "dimensions": list(letters.values())}
+    if steps:
+        shape["coefficients"] = [{"name": f"times{step}", "default": step} for step in steps]
+    instance = {letters[name]: size for name, size in workload.sizes.items()}
+    return {
+        "shape": shape | {"data-spaces": spaces},
+        "instance": instance | {f"times{step}": step for step in steps},
+    }
