@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.quantities import exact_number
 from cosa_lattice.formats.spelling import did_you_mean, folded, shown
-from cosa_lattice.formats.tree import Map, Seq
+from cosa_lattice.formats.tree import Map, Seq, placed
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -133,7 +133,8 @@ class Fields:
         if key not in self:
             return {}
         inner = Fields(self.mapping(key), f"{key} of {self.what}", self.at(key))
-        return {self.read(key, lambda _: text(name)): inner.read(name, convert) for name in inner.entries}
+        with placed(self.at(key)):
+            return {text(name): inner.read(name, convert) for name in inner.entries}
 
     def integer(self, key: str, default: D | _Required = _Required.KEY) -> int | D:
         return self.read(key, integer, default)
@@ -155,3 +156,25 @@ class Fields:
 
     def mapping(self, key: str, default: D | _Required = _Required.KEY) -> Map | D:
         return self.read(key, _mapping, default)
+
+
+def described(kind: str, value: Any) -> str:
+    """`level Buffer`, or `a level` where the entry has no usable name."""
+    name = value.get("name") if isinstance(value, Map) else None
+    return f"{kind} {name}" if isinstance(name, str | int) and str(name).isprintable() else f"a {kind}"
+
+
+def one_of(name: str, known: Collection[str], what: str) -> str:
+    """The known name that `name` spells, in any letter case."""
+    alike = [each for each in known if each.lower() == name.lower()]
+    if name in known or len(alike) == 1:
+        return name if name in known else alike[0]
+    advice = did_you_mean(name, known) or f" Choose from {', '.join(list(known)[:20]) or 'none'}."
+    raise InputError(f"there is no {what} {shown(name)}.{advice}")
+
+
+def listed(value: Any, key: str, origin: Origin) -> Seq:
+    """The list under a root key, which may be empty."""
+    if not isinstance(value, Seq | None):
+        raise InputError(f"{key} takes a list, each entry starting with `- `, not {shown(value)}", origin)
+    return Seq((), origin) if value is None else value

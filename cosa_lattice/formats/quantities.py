@@ -61,6 +61,8 @@ def quantity(value: Any) -> Fraction:
 def size_bits(value: Any, word_bits: int = 8) -> int:
     """A memory size in bits. As in Timeloop and in data sheets of on-chip memory, KB is 1,024 bytes."""
     units = {**_BITS, "word": word_bits, "words": word_bits}
+    if word_bits == 8:  # bytes and words agree, so a bare number is clear
+        units[""] = 8
     number, unit = _amount(value) or (Fraction(-1), "")
     if number == 0:
         return 0

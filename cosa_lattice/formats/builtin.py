@@ -1,0 +1,53 @@
+"""The models and instances that ship with the package, by name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_FOLDERS = {
+    "accelerator": "models/accelerators",
+    "network": "models/networks",
+    "cluster": "models/clusters",
+    "scheduling instance": "instances/scheduling",
+    "allocation instance": "instances/allocation",
+}
+
+
+@dataclass(frozen=True)
+class Builtin:
+    name: str
+    kind: str
+    path: Path
+
+    @property
+    def summary(self) -> str:
+        """The file's opening comment line."""
+        with self.path.open(encoding="utf-8") as file:
+            line = file.readline()
+        return line.lstrip("#").strip() if line.startswith("#") else ""
+
+
+def data_root() -> Path:
+    """A wheel holds the data inside the package; a checkout holds it beside the package."""
+    return _PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.parent
+
+
+@cache
+def catalogue() -> tuple[Builtin, ...]:
+    return tuple(
+        Builtin(path.stem, kind, path)
+        for kind, folder in _FOLDERS.items()
+        for path in sorted((data_root() / folder).glob("*.yaml"), key=lambda path: path.stem)
+    )
+
+
+def find(name: str) -> Builtin | None:
+    """Letter case, hyphens and underscores do not matter: `ResNet-50` is `resnet50`."""
+    return next((builtin for builtin in catalogue() if _bare(builtin.name) == _bare(name)), None)
+
+
+def _bare(name: str) -> str:
+    return name.lower().replace("-", "").replace("_", "")

@@ -1,0 +1,117 @@
+"""Merges any mix of files, folders, built-in names and library objects into one validated problem."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable
+from collections.abc import Mapping as Table
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats import gather
+from cosa_lattice.formats.spelling import did_you_mean
+from cosa_lattice.formats.tree import as_tree
+
+if TYPE_CHECKING:
+    from cosa_lattice.allocation.cluster import Cluster
+    from cosa_lattice.allocation.request import Request
+    from cosa_lattice.scheduling.accelerator import Accelerator
+    from cosa_lattice.scheduling.mapping import Mapping
+    from cosa_lattice.scheduling.workload import Workload
+
+_FROM_PYTHON = Origin("<Python>")
+_KEY_OF_CLASS = {
+    "Accelerator": "accelerator",
+    "Workload": "layers",
+    "_Rule": "constraints",
+    "Mapping": "mapping",
+    "Cluster": "nodes",
+    "Node": "nodes",
+    "Work": "running",
+    "Request": "requests",
+}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What was understood. `notes` name the defaults assumed; `warnings` what was corrected or left out."""
+
+    accelerator: Accelerator | None = None
+    layers: tuple[Workload, ...] = ()
+    cluster: Cluster | None = None
+    requests: tuple[Request, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    _mapping: Mapping | InputError | None = field(default=None, repr=False)
+
+    @property
+    def mapping(self) -> Mapping | None:
+        """Raises if a mapping was given and cannot be read, so that only those who need it are stopped."""
+        if isinstance(self._mapping, InputError):
+            raise self._mapping
+        return self._mapping
+
+
+def load(*inputs: object, dims: Table[str, int] | None = None, layers: Collection[str] = ()) -> Inputs:
+    """Read `inputs`, in any order. `dims` sets the symbolic sizes of ONNX models; `layers` picks by name.
+
+    An input is a path, a built-in name, a library object, a dictionary in the form of a file, earlier
+    `Inputs`, or a list of these.
+    """
+    found = gather.Gathered(dims or {})
+    for source in inputs:
+        _add(source, found)
+    for name in found.dims.keys() - found.symbols:
+        advice = (
+            did_you_mean(name, found.symbols) or f" They have {', '.join(sorted(found.symbols)) or 'none'}."
+        )
+        raise InputError(f"--dim sets {name}, and the inputs have no such symbolic size.{advice}")
+    problem: dict[str, Any] = {}
+    if found.timeloop or found.parts.keys() & {"accelerator", "layers", "constraints", "mapping"}:
+        from cosa_lattice.formats import merge_scheduling as scheduling
+
+        workloads = scheduling.layers(found, layers)
+        accelerator = scheduling.accelerator(found, workloads)
+        problem |= {"layers": workloads, "accelerator": accelerator}
+        try:
+            problem["_mapping"] = scheduling.mapping(found, accelerator, workloads)
+        except InputError as error:
+            problem["_mapping"] = error
+    if found.kubernetes or found.parts.keys() & {"nodes", "topologies", "running", "requests"}:
+        from cosa_lattice.formats.merge_allocation import cluster_and_requests
+
+        problem["cluster"], problem["requests"] = cluster_and_requests(found)
+    return Inputs(**problem, notes=found.remarks.notes, warnings=found.remarks.warnings)
+
+
+def _add(source: object, found: gather.Gathered) -> None:
+    if isinstance(source, str | os.PathLike):
+        gather.gather(source, found)
+    elif isinstance(source, Inputs):
+        _add_again(source, found)
+    elif isinstance(source, Table):
+        gather.document(as_tree(source, _FROM_PYTHON), found, in_folder=False)
+    elif key := _key_of(source):
+        found.add(key, source, _FROM_PYTHON)
+    elif isinstance(source, Iterable) and not isinstance(source, bytes):
+        for each in source:
+            _add(each, found)
+    else:
+        raise InputError(f"a {type(source).__name__} is no input; give a path, a built-in name or a model")
+
+
+def _key_of(source: object) -> str | None:
+    """Goes by class name, so that scheduling never pays for importing allocation, nor the reverse."""
+    ours = (kind.__name__ for kind in type(source).__mro__ if kind.__module__.startswith("cosa_lattice."))
+    return next((_KEY_OF_CLASS[name] for name in ours if name in _KEY_OF_CLASS), None)
+
+
+def _add_again(earlier: Inputs, found: gather.Gathered) -> None:
+    if earlier._mapping is not None:
+        found.add("mapping", earlier._mapping, _FROM_PYTHON)
+    _add(filter(None, (earlier.accelerator, earlier.layers, earlier.cluster, earlier.requests)), found)
+    for note in earlier.notes:
+        found.remarks.note(note)
+    for warning in earlier.warnings:
+        found.remarks.warn(warning)

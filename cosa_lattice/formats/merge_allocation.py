@@ -1,0 +1,157 @@
+"""One cluster and its requests, from native files, tables, kubectl and nvidia-smi in any mix."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cosa_lattice import limits
+from cosa_lattice.allocation.cluster import Cluster, Work, check_unique
+from cosa_lattice.allocation.node import Node, Placement
+from cosa_lattice.allocation.request import Request
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.fields import listed
+from cosa_lattice.formats.gather import Gathered, Part
+from cosa_lattice.formats.native import node as native_node
+from cosa_lattice.formats.native import request as native_request
+from cosa_lattice.formats.native import running as native_running
+from cosa_lattice.formats.native.copies import Copies, expanded
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.spelling import did_you_mean, folded
+
+Holder = TypeVar("Holder", Node, Request, Placement)
+
+_UNITS: dict[str, tuple[str, int | Fraction]] = {
+    "cpu_milli": ("cpu", Fraction(1, 1000)),
+    "memory_mib": ("memory", 2**20),
+    "memory_gib": ("memory", 2**30),
+}
+
+
+def cluster_and_requests(found: Gathered) -> tuple[Cluster | None, tuple[Request, ...]]:
+    remarks = found.remarks
+    node_entries = list(
+        _entries(found, "nodes", lambda entry, origin: native_node.read(entry, origin, remarks))
+    )
+    request_entries = list(_entries(found, "requests", native_request.read))
+    nodes: list[Node] = expanded(node_entries, limits.NODES, "nodes")
+    requests: list[Request] = expanded(request_entries, limits.REQUESTS, "requests")
+    running = [
+        work
+        for part in found.parts["nodes"]
+        if isinstance(part.value, Cluster)
+        for work in part.value.running
+    ]
+    running += _entries(found, "running", native_running.read)
+    if found.kubernetes:
+        from cosa_lattice.formats.kubernetes import Snapshot
+
+        snapshot = Snapshot(found.kubernetes, remarks)
+        nodes += snapshot.nodes()
+        bound, pending = snapshot.pods(nodes)
+        running, requests = running + bound, requests + pending
+        limits.check(len(nodes), limits.NODES, "nodes")
+        limits.check(len(requests), limits.REQUESTS, "requests")
+    nodes = _with_topologies(nodes, found.parts["topologies"], remarks)
+    check_unique(requests, "request")
+    if not nodes:
+        if running:
+            raise InputError("running work needs its nodes; add them to the inputs", running[0].origin)
+        return None, tuple(requests)
+    if spellings := _clashing_spellings(nodes, running, requests, remarks):
+        nodes = [_respelt(node, spellings) for node in nodes]
+        requests = [_respelt(request, spellings) for request in requests]
+        running = [
+            replace(work, placements=tuple(_respelt(each, spellings) for each in work.placements))
+            for work in running
+        ]
+    _warn_of_absent_resources(nodes, requests, remarks)
+    return Cluster(tuple(nodes), tuple(running)), tuple(requests)
+
+
+def _entries(found: Gathered, key: str, read: Callable[[Any, Origin], Any]) -> Iterator[Any]:
+    for part in found.parts[key]:
+        value = part.value
+        if isinstance(value, Cluster):
+            yield from (Copies(node, node.name, node.origin) for node in value.nodes)
+        elif isinstance(value, Node | Request):
+            yield Copies[Any](value, value.name, value.origin)
+        elif isinstance(value, Work):
+            yield value
+        elif isinstance(value, tuple):  # the rows of a table, already read
+            yield from value
+        else:
+            entries = listed(value, key, part.origin)
+            limits.check(len(entries), limits.NODES if key == "nodes" else limits.REQUESTS, key, part.origin)
+            yield from (read(entry, origin) for entry, origin in entries.located())
+
+
+def _with_topologies(nodes: list[Node], parts: list[Part], remarks: Remarks) -> list[Node]:
+    """A matrix from nvidia-smi is for the node that its file is named after, or else for all of its size."""
+    named = [(re.sub(r"[-_.]topo$", "", Path(part.origin.file).stem), part) for part in parts]
+    if not nodes:
+        return [
+            Node(name, part.value.devices, topology=part.value, origin=part.origin) for name, part in named
+        ]
+    names = {node.name for node in nodes}
+    given: set[str] = set()
+    for name, part in sorted(named, key=lambda each: each[0] not in names):
+        size = part.value.devices
+        alike = {node.name for node in nodes if node.devices == size and node.graph.kind == "full"} - given
+        chosen = {name} if name in names else alike
+        if not chosen:
+            problem = f"no node of {size} devices is without a topology; name the file after its node"
+            raise InputError(problem, part.origin)
+        nodes = [replace(node, topology=part.value) if node.name in chosen else node for node in nodes]
+        given |= chosen
+        remarks.note(f"{part.origin} gives the topology of {len(chosen):,} of the {len(nodes):,} nodes.")
+    return nodes
+
+
+def _resource_names(holders: Iterable[Node | Request | Placement]) -> dict[str, None]:
+    return {name: None for holder in holders for name in holder.resources}
+
+
+def _clashing_spellings(
+    nodes: list[Node], running: list[Work], requests: list[Request], remarks: Remarks
+) -> dict[str, tuple[str, Fraction]]:
+    """For a resource that inputs spell in several ways, the nodes' spelling and the factor to it."""
+    placements = [placement for work in running for placement in work.placements]
+    first: dict[str, tuple[str, int | Fraction]] = {}
+    spellings = {}
+    for name in _resource_names([*nodes, *placements, *requests]):
+        meaning, unit = _UNITS.get(folded(name), (folded(name), 1))
+        proper, proper_unit = first.setdefault(meaning, (name, unit))
+        if name != proper:
+            factor = Fraction(unit) / proper_unit
+            spellings[name] = proper, factor
+            remarks.note(
+                f"The resource {name} is counted as {proper}{'' if factor == 1 else f', times {factor}'}."
+            )
+    return spellings
+
+
+def _respelt(holder: Holder, spellings: Mapping[str, tuple[str, Fraction]]) -> Holder:
+    resources: dict[str, int | Fraction] = {}
+    for name, amount in holder.resources.items():
+        proper, factor = spellings.get(name, (name, 1))
+        if proper in resources:
+            raise InputError(
+                f"the resource {proper} is given twice; keep one", getattr(holder, "origin", None)
+            )
+        resources[proper] = amount * factor
+    return replace(holder, resources=resources)
+
+
+def _warn_of_absent_resources(nodes: list[Node], requests: list[Request], remarks: Remarks) -> None:
+    known = _resource_names(nodes)
+    absent = {
+        name: each.origin for each in reversed(requests) for name in each.resources if name not in known
+    }
+    for name, origin in absent.items():
+        problem = f"no node has the resource {name}, so requests for it are refused."
+        remarks.warn(problem + did_you_mean(name, known), origin)

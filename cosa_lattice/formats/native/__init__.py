@@ -1,0 +1,1 @@
+"""The native form: YAML or JSON, read and written."""

@@ -1,0 +1,153 @@
+"""The `accelerator` key: levels, outermost first, and the MAC."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.fields import Fields, described, flag, integer, number
+from cosa_lattice.formats.native import constraints
+from cosa_lattice.formats.quantities import size_bits, size_text
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.tree import placed
+from cosa_lattice.scheduling.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.constraints import Constraint
+
+_PLAIN_KEYS = {
+    **dict.fromkeys(("read_pj", "write_pj", "update_pj"), number),
+    **dict.fromkeys(("read_bandwidth", "write_bandwidth", "shared_bandwidth", "buffering"), number),
+    **dict.fromkeys(("block", "cluster"), integer),
+    "dram": flag,
+}
+_LEVEL_KEYS = (
+    "name",
+    "capacity",
+    "word_bits",
+    "fanout",
+    *_PLAIN_KEYS,
+    "tensor_bits",
+    *constraints.LEVEL_KEYS,
+)
+_MAC_KEYS = ("name", "word_bits", "energy_pj", "cycles")
+_KEYS = ("name", "word_bits", "levels", "mac", "span_mesh", "min_utilisation", "constraints")
+
+
+def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
+    fields = Fields(value, "the accelerator", origin, _KEYS)
+    word_bits = fields.integer("word_bits", Level.word_bits)
+    entries = fields.sequence("levels")
+    limits.check(len(entries), limits.LEVELS, "levels", fields.at("levels"))
+    levels: dict[str, Level] = {}
+    rules: list[Constraint] = []
+    unsized = []
+    for entry, place in entries.located():
+        keys = Fields(entry, described("level", entry), place, _LEVEL_KEYS)
+        level = _level(keys, word_bits)
+        if levels.setdefault(level.name, level) is not level:
+            raise InputError(f"two levels are named {level.name}; rename one", place)
+        rules += constraints.read_on_level(keys, level.name)
+        unsized += [] if "word_bits" in keys or "word_bits" in fields else [level.name]
+    if unsized:
+        remarks.note(f"No word_bits for {', '.join(unsized)}: a word is {word_bits} bits.")
+    rules += constraints.read_utilisation(fields)
+    if "constraints" in fields:
+        for entry, place in fields.sequence("constraints").located():
+            rules += constraints.read_entry(entry, place, list(levels))
+    name, mac = fields.text("name", Path(origin.file).stem), _mac(fields, word_bits)
+    with placed(origin):
+        return Accelerator(name, tuple(levels.values()), mac, tuple(rules), fields.flag("span_mesh", True))
+
+
+def _level(fields: Fields, default_word_bits: int) -> Level:
+    word_bits = fields.integer("word_bits", default_word_bits)
+    given: dict[str, Any] = {
+        key: fields.read(key, kind) for key, kind in _PLAIN_KEYS.items() if key in fields
+    }
+    with placed(fields.origin):
+        return Level(
+            name=fields.text("name"),
+            capacity_bits=fields.read("capacity", lambda size: size_bits(size, word_bits), None),
+            word_bits=word_bits,
+            fanout=fields.read("fanout", fanout, (1, 1)),
+            tensor_bits=fields.each("tensor_bits", integer),
+            **given,
+        )
+
+
+def fanout(value: Any) -> tuple[int, int]:
+    """`16`, `[4, 4]` or `4x4`."""
+    if isinstance(value, str):
+        value = re.split("[xX]", value)
+    sides = [integer(side) for side in (value if isinstance(value, list) else [value])]
+    if len(sides) not in (1, 2):
+        raise InputError("give a number of instances, or a mesh as [X, Y]")
+    limits.check(max(sides), limits.DIMENSION_SIZE, "instances")
+    return sides[0], sides[1] if len(sides) == 2 else 1
+
+
+def _mac(accelerator: Fields, word_bits: int) -> Mac:
+    if "mac" not in accelerator:
+        return Mac(word_bits=word_bits)
+    fields = Fields(accelerator.mapping("mac"), "the MAC", accelerator.at("mac"), _MAC_KEYS)
+    with placed(fields.origin):
+        return Mac(
+            fields.text("name", Mac.name),
+            fields.integer("word_bits", word_bits),
+            fields.number("energy_pj", None),
+            fields.integer("cycles", Mac.cycles),
+        )
+
+
+def written(accelerator: Accelerator) -> dict[str, Any]:
+    data: dict[str, Any] = {
+        "name": accelerator.name,
+        "levels": [_written_level(level) for level in accelerator.levels],
+        "mac": _without_none(dataclasses.asdict(accelerator.mac)),
+    }
+    if not accelerator.span_mesh:
+        data["span_mesh"] = False
+    if accelerator.constraints:
+        data["constraints"] = constraints.entries(accelerator.constraints)
+    return data
+
+
+def _written_level(level: Level) -> dict[str, Any]:
+    x, y = level.fanout
+    return _without_none(
+        {
+            "name": level.name,
+            "capacity": None if level.capacity_bits is None else size_text(level.capacity_bits),
+            "word_bits": level.word_bits,
+            "fanout": [x, y] if y > 1 else x if x > 1 else None,
+            **{key: getattr(level, key) for key in _PLAIN_KEYS if getattr(level, key) != getattr(Level, key)},
+            "tensor_bits": dict(level.tensor_bits) or None,
+        }
+    )
+
+
+def _without_none(data: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if value is not None}
+
+
+def note_defaults(accelerator: Accelerator, remarks: Remarks) -> None:
+    """Say what stands in for the figures that a design, in any form, leaves out."""
+    energies = [
+        f"{level.name} {level.default_pj:.4g} pJ"
+        for level in accelerator.levels
+        if None in (level.read_pj, level.write_pj) and level.capacity_bits != 0
+    ]
+    if accelerator.mac.energy_pj is None:
+        energies.append(f"{accelerator.mac.name} {accelerator.mac.operation_pj:.4g} pJ")
+    if energies:
+        remarks.note(f"No energies given, so Timeloop's defaults are assumed: {', '.join(energies)}.")
+    if names := [
+        level.name for level in accelerator.levels if not level.bandwidths and level.capacity_bits != 0
+    ]:
+        remarks.note(f"No bandwidth for {', '.join(names)}: assumed unlimited.")
+    if names := [level.name for level in accelerator.levels[1:] if level.capacity_bits is None]:
+        remarks.note(f"No capacity for {', '.join(names)}: assumed unlimited.")

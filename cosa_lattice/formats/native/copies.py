@@ -1,0 +1,48 @@
+"""`count` on a node or a request. Copies are counted against the limit before any is made."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from cosa_lattice import limits
+from cosa_lattice.allocation.node import Node
+from cosa_lattice.allocation.request import Request
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.fields import integer
+
+T = TypeVar("T", Node, Request)
+
+
+@dataclass(slots=True)
+class Copies(Generic[T]):
+    """`template` under another name; with a `count`, as NAME-0, NAME-1 and so on."""
+
+    template: T
+    name: str
+    origin: Origin | None
+    count: int | None = None
+
+
+def count(value: Any) -> int:
+    if (copies := integer(value)) < 1:
+        raise InputError(f"give 1 or more, not {copies}")
+    return copies
+
+
+def expanded(entries: Sequence[Copies[T]], limit: int, what: str) -> list[T]:
+    total = 0
+    for entry in entries:
+        total += entry.count or 1
+        limits.check(total, limit, what, entry.origin)
+    made = []
+    for entry in entries:
+        template, origin = entry.template, entry.origin
+        if entry.count is not None:
+            made += [replace(template, name=f"{entry.name}-{n}", origin=origin) for n in range(entry.count)]
+        elif entry.name == template.name and origin is template.origin:
+            made.append(template)
+        else:
+            made.append(replace(template, name=entry.name, origin=origin))
+    return made

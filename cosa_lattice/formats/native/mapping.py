@@ -1,0 +1,70 @@
+"""The `mapping` key: an entry for each level that has loops, or that keeps other tensors than it would."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cosa_lattice.errors import InputError
+from cosa_lattice.formats.fields import Fields, integer, one_of
+from cosa_lattice.formats.native.constraints import level_name
+from cosa_lattice.formats.tree import Seq, placed
+from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.constraints import Keep, KeepOnly
+from cosa_lattice.scheduling.mapping import LevelMapping, Loop, Mapping
+from cosa_lattice.scheduling.workload import Workload
+
+_LOOP_KEYS = ("temporal", "spatial_x", "spatial_y")
+_KEYS = ("level", *_LOOP_KEYS, "keeps")
+
+
+def read(entries: Seq, accelerator: Accelerator, layer: Workload) -> Mapping:
+    names = [level.name for level in accelerator.levels]
+    given: dict[str, LevelMapping] = {}
+    for entry, origin in entries.located():
+        fields = Fields(entry, "the mapping", origin, _KEYS)
+        level = fields.read("level", lambda value: level_name(names, value))
+        if level in given:
+            raise InputError(f"the mapping has two entries for {level}; merge them", origin)
+        with placed(origin):
+            keeps = _named(fields, layer) if "keeps" in fields else _allowed(accelerator, layer, level)
+            given[level] = LevelMapping(level, keeps, *(_loops(fields, key, layer) for key in _LOOP_KEYS))
+    return Mapping(
+        tuple(given.get(name) or LevelMapping(name, _allowed(accelerator, layer, name)) for name in names)
+    )
+
+
+def _loops(fields: Fields, key: str, layer: Workload) -> tuple[Loop, ...]:
+    loops = fields.each(key, integer)
+    return tuple(Loop(one_of(dimension, layer.sizes, "dimension"), size) for dimension, size in loops.items())
+
+
+def _named(fields: Fields, layer: Workload) -> tuple[str, ...]:
+    known = [tensor.name for tensor in layer.tensors]
+    kept: dict[str, None] = {}
+    for name in fields.names("keeps"):
+        kept |= dict.fromkeys(
+            [each.name for each in layer.tensors_called(name)] or [one_of(name, known, "tensor")]
+        )
+    return tuple(kept)
+
+
+def _allowed(accelerator: Accelerator, layer: Workload, level: str) -> tuple[str, ...]:
+    """Every tensor that the accelerator's constraints do not send past the level."""
+    kept = set(layer.tensors)
+    for rule in accelerator.constraints:
+        if isinstance(rule, KeepOnly) and rule.level == level:
+            kept &= {tensor for name in rule.tensors for tensor in layer.tensors_called(name)}
+        elif isinstance(rule, Keep) and rule.level == level and not rule.kept:
+            kept -= set(layer.tensors_called(rule.tensor))
+    return tuple(tensor.name for tensor in layer.tensors if tensor in kept)
+
+
+def written(mapping: Mapping) -> list[dict[str, Any]]:
+    return [
+        {
+            "level": level.level,
+            **{key: dict(getattr(level, key)) for key in _LOOP_KEYS if getattr(level, key)},
+            "keeps": list(level.keeps),
+        }
+        for level in mapping.levels
+    ]

@@ -1,0 +1,153 @@
+"""The `nodes` key."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from cosa_lattice.allocation import topology
+from cosa_lattice.allocation.mig import GEOMETRIES, Geometry, Profile
+from cosa_lattice.allocation.node import Node
+from cosa_lattice.allocation.topology import Topology
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats import nvidia_smi
+from cosa_lattice.formats.documents import read_text
+from cosa_lattice.formats.fields import Fields, described, integer, one_of, text
+from cosa_lattice.formats.native.copies import Copies, count
+from cosa_lattice.formats.quantities import plain_number, quantity
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.spelling import did_you_mean, shown
+from cosa_lattice.formats.tree import Map, Seq, placed
+
+KEYS = ("name", "count", "devices", "model", "topology", "busy", "resources", "labels", "mig")
+FULL_BY_DEFAULT = "Where a node has no topology, each of its devices is taken to be linked to every other."
+
+_PLAIN = {"ring": topology.ring, "chain": topology.chain, "full": topology.full}
+_GRIDS = {"mesh": topology.mesh, "torus": topology.torus}
+_GRID_TEXT = re.compile(r"(mesh|torus)[ :(]*([0-9]{1,9}(?: ?x ?[0-9]{1,9})*)\)?")
+_LINKS_TEXT = re.compile(r"(?:[0-9]{1,9}-[0-9]{1,9}(?:[ ,;|]+|$))++")
+_TOPOLOGIES = (
+    "ring, chain, full, {mesh: [4, 4]}, {torus: [4, 4]}, {links: [[0, 1]]} or a file from nvidia-smi"
+)
+
+
+def read(entry: Any, origin: Origin, remarks: Remarks) -> Copies[Node]:
+    fields = Fields(entry, described("node", entry), origin, KEYS)
+    devices = fields.integer("devices", None)
+    graph = fields.read(
+        "topology", lambda value: _topology(value, devices, fields.at("topology"), remarks), None
+    )
+    if graph is None and devices is not None and devices > 1:
+        remarks.note(FULL_BY_DEFAULT)
+    with placed(origin):
+        node = Node(
+            name=fields.text("name"),
+            devices=(graph.devices if graph else 0) if devices is None else devices,
+            model=fields.text("model", None),
+            topology=graph,
+            busy=fields.read("busy", device_numbers, ()),
+            resources=fields.each("resources", quantity),
+            labels=fields.each("labels", _label),
+            mig=fields.read("mig", _geometry, None),
+            origin=origin,
+        )
+    if node.mig and "mig" not in fields:
+        remarks.note(f"Model {node.model} is taken to have the MIG profiles of {_geometry_name(node.mig)}.")
+    return Copies(node, node.name, origin, fields.read("count", count, None))
+
+
+def device_numbers(value: Any) -> tuple[int, ...]:
+    """`[2, 5]`, `2` or `2 5`."""
+    if isinstance(value, str):
+        value = re.findall(r"[^\s,;|\[\]]+", value)
+    return tuple(map(integer, value if isinstance(value, list) else [value]))
+
+
+def _label(value: Any) -> str:
+    return "" if value == "" else str(value).lower() if isinstance(value, bool) else text(value)
+
+
+def _topology(value: Any, devices: int | None, origin: Origin, remarks: Remarks) -> Topology:
+    if isinstance(value, Map):
+        fields = Fields(value, "the topology", origin, ("links", *_GRIDS))
+        if len(fields.entries) != 1:
+            raise InputError(f"give one of {_TOPOLOGIES}")
+        if (kind := next(iter(fields.entries))) in _GRIDS:
+            return _GRIDS[kind](*fields.read(kind, device_numbers))
+        return _linked(_known(devices), fields.sequence("links"))
+    word = text(value).lower()
+    if word in _PLAIN:
+        return _PLAIN[word](_known(devices))
+    if grid := _GRID_TEXT.fullmatch(word):
+        return _GRIDS[grid[1]](*map(int, grid[2].split("x")))
+    if _LINKS_TEXT.fullmatch(word):
+        ends = [int(end) for end in re.findall("[0-9]+", word)]
+        return topology.from_links(_known(devices), zip(ends[::2], ends[1::2], strict=True))
+    if os.path.isfile(path := Path(origin.file).parent / text(value)):
+        return nvidia_smi.read_topology(read_text(path), str(path), remarks)
+    advice = did_you_mean(word, _PLAIN) or f" Give {_TOPOLOGIES}."
+    raise InputError(f"{shown(value)} is no topology and no file.{advice}")
+
+
+def _known(devices: int | None) -> int:
+    if devices is None:
+        raise InputError("it needs the number of devices; add devices to the node")
+    return devices
+
+
+def _linked(devices: int, links: Seq) -> Topology:
+    pairs = []
+    for link, origin in links.located():
+        with placed(origin):
+            pairs.append(device_numbers(link.replace("-", " ") if isinstance(link, str) else link))
+            if not len(pairs[-1]) == len({end for end in pairs[-1] if 0 <= end < devices}) == 2:
+                topology.from_links(devices, pairs[-1:])  # raises here, where the link's own line is known
+    return topology.from_links(devices, pairs)
+
+
+def _geometry(value: Any) -> Geometry:
+    if not isinstance(value, Map):
+        return GEOMETRIES[one_of(text(value), GEOMETRIES, "MIG geometry")]
+    fields = Fields(value, "the MIG geometry", value.origin, ("slots", "profiles"))
+    profiles = []
+    for name, entry in fields.mapping("profiles").items():
+        profile = Fields(entry, f"profile {name}", fields.at("profiles"), ("size", "offsets"))
+        profiles.append(Profile(name, profile.integer("size"), profile.read("offsets", device_numbers)))
+    return Geometry(tuple(profiles), fields.integer("slots", 8))
+
+
+def _geometry_name(geometry: Geometry) -> str | None:
+    return next((name for name, known in GEOMETRIES.items() if known == geometry), None)
+
+
+def written(node: Node) -> dict[str, Any]:
+    data = {
+        "name": node.name,
+        "devices": node.devices,
+        "model": node.model,
+        "topology": node.devices > 1 and _written_topology(node.graph),
+        "busy": list(node.busy),
+        "resources": written_amounts(node.resources),
+        "labels": dict(node.labels),
+        "mig": node.mig and _written_geometry(node.mig),
+    }
+    return {key: value for key, value in data.items() if value or key == "devices"}
+
+
+def written_amounts(amounts: Mapping[str, int | Fraction]) -> dict[str, Any]:
+    return {name: plain_number(amount) for name, amount in amounts.items()}
+
+
+def _written_topology(graph: Topology) -> Any:
+    if graph.kind in _PLAIN:
+        return graph.kind
+    return {graph.kind: list(graph.shape) if graph.kind in _GRIDS else [list(link) for link in graph.links]}
+
+
+def _written_geometry(geometry: Geometry) -> Any:
+    profiles = {each.name: {"size": each.size, "offsets": list(each.offsets)} for each in geometry.profiles}
+    return _geometry_name(geometry) or {"slots": geometry.slots, "profiles": profiles}

@@ -1,0 +1,48 @@
+"""The `requests` key."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cosa_lattice.allocation.need import need_text, parse_need
+from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.terms import Need
+from cosa_lattice.errors import Origin
+from cosa_lattice.formats.fields import Fields, described, text
+from cosa_lattice.formats.native.copies import Copies, count
+from cosa_lattice.formats.native.node import written_amounts
+from cosa_lattice.formats.quantities import quantity
+
+KEYS = ("name", "count", "need", "resources", "priority", "gang", "within")
+
+
+def read(entry: Any, origin: Origin) -> Copies[Request]:
+    fields = Fields(entry, described("request", entry), origin, KEYS)
+    request = Request(
+        name=fields.text("name"),
+        need=fields.read("need", need, ()),
+        resources=fields.each("resources", quantity),
+        priority=fields.integer("priority", 0),
+        gang=fields.integer("gang", 1),
+        within=fields.text("within", None),
+        origin=origin,
+    )
+    return Copies(request, request.name, origin, fields.read("count", count, None))
+
+
+def need(value: Any) -> Need:
+    """One text, or a list of terms."""
+    terms = value if isinstance(value, list) else [value]
+    return parse_need(",".join(text(term) for term in terms if term != ""))
+
+
+def written(request: Request) -> dict[str, Any]:
+    data = {
+        "name": request.name,
+        "need": need_text(request.need),
+        "resources": written_amounts(request.resources),
+        "priority": request.priority,
+        "gang": request.gang > 1 and request.gang,
+        "within": request.within,
+    }
+    return {key: value for key, value in data.items() if value}

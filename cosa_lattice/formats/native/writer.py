@@ -1,0 +1,49 @@
+"""Whole problems and cluster states in the native form, which `load` reads back unchanged."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from cosa_lattice.formats.gather import FORMAT
+from cosa_lattice.formats.inputs import Inputs
+
+if TYPE_CHECKING:
+    from cosa_lattice.allocation.cluster import Cluster
+
+
+def native_data(inputs: Inputs) -> dict[str, Any]:
+    from cosa_lattice.formats.native import accelerator, layer, mapping
+
+    data = {
+        "format": FORMAT,
+        "accelerator": inputs.accelerator and accelerator.written(inputs.accelerator),
+        "layers": [layer.written(each) for each in inputs.layers],
+        "mapping": inputs.mapping and mapping.written(inputs.mapping),
+    }
+    if inputs.cluster or inputs.requests:
+        from cosa_lattice.formats.native import node, request, running
+
+        if inputs.cluster:
+            data["nodes"] = [node.written(each) for each in inputs.cluster.nodes]
+            data["running"] = [running.written(each) for each in inputs.cluster.running]
+        data["requests"] = [request.written(each) for each in inputs.requests]
+    return {key: value for key, value in data.items() if value}
+
+
+def json_text(data: dict[str, Any]) -> str:
+    """JSON with a line for each entry of a list, so that messages and diffs point at one entry."""
+
+    def written(value: Any) -> str:
+        if isinstance(value, list) and value:
+            return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
+        return json.dumps(value)
+
+    return (
+        "{\n" + ",\n".join(f" {json.dumps(key)}: {written(value)}" for key, value in data.items()) + "\n}\n"
+    )
+
+
+def state_text(cluster: Cluster) -> str:
+    """The contents of a state file, which must be named `*.json`."""
+    return json_text(native_data(Inputs(cluster=cluster)))

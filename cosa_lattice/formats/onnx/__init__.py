@@ -1,0 +1,1 @@
+"""Layers from ONNX models. Needs the `onnx` extra."""

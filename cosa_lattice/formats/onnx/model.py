@@ -1,0 +1,28 @@
+"""Opens an ONNX file. This module loads without the `onnx` package, so that it can say how to get it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.documents import read_bytes
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.scheduling.workload import Workload
+
+
+def read_model(path: Path, dims: Mapping[str, int], symbols: set[str], remarks: Remarks) -> list[Workload]:
+    """The model's layers. The names of its symbolic sizes are added to `symbols`."""
+    origin = Origin(str(path))
+    if find_spec("onnx") is None:
+        raise InputError("reading ONNX needs an extra: pip install 'cosa-lattice[onnx]'", origin)
+    data = read_bytes(path, limits.ONNX_BYTES)
+    from cosa_lattice.formats.onnx import graph
+
+    model = graph.parse(data, origin)
+    del data
+    sizes = graph.set_input_sizes(model, dims, origin, remarks)
+    symbols.update(sizes)
+    return graph.read_layers(model, sizes, origin, remarks)

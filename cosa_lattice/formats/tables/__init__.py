@@ -1,0 +1,1 @@
+"""Layers, nodes and requests as CSV, the way spreadsheets save it."""

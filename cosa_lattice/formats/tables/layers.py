@@ -1,0 +1,78 @@
+"""A table of layers, one a row."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError
+from cosa_lattice.formats.fields import one_of
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.spelling import shown
+from cosa_lattice.formats.tables.columns import numbers, other_columns, warn_unread
+from cosa_lattice.formats.tables.sheet import Sheet
+from cosa_lattice.formats.tree import Seq, as_tree, placed
+
+_SIZES = (*"ckpqrsngdtmb", "batch", "groups")
+_STEPS = tuple(f"{axis}{step}" for step in ("stride", "dilation") for axis in ("", "w", "h"))
+_COLUMNS = ("name", "type", "count", "bits", "depthwise", "einsum", "sizes", *_SIZES, *_STEPS)
+_ALIASES = {
+    **dict.fromkeys(("layer", "layer_name"), "name"),
+    **dict.fromkeys(("kind", "op"), "type"),
+    **{f"{step}_{axis}": f"{axis}{step}" for step in ("stride", "dilation") for axis in "wh"},
+    **{f"{axis}_{step}": f"{axis}{step}" for step in ("stride", "dilation") for axis in "wh"},
+}
+_TYPES = ("conv", "depthwise", "gemm", "matmul", "fc", "linear", "einsum")
+
+
+def read_layers(sheet: Sheet, remarks: Remarks) -> Seq:
+    """The rows as entries of the native `layers` list."""
+    sheet.check_length(limits.LAYERS, "layers")
+    aliases = {alias: name for alias, name in _ALIASES.items() if name != "name" or name not in sheet.columns}
+    unread = other_columns(sheet, _COLUMNS, aliases)
+    if unread and "c" in sheet.columns and "p" not in sheet.columns:
+        problem = f"the table has {', '.join(unread)} and no P; give the output's width and height as P and Q"
+        raise InputError(problem, sheet.origin)
+    warn_unread(sheet, unread, remarks)
+    entries = Seq((), sheet.origin)
+    for row, origin in sheet.rows(remarks, aliases):
+        with placed(origin):
+            entry = {
+                "name": row.get("name"),
+                **numbers(sheet, row, ("count", "bits")),
+                **_operation(sheet, row),
+            }
+        entries.append(as_tree(entry, origin))
+    return entries
+
+
+def _operation(sheet: Sheet, row: dict[str, str]) -> dict[str, Any]:
+    kind = one_of(row["type"], _TYPES, "layer type") if "type" in row else None
+    sizes: dict[str, Any] = numbers(sheet, row, _SIZES)
+    if "einsum" in row or kind == "einsum":
+        return {"einsum": row.get("einsum"), "sizes": _einsum_sizes(row.get("sizes", ""))}
+    if not sizes:
+        raise InputError("the row gives no sizes; fill them in, or start the row with #")
+    if "c" not in sizes and kind not in ("conv", "depthwise"):
+        return {"gemm": {key: size for key, size in sizes.items() if key in "mnkb" or size != "1"}}
+    if "m" in sizes and "k" not in sizes:  # Eyeriss's name for output channels
+        sizes["k"] = sizes.pop("m")
+    steps = numbers(sheet, row, _STEPS)
+    for step in ("stride", "dilation"):
+        both = steps.get(step, 1)
+        sizes[step] = (
+            [steps.get(f"{axis}{step}", both) for axis in "wh"]
+            if steps.keys() & {f"w{step}", f"h{step}"}
+            else both
+        )
+    return {"conv": sizes | {"depthwise": kind == "depthwise" or row.get("depthwise")}}
+
+
+def _einsum_sizes(cell: str) -> dict[str, str]:
+    pairs = [
+        pair.split("=") for pair in re.findall(r"[^\s,;]+", "=".join(map(str.strip, re.split("[=:]", cell))))
+    ]
+    if any(len(pair) != 2 for pair in pairs):
+        raise InputError(f"write an einsum's sizes as in m=64 k=128, not {shown(cell)}")
+    return dict(pairs)

@@ -1,0 +1,71 @@
+"""Tells from a table's header whether it holds layers, nodes or requests."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.spelling import did_you_mean
+from cosa_lattice.formats.tables.sheet import Sheet, find_header
+
+_OF_REQUESTS = {"need", "num_gpu", "gpu_milli", "gpu_spec", "priority", "gang", "within"}
+_OF_NODES = {"sn", "node", "hostname", "topology", "busy", "mig"}
+_OF_EITHER = {"devices", "gpu", "gpus", "model"}
+_OF_LAYERS = {*"ckpqrsnmg", "einsum", "layer", "stride"}
+_VOCABULARY = {"name", "count", "cpu", "memory", *_OF_REQUESTS, *_OF_NODES, *_OF_EITHER, *_OF_LAYERS}
+_EXPECTED = (
+    "Layers need the columns C, K, P, Q, R, S or M, N, K; "
+    "nodes need name and devices; requests need name and need."
+)
+
+
+def read_table(content: str, file: str, remarks: Remarks, optional: bool) -> tuple[str, Any] | None:
+    """The native key that the table stands for, and its entries. An `optional` one may be of no kind."""
+    sheet = find_header(content, file, _VOCABULARY)
+    kind = _kind(sheet) if sheet else None
+    if sheet is None or kind is None:
+        if optional:
+            remarks.warn("the table holds no layers, nodes or requests, and is left out", Origin(file))
+            return None
+        raise _unknown(sheet, file)
+    if kind == "layers":
+        from cosa_lattice.formats.tables.layers import read_layers
+
+        return kind, read_layers(sheet, remarks)
+    from cosa_lattice.formats.tables.cluster import read_nodes, read_requests
+
+    return kind, (read_nodes if kind == "nodes" else read_requests)(sheet, remarks)
+
+
+def _kind(sheet: Sheet) -> str | None:
+    columns, name = set(sheet.columns), Path(sheet.file).stem.lower()
+    if columns & {"served", "energy_pj"}:  # one of our own results
+        return None
+    if "einsum" in columns or len(columns & set("ckpqrsnm")) > 2:
+        return "layers"
+    if columns & _OF_REQUESTS and not columns & {"sn", "topology"}:
+        return "requests"
+    if columns & _OF_NODES:
+        return "nodes"
+    if "name" in columns and re.search("request|pod|job", name):
+        return "requests"
+    if columns & _OF_EITHER or ("name" in columns and re.search("node|cluster", name)):
+        return "nodes"
+    return None
+
+
+def _unknown(sheet: Sheet | None, file: str) -> InputError:
+    if sheet is None:
+        return InputError(f"no line is a header that names known columns. {_EXPECTED}", Origin(file, 1))
+    if "served" in sheet.columns:
+        return InputError(
+            "this is a plan, not an input; give the state that --out wrote beside it", sheet.origin
+        )
+    guesses = (did_you_mean(column, _VOCABULARY) for column in sheet.columns if column not in _VOCABULARY)
+    return InputError(
+        f"the header does not say what the table holds.{next(filter(None, guesses), '')} {_EXPECTED}",
+        sheet.origin,
+    )
