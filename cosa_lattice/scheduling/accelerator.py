@@ -109,7 +109,7 @@ class Accelerator:
 
     name: str
     levels: tuple[Level, ...]
-    mac: Mac = Mac()
+    mac: Mac = field(default_factory=Mac)
     constraints: tuple[Constraint, ...] = ()
     span_mesh: bool = True
 
