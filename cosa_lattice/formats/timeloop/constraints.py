@@ -194,9 +194,9 @@ class Translator:
         """One directive may give a level's permutation, and another its split."""
         orders = [order for directive in directives if (order := self._order(directive))]
         splits = [each.fields.integer("split") for each in directives if "split" in each.fields]
-        for order in orders or ([()] if splits else []):
-            for split in splits or [None]:
-                yield Split(level, order, split, origin=directives[0].origin)
+        origin = directives[0].origin
+        yield from (Split(level, order, splits[0] if splits else None, origin=origin) for order in orders)
+        yield from (Split(level, orders[0] if orders else (), split, origin=origin) for split in splits)
 
     def _named(self, directive: Directive, key: str) -> tuple[str, ...]:
         names = directive.tensors(key)

@@ -107,7 +107,8 @@ def directive_of(
     value: Any, origin: Origin, kind: str | None = None, target: str | int | None = None
 ) -> Directive:
     entry = settings(value, "a directive", origin, None, {"name": "target"})
-    written = (kind or entry.text("type")).lower()
+    written: str = entry.text("type") if kind is None else kind
+    written = written.lower()
     entries = entry.entries
     if "attributes" in entry:
         entries = overlaid(entries, settings(entry.mapping("attributes"), "attributes", origin, None).entries)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +23,7 @@ _FILL = ("random_fill", "random_write", "write")
 _UPDATE = ("random_update", "update")
 _COMPUTE = ("mac_random", "mult_random", "mac", "mult", "compute")
 _RANGE = re.compile(r"\[[^\[\]]*\]")
+_BOUNDS = re.compile(r"\[([0-9]{1,12})\.\.([0-9]{1,12})\]")
 
 
 def energy_table(section: Any, origin: Origin) -> EnergyTable:
@@ -31,9 +33,27 @@ def energy_table(section: Any, origin: Origin) -> EnergyTable:
         energy = entry.number("energy")
         if energy < 0:
             raise InputError(f"{action} of {path} costs {energy} pJ; give 0 or more", entry.at("energy"))
-        actions = table.setdefault(_RANGE.sub("", path).rpartition(".")[2], {})
+        actions = table.setdefault(_component(path), {})
         actions[action] = max(energy, actions.get(action, 0))
     return table
+
+
+def check_instances(section: Any, origin: Origin, accelerator: Accelerator, remarks: Remarks) -> None:
+    """A name such as `system.Buffer[1..16]` tells which architecture the table was made for."""
+    names = [*(level.name for level in accelerator.levels), accelerator.mac.name]
+    for path, _, _ in _entries(Fields(section, "the ERT", origin)):
+        name, ranges = _component(path), _BOUNDS.findall(path)
+        if name in names and ranges:
+            theirs = math.prod(int(last) - int(first) + 1 for first, last in ranges)
+            if theirs != (ours := accelerator.instances(names.index(name))):
+                problem = (
+                    f"the ERT was made for {theirs} instances of {name}, and the architecture has {ours}"
+                )
+                remarks.warn(problem, origin)
+
+
+def _component(path: str) -> str:
+    return _RANGE.sub("", path).rpartition(".")[2]
 
 
 def _entries(ert: Fields) -> Iterator[tuple[str, str, Fields]]:

@@ -15,6 +15,7 @@ from cosa_lattice.formats.timeloop.directives import Directive, directive_of, fa
 from cosa_lattice.formats.timeloop.settings import overlaid, settings
 from cosa_lattice.formats.tree import Map, Seq
 
+_MOST_PARTS = 500
 _STORAGE_CLASSES = ("dram", "sram", "regfile", "smartbuffer", "storage")
 _COMPUTE_CLASSES = ("mac", "compute")
 _RANGE = re.compile(r"([^\[]+?) ?\[ ?([0-9]{1,12}) ?\.\. ?([^\]]+)\]")
@@ -38,6 +39,11 @@ class Hierarchy:
     directives: list[Directive] = field(default_factory=list)
     parallels: list[list[Branch]] = field(default_factory=list)
     flat: bool = False
+    parts: int = 0
+
+    def count_part(self, origin: Origin) -> None:
+        self.parts += 1
+        limits.check(self.parts, _MOST_PARTS, "components and containers", origin)
 
     def add(self, component: Component, remarks: Remarks) -> None:
         kind = component.kind.lower()
@@ -85,6 +91,7 @@ def _from_subtree(node: Fields, variables: dict[str, Any], remarks: Remarks) -> 
     while True:
         scope = overlaid(scope, _attributes(node))
         for value, origin in _items(node, "local").located():
+            hierarchy.count_part(origin)
             local = settings(value, "a component", origin, _LOCAL_KEYS)
             if local.flag("enabled", True):
                 part = Component(
@@ -143,6 +150,7 @@ class _NodeWalk:
         return self._hierarchy
 
     def _node(self, value: Any, origin: Origin) -> None:
+        self._hierarchy.count_part(origin)
         tag = (getattr(value, "tag", None) or "").lower()
         if tag not in (
             "",

@@ -37,5 +37,5 @@ _OUTPUT_ENDINGS = (
 
 
 def is_output(file_name: str) -> bool:
-    """Whether Timeloop or Accelergy wrote this file as a report, which adds nothing to the files beside it."""
+    """Whether Timeloop or Accelergy wrote this file as a report, which no reader needs."""
     return file_name.lower().endswith(_OUTPUT_ENDINGS) or file_name.lower() == "art.yaml"

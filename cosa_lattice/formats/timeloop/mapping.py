@@ -53,8 +53,9 @@ def mapping_of(
     entries = []
     for level in accelerator.levels:
         temporal, spatial = nests[level.name, "temporal"], nests[level.name, "spatial"]
-        if spatial.split is None and level.fanout[0] == 1:
-            spatial.split = 0  # the only axis that there is
+        if spatial.split is None and level.fanout[1] > 1 and math.prod(spatial.sizes.values()) > 1:
+            axis, spatial.split = ("Y", 0) if level.fanout[0] == 1 else ("X", None)
+            remarks.note(f"the mapping gives {level.name} no split; its spatial loops lie along {axis}")
         loops = [
             tuple(loop for loop in nest if loop.size > 1)
             for nest in (temporal.loops(layer), *spatial.x_and_y(layer))

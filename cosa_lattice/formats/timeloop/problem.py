@@ -12,7 +12,7 @@ from cosa_lattice.formats.fields import Fields, integer, names, text
 from cosa_lattice.formats.layers import CONV_DIMENSIONS, check_limits, plain_axes
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import did_you_mean, folded, shown
-from cosa_lattice.formats.timeloop.settings import settings
+from cosa_lattice.formats.timeloop.settings import MOST_KEYS, settings
 from cosa_lattice.formats.tree import Map, Seq, placed
 from cosa_lattice.scheduling.workload import Axis, Tensor, Workload
 
@@ -161,6 +161,7 @@ def _shape(problem: Fields, given: Mapping[str, Shape], remarks: Remarks) -> Sha
 
 def _values(instance: Fields, shape: Shape, remarks: Remarks) -> dict[str, int]:
     """Each dimension's size and each coefficient."""
+    limits.check(len(instance.entries) + len(shape.coefficients), MOST_KEYS, "keys", instance.origin)
     defaults = {**dict.fromkeys(shape.dimensions, 1), **shape.coefficients}
     values = {key: _positive(instance, key) for key in defaults if key in instance}
     _warn_of_sparsity(instance.entries, remarks)

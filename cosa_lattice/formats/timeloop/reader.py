@@ -15,7 +15,7 @@ from cosa_lattice.formats.spelling import folded
 from cosa_lattice.formats.timeloop.architecture import accelerator_of
 from cosa_lattice.formats.timeloop.constraints import Translator, section_directives
 from cosa_lattice.formats.timeloop.directives import Directive
-from cosa_lattice.formats.timeloop.energy import energy_table, with_energies
+from cosa_lattice.formats.timeloop.energy import check_instances, energy_table, with_energies
 from cosa_lattice.formats.timeloop.keys import (
     ARCHITECTURE_KEYS,
     CONSTRAINT_KEYS,
@@ -54,7 +54,7 @@ def read_layers(documents: Sequence[Map], remarks: Remarks, others: bool = False
     layers = []
     for document in holders:
         extra = _extra(document)
-        name = extra.text("layer", Path(document.origin.file).stem.removesuffix(".prob"))
+        name = extra.text("layer", Path(document.origin.file).stem)
         layers.append(workload_of(document["problem"], document.at("problem"), name, shapes, remarks))
     return tuple(layers)
 
@@ -82,7 +82,10 @@ def apply_energy_table(documents: Sequence[Map], accelerator: Accelerator, remar
     for table, origin in tables[1:]:
         if table != tables[0][0]:
             raise InputError(f"this ERT differs from that of {tables[0][1]}; give one", origin)
-    return with_energies(accelerator, *tables[0], remarks) if tables else accelerator
+    if not tables:
+        return accelerator
+    check_instances(*next(sections(documents, "ERT")), accelerator, remarks)
+    return with_energies(accelerator, *tables[0], remarks)
 
 
 def read_constraints(

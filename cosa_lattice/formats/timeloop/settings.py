@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.fields import Fields
 from cosa_lattice.formats.spelling import folded
 from cosa_lattice.formats.tree import Map
 
+MOST_KEYS = 500
+
 
 def respelt(entries: Map, synonyms: Mapping[str, str]) -> Map:
     """The keys that have a value, folded and renamed. Of two synonyms, the one listed first counts."""
+    limits.check(len(entries), MOST_KEYS, "keys in one place", entries.origin)
     rank = {synonym: place for place, synonym in enumerate(synonyms, 1)}
     result = Map((), entries.origin)
     written: dict[str, str] = {}
@@ -40,6 +44,7 @@ def settings(
 def overlaid(below: Map, above: Map) -> Map:
     """The keys of both, with those of `above` winning."""
     result = Map({**below, **above}, above.origin)
+    limits.check(len(result), MOST_KEYS, "attributes", above.origin)
     result.origins = {key: (above if key in above else below).at(key) for key in result}
     return result
 

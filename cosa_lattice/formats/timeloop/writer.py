@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import string
 from collections.abc import Iterable, Iterator, Sequence
@@ -60,7 +61,8 @@ def _spatial(loops: LevelMapping, names: Table[str, str]) -> Section:
 
 
 def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Section:
-    """The flat architecture, problem and mapping. What Timeloop cannot say stands under `cosa_lattice` keys."""
+    """The flat architecture, problem and mapping. What Timeloop cannot say is under `cosa_lattice` keys."""
+    workload = _without_scalars(workload)
     letters = _letters(list(workload.sizes))
     notes = list(_departures(accelerator, workload, mapping, letters))
     accelerator, mapping = _expressible(accelerator, mapping)
@@ -70,9 +72,18 @@ def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -
         "problem": _problem(workload, letters),
         "mapping": _directives(accelerator, workload, mapping, letters),
     }
-    if tables := [_energy_table(level) for level in accelerator.levels if _needs_table(level)]:
+    if tables := list(_energy_tables(accelerator)):
         file["ERT"] = {"version": 0.3, "tables": tables}
     return file
+
+
+def _without_scalars(workload: Workload) -> Workload:
+    """Timeloop wants an axis on every tensor, so a scalar gets one of size 1."""
+    if all(tensor.axes for tensor in workload.tensors):
+        return workload
+    unit = "unit size"  # no einsum can hold this name
+    *inputs, output = (replace(tensor, axes=tensor.axes or (((unit, 1),),)) for tensor in workload.tensors)
+    return replace(workload, sizes={**workload.sizes, unit: 1}, inputs=tuple(inputs), output=output)
 
 
 def _letters(dimensions: Sequence[str]) -> dict[str, str]:
@@ -97,9 +108,9 @@ def _departures(
         yield f"dimensions are single letters: {', '.join(renamed)}"
     for level, loops in zip(accelerator.levels, mapping.levels, strict=True):
         if loops.spans_mesh:
-            yield f"the mesh beneath {level.name} is written as one row, since a dimension lies along both axes"
+            yield f"the mesh beneath {level.name} is written as one row: a dimension lies along both axes"
         if any(tensor.name in loops.keeps for tensor in _off_width(level, workload)):
-            yield f"timeloop-model counts each element at {level.name} as one word, so its energy and cycles differ"
+            yield f"timeloop-model counts each element at {level.name} as one word, whatever its width"
     if accelerator.mac.cycles > 1:
         yield f"timeloop-model counts one cycle for a MAC, not {accelerator.mac.cycles}"
 
@@ -144,41 +155,42 @@ def _architecture(accelerator: Accelerator, workload: Workload, mapping: Mapping
         x, y = x * level.fanout[0], y * level.fanout[1]
     mac = accelerator.mac
     arithmetic: Section = {"name": mac.name, "instances": x * y, "meshX": x, "word-bits": mac.word_bits}
-    if mac.energy_pj is not None:
-        arithmetic["energy"] = float(mac.energy_pj)
     if mac.cycles > 1:
         arithmetic[EXTRA_KEY] = {"cycles": mac.cycles}
     return {"arithmetic": arithmetic, "storage": storage[::-1]}
 
 
 def _storage(level: Level, workload: Workload, held: int) -> Section:
-    """`held` words must fit as Timeloop counts them, though narrow elements take less room than that."""
     section: Section = {"word-bits": level.word_bits, "block-size": level.block}
     extra: Section = {}
-    exact_default = True
-    if level.capacity_bits is not None:
-        entries = level.capacity_bits // level.word_bits
-        if _off_width(level, workload):
-            entries = max(entries, int(-(-held * level.buffering // 1)))
-        section["entries"] = entries = min(entries, _MOST_ENTRIES)
-        if entries * level.word_bits != level.capacity_bits:
-            extra["capacity_bits"] = level.capacity_bits
-        exact_default = not extra and entries % level.block == 0
-    if level.dram or level.capacity_bits is None:
+    is_dram = level.dram or level.capacity_bits is None
+    if is_dram:
         section["technology"] = "DRAM"
-    if level.cluster > 1:
-        # Timeloop allows no cluster of DRAM.
-        (extra if "technology" in section else section)[
-            "cluster" if "technology" in section else "cluster-size"
-        ] = level.cluster
+    if level.capacity_bits is not None:
+        section["entries"] = _entries(level.capacity_bits, level, workload, held)
+        if section["entries"] * level.word_bits != level.capacity_bits:
+            extra["capacity_bits"] = level.capacity_bits
+    if level.cluster > 1 and is_dram:
+        extra["cluster"] = level.cluster  # Timeloop allows no cluster of DRAM
+    elif level.cluster > 1:
+        section["cluster-size"] = level.cluster
     section |= {f"{kind}_bandwidth": float(limit) for kind, limit in level.bandwidths.items()}
     if level.buffering != 1:
         section["multiple-buffering"] = float(level.buffering)
-    if not _needs_table(level) and not (exact_default and level.read_pj is None):
+    default_holds = level.read_pj is None and not extra and section.get("entries", 0) % level.block == 0
+    if not (default_holds or _needs_table(level)):
         section["vector-access-energy"] = float(level.access_pj[0])
     if widths := {each.name: element_bits(level, workload, each) for each in _off_width(level, workload)}:
         extra["tensor_bits"] = widths
     return section | ({EXTRA_KEY: extra} if extra else {})
+
+
+def _entries(capacity_bits: int, level: Level, workload: Workload, held: int) -> int:
+    """Timeloop gives each of the `held` elements a whole word, so narrow ones need more entries."""
+    entries = capacity_bits // level.word_bits
+    if _off_width(level, workload):
+        entries = max(entries, math.ceil(held * level.buffering))
+    return min(entries, _MOST_ENTRIES)
 
 
 def _needs_table(level: Level) -> bool:
@@ -186,9 +198,16 @@ def _needs_table(level: Level) -> bool:
     return len(set(level.access_pj)) > 1
 
 
-def _energy_table(level: Level) -> Section:
-    actions = zip(("read", "write", "random_update"), level.access_pj, strict=True)
-    return {"name": level.name, "actions": [{"name": name, "energy": float(pj)} for name, pj in actions]}
+def _energy_tables(accelerator: Accelerator) -> Iterator[Section]:
+    energies = {
+        level.name: dict(zip(("read", "write", "random_update"), level.access_pj, strict=True))
+        for level in accelerator.levels
+        if _needs_table(level)
+    }
+    if accelerator.mac.energy_pj is not None:  # timeloop-model stops at an `energy` key with a fraction
+        energies[accelerator.mac.name] = {"mac_random": accelerator.mac.energy_pj}
+    for name, actions in energies.items():
+        yield {"name": name, "actions": [{"name": key, "energy": float(pj)} for key, pj in actions.items()]}
 
 
 def _problem(workload: Workload, letters: Table[str, str]) -> Section:
