@@ -1,0 +1,76 @@
+"""Accelerator scheduling and device allocation as mixed-integer programs, with proved bounds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Accelerator",
+    "Cluster",
+    "InputError",
+    "InputWarning",
+    "LayerSchedule",
+    "Level",
+    "Mac",
+    "Node",
+    "Plan",
+    "Ranking",
+    "Request",
+    "Schedule",
+    "Study",
+    "Tensor",
+    "Term",
+    "Workload",
+    "allocate",
+    "equations",
+    "evaluate",
+    "formulate_allocation",
+    "formulate_schedule",
+    "load",
+    "rank",
+    "schedule",
+    "study",
+]
+
+# Each name is imported when first used, so that the command line pays only for what it runs.
+_NAMES_BY_MODULE = {
+    "allocation.cluster": ("Cluster",),
+    "allocation.node": ("Node",),
+    "allocation.request": ("Request",),
+    "allocation.terms": ("Term",),
+    "api.allocation": ("allocate", "formulate_allocation", "rank", "study"),
+    "api.allocation_results": ("Plan", "Ranking", "Study"),
+    "api.inputs": ("load",),
+    "api.scheduling": ("evaluate", "formulate_schedule", "schedule"),
+    "api.scheduling_results": ("LayerSchedule", "Schedule"),
+    "errors": ("InputError", "InputWarning"),
+    "milp.equations": ("equations",),
+    "scheduling.accelerator": ("Accelerator", "Level", "Mac"),
+    "scheduling.workload": ("Tensor", "Workload"),
+}
+
+if TYPE_CHECKING:
+    from cosa_lattice.allocation.cluster import Cluster
+    from cosa_lattice.allocation.node import Node
+    from cosa_lattice.allocation.request import Request
+    from cosa_lattice.allocation.terms import Term
+    from cosa_lattice.api.allocation import allocate, formulate_allocation, rank, study
+    from cosa_lattice.api.allocation_results import Plan, Ranking, Study
+    from cosa_lattice.api.inputs import load
+    from cosa_lattice.api.scheduling import evaluate, formulate_schedule, schedule
+    from cosa_lattice.api.scheduling_results import LayerSchedule, Schedule
+    from cosa_lattice.errors import InputError, InputWarning
+    from cosa_lattice.milp.equations import equations
+    from cosa_lattice.scheduling.accelerator import Accelerator, Level, Mac
+    from cosa_lattice.scheduling.workload import Tensor, Workload
+else:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

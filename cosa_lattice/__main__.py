@@ -1,0 +1,4 @@
+from cosa_lattice.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="cosa-lattice")

@@ -1,0 +1,1 @@
+"""What the commands do, as functions. The public names are at the top of the package."""

@@ -1,0 +1,166 @@
+"""Schedule layers, cost a given mapping, or build one layer's model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cosa_lattice.api.inputs import PathLike, load, model_file
+from cosa_lattice.api.scheduling_results import LayerSchedule, Schedule, presented
+from cosa_lattice.budget import interrupts_deferred, stop_requested
+from cosa_lattice.errors import InputError
+from cosa_lattice.formats.inputs import Inputs
+from cosa_lattice.formats.output import unique_names
+from cosa_lattice.formats.results.stored import read_stored_schedule
+from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.network import NetworkResult, ShapeResult, evaluate_shape, schedule_network
+from cosa_lattice.scheduling.options import Objective, Options
+from cosa_lattice.scheduling.shapes import Shape, distinct_shapes
+
+if TYPE_CHECKING:
+    import pulp
+
+
+def schedule(
+    *inputs: object,
+    objective: Objective = "edp",
+    weights: tuple[float, float, float] | None = None,
+    gap: float | None = None,
+    time_limit: float | None = None,
+    max_cycles: int | None = None,
+    max_energy: float | None = None,
+    pad: bool = False,
+    pareto: bool = False,
+    span_mesh: bool | None = None,
+    layer: str | Iterable[str] = (),
+    dims: Mapping[str, int] | None = None,
+    export: PathLike | None = None,
+    jobs: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Schedule:
+    """The best mapping of each distinct layer on the accelerator, with a proved bound.
+
+    Inputs are as for `load`, and options as the flags of `cosa-lattice schedule`. `progress` is told how
+    many shapes are done, and of how many. Ctrl-C returns the best so far, with `interrupted` set.
+    """
+    options = Options(
+        objective, gap, time_limit, _weights(objective, weights), max_cycles, max_energy, pad, pareto
+    )
+    loaded = load(*inputs, dims=dims, layer=layer)
+    accelerator = _accelerator(loaded, span_mesh)
+    with interrupts_deferred():
+        notes = [] if export is None else _export(accelerator, loaded, options, model_file(export))
+        result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
+    return presented(result, loaded, notes)
+
+
+def evaluate(
+    *inputs: object, pad: bool = False, layer: str | Iterable[str] = (), dims: Mapping[str, int] | None = None
+) -> Schedule:
+    """The cost of the mapping among the inputs, or why it is illegal. No solver runs.
+
+    A `schedule.json` stands for the mappings of all its layers. With `pad`, a mapping may cover more than
+    its layer, and the excess counts as padding.
+    """
+    stored = [read_stored_schedule(source) for source in inputs]
+    others = (source for source, found in zip(inputs, stored, strict=True) if found is None)
+    loaded = load(*others, dims=dims, layer=layer)
+    accelerator, shapes = _accelerator(loaded), distinct_shapes(loaded.layers)
+    schedules = [found for found in stored if found is not None]
+    if len(schedules) + (loaded.mapping is not None) != 1:
+        problem = "more than one mapping" if schedules else "no mapping"
+        raise InputError(f"the inputs hold {problem}; give one file with `mapping:`, or one schedule.json")
+    if loaded.mapping is not None:
+        results = [evaluate_shape(accelerator, shape, loaded.mapping, pad) for shape in shapes]
+    else:
+        results = schedules[0].evaluated(accelerator, shapes)
+    return presented(NetworkResult(accelerator, "edp", tuple(results)), loaded)
+
+
+class ScheduleModel:
+    """One layer's MILP. The formulation's named variables are attributes of this object too."""
+
+    def __init__(self, loaded: Inputs, accelerator: Accelerator, shape: Shape, options: Options) -> None:
+        from cosa_lattice.scheduling.solve import formulate
+
+        self._formulation = formulate(accelerator, shape.workload, options)
+        self._loaded, self._accelerator, self._shape, self._options = loaded, accelerator, shape, options
+
+    @property
+    def problem(self) -> pulp.LpProblem:
+        return self._formulation.problem
+
+    def solve(self) -> LayerSchedule:
+        """Solves `problem` as it now stands. The mapping is checked and costed apart from the solver."""
+        layer = ShapeResult.of(self._formulation.solve(), self._shape.names)
+        result = NetworkResult(self._accelerator, self._options.objective, (layer,))
+        return presented(result, self._loaded).layers[0]
+
+    def export(self, path: PathLike) -> None:
+        self._formulation.export(model_file(path))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._formulation, name)
+
+    def __dir__(self) -> list[str]:
+        return [name for name in {*super().__dir__(), *dir(self._formulation)} if not name.startswith("_")]
+
+    def __repr__(self) -> str:
+        return f"<ScheduleModel of {self._shape.workload.name!r}, by {self._options.objective}>"
+
+
+def formulate_schedule(
+    *inputs: object,
+    objective: Objective = "edp",
+    weights: tuple[float, float, float] | None = None,
+    gap: float | None = None,
+    time_limit: float | None = None,
+    max_cycles: int | None = None,
+    max_energy: float | None = None,
+    pad: bool = False,
+    span_mesh: bool | None = None,
+    layer: str | Iterable[str] = (),
+    dims: Mapping[str, int] | None = None,
+) -> ScheduleModel:
+    """The model that `schedule` would solve for one layer, to read, change and solve."""
+    options = Options(objective, gap, time_limit, _weights(objective, weights), max_cycles, max_energy, pad)
+    loaded = load(*inputs, dims=dims, layer=layer)
+    accelerator, shapes = _accelerator(loaded, span_mesh), distinct_shapes(loaded.layers)
+    if len(shapes) > 1:
+        example = f"layer={shapes[0].workload.name!r}"
+        raise InputError(f"a model is for one layer, and there are {len(shapes)}; pick one, as in {example}")
+    return ScheduleModel(loaded, accelerator, shapes[0], options)
+
+
+def _weights(objective: Objective, weights: tuple[float, float, float] | None) -> tuple[float, float, float]:
+    if weights is not None and objective != "cosa":
+        raise InputError(
+            f"weights belong to the objective cosa, not {objective}; choose it, or leave them out"
+        )
+    return Options.weights if weights is None else weights
+
+
+def _accelerator(loaded: Inputs, span_mesh: bool | None = None) -> Accelerator:
+    if loaded.accelerator is None:
+        raise InputError("the inputs hold no accelerator; add its file, or a built-in name such as simba")
+    if not loaded.layers:
+        raise InputError(
+            "the inputs hold no layer; add a file of layers, or a built-in name such as resnet50"
+        )
+    return loaded.accelerator if span_mesh is None else replace(loaded.accelerator, span_mesh=span_mesh)
+
+
+def _export(accelerator: Accelerator, loaded: Inputs, options: Options, path: Path) -> Sequence[str]:
+    """Writes each shape's model, and returns a note on the files' names where there are several."""
+    from cosa_lattice.scheduling.solve import formulate
+
+    layers = [shape.workload for shape in distinct_shapes(loaded.layers)]
+    paths = [path.with_stem(f"{path.stem}-{name}") for name in unique_names(layer.name for layer in layers)]
+    for layer, own_path in zip(layers, paths if len(paths) > 1 else [path], strict=True):
+        if not stop_requested():
+            formulate(accelerator, layer, options).export(own_path)
+    return [f"each shape's model has its own file, such as {paths[0]}"] if len(paths) > 1 else []

@@ -1,0 +1,87 @@
+"""The commands `allocate`, `rank` and `study`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import cosa_lattice
+from cosa_lattice.budget import interrupts_deferred
+from cosa_lattice.cli import flags, output
+
+
+@click.command()
+@flags.inputs
+@click.option(
+    "--method",
+    type=click.Choice(["milp", "ranked", "fifo"], case_sensitive=False),
+    default="milp",
+    show_default=True,
+    help="Optimise, or place greedily: greatest height first, or in input order.",
+)
+@click.option(
+    "--policy",
+    type=click.Choice(["count", "height", "devices"], case_sensitive=False),
+    default="count",
+    show_default=True,
+    help="What to maximise. Under overload, count starves large requests.",
+)
+@click.option("--gap", type=float, default=0.0, metavar="G", help="Stop once proved within this fraction.")
+@click.option("--time-limit", type=float, metavar="SECONDS", help="Time for the batch.")
+@click.option("--release", multiple=True, metavar="NAME", help="First end this running work. Repeatable.")
+@flags.as_json
+@flags.out
+@flags.export
+def allocate(inputs: tuple[str, ...], as_json: bool, out: Path | None, **options: Any) -> None:
+    """Give a cluster's devices to a batch of requests.
+
+    \b
+      cosa-lattice allocate nodes.csv pods.csv --out monday
+      cosa-lattice allocate monday/state.json more.yaml --release job-7
+    """
+    loaded = cosa_lattice.load(*inputs)
+    output.prepare(out)
+    with interrupts_deferred():
+        with output.progress("Allocating"):
+            plan = cosa_lattice.allocate(loaded, **options)
+        with output.saving(plan.save, out):
+            output.print_result(plan, as_json)
+        output.finish(plan.interrupted, complete=plan.status in ("optimal", "feasible"))
+
+
+@click.command()
+@flags.inputs
+@flags.as_json
+def rank(inputs: tuple[str, ...], as_json: bool) -> None:
+    """Show the order and heights of requests on a cluster."""
+    output.print_result(cosa_lattice.rank(*inputs), as_json)
+
+
+@click.command()
+@click.option(
+    "--batches",
+    type=click.IntRange(min=1),
+    default=800,
+    show_default=True,
+    metavar="N",
+    help="Batches for each generator and size.",
+)
+@click.option("--seed", type=int, default=0, show_default=True, metavar="N", help="Seed of the generators.")
+@flags.jobs
+@flags.as_json
+@flags.out
+def study(as_json: bool, out: Path | None, **options: Any) -> None:
+    """Compare fifo, ranked and milp on random batches.
+
+    This is the experiment of Yu et al., "Relation-oriented resource allocation for multi-accelerator
+    systems", ASAP 2016.
+    """
+    output.prepare(out)
+    with interrupts_deferred():
+        with output.progress("Allocating batches") as progress:
+            result = cosa_lattice.study(progress=progress, **options)
+        with output.saving(result.save, out):
+            output.print_result(result, as_json)
+        output.finish(result.interrupted)

@@ -1,0 +1,78 @@
+"""Arguments and flags that several commands have."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+
+def _sizes(context: click.Context, flag: click.Parameter, settings: tuple[str, ...]) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    for setting in settings:
+        name, _, value = setting.rpartition("=")
+        if not name:
+            raise click.BadParameter(f"write NAME=VALUE, as in batch=1, not {setting!r}")
+        size = click.IntRange(min=1).convert(value, flag, context)
+        if sizes.setdefault(name, size) != size:
+            raise click.BadParameter(f"{name!r} is given two values")
+    return sizes
+
+
+def _weights(context: click.Context, flag: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    if text.count(",") != 2:
+        raise click.BadParameter(f"give three numbers, as in 0.1,10,1, not {text!r}")
+    return tuple(click.FLOAT.convert(part, flag, context) for part in text.split(","))
+
+
+inputs = click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+out = click.option(
+    "--out", type=click.Path(path_type=Path), metavar="DIR", help="Also write the result's files here."
+)
+export = click.option(
+    "--export", type=click.Path(path_type=Path), metavar="FILE", help="Write the MILP as FILE.lp or FILE.mps."
+)
+jobs = click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Processes to solve in.  [default: one a core, at most 4]",
+)
+dim = click.option(
+    "--dim",
+    "dims",
+    multiple=True,
+    callback=_sizes,
+    metavar="NAME=VALUE",
+    help="Set a symbolic size of an ONNX model. Repeatable.",
+)
+layer = click.option("--layer", multiple=True, metavar="NAME", help="Take only this layer. Repeatable.")
+objective = click.option(
+    "--objective",
+    type=click.Choice(["edp", "energy", "latency", "cosa"], case_sensitive=False),
+    default="edp",
+    show_default=True,
+    help="What to minimise.",
+)
+weights = click.option(
+    "--weights",
+    callback=_weights,
+    metavar="U,C,T",
+    help="Weights of utilisation, compute and traffic in the cosa objective.  [default: 0.1,10,1]",
+)
+layer_gap = click.option(
+    "--gap",
+    type=float,
+    metavar="G",
+    help="Stop once proved within this fraction of the optimum.  [default: 0.01; 0 for cosa]",
+)
+layer_time_limit = click.option("--time-limit", type=float, metavar="SECONDS", help="Time for each layer.")
+pad = click.option("--pad", is_flag=True, help="Round dimensions up where that pays.")
+span_mesh = click.option(
+    "--span-mesh/--no-span-mesh",
+    default=None,
+    help="Let one dimension lie along both axes of a mesh.  [default: as the accelerator says]",
+)

@@ -1,0 +1,62 @@
+"""The commands, and what turns their troubles into messages and exit codes."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from cosa_lattice import __version__
+from cosa_lattice.cli.allocation import allocate, rank, study
+from cosa_lattice.cli.output import BAD_INPUT, INTERRUPTED, say
+from cosa_lattice.cli.scheduling import evaluate, schedule
+from cosa_lattice.errors import InputError, InputWarning
+
+
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Nothing here multiplies large matrices, and idle BLAS threads cost start-up time on every core.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("always", InputWarning)
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
+        except InputError as error:
+            say("error", str(error))
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            say("interrupted", "stopped at once")
+            ctx.exit(INTERRUPTED)
+
+
+def _show_warning(message: Warning | str, *details: object, **named_details: object) -> None:
+    say("warning", str(message))
+
+
+@click.group(
+    cls=_Program,
+    commands=[schedule, evaluate, allocate, rank, study],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="cosa-lattice", message="%(prog)s %(version)s")
+def main() -> None:
+    """Schedule layers on an accelerator, and allocate devices to requests, with proved bounds.
+
+    An INPUT is a file, a folder or a built-in name. Inputs merge by what they hold, in any order.
+
+    \b
+      cosa-lattice schedule simba resnet50
+      cosa-lattice allocate nodes.csv pods.csv
+
+    Exit codes: 0 a result; 1 no result for some part; 2 bad input; 130 Ctrl-C.
+    """

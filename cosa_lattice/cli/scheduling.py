@@ -1,0 +1,83 @@
+"""The commands `schedule` and `evaluate`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import cosa_lattice
+from cosa_lattice.budget import interrupts_deferred
+from cosa_lattice.cli import flags, output
+
+if TYPE_CHECKING:
+    from cosa_lattice.api.scheduling_results import Schedule
+
+
+@click.command()
+@flags.inputs
+@flags.objective
+@flags.weights
+@flags.layer_gap
+@flags.layer_time_limit
+@click.option("--max-cycles", type=int, metavar="N", help="A budget of cycles for each layer.")
+@click.option("--max-energy", type=float, metavar="PJ", help="A budget of energy for each layer, in pJ.")
+@click.option("--pareto", is_flag=True, help="Also find each layer's energy-latency front.")
+@flags.pad
+@flags.span_mesh
+@flags.layer
+@flags.dim
+@flags.jobs
+@flags.as_json
+@flags.out
+@flags.export
+def schedule(
+    inputs: tuple[str, ...],
+    layer: tuple[str, ...],
+    dims: dict[str, int],
+    as_json: bool,
+    out: Path | None,
+    **options: Any,
+) -> None:
+    """Find the best mapping of each layer on an accelerator.
+
+    \b
+      cosa-lattice schedule simba resnet50
+      cosa-lattice schedule arch.yaml mapspace.yaml layer.yaml --out results
+    """
+    loaded = cosa_lattice.load(*inputs, layer=layer, dims=dims)
+    output.prepare(out)
+    with interrupts_deferred():
+        with output.progress("Scheduling") as progress:
+            result = cosa_lattice.schedule(loaded, progress=progress, **options)
+        _deliver(result, as_json, out)
+
+
+@click.command()
+@flags.inputs
+@click.option("--pad", is_flag=True, help="Count what the mapping covers beyond the layer as padding.")
+@flags.layer
+@flags.dim
+@flags.as_json
+@flags.out
+def evaluate(inputs: tuple[str, ...], as_json: bool, out: Path | None, **options: Any) -> None:
+    """Cost a given mapping, or say why it is illegal.
+
+    \b
+      cosa-lattice evaluate arch.yaml layer.yaml mapping.yaml
+      cosa-lattice evaluate simba resnet50 results/schedule.json
+    """
+    result = cosa_lattice.evaluate(*inputs, **options)
+    output.prepare(out)
+    _deliver(result, as_json, out)
+
+
+def _deliver(result: Schedule, as_json: bool, out: Path | None) -> None:
+    from cosa_lattice.formats.results.schedule import timeloop_notes
+
+    with output.saving(result.save, out):
+        output.print_result(result, as_json)
+    if out is not None:
+        output.print_remarks(f"in the whole Timeloop files, {note}" for note in timeloop_notes(result))
+    output.finish(result.interrupted, result.complete)

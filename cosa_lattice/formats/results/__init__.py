@@ -1,0 +1,1 @@
+"""Results as JSON, and as the files of an output folder. docs/results.md lists the keys."""

@@ -1,0 +1,111 @@
+"""A plan as JSON and CSV; a ranking and a study as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from cosa_lattice.allocation.node import Placement
+from cosa_lattice.allocation.quantity import Quantity, quantity_text
+from cosa_lattice.allocation.results import Decision, Plan, Ranking, Study
+from cosa_lattice.formats.output import csv_text
+from cosa_lattice.formats.results.document import FORMAT, Document, finite
+
+_PLACEMENT_COLUMNS = ("part", "term", "node", "devices", "share", "profile", "offset")
+
+
+def plan_document(plan: Plan) -> Document:
+    return {
+        "format": FORMAT,
+        "method": plan.method,
+        "policy": plan.policy,
+        "status": plan.status,
+        **asdict(plan.summary),
+        "bound": finite(plan.bound),
+        "gap": finite(plan.gap),
+        "seconds": round(plan.seconds, 4),
+        "fifo": asdict(plan.fifo),
+        "classes": [asdict(total) for total in plan.classes],
+        "requests": [_decision(decision) for decision in plan.requests],
+    }
+
+
+def _decision(decision: Decision) -> Document:
+    document = {"name": decision.name, "height": decision.height, "served": decision.served}
+    if not decision.served:
+        return {**document, "cause": decision.cause, "reason": decision.reason}
+    in_gang = decision.request.gang > 1
+    return {**document, "placement": [_placement(each, in_gang) for each in decision.placements]}
+
+
+def _placement(placement: Placement, in_gang: bool) -> Document:
+    document: Document = {"term": placement.term, "node": placement.node, "devices": list(placement.devices)}
+    if in_gang:
+        document["part"] = placement.part
+    if placement.share is not None:
+        document["share"] = _number(placement.share)
+    if placement.profile is not None:
+        document |= {"profile": placement.profile, "offset": placement.offset}
+    if placement.resources:
+        document["resources"] = {name: _number(amount) for name, amount in placement.resources.items()}
+    return document
+
+
+def _number(amount: Quantity) -> float:
+    return amount.numerator if amount.denominator == 1 else float(amount)
+
+
+def plan_csv(plan: Plan) -> str:
+    """A row for each placement, and one for each refused request."""
+    header = ("name", "request", "height", "served", *_PLACEMENT_COLUMNS, "cause", "reason")
+    return csv_text(header, (row for decision in plan.requests for row in _rows(decision)))
+
+
+def _rows(decision: Decision) -> Iterator[Sequence[object]]:
+    request = (decision.name, decision.request.label, decision.height, str(decision.served).lower())
+    if not decision.served:
+        yield (*request, *[None] * len(_PLACEMENT_COLUMNS), decision.cause, decision.reason)
+    for each in decision.placements:
+        devices = " ".join(map(str, each.devices))
+        share = None if each.share is None else quantity_text(each.share)
+        yield (
+            *request,
+            each.part,
+            each.term,
+            each.node,
+            devices,
+            share,
+            each.profile,
+            each.offset,
+            None,
+            None,
+        )
+
+
+def ranking_document(ranking: Ranking) -> Document:
+    return {
+        "format": FORMAT,
+        "exact": ranking.exact,
+        "down_sets": ranking.down_sets,
+        "classes": [
+            {
+                "labels": list(each.labels),
+                "height": each.height,
+                "covers": list(each.covers),
+                "requests": list(each.requests),
+            }
+            for each in ranking.classes
+        ],
+        "never_fit": [{"name": decision.name, "reason": decision.reason} for decision in ranking.never_fit],
+    }
+
+
+def study_document(study: Study) -> Document:
+    return {
+        "format": FORMAT,
+        "batches": study.batches,
+        "seed": study.seed,
+        "seconds": round(study.seconds, 4),
+        "rows": [asdict(row) for row in study.rows],
+        "loads": [asdict(point) for point in study.loads],
+    }

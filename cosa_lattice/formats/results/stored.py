@@ -1,0 +1,67 @@
+"""A schedule's JSON, read back as the mappings of its layers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cosa_lattice.errors import InputError
+from cosa_lattice.formats.documents import read_documents
+from cosa_lattice.formats.fields import listed
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.results.document import FORMAT
+from cosa_lattice.formats.tree import Map, Seq
+from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.network import ShapeResult, evaluate_shape
+from cosa_lattice.scheduling.shapes import Shape
+
+
+@dataclass(frozen=True)
+class StoredSchedule:
+    layers: Seq
+
+    def evaluated(self, accelerator: Accelerator, shapes: Sequence[Shape]) -> list[ShapeResult]:
+        """Each shape under the mapping stored for a layer of its name and sizes."""
+        by_name: dict[str, list[Map]] = {}
+        for entry, origin in self.layers.located():
+            if not isinstance(entry, Map) or not isinstance(entry.get("names"), Seq):
+                raise InputError("this is not a layer as `schedule --json` writes it", origin)
+            for name in entry["names"]:
+                by_name.setdefault(str(name), []).append(entry)
+        return [self._evaluated(accelerator, shape, by_name.get(shape.names[0], [])) for shape in shapes]
+
+    def _evaluated(self, accelerator: Accelerator, shape: Shape, namesakes: list[Map]) -> ShapeResult:
+        from cosa_lattice.formats.timeloop.reader import read_mapping
+
+        layer = shape.workload
+        entry = next((entry for entry in namesakes if entry.get("sizes") == layer.sizes), None)
+        if entry is None:
+            advice = "give the layers that it was made from, or pick some with --layer"
+            raise InputError(f"it has no layer {layer.name} of these sizes; {advice}", self.layers.origin)
+        # Layers may share a name and sizes and still differ, as by stride. They were stored in this order.
+        namesakes.remove(entry)
+        mapping = read_mapping([entry.only(["mapping"])], accelerator, layer, Remarks())
+        if mapping is None:
+            reason = "the stored schedule has no mapping for this layer"
+            return ShapeResult(
+                layer,
+                "infeasible" if entry.get("status") == "infeasible" else "time_limit",
+                reason=reason,
+                names=shape.names,
+            )
+        return evaluate_shape(accelerator, shape, mapping, pad=bool(entry.get("padded_sizes")))
+
+
+def read_stored_schedule(source: object) -> StoredSchedule | None:
+    """`None` if `source` is any other input."""
+    if not isinstance(source, str | os.PathLike) or not os.path.isfile(source):
+        return None
+    path = Path(source)
+    for document in read_documents(path) if path.suffix.lower() == ".json" else ():
+        if isinstance(document, Map) and document.keys() >= {"format", "objective", "layers"}:
+            if document["format"] != FORMAT:
+                raise InputError(f"this version reads format {FORMAT}; upgrade it", document.at("format"))
+            return StoredSchedule(listed(document["layers"], "layers", document.at("layers")))
+    return None

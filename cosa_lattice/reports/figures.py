@@ -1,0 +1,61 @@
+"""Numbers as reports print them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+NOTHING = "-"
+
+_ENERGY_UNITS = (("J", 1e12), ("mJ", 1e9), ("uJ", 1e6), ("nJ", 1e3))
+
+
+@dataclass(frozen=True)
+class EnergyUnit:
+    name: str
+    pj: float
+
+    @staticmethod
+    def suiting(pj: float) -> EnergyUnit:
+        return next((EnergyUnit(*unit) for unit in _ENERGY_UNITS if pj >= unit[1]), EnergyUnit("pJ", 1))
+
+    def text(self, pj: float) -> str:
+        amount = pj / self.pj
+        return f"{amount:.1e}" if 0 < amount < 0.005 else f"{amount:,.2f}"
+
+
+def energy(pj: float) -> str:
+    unit = EnergyUnit.suiting(pj)
+    return f"{unit.text(pj)} {unit.name}"
+
+
+def percent(fraction: float | None, places: int = 1) -> str:
+    """Only a true zero prints as zero, because a gap of zero is a proof."""
+    if fraction is None:
+        return NOTHING
+    least = 10**-places
+    return f"<{least:.{places}f}%" if 1e-9 < fraction < least / 100 else f"{fraction:.{places}%}"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    if abs(value) >= 1e9:
+        return f"{value:.4e}"
+    return f"{value:.4g}" if abs(value) < 1 else f"{value:,.3f}".rstrip("0").rstrip(".")
+
+
+def size(bits: int) -> str:
+    for unit, scale in (("GiB", 2**33), ("MiB", 2**23), ("KiB", 2**13)):
+        if bits >= scale:
+            return f"{number(round(bits / scale, 2))} {unit}"
+    return f"{number(bits / 8)} B"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

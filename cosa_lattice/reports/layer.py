@@ -1,0 +1,145 @@
+"""One layer in full: its figures, its loop nest, its buffers, its energy and its front."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
+from cosa_lattice.reports.figures import NOTHING, EnergyUnit, energy, number, percent, size, some_of
+from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.cost import Cost
+from cosa_lattice.scheduling.mapping import LevelMapping, Mapping
+from cosa_lattice.scheduling.network import ShapeResult
+from cosa_lattice.scheduling.options import Objective
+from cosa_lattice.scheduling.results import LayerResult
+from cosa_lattice.scheduling.workload import Workload
+
+OBJECTIVES = {"edp": "EDP", "energy": "energy", "latency": "latency", "cosa": "CoSA objective"}
+_UNITS = {"edp": " pJ x cycles", "energy": " pJ", "latency": " cycles", "cosa": ""}
+_DEEPEST_INDENT = 12
+
+
+def layer_report(accelerator: Accelerator, objective: Objective, layer: ShapeResult) -> Iterator[Block]:
+    workload, cost = layer.workload, layer.cost
+    yield Heading(f"{workload.name} on {accelerator.name}: {layer.status}")
+    yield f"Sizes: {' '.join(f'{name}={extent}' for name, extent in workload.sizes.items())}"
+    if workload.count > 1:
+        names = f" ({some_of(layer.names)})" if len(layer.names) > 1 else ""
+        yield f"Occurs {workload.count:,} times{names}; the figures are for one."
+    if cost is None or layer.mapping is None:
+        yield f"No result: {layer.reason}"
+        return
+    yield from _headline(accelerator, objective, layer, cost)
+    yield Heading("Loop nest, and the words of each tensor that a level keeps")
+    yield loop_nest(layer.mapped_workload, layer.mapping, cost)
+    yield Heading("Levels")
+    yield _levels(accelerator, cost)
+    yield from _energy(workload, cost)
+    yield from front_report(layer)
+
+
+def _headline(
+    accelerator: Accelerator, objective: Objective, layer: LayerResult, cost: Cost
+) -> Iterator[str]:
+    in_use = round(cost.utilisation * accelerator.mac_count)
+    compute = "" if cost.limited_by == "compute" else f" (compute alone takes {cost.compute_cycles:,})"
+    yield f"MACs: {layer.workload.macs:,}{_padding(layer)}"
+    yield f"Cycles: {cost.cycles:,}, limited by {cost.limited_by}{compute}"
+    yield f"Energy: {energy(cost.energy_pj)}, {number(cost.energy_pj / layer.workload.macs)} pJ a MAC"
+    yield f"Array: {in_use:,} of {accelerator.mac_count:,} MACs in use ({percent(cost.utilisation)})"
+    if objective != "edp" or layer.objective_value is None:
+        yield f"EDP: {number(cost.edp)}{_UNITS['edp']}"
+    if layer.objective_value is not None:
+        name = "EDP" if objective == "edp" else f"Objective ({objective})"
+        proof = "" if layer.bound is None else f", bound {number(layer.bound)}, gap {percent(layer.gap, 2)}"
+        yield f"{name}: {number(layer.objective_value)}{_UNITS[objective]}{proof}"
+
+
+def padded_sizes(layer: LayerResult) -> str:
+    padded = layer.mapped_workload.sizes
+    sizes = layer.workload.sizes.items()
+    return ", ".join(f"{name} {extent} to {padded[name]}" for name, extent in sizes if padded[name] != extent)
+
+
+def _padding(layer: LayerResult) -> str:
+    extra = layer.mapped_workload.macs - layer.workload.macs
+    return f" useful, and {extra:,} of padding ({padded_sizes(layer)})" if extra else ""
+
+
+def loop_nest(workload: Workload, mapping: Mapping, cost: Cost) -> Table:
+    """Outermost loop first. A tensor's column has its tile at each level where it lives."""
+    names = [tensor.name for tensor in workload.tensors]
+    rows: list[list[str]] = []
+    depth = 0
+    for level, used in zip(mapping.levels, cost.levels, strict=True):
+        title = level.level
+        tiles = [f"{used.tensors[name].tile:,}" if name in used.tensors else NOTHING for name in names]
+        for loop in list(_loops(level)) or [""]:
+            rows.append([title, loop and " " * min(depth, _DEEPEST_INDENT) + loop, *tiles])
+            title, tiles, depth = "", [""] * len(names), depth + bool(loop)
+    return Table([Column("Level"), Column("Loop", wraps=False), *figures(*names)], rows)
+
+
+def _loops(level: LevelMapping) -> Iterator[str]:
+    yield from (f"for {name} in [0:{extent})" for name, extent in reversed(level.temporal) if extent > 1)
+    for axis, loops in (("Y", level.spatial_y), ("X", level.spatial_x)):
+        yield from (f"parfor {name} in [0:{extent}) {axis}" for name, extent in reversed(loops) if extent > 1)
+
+
+def _levels(accelerator: Accelerator, cost: Cost) -> Table:
+    rows = [
+        [
+            level.name,
+            f"{used.instances:,} of {accelerator.instances(index):,}",
+            size(used.used_bits),
+            NOTHING if level.usable_bits is None else size(level.usable_bits),
+            percent(used.fullness),
+            percent(max(used.cycles.values()) / cost.cycles) if used.cycles else NOTHING,
+        ]
+        for index, (level, used) in enumerate(zip(accelerator.levels, cost.levels, strict=True))
+    ]
+    return Table([Column("Level"), *figures("In use", "Tiles", "Room", "Full", "Bandwidth used")], rows)
+
+
+def _energy(workload: Workload, cost: Cost) -> Iterator[Block]:
+    unit = EnergyUnit.suiting(cost.energy_pj / 10)
+    names = [tensor.name for tensor in workload.tensors]
+
+    def row(title: str, parts: dict[str, float], total: float) -> list[str]:
+        cells = [unit.text(parts[name]) if name in parts else NOTHING for name in names]
+        return [title, *cells, unit.text(total), percent(total / cost.energy_pj if cost.energy_pj else None)]
+
+    by_level = [{name: each.energy_pj for name, each in level.tensors.items()} for level in cost.levels]
+    rows = [
+        row(level.name, parts, level.energy_pj) for level, parts in zip(cost.levels, by_level, strict=True)
+    ]
+    by_tensor = {name: sum(parts.get(name, 0.0) for parts in by_level) for name in names}
+    yield Heading(f"Energy in {unit.name}")
+    yield Table(
+        [Column("Level"), *figures(*names, "Total", "Share")],
+        [*rows, row("MACs", {}, cost.mac_energy_pj)],
+        row("Total", by_tensor, cost.energy_pj),
+    )
+
+
+def front_report(layer: LayerResult) -> Iterator[Block]:
+    points = [(point, point.cost, point.mapping) for point in layer.front if point.cost and point.mapping]
+    if not points:
+        return
+    unit = EnergyUnit.suiting(min(cost.energy_pj for _, cost, _ in points) / 10)
+    rows = [
+        [f"{cost.cycles:,}", unit.text(cost.energy_pj), percent(point.gap, 2), _in_one_line(mapping)]
+        for point, cost, mapping in points
+    ]
+    yield Heading(f"Energy-latency front of {layer.workload.name}")
+    yield Table([*figures("Cycles", f"Energy {unit.name}", "Gap"), Column("Mapping")], rows)
+    yield "Each level has its loops, outermost first; /X and /Y mark the spatial ones."
+
+
+def _in_one_line(mapping: Mapping) -> str:
+    def described(level: LevelMapping) -> str:
+        kinds = (("", level.temporal), ("/Y", level.spatial_y), ("/X", level.spatial_x))
+        loops = [f"{name}={n}{mark}" for mark, loops in kinds for name, n in reversed(loops) if n > 1]
+        return " ".join([f"{level.level}[{','.join(level.keeps)}]", *loops])
+
+    return "; ".join(map(described, mapping.levels))

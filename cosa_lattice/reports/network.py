@@ -1,0 +1,102 @@
+"""A schedule: one layer in full, or a table of a network's shapes with totals."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
+from cosa_lattice.reports.figures import NOTHING, EnergyUnit, counted, energy, percent, some_of
+from cosa_lattice.reports.layer import OBJECTIVES, front_report, layer_report, padded_sizes
+from cosa_lattice.scheduling.network import NetworkResult, ShapeResult
+
+_MOST_MERGED_LINES = 12
+
+
+def schedule_report(schedule: NetworkResult) -> Iterator[Block]:
+    if len(schedule.layers) == 1:
+        yield from layer_report(schedule.accelerator, schedule.objective, schedule.layers[0])
+        return
+    layers = counted(sum(layer.workload.count for layer in schedule.layers), "layer")
+    shapes = counted(len(schedule.layers), "shape")
+    yield Heading(f"{layers} in {shapes} on {schedule.accelerator.name}, by {OBJECTIVES[schedule.objective]}")
+    yield _table(schedule)
+    yield from _totals(schedule)
+    yield from _asides(schedule)
+    for layer in schedule.layers:
+        yield from front_report(layer)
+
+
+def _table(schedule: NetworkResult) -> Table:
+    least = min((layer.cost.energy_pj for layer in schedule.layers if layer.cost), default=0)
+    unit = EnergyUnit.suiting(max(least, schedule.energy_pj / 1e7))
+    columns = [
+        Column("Layer"),
+        *figures("Count"),
+        Column("MACs", figures=True, spare=True),
+        *figures("Cycles", f"Energy {unit.name}", "Array"),
+        Column("Limited by", spare=True),
+        *figures("Gap"),
+        Column("Status"),
+    ]
+    count = sum(layer.workload.count for layer in schedule.layers if layer.cost)
+    totals = [f"{count:,}", f"{schedule.macs:,}", f"{schedule.cycles:,}", unit.text(schedule.energy_pj)]
+    return Table(columns, [_row(layer, unit) for layer in schedule.layers], ["Total", *totals, *[""] * 4])
+
+
+def _row(layer: ShapeResult, unit: EnergyUnit) -> list[str]:
+    workload, cost = layer.workload, layer.cost
+    costs = [NOTHING] * 4
+    if cost:
+        limit = cost.limited_by.removesuffix(" bandwidth")
+        costs = [f"{cost.cycles:,}", unit.text(cost.energy_pj), percent(cost.utilisation, 0), limit]
+    counts = [f"{workload.count:,}", f"{workload.macs:,}"]
+    return [workload.name, *counts, *costs, percent(layer.gap, 2), layer.status]
+
+
+def _totals(schedule: NetworkResult) -> Iterator[str]:
+    solved = [(layer, layer.cost) for layer in schedule.layers if layer.cost]
+    if not solved:
+        return
+    padding = sum(
+        each.workload.count * (each.mapped_workload.macs - each.workload.macs) for each, _ in solved
+    )
+    macs = (
+        f"{schedule.macs:,} useful MACs and {padding:,} of padding" if padding else f"{schedule.macs:,} MACs"
+    )
+    title = "Total" if schedule.complete else f"Total of {len(solved)} of the {len(schedule.layers)} shapes"
+    yield f"{title}: {macs}, {schedule.cycles:,} cycles, {energy(schedule.energy_pj)}"
+    cycles: Counter[str] = Counter()
+    spent = dict.fromkeys((level.name for level in schedule.accelerator.levels), 0.0)
+    for layer, cost in solved:
+        cycles[cost.limited_by] += layer.workload.count * cost.cycles
+        for level in cost.levels:
+            spent[level.name] += layer.workload.count * level.energy_pj
+    yield f"Cycles limited by: {_shares(list(cycles.items()))}"
+    if schedule.energy_pj:
+        in_macs = sum(layer.workload.count * cost.mac_energy_pj for layer, cost in solved)
+        yield f"Energy spent in: {_shares([*spent.items(), ('MACs', in_macs)])}"
+
+
+def _shares(parts: list[tuple[str, float]]) -> str:
+    total = sum(amount for _, amount in parts)
+    ordered = sorted(parts, key=lambda part: -part[1])
+    return ", ".join(f"{name} {percent(amount / total, 0)}" for name, amount in ordered if amount)
+
+
+def _asides(schedule: NetworkResult) -> Iterator[Block]:
+    if merged := [layer.names for layer in schedule.layers if len(layer.names) > 1]:
+        yield Heading("Layers of one shape")
+        yield from (f"{names[0]}: also {some_of(names[1:], 4)}" for names in merged[:_MOST_MERGED_LINES])
+        if len(merged) > _MOST_MERGED_LINES:
+            yield f"The JSON lists these and {len(merged) - _MOST_MERGED_LINES:,} more under `names`."
+    if padded := [layer for layer in schedule.layers if padded_sizes(layer)]:
+        yield Heading("Padded")
+        yield from (f"{layer.workload.name}: {padded_sizes(layer)}" for layer in padded)
+    failed: dict[str | None, list[str]] = {}
+    for layer in schedule.layers:
+        if not layer.cost:
+            failed.setdefault(layer.reason, []).append(layer.workload.name)
+    if failed:
+        yield Heading("No result")
+        yield from (f"{some_of(names)}: {reason}" for reason, names in failed.items())
