@@ -133,7 +133,7 @@ def level_of(component: Component, fanout: tuple[int, int], outermost: bool, rem
     _refuse_least_fullness(attributes)
     word_bits = _word_bits(attributes, remarks)
     block, cluster = _block_and_cluster(attributes, word_bits)
-    dram = "dram" in component.kind.lower() or str(attributes.entries.get("technology")).upper() == "DRAM"
+    dram = "dram" in component.kind.lower() or attributes.text("technology", "").upper() == "DRAM"
     capacity = _capacity_bits(attributes, word_bits, block)
     if capacity is None and not dram:
         if not outermost:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import libconf
 
@@ -26,9 +26,11 @@ def parse(path: Path) -> Map:
         depth += (token.type in ("{", "(", "[")) - (token.type in ("}", ")", "]"))
         limits.check(depth, limits.NESTING, "levels of nesting", _origin(token))
         tokens.append(token)
+    if not tokens:
+        raise InputError("the file is empty; give an arch, a problem or a mapspace", Origin(str(path)))
     stream = libconf.TokenStream(tokens)
     try:
-        return _Parser(stream).parse() if tokens else Map((), Origin(str(path)))
+        return cast(Map, _Parser(stream).parse())
     except libconf.ConfigParseError:
         found = "it ends early" if stream.finished() else f"{stream.peek().text[:60]} is out of place"
         problem = f"this is not valid libconfig: {found}. {_ADVICE}"

@@ -22,7 +22,7 @@ def respelt(entries: Map, synonyms: Mapping[str, str]) -> Map:
     written: dict[str, str] = {}
     for key in sorted(entries, key=lambda key: rank.get(folded(key), 0)):
         first = written.setdefault(folded(key), key)
-        if entries[first] != entries[key]:
+        if first != key and entries[first] != entries[key]:
             raise InputError(f"{first} and {key} are one key, with two values; keep one", entries.at(key))
         proper = synonyms.get(folded(key), folded(key))
         if entries[key] is not None and proper not in result:

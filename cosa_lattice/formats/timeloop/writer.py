@@ -14,7 +14,7 @@ from cosa_lattice.formats.timeloop.keys import EXTRA_FORMAT, EXTRA_KEY
 from cosa_lattice.scheduling.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.cost import element_bits
 from cosa_lattice.scheduling.mapping import LevelMapping, Loop, Mapping
-from cosa_lattice.scheduling.workload import Tensor, Workload
+from cosa_lattice.scheduling.workload import Axis, Tensor, Workload
 
 Section = dict[str, Any]
 
@@ -111,8 +111,19 @@ def _departures(
             yield f"the mesh beneath {level.name} is written as one row: a dimension lies along both axes"
         if any(tensor.name in loops.keeps for tensor in _off_width(level, workload)):
             yield f"timeloop-model counts each element at {level.name} as one word, whatever its width"
+    if any(_has_gaps(axis, workload.sizes) for axis in workload.output.axes):
+        yield f"{workload.output.name} has elements that no MAC writes, at which timeloop-model may stop"
     if accelerator.mac.cycles > 1:
         yield f"timeloop-model counts one cycle for a MAC, not {accelerator.mac.cycles}"
+
+
+def _has_gaps(axis: Axis, sizes: Table[str, int]) -> bool:
+    reached = 1
+    for step, size in sorted((step, sizes[name]) for name, step in axis if sizes[name] > 1):
+        if step > reached:
+            return True
+        reached += step * (size - 1)
+    return False
 
 
 def _off_width(level: Level, workload: Workload) -> list[Tensor]:

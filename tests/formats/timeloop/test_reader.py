@@ -331,6 +331,7 @@ def test_bad_input_names_the_line_and_the_mend(read, texts, message):
         (CFG.replace("entries = 64", "entries = 64; entries = 8"), "cfg:4: entries is given twice"),
         (CFG.replace("entries = 64", "entries = 0.5"), "cfg:4: .*whole number"),
         (CFG[:-4], "ends early"),
+        ("// nothing\n", "the file is empty"),
         ("a = " + "(" * 10_000, "nesting"),
         ('@include "input0.cfg"\n', "include itself"),
     ],

@@ -174,3 +174,12 @@ def test_a_whole_file_says_what_timeloop_cannot_express():
     notes = whole_file(slow, with_bits(read.layers[0], {"Weights": 4}), read.mapping)["cosa_lattice"]["notes"]
     assert "timeloop-model counts each element at DRAM as one word, whatever its width" in notes
     assert "timeloop-model counts one cycle for a MAC, not 4" in notes
+
+
+@pytest.mark.parametrize(("stride", "gaps"), [(2, False), (3, True)])
+def test_a_whole_file_warns_of_gaps_in_the_output(stride, gaps):
+    layer = einsum("transposed", f"O[{stride}*p + r] += I[p] * W[r]", {"p": 4, "r": 2})
+    mapping = Mapping((LevelMapping("DRAM", ("I", "W", "O"), (Loop("p", 4), Loop("r", 2))),))
+    assert (
+        "notes" in whole_file(Accelerator("one", (Level("DRAM"),)), layer, mapping)["cosa_lattice"]
+    ) == gaps
