@@ -43,6 +43,8 @@ def build(text: str, locate: Callable[[int], Origin]) -> list[Any]:
 def _syntax_error(error: Any, lines: list[str], locate: Callable[[int], Origin]) -> InputError:
     index = min(error.problem_mark.line, len(lines) - 1)
     line, problem = lines[index], f"this is not valid YAML: {error.problem}"
+    if "nesting" in error.problem:  # libyaml looks ahead, and may meet its own limit before we meet ours
+        return InputError(f"too many levels of nesting; the limit is {limits.NESTING}", locate(index))
     if "{%" in line or "{{" in line:
         return InputError(TEMPLATE_REFUSAL, locate(index))
     if "\t" in line[: len(line) - len(line.lstrip())]:
@@ -144,7 +146,7 @@ class _Builder:
             origin = self._origin(event)
             key = self._key(event, start)
             value = self._value(written := self._next(), depth + 1)
-            if key in _MERGES:
+            if key in _MERGES and not event.style:
                 merges.append((value, key == "<<<", origin))
                 continue
             if key in entries:

@@ -1,0 +1,100 @@
+import json
+
+import pytest
+from reading import refusal, save
+
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError
+from cosa_lattice.formats.documents import parse_json, parse_yaml, read_documents
+
+
+def test_yaml_follows_version_1_2():
+    (document,) = parse_yaml("{N: no, Y: on, a: 1e3, b: 010, c: '7', d: ~, e: TRUE, f: 1:30, 5: .inf}", "f")
+    expected = {"N": "no", "Y": "on", "a": 1000.0, "b": 10, "c": "7", "d": None, "e": True, "f": "1:30"}
+    assert document == expected | {"5": ".inf"}
+
+
+@pytest.mark.parametrize("parse", [parse_yaml, parse_json])
+def test_keys_and_entries_know_their_lines(parse):
+    (document,) = parse('{"a": "}:,[\\"",\n"b": [\n{"c": 1,\n\n"d": {}}]}', "f")
+    assert document == {"a": '}:,["', "b": [{"c": 1, "d": {}}]}
+    assert [document.at("a").line, document.at("b").line] == [1, 2]
+    assert [document["b"].at(0).line, document["b"][0].at("d").line] == [3, 5]
+
+
+def test_merges_and_includes_keep_their_own_files_lines(tmp_path):
+    save(tmp_path, "base.yaml", "base: &base\n  sizes: {C: 1, K: 1}\n")
+    text = "{{include_text('base.yaml')}}\ndeep:\n  <<<: *base\n  sizes: {C: 3}\n"
+    text += "flat: {<<: *base, sizes: {C: 3}}"
+    (document,) = read_documents(save(tmp_path, "layer.yaml", text))
+    assert (document["deep"], document["flat"]) == ({"sizes": {"C": 3, "K": 1}}, {"sizes": {"C": 3}})
+    assert str(document["deep"]["sizes"].at("K")).endswith("base.yaml:2")
+    assert str(document["deep"]["sizes"].at("C")).endswith("layer.yaml:4")
+
+
+def test_tags_are_names_and_never_run():
+    (document,) = parse_yaml("- !Container {a: 1}\n- !Nothing\n- !!python/object/apply:os.getcwd []", "f")
+    assert document == [{"a": 1}, {}, []]
+    assert [item.tag for item in document[:2]] == ["Container", "Nothing"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line", "words"),
+    [
+        ("a.yaml", "layers: []\nnodes: []\nlayers: []", 3, "given twice, first on line 1"),
+        ("a.json", '{"nodes": [],\n"nodes": []}', 2, "given twice, first on line 1"),
+        ("a.json", '{"nodes": [\n1,]}', 2, "not valid JSON"),
+        ("a.json", '{"nodes": ' + "9" * 5000 + "}", None, "too many digits"),
+        ("a.yaml", "nodes:\n\t- name: a", 2, "tab"),
+        ("a.yaml", "nodes:\n  - name: a\n   devices: 2", 3, "not valid YAML"),
+        ("a.yaml", "# é\nnodes: \x07", 2, "control character"),
+        ("a.yaml", "nodes: *all", 1, "anchor"),
+        ("a.yaml", "nodes: &all [*all]", 1, "anchor"),
+        ("a.yaml", "\n\nlayers: {{ count }}", 2, "templates are not run"),
+        ("a.yaml", "{% for x in y %}", 1, "templates are not run"),
+        ("a.yaml", "{{include_text('a.yaml')}}", 1, "include itself"),
+        ("a.yaml", "{{include_text('a.txt')}}", 1, "no such YAML file"),
+        ("a.yaml", "# nothing", None, "empty"),
+        ("a.yaml", "hello", 1, "expected keys"),
+        ("a.yaml", "- {name: a}", 1, "put it under"),
+        ("a.yaml", "layer: []", 1, "Did you mean layers?"),
+        ("a.json", '{"format": 2, "nodes": []}', 1, "upgrade"),
+        ("a.json", '{"format": 1, "objective": "edp", "layers": []}', 1, "a result"),
+        ("a.xlsx", "PK", None, "save the sheet as CSV"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_line(tmp_path, name, text, line, words):
+    error = refusal(save(tmp_path, name, text))
+    assert (error.origin.file, error.origin.line) == (str(tmp_path / name), line)
+    assert words in error.message
+
+
+def test_other_encodings_are_named_as_the_cause(tmp_path):
+    (tmp_path / "a.csv").write_bytes("name,need\ncafé,GROUP(1)".encode("latin-1"))
+    assert str(refusal(tmp_path / "a.csv")).endswith(
+        "a.csv:2: this is not UTF-8 text; save the file as UTF-8"
+    )
+
+
+@pytest.mark.parametrize("parse", [parse_yaml, parse_json])
+def test_nesting_is_limited(parse):
+    deepest = "[" * limits.NESTING + "]" * limits.NESTING
+    assert parse(deepest, "f") == [json.loads(deepest)]
+    for text in (f"[{deepest}]", "[" * 100_000):
+        with pytest.raises(InputError, match="levels of nesting"):
+            parse(text, "f")
+
+
+def test_aliases_cannot_multiply_or_deepen_a_document_past_the_limits():
+    wide = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(12))
+    deep = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(100))
+    for text, words in ((wide, "values from aliases"), (deep, "levels of nesting")):
+        with pytest.raises(InputError, match=words):
+            parse_yaml(text, "f")
+
+
+@pytest.mark.parametrize(("name", "most"), [("a.yaml", limits.YAML_BYTES), ("a.csv", limits.TEXT_BYTES)])
+def test_a_large_file_is_refused_unread(tmp_path, name, most):
+    with (tmp_path / name).open("wb") as file:
+        file.truncate(most + 1)
+    assert f"the limit is {most:,}" in refusal(tmp_path / name).message

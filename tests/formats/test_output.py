@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import pytest
+
+from cosa_lattice.errors import InputError
+from cosa_lattice.formats.documents import parse_yaml
+from cosa_lattice.formats.output import safe_name, unique_names, write_whole, yaml_text
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
+    def fill_the_disk(path, data):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    write_whole(tmp_path / "a", "old")
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    with pytest.raises(InputError, match="No space left"):
+        write_whole(tmp_path / "a", "new")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("../../up", "_.._up"), ("..", "unnamed"), ("-rf *", "rf_"), ("NUL", "_NUL"), ("a.1", "a.1")],
+)
+def test_safe_names(text, name):
+    assert safe_name(text) == name
+
+
+def test_unique_names_differ_in_any_letter_case():
+    assert unique_names(["a/b", "a?b", "A_B", "a_b-2"]) == ["a_b", "a_b-2", "A_B-3", "a_b-2-2"]
+
+
+def test_text_that_looks_like_something_else_stays_text():
+    texts = ["1e3", "09", "null", "", "*a", "a: b", "f(x", "{{include_text('a.yaml')}}", "<<", "é"]
+    data = {"list": texts, "keys": {text: text for text in texts}}
+    assert parse_yaml(yaml_text(data), "f") == [data]

@@ -1,0 +1,168 @@
+import csv
+import io
+from fractions import Fraction
+
+import pytest
+from reading import problem, refusal, save
+
+from cosa_lattice import limits
+from cosa_lattice.formats.inputs import load
+from cosa_lattice.formats.output import csv_text
+
+TABLES = {
+    "layers": (
+        [
+            ["name", "C", "K", "P", "Q", "R", "S", "M", "N", "stride", "count", "einsum", "sizes"],
+            ["stem", 3, 64, 112, 112, 7, 7, "", "", 2, 1, "", ""],
+            ["head", "", 2048, "", "", "", "", 4, 1000, "", 3, "", ""],
+            ["dot", *[""] * 10, "O[i] += A[i,j] * B[j]", "i=2 j=3"],
+        ],
+        [
+            {"name": "stem", "conv": {"C": 3, "K": 64, "P": 112, "Q": 112, "R": 7, "S": 7, "stride": 2}},
+            {"name": "head", "gemm": {"M": 4, "N": 1000, "K": 2048}, "count": 3},
+            {"name": "dot", "einsum": "O[i] += A[i,j] * B[j]", "sizes": {"i": 2, "j": 3}},
+        ],
+    ),
+    "nodes": (
+        [
+            ["name", "devices", "model", "topology", "busy", "cpu", "memory", "rack", "owner"],
+            ["a", 8, "MAIA", "ring", "2, 5", 2.125, "64Gi", 1, "x"],
+            ["b", 0, "", "", "", 4, "", 2, ""],
+        ],
+        [
+            {"name": "a", "devices": 8, "model": "MAIA", "topology": "ring", "busy": [2, 5]}
+            | {"resources": {"cpu": 2.125, "memory": 2**36}, "labels": {"rack": 1, "owner": "x"}},
+            {"name": "b", "resources": {"cpu": 4}, "labels": {"rack": 2}},
+        ],
+    ),
+    "requests": (
+        [
+            ["name", "need", "num_gpu", "gpu_milli", "gpu_spec", "cpu", "count", "priority"],
+            ["a", "GROUP(MAIA,2), ARRAY(3)", "", "", "", 0.5, 2, -1],
+            ["b", "", 1, 460, "T4|V100|T4", 1, "", ""],
+            ["c", "", 8, 1000, "", "", "", ""],
+            ["d", "", 0, 0, "", 8, "", ""],
+        ],
+        [
+            {
+                "name": "a",
+                "need": "GROUP(MAIA,2), ARRAY(3)",
+                "resources": {"cpu": 0.5},
+                "count": 2,
+                "priority": -1,
+            },
+            {"name": "b", "need": "SHARE(T4|V100,0.46)", "resources": {"cpu": 1}},
+            {"name": "c", "need": "GROUP(8)"},
+            {"name": "d", "resources": {"cpu": 8}},
+        ],
+    ),
+}
+
+
+def written(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def decimal_commas(rows):
+    return [
+        [str(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in row] for row in rows
+    ]
+
+
+SAVED = {
+    "clean": lambda rows: written(rows, lineterminator="\n"),
+    "byte-order mark and CRLF": lambda rows: "\ufeff" + written(rows),
+    "semicolons and decimal commas": lambda rows: "sep=;\n" + written(decimal_commas(rows), delimiter=";"),
+    "tabs": lambda rows: written(rows, delimiter="\t"),
+    "all quoted": lambda rows: written(rows, quoting=csv.QUOTE_ALL),
+    "loose header": lambda rows: written(
+        [[f" {name.replace('_', ' ').upper()} " for name in rows[0]], *rows[1:]]
+    ),
+    "title and blank rows": lambda rows: written(
+        [["Name", "March; draft"], [], rows[0], ["", ""], *rows[1:], []]
+    ),
+    "row numbers": lambda rows: written([[index or "", *row, ""] for index, row in enumerate(rows)]),
+    "repeated header and a total": lambda rows: written([*rows[:2], rows[0], *rows[2:], ["Total", 9]]),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+@pytest.mark.parametrize("kind", TABLES)
+def test_a_table_equals_its_native_form_however_it_is_saved(tmp_path, kind, way):
+    rows, entries = TABLES[kind]
+    assert problem(load(save(tmp_path, "t.csv", SAVED[way](rows)))) == problem(load({kind: entries}))
+
+
+@pytest.mark.parametrize(
+    ("separator", "cell", "amount"),
+    [
+        (",", "64,000", 64_000),
+        (",", "1,234,567.5", Fraction(2_469_135, 2)),
+        (",", "0,125", Fraction(1, 8)),
+        (",", "1.500", Fraction(3, 2)),
+        (";", "1,500", Fraction(3, 2)),
+        (";", "1.234,5", Fraction(2469, 2)),
+        (";", "64\u00a0000", 64_000),
+        (";", "1,5 Gi", 3 * 2**29),
+    ],
+)
+def test_numbers_as_spreadsheets_write_them(tmp_path, separator, cell, amount):
+    path = save(tmp_path, "t.csv", f'name{separator}need{separator}cpu\na{separator}{separator}"{cell}"')
+    assert load(path).requests[0].resources == {"cpu": amount}
+
+
+def test_a_share_may_have_a_decimal_comma(tmp_path):
+    (request,) = load(save(tmp_path, "t.csv", "name;need\na;SHARE(T4,0,25)")).requests
+    assert request.label == "SHARE(T4,0.25)"
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("name;need;cpu\na;;1.500", 2, "write 1500 or 1.5000"),
+        ("name,need\n\na,GROUP(MAIA,2)", 3, "put quotes"),
+        ('name,need,cpu\na,"GROUP(1),1\nb,GROUP(1),1', 2, "a quote opens here"),
+        ("name,need,cpu\na,,1\nb,,two", 3, "no quantity"),
+        ("name,need\na,GROUP(1)\n,GROUP(1)", 3, "no name"),
+        ("name,need\na,GROUP(1)\na,GROUP(2)", 3, "duplicate"),
+        ("name,need,prioirty\na,,1", 1, "Did you mean priority?"),
+        ("name,need,Need\na,,", 1, "two columns"),
+        ("name,num_gpu,gpu_milli\na,2,500", 2, "1000 for more"),
+        ("name,needs\na,GROUP(1)", 1, "Did you mean need?"),
+        ("name,cpu\na,1", 1, "does not say what the table holds"),
+        ("name,C,K,H,W,R,S\na,1,1,8,8,3,3", 1, "no P"),
+        ("name,M,N,K\na,1,,1", 2, "has no N"),
+        ("1,2\n3,4", 1, "no line is a header"),
+        ("name,need" + ",x" * 2000, 1, "too many columns"),
+        ("name,devices\n" + "n,1\n" * (limits.NODES + 1), None, "too many nodes"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_bad_tables_are_refused_with_their_line(tmp_path, text, line, words):
+    error = refusal(save(tmp_path, "t.csv", text))
+    assert (error.origin.line, words in error.message) == (line, True), error
+
+
+def test_unread_columns_are_named(tmp_path):
+    (warning,) = load(save(tmp_path, "t.csv", "name,need,user\na,GROUP(1),kim")).warnings
+    assert warning.endswith("these columns are not read: user")
+
+
+def test_names_that_look_like_formulas_are_written_as_text_and_read_back(tmp_path):
+    text = csv_text(["name", "need", "priority"], [["=1+1", "GROUP(1)", -1]])
+    assert text.splitlines()[1] == "'=1+1,GROUP(1),-1"
+    assert load(save(tmp_path, "t.csv", text)).requests[0].name == "=1+1"
+
+
+def test_the_alibaba_trace(shared):
+    pods = shared / "public" / "alibaba" / "openb_pod_list_gpuspec33.csv"
+    inputs = load(pods, pods.with_name("openb_node_list_gpu_node.csv"))
+    assert (len(inputs.cluster.nodes), sum(node.devices for node in inputs.cluster.nodes)) == (1213, 6212)
+    assert not inputs.warnings
+    for request, row in zip(inputs.requests, csv.DictReader(pods.read_text().splitlines()), strict=True):
+        devices = sum(term.fraction if hasattr(term, "fraction") else term.size for term in request.need)
+        assert (request.name, devices * 1000) == (row["name"], int(row["num_gpu"]) * int(row["gpu_milli"]))
+        assert request.resources.get("memory_mib", 0) == int(row["memory_mib"])
+    assert len(load(pods.with_name("openb_pod_list_multigpu50.csv")).requests) == 9061
