@@ -22,7 +22,7 @@ from cosa_lattice.formats.tree import Map, Seq, placed
 FORMAT = 1
 
 _NATIVE_KEYS = ("accelerator", "layers", "constraints", "mapping", "nodes", "running", "requests")
-_LABEL_KEYS = ("format", "name", "description")
+_LABEL_KEYS = ("format", "name", "description", "total", "notes", "warnings")
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _SUFFIXES = (*documents.YAML_SUFFIXES, *_TABLE_SUFFIXES, ".json", ".cfg", ".onnx")
 _LAYER_LIST = "layers.yaml"
@@ -159,7 +159,7 @@ def document(parsed: Map | Seq, found: Gathered, in_folder: bool) -> None:
         _list(parsed, found, in_folder)
     elif "apiVersion" in parsed or ("items" in parsed and len(parsed) <= 3):
         found.kubernetes.append(parsed)
-    elif "format" in parsed and any(key in parsed for key in ("objective", "method", "total")):
+    elif "format" in parsed and any(key in parsed for key in ("objective", "method")):
         if not in_folder:
             advice = "give the mapping or the state that --out wrote beside it"
             raise InputError(f"this is a result, not an input; {advice}", parsed.origin)

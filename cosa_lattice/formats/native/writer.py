@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.documents import YAML_SUFFIXES
 from cosa_lattice.formats.gather import FORMAT
 from cosa_lattice.formats.inputs import Inputs
+from cosa_lattice.formats.output import write_whole, yaml_text
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.cluster import Cluster
@@ -35,13 +40,27 @@ def json_text(data: dict[str, Any]) -> str:
     """JSON with a line for each entry of a list, so that messages and diffs point at one entry."""
 
     def written(value: Any) -> str:
-        if isinstance(value, list) and value:
+        if isinstance(value, list | tuple) and value:
             return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
         return json.dumps(value)
 
     return (
         "{\n" + ",\n".join(f" {json.dumps(key)}: {written(value)}" for key, value in data.items()) + "\n}\n"
     )
+
+
+def save(inputs: Inputs, path: Path) -> Path:
+    """Writes FILE.yaml, FILE.json or, given a folder, its problem.yaml. Returns the file."""
+    if path.suffix.lower() not in (*YAML_SUFFIXES, ".json"):
+        path = path / "problem.yaml"
+    as_json = path.suffix.lower() == ".json"
+    content = (json_text if as_json else yaml_text)(native_data(inputs)).encode()
+    if not as_json and len(content) > limits.YAML_BYTES:
+        raise InputError(
+            "the problem is too large to read back as YAML; name a .json file", Origin(str(path))
+        )
+    write_whole(path, content)
+    return path
 
 
 def state_text(cluster: Cluster) -> str:

@@ -1,0 +1,70 @@
+"""`show` and `list`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from cosa_lattice.cli import flags, output
+
+
+@click.command()
+@flags.inputs
+@flags.dim
+@flags.layer
+@flags.as_json
+@click.option("--native", is_flag=True, help="Print the problem as a native YAML file.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="Also write the problem in native form: to FILE.yaml, FILE.json or DIR/problem.yaml.",
+)
+def show(
+    inputs: tuple[str, ...],
+    dims: dict[str, int],
+    layer: tuple[str, ...],
+    as_json: bool,
+    native: bool,
+    out: Path | None,
+) -> None:
+    """Print what was understood, with every default assumed."""
+    from cosa_lattice.cli import show_report
+    from cosa_lattice.formats.inputs import load
+    from cosa_lattice.formats.native import writer
+    from cosa_lattice.formats.output import yaml_text
+
+    if as_json and native:
+        raise click.UsageError("give --json or --native, not both")
+    problem = show_report.checked(load(*inputs, dims=dims, layers=layer))
+    output.print_remarks(problem.notes if as_json or native else (), problem.warnings)
+    with output.saving(lambda path: [writer.save(problem, path)], out):
+        if as_json:
+            remarks = {
+                "total": show_report.totals(problem),
+                "notes": problem.notes,
+                "warnings": problem.warnings,
+            }
+            click.echo(writer.json_text(writer.native_data(problem) | remarks), nl=False)
+        elif native:
+            click.echo(yaml_text(writer.native_data(problem)), nl=False)
+        else:
+            output.print_blocks(show_report.blocks(problem))
+
+
+@click.command("list")
+@flags.as_json
+def list_builtins(as_json: bool) -> None:
+    """List the built-in models and instances."""
+    from cosa_lattice.formats.builtin import catalogue
+    from cosa_lattice.formats.gather import FORMAT
+    from cosa_lattice.formats.native.writer import json_text
+    from cosa_lattice.reports.blocks import Column, Table
+
+    rows = [{"name": each.name, "kind": each.kind, "summary": each.summary} for each in catalogue()]
+    if as_json:
+        click.echo(json_text({"format": FORMAT, "builtins": rows}), nl=False)
+    else:
+        columns = [Column("Name", wraps=False), Column("Kind", wraps=False), Column("Summary")]
+        output.print_blocks([Table(columns, [list(row.values()) for row in rows])])

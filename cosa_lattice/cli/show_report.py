@@ -1,0 +1,202 @@
+"""What `show` prints. Long lists of nodes and requests are summed up by kind."""
+
+from __future__ import annotations
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from cosa_lattice.allocation.cluster import Cluster, Work
+from cosa_lattice.allocation.node import Node, Placement
+from cosa_lattice.allocation.quantity import quantity_text
+from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.validate import validate_batch
+from cosa_lattice.errors import InputError, InputWarning
+from cosa_lattice.formats.inputs import Inputs
+from cosa_lattice.formats.layers import einsum_text
+from cosa_lattice.formats.quantities import size_text
+from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
+from cosa_lattice.reports.figures import NOTHING, counted, number, some_of
+from cosa_lattice.scheduling.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.mapping import Mapping
+from cosa_lattice.scheduling.workload import Workload
+
+Named = TypeVar("Named", Node, Work, Request)
+
+_MOST_KINDS = 40
+
+
+def checked(problem: Inputs) -> Inputs:
+    """Refuses what `allocate` would. A mapping that cannot be read only earns a warning."""
+    found = list(problem.warnings)
+    if problem.cluster:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", InputWarning)
+            validate_batch(problem.cluster, problem.requests)
+        found += [str(each.message) for each in caught]
+    try:
+        mapping = problem.mapping
+    except InputError as error:
+        mapping = None
+        found.append(f"{error} (the mapping is left out)")
+    return replace(problem, warnings=tuple(found), _mapping=mapping)
+
+
+def totals(problem: Inputs) -> dict[str, int]:
+    nodes = problem.cluster.nodes if problem.cluster else ()
+    return {
+        "layers": sum(layer.count for layer in problem.layers),
+        "macs": sum(layer.macs * layer.count for layer in problem.layers),
+        "nodes": len(nodes),
+        "devices": sum(node.devices for node in nodes),
+        "running": len(problem.cluster.running) if problem.cluster else 0,
+        "requests": len(problem.requests),
+    }
+
+
+def blocks(problem: Inputs) -> Iterator[Block]:
+    if problem.accelerator:
+        yield from _accelerator(problem.accelerator)
+    if problem.layers:
+        yield from _layers(problem.layers)
+    if problem.mapping:
+        yield from _mapping(problem.mapping)
+    if problem.cluster:
+        yield from _cluster(problem.cluster)
+    if problem.requests:
+        yield Heading(counted(len(problem.requests), "request"))
+        yield from _by_kind(
+            problem.requests, ("Asks for", "Priority"), lambda each: (each.label, str(each.priority))
+        )
+    if problem.notes:
+        yield Heading("Assumed")
+        yield from problem.notes
+
+
+def _pairs(pairs: Iterable[tuple[str, object]]) -> str:
+    return " ".join(f"{key}={value}" for key, value in pairs) or NOTHING
+
+
+def _accelerator(accelerator: Accelerator) -> Iterator[Block]:
+    mac = accelerator.mac
+    yield Heading(f"Accelerator {accelerator.name}")
+    titles = figures("Instances", "Capacity", "Word bits", "Fan-out", "Read pJ", "Write pJ")
+    rows = [_level(level, accelerator.instances(index)) for index, level in enumerate(accelerator.levels)]
+    yield Table([Column("Level"), *titles, Column("Words a cycle"), Column("Also")], rows)
+    yield (
+        f"{counted(accelerator.mac_count, 'MAC')} of {mac.word_bits} bits, "
+        f"each {number(mac.operation_pj)} pJ and {counted(mac.cycles, 'cycle')}"
+    )
+    if accelerator.constraints:
+        yield Heading("Constraints")
+        by_level = defaultdict(list)
+        for rule in accelerator.constraints:
+            by_level[rule.level or "Whole design"].append(str(rule).removeprefix(f"{rule.level} "))
+        yield from (f"{level}: {'; '.join(rules)}" for level, rules in by_level.items())
+
+
+def _level(level: Level, instances: int) -> list[str]:
+    unusual = [
+        key
+        for key in ("update_pj", "block", "cluster", "buffering")
+        if getattr(level, key) != getattr(Level, key)
+    ]
+    widths = [(f"{tensor}_bits", bits) for tensor, bits in level.tensor_bits.items()]
+    return [
+        level.name,
+        f"{instances:,}",
+        "unlimited" if level.capacity_bits is None else size_text(level.capacity_bits),
+        str(level.word_bits),
+        "x".join(map(str, level.fanout)).removesuffix("x1"),
+        *map(number, level.access_pj[:2]),
+        _pairs((kind, number(limit)) for kind, limit in level.bandwidths.items())
+        if level.bandwidths
+        else "unlimited",
+        _pairs([*((key, number(getattr(level, key))) for key in unusual), *widths]),
+    ]
+
+
+def _layers(layers: Sequence[Workload]) -> Iterator[Block]:
+    """Layers of one form share a table, under its einsum."""
+    by_form = defaultdict(list)
+    for layer in layers:
+        bits = "".join(f", {tensor.name} in {tensor.bits} bits" for tensor in layer.tensors if tensor.bits)
+        by_form[einsum_text(layer) + bits].append(layer)
+    for form, alike in by_form.items():
+        yield Heading(form)
+        rows = [
+            [each.name, _pairs(each.sizes.items()), f"{each.count:,}", f"{each.macs:,}"] for each in alike
+        ]
+        yield Table([Column("Layer"), Column("Sizes"), *figures("Count", "MACs")], rows)
+    macs, count = sum(layer.macs * layer.count for layer in layers), sum(layer.count for layer in layers)
+    shapes = len({layer.shape for layer in layers})
+    yield f"{counted(count, 'layer')} of {counted(shapes, 'shape')}, {counted(macs, 'MAC')}"
+
+
+def _mapping(mapping: Mapping) -> Iterator[Block]:
+    yield Heading("Mapping")
+    titles = ("Level", "Temporal, innermost first", "Along X", "Along Y", "Keeps")
+    rows = [
+        [
+            each.level,
+            *map(_pairs, (each.temporal, each.spatial_x, each.spatial_y)),
+            " ".join(each.keeps) or NOTHING,
+        ]
+        for each in mapping.levels
+    ]
+    yield Table([Column(title) for title in titles], rows)
+
+
+def _cluster(cluster: Cluster) -> Iterator[Block]:
+    devices = sum(node.devices for node in cluster.nodes)
+    yield Heading(f"{counted(len(cluster.nodes), 'node')} with {counted(devices, 'device')}")
+    yield from _by_kind(cluster.nodes, ("Devices", "Model", "Topology", "Busy", "Resources"), _node)
+    if labels := list(dict.fromkeys(label for node in cluster.nodes for label in node.labels)):
+        yield f"Labels: {some_of(labels)}"
+    if cluster.running:
+        yield Heading(f"{len(cluster.running):,} running")
+        yield from _by_kind(
+            cluster.running, ("Holds",), lambda work: ("; ".join(map(_held, work.placements)),)
+        )
+
+
+def _node(node: Node) -> tuple[str, ...]:
+    graph = node.graph
+    topology = f"{graph.kind} {'x'.join(map(str, graph.shape))}".strip()
+    if graph.kind == "links":
+        topology = some_of([f"{a}-{b}" for a, b in graph.links], 32) or "no links"
+    return (
+        str(node.devices),
+        node.model or NOTHING,
+        topology if node.devices > 1 else NOTHING,
+        " ".join(map(str, node.busy)) or NOTHING,
+        _pairs((name, quantity_text(amount)) for name, amount in node.resources.items()),
+    )
+
+
+def _held(placement: Placement) -> str:
+    words = [placement.node, *([str(list(placement.devices))] if placement.devices else [])]
+    if placement.share:
+        words.append(f"share {quantity_text(placement.share)}")
+    if placement.profile:
+        words.append(f"{placement.profile} at {placement.offset}")
+    return " ".join(
+        words + [f"{name}={quantity_text(amount)}" for name, amount in placement.resources.items()]
+    )
+
+
+def _by_kind(
+    items: Sequence[Named], titles: Sequence[str], cells: Callable[[Named], tuple[str, ...]]
+) -> Iterator[Block]:
+    names = defaultdict(list)
+    for item in items:
+        names[cells(item)].append(item.name)
+    kinds = list(names)
+    if len(kinds) > _MOST_KINDS:
+        kinds = sorted(kinds, key=lambda kind: -len(names[kind]))[:_MOST_KINDS]
+    rows = [[some_of(names[kind], 3), f"{len(names[kind]):,}", *kind] for kind in kinds]
+    yield Table([Column("Names"), *figures("Count"), *map(Column, titles)], rows)
+    if len(names) > len(kinds):
+        yield f"These are the commonest {len(kinds)} of {len(names):,} kinds; --native prints them all."
