@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from cosa_lattice.allocation.cluster import Cluster
 from cosa_lattice.allocation.results import Method, Policy
@@ -34,9 +34,6 @@ def allocate(
     """
     from cosa_lattice.allocation import solve
 
-    _check_choice("method", method, Method)
-    _check_choice("policy", policy, Policy)
-    _check_limits(time_limit, gap)
     loaded = load(*inputs)
     cluster, path = _cluster(loaded, release), None if export is None else model_file(export)
     with interrupts_deferred(), recorded_warnings() as warned:
@@ -75,7 +72,6 @@ class AllocationModel:
 
     def solve(self, time_limit: float | None = None, gap: float = 0.0) -> Plan:
         """Solves `problem` as it now stands. The plan is checked apart from the solver."""
-        _check_limits(time_limit, gap)
         with interrupts_deferred():
             plan = field_values(self._formulation.solve(time_limit=time_limit, gap=gap))
             loaded = self._loaded
@@ -97,7 +93,6 @@ def formulate_allocation(
     *inputs: object, policy: Policy = "count", release: str | Iterable[str] = ()
 ) -> AllocationModel:
     """The model that `allocate` would solve, to read, change and solve."""
-    _check_choice("policy", policy, Policy)
     loaded = load(*inputs)
     return AllocationModel(loaded, _cluster(loaded, release), policy)
 
@@ -133,15 +128,3 @@ def _cluster(loaded: Inputs, release: str | Iterable[str] = ()) -> Cluster:
     if loaded.cluster is None:
         raise InputError("the inputs hold no node; add a file of nodes, or a built-in name such as mpcx")
     return loaded.cluster.release(release) if release else loaded.cluster
-
-
-def _check_choice(what: str, value: str, choices: object) -> None:
-    if value not in get_args(choices):
-        raise InputError(f"the {what} is one of {', '.join(get_args(choices))}, not {value}")
-
-
-def _check_limits(time_limit: float | None, gap: float) -> None:
-    if time_limit is not None and not time_limit > 0:
-        raise InputError(f"time limit must be above 0, not {time_limit}")
-    if not 0 <= gap < 1:
-        raise InputError(f"the gap is a fraction from 0 up to 1, such as 0.01 for 1%, not {gap}")

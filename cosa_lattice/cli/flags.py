@@ -13,7 +13,7 @@ def _sizes(context: click.Context, flag: click.Parameter, settings: tuple[str, .
         name, _, value = setting.rpartition("=")
         if not name:
             raise click.BadParameter(f"write NAME=VALUE, as in batch=1, not {setting!r}")
-        size = click.IntRange(min=1).convert(value, flag, context)
+        size = click.IntRange(min=1)(value, flag, context)
         if sizes.setdefault(name, size) != size:
             raise click.BadParameter(f"{name!r} is given two values")
     return sizes
@@ -24,7 +24,7 @@ def _weights(context: click.Context, flag: click.Parameter, text: str | None) ->
         return None
     if text.count(",") != 2:
         raise click.BadParameter(f"give three numbers, as in 0.1,10,1, not {text!r}")
-    return tuple(click.FLOAT.convert(part, flag, context) for part in text.split(","))
+    return tuple(click.FLOAT(part, flag, context) for part in text.split(","))
 
 
 inputs = click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")

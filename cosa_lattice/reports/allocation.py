@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from cosa_lattice.allocation.node import Placement
 from cosa_lattice.allocation.quantity import quantity_text
@@ -14,12 +15,6 @@ from cosa_lattice.reports.figures import NOTHING, counted, number, percent, some
 _MOST_ROWS = 40
 _MOST_CLASSES = 20
 _GOALS = {"count": "requests served", "height": "sum of heights", "devices": "devices in use"}
-_CAUSES = {
-    "never_fits": "can never fit",
-    "too_little_free": "too little is free",
-    "scattered": "enough is free, but scattered",
-    "displaced": "other requests took the place",
-}
 
 
 def plan_report(plan: Plan) -> Iterator[Block]:
@@ -31,6 +26,7 @@ def plan_report(plan: Plan) -> Iterator[Block]:
         yield from _by_class(plan)
     elif plan.requests:
         yield _by_request(plan)
+        yield from _reasons(plan.requests)
     yield _beside_fifo(plan)
 
 
@@ -56,9 +52,17 @@ def _by_request(plan: Plan) -> Table:
     )
 
 
+def _reasons(decisions: Sequence[Decision]) -> Iterator[str]:
+    names: dict[str, list[str]] = {}
+    for each in decisions:
+        if each.reason:
+            names.setdefault(each.reason, []).append(each.name)
+    return (f"{some_of(refused)}: {reason}" for reason, refused in names.items())
+
+
 def _outcome(decision: Decision) -> str:
     if not decision.served:
-        return f"refused: {decision.reason}"
+        return "refused"
     return some_of([_place(placement) for placement in decision.placements])
 
 
@@ -86,7 +90,7 @@ def _by_class(plan: Plan) -> Iterator[Block]:
     ]
     if rest:
         rows.append([f"{len(rest):,} other classes", "", *_sums(counts[len(shown) :])])
-    columns = [Column("Class"), *figures("Height", "Requested", "Served", "FIFO served")]
+    columns = [Column("Class, most refusals first"), *figures("Height", "Requested", "Served", "FIFO served")]
     yield Table(columns, rows, ["Total", "", *_sums(counts)])
     yield from _refusals(plan)
 
@@ -95,15 +99,12 @@ def _sums(counts: Sequence[tuple[int, ...]]) -> list[str]:
     return [f"{sum(column):,}" for column in zip(*counts, strict=True)]
 
 
-def _refusals(plan: Plan) -> Iterator[Block]:
+def _refusals(plan: Plan) -> Iterator[str]:
     causes = Counter(each.cause for each in plan.requests if each.cause)
     examples = {each.cause: each for each in reversed(plan.requests) if each.cause}
-    rows = [
-        [f"{count:,}", _CAUSES[cause], f"{examples[cause].name}: {examples[cause].reason}"]
-        for cause, count in causes.most_common()
-    ]
-    if rows:
-        yield Table([*figures("Refused"), Column("Cause"), Column("For example")], rows)
+    for cause, count in causes.most_common():
+        example = f"{examples[cause].name}: {examples[cause].reason}"
+        yield f"{count:,} refused ({cause}), such as {example}"
 
 
 def ranking_report(ranking: Ranking) -> Iterator[Block]:
@@ -127,7 +128,7 @@ def ranking_report(ranking: Ranking) -> Iterator[Block]:
         yield "Some pairs were too costly to decide. Every pair shown holds, but others may be missing."
     if ranking.never_fit:
         yield Heading(f"{counted(len(ranking.never_fit), 'request')} can never fit")
-        yield from (f"{each.name}: {each.reason}" for each in ranking.never_fit[:_MOST_ROWS])
+        yield from islice(_reasons(ranking.never_fit), _MOST_ROWS)
 
 
 def study_report(study: Study) -> Iterator[Block]:
