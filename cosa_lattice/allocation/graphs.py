@@ -1,13 +1,16 @@
-"""Searches for paths and cliques among the free devices of a node."""
+"""Bounded searches: in general, and for paths and cliques among the free devices of a node."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from typing import TypeVar
 
 from cosa_lattice.allocation.topology import Topology
 
-MOST_STEPS = 20_000
+MOST_STEPS = 30_000
+S = TypeVar("S")
+M = TypeVar("M")
 
 
 class SearchLimit(Exception):
@@ -24,6 +27,55 @@ class Steps:
         self.left -= steps
         if self.left < 0:
             raise SearchLimit
+
+
+def backtrack(
+    start: S,
+    depth: int,
+    moves: Callable[[int, S], Iterable[tuple[M, S]]],
+    key: Callable[[int, S], Hashable],
+    steps: Steps,
+) -> list[M] | None:
+    """The first run of `depth` moves from `start`. States of one depth and one `key` are tried once."""
+    if not depth:
+        return []
+    made: list[M] = []
+    stack, seen = [iter(moves(0, start))], set()
+    while stack:
+        for move, state in stack[-1]:
+            steps.take()
+            level = len(stack)
+            if level == depth:
+                return [*made, move]
+            if (mark := (level, key(level, state))) not in seen:
+                seen.add(mark)
+                made.append(move)
+                stack.append(iter(moves(level, state)))
+                break
+        else:
+            stack.pop()
+            del made[-1:]
+    return None
+
+
+def path_cover(topology: Topology, free: Collection[int]) -> list[tuple[int, ...]]:
+    """Long disjoint paths that together hold every free device."""
+    left, cover = set(free), []
+    while left:
+        path: list[int] = []
+        onward: Collection[int] = left
+        while onward:
+            path.append(min(onward, key=lambda device: (len(topology.neighbours[device] & left), device)))
+            left.remove(path[-1])
+            onward = topology.neighbours[path[-1]] & left
+        cover.append(tuple(path))
+    return cover
+
+
+def upward(path: tuple[int, ...]) -> tuple[int, ...]:
+    """`path`, in the direction in which its numbers mostly rise."""
+    rising = sum(a < b for a, b in itertools.pairwise(path))
+    return path if 2 * rising >= len(path) - 1 else path[::-1]
 
 
 def components(topology: Topology, free: Collection[int]) -> list[set[int]]:
@@ -50,8 +102,7 @@ def paths(topology: Topology, free: Collection[int], length: int) -> Iterator[tu
         for mask, path in _walks(near, length, steps):
             if mask not in found:
                 found.add(mask)
-                rising = sum(a < b for a, b in itertools.pairwise(path))
-                yield path if 2 * rising >= length - 1 else path[::-1]
+                yield upward(path)
 
 
 def _longest_possible(near: dict[int, frozenset[int]]) -> int:

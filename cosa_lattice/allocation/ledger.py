@@ -36,7 +36,8 @@ class Ledger:
             left = self.resources.get(name, 0)
             if amount > left:
                 raise InputError(
-                    f"{name} is over-committed: {quantity_text(amount)} is held where {quantity_text(left)} is left"
+                    f"{name} is over-committed: {quantity_text(amount)} is held "
+                    f"where {quantity_text(left)} is left"
                 )
             self.resources[name] = left - amount
 

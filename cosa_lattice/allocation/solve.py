@@ -1,13 +1,19 @@
-"""The entry points: allocate a batch, or build its model."""
+"""Allocates one batch."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from cosa_lattice.allocation import greedy
+from cosa_lattice.allocation.assemble import Answer, assemble
+from cosa_lattice.allocation.batch import Batch
 from cosa_lattice.allocation.cluster import Cluster
+from cosa_lattice.allocation.options import check_choice, check_limits
+from cosa_lattice.allocation.order import Order
 from cosa_lattice.allocation.request import Request
 from cosa_lattice.allocation.results import Method, Plan, Policy
+from cosa_lattice.budget import Budget, interrupts_deferred
 
 
 def allocate(
@@ -20,4 +26,23 @@ def allocate(
     gap: float = 0.0,
     export: Path | None = None,
 ) -> Plan:
-    raise NotImplementedError
+    """A checked plan. At the time limit, or at Ctrl-C, it is the best so far, and never worse than FIFO's."""
+    check_choice("method", method, Method)
+    check_choice("policy", policy, Policy)
+    check_limits(time_limit, gap)
+    with interrupts_deferred():
+        budget = Budget(time_limit)
+        batch = Batch(cluster, requests)
+        order = Order(batch)
+        fifo = greedy.fifo(batch)
+        if method == "milp":
+            from cosa_lattice.allocation.optimise import optimise
+
+            answer = optimise(order, fifo, policy, budget, gap)
+        else:
+            answer = Answer(fifo if method == "fifo" else greedy.ranked(batch, order))
+        if export is not None:
+            from cosa_lattice.allocation.model import AllocationModel
+
+            AllocationModel(order, fifo, policy, answer.draft if method == "milp" else None).export(export)
+        return assemble(order, answer, fifo, method, policy, budget)

@@ -1,0 +1,143 @@
+"""Column generation, and a dive that rounds its linear program into whole nodes."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from cosa_lattice.allocation.columns import Layout, Seat, Solution, configuration, lay_out
+from cosa_lattice.allocation.master import Aim, Column, Master, Remainder
+from cosa_lattice.allocation.pricing import Pricer
+from cosa_lattice.allocation.scope import Scope
+from cosa_lattice.budget import Budget
+from cosa_lattice.milp.growing import Vertex
+
+FILLS = 1200
+ROUNDS = 150
+ROUNDS_IN_A_DIVE = 4
+PATIENCE = 8
+NEW_COLUMNS = 200
+WORK = 1.2e8
+"""Array cells and simplex pivots for one generation: several seconds' worth."""
+WHOLE = 1e-6
+
+
+class Generator:
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.pricer = scope, Pricer(scope)
+        self.columns: dict[Column, None] = {}
+        self._site_of = {node: site for site, nodes in enumerate(scope.survey.nodes) for node in nodes}
+        self._pivot_work = 0
+
+    @property
+    def work(self) -> int:
+        return self.pricer.work + self._pivot_work
+
+    def learn(self, solution: Solution) -> None:
+        for node, layout in solution.layouts.items():
+            self.columns[self._site_of[node], configuration(piece for piece, _ in layout)] = None
+
+    def master(self, aim: Aim, remainder: Remainder | None = None, columns: Iterable[Column] = ()) -> Master:
+        scope = self.scope
+        master = Master(
+            scope, aim, remainder or Remainder(list(map(len, scope.survey.nodes)), dict(scope.seats))
+        )
+        master.add(columns or self.columns)
+        return master
+
+    def converge(
+        self, master: Master, budget: Budget, rounds: int = ROUNDS, work: float = WORK
+    ) -> Vertex | None:
+        """Prices until nothing more is gained. None if time ran out before the first solve ended."""
+        vertex, history, end = self.solve(master, budget), [], self.work + work
+        for _ in range(rounds):
+            if vertex is None or not len(master.sites) or self.work > end:
+                break
+            history.append(vertex.objective)
+            if len(history) > PATIENCE and history[-1] - history[-1 - PATIENCE] < 1e-5 * (
+                1 + abs(history[-1])
+            ):
+                break
+            columns = self._price(master, vertex)
+            keep = 1000 + 4 * len(vertex.duals)
+            before = dict(master.columns)
+            if len(before) > 1.5 * keep:
+                master.prune(vertex, keep)
+            master.add(columns)
+            if (better := self.solve(master, budget)) is None:
+                master.columns = before
+                break
+            vertex = better
+        return vertex
+
+    def solve(self, master: Master, budget: Budget) -> Vertex | None:
+        vertex = master.lp.solve(budget)
+        if vertex:
+            self._pivot_work += (vertex.iterations + 10) * (len(vertex.values) + 10 * len(vertex.duals))
+        return vertex
+
+    def _price(self, master: Master, vertex: Vertex) -> list[Column]:
+        tries = max(2, min(FILLS // len(master.sites), 300))
+        sites, worth, taken = self.pricer.price(
+            master.sites, master.piece_prices(vertex.duals), master.most, tries
+        )
+        gains = (worth - np.repeat(master.site_prices(vertex.duals), tries)).reshape(-1, tries)
+        each = max(1, NEW_COLUMNS // len(master.sites))
+        best = np.argsort(-gains, axis=1, kind="stable")[:, :each] + tries * np.arange(len(gains))[:, None]
+        fills = best[gains.ravel()[best] > 1e-7]
+        return [(int(sites[fill]), self.pricer.configuration(taken[fill])) for fill in fills]
+
+    def dive(self, aim: Aim, master: Master, vertex: Vertex, budget: Budget) -> Solution:
+        """Fixes whole requests, then whole nodes, a few at a time. At any stop it returns what is fixed."""
+        remainder, end = master.remainder, self.work + WORK
+        self.columns = dict(master.columns)
+        served = master.served(vertex)
+        while True:
+            rounded = not budget.over and _round_seats(remainder, served)
+            if not rounded and not self._fix_nodes(remainder, master.in_use(vertex)):
+                break
+            master = self.master(aim, remainder, master.columns)
+            found = self.converge(master, budget, ROUNDS_IN_A_DIVE if self.work < end else 0)
+            if found is None:
+                break
+            vertex, served = found, master.served(found)
+        return self._solution(remainder, served)
+
+    def _fix_nodes(self, remainder: Remainder, in_use: list[tuple[Column, float]]) -> bool:
+        chosen = {column: math.floor(value + WHOLE) for column, value in in_use if value > 1 - WHOLE}
+        if sum(chosen.values()) <= len(in_use) // 20:
+            nearest = sorted(in_use, key=lambda item: -item[1])[: 1 + len(in_use) // 20]
+            chosen = {column: 1 for column, _ in nearest} | chosen
+        wanted = remainder.wanted()
+        for place, ((site, pieces), count) in enumerate(chosen.items()):
+            kind, count = self.scope.survey.sites[site].kind, min(count, remainder.nodes[site])
+            supply = {(piece, piece.domain(kind)): n * count for piece, n in Counter(pieces).items()}
+            if place and any(wanted[need] < n for need, n in supply.items()) and count == 1:
+                continue
+            remainder.nodes[site] -= count
+            remainder.fixed[site, pieces] += count
+            remainder.supplied.update(supply)
+            wanted.subtract(supply)
+        return bool(chosen)
+
+    def _solution(self, remainder: Remainder, served: dict[Seat, float]) -> Solution:
+        layouts: dict[int, Layout] = {}
+        nodes = [iter(nodes) for nodes in self.scope.survey.nodes]
+        for (site, pieces), count in remainder.fixed.items():
+            layout = lay_out(self.scope.survey.sites[site], pieces)
+            layouts.update((next(nodes[site]), layout) for _ in range(count))
+            self.columns[site, pieces] = None
+        return Solution(layouts, {seat: math.floor(value + WHOLE) for seat, value in served.items()})
+
+
+def _round_seats(remainder: Remainder, served: dict[Seat, float]) -> bool:
+    """Part of a gang is worth nothing, so gangs are made whole before any node is fixed for them."""
+    several = {seat: value for seat, value in served.items() if seat[0].demand.counts.total() > 1}
+    broken = [seat for seat, value in several.items() if WHOLE < value % 1 < 1 - WHOLE]
+    broken.sort(key=lambda seat: several[seat] % 1)
+    for seat in broken[: 1 + len(broken) // 4]:
+        remainder.seats[seat] = math.floor(several[seat])
+    return bool(broken)

@@ -1,0 +1,19 @@
+"""Checks the choices and limits that a caller passes."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+from cosa_lattice.errors import InputError
+
+
+def check_choice(what: str, value: str, choices: object) -> None:
+    if value not in get_args(choices):
+        raise InputError(f"unknown {what} {value}; choose from {', '.join(get_args(choices))}")
+
+
+def check_limits(time_limit: float | None, gap: float) -> None:
+    if time_limit is not None and not time_limit >= 0:
+        raise InputError(f"the time limit is a number of seconds, 0 or more, not {time_limit}")
+    if not 0 <= gap <= 1:
+        raise InputError(f"the gap is a fraction from 0 to 1, as in 0.01, not {gap}")

@@ -1,0 +1,179 @@
+"""The order of requests. A is at most B when A fits inside every placement of B on the empty cluster."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from cosa_lattice.allocation.batch import Amounts, Batch, Demand, Kind, Piece, covers, minus
+from cosa_lattice.allocation.containment import inside
+from cosa_lattice.allocation.graphs import SearchLimit, Steps
+from cosa_lattice.allocation.hardware import Ask, State, lowest
+from cosa_lattice.allocation.packing import try_pack
+from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.survey import Survey
+from cosa_lattice.allocation.terms import Array, Group
+from cosa_lattice.allocation.unions import asks_of, fits_every_placement
+from cosa_lattice.poset import Poset, closure, members
+
+STEPS_FOR_ONE_UNION = 30_000
+STEPS_FOR_ALL_UNIONS = 300_000
+
+
+class Order:
+    """The universe is GROUP(k) and ARRAY(k) for each k that a node serves, and the batch's own requests."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.empty = batch, Survey(batch.empty_sites)
+        self.now = self.empty if batch.sites == batch.empty_sites else Survey(batch.sites)
+        self.exact = True
+        possible = [demand for demand in batch.demands if self.empty.serves(demand) is not False]
+        self.universe = [*self._standard(), *possible]
+        self.place = {demand: index for index, demand in enumerate(self.universe)}
+        self._index()
+        self._steps = Steps(STEPS_FOR_ALL_UNIONS)
+        below = [self._below(demand) for demand in self.universe]
+        self.poset = Poset.from_down_sets(below if self.exact else closure(below))
+        self._classes = sum(1 << element for element in self.poset.classes)
+
+    def height(self, demand: Demand) -> int | None:
+        """None if no state of the cluster can serve `demand`."""
+        return self.poset.height(self.place[demand]) if demand in self.place else None
+
+    def state_height(self, kind: Kind, states: Sequence[State], resources: Amounts) -> tuple[int, State]:
+        """The greatest height of the down-set that one node serves in any of `states`, and that state."""
+        affordable = self._affordable(resources) & self._classes
+        best = max(states, key=lambda state: (self._served_by(kind, state) & affordable).bit_count())
+        return (self._served_by(kind, best) & affordable).bit_count() + 1, best
+
+    def _standard(self) -> Iterator[Demand]:
+        for size in range(1, max(len(hardware.empty) for hardware in self.batch.hardware) + 1):
+            for term in (Group(size), Array(size)):
+                demand = self.batch.demand_of(Request(str(term), (term,)))
+                if any(
+                    lowest(hardware, hardware.empty, demand.pieces[0].ask) for hardware in self.batch.hardware
+                ):
+                    yield demand
+
+    def _index(self) -> None:
+        """Sets of elements by need and by resources, so that a piece is compared with all of them at once."""
+        needs: dict[object, tuple[Demand, int]] = {}
+        for index, demand in enumerate(self.universe):
+            key = tuple((piece.ask, piece.models, piece.within, n) for piece, n in demand.counts.items())
+            needs[key] = demand, needs.get(key, (demand, 0))[1] | 1 << index
+        self._needs = [
+            (demand.counts, asks_of(demand.counts), elements) for demand, elements in needs.values()
+        ]
+        self._ladders = []
+        for column in range(len(self.batch.steps)):
+            rungs = sorted((demand.resources[column], index) for index, demand in enumerate(self.universe))
+            sets = itertools.accumulate((1 << index for _, index in rungs), int.__or__, initial=0)
+            self._ladders.append(([amount for amount, _ in rungs], list(sets)))
+        self._inside_ask: dict[object, int] = {}
+        self._served: dict[tuple[Kind, State], int] = {}
+        self._hosts: dict[Piece, list[Kind]] = {}
+
+    def _affordable(self, resources: Amounts) -> int:
+        elements = (1 << len(self.universe)) - 1
+        for (amounts, sets), amount in zip(self._ladders, resources, strict=True):
+            elements &= sets[bisect.bisect_right(amounts, amount)]
+        return elements
+
+    def _served_by(self, kind: Kind, state: State) -> int:
+        if (kind, state) not in self._served:
+            self._served[kind, state] = sum(
+                elements
+                for pieces, asks, elements in self._needs
+                if try_pack(kind.hardware, state, asks) is not None and all(p.accepts(kind) for p in pieces)
+            )
+        return self._served[kind, state]
+
+    def _kinds(self, piece: Piece) -> list[Kind]:
+        """The kinds of node that can take `piece`, whatever the values of their labels."""
+        if piece not in self._hosts:
+            kinds = (self.empty.sites[site].kind for site in self.empty.copies(piece).nonzero()[0])
+            self._hosts[piece] = list(
+                {(kind.hardware, kind.model, *kind.labels): kind for kind in kinds}.values()
+            )
+        return self._hosts[piece]
+
+    def _inside(self, kind: Kind, pieces: Counter[Piece], asks: tuple[Ask, ...], outer: Ask) -> bool:
+        verdict = all(piece.accepts(kind) for piece in pieces) and inside(kind.hardware, asks, outer)
+        self.exact &= verdict is not None
+        return bool(verdict)
+
+    def _below_piece(self, piece: Piece) -> int:
+        below = self._affordable(piece.resources)
+        for kind in self._kinds(piece):
+            if (key := (kind, piece.ask)) not in self._inside_ask:
+                self._inside_ask[key] = sum(
+                    elements
+                    for pieces, asks, elements in self._needs
+                    if self._inside(kind, pieces, asks, piece.ask)
+                )
+            below &= self._inside_ask[key]
+        return below
+
+    def _below(self, demand: Demand) -> int:
+        below = 1 << self.place[demand]
+        for piece in demand.counts:
+            below |= self._below_piece(piece)
+        if demand.counts.total() == 1:
+            return below
+        undecided = []
+        try:
+            for index in members(self._affordable(demand.resources) & ~below):
+                self._steps.take()
+                other = self.universe[index]
+                if _whole_devices(other) <= _devices_touched(demand):
+                    if self._matches(other, demand):
+                        below |= 1 << index
+                    else:
+                        undecided.append(other)
+            return below | sum(1 << self.place[other] for other in self._unrefuted(undecided, demand))
+        except SearchLimit:
+            self.exact = False
+            return below
+
+    def _matches(self, inner: Demand, outer: Demand) -> bool:
+        """The sound rule: the pieces of `inner` can be dealt into those of `outer`, wherever those land."""
+        if inner.within not in (None, outer.within):
+            return False
+        left = Counter(dict(sorted(inner.counts.items(), key=lambda item: -item[0].ask.size)))
+        for host, count in sorted(outer.counts.items(), key=lambda item: item[0].ask.size):
+            while count and (load := self._fill(host, left)):
+                times = min(count, *(left[piece] // copies for piece, copies in load.items()))
+                left -= Counter({piece: copies * times for piece, copies in load.items()})
+                count -= times
+        return not left
+
+    def _fill(self, host: Piece, wanted: Counter[Piece]) -> Counter[Piece]:
+        load: Counter[Piece] = Counter()
+        resources = host.resources
+        for piece, count in wanted.items():
+            while load[piece] < count and covers(resources, piece.resources):
+                self._steps.take()
+                more = load + Counter([piece])
+                if not all(self._inside(kind, more, asks_of(more), host.ask) for kind in self._kinds(host)):
+                    break
+                load, resources = more, minus(resources, piece.resources)
+        return load
+
+    def _unrefuted(self, candidates: list[Demand], outer: Demand) -> list[Demand]:
+        """The exact rule, within what is left of the allowance for work."""
+        allowed = min(STEPS_FOR_ONE_UNION, self._steps.left)
+        steps = Steps(allowed)
+        try:
+            return fits_every_placement(candidates, outer, self.empty, steps)
+        finally:
+            self._steps.left -= allowed - steps.left
+
+
+def _whole_devices(demand: Demand) -> int:
+    return sum(piece.ask.size * count for piece, count in demand.counts.items())
+
+
+def _devices_touched(demand: Demand) -> int:
+    return sum((piece.ask.size or piece.ask.is_part) * count for piece, count in demand.counts.items())

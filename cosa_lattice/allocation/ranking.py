@@ -1,0 +1,42 @@
+"""The order of a batch's requests, for people to read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cosa_lattice.allocation.assemble import empty_moment
+from cosa_lattice.allocation.batch import Batch
+from cosa_lattice.allocation.cluster import Cluster
+from cosa_lattice.allocation.order import Order
+from cosa_lattice.allocation.reasons import never_fits
+from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.results import Decision, RankedClass, Ranking
+
+
+def rank(cluster: Cluster, requests: Sequence[Request] = ()) -> Ranking:
+    batch = Batch(cluster, requests)
+    order = Order(batch)
+    poset, empty = order.poset, empty_moment(order)
+    labels: dict[int, dict[str, None]] = {element: {} for element in poset.classes}
+    for element, demand in zip(poset.class_of, order.universe, strict=True):
+        labels[element][demand.example.label] = None
+    reasons = {demand: never_fits(demand, empty) for demand in batch.demands if demand not in order.place}
+    names: dict[int, list[str]] = {element: [] for element in labels}
+    never = []
+    for request, request_class in zip(batch.requests, batch.class_of, strict=True):
+        if (demand := request_class.demand) in reasons:
+            never.append(Decision(request, None, cause="never_fits", reason=reasons[demand]))
+        else:
+            names[poset.class_of[order.place[demand]]].append(request.name)
+    position = {element: index for index, element in enumerate(sorted(labels, key=poset.height))}
+    classes = tuple(
+        RankedClass(
+            tuple(labels[element]),
+            poset.height(element),
+            tuple(sorted(position[below] for below in poset.covers(element))),
+            tuple(names[element]),
+        )
+        for element in position
+    )
+    lattice = poset.lattice()
+    return Ranking(classes, tuple(never), order.exact, len(lattice.down_sets) if lattice else None)

@@ -1,0 +1,168 @@
+"""Solves a batch whose configurations are too many to list. No bound rests on heuristic pricing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from cosa_lattice.allocation import pools
+from cosa_lattice.allocation.batch import Draft
+from cosa_lattice.allocation.certificate import ExactPricer
+from cosa_lattice.allocation.columns import solution_of
+from cosa_lattice.allocation.generation import WORK, Generator
+from cosa_lattice.allocation.incumbent import Incumbent
+from cosa_lattice.allocation.master import Aim
+from cosa_lattice.allocation.program import LONGEST_SOLVE
+from cosa_lattice.budget import Budget
+from cosa_lattice.milp import SolverError
+
+TINY, MEDIUM = 150, 2500
+"""Sizes of the exact model, in pairs of a node and a piece that it could hold."""
+MOST_POOLED_HOLDINGS = 200_000
+MOST_EXACT_PRICINGS = 200
+MOST_RELAXATIONS = 8
+BRANCHING = 100_000
+"""Branches times the size of the model."""
+TIE_WEIGHT = 0.004
+
+import os
+import time
+
+
+def log(*a):
+    if os.environ.get("DBG"):
+        print(f"{time.process_time():6.2f}", *a)
+
+
+class Unlisted:
+    def __init__(self, best: Incumbent, starts: Sequence[Draft], budget: Budget) -> None:
+        self.best, self.scope, self.starts, self.budget = best, best.scope, starts, budget
+        self.size = int((self.scope.copies > 0).sum(axis=1) @ self.scope.survey.counts)
+        self._pricings_left, self._relaxations_left = MOST_EXACT_PRICINGS, MOST_RELAXATIONS
+        self._branching_left = 3 * BRANCHING
+
+    def solve(self) -> None:
+        for index in self.best.open_goals():
+            for step in self._steps(index):
+                if not self.best.closed(index) and not self.budget.over:
+                    # A model that HiGHS cannot solve costs only what it might have gained or proved.
+                    with suppress(SolverError):
+                        step(index)
+                    log(
+                        index,
+                        step.__name__,
+                        self.best.values,
+                        self.best.bounds,
+                        self.size,
+                        self.__dict__.get("generator") and self.generator.work / 1e6,
+                    )
+
+    def _steps(self, index: int) -> list[Callable[[int], None]]:
+        """Cheapest first. Each may raise the plan or lower the bound, and the two may then meet."""
+        if self.size <= TINY:
+            return [self._branch, self._dive, self._price_exactly]
+        if index >= self.best.decisive:
+            return [self._relax, self._dive] if self.size <= MEDIUM else []
+        return [
+            self._relax,
+            self._dive,
+            self._relax_in_whole_numbers,
+            self._price_exactly,
+            self._dive_again,
+            self._branch,
+        ]
+
+    @cached_property
+    def generator(self) -> Generator:
+        generator = Generator(self.scope)
+        for draft in self.starts:
+            generator.learn(solution_of(self.scope.batch, draft))
+        return generator
+
+    @cached_property
+    def _pools(self) -> list[pools.Pool]:
+        return pools.pooled(self.scope)
+
+    def _relax(self, index: int) -> None:
+        size = pools.holdings(self.scope, self._pools)
+        if size > MOST_POOLED_HOLDINGS or (size > MEDIUM and not self._relaxations_left):
+            return
+        self._relaxations_left -= size > MEDIUM
+        program = pools.PoolProgram(self.scope, self._pools, whole=False)
+        program.require(self.best.sure_floors(index))
+        time = self.budget.part(0.5, LONGEST_SOLVE)
+        self.best.limit(
+            index, program.maximise(program.total(self.best.goals[index]), time, relax=True).bound
+        )
+
+    def _relax_in_whole_numbers(self, index: int) -> None:
+        if self.size <= 4 * MEDIUM and pools.holdings(self.scope, self._pools) <= MEDIUM:
+            program = pools.PoolProgram(self.scope, self._pools, whole=False)
+            program.require(self.best.sure_floors(index))
+            time = self.budget.part(0.3, LONGEST_SOLVE)
+            self.best.limit(
+                index, program.maximise(program.total(self.best.goals[index]), time, nodes=200).bound
+            )
+
+    def _dive(self, index: int) -> None:
+        generator, aim = self.generator, self._aim(index)
+        if generator.work < 3 * WORK:
+            generator.learn(solution_of(self.scope.batch, self.best.draft))
+            master = generator.master(aim)
+            if vertex := generator.converge(master, self.budget.part(0.5)):
+                log("cg", vertex.objective, generator.work / 1e6)
+                self.best.offer_solution(generator.dive(aim, master, vertex, self.budget))
+
+    def _dive_again(self, index: int) -> None:
+        """Pricing is random, so a small problem is worth several tries."""
+        for _ in range(4):
+            if self.generator.work < WORK / 4 and not self.best.closed(index) and not self.budget.over:
+                self._dive(index)
+
+    def _aim(self, index: int) -> Aim:
+        """This goal, with the next ones as faint tie-breaks."""
+        worth: dict[int, float] = {}
+        for distance, goal in enumerate(self.best.goals[index : index + 3]):
+            requests = max(1, sum(self.scope.most[number] for number in goal.weights))
+            typical = goal.value(self.scope.most) / requests or 1
+            for number, weight in goal.weights.items():
+                worth[number] = worth.get(number, 0) + TIE_WEIGHT**distance * weight / typical
+        return Aim(worth, self.best.floors(index), 100 * max(worth.values(), default=1))
+
+    def _price_exactly(self, index: int) -> None:
+        sites, goal = len(self.scope.survey.sites), self.best.goals[index]
+        if self.size > 4 * MEDIUM or self._pricings_left < sites:
+            return
+        worth = {number: weight / goal.divisor for number, weight in goal.weights.items()}
+        master = self.generator.master(Aim(worth, self.best.sure_floors(index), 1000 * max(worth.values())))
+        pricer, time = ExactPricer(self.scope), self.budget.part(0.5, LONGEST_SOLVE)
+        while self._pricings_left >= sites and (vertex := self.generator.converge(master, time)):
+            if goal.rounded(vertex.objective) >= self.best.bounds[index]:
+                break
+            self._pricings_left -= sites
+            bound, columns = pricer.price(master, vertex, time)
+            self.best.limit(index, bound)
+            if not master.add(columns):
+                break
+        self.generator.columns.update(master.columns)
+
+    def _branch(self, index: int) -> None:
+        best = self.best
+        if self.size > MEDIUM or (self._branching_left <= 0 and self.size > TINY):
+            return
+        branching = BRANCHING if index < best.decisive else BRANCHING // 10
+        self._branching_left -= branching
+        program = pools.PoolProgram(self.scope, pools.single_nodes(self.scope))
+        program.require(best.floors(index))
+        sure, total = best.floors_are_sure(index), program.total(best.goals[index])
+        if sure:
+            program.problem += total <= best.bounds[index] / best.goals[index].divisor + 1e-6, "known_bound.0"
+        start = program.start(solution_of(self.scope.batch, best.draft))
+        time = self.budget.part(at_most=LONGEST_SOLVE)
+        nodes = branching // max(self.size, 20)
+        outcome = program.maximise(total, time, nodes=nodes, gap=best.gap_for(index), start=start)
+        if outcome.found:
+            best.offer_solution(program.solution(outcome.values))
+        if sure:
+            best.limit(index, outcome.bound)
