@@ -111,11 +111,12 @@ class AllocationModel:
 
     def _in_strict_order(self, budget: Budget, gap: float) -> Answer:
         best: milp.Outcome | None = None
+        start: dict[str, float] = {}
         proved, bound = True, Fraction(0)
         for index, (goal, reached) in enumerate(zip(self._goals, self._reached, strict=True)):
             self.problem.setObjective(self._program.total(goal))
             allowed = gap if index >= self._decisive - 1 else 0.0
-            outcome = milp.solve(self.problem, budget, gap=allowed, start=best.values if best else None)
+            outcome = milp.solve(self.problem, budget, gap=allowed, start=start)
             if goal.first:
                 most = goal.value(self._program.scope.most)
                 known = proved and outcome.bound is not None
@@ -123,6 +124,7 @@ class AllocationModel:
             proved &= outcome.status == "optimal" or index >= self._decisive
             if outcome.objective is not None:
                 best, reached.lowBound = outcome, max(0, outcome.objective - 1e-4)
+                start = {x.name: round(x.varValue) for x in self.problem.variables() if x.cat == pulp.LpInteger}
             elif best is None:
                 return self._decoded(outcome)
         assert best is not None

@@ -100,6 +100,7 @@ class Program(ABC):
     ) -> milp.Outcome:
         """`nodes` limits the branching. Unlike a clock, it gives the same answer on every run."""
         self.problem.setObjective(objective)
+        start = {name: round(value) for name, value in (start or {}).items()}
         settings = {"mip_max_nodes": nodes, "mip_heuristic_run_feasibility_jump": False, **(options or {})}
         return milp.solve(self.problem, budget, gap=gap, start=start, relax=relax, options=settings)
 
