@@ -51,7 +51,7 @@ class Space:
         """As in Timeloop, a fixed factor does not bind a layer whose dimension is smaller."""
         if not isinstance(rule, Factor) or rule.size is None or rule.relation == "<=":
             return False
-        return rule.size > max(self.sizes.get(rule.dimension, (1,)))
+        return rule.size > self.workload.sizes.get(rule.dimension, 1)
 
     def _resolve_factors(self) -> None:
         for rule in self.constraints:
@@ -128,9 +128,20 @@ class Space:
             return False
         ranges = [self.factor_range(name, index, "spatial") for name in self.dimensions]
         # Timeloop's one axis for each dimension gives way where it could only idle or break a constraint.
-        alone = sum(high > 1 for _, high in ranges) == 1
+        alone = len(self.dimensions) == 1
         forced = any(low > max(self.accelerator.levels[index].fanout) for low, _ in ranges)
         return self.accelerator.span_mesh or alone or forced
+
+    @cached_property
+    def constrained_dimensions(self) -> set[str]:
+        """The dimensions that some constraint names."""
+        named: set[str] = set()
+        for rule in self.accelerator.constraints:
+            if isinstance(rule, Factor):
+                named.add(rule.dimension)
+            elif isinstance(rule, Order | Split):
+                named.update(rule.innermost if isinstance(rule, Order) else rule.order)
+        return named
 
     @cached_property
     def least_macs_in_use(self) -> int:

@@ -1,0 +1,113 @@
+"""A problem's linear relaxation, held in HiGHS so that each solve starts from the one before."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import highspy
+import numpy as np
+import pulp
+
+from cosa_lattice.milp.transfer import NEGLIGIBLE, SolverError, check, load
+
+_MODEL = highspy.HighsModelStatus
+_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Box:
+    """Bounds on the integer variables."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    def split(self, place: int, value: float) -> tuple[Box, Box]:
+        """The parts below and above a fractional value of one variable."""
+        low, high = self.low.copy(), self.high.copy()
+        high[place], low[place] = math.floor(value), math.ceil(value)
+        return Box(self.low, high), Box(low, self.high)
+
+
+@dataclass(frozen=True)
+class Point:
+    """An optimum of the relaxation. `integers` and `reduced_costs` are in the order of a box."""
+
+    objective: float
+    values: list[float]
+    integers: np.ndarray
+    reduced_costs: np.ndarray
+
+
+class Relaxation:
+    def __init__(self, problem: pulp.LpProblem) -> None:
+        loaded = load(problem, relax=True)
+        self._problem, self._highs, self._rows = problem, loaded.highs, len(loaded.constraints)
+        self.columns: dict[str, int] = {}
+        self.integer_names: list[str] = []
+        self._integers = np.empty(0, dtype=np.int32)
+        self.whole = Box(np.empty(0), np.empty(0))
+        self._register(loaded.variables)
+        options = {"presolve": "off", "threads": 1}
+        tolerances = dict.fromkeys(("primal_feasibility_tolerance", "dual_feasibility_tolerance"), _TOLERANCE)
+        for name, value in (options | tolerances).items():
+            check(self._highs.setOptionValue(name, value), f"set {name}")
+        highspy.Highs.resetGlobalScheduler(True)
+
+    def _register(self, variables: list[pulp.LpVariable]) -> None:
+        for variable in variables:
+            self.columns[variable.name] = len(self.columns)
+        integers = [variable for variable in variables if variable.cat != pulp.LpContinuous]
+        self.integer_names += [variable.name for variable in integers]
+        self._integers = np.array([self.columns[name] for name in self.integer_names], dtype=np.int32)
+        limits = np.array([_limits(each.lowBound, each.upBound) for each in integers]).reshape(-1, 2)
+        self.whole = Box(np.append(self.whole.low, limits[:, 0]), np.append(self.whole.high, limits[:, 1]))
+
+    def catch_up(self) -> bool:
+        """Takes over the rows, with their variables, that the problem has gained. Returns whether it had."""
+        if self._problem.numConstraints() == self._rows:
+            return False
+        for row in self._problem.constraints()[self._rows :]:
+            terms = [(variable, weight) for variable, weight in row.items() if abs(weight) > NEGLIGIBLE]
+            if new := [variable for variable, _ in terms if variable.name not in self.columns]:
+                for variable in new:
+                    check(self._highs.addVar(*_limits(variable.lowBound, variable.upBound)), "add a variable")
+                self._register(new)
+            columns = np.array([self.columns[variable.name] for variable, _ in terms], dtype=np.int32)
+            weights = np.array([weight for _, weight in terms], dtype=float)
+            check(self._highs.addRow(*_limits(row.getLb(), row.getUb()), len(terms), columns, weights), "add a row")
+            self._rows += 1
+        return True
+
+    def complete(self, box: Box) -> Box:
+        """The box, with the variables that were added since it was made."""
+        known = len(box.low)
+        if known == len(self.whole.low):
+            return box
+        return Box(np.append(box.low, self.whole.low[known:]), np.append(box.high, self.whole.high[known:]))
+
+    def solve(self, box: Box, cutoff: float) -> Point | None:
+        """`None` if the box holds nothing below `cutoff`."""
+        highs = self._highs
+        highs.changeColsBounds(len(self._integers), self._integers, box.low, box.high)
+        highs.setOptionValue("objective_bound", cutoff)
+        for _ in range(2):
+            highs.run()
+            state = highs.getModelStatus()
+            if state in (_MODEL.kInfeasible, _MODEL.kObjectiveBound):
+                return None
+            if state == _MODEL.kOptimal:
+                objective = highs.getObjectiveValue()
+                return self._point(objective) if objective < cutoff else None
+            # A long chain of warm starts can leave a basis too ill-conditioned to finish from.
+            highs.clearSolver()
+        raise SolverError(f"HiGHS stopped without an answer: {highs.modelStatusToString(state)}")
+
+    def _point(self, objective: float) -> Point:
+        solution = self._highs.getSolution()
+        values = solution.col_value
+        return Point(objective, values, np.array(values)[self._integers], np.array(solution.col_dual)[self._integers])
+
+
+def _limits(low: float | None, high: float | None) -> tuple[float, float]:
+    return -math.inf if low is None else low, math.inf if high is None else high

@@ -1,0 +1,1 @@
+"""The scheduling problem as PuLP models. Every size is carried as its natural logarithm."""

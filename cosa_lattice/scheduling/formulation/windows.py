@@ -1,0 +1,190 @@
+"""Window axes such as `2*P + R`, whose sizes are not products: each case gets a binary and its exact value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from cosa_lattice.scheduling.cost import distinct_offsets
+from cosa_lattice.scheduling.draft import Slot
+from cosa_lattice.scheduling.formulation.builder import H, Linear, is_one, log, total
+from cosa_lattice.scheduling.formulation.ordering import LevelOrder
+from cosa_lattice.scheduling.formulation.tiling import Tiling
+from cosa_lattice.scheduling.workload import Axis, Tensor, axis_width
+
+
+@dataclass(frozen=True)
+class Slide:
+    """The first loop above a level, of this `size`, with `stride` tiles unrolled between its steps."""
+
+    dimension: str
+    size: int
+    stride: int
+    saving: float
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The logarithms of a tile's size, and of what overlap between successive tiles saves."""
+
+    log_words: Linear
+    log_overlap: Linear
+
+
+def is_plain(axis: Axis) -> bool:
+    return len(axis) == 1 and axis[0][1] == 1
+
+
+def tile(tiling: Tiling, tensor: Tensor, index: int, orders: Sequence[LevelOrder] = ()) -> Tile:
+    """A tensor's tile at a level. Overlap is modelled if the `orders` of the levels above are given."""
+    slots = tiling.slots_from(index)
+    limit = tiling.space.tile_limit(tensor, index) or math.inf
+    must_fit = tiling.space.keep_choices(tensor, index) == {True}
+    widths, savings = [], []
+    for axis in tiling.space.axes(tensor):
+        if is_plain(axis):
+            widths.append(log_width(tiling, axis, slots))
+            continue
+        cases: list[tuple[dict[str, int], Slide | None]] = []
+        for extents in _extent_cases(tiling, axis, index):
+            fits = axis_width(axis, extents) <= limit
+            if fits or not must_fit:
+                cases.append((extents, None))
+            if fits and orders:
+                cases += [(extents, slide) for slide in _slides(tiling, axis, extents, orders)]
+        chosen = _choose_extents(tiling, axis, slots, [extents for extents, _ in cases], tensor.name, index)
+        widths.append(total(log(axis_width(axis, case[0])) * on for case, on in zip(cases, chosen, strict=True)))
+        slides = [(slide, on) for (_, slide), on in zip(cases, chosen, strict=True) if slide]
+        savings += [log(slide.saving) * on for slide, on in slides]
+        for name, _ in axis:
+            if own := [(slide, on) for slide, on in slides if slide.dimension == name]:
+                _slide_comes_first(tiling, name, own, orders)
+    return Tile(total(widths), total(savings))
+
+
+def tile_fits(tiling: Tiling, tensor: Tensor, index: int, tile: Tile) -> int:
+    """A kept tile fits its level, or its share of it. Returns the size of the whole tensor."""
+    space, where = tiling.space, (tiling.names[index], tensor.name)
+    whole = tensor.words({name: max(sizes) for name, sizes in space.sizes.items()})
+    limit, kept = space.tile_limit(tensor, index), tiling.keep[tensor.name, index]
+    if limit is not None and limit < whole:
+        room = log(limit or 0.5)
+        tiling.builder.at_most(tile.log_words, room + (log(whole) - room) * (1 - kept), "tile_fits", *where)
+        if H("tile") and is_one(kept) and limit:
+            alone = [axis[0][0] for axis in space.axes(tensor) if len(axis) == 1]
+            tiling.product_fits(alone, tiling.slots_from(index), limit, "tile_primes", *where)
+    return whole
+
+
+def log_width(tiling: Tiling, axis: Axis, slots: list[Slot]) -> Linear:
+    """How wide an axis is under the loops in `slots`."""
+    if is_plain(axis):
+        return total(tiling.log_loop(axis[0][0], *slot) for slot in slots)
+    cases = list(_extent_cases(tiling, axis, None))
+    chosen = _choose_extents(tiling, axis, slots, cases, "width", 0)
+    return total(log(axis_width(axis, extents)) * on for extents, on in zip(cases, chosen, strict=True))
+
+
+def _extent_cases(tiling: Tiling, axis: Axis, index: int | None) -> Iterator[dict[str, int]]:
+    """The extents that the axis's dimensions can have at a level, or anywhere."""
+    space, options = tiling.space, {}
+    for name, _ in axis:
+        largest = math.inf if index is None else space.largest_extent(name, index)
+        options[name] = [size for size in (space.sizes[name] if index == 0 else space.extents(name)) if size <= largest]
+    return (dict(zip(options, sizes, strict=True)) for sizes in product(*options.values()))
+
+
+def _choose_extents(
+    tiling: Tiling, axis: Axis, slots: list[Slot], cases: list[dict[str, int]], label: str, index: int
+) -> list[Linear]:
+    chosen = tiling.builder.one_of(len(cases), "window", tiling.names[index], label, axis[0][0])
+    for name, _ in axis:
+        options = [(extents[name], on) for extents, on in zip(cases, chosen, strict=True)]
+        tiling.tie(name, slots, options, "window_extent", always=True)
+    return chosen
+
+
+def _slides(tiling: Tiling, axis: Axis, extents: dict[str, int], orders: Sequence[LevelOrder]) -> Iterator[Slide]:
+    """Each first loop under which successive tiles of these extents overlap."""
+    width = axis_width(axis, extents)
+    for name, coefficient in axis:
+        sizes, extent = tiling.space.extents(name), extents[name]
+        able = [order.index for order in orders if order.starts_with(name)]
+        longest = max((tiling.largest[name, (index, "temporal")] for index in able), default=1)
+        widest = math.prod(tiling.largest[name, (order.index, "spatial")] for order in orders)
+        for stride in sizes:
+            step = coefficient * extent * stride
+            if step >= width or stride > widest:
+                break
+            for size in sizes[1:]:
+                if size <= longest and extent * stride * size in sizes:
+                    yield Slide(name, size, stride, size * width / (width + (size - 1) * step))
+
+
+def _slide_comes_first(
+    tiling: Tiling, name: str, slides: list[tuple[Slide, Linear]], orders: Sequence[LevelOrder]
+) -> None:
+    """The chosen slide is the first loop of some level above, and the levels between have no temporal loop."""
+    builder, below = tiling.builder, tiling.names[len(orders)]
+    sources = {
+        order.index: builder.binary("slide_from", below, name, tiling.names[order.index])
+        for order in orders
+        if order.starts_with(name)
+    }
+    builder.equal(total(sources.values()), total(on for _, on in slides), "one_slide_source", below, name)
+    longest = max(slide.size for slide, _ in slides)
+    log_stride = total(log(slide.stride) * on for slide, on in slides)
+    lengths = []
+    for index, on in sources.items():
+        where = (below, name, tiling.names[index])
+        builder.at_most(on, total(orders[index].starts_with(name)), "slide_is_first", *where)
+        lengths.append(builder.variable("slide_length", *where))
+        builder.at_most(lengths[-1], tiling.log_loop(name, index, "temporal"), "slide_length", *where, "size")
+        builder.at_most(lengths[-1], log(longest) * on, "slide_length", *where, "source")
+        between = range(index, len(orders))
+        widest = min(max(tiling.space.sizes[name]), math.prod(tiling.largest[name, (at, "spatial")] for at in between))
+        if widest > 1:
+            unrolled = tiling.log_loops([name], between, ["spatial"])
+            builder.at_most(unrolled, log_stride + log(widest) * (1 - on), "slide_stride", *where)
+    builder.at_most(total(log(slide.size) * on for slide, on in slides), total(lengths), "slide_size", below, name)
+    for order in orders:
+        if passing := [on for index, on in sources.items() if index < order.index]:
+            for other in order.dimensions:
+                tiling.forbid(other, (order.index, "temporal"), total(passing), "nothing_before_slide")
+
+
+def log_distinct_tiles(tiling: Tiling, tensor: Tensor, index: int) -> Linear:
+    """How many different tiles the fan-out beneath a level holds."""
+    parts = []
+    for axis in tiling.space.axes(tensor):
+        parts += [tiling.log_loop(name, index, "spatial") for name, _ in axis]
+        unrollable = tuple(term for term in axis if tiling.largest[term[0], (index, "spatial")] > 1)
+        if len(unrollable) > 1:
+            parts.append(-_log_coinciding(tiling, tensor, unrollable, index))
+    return total(parts)
+
+
+def _log_coinciding(tiling: Tiling, tensor: Tensor, axis: Axis, index: int) -> Linear:
+    """What two spatial loops on one axis save by reaching the same tile."""
+    space, builder = tiling.space, tiling.builder
+    choices = []
+    for name, _ in axis:
+        sizes = space.extents(name)
+        inside = space.largest_extent(name, index + 1) if index + 1 < space.depth else 1
+        unrolled = tiling.largest[name, (index, "spatial")]
+        choices.append([(e, s) for e in sizes for s in sizes if e <= inside and s <= unrolled and e * s in sizes])
+    cases = []
+    for case in product(*choices):
+        loops = tuple((stride * extent, size) for (_, stride), (extent, size) in zip(axis, case, strict=True))
+        instances = math.prod(size for _, size in case)
+        if instances <= space.fanout(index) and (distinct := distinct_offsets(loops)) < instances:
+            cases.append((case, instances / distinct, builder.binary("coincide", tiling.names[index], tensor.name)))
+    if cases:
+        builder.at_most(total(on for _, _, on in cases), 1, "one_coincidence", tiling.names[index], tensor.name)
+        for place, (name, _) in enumerate(axis):
+            for part, slots in enumerate([tiling.slots_from(index + 1), [(index, "spatial")]]):
+                options = [(case[place][part], on) for case, _, on in cases]
+                tiling.tie(name, slots, options, "coincidence", always=False)  # type: ignore[arg-type]
+    return total(log(saving) * on for _, saving, on in cases)
