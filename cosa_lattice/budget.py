@@ -10,7 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+# `make` and `timeout` pass one Ctrl-C on twice: to their child, and to its process group.
+_ECHO_SECONDS = 1.0
+
 _stop = threading.Event()
+_stopped_at = 0.0
 
 
 def stop_requested() -> bool:
@@ -18,9 +22,12 @@ def stop_requested() -> bool:
 
 
 def _on_interrupt(signum: int, frame: FrameType | None) -> None:
-    if _stop.is_set():
+    global _stopped_at
+    if not _stop.is_set():
+        _stopped_at = time.monotonic()
+        _stop.set()
+    elif time.monotonic() - _stopped_at > _ECHO_SECONDS:
         raise KeyboardInterrupt
-    _stop.set()
 
 
 @contextmanager
