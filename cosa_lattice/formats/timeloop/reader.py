@@ -54,7 +54,7 @@ def read_layers(documents: Sequence[Map], remarks: Remarks, others: bool = False
     layers = []
     for document in holders:
         extra = _extra(document)
-        name = extra.text("layer", Path(document.origin.file).stem)
+        name = extra.text("layer", Path(document.at("problem").file).stem)
         layers.append(workload_of(document["problem"], document.at("problem"), name, shapes, remarks))
     return tuple(layers)
 

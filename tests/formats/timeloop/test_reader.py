@@ -213,7 +213,7 @@ def test_f4_a_stride_in_another_letter_case_is_applied_with_a_warning(read):
 def test_f5_a_layer_merges_its_included_base(read, tmp_path):
     (tmp_path / "base.yaml").write_text(SHAPE.replace("problem:", "base_ignore: &base"))
     found = read("{{include_text('base.yaml')}}\nproblem:\n  <<<: *base\n  instance: {P: 5}\n")
-    assert found.layers[0].sizes == {"R": 3, "P": 5}
+    assert (found.layers[0].name, found.layers[0].sizes) == ("input0", {"R": 3, "P": 5})
     with pytest.raises(InputError, match="templates are not run"):
         read("{% set n = 4 %}\n" + PROBLEM)
 
