@@ -24,6 +24,8 @@ TENSORS = 16
 NODES = 200_000
 REQUESTS = 500_000
 
+ENTRIES_UNDER = {"layers": LAYERS, "nodes": NODES, "requests": REQUESTS}
+
 
 def check(count: int, limit: int, what: str, origin: Origin | None = None) -> None:
     """Refuse `count` of `what` if it is past `limit`."""

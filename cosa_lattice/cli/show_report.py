@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from cosa_lattice.allocation.cluster import Cluster, Work
 from cosa_lattice.allocation.node import Node, Placement
-from cosa_lattice.allocation.quantity import quantity_text
+from cosa_lattice.allocation.quantity import Quantity, quantity_text
 from cosa_lattice.allocation.request import Request
 from cosa_lattice.allocation.validate import validate_batch
 from cosa_lattice.errors import InputError, InputWarning
@@ -23,7 +23,7 @@ from cosa_lattice.scheduling.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.mapping import Mapping
 from cosa_lattice.scheduling.workload import Workload
 
-Named = TypeVar("Named", Node, Work, Request)
+Named = TypeVar("Named", bound=Node | Work | Request)
 
 _MOST_KINDS = 40
 
@@ -172,8 +172,12 @@ def _node(node: Node) -> tuple[str, ...]:
         node.model or NOTHING,
         topology if node.devices > 1 else NOTHING,
         " ".join(map(str, node.busy)) or NOTHING,
-        _pairs((name, quantity_text(amount)) for name, amount in node.resources.items()),
+        _pairs((name, _amount(amount)) for name, amount in node.resources.items()),
     )
+
+
+def _amount(amount: Quantity) -> str:
+    return f"{amount // 2**30}Gi" if amount and amount % 2**30 == 0 else quantity_text(amount)
 
 
 def _held(placement: Placement) -> str:
@@ -190,13 +194,13 @@ def _held(placement: Placement) -> str:
 def _by_kind(
     items: Sequence[Named], titles: Sequence[str], cells: Callable[[Named], tuple[str, ...]]
 ) -> Iterator[Block]:
-    names = defaultdict(list)
+    names: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     for item in items:
         names[cells(item)].append(item.name)
-    kinds = list(names)
+    kinds = list(names.items())
     if len(kinds) > _MOST_KINDS:
-        kinds = sorted(kinds, key=lambda kind: -len(names[kind]))[:_MOST_KINDS]
-    rows = [[some_of(names[kind], 3), f"{len(names[kind]):,}", *kind] for kind in kinds]
+        kinds = sorted(kinds, key=lambda kind: -len(kind[1]))[:_MOST_KINDS]
+    rows = [[some_of(alike, 3), f"{len(alike):,}", *row] for row, alike in kinds]
     yield Table([Column("Names"), *figures("Count"), *map(Column, titles)], rows)
     if len(names) > len(kinds):
         yield f"These are the commonest {len(kinds)} of {len(names):,} kinds; --native prints them all."

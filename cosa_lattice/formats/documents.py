@@ -20,14 +20,15 @@ _MOST_INCLUDES = 100
 
 def read_bytes(path: Path, most: int) -> bytes:
     origin = Origin(str(path))
+    what = "bytes of YAML (JSON and CSV may be larger)" if most == limits.YAML_BYTES else "bytes in one file"
     try:
         size = path.stat().st_size
-        limits.check(size, most, "bytes in a file of this kind", origin)
+        limits.check(size, most, what, origin)
         with path.open("rb") as file:
             data = file.read() if size else file.read(most + 1)  # a pipe has no size
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", origin) from None
-    limits.check(len(data), most, "bytes in a file of this kind", origin)
+    limits.check(len(data), most, what, origin)
     return data
 
 
@@ -51,7 +52,7 @@ def read_documents(path: Path) -> list[Map | Seq]:
 def parse_json(text: str, file: str) -> list[Map | Seq]:
     from cosa_lattice.formats import json_tree
 
-    return _containers([json_tree.build(text, file)], file)
+    return _containers([json_tree.build(text, file)] if text and not text.isspace() else [], file)
 
 
 def parse_yaml(text: str, file: str) -> list[Map | Seq]:

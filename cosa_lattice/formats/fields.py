@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Collection
 from enum import Enum
 from typing import Any, TypeVar
@@ -49,9 +50,12 @@ def number(value: Any) -> float:
 def text(value: Any) -> str:
     if not isinstance(value, str | int | float) or not (stripped := str(value).strip()):
         raise InputError(f"give some text, not {shown(value)}")
-    if not stripped.isprintable() and not (stripped := " ".join(stripped.split())).isprintable():
+    if stripped.isprintable():
+        return unicodedata.normalize("NFC", stripped)
+    spaced = " ".join(stripped.split())
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in spaced):
         raise InputError(f"{shown(value)} holds a control character; remove it")
-    return stripped
+    return unicodedata.normalize("NFC", spaced)
 
 
 def flag(value: Any) -> bool:
@@ -161,7 +165,11 @@ class Fields:
 def described(kind: str, value: Any) -> str:
     """`level Buffer`, or `a level` where the entry has no usable name."""
     name = value.get("name") if isinstance(value, Map) else None
-    return f"{kind} {name}" if isinstance(name, str | int) and str(name).isprintable() else f"a {kind}"
+    return (
+        f"{kind} {name}"
+        if isinstance(name, str | int) and str(name).isprintable() and name != ""
+        else f"a {kind}"
+    )
 
 
 def one_of(name: str, known: Collection[str], what: str) -> str:

@@ -6,14 +6,16 @@ import json
 import re
 from array import array
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.tree import Map, Seq
 
-# One mark of structure, after any strings and plain values. Possessive, so that no input backtracks.
-_MARKS = re.compile(r'(?:[^"{}\[\],:\n]++|"(?:[^"\\\n]++|\\.)*+"?)*+([{}\[\],:\n]|\Z)')
+_CHUNK = 2**20
+_NOT_STRUCTURE = bytes(byte for byte in range(ord(" "), 256) if chr(byte) not in "{}[],:")
+_KEY_OF_MARK = dict(zip("\1\2\3", limits.ENTRIES_UNDER, strict=True))
 
 
 def build(text: str, file: str) -> Any:
@@ -30,31 +32,48 @@ def build(text: str, file: str) -> Any:
     return _seq(value, Origin(file, 1)) if type(value) is list else value
 
 
+def _marks(text: str) -> Iterator[str]:
+    """Pieces of the text outside strings: its punctuation, its line ends, and a mark for each limited key."""
+    text = re.sub(r"\\.", "", text)
+    in_string = 0
+    for start in range(0, len(text), _CHUNK):
+        chunk = text[start : start + _CHUNK]
+        for mark, key in _KEY_OF_MARK.items():
+            chunk = chunk.replace(f'"{key}"', mark)
+        pieces = chunk.split('"')
+        yield "".join(pieces[in_string::2]).encode().translate(None, _NOT_STRUCTURE).decode()
+        in_string = (in_string + len(pieces) - 1) % 2
+
+
 def _object_lines(text: str, file: str) -> array[int]:
     """For each object, in the order in which they close: its own line, then the line of each key."""
-    closed, line = array("i"), 1
+    closed, line, commas = array("i"), 1, 0
     keys: list[int] = []
-    commas = 0
+    what, most = "entries in a list", limits.LIST_ENTRIES
     enclosing: list[tuple[list[int], int]] = []
-    for match in _MARKS.finditer(text):
-        mark = match[1]
+    for mark in chain.from_iterable(_marks(text)):
         if mark == ":":
             keys.append(line)
-        elif mark == ",":
-            commas += 1
-            if commas >= limits.LIST_ENTRIES:
-                limits.check(commas + 1, limits.LIST_ENTRIES, "entries in a list", Origin(file, line))
         elif mark == "\n":
             line += 1
-        elif mark in ("{", "["):
+        elif mark == ",":
+            commas += 1
+            if commas >= most:
+                raise InputError(f"too many {what}; the limit is {most:,}", Origin(file, line))
+            if len(enclosing) == 1:
+                what, most = "entries in a list", limits.LIST_ENTRIES
+        elif mark in "{[":
             enclosing.append((keys, commas))
             keys, commas = [line], 0
             if len(enclosing) > limits.NESTING:
                 limits.check(len(enclosing), limits.NESTING, "levels of nesting", Origin(file, line))
-        elif enclosing:
+        elif mark in "}]" and enclosing:
             if mark == "}":
                 closed.extend(keys)
             keys, commas = enclosing.pop()
+        elif mark in _KEY_OF_MARK and len(enclosing) == 1:
+            what = _KEY_OF_MARK[mark]
+            most = limits.ENTRIES_UNDER[what]
     return closed
 
 

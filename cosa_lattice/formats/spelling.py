@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 _SHOWN_CHARACTERS = 60
@@ -17,6 +18,7 @@ def did_you_mean(word: str, options: Iterable[str]) -> str:
     return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
 
 
+@lru_cache(maxsize=1024)
 def folded(key: str) -> str:
     """A key or column name without the differences of letter case, spaces and hyphens."""
     return "_".join(key.lower().replace("-", " ").replace("_", " ").split())

@@ -50,7 +50,7 @@ class Seq(list[Any]):
 
 def as_tree(value: Any, origin: Origin, depth: int = 0) -> Any:
     """Plain data as `Map` and `Seq`, all of it placed at `origin`."""
-    if isinstance(value, Map | Seq):
+    if value is None or isinstance(value, (str, int, Map, Seq)):
         return value
     limits.check(depth, limits.NESTING, "levels of nesting", origin)
     if isinstance(value, Mapping):

@@ -25,11 +25,13 @@ _WORDS = {"": None, "~": None} | {
 }
 _INTEGER = re.compile(r"[-+]?[0-9]+(?:_[0-9]+)*")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_ROOT_KEY = re.compile(r"\n\w")
 _MERGES = ("<<", "<<<")
 
 
 def build(text: str, locate: Callable[[int], Origin]) -> list[Any]:
     """Each document of `text`. `locate` says where a line, counted from 0, came from."""
+    _check_long_lists(text, locate)
     try:
         parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
         return _Builder(parser.get_event, locate).documents()
@@ -38,6 +40,15 @@ def build(text: str, locate: Callable[[int], Origin]) -> list[Any]:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(max(error.character, 0))))
         raise InputError("a control character stands in the text; remove it", locate(line)) from None
+
+
+def _check_long_lists(text: str, locate: Callable[[int], Origin]) -> None:
+    """Counts the dashes of the lists that have limits, which is far quicker than parsing them."""
+    for key, limit in limits.ENTRIES_UNDER.items():
+        if start := re.search(rf"^{key}:.*(\n *-)", text, re.M):
+            following = _ROOT_KEY.search(text, start.end())
+            entries = text.count(start[1], start.start(), following.start() if following else None)
+            limits.check(entries, limit, key, locate(text.count("\n", 0, start.start())))
 
 
 def _syntax_error(error: Any, lines: list[str], locate: Callable[[int], Origin]) -> InputError:
@@ -49,6 +60,8 @@ def _syntax_error(error: Any, lines: list[str], locate: Callable[[int], Origin])
         return InputError(TEMPLATE_REFUSAL, locate(index))
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return InputError("YAML does not allow a tab in the indentation; use spaces", locate(index))
+    if "\u00a0" in "".join(lines[max(index - 1, 0) : index + 1]):
+        return InputError("a no-break space stands here or on the line above; type a space", locate(index))
     if error.context_mark and error.context_mark.line != index:
         problem += f" {error.context} that starts on line {locate(error.context_mark.line).line}"
     advice = "Check the indentation and brackets, and quote any text that holds , : [ ] { } or *"

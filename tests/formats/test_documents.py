@@ -22,6 +22,12 @@ def test_keys_and_entries_know_their_lines(parse):
     assert [document["b"].at(0).line, document["b"][0].at("d").line] == [3, 5]
 
 
+def test_json_lines_hold_across_strings_longer_than_the_scanners_chunk():
+    text = json.dumps({"a": '{"nodes":\\' * 300_000, "nodes": {"b": 1}}, indent=1)
+    (document,) = parse_json(text, "f")
+    assert document["nodes"].at("b").line == 4
+
+
 def test_merges_and_includes_keep_their_own_files_lines(tmp_path):
     save(tmp_path, "base.yaml", "base: &base\n  sizes: {C: 1, K: 1}\n")
     text = "{{include_text('base.yaml')}}\ndeep:\n  <<<: *base\n  sizes: {C: 3}\n"
@@ -48,6 +54,9 @@ def test_tags_are_names_and_never_run():
         ("a.yaml", "nodes:\n\t- name: a", 2, "tab"),
         ("a.yaml", "nodes:\n  - name: a\n   devices: 2", 3, "not valid YAML"),
         ("a.yaml", "# é\nnodes: \x07", 2, "control character"),
+        ("a.yaml", "nodes:\n- name:\u00a0a\n  devices: 2", 3, "no-break space"),
+        ("a.yaml", "\n\nlayers:\n" + "- {}\n" * (limits.LAYERS + 1), 2, "too many layers"),
+        ("a.json", '{"nodes": [' + "0," * limits.NODES + "0]}", 1, "too many nodes"),
         ("a.yaml", "nodes: *all", 1, "anchor"),
         ("a.yaml", "nodes: &all [*all]", 1, "anchor"),
         ("a.yaml", "\n\nlayers: {{ count }}", 2, "templates are not run"),
@@ -62,6 +71,7 @@ def test_tags_are_names_and_never_run():
         ("a.json", '{"format": 1, "objective": "edp", "layers": []}', 1, "a result"),
         ("a.xlsx", "PK", None, "save the sheet as CSV"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_a_broken_file_is_refused_with_its_line(tmp_path, name, text, line, words):
     error = refusal(save(tmp_path, name, text))

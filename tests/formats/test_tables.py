@@ -84,7 +84,9 @@ SAVED = {
         [["Name", "March; draft"], [], rows[0], ["", ""], *rows[1:], []]
     ),
     "row numbers": lambda rows: written([[index or "", *row, ""] for index, row in enumerate(rows)]),
-    "repeated header and a total": lambda rows: written([*rows[:2], rows[0], *rows[2:], ["Total", 9]]),
+    "repeated header and a total": lambda rows: written(
+        [*rows[:2], rows[0], *rows[2:], ["Total", 9], ["Saved today"]]
+    ),
 }
 
 
@@ -125,6 +127,8 @@ def test_a_share_may_have_a_decimal_comma(tmp_path):
         ("name,need\n\na,GROUP(MAIA,2)", 3, "put quotes"),
         ('name,need,cpu\na,"GROUP(1),1\nb,GROUP(1),1', 2, "a quote opens here"),
         ("name,need,cpu\na,,1\nb,,two", 3, "no quantity"),
+        ("name,need,cpu\na,N/A,1\nb,,N/A", 3, "no quantity"),
+        ("name,C,K,P\na,,2,7", 2, "needs its channels"),
         ("name,need\na,GROUP(1)\n,GROUP(1)", 3, "no name"),
         ("name,need\na,GROUP(1)\na,GROUP(2)", 3, "duplicate"),
         ("name,need,prioirty\na,,1", 1, "Did you mean priority?"),

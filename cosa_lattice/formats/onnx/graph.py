@@ -102,7 +102,7 @@ def read_layers(
             layer = None
             lost[f"{node.op_type} is skipped, and its MACs are not counted: {error.message}"].append(name)
         if layer is None:
-            skipped[node.op_type] += 1
+            skipped[str(node.op_type)] += 1
         else:
             with placed(origin):
                 layers.append(check_limits(layer))

@@ -17,7 +17,7 @@ from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native.copies import Copies
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.tables.columns import numbers, other_columns, warn_unread
-from cosa_lattice.formats.tables.sheet import Sheet
+from cosa_lattice.formats.tables.sheet import Sheet, word
 from cosa_lattice.formats.tree import Map, as_tree, placed
 
 _Rows = list[tuple[dict[str, str], Origin]]
@@ -35,7 +35,7 @@ _AMOUNT = re.compile(r"[-+]?[0-9.,][0-9.,'\s]*+(?:[eE][-+]?[0-9]+|/[0-9]+|[mkKMG
 def read_nodes(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Node], ...]:
     sheet.check_length(limits.NODES, "nodes")
     aliases = {alias: name for alias, name in _NODE_ALIASES.items() if name not in sheet.columns}
-    rows = list(sheet.rows(remarks, aliases))
+    rows = sheet.rows(remarks, aliases)
     others = other_columns(sheet, _NODE_COLUMNS, aliases)
     resources = _numeric(
         rows, (name for name in others if name not in _PLACES and not name.startswith("label:"))
@@ -45,10 +45,10 @@ def read_nodes(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Node], ...]:
     nodes = []
     for row, origin in rows:
         with placed(origin):
-            entry: dict[str, Any] = {key: row.get(key) for key in _NODE_COLUMNS}
+            entry: dict[str, Any] = {key: word(row, key) for key in _NODE_COLUMNS} | {"name": row.get("name")}
             entry |= numbers(sheet, row, ("count", "devices"))
             entry["resources"] = _amounts(sheet, row, resources)
-            entry["labels"] = {label: row[column] for column, label in labels.items() if column in row}
+            entry["labels"] = {label: row[column] for column, label in labels.items() if word(row, column)}
         nodes.append(native_node.read(as_tree(entry, origin), origin, remarks))
     return tuple(nodes)
 
@@ -56,7 +56,7 @@ def read_nodes(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Node], ...]:
 def read_requests(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Request], ...]:
     sheet.check_length(limits.REQUESTS, "requests")
     aliases = {alias: name for alias, name in _REQUEST_ALIASES.items() if name not in sheet.columns}
-    rows = list(sheet.rows(remarks, aliases))
+    rows = sheet.rows(remarks, aliases)
     others = [name for name in other_columns(sheet, _REQUEST_COLUMNS, aliases) if name not in _HISTORY]
     resources = _numeric(rows, others)
     _note_columns(sheet, remarks, resources=resources)
@@ -81,7 +81,7 @@ def _numeric(rows: _Rows, columns: Iterable[str]) -> list[str]:
     """The columns that mostly hold amounts. A stray word in one is an error, not a change of meaning."""
     numeric = []
     for column in columns:
-        cells = {row[column] for row, _ in rows if column in row}
+        cells = {row[column] for row, _ in rows if word(row, column)}
         amounts = sum(bool(_AMOUNT.fullmatch(cell)) for cell in cells)
         if 2 * amounts >= len(cells) or column.startswith(("cpu_milli", "memory")) or column == "cpu":
             numeric.append(column)
@@ -102,15 +102,15 @@ def _amounts(sheet: Sheet, row: dict[str, str], columns: list[str]) -> dict[str,
 
 def _request(sheet: Sheet, row: dict[str, str], resources: list[str], origin: Origin) -> dict[str, Any]:
     devices = numbers(sheet, row, ("num_gpu", "gpu_milli"))
-    need = _need(Fields(Map(devices, origin), "the row", origin), row.get("gpu_spec"))
-    if need and "need" in row:
+    need = _need(Fields(Map(devices, origin), "the row", origin), word(row, "gpu_spec"))
+    if need and word(row, "need"):
         raise InputError("the row has both need and a number of GPUs; keep one")
     return {
         "name": row.get("name"),
         "need": need
-        or re.sub(r"(?i)(SHARE ?\((?:[^(),]{1,200},)? ?0),(?=[0-9])", r"\1.", row.get("need", "")),
+        or re.sub(r"(?i)(SHARE ?\((?:[^(),]{1,200},)? ?0),(?=[0-9])", r"\1.", word(row, "need") or ""),
         "resources": _amounts(sheet, row, resources),
-        "within": row.get("within"),
+        "within": word(row, "within"),
         **numbers(sheet, row, ("count", "priority", "gang")),
     }
 

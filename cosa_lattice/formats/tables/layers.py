@@ -54,10 +54,13 @@ def _operation(sheet: Sheet, row: dict[str, str]) -> dict[str, Any]:
         return {"einsum": row.get("einsum"), "sizes": _einsum_sizes(row.get("sizes", ""))}
     if not sizes:
         raise InputError("the row gives no sizes; fill them in, or start the row with #")
-    if "c" not in sizes and kind not in ("conv", "depthwise"):
+    depthwise = kind == "depthwise" or row.get("depthwise")
+    if not (depthwise or kind == "conv" or "c" in sizes or any(sizes.get(key, "1") != "1" for key in "pqrs")):
         return {"gemm": {key: size for key, size in sizes.items() if key in "mnkb" or size != "1"}}
     if "m" in sizes and "k" not in sizes:  # Eyeriss's name for output channels
         sizes["k"] = sizes.pop("m")
+    if "g" not in sizes and ("c" not in sizes or not (depthwise or "k" in sizes)):
+        raise InputError("a convolution needs its channels, C and K; fill them in")
     steps = numbers(sheet, row, _STEPS)
     for step in ("stride", "dilation"):
         both = steps.get(step, 1)
@@ -66,7 +69,7 @@ def _operation(sheet: Sheet, row: dict[str, str]) -> dict[str, Any]:
             if steps.keys() & {f"w{step}", f"h{step}"}
             else both
         )
-    return {"conv": sizes | {"depthwise": kind == "depthwise" or row.get("depthwise")}}
+    return {"conv": sizes | {"depthwise": depthwise}}
 
 
 def _einsum_sizes(cell: str) -> dict[str, str]:

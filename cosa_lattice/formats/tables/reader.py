@@ -59,7 +59,10 @@ def _kind(sheet: Sheet) -> str | None:
 
 def _unknown(sheet: Sheet | None, file: str) -> InputError:
     if sheet is None:
-        return InputError(f"no line is a header that names known columns. {_EXPECTED}", Origin(file, 1))
+        return InputError(
+            f"the file is empty, or no line is a header that names known columns. {_EXPECTED}",
+            Origin(file, 1),
+        )
     if "served" in sheet.columns:
         return InputError(
             "this is a plan, not an input; give the state that --out wrote beside it", sheet.origin

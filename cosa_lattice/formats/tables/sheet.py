@@ -18,10 +18,9 @@ _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
 _FILLED_LINE = re.compile(r'^[ \t,;|"]*+[^\n]', re.M)
 _LINE = re.compile(r"[^\n]+")
-_NOTHING = frozenset(
-    {"-", "n/a", "N/A", "#N/A", "NA", "NULL", "null", "None", "nan", "NaN", "\u2013", "\u2014"}
-)
-_TOTALS = ("total", "totals", "sum", "grand_total")
+_DASHES = ("-", "\u2013", "\u2014")
+_UNKNOWN = ("n/a", "#n/a", "na", "null", "none", "nan")
+_TOTALS = ("total", "totals", "sum", "grand total")
 _ONE_GROUP = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _GROUPED = re.compile(
     r"[1-9][0-9]{0,2}([., '\u00a0\u202f\u2019])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]+)?"
@@ -49,26 +48,28 @@ class Sheet:
             rows = sum(1 for _ in _FILLED_LINE.finditer(self.content, self.body_start))
             limits.check(rows, limit, what, Origin(self.file))
 
-    def rows(self, remarks: Remarks, aliases: Mapping[str, str]) -> Iterator[tuple[dict[str, str], Origin]]:
+    def rows(self, remarks: Remarks, aliases: Mapping[str, str]) -> list[tuple[dict[str, str], Origin]]:
         """The filled cells of each row by column, each column under the name that `aliases` gives it."""
         columns = [aliases.get(column, column) for column in self.columns]
         if twice := [column for column in columns if column and columns.count(column) > 1]:
             raise InputError(f"two columns mean {twice[0]}; keep one", self.origin)
+        rows = []
         for cells, origin in self._records():
             first = next(filter(None, cells), "#")
-            if first.startswith("#") or (first[0].isalpha() and self._is_header(first, cells)):
+            if first.startswith("#") or self._is_header(first, cells):
                 continue
-            if first.lower().rstrip(":").replace(" ", "_") in _TOTALS:
-                remarks.warn(f"the row {first} is taken for a total, and left out", origin)
-            elif any(cells[len(columns) :]):
+            if any(cells[len(columns) :]):
                 problem = f"the row has {len(cells)} cells and the header {len(columns)}"
                 raise InputError(f'{problem}; put quotes around a cell that holds "{self.separator}"', origin)
+            pairs = zip(columns, cells, strict=False)
+            row = {column: cell for column, cell in pairs if column and cell and cell not in _DASHES}
+            if first.lower().rstrip(":") in _TOTALS or (row.keys() <= {"name"} and len(columns) > 1):
+                remarks.warn(f"the row {shown(first)} is taken for a total or a remark, and left out", origin)
             else:
-                pairs = zip(columns, cells, strict=False)
-                yield (
-                    {column: cell for column, cell in pairs if column and cell and cell not in _NOTHING},
-                    origin,
-                )
+                rows.append((row, origin))
+        if not rows:
+            remarks.warn("the table has no rows", self.origin)
+        return rows
 
     def _is_header(self, first: str, cells: list[str]) -> bool:
         return first.lower()[:2] == next(filter(None, self.columns))[:2] and _names(cells) == self.columns
@@ -112,6 +113,12 @@ class Sheet:
             return cell
         whole_number, decimal = cell.replace(mark, ""), f"{cell.replace(',', '.')}0"
         raise InputError(f"{shown(cell)} is ambiguous; write {whole_number} or {decimal}")
+
+
+def word(row: Mapping[str, str], column: str) -> str | None:
+    """A cell of text, where N/A and the like mean none. In a column of numbers they are errors."""
+    cell = row.get(column)
+    return None if cell is None or cell.lower() in _UNKNOWN else cell
 
 
 def _unguarded(cell: str) -> str:
