@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cosa_lattice.allocation.cluster import Cluster
 from cosa_lattice.allocation.results import Method, Policy
@@ -47,24 +47,21 @@ def allocate(
             export=path,
         )
         interrupted = stop_requested()
-    notes = loaded.notes if loaded.requests or release else (*loaded.notes, "the inputs hold no request")
+    notes = loaded.notes if loaded.requests or release else (*loaded.notes, "The inputs hold no request.")
     return Plan(
         **field_values(plan), interrupted=interrupted, notes=notes, warnings=(*loaded.warnings, *warned)
     )
 
 
 class AllocationModel:
-    """One batch's MILP. The formulation's named variables are attributes of this object too."""
+    """One batch's MILP. Add constraints to `problem`, or set another objective, and `solve`."""
 
     def __init__(self, loaded: Inputs, cluster: Cluster, policy: Policy) -> None:
         from cosa_lattice.allocation.model import formulate
 
         self._formulation = formulate(cluster, loaded.requests, policy=policy)
         self._loaded, self._policy = loaded, policy
-
-    @property
-    def problem(self) -> pulp.LpProblem:
-        return self._formulation.problem
+        self.problem: pulp.LpProblem = self._formulation.problem
 
     def served(self, request: str) -> pulp.LpAffineExpression:
         """How many are served of the requests that ask for the same as the one of this name."""
@@ -79,11 +76,6 @@ class AllocationModel:
 
     def export(self, path: PathLike) -> None:
         self._formulation.export(model_file(path))
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._formulation, name)
 
     def __repr__(self) -> str:
         return f"<AllocationModel of {len(self._loaded.requests):,} requests, by {self._policy}>"
@@ -117,8 +109,6 @@ def study(
     """The experiment of Yu et al.: `batches` random batches for each generator, on 24 and on 120 devices."""
     from cosa_lattice.allocation import study as experiment
 
-    if batches < 1:
-        raise InputError(f"the number of batches is 1 or more, not {batches}")
     with interrupts_deferred():
         result = experiment.study(batches=batches, seed=seed, jobs=jobs, progress=progress)
         return Study(**field_values(result), interrupted=stop_requested())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cosa_lattice.api.inputs import PathLike, load, model_file
 from cosa_lattice.api.scheduling_results import LayerSchedule, Schedule, presented
@@ -15,6 +15,7 @@ from cosa_lattice.formats.inputs import Inputs
 from cosa_lattice.formats.output import unique_names
 from cosa_lattice.formats.results.stored import read_stored_schedule
 from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.constraints import LoopKind
 from cosa_lattice.scheduling.network import NetworkResult, ShapeResult, evaluate_shape, schedule_network
 from cosa_lattice.scheduling.options import Objective, Options
 from cosa_lattice.scheduling.shapes import Shape, distinct_shapes
@@ -50,10 +51,11 @@ def schedule(
     )
     loaded = load(*inputs, dims=dims, layer=layer)
     accelerator = _accelerator(loaded, span_mesh)
+    path = None if export is None else model_file(export)
     with interrupts_deferred():
-        notes = [] if export is None else _export(accelerator, loaded, options, model_file(export))
         result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
-    return presented(result, loaded, notes)
+        notes = [] if path is None else _export(result, options, path)
+        return presented(replace(result, interrupted=stop_requested()), loaded, notes)
 
 
 def evaluate(
@@ -80,17 +82,26 @@ def evaluate(
 
 
 class ScheduleModel:
-    """One layer's MILP. The formulation's named variables are attributes of this object too."""
+    """One layer's MILP. Add constraints to `problem` and `solve`, as often as you like."""
 
     def __init__(self, loaded: Inputs, accelerator: Accelerator, shape: Shape, options: Options) -> None:
         from cosa_lattice.scheduling.solve import formulate
 
         self._formulation = formulate(accelerator, shape.workload, options)
         self._loaded, self._accelerator, self._shape, self._options = loaded, accelerator, shape, options
+        self.problem: pulp.LpProblem = self._formulation.problem
 
     @property
-    def problem(self) -> pulp.LpProblem:
-        return self._formulation.problem
+    def variables(self) -> dict[str, pulp.LpVariable]:
+        return self._formulation.variables
+
+    def log_factor(self, level: str, dimension: str, kind: LoopKind = "temporal") -> pulp.LpAffineExpression:
+        """The natural logarithm of one loop's size."""
+        return self._formulation.log_factor(level, dimension, kind)
+
+    def keeps(self, level: str, tensor: str) -> pulp.LpAffineExpression:
+        """1 if the level keeps the tensor, and 0 if the tensor bypasses it."""
+        return self._formulation.keeps(level, tensor)
 
     def solve(self) -> LayerSchedule:
         """Solves `problem` as it now stands. The mapping is checked and costed apart from the solver."""
@@ -100,14 +111,6 @@ class ScheduleModel:
 
     def export(self, path: PathLike) -> None:
         self._formulation.export(model_file(path))
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._formulation, name)
-
-    def __dir__(self) -> list[str]:
-        return [name for name in {*super().__dir__(), *dir(self._formulation)} if not name.startswith("_")]
 
     def __repr__(self) -> str:
         return f"<ScheduleModel of {self._shape.workload.name!r}, by {self._options.objective}>"
@@ -154,13 +157,14 @@ def _accelerator(loaded: Inputs, span_mesh: bool | None = None) -> Accelerator:
     return loaded.accelerator if span_mesh is None else replace(loaded.accelerator, span_mesh=span_mesh)
 
 
-def _export(accelerator: Accelerator, loaded: Inputs, options: Options, path: Path) -> Sequence[str]:
-    """Writes each shape's model, and returns a note on the files' names where there are several."""
+def _export(result: NetworkResult, options: Options, path: Path) -> Sequence[str]:
+    """Writes each shape's model, and returns what the user should know of the files."""
     from cosa_lattice.scheduling.solve import formulate
 
-    layers = [shape.workload for shape in distinct_shapes(loaded.layers)]
-    paths = [path.with_stem(f"{path.stem}-{name}") for name in unique_names(layer.name for layer in layers)]
-    for layer, own_path in zip(layers, paths if len(paths) > 1 else [path], strict=True):
-        if not stop_requested():
-            formulate(accelerator, layer, options).export(own_path)
-    return [f"each shape's model has its own file, such as {paths[0]}"] if len(paths) > 1 else []
+    names = unique_names(layer.workload.name for layer in result.layers)
+    paths = [path.with_stem(f"{path.stem}-{name}") for name in names] if len(names) > 1 else [path]
+    for layer, own_path in zip(result.layers, paths, strict=True):
+        if stop_requested():
+            return [f"Interrupted before {own_path} was exported."]
+        formulate(result.accelerator, layer.workload, options).export(own_path)
+    return [f"Each shape's model has its own file, such as {paths[0]}."] if len(paths) > 1 else []

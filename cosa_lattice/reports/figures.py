@@ -42,6 +42,8 @@ def number(value: float | None) -> str:
         return NOTHING
     if abs(value) >= 1e9:
         return f"{value:.4e}"
+    if abs(value) >= 1e5:
+        return f"{value:,.0f}"
     return f"{value:.4g}" if abs(value) < 1 else f"{value:,.3f}".rstrip("0").rstrip(".")
 
 

@@ -19,7 +19,9 @@ def schedule_report(schedule: NetworkResult) -> Iterator[Block]:
         return
     layers = counted(sum(layer.workload.count for layer in schedule.layers), "layer")
     shapes = counted(len(schedule.layers), "shape")
-    yield Heading(f"{layers} in {shapes} on {schedule.accelerator.name}, by {OBJECTIVES[schedule.objective]}")
+    searched = any(layer.seconds for layer in schedule.layers)
+    aim = f", by {OBJECTIVES[schedule.objective]}" if searched else ""
+    yield Heading(f"{layers} in {shapes} on {schedule.accelerator.name}{aim}")
     yield _table(schedule)
     yield from _totals(schedule)
     yield from _asides(schedule)

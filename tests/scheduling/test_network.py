@@ -1,0 +1,59 @@
+import pytest
+from command_line import CHIP, copy, product
+
+import cosa_lattice
+from cosa_lattice.errors import InputError
+from cosa_lattice.scheduling import solve
+from cosa_lattice.scheduling.network import schedule_network
+from cosa_lattice.scheduling.options import Options
+from cosa_lattice.scheduling.results import LayerResult
+from cosa_lattice.scheduling.shapes import distinct_shapes
+
+LAYERS = [product("a", 2, 3, 4, count=2), copy("b", 4), product("c", 2, 3, 4), product("d", 3, 2, 4)]
+
+
+@pytest.fixture
+def inputs():
+    return cosa_lattice.load(CHIP, {"layers": LAYERS})
+
+
+def test_shapes_merge_in_order_of_first_use(inputs):
+    shapes = distinct_shapes(inputs.layers)
+    assert [(shape.names, shape.workload.count) for shape in shapes] == [
+        (("a", "c"), 3),
+        (("b",), 1),
+        (("d",), 1),
+    ]
+
+
+def test_a_stride_makes_another_shape():
+    layers = [{"name": f"by{stride}", "conv": {"P": 4, "R": 3, "stride": stride}} for stride in (1, 2)]
+    assert len(distinct_shapes(cosa_lattice.load({"layers": layers}).layers)) == 2
+
+
+def test_each_shape_is_solved_once_and_a_breakdown_costs_only_its_own(inputs, monkeypatch):
+    solved, progress = [], []
+
+    def schedule_layer(accelerator, workload, options):
+        solved.append(workload.name)
+        if workload.name == "b":
+            raise RuntimeError("out of order")
+        return LayerResult(workload, "infeasible")
+
+    monkeypatch.setattr(solve, "schedule_layer", schedule_layer)
+    result = schedule_network(
+        inputs.accelerator, inputs.layers, Options(), jobs=1, progress=lambda *state: progress.append(state)
+    )
+    assert solved == ["a", "b", "d"]
+    assert progress == [(0, 3), (1, 3), (2, 3), (3, 3)]
+    assert [layer.status for layer in result.layers] == ["infeasible", "time_limit", "infeasible"]
+    assert "out of order" in result.layers[1].reason
+
+
+def test_bad_input_found_by_a_solve_stops_the_call(inputs, monkeypatch):
+    def schedule_layer(accelerator, workload, options):
+        raise InputError("too large")
+
+    monkeypatch.setattr(solve, "schedule_layer", schedule_layer)
+    with pytest.raises(InputError, match="too large"):
+        schedule_network(inputs.accelerator, inputs.layers, Options(), jobs=1)
