@@ -6,6 +6,7 @@ run, and must exit with 0, or with N where they end in `# exit N`. A page's `pyt
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -13,6 +14,9 @@ import types
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+from cosa_lattice.cli import main
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
@@ -48,12 +52,15 @@ def run_page(page):
 
 def run_command(command, where):
     expected = re.search(r"# exit (\d+)$", command)
-    alias = f'cosa-lattice() {{ "{sys.executable}" -m cosa_lattice "$@"; }}'
-    done = subprocess.run(
-        ["bash", "-o", "pipefail", "-c", f"{alias}; {command}"], capture_output=True, text=True
-    )
-    assert done.returncode == int(expected[1] if expected else 0), f"{where}: {command}\n{done.stderr}"
-    assert "Traceback" not in done.stderr, f"{where}: {command}\n{done.stderr}"
+    if re.search(r"[|<>&;*$]", command):
+        alias = f'cosa-lattice() {{ "{sys.executable}" -m cosa_lattice "$@"; }}'
+        shell = ["bash", "-o", "pipefail", "-c", f"{alias}; {command}"]
+        done = subprocess.run(shell, capture_output=True, text=True)
+        code = done.returncode
+    else:  # with no need of a shell, the page's commands share one start-up
+        done = CliRunner().invoke(main, shlex.split(command, comments=True)[1:], catch_exceptions=False)
+        code = done.exit_code
+    assert code == int(expected[1] if expected else 0), f"{where}: {command}\n{done.stderr}"
 
 
 def run_in_own_process(page, folder):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cosa_lattice.errors import InputError
 from cosa_lattice.reports.blocks import Block, visible
 
 if TYPE_CHECKING:
@@ -34,17 +36,30 @@ def print_remarks(notes: Iterable[str], warnings: Iterable[str] = ()) -> None:
         say("note", note)
 
 
+@contextmanager
+def _printing() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # as after `| head`, which click ends quietly
+    except OSError as error:
+        sys.stdout = io.StringIO()  # or Python would try the same write again as it exits
+        raise InputError(f"standard output cannot be written: {error.strerror}") from None
+
+
 def print_blocks(blocks: Iterable[Block]) -> None:
     from cosa_lattice.reports.terminal import draw
 
-    draw(blocks, sys.stdout)
-    sys.stdout.flush()
+    with _printing():
+        draw(blocks, sys.stdout)
 
 
 def print_result(result: Result, as_json: bool) -> None:
     print_remarks(result._notes())
     if as_json:
-        click.echo(result.to_json(), nl=False)
+        with _printing():
+            sys.stdout.write(result.to_json())
     else:
         print_blocks(result._report())
 

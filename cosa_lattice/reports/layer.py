@@ -133,7 +133,10 @@ def front_report(layer: LayerResult) -> Iterator[Block]:
     ]
     yield Heading(f"Energy-latency front of {layer.workload.name}")
     yield Table([*figures("Cycles", f"Energy {unit.name}", "Gap"), Column("Mapping")], rows)
-    yield "Each level has its loops, outermost first; /X and /Y mark the spatial ones."
+    for point, cost, _ in points:
+        if padded_sizes(point):
+            yield f"The point at {cost.cycles:,} cycles pads {padded_sizes(point)}."
+    yield "A level has its kept tensors, then its loops, outermost first; /X and /Y mark spatial ones."
 
 
 def _in_one_line(mapping: Mapping) -> str:

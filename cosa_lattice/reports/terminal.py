@@ -22,7 +22,7 @@ _RULED = box.Box("    \n    \n -- \n    \n    \n -- \n    \n    \n", ascii=True)
 
 def draw(blocks: Iterable[Block], file: IO[str], width: int | None = None) -> None:
     """Fits the terminal's width. In a pipe or a file nothing is wrapped or left out."""
-    console = Console(file=file, force_jupyter=False)
+    console = Console(file=file, force_terminal=file.isatty(), force_jupyter=False)
     width = width or (console.width if file.isatty() else _UNLIMITED)
     previous: Block | None = None
     for block in blocks:

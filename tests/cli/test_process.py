@@ -49,6 +49,16 @@ def test_a_closed_pipe_still_saves():
     assert Path("out/state.json").exists()
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_a_message():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [*PROGRAM, "rank", "mpcx", "--json"], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[-1].startswith("error: standard output cannot be written")
+
+
 def read_until(terminal, pattern):
     shown = b""
     while not re.search(pattern, shown):

@@ -23,10 +23,12 @@ def test_nothing_is_cut_at_any_width(width):
     assert ("Spare" in "".join(lines)) == (width not in (10, 40, 60))
 
 
-def test_names_are_never_markup():
+def test_names_are_never_markup(monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # as Jupyter does
     name = "[bold]<script>:smile:\x1b[2J\n[/]"
     blocks = [Heading(name), name, Table([Column(name)], [[name]], [name])]
     assert as_text(blocks).count(r"[bold]<script>:smile:\x1b[2J\n[/]") == 5
+    assert "\x1b" not in as_text(blocks)
     assert as_html(blocks).count("&lt;script&gt;") == 5
 
 
