@@ -6,20 +6,22 @@ import json
 import re
 from array import array
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.tree import Map, Seq
 
+_ANY_LIST = "entries in a list"
 _CHUNK = 2**20
 _NOT_STRUCTURE = bytes(byte for byte in range(ord(" "), 256) if chr(byte) not in "{}[],:")
 _KEY_OF_MARK = dict(zip("\1\2\3", limits.ENTRIES_UNDER, strict=True))
 
 
 def build(text: str, file: str) -> Any:
-    lines = iter(_object_lines(text, file))
+    marks = "".join(_marks(text))
+    _check_lists(marks, file)
+    lines = iter(_object_lines(marks, file))
     try:
         value = json.loads(text, object_pairs_hook=lambda pairs: _map(pairs, file, lines))
     except json.JSONDecodeError as error:
@@ -45,35 +47,45 @@ def _marks(text: str) -> Iterator[str]:
         in_string = (in_string + len(pieces) - 1) % 2
 
 
-def _object_lines(text: str, file: str) -> array[int]:
+def _check_lists(marks: str, file: str) -> None:
+    """Objects of plain values are dropped first, which leaves little more than a comma for each entry."""
+    commas, what = [0], _ANY_LIST
+    for run in re.finditer(r",+|[^:]", re.sub(r"\{[:,]*+\}", "", marks.replace("\n", ""))):
+        mark = run[0][0]
+        if mark == ",":
+            commas[-1] += len(run[0])
+            what = _ANY_LIST if len(commas) == 2 else what
+            if commas[-1] >= (most := limits.ENTRIES_UNDER.get(what, limits.LIST_ENTRIES)):
+                raise InputError(f"too many {what}; the limit is {most:,}", Origin(file))
+        elif mark in "{[":
+            commas.append(0)
+        elif mark in "}]" and len(commas) > 1:
+            commas.pop()
+        elif len(commas) == 2:
+            what = _KEY_OF_MARK.get(mark, what)
+        if len(commas) > limits.NESTING + 1:  # refused later, where the line is known
+            return
+
+
+def _object_lines(marks: str, file: str) -> array[int]:
     """For each object, in the order in which they close: its own line, then the line of each key."""
-    closed, line, commas = array("i"), 1, 0
+    closed, line = array("i"), 1
     keys: list[int] = []
-    what, most = "entries in a list", limits.LIST_ENTRIES
-    enclosing: list[tuple[list[int], int]] = []
-    for mark in chain.from_iterable(_marks(text)):
+    enclosing: list[list[int]] = []
+    for mark in marks.replace(",", ""):
         if mark == ":":
             keys.append(line)
         elif mark == "\n":
             line += 1
-        elif mark == ",":
-            commas += 1
-            if commas >= most:
-                raise InputError(f"too many {what}; the limit is {most:,}", Origin(file, line))
-            if len(enclosing) == 1:
-                what, most = "entries in a list", limits.LIST_ENTRIES
         elif mark in "{[":
-            enclosing.append((keys, commas))
-            keys, commas = [line], 0
+            enclosing.append(keys)
+            keys = [line]
             if len(enclosing) > limits.NESTING:
                 limits.check(len(enclosing), limits.NESTING, "levels of nesting", Origin(file, line))
         elif mark in "}]" and enclosing:
             if mark == "}":
                 closed.extend(keys)
-            keys, commas = enclosing.pop()
-        elif mark in _KEY_OF_MARK and len(enclosing) == 1:
-            what = _KEY_OF_MARK[mark]
-            most = limits.ENTRIES_UNDER[what]
+            keys = enclosing.pop()
     return closed
 
 

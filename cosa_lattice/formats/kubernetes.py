@@ -15,6 +15,7 @@ from cosa_lattice.formats.fields import Fields
 from cosa_lattice.formats.native.node import FULL_BY_DEFAULT
 from cosa_lattice.formats.quantities import quantity
 from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.spelling import first_few
 from cosa_lattice.formats.tree import Map, Seq, placed
 
 _DEVICE_RESOURCES = (
@@ -186,8 +187,7 @@ class Snapshot:
 
     def _warn(self) -> None:
         for why, items in self._left_out.items():
-            more = f" and {len(items) - 3:,} more" if len(items) > 3 else ""
-            self._remarks.warn(f"{why}: {', '.join(name for name, _ in items[:3])}{more}", items[0][1])
+            self._remarks.warn(f"{why}: {first_few([name for name, _ in items])}", items[0][1])
 
 
 def _need(pod: Fields, amounts: _Amounts, models: tuple[str, ...] = ()) -> Need:

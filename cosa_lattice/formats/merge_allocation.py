@@ -21,7 +21,7 @@ from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import running as native_running
 from cosa_lattice.formats.native.copies import Copies, expanded
 from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import did_you_mean, folded
+from cosa_lattice.formats.spelling import did_you_mean, first_few, folded
 
 Holder = TypeVar("Holder", Node, Request, Placement)
 
@@ -108,7 +108,7 @@ def _with_topologies(nodes: list[Node], parts: list[Part], remarks: Remarks) -> 
             raise InputError(problem, part.origin)
         nodes = [replace(node, topology=part.value) if node.name in chosen else node for node in nodes]
         given |= chosen
-        remarks.note(f"{part.origin} gives the topology of {len(chosen):,} of the {len(nodes):,} nodes.")
+        remarks.note(f"{part.origin} gives the topology of these nodes: {first_few(sorted(chosen))}.")
     return nodes
 
 

@@ -37,7 +37,9 @@ def _amount(value: Any) -> tuple[Fraction, str] | None:
     elif isinstance(value, int | Fraction) and not isinstance(value, bool):
         found = Fraction(value), ""
     elif isinstance(value, str) and len(value) <= limits.NUMBER_CHARACTERS:
-        if match := _AMOUNT.fullmatch(value.strip()):
+        if value.isdecimal() and value.isascii():  # the usual cell of a table, and far quicker
+            found = Fraction(int(value)), ""
+        elif match := _AMOUNT.fullmatch(value.strip()):
             found = Fraction(match[1]), match[2]
         elif match := _RATIO.fullmatch(value.strip()):
             found = Fraction(int(match[1]), int(match[2])), ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -22,6 +22,10 @@ def did_you_mean(word: str, options: Iterable[str]) -> str:
 def folded(key: str) -> str:
     """A key or column name without the differences of letter case, spaces and hyphens."""
     return "_".join(key.lower().replace("-", " ").replace("_", " ").split())
+
+
+def first_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 def shown(value: Any) -> str:

@@ -16,6 +16,7 @@ from cosa_lattice.formats.layers import check_limits
 from cosa_lattice.formats.onnx.operators import OPERATORS, Operation
 from cosa_lattice.formats.onnx.shapes import Shapes, attributes, is_standard
 from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.spelling import first_few
 from cosa_lattice.formats.tree import placed
 from cosa_lattice.scheduling.workload import Workload
 
@@ -150,5 +151,4 @@ def _report(skipped: Counter[str], lost: Mapping[str, list[str]], origin: Origin
     if counts := ", ".join(f"{count} {kind}" for kind, count in skipped.most_common()):
         remarks.note(f"{origin}: skipped nodes: {counts}.")
     for why, names in lost.items():
-        more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-        remarks.warn(f"{why} ({', '.join(names[:3])}{more})", origin)
+        remarks.warn(f"{why} ({first_few(names)})", origin)

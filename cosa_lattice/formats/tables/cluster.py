@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -14,7 +14,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.fields import Fields, text
 from cosa_lattice.formats.native import node as native_node
 from cosa_lattice.formats.native import request as native_request
-from cosa_lattice.formats.native.copies import Copies
+from cosa_lattice.formats.native.copies import Copies, T
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.tables.columns import numbers, other_columns, warn_unread
 from cosa_lattice.formats.tables.sheet import Sheet, word
@@ -42,15 +42,15 @@ def read_nodes(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Node], ...]:
     )
     labels = {name: name.removeprefix("label:").lstrip("_") for name in others if name not in resources}
     _note_columns(sheet, remarks, resources=resources, labels=labels.values())
-    nodes = []
-    for row, origin in rows:
-        with placed(origin):
-            entry: dict[str, Any] = {key: word(row, key) for key in _NODE_COLUMNS} | {"name": row.get("name")}
-            entry |= numbers(sheet, row, ("count", "devices"))
-            entry["resources"] = _amounts(sheet, row, resources)
-            entry["labels"] = {label: row[column] for column, label in labels.items() if word(row, column)}
-        nodes.append(native_node.read(as_tree(entry, origin), origin, remarks))
-    return tuple(nodes)
+
+    def read(row: dict[str, str], origin: Origin) -> Copies[Node]:
+        entry: dict[str, Any] = {key: word(row, key) for key in _NODE_COLUMNS} | {"name": row.get("name")}
+        entry |= numbers(sheet, row, ("count", "devices"))
+        entry["resources"] = _amounts(sheet, row, resources)
+        entry["labels"] = {label: row[column] for column, label in labels.items() if word(row, column)}
+        return native_node.read(as_tree(entry, origin), origin, remarks)
+
+    return tuple(_each_row(rows, [*_NODE_COLUMNS[1:], *others], read))
 
 
 def read_requests(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Request], ...]:
@@ -63,18 +63,26 @@ def read_requests(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Request], ...]
     warn_unread(sheet, (name for name in others if name not in resources), remarks)
     if history := [name for name in sheet.columns if name in _HISTORY]:
         remarks.note(f"{sheet.file}: every row is a request of one batch, whatever its {', '.join(history)}.")
-    meaningful = [*_REQUEST_COLUMNS[1:], *resources]
-    seen: dict[tuple[str | None, ...], Copies[Request]] = {}  # a trace repeats a few hundred kinds of row
-    requests = []
+
+    def read(row: dict[str, str], origin: Origin) -> Copies[Request]:
+        return native_request.read(as_tree(_request(sheet, row, resources, origin), origin), origin)
+
+    return tuple(_each_row(rows, [*_REQUEST_COLUMNS[1:], *resources], read))
+
+
+def _each_row(
+    rows: _Rows, columns: list[str], read: Callable[[dict[str, str], Origin], Copies[T]]
+) -> Iterator[Copies[T]]:
+    """Rows that agree in `columns` are read once: a long trace has only a few hundred kinds."""
+    seen: dict[tuple[str | None, ...], Copies[T]] = {}
     for row, origin in rows:
-        kind = tuple(map(row.get, meaningful))
-        if kind not in seen or not row.get("name", "\n").isprintable():
+        kind = tuple(map(row.get, columns))
+        if kind in seen and "name" in row and row["name"].isprintable():
+            yield Copies(seen[kind].template, text(row["name"]), origin, seen[kind].count)
+        else:
             with placed(origin):
-                seen[kind] = native_request.read(
-                    as_tree(_request(sheet, row, resources, origin), origin), origin
-                )
-        requests.append(Copies(seen[kind].template, text(row["name"]), origin, seen[kind].count))
-    return tuple(requests)
+                seen[kind] = read(row, origin)
+            yield seen[kind]
 
 
 def _numeric(rows: _Rows, columns: Iterable[str]) -> list[str]:

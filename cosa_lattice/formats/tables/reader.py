@@ -15,6 +15,7 @@ _OF_REQUESTS = {"need", "num_gpu", "gpu_milli", "gpu_spec", "priority", "gang", 
 _OF_NODES = {"sn", "node", "hostname", "topology", "busy", "mig"}
 _OF_EITHER = {"devices", "gpu", "gpus", "model"}
 _OF_LAYERS = {*"ckpqrsnmg", "einsum", "layer", "stride"}
+_OF_RESULTS = {"served", "energy_pj"}
 _VOCABULARY = {"name", "count", "cpu", "memory", *_OF_REQUESTS, *_OF_NODES, *_OF_EITHER, *_OF_LAYERS}
 _EXPECTED = (
     "Layers need the columns C, K, P, Q, R, S or M, N, K; "
@@ -27,6 +28,8 @@ def read_table(content: str, file: str, remarks: Remarks, optional: bool) -> tup
     sheet = find_header(content, file, _VOCABULARY)
     kind = _kind(sheet) if sheet else None
     if sheet is None or kind is None:
+        if optional and sheet and not _OF_RESULTS.isdisjoint(sheet.columns):
+            return None
         if optional:
             remarks.warn("the table holds no layers, nodes or requests, and is left out", Origin(file))
             return None
@@ -42,7 +45,7 @@ def read_table(content: str, file: str, remarks: Remarks, optional: bool) -> tup
 
 def _kind(sheet: Sheet) -> str | None:
     columns, name = set(sheet.columns), Path(sheet.file).stem.lower()
-    if columns & {"served", "energy_pj"}:  # one of our own results
+    if columns & _OF_RESULTS:
         return None
     if "einsum" in columns or len(columns & set("ckpqrsnm")) > 2:
         return "layers"
