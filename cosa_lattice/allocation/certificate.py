@@ -24,7 +24,8 @@ class ExactPricer:
     def price(self, master: Master, vertex: Vertex, budget: Budget) -> tuple[float | None, list[Column]]:
         """A Lagrangian bound, which holds at any prices, and the best configuration of each site."""
         duals = np.maximum(vertex.duals, 0)
-        bound, columns = master.worth_of_requests(duals), []
+        bound = master.worth_of_requests(duals)
+        columns: list[Column] = []
         for site, prices in zip(master.sites.tolist(), master.piece_prices(duals), strict=True):
             nodes = self.scope.survey.nodes[site]
             if site not in self._programs:

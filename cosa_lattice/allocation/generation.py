@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from cosa_lattice.allocation.columns import Layout, Seat, Solution, configuration, lay_out
+from cosa_lattice.allocation.listing import Family, Menu
 from cosa_lattice.allocation.master import Aim, Column, Master, Remainder
 from cosa_lattice.allocation.pricing import Pricer
 from cosa_lattice.allocation.scope import Scope
@@ -20,6 +21,7 @@ ROUNDS = 150
 ROUNDS_IN_A_DIVE = 4
 PATIENCE = 8
 NEW_COLUMNS = 200
+KEPT_COLUMNS = 600
 WORK = 1.2e8
 """Array cells and simplex pivots for one generation: several seconds' worth."""
 WHOLE = 1e-6
@@ -39,6 +41,18 @@ class Generator:
     def learn(self, solution: Solution) -> None:
         for node, layout in solution.layouts.items():
             self.columns[self._site_of[node], configuration(piece for piece, _ in layout)] = None
+
+    def remember(self, master: Master, vertex: Vertex) -> None:
+        """Keeps the columns that are nearest to being of use, in place of those known so far."""
+        columns, costs = list(master.columns), vertex.reduced_costs[master.first :]
+        best = np.argsort(-costs, kind="stable")[: KEPT_COLUMNS + 2 * len(vertex.duals)]
+        self.columns = dict.fromkeys(columns[index] for index in best.tolist())
+
+    def menu(self) -> Menu:
+        families = [Family([site], {(): 0}) for site in range(len(self.scope.survey.sites))]
+        for site, pieces in self.columns:
+            families[site].left[pieces] = 0
+        return Menu(self.scope, families)
 
     def master(self, aim: Aim, remainder: Remainder | None = None, columns: Iterable[Column] = ()) -> Master:
         scope = self.scope
@@ -80,20 +94,21 @@ class Generator:
         return vertex
 
     def _price(self, master: Master, vertex: Vertex) -> list[Column]:
-        tries = max(2, min(FILLS // len(master.sites), 300))
+        fills = FILLS // 5 if self.pricer.awkward.any() else FILLS
+        tries = max(2, min(fills // len(master.sites), fills // 4))
         sites, worth, taken = self.pricer.price(
             master.sites, master.piece_prices(vertex.duals), master.most, tries
         )
         gains = (worth - np.repeat(master.site_prices(vertex.duals), tries)).reshape(-1, tries)
         each = max(1, NEW_COLUMNS // len(master.sites))
         best = np.argsort(-gains, axis=1, kind="stable")[:, :each] + tries * np.arange(len(gains))[:, None]
-        fills = best[gains.ravel()[best] > 1e-7]
-        return [(int(sites[fill]), self.pricer.configuration(taken[fill])) for fill in fills]
+        gainful = best[gains.ravel()[best] > 1e-7]
+        return [(int(sites[fill]), self.pricer.configuration(taken[fill])) for fill in gainful]
 
     def dive(self, aim: Aim, master: Master, vertex: Vertex, budget: Budget) -> Solution:
         """Fixes whole requests, then whole nodes, a few at a time. At any stop it returns what is fixed."""
         remainder, end = master.remainder, self.work + WORK
-        self.columns = dict(master.columns)
+        self.remember(master, vertex)
         served = master.served(vertex)
         while True:
             rounded = not budget.over and _round_seats(remainder, served)
@@ -103,6 +118,7 @@ class Generator:
             found = self.converge(master, budget, ROUNDS_IN_A_DIVE if self.work < end else 0)
             if found is None:
                 break
+            self.columns.update(dict.fromkeys(column for column, _ in master.in_use(found)))
             vertex, served = found, master.served(found)
         return self._solution(remainder, served)
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from functools import lru_cache
 from typing import TypeVar
 
 from cosa_lattice.allocation.topology import Topology
 
 MOST_STEPS = 30_000
+STEPS_ON_A_LARGE_NODE = 1500
 S = TypeVar("S")
 M = TypeVar("M")
 
@@ -58,18 +60,39 @@ def backtrack(
     return None
 
 
-def path_cover(topology: Topology, free: Collection[int]) -> list[tuple[int, ...]]:
+@lru_cache(1 << 15)
+def path_cover(topology: Topology, free: frozenset[int]) -> tuple[tuple[int, ...], ...]:
     """Long disjoint paths that together hold every free device."""
     left, cover = set(free), []
     while left:
-        path: list[int] = []
-        onward: Collection[int] = left
-        while onward:
-            path.append(min(onward, key=lambda device: (len(topology.neighbours[device] & left), device)))
-            left.remove(path[-1])
-            onward = topology.neighbours[path[-1]] & left
-        cover.append(tuple(path))
-    return cover
+        cover.append(_long_path(topology, left))
+    return tuple(cover)
+
+
+def _long_path(topology: Topology, left: set[int]) -> tuple[int, ...]:
+    """Takes a path out of `left`, going always to the device with the fewest ways on."""
+    path: list[int] = []
+    onward: Collection[int] = left
+    while onward:
+        path.append(min(onward, key=lambda device: (len(topology.neighbours[device] & left), device)))
+        left.remove(path[-1])
+        if left and not topology.neighbours[path[-1]] & left:
+            path = _with_an_open_end(topology, path, left)
+        onward = topology.neighbours[path[-1]] & left
+    return tuple(path)
+
+
+def _with_an_open_end(topology: Topology, path: list[int], left: set[int]) -> list[int]:
+    """Posa's rotations: a link from the end back into the path gives the same devices another end."""
+    pending, ends = [path, path[::-1]], {path[0], path[-1]}
+    for candidate in pending:
+        if topology.neighbours[candidate[-1]] & left:
+            return candidate
+        for place, device in enumerate(candidate[:-2]):
+            if topology.linked(device, candidate[-1]) and candidate[place + 1] not in ends:
+                ends.add(candidate[place + 1])
+                pending.append(candidate[: place + 1] + candidate[:place:-1])
+    return path
 
 
 def upward(path: tuple[int, ...]) -> tuple[int, ...]:
@@ -92,17 +115,23 @@ def components(topology: Topology, free: Collection[int]) -> list[set[int]]:
 
 def paths(topology: Topology, free: Collection[int], length: int) -> Iterator[tuple[int, ...]]:
     """One path through each set of `length` free devices that has one."""
-    steps, found = Steps(), set()
+    found = set()
     for component in components(topology, free):
-        if len(component) < length:
-            continue
-        near = {device: topology.neighbours[device] & component for device in component}
-        if _longest_possible(near) < length:
-            continue
-        for mask, path in _walks(near, length, steps):
-            if mask not in found:
-                found.add(mask)
-                yield upward(path)
+        if len(component) >= length:
+            for path in _paths_in(topology, frozenset(component), length):
+                if (devices := frozenset(path)) not in found:
+                    found.add(devices)
+                    yield upward(path)
+
+
+def _paths_in(topology: Topology, component: frozenset[int], length: int) -> Iterator[tuple[int, ...]]:
+    for path in path_cover(topology, component):
+        closed = len(path) > length and topology.linked(path[0], path[-1])
+        line = path + path[: length - 1] if closed else path
+        yield from (line[start : start + length] for start in range(len(line) - length + 1))
+    near = {device: topology.neighbours[device] & component for device in component}
+    if max(map(len, near.values())) > 2 and _longest_possible(near) >= length:
+        yield from _walks(near, length, Steps(MOST_STEPS if len(component) <= 16 else STEPS_ON_A_LARGE_NODE))
 
 
 def _longest_possible(near: dict[int, frozenset[int]]) -> int:
@@ -121,9 +150,7 @@ def _longest_possible(near: dict[int, frozenset[int]]) -> int:
     return min(most, 2 * min(odd, len(near) - odd) + 1)
 
 
-def _walks(
-    near: dict[int, frozenset[int]], length: int, steps: Steps
-) -> Iterator[tuple[int, tuple[int, ...]]]:
+def _walks(near: dict[int, frozenset[int]], length: int, steps: Steps) -> Iterator[tuple[int, ...]]:
     # Going first to the device with the fewest ways on (Warnsdorff's rule) finds long paths at once.
     bits = {device: sum(1 << other for other in others) for device, others in near.items()}
     starts = sorted(near, key=lambda device: (len(near[device]), device), reverse=True)
@@ -136,7 +163,7 @@ def _walks(
         seen.add((mask, path[-1]))
         steps.take()
         if len(path) == length:
-            yield mask, path
+            yield path
             continue
         onward = [
             ((bits[device] & ~mask).bit_count(), device)

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from cosa_lattice.allocation.graphs import SearchLimit, components
@@ -41,6 +41,11 @@ class Ask:
     @property
     def is_part(self) -> bool:
         return bool(self.units or self.profile)
+
+    @cached_property
+    def rank(self) -> tuple[int, int, str]:
+        """A fixed order, so that equal multisets of asks are equal tuples."""
+        return self.size, self.units, self.profile or str(self.term)
 
 
 NOTHING = Ask()
@@ -99,11 +104,15 @@ class Hardware:
         ticks = sum(room * self.slots if room >= 0 else (-room).bit_count() * self.unit for room in state)
         return Fraction(ticks, self.unit * self.slots)
 
+    def ticks(self, ask: Ask) -> int:
+        """What `ask` takes, where a device is `unit` times `slots`."""
+        if ask.profile and self.mig and (profile := self.mig.profile(ask.profile)):
+            return profile.size * self.unit
+        return (ask.size * self.unit + ask.units) * self.slots
+
     def capacity(self, ask: Ask) -> Fraction:
         """How many devices' worth `ask` takes here."""
-        if ask.profile and self.mig and (profile := self.mig.profile(ask.profile)):
-            return Fraction(profile.size, self.slots)
-        return ask.size + Fraction(ask.units, self.unit)
+        return Fraction(self.ticks(ask), self.unit * self.slots)
 
     def is_shaped(self, ask: Ask) -> bool:
         """Whether it matters which free devices `ask` gets."""

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cosa_lattice.allocation.batch import Amounts, Piece, Site, covers, minus
-from cosa_lattice.allocation.columns import Configuration, Layout
+from cosa_lattice.allocation.columns import Configuration, Layout, lay_out
 from cosa_lattice.allocation.graphs import SearchLimit, Steps, backtrack
-from cosa_lattice.allocation.hardware import Hardware, Spot, State
+from cosa_lattice.allocation.hardware import Spot, State
 from cosa_lattice.allocation.outcomes import Outcomes, advance, canonical
+from cosa_lattice.allocation.packing import fits
 from cosa_lattice.allocation.scope import Scope
 from cosa_lattice.budget import Budget
 
 MOST_CONFIGURATIONS = 4000
-MOST_STEPS = 1_000_000
+MOST_OF_ONE_SITE = 3000
+MOST_OF_ALL_SITES = 60_000
 MOST_PIECES_ON_A_NODE = 200
+STEPS_FOR_LEFTOVERS = 600_000
+
+Limits = Sequence[tuple[Piece, int]]
+Listed = dict[Configuration, Amounts]
+"""A site's configurations, each after those that it extends, with the resources that it leaves."""
 
 
 @dataclass(frozen=True)
@@ -26,86 +34,124 @@ class Family:
     left: dict[Configuration, int]
 
 
-class Listing:
-    """Raises SearchLimit if there are too many configurations. Without `leftovers`, only full ones are kept."""
+@dataclass(frozen=True)
+class Menu:
+    """The configurations that a model chooses from."""
 
-    def __init__(self, scope: Scope, leftovers: bool, budget: Budget) -> None:
-        self.scope, self.leftovers, self._budget, self._steps = scope, leftovers, budget, Steps(MOST_STEPS)
-        self._targets: dict[tuple[int, Configuration], State] = {}
-        self._layouts: dict[tuple[int, Configuration], Layout] = {}
-        families: dict[object, Family] = {}
-        kept = Steps(MOST_CONFIGURATIONS)
-        for index, site in enumerate(scope.survey.sites):
-            left = self._list(index, site, leftovers)
-            key = (tuple(left.items()), *site.kind.labels.items())
-            if key not in families:
-                kept.take(len(left))
-            families.setdefault(key, Family([], left)).sites.append(index)
-        self.families = list(families.values())
-
-    def _list(self, index: int, site: Site, leftovers: bool) -> dict[Configuration, int]:
-        scope, hardware = self.scope, site.kind.hardware
-        alike = hardware in scope.batch.symmetric
-        limits = [
-            (piece, int(most)) for piece, most in zip(scope.pieces, scope.copies[index], strict=True) if most
-        ]
-        left, here = {}, Steps(4 * MOST_CONFIGURATIONS)
-        start = (canonical(hardware, site.state, alike),)
-        for pieces, outcomes, resources in self._extend(hardware, alike, (), start, site.resources, limits):
-            here.take()
-            self._steps.take(10 + len(outcomes))
-            height, state = (
-                scope.order.state_height(site.kind, outcomes, resources) if leftovers else (0, outcomes[0])
-            )
-            left[pieces], self._targets[index, pieces] = height, state
-        # A configuration is dominated if one more piece leaves a state that is as high.
-        dominated = {
-            smaller
-            for pieces, height in left.items()
-            for place in range(len(pieces))
-            if left[smaller := pieces[:place] + pieces[place + 1 :]] <= height
-        }
-        return {pieces: height for pieces, height in left.items() if pieces not in dominated}
-
-    def _extend(
-        self,
-        hardware: Hardware,
-        alike: bool,
-        pieces: Configuration,
-        outcomes: Outcomes,
-        resources: Amounts,
-        limits: list[tuple[Piece, int]],
-    ) -> Iterator[tuple[Configuration, Outcomes, Amounts]]:
-        if len(pieces) > MOST_PIECES_ON_A_NODE or self._budget.over:
-            raise SearchLimit
-        yield pieces, outcomes, resources
-        fitting = []
-        for piece, most in limits:
-            if most and covers(resources, piece.resources):
-                after, work = advance(hardware, outcomes, piece.ask, alike)
-                self._steps.take(work + 4)
-                if after:
-                    fitting.append((piece, most, after))
-        for place, (piece, most, after) in enumerate(fitting):
-            rest = [(piece, most - 1), *((other, limit) for other, limit, _ in fitting[place + 1 :])]
-            yield from self._extend(
-                hardware, alike, (*pieces, piece), after, minus(resources, piece.resources), rest
-            )
+    scope: Scope
+    families: list[Family]
+    targets: dict[tuple[int, Configuration], State] | None = None
+    """Where leftovers are weighed: the highest state that a configuration can leave on a site."""
 
     def layout(self, index: int, pieces: Configuration) -> Layout:
-        """The placement of a configuration that leaves the highest state."""
-        if (index, pieces) not in self._layouts:
-            site, target = self.scope.survey.sites[index], self._targets[index, pieces]
-            hardware = site.kind.hardware
-            alike = hardware in self.scope.batch.symmetric
+        site = self.scope.survey.sites[index]
+        if self.targets is None:
+            return lay_out(site, pieces)
+        hardware, target = site.kind.hardware, self.targets[index, pieces]
+        alike = hardware in self.scope.batch.symmetric
 
-            def moves(level: int, state: State) -> Iterator[tuple[Spot, State]]:
-                for spot, after in hardware.moves(state, pieces[level].ask, alike):
-                    if level + 1 < len(pieces) or canonical(hardware, after, alike) == target:
-                        yield spot, after
+        def moves(level: int, state: State) -> Iterator[tuple[Spot, State]]:
+            for spot, after in hardware.moves(state, pieces[level].ask, alike):
+                if level + 1 < len(pieces) or canonical(hardware, after, alike) == target:
+                    yield spot, after
 
-            spots = backtrack(
-                site.state, len(pieces), moves, lambda _, s: canonical(hardware, s, alike), Steps(10**9)
-            )
-            self._layouts[index, pieces] = list(zip(pieces, spots or (), strict=True))
-        return self._layouts[index, pieces]
+        spots = backtrack(
+            site.state, len(pieces), moves, lambda _, s: canonical(hardware, s, alike), Steps(10**9)
+        )
+        return list(zip(pieces, spots or (), strict=True))
+
+
+def full_menu(scope: Scope, leftovers: bool, budget: Budget) -> Menu:
+    """Every undominated configuration, with leftovers if those are asked for and few. May raise SearchLimit."""
+    # Counting what adds up is far cheaper than packing it, and tells when not to start.
+    steps = Steps(MOST_OF_ALL_SITES)
+    candidates = [_that_add_up(scope, index, steps, budget) for index in range(len(scope.survey.sites))]
+    listed = [
+        _that_pack(site, found, budget) for site, found in zip(scope.survey.sites, candidates, strict=True)
+    ]
+    if leftovers:
+        with suppress(SearchLimit):
+            return _with_leftovers(scope, listed, budget)
+    return Menu(scope, _families(scope, [dict.fromkeys(found, 0) for found in listed]))
+
+
+def _that_add_up(scope: Scope, index: int, steps: Steps, budget: Budget) -> Listed:
+    site = scope.survey.sites[index]
+    found: Listed = {}
+    hardware = site.kind.hardware
+    numbers = scope.copies[index].nonzero()[0]
+    limits = [(scope.pieces[number], int(scope.copies[index, number])) for number in numbers]
+    sizes = {piece: hardware.ticks(piece.ask) for piece, _ in limits}
+
+    def extend(pieces: Configuration, room: int, free: int, resources: Amounts, limits: Limits) -> None:
+        steps.take()
+        if len(found) > MOST_OF_ONE_SITE or len(pieces) > MOST_PIECES_ON_A_NODE or budget.over:
+            raise SearchLimit
+        found[pieces] = resources
+        limits = [
+            (p, n)
+            for p, n in limits
+            if n and sizes[p] <= room and p.ask.size <= free and covers(resources, p.resources)
+        ]
+        for place, (piece, most) in enumerate(limits):
+            left = room - sizes[piece], free - piece.ask.size, minus(resources, piece.resources)
+            extend((*pieces, piece), *left, [(piece, most - 1), *limits[place + 1 :]])
+
+    room = int(hardware.room(site.state) * hardware.unit * hardware.slots)
+    extend((), room, site.state.count(hardware.unit), site.resources, limits)
+    return found
+
+
+def _that_pack(site: Site, candidates: Listed, budget: Budget) -> Listed:
+    found: Listed = {}
+    for pieces, resources in candidates.items():
+        if budget.over:
+            raise SearchLimit
+        if not pieces or (
+            pieces[:-1] in found and fits(site.kind.hardware, site.state, [p.ask for p in pieces])
+        ):
+            found[pieces] = resources
+    return found
+
+
+def _with_leftovers(scope: Scope, listed: list[Listed], budget: Budget) -> Menu:
+    steps, targets, heights = Steps(STEPS_FOR_LEFTOVERS), {}, []
+    advanced: set[object] = set()
+    for index, (site, found) in enumerate(zip(scope.survey.sites, listed, strict=True)):
+        hardware = site.kind.hardware
+        alike = hardware in scope.batch.symmetric
+        outcomes: dict[Configuration, Outcomes] = {(): (canonical(hardware, site.state, alike),)}
+        heights.append(dict.fromkeys(found, 0))
+        for pieces, resources in found.items():
+            if budget.over:
+                raise SearchLimit
+            if pieces:
+                step = hardware, outcomes[pieces[:-1]], pieces[-1].ask, alike
+                outcomes[pieces], work = advance(*step)
+                steps.take(1 if step in advanced else work)
+                advanced.add(step)
+            best = scope.order.state_height(site.kind, outcomes[pieces], resources, steps)
+            heights[index][pieces], targets[index, pieces] = best
+    return Menu(scope, _families(scope, heights), targets)
+
+
+def _families(scope: Scope, heights: list[dict[Configuration, int]]) -> list[Family]:
+    families: dict[object, Family] = {}
+    kept = Steps(MOST_CONFIGURATIONS)
+    for index, (site, left) in enumerate(zip(scope.survey.sites, heights, strict=True)):
+        if (key := (tuple(left.items()), *site.kind.labels.items())) not in families:
+            families[key] = Family([], _undominated(left))
+            kept.take(len(families[key].left))
+        families[key].sites.append(index)
+    return list(families.values())
+
+
+def _undominated(left: dict[Configuration, int]) -> dict[Configuration, int]:
+    """A configuration is dominated if one more piece leaves a state that is as high."""
+    dominated = {
+        smaller
+        for pieces, height in left.items()
+        for place in range(len(pieces))
+        if left[smaller := pieces[:place] + pieces[place + 1 :]] <= height
+    }
+    return {pieces: height for pieces, height in left.items() if pieces not in dominated}

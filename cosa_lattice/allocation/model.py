@@ -19,7 +19,7 @@ from cosa_lattice.allocation.columns import deal
 from cosa_lattice.allocation.configurations import ConfigurationProgram
 from cosa_lattice.allocation.goals import goals_of, served_by_class, standing_floors
 from cosa_lattice.allocation.graphs import SearchLimit
-from cosa_lattice.allocation.listing import Listing
+from cosa_lattice.allocation.listing import full_menu
 from cosa_lattice.allocation.options import check_choice, check_limits
 from cosa_lattice.allocation.order import Order
 from cosa_lattice.allocation.program import Program, expression
@@ -124,7 +124,9 @@ class AllocationModel:
             proved &= outcome.status == "optimal" or index >= self._decisive
             if outcome.objective is not None:
                 best, reached.lowBound = outcome, max(0, outcome.objective - 1e-4)
-                start = {x.name: round(x.varValue) for x in self.problem.variables() if x.cat == pulp.LpInteger}
+                start = {
+                    x.name: round(x.varValue) for x in self.problem.variables() if x.cat == pulp.LpInteger
+                }
             elif best is None:
                 return self._decoded(outcome)
         assert best is not None
@@ -143,7 +145,7 @@ class AllocationModel:
 
 def _exact_program(scope: Scope) -> Program:
     try:
-        return ConfigurationProgram(Listing(scope, False, Budget()))
+        return ConfigurationProgram(full_menu(scope, False, Budget()))
     except SearchLimit:
         nodes = pools.single_nodes(scope)
     if (size := pools.holdings(scope, nodes)) > MOST_HOLDINGS:

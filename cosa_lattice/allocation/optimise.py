@@ -12,7 +12,7 @@ from cosa_lattice.allocation.batch import Draft
 from cosa_lattice.allocation.configurations import ConfigurationProgram
 from cosa_lattice.allocation.graphs import SearchLimit
 from cosa_lattice.allocation.incumbent import Incumbent
-from cosa_lattice.allocation.listing import Listing
+from cosa_lattice.allocation.listing import Menu, full_menu
 from cosa_lattice.allocation.order import Order
 from cosa_lattice.allocation.program import LONGEST_SOLVE
 from cosa_lattice.allocation.results import Policy
@@ -35,7 +35,7 @@ def optimise(
     if not scope.seats or budget.over or (best.settled and not ties):
         return best.answer()
     try:
-        listing = Listing(scope, ties and policy != "height", budget)
+        menu = full_menu(scope, ties and policy != "height", budget)
     except SearchLimit:
         starts = [fifo, best.draft, *_greedy_plans(best, budget)]
         if not best.settled and not budget.over:
@@ -43,14 +43,14 @@ def optimise(
 
             Unlisted(best, starts, budget).solve()
     else:
-        solve_listed(best, listing, budget)
+        solve_listed(best, menu, budget)
         if not best.settled:
             list(_greedy_plans(best, budget))
     return best.answer()
 
 
-def solve_listed(best: Incumbent, listing: Listing, budget: Budget) -> None:
-    program = ConfigurationProgram(listing)
+def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:
+    program = ConfigurationProgram(menu)
     start = None
     for index in best.open_goals():
         branches = BRANCHES if index < best.decisive else BRANCHES_FOR_A_TIE
@@ -62,7 +62,7 @@ def solve_listed(best: Incumbent, listing: Listing, budget: Budget) -> None:
             best.offer_solution(program.solution(start := outcome.values))
         if sure:
             best.limit(index, outcome.bound)
-    if listing.leftovers:
+    if menu.targets is not None:
         program.require(best.floors(len(best.goals)))
         objective, time = program.squared_heights_left(), budget.part(at_most=LONGEST_SOLVE)
         outcome = program.maximise(objective, time, nodes=BRANCHES_FOR_A_TIE, gap=1e-4, start=start)

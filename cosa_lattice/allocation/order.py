@@ -42,11 +42,13 @@ class Order:
         """None if no state of the cluster can serve `demand`."""
         return self.poset.height(self.place[demand]) if demand in self.place else None
 
-    def state_height(self, kind: Kind, states: Sequence[State], resources: Amounts) -> tuple[int, State]:
+    def state_height(
+        self, kind: Kind, states: Sequence[State], resources: Amounts, steps: Steps
+    ) -> tuple[int, State]:
         """The greatest height of the down-set that one node serves in any of `states`, and that state."""
         affordable = self._affordable(resources) & self._classes
-        best = max(states, key=lambda state: (self._served_by(kind, state) & affordable).bit_count())
-        return (self._served_by(kind, best) & affordable).bit_count() + 1, best
+        sizes = [(self._served_by(kind, state, steps) & affordable).bit_count() for state in states]
+        return max(sizes) + 1, states[sizes.index(max(sizes))]
 
     def _standard(self) -> Iterator[Demand]:
         for size in range(1, max(len(hardware.empty) for hardware in self.batch.hardware) + 1):
@@ -81,8 +83,9 @@ class Order:
             elements &= sets[bisect.bisect_right(amounts, amount)]
         return elements
 
-    def _served_by(self, kind: Kind, state: State) -> int:
+    def _served_by(self, kind: Kind, state: State, steps: Steps) -> int:
         if (kind, state) not in self._served:
+            steps.take(20 * len(self._needs))
             self._served[kind, state] = sum(
                 elements
                 for pieces, asks, elements in self._needs

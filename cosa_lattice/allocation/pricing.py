@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ class Pricer:
         """
         lanes = np.repeat(np.arange(len(sites)), tries)
         worth = np.where(most > 0, prices, 0)
-        useful = (worth > 1e-9).any(axis=0).nonzero()[0]
+        useful = np.flatnonzero((worth > 1e-9).any(axis=0))
         if not len(useful):
             return sites[lanes], np.zeros(len(lanes)), np.full((len(lanes), 0), -1)
         merit = self._merit(sites[lanes], worth[:, useful][lanes], useful)
@@ -91,7 +92,8 @@ class _Fills:
         self.work = 0
 
     def run(self, random: np.random.Generator) -> Array:
-        steps, live = [], np.arange(len(self.sites))
+        steps: list[Array] = []
+        live = np.arange(len(self.sites))
         restless = random.choice([0.0, 0.15, 0.5], size=len(live))
         while True:
             fits = self._fitting(live)
@@ -128,7 +130,7 @@ class _Fills:
             row, ask = int(live[place]), pricer.scope.pieces[pieces[place]].ask
             site = pricer.scope.survey.sites[self.sites[row]]
             asks, opened = self.held.get(row, ((), 0))
-            more = tuple(sorted((*asks, ask), key=_ask_order))
+            more = tuple(sorted((*asks, ask), key=attrgetter("rank")))
             now = _opened_by_slices(site.kind.hardware, site.state, more)
             self.work += 300 + 100 * len(more)
             accepted[place] = now is not None and now - opened + ask.size <= self.free[row]
@@ -151,14 +153,10 @@ class _Fills:
         self.free[rows] -= opens
 
 
-def _ask_order(ask: Ask) -> tuple[int, str, str]:
-    return ask.size, ask.profile or "", ask.term.keyword if ask.term else ""
-
-
 @lru_cache(CACHED)
 def _opened_by_slices(hardware: Hardware, state: State, asks: Sequence[Ask]) -> int | None:
     """How many free devices the slices among `asks` take, or None if `asks` do not fit."""
-    spots = try_pack(hardware, state, asks)
+    spots = try_pack(hardware, state, asks, quick=True)
     if spots is None:
         return None
     sliced = {spot.devices[0] for ask, spot in zip(asks, spots, strict=True) if ask.profile}

@@ -10,6 +10,7 @@ from cosa_lattice.allocation import pools
 from cosa_lattice.allocation.batch import Draft
 from cosa_lattice.allocation.certificate import ExactPricer
 from cosa_lattice.allocation.columns import solution_of
+from cosa_lattice.allocation.configurations import ConfigurationProgram
 from cosa_lattice.allocation.generation import WORK, Generator
 from cosa_lattice.allocation.incumbent import Incumbent
 from cosa_lattice.allocation.master import Aim
@@ -25,6 +26,8 @@ MOST_RELAXATIONS = 8
 BRANCHING = 100_000
 """Branches times the size of the model."""
 TIE_WEIGHT = 0.004
+LIGHT = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, "mip_allow_cut_separation_at_nodes": False}
+"""HiGHS's options for a search that is cut short: no strong branching, restarts or cuts below the root."""
 
 import os
 import time
@@ -40,7 +43,7 @@ class Unlisted:
         self.best, self.scope, self.starts, self.budget = best, best.scope, starts, budget
         self.size = int((self.scope.copies > 0).sum(axis=1) @ self.scope.survey.counts)
         self._pricings_left, self._relaxations_left = MOST_EXACT_PRICINGS, MOST_RELAXATIONS
-        self._branching_left = 3 * BRANCHING
+        self._branching_left, self._choices_left = 3 * BRANCHING, MOST_RELAXATIONS
 
     def solve(self) -> None:
         for index in self.best.open_goals():
@@ -63,10 +66,11 @@ class Unlisted:
         if self.size <= TINY:
             return [self._branch, self._dive, self._price_exactly]
         if index >= self.best.decisive:
-            return [self._relax, self._dive] if self.size <= MEDIUM else []
+            return [self._relax, self._dive, self._choose_among_columns] if self.size <= MEDIUM else []
         return [
             self._relax,
             self._dive,
+            self._choose_among_columns,
             self._relax_in_whole_numbers,
             self._price_exactly,
             self._dive_again,
@@ -102,7 +106,8 @@ class Unlisted:
             program.require(self.best.sure_floors(index))
             time = self.budget.part(0.3, LONGEST_SOLVE)
             self.best.limit(
-                index, program.maximise(program.total(self.best.goals[index]), time, nodes=200).bound
+                index,
+                program.maximise(program.total(self.best.goals[index]), time, nodes=200, options=LIGHT).bound,
             )
 
     def _dive(self, index: int) -> None:
@@ -113,6 +118,22 @@ class Unlisted:
             if vertex := generator.converge(master, self.budget.part(0.5)):
                 log("cg", vertex.objective, generator.work / 1e6)
                 self.best.offer_solution(generator.dive(aim, master, vertex, self.budget))
+
+    def _choose_among_columns(self, index: int) -> None:
+        """The configuration model over the known columns. Unlike a dive, it never lets an earlier goal slip."""
+        if self.size > 4 * MEDIUM or self._choices_left <= 0:
+            return
+        self._choices_left -= 1
+        best, plan = self.best, solution_of(self.scope.batch, self.best.draft)
+        self.generator.learn(plan)
+        program = ConfigurationProgram(self.generator.menu())
+        program.require(best.floors(index))
+        time = self.budget.part(0.5, LONGEST_SOLVE)
+        outcome = program.maximise(
+            program.total(best.goals[index]), time, nodes=50, start=program.start(plan), options=LIGHT
+        )
+        if outcome.found:
+            best.offer_solution(program.solution(outcome.values))
 
     def _dive_again(self, index: int) -> None:
         """Pricing is random, so a small problem is worth several tries."""
@@ -161,7 +182,9 @@ class Unlisted:
         start = program.start(solution_of(self.scope.batch, best.draft))
         time = self.budget.part(at_most=LONGEST_SOLVE)
         nodes = branching // max(self.size, 20)
-        outcome = program.maximise(total, time, nodes=nodes, gap=best.gap_for(index), start=start)
+        outcome = program.maximise(
+            total, time, nodes=nodes, gap=best.gap_for(index), start=start, options=LIGHT
+        )
         if outcome.found:
             best.offer_solution(program.solution(outcome.values))
         if sure:
