@@ -26,6 +26,7 @@ _WORDS = {"": None, "~": None} | {
 _INTEGER = re.compile(r"[-+]?[0-9]+(?:_[0-9]+)*")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _ROOT_KEY = re.compile(r"\n\w")
+_FLOW_ENTRY = re.compile(r"[\[,]\s*+(\{)")
 _MERGES = ("<<", "<<<")
 
 
@@ -43,11 +44,12 @@ def build(text: str, locate: Callable[[int], Origin]) -> list[Any]:
 
 
 def _check_long_lists(text: str, locate: Callable[[int], Origin]) -> None:
-    """Counts the dashes of the lists that have limits, which is far quicker than parsing them."""
+    """Counts where entries open in the lists that have limits, which is far quicker than parsing them."""
     for key, limit in limits.ENTRIES_UNDER.items():
-        if start := re.search(rf"^{key}:.*(\n *-)", text, re.M):
+        if start := re.search(rf"^{key}:(?:\s*+\[|.*(\n *-))", text, re.M):
             following = _ROOT_KEY.search(text, start.end())
-            entries = text.count(start[1], start.start(), following.start() if following else None)
+            section = text[start.start() : following.start() if following else None]
+            entries = section.count(start[1]) if start[1] else len(_FLOW_ENTRY.findall(section))
             limits.check(entries, limit, key, locate(text.count("\n", 0, start.start())))
 
 

@@ -57,6 +57,7 @@ def test_tags_are_names_and_never_run():
         ("a.yaml", "nodes:\n- name:\u00a0a\n  devices: 2", 3, "no-break space"),
         ("a.yaml", "\n\nlayers:\n" + "- {}\n" * (limits.LAYERS + 1), 2, "too many layers"),
         ("a.json", '{"nodes": [' + "0," * limits.NODES + "0]}", None, "too many nodes"),
+        ("a.yaml", "layers: [" + "{}," * (limits.LAYERS + 1), 1, "too many layers"),
         ("a.yaml", "nodes: *all", 1, "anchor"),
         ("a.yaml", "nodes: &all [*all]", 1, "anchor"),
         ("a.yaml", "\n\nlayers: {{ count }}", 2, "templates are not run"),
