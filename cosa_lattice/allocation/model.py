@@ -30,6 +30,7 @@ from cosa_lattice.budget import Budget, interrupts_deferred
 from cosa_lattice.errors import InputError, InputWarning
 
 MOST_HOLDINGS = 1_000_000
+MOST_PLACEMENTS = 200_000
 
 
 def formulate(cluster: Cluster, requests: Sequence[Request], *, policy: Policy = "count") -> AllocationModel:
@@ -153,7 +154,7 @@ def _exact_program(scope: Scope) -> Program:
             f"the exact model would have over {size:,} variables, and the limit is {MOST_HOLDINGS:,}; "
             "allocate without an export, or use part of the cluster"
         )
-    program = pools.PoolProgram(scope, nodes)
+    program = pools.PoolProgram(scope, nodes, MOST_PLACEMENTS)
     if not program.exact:
         message = (
             "some shapes have too many placements to list, so the model's optimum is only an upper bound"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,8 +22,10 @@ from cosa_lattice.budget import Budget
 
 BRANCHES = 20_000
 BRANCHES_FOR_A_TIE = 200
-MOST_FOR_BEST_FIT = 20_000_000
+MOST_FOR_BEST_FIT = 1_000_000
 """Requests times nodes: best fit looks at every node for every request."""
+MOST_PAIRS = 20_000_000
+"""Distinct nodes times distinct pieces: past this, only greedy plans are made."""
 
 
 def optimise(
@@ -31,21 +34,23 @@ def optimise(
     """Without `ties`, the goals after the first are not pursued."""
     scope = Scope(order)
     best = Incumbent(scope, policy, fifo, gap, ties)
-    best.offer(greedy.TightFit(scope.batch).fill(_by_height(order), budget))
+    small = len(scope.batch.requests) * len(scope.batch.sites) <= MOST_FOR_BEST_FIT
+    plans = _greedy_plans(best, small, budget)
+    starts = [fifo, *itertools.islice(plans, 1)]
     if not scope.seats or budget.over or (best.settled and not ties):
+        return best.answer()
+    if len(scope.survey.sites) * len(scope.pieces) > MOST_PAIRS:
         return best.answer()
     try:
         menu = full_menu(scope, ties and policy != "height", budget)
     except SearchLimit:
-        starts = [fifo, best.draft, *_greedy_plans(best, budget)]
+        starts += plans
         if not best.settled and not budget.over:
             from cosa_lattice.allocation.unlisted import Unlisted
 
             Unlisted(best, starts, budget).solve()
     else:
         solve_listed(best, menu, budget)
-        if not best.settled:
-            list(_greedy_plans(best, budget))
     return best.answer()
 
 
@@ -70,33 +75,34 @@ def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:
             best.offer_solution(program.solution(outcome.values))
 
 
-def _by_height(order: Order) -> list[int]:
-    return greedy.queue(order.batch, [-(order.height(c.demand) or 0) for c in order.batch.classes])
-
-
-def _greedy_plans(best: Incumbent, budget: Budget) -> Iterator[Draft]:
-    """Offers a few quick plans: the best value for the size first, and the largest first."""
-    batch = best.batch
-    totals = np.maximum(best.scope.survey.counts @ best.scope.survey.resources, 1)
-    room = max(
-        float(sum(best.scope.survey.rooms[site] * len(n) for site, n in enumerate(best.scope.survey.nodes))),
-        1,
-    )
-    sizes = [
-        float(batch.devices(c.demand)) / room + float((c.demand.resources / totals).sum())
-        for c in batch.classes
-    ]
+def _greedy_plans(best: Incumbent, small: bool, budget: Budget) -> Iterator[Draft]:
+    """Offers quick plans one by one. Of plans that tie the last is kept, and best fit leaves the most usable."""
+    batch, order = best.batch, best.scope.order
+    sizes = _sizes(best.scope)
     worth = {
-        index: float(weight * goal.step)
-        for goal in best.goals
-        if goal.first
-        for index, weight in goal.weights.items()
+        index: float(w * goal.step) for goal in best.goals if goal.first for index, w in goal.weights.items()
     }
     thrifty = [-worth.get(index, 0) / (size + 1e-12) for index, size in enumerate(sizes)]
-    fit = greedy.BestFit if len(batch.requests) * len(batch.sites) <= MOST_FOR_BEST_FIT else greedy.TightFit
-    for keys in (thrifty, [-size for size in sizes], None):
-        if budget.over:
-            return
-        draft = fit(batch).fill(greedy.queue(batch, keys), budget)
-        best.offer(draft)
-        yield draft
+    highest = [-float(order.height(c.demand) or 0) for c in batch.classes]
+    orders = [
+        (greedy.TightFit, highest),
+        (greedy.BestFit, thrifty),
+        (greedy.BestFit, [-size for size in sizes]),
+    ]
+    for fit, keys in orders if small else [(greedy.TightFit, thrifty)]:
+        if not budget.over:
+            draft = fit(batch).fill(greedy.queue(batch, keys), budget)
+            best.offer(draft)
+            yield draft
+
+
+def _sizes(scope: Scope) -> list[float]:
+    """For each class, the fractions of the free devices and of each free resource that it takes, summed."""
+    survey, batch = scope.survey, scope.batch
+    totals = np.maximum(survey.counts @ survey.resources, 1)
+    room = max(float(survey.counts @ np.array(survey.rooms, dtype=float)), 1)
+    return [
+        float(batch.devices(c.demand)) / room
+        + float((np.array(c.demand.resources, dtype=float) / totals).sum())
+        for c in batch.classes
+    ]

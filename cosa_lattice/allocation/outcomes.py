@@ -21,14 +21,16 @@ def canonical(hardware: Hardware, state: State, alike: bool) -> State:
 
 @lru_cache(CACHED // 8)
 def advance(hardware: Hardware, outcomes: Outcomes, ask: Ask, alike: bool) -> tuple[Outcomes, int]:
-    """The outcomes after one more ask, lowest devices used first, and the work that took.
+    """The outcomes after one more ask, lowest devices used first, and a measure of the work.
 
     With `alike`, nothing that follows cares which devices are free.
     """
     if hardware.topology.devices > SMALL_NODE and not alike:
         raise SearchLimit
     successors = [_successors(hardware, state, ask, alike) for state in outcomes]
-    return tuple(sorted(set().union(*successors))), len(outcomes) + sum(map(len, successors))
+    return tuple(sorted(set().union(*successors))), (len(outcomes) + sum(map(len, successors))) * (
+        4 if ask.is_part else 1
+    )
 
 
 @lru_cache(CACHED)

@@ -22,8 +22,7 @@ from cosa_lattice.allocation.program import Program, Terms, Values
 from cosa_lattice.allocation.scope import Scope
 from cosa_lattice.allocation.terms import Array, Clique
 
-MOST_PLACEMENTS = 1000
-MOST_PLACEMENTS_IN_ALL = 40_000
+MOST_PLACEMENTS_IN_ALL = 4000
 MOST_HOLDINGS = 60_000
 MOST_ARCS = 20_000
 MOST_ARCS_FOR_ONE_NODE = 40
@@ -71,14 +70,14 @@ def holdings(scope: Scope, pools: Sequence[Pool]) -> int:
 
 
 class PoolProgram(Program):
-    def __init__(self, scope: Scope, pools: Sequence[Pool], whole: bool = True) -> None:
-        self.pools, self._whole = pools, whole
-        self.exact = all(pool.node is not None for pool in pools)
+    def __init__(self, scope: Scope, pools: Sequence[Pool], placements: int = MOST_PLACEMENTS_IN_ALL) -> None:
+        self.pools, self._whole = pools, all(pool.node is not None for pool in pools)
+        self.exact = self._whole
         """Whether every solution is a plan. If not, the model is still a relaxation."""
         self.holds: dict[Pool, dict[Piece, pulp.LpVariable]] = {}
         self._opened: dict[Pool, pulp.LpVariable] = {}
         self._placed: dict[Pool, list[tuple[Ask, Spot, pulp.LpVariable]]] = {}
-        self._placements_left = MOST_PLACEMENTS_IN_ALL
+        self._placements_left, self._most_placements = placements, placements // 4
         self._numbers = itertools.count()
         super().__init__(scope)
 
@@ -186,13 +185,15 @@ class PoolProgram(Program):
             self._at_most("islands", terms, nodes * sum(island // size for island in islands))
 
     def _spots(self, site: Site, ask: Ask) -> list[Spot] | None:
-        most = min(MOST_PLACEMENTS, self._placements_left)
+        most = min(self._most_placements, self._placements_left)
+        if not most:
+            return None
         try:
             spots = [
                 spot for spot, _ in itertools.islice(site.kind.hardware.moves(site.state, ask), most + 1)
             ]
         except SearchLimit:
-            self._placements_left = max(0, self._placements_left - MOST_PLACEMENTS)
+            self._placements_left -= most
             return None
         self._placements_left -= min(most, len(spots))
         return spots if len(spots) <= most else None

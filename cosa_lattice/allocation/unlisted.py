@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -18,7 +19,7 @@ from cosa_lattice.allocation.program import LONGEST_SOLVE
 from cosa_lattice.budget import Budget
 from cosa_lattice.milp import SolverError
 
-TINY, MEDIUM = 150, 2500
+TINY, SMALL, MEDIUM = 150, 600, 2500
 """Sizes of the exact model, in pairs of a node and a piece that it could hold."""
 MOST_POOLED_HOLDINGS = 200_000
 MOST_EXACT_PRICINGS = 200
@@ -64,7 +65,9 @@ class Unlisted:
     def _steps(self, index: int) -> list[Callable[[int], None]]:
         """Cheapest first. Each may raise the plan or lower the bound, and the two may then meet."""
         if self.size <= TINY:
-            return [self._branch, self._dive, self._price_exactly]
+            return [self._branch, self._dive, self._choose_among_columns, self._price_exactly]
+        if index == self.best.decisive and self.size > MEDIUM and "generator" not in vars(self):
+            return [self._dive, self._choose_among_columns]
         if index >= self.best.decisive:
             return [self._relax, self._dive, self._choose_among_columns] if self.size <= MEDIUM else []
         return [
@@ -93,7 +96,7 @@ class Unlisted:
         if size > MOST_POOLED_HOLDINGS or (size > MEDIUM and not self._relaxations_left):
             return
         self._relaxations_left -= size > MEDIUM
-        program = pools.PoolProgram(self.scope, self._pools, whole=False)
+        program = pools.PoolProgram(self.scope, self._pools)
         program.require(self.best.sure_floors(index))
         time = self.budget.part(0.5, LONGEST_SOLVE)
         self.best.limit(
@@ -102,7 +105,7 @@ class Unlisted:
 
     def _relax_in_whole_numbers(self, index: int) -> None:
         if self.size <= 4 * MEDIUM and pools.holdings(self.scope, self._pools) <= MEDIUM:
-            program = pools.PoolProgram(self.scope, self._pools, whole=False)
+            program = pools.PoolProgram(self.scope, self._pools)
             program.require(self.best.sure_floors(index))
             time = self.budget.part(0.3, LONGEST_SOLVE)
             self.best.limit(
@@ -170,7 +173,9 @@ class Unlisted:
 
     def _branch(self, index: int) -> None:
         best = self.best
-        if self.size > MEDIUM or (self._branching_left <= 0 and self.size > TINY):
+        # Given a time limit, a caller has said how long a proof may take.
+        timed = index < best.decisive and self.budget.remaining < math.inf
+        if self.size > (MEDIUM if timed else SMALL) or (self._branching_left <= 0 and self.size > TINY):
             return
         branching = BRANCHING if index < best.decisive else BRANCHING // 10
         self._branching_left -= branching

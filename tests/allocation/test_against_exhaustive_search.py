@@ -4,8 +4,8 @@ import os
 from functools import cache
 
 import pytest
-
 from allocation_oracle import random_case, score, servable_sets
+
 from cosa_lattice.allocation import listing, pools, unlisted
 from cosa_lattice.allocation.incumbent import Incumbent
 from cosa_lattice.allocation.model import formulate

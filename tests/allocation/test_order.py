@@ -4,8 +4,8 @@ from dataclasses import replace
 from fractions import Fraction
 
 import pytest
-
 from allocation_oracle import FREE, GONE, random_case, servable_sets, state_of, states_after
+
 from cosa_lattice.allocation import containment, order, topology
 from cosa_lattice.allocation.batch import Batch
 from cosa_lattice.allocation.cluster import Cluster
@@ -38,14 +38,21 @@ def test_the_ring_is_not_a_lattice():
     for index, ranked in enumerate(ranking.classes):
         below.append({index}.union(*(below[cover] for cover in ranked.covers)))
     upper = {index for index, down in enumerate(below) if {place["GROUP(3)"], place["ARRAY(2)"]} <= down}
-    assert {index for index in upper if below[index] & upper == {index}} == {place["ARRAY(3)"], place["GROUP(5)"]}
+    assert {index for index in upper if below[index] & upper == {index}} == {
+        place["ARRAY(3)"],
+        place["GROUP(5)"],
+    }
 
 
 def claimed(cluster, requests):
     """The universe as requests, the pairs that the order claims, and whether it says that it is exact."""
     found = order.Order(Batch(cluster, requests))
     pairs = itertools.product(range(len(found.universe)), repeat=2)
-    return [d.example for d in found.universe], {pair for pair in pairs if found.poset.at_most(*pair)}, found.exact
+    return (
+        [d.example for d in found.universe],
+        {pair for pair in pairs if found.poset.at_most(*pair)},
+        found.exact,
+    )
 
 
 def unrefuted(nodes, states, universe):
@@ -65,9 +72,18 @@ def unrefuted(nodes, states, universe):
 )
 def test_the_order_is_the_papers_definition_over_every_state(graphs):
     nodes = [Node(f"n{index}", graph.devices, topology=graph) for index, graph in enumerate(graphs)]
-    needs = ["SINGLETON(2)", "SINGLETON(5)", "ARRAY(2), ARRAY(2)", "GROUP(2), ARRAY(3)", "CLIQUE(3)", "EVENS(2)"]
+    needs = [
+        "SINGLETON(2)",
+        "SINGLETON(5)",
+        "ARRAY(2), ARRAY(2)",
+        "GROUP(2), ARRAY(3)",
+        "CLIQUE(3)",
+        "EVENS(2)",
+    ]
     universe, pairs, exact = claimed(Cluster(nodes), [Request(need, need) for need in needs])
-    each = [[(devices, 0) for devices in itertools.product([FREE, GONE], repeat=node.devices)] for node in nodes]
+    each = [
+        [(devices, 0) for devices in itertools.product([FREE, GONE], repeat=node.devices)] for node in nodes
+    ]
     assert exact
     assert pairs == unrefuted(nodes, list(itertools.product(*each)), universe)
 
@@ -99,13 +115,17 @@ def test_the_order_over_all_term_kinds(seed, steps, monkeypatch):
     true = set()
     for b, outer in enumerate(universe):
         least = [only_what_was_taken(nodes, empty, after) for after in states_after(nodes, empty, outer)]
-        true |= {(a, b) for a, inner in enumerate(universe) if all(states_after(nodes, s, inner) for s in least)}
+        true |= {
+            (a, b) for a, inner in enumerate(universe) if all(states_after(nodes, s, inner) for s in least)
+        }
     assert pairs == true if exact else pairs <= true
     assert exact or steps is not None
     assert all((a, c) in pairs for a, b in pairs for other, c in pairs if other == b)
 
 
-@pytest.mark.parametrize("graph", [topology.ring(9), topology.chain(9), topology.mesh(3, 3), topology.torus(2, 4)])
+@pytest.mark.parametrize(
+    "graph", [topology.ring(9), topology.chain(9), topology.mesh(3, 3), topology.torus(2, 4)]
+)
 def test_the_rule_for_large_nodes_is_sound_and_exact_where_it_says_so(graph, monkeypatch):
     cluster = Cluster([Node("n", graph.devices, topology=graph)])
     _, true, _ = claimed(cluster, [])

@@ -1,0 +1,90 @@
+"""Allocation on rings: one batch, the whole study, large clusters and large nodes.
+
+Times are CPU-seconds. All but the first table measure the whole process of the command line.
+"""
+
+import random
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from allocation_runs import run_command, write_json
+
+from cosa_lattice.allocation.solve import allocate
+from cosa_lattice.allocation.study import random_batch
+
+
+def one_batch():
+    print(
+        "120 DFEs, all three goals of `count`, once a first batch has listed the configurations (target: 50 ms)"
+    )
+    print(f"{'generator':14}{'load':>6}{'optimal':>9}{'median ms':>11}{'95% ms':>8}{'most ms':>9}")
+    for generator, load in [("default", 1.0), ("default", 1.3), ("quarter-busy", 1.0)]:
+        batches = [random_batch(generator, 120, seed, load) for seed in range(100)]
+        allocate(*batches[0])
+        times, proved = [], 0
+        for batch in batches:
+            start = time.process_time()
+            proved += allocate(*batch).status == "optimal"
+            times.append(1000 * (time.process_time() - start))
+        times.sort()
+        print(
+            f"{generator:14}{load:6}{proved:9}{statistics.median(times):11.1f}{times[94]:8.1f}{times[-1]:9.1f}"
+        )
+
+
+def whole_study():
+    _, seconds, megabytes = run_command("study", "--jobs", "1")
+    print(f"\nThe whole study: {seconds:.1f} s, {megabytes:.0f} MB (target: 120 s, 500 MB)")
+
+
+def overloaded(nodes, devices, topology, busy, largest):
+    chance, requests = random.Random(0), {}
+    listed = [
+        {
+            "name": f"n{n}",
+            "devices": devices,
+            "topology": topology,
+            "busy": [d for d in range(devices) if chance.random() < busy],
+        }
+        for n in range(nodes)
+    ]
+    left = 1.1 * nodes * devices * (1 - busy)
+    while left > 0:
+        size = chance.randint(1, largest)
+        requests[f"r{len(requests)}"] = f"{chance.choice(['GROUP', 'ARRAY'])}({size})"
+        left -= size
+    return {"nodes": listed, "requests": [{"name": name, "need": need} for name, need in requests.items()]}
+
+
+def large_clusters(folder):
+    print(
+        "\nRequests for 110% of what is free (targets: 10,000 ring devices optimal in 3 s, 100,000 in 20 s)"
+    )
+    print(
+        f"{'nodes':26}{'busy':>5}{'requests':>10}{'fifo':>7}{'milp':>7}{'bound':>7}{'status':>10}{'s':>7}{'MB':>6}"
+    )
+    cases = [(nodes, 8, "ring", busy) for nodes in (1250, 12_500) for busy in (0, 0.25)]
+    cases += [
+        (40, 16, {"torus": [4, 4]}, 0.1),
+        (40, 72, "full", 0.1),
+        (40, 72, "ring", 0.1),
+        (40, 72, {"mesh": [8, 9]}, 0.1),
+    ]
+    for nodes, devices, topology, busy in cases:
+        batch = overloaded(nodes, devices, topology, busy, max(8, devices // 2))
+        plan, seconds, megabytes = run_command("allocate", write_json(folder / "batch.json", batch))
+        label = f"{nodes:,} x {topology if isinstance(topology, str) else next(iter(topology))} of {devices}"
+        print(
+            f"{label:26}{busy:5.0%}{len(batch['requests']):10}{plan['fifo']['served']:7}{plan['served']:7}"
+            f"{plan['bound']:7}{plan['status']:>10}{seconds:7.1f}{megabytes:6.0f}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    one_batch()
+    with tempfile.TemporaryDirectory() as scratch:
+        large_clusters(Path(scratch))
+    whole_study()

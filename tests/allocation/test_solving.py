@@ -1,0 +1,156 @@
+import random
+from collections import Counter
+
+import pytest
+from allocation_oracle import servable_sets, states_after
+
+import cosa_lattice as cl
+from cosa_lattice import budget
+from cosa_lattice.allocation import generation, listing, topology
+from cosa_lattice.allocation.study import random_batch, study
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_last_goal_leaves_the_highest_states(seed):
+    chance = random.Random(seed)
+    nodes = [
+        cl.Node(f"n{index}", 5, topology=topology.chain(5), busy=[chance.randrange(5)] * index)
+        for index in range(2)
+    ]
+    requests = [
+        cl.Request(f"r{i}", f"{chance.choice(['GROUP', 'ARRAY'])}({chance.randint(1, 3)})") for i in range(3)
+    ]
+    cluster = cl.Cluster(nodes)
+    classes = [cl.Request("probe", ranked.labels[0]) for ranked in cl.rank(cluster).classes]
+
+    def squared_heights(state):
+        served = (
+            sum(bool(states_after([node], (own,), c)) for c in classes)
+            for node, own in zip(nodes, state, strict=True)
+        )
+        return sum((count + 1) ** 2 for count in served)
+
+    plan = cl.allocate(cluster, requests)
+    heights = [decision.height for decision in plan.requests]
+    best = max(
+        (len(served), sum(heights[index] for index in served), max(map(squared_heights, states)))
+        for served, states in servable_sets(cluster, requests).items()
+    )
+    [left] = servable_sets(plan.state, [])[()]
+    assert (plan.served, sum(d.height for d in plan.requests if d.served), squared_heights(left)) == best
+
+
+def known_to_fit(graph, count, seed):
+    """Each node cut into arrays, groups and shares that use up its devices and its CPUs."""
+    chance, needs = random.Random(seed), []
+    for _ in range(count):
+        left = graph.devices - 1
+        while left:
+            size = min(left, chance.randint(2, graph.devices // 2))
+            needs.append((f"{chance.choice(['ARRAY', 'GROUP'])}({size})", 2 * size))
+            left -= size
+        tenths = chance.randint(1, 9)
+        needs += [(f"SHARE(0.{tenths})", 1), (f"SHARE(0.{10 - tenths})", 1)]
+    chance.shuffle(needs)
+    nodes = [
+        cl.Node(f"n{i}", graph.devices, topology=graph, resources={"cpu": 2 * graph.devices})
+        for i in range(count)
+    ]
+    return nodes, [cl.Request(f"r{i}", need, {"cpu": cpu}) for i, (need, cpu) in enumerate(needs)]
+
+
+@pytest.mark.parametrize(
+    "graph", [topology.torus(4, 4), topology.full(72), topology.ring(72)], ids=lambda g: g.kind
+)
+def test_large_nodes_are_filled(graph):
+    nodes, requests = known_to_fit(graph, 4, 1)
+    plan = cl.allocate(nodes, requests)
+    assert (plan.status, plan.served) == ("optimal", len(requests))
+
+
+def triplets(count):
+    """Shares that fill every device in threes, which no greedy method finds."""
+    chance, shares = random.Random(0), []
+    for _ in range(2 * count):
+        first, second = chance.randint(36, 48), chance.randint(25, 27)
+        shares += [first, second, 100 - first - second]
+    chance.shuffle(shares)
+    nodes = [cl.Node(f"n{index}", 2) for index in range(count)]
+    return nodes, [cl.Request(f"r{index}", f"SHARE(0.{share})") for index, share in enumerate(shares)]
+
+
+def test_generated_columns_fill_many_nodes_and_do_so_alike_each_time():
+    nodes, requests = triplets(40)
+    plan = cl.allocate(nodes, requests, policy="devices")
+    assert (plan.status, plan.objective_value) == ("optimal", 80)
+    assert plan.fifo.objective_value < 80
+    assert cl.allocate(nodes, requests, policy="devices").requests == plan.requests
+
+
+def test_ctrl_c_in_a_dive_keeps_a_legal_plan(monkeypatch):
+    fix_nodes = generation.Generator._fix_nodes
+
+    def interrupted(*arguments):
+        budget._stop.set()
+        return fix_nodes(*arguments)
+
+    monkeypatch.setattr(generation.Generator, "_fix_nodes", interrupted)
+    plan = cl.allocate(*triplets(40), policy="devices")
+    assert plan.interrupted
+    assert plan.fifo.objective_value <= plan.objective_value <= plan.bound == 80
+
+
+def test_a_gap_is_honoured_and_reported():
+    plan = cl.allocate(*triplets(40), policy="devices", gap=0.2)
+    assert plan.status == "optimal"
+    assert plan.bound == 80
+    assert plan.gap <= 0.2
+
+
+def test_amounts_that_floats_cannot_tell_apart(monkeypatch):
+    node = cl.Node("n", resources={"bytes": 2 * 10**15})
+    requests = [cl.Request(f"r{extra}", resources={"bytes": 10**15 + extra}) for extra in (0, 1)]
+    assert cl.allocate(node, requests).bound == 1
+    monkeypatch.setattr(listing, "MOST_CONFIGURATIONS", 0)
+    assert cl.allocate(node, requests).served == 1
+
+
+def test_an_empty_batch_and_one_that_cannot_be_served():
+    for requests in ([], [cl.Request("huge", "GROUP(9)")]):
+        plan = cl.allocate("mpcx", requests)
+        assert (plan.status, plan.served, plan.bound) == ("optimal", 0, 0)
+        assert cl.formulate_allocation("mpcx", requests).solve().served == 0
+
+
+def test_a_users_constraint_objective_and_contradiction():
+    model = cl.formulate_allocation("overloaded-ring")
+    assert model.solve().served == 3
+    model.problem += model.served("single-0") <= 2
+    assert (model.solve().served, model.solve().bound) == (2, 2)
+    model.problem.setObjective(5 * model.served("whole") + model.served("single-0"))
+    assert [decision.name for decision in model.solve().requests if decision.served] == ["whole"]
+    model.problem += model.served("whole") + model.served("single-0") >= 3
+    assert model.solve().status == "infeasible"
+
+
+def test_an_export_holds_no_users_text(tmp_path):
+    node = cl.Node("End\nzebra", 2, resources={"zebra: <=": 3}, labels={"zebra": "zebra"})
+    request = cl.Request("zebra", "GROUP(1)", {"zebra: <=": 2}, within="zebra")
+    cl.allocate(node, request, export=tmp_path / "model.lp")
+    assert "zebra" not in (tmp_path / "model.lp").read_text()
+
+
+def test_the_generators_keep_to_their_rules():
+    for seed in range(20):
+        for generator, capacity in [("default", 24), ("quarter-busy", 18), ("known-to-fit", 24)]:
+            cluster, requests = random_batch(generator, 24, seed)
+            assert sum(8 - len(node.busy) for node in cluster.nodes) == capacity
+            assert capacity - 8 < sum(request.need[0].size for request in requests) <= capacity
+
+
+def test_the_study_never_finds_the_milp_behind():
+    result = study(batches=12, devices=(24,))
+    rates = Counter({(row.generator, row.method): row.request_failure_rate for row in result.rows})
+    assert rates["known-to-fit", "milp"] == 0 < rates["known-to-fit", "fifo"]
+    assert all(rates[generator, "milp"] <= rate for (generator, _), rate in rates.items())
+    assert len(result.loads) == 21
