@@ -39,7 +39,8 @@ def best_fit(nodes, requests):
 
 def compare(title, nodes, requests):
     print(
-        f"\n{title}\n{'method':14}{'pods':>7}{'% GPUs':>8}{'bound':>10}{'gap %':>7}{'status':>10}{'CPU s':>7}{'MB':>6}"
+        f"\n{title}\n"
+        f"{'method':14}{'pods':>7}{'% GPUs':>8}{'bound':>10}{'gap %':>7}{'status':>10}{'CPU s':>7}{'MB':>6}"
     )
     served, used = best_fit(nodes, requests)
     print(f"{'best fit':14}{served:7}{float(100 * used):8.2f}")
@@ -87,9 +88,7 @@ def partly_used(name, folder):
 
 
 def main(folder):
-    print(
-        "Targets: default 8,120 pods and 96.4%; gpuspec33 7,900 and 94.5%; each in 30 s and 1 GB, within 0.5%."
-    )
+    print("Targets, in 30 s, 1 GB and 0.5%: default 8,120 pods and 96.4%; gpuspec33 7,900 and 94.5%")
     for name in ("default", "gpuspec33", "multigpu50"):
         compare(name, NODES, pods(name))
     for name in ("default", "gpuspec33"):

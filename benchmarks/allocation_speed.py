@@ -11,26 +11,46 @@ from pathlib import Path
 
 from allocation_runs import run_command, write_json
 
+from cosa_lattice.allocation.batch import Batch
+from cosa_lattice.allocation.greedy import fifo
+from cosa_lattice.allocation.incumbent import Incumbent
+from cosa_lattice.allocation.listing import full_menu
+from cosa_lattice.allocation.optimise import solve_listed
+from cosa_lattice.allocation.order import Order
+from cosa_lattice.allocation.scope import Scope
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.allocation.study import random_batch
+from cosa_lattice.budget import Budget
+
+
+def milliseconds(call, *arguments):
+    start = time.process_time()
+    result = call(*arguments)
+    return result, 1000 * (time.process_time() - start)
 
 
 def one_batch():
+    print("100 batches on 120 DFEs, in ms (target: proved optimal in 50 once the configurations are listed)")
     print(
-        "120 DFEs, all three goals of `count`, once a first batch has listed the configurations (target: 50 ms)"
+        "`proof` builds and solves the MILP from FIFO's plan. `call` is all of `allocate`, with tie-breaks."
     )
-    print(f"{'generator':14}{'load':>6}{'optimal':>9}{'median ms':>11}{'95% ms':>8}{'most ms':>9}")
+    print(
+        f"{'generator':14}{'load':>6}{'optimal':>9}{'proof median':>14}{'most':>7}{'call median':>13}{'most':>7}"
+    )
     for generator, load in [("default", 1.0), ("default", 1.3), ("quarter-busy", 1.0)]:
-        batches = [random_batch(generator, 120, seed, load) for seed in range(100)]
-        allocate(*batches[0])
-        times, proved = [], 0
-        for batch in batches:
-            start = time.process_time()
-            proved += allocate(*batch).status == "optimal"
-            times.append(1000 * (time.process_time() - start))
-        times.sort()
+        proofs, calls, proved = [], [], 0
+        allocate(*random_batch(generator, 120, "warm-up", 1.3))
+        for seed in range(100):
+            cluster, requests = random_batch(generator, 120, seed, load)
+            scope = Scope(Order(Batch(cluster, requests)))
+            best = Incumbent(scope, "count", fifo(scope.batch), 0.0, ties=False)
+            proofs.append(milliseconds(solve_listed, best, full_menu(scope, False, Budget()), Budget())[1])
+            plan, spent = milliseconds(allocate, cluster, requests)
+            calls.append(spent)
+            proved += plan.status == best.answer().status == "optimal"
         print(
-            f"{generator:14}{load:6}{proved:9}{statistics.median(times):11.1f}{times[94]:8.1f}{times[-1]:9.1f}"
+            f"{generator:14}{load:6}{proved:9}{statistics.median(proofs):14.1f}{max(proofs):7.1f}"
+            f"{statistics.median(calls):13.1f}{max(calls):7.1f}"
         )
 
 

@@ -32,7 +32,7 @@ def configuration(pieces: Iterable[Piece]) -> Configuration:
 
 
 def lay_out(site: Site, pieces: Sequence[Piece]) -> Layout:
-    """Spots for `pieces`, in exact arithmetic. Where a solver's choice does not fit, the last are left out."""
+    """Spots for `pieces`, in exact arithmetic. If they do not all fit, the last are left out."""
     resources, affordable = site.resources, []
     for piece in pieces:
         if covers(resources, piece.resources):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+import random
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cosa_lattice.allocation.columns import Layout, Seat, Solution, configuration, lay_out
+from cosa_lattice.allocation.columns import Layout, Need, Seat, Solution, configuration, lay_out
 from cosa_lattice.allocation.listing import Family, Menu
 from cosa_lattice.allocation.master import Aim, Column, Master, Remainder
 from cosa_lattice.allocation.pricing import Pricer
@@ -22,6 +23,8 @@ ROUNDS_IN_A_DIVE = 4
 PATIENCE = 8
 NEW_COLUMNS = 200
 KEPT_COLUMNS = 600
+REOPENED = 40
+RETRIES = 6
 WORK = 1.2e8
 """Array cells and simplex pivots for one generation: several seconds' worth."""
 WHOLE = 1e-6
@@ -32,7 +35,7 @@ class Generator:
         self.scope, self.pricer = scope, Pricer(scope)
         self.columns: dict[Column, None] = {}
         self._site_of = {node: site for site, nodes in enumerate(scope.survey.nodes) for node in nodes}
-        self._pivot_work = 0
+        self._pivot_work, self._random = 0, random.Random(0)
 
     @property
     def work(self) -> int:
@@ -55,10 +58,7 @@ class Generator:
         return Menu(self.scope, families)
 
     def master(self, aim: Aim, remainder: Remainder | None = None, columns: Iterable[Column] = ()) -> Master:
-        scope = self.scope
-        master = Master(
-            scope, aim, remainder or Remainder(list(map(len, scope.survey.nodes)), dict(scope.seats))
-        )
+        master = Master(self.scope, aim, remainder or self._untouched())
         master.add(columns or self.columns)
         return master
 
@@ -105,22 +105,54 @@ class Generator:
         gainful = best[gains.ravel()[best] > 1e-7]
         return [(int(sites[fill]), self.pricer.configuration(taken[fill])) for fill in gainful]
 
-    def dive(self, aim: Aim, master: Master, vertex: Vertex, budget: Budget) -> Solution:
-        """Fixes whole requests, then whole nodes, a few at a time. At any stop it returns what is fixed."""
-        remainder, end = master.remainder, self.work + WORK
+    def dives(self, aim: Aim, master: Master, vertex: Vertex, budget: Budget) -> Iterator[Solution]:
+        """A dive. While rounding has let a floor slip, more follow, each over a few reopened nodes."""
         self.remember(master, vertex)
-        served = master.served(vertex)
-        while True:
-            rounded = not budget.over and _round_seats(remainder, served)
-            if not rounded and not self._fix_nodes(remainder, master.in_use(vertex)):
+        end = self.work + WORK
+        best, reached = self._dive(aim, master, vertex, budget, end)
+        yield self._solution(best, reached)
+        for _ in range(RETRIES):
+            if best.shortfall(reached) < WHOLE or self.work > end + WORK:
+                return
+            master = self.master(aim, self._reopened(best.remainder))
+            if (start := self.converge(master, budget, 3 * ROUNDS_IN_A_DIVE)) is None:
+                return
+            master, found = self._dive(aim, master, start, budget, end + WORK)
+            if found.objective > reached.objective + WHOLE:
+                best, reached = master, found
+                yield self._solution(best, reached)
+
+    def _dive(
+        self, aim: Aim, master: Master, vertex: Vertex, budget: Budget, end: float
+    ) -> tuple[Master, Vertex]:
+        """Fixes whole gangs, then whole nodes, a few at a time. At the time limit it keeps what is fixed."""
+        remainder = master.remainder
+        while (not budget.over and _round_seats(remainder, master.served(vertex))) or self._fix_nodes(
+            remainder, master.in_use(vertex)
+        ):
+            smaller = self.master(aim, remainder, master.columns)
+            if (found := self.converge(smaller, budget, ROUNDS_IN_A_DIVE if self.work < end else 0)) is None:
                 break
-            master = self.master(aim, remainder, master.columns)
-            found = self.converge(master, budget, ROUNDS_IN_A_DIVE if self.work < end else 0)
-            if found is None:
-                break
-            self.columns.update(dict.fromkeys(column for column, _ in master.in_use(found)))
-            vertex, served = found, master.served(found)
-        return self._solution(remainder, served)
+            self.columns.update(dict.fromkeys(column for column, _ in smaller.in_use(found)))
+            master, vertex = smaller, found
+        return master, vertex
+
+    def _reopened(self, done: Remainder) -> Remainder:
+        """`done` without the nodes that were fixed last, and some others."""
+        fixed = list(done.fixed.elements())
+        earlier = fixed[: -REOPENED // 4]
+        kept = self._random.sample(earlier, max(len(earlier) // 2, len(fixed) - REOPENED))
+        remainder = self._untouched()
+        for column, count in Counter(kept).items():
+            remainder.fix(column, count, self._supply(column, count))
+        return remainder
+
+    def _untouched(self) -> Remainder:
+        return Remainder(list(map(len, self.scope.survey.nodes)), dict(self.scope.seats))
+
+    def _supply(self, column: Column, count: int) -> dict[Need, int]:
+        kind = self.scope.survey.sites[column[0]].kind
+        return {(piece, piece.domain(kind)): n * count for piece, n in Counter(column[1]).items()}
 
     def _fix_nodes(self, remainder: Remainder, in_use: list[tuple[Column, float]]) -> bool:
         chosen = {column: math.floor(value + WHOLE) for column, value in in_use if value > 1 - WHOLE}
@@ -128,25 +160,24 @@ class Generator:
             nearest = sorted(in_use, key=lambda item: -item[1])[: 1 + len(in_use) // 20]
             chosen = {column: 1 for column, _ in nearest} | chosen
         wanted = remainder.wanted()
-        for place, ((site, pieces), count) in enumerate(chosen.items()):
-            kind, count = self.scope.survey.sites[site].kind, min(count, remainder.nodes[site])
-            supply = {(piece, piece.domain(kind)): n * count for piece, n in Counter(pieces).items()}
-            if place and any(wanted[need] < n for need, n in supply.items()) and count == 1:
-                continue
-            remainder.nodes[site] -= count
-            remainder.fixed[site, pieces] += count
-            remainder.supplied.update(supply)
-            wanted.subtract(supply)
+        for place, (column, count) in enumerate(chosen.items()):
+            count = min(count, remainder.nodes[column[0]])
+            supply = self._supply(column, count)
+            if not place or count > 1 or all(wanted[need] >= n for need, n in supply.items()):
+                remainder.fix(column, count, supply)
+                wanted.subtract(supply)
         return bool(chosen)
 
-    def _solution(self, remainder: Remainder, served: dict[Seat, float]) -> Solution:
+    def _solution(self, master: Master, vertex: Vertex) -> Solution:
         layouts: dict[int, Layout] = {}
         nodes = [iter(nodes) for nodes in self.scope.survey.nodes]
-        for (site, pieces), count in remainder.fixed.items():
+        for (site, pieces), count in master.remainder.fixed.items():
             layout = lay_out(self.scope.survey.sites[site], pieces)
             layouts.update((next(nodes[site]), layout) for _ in range(count))
             self.columns[site, pieces] = None
-        return Solution(layouts, {seat: math.floor(value + WHOLE) for seat, value in served.items()})
+        return Solution(
+            layouts, {seat: math.floor(value + WHOLE) for seat, value in master.served(vertex).items()}
+        )
 
 
 def _round_seats(remainder: Remainder, served: dict[Seat, float]) -> bool:

@@ -58,7 +58,7 @@ def _take(sites: list[Site], demand: Demand, grants: Sequence[Grant]) -> None:
 
 
 class FirstFit:
-    """Nodes only fill up, so neither a node that failed a piece nor a domain that failed a request is retried."""
+    """Nodes only fill up, so a node that failed a piece, or a domain a request, is not tried again."""
 
     choose_spot = staticmethod(lowest)
 

@@ -21,7 +21,7 @@ SMALL_NODE = 12
 CACHED = 1 << 17
 
 State = tuple[int, ...]
-"""For each device: its room in share units (`unit` if wholly free), or minus the mask of its free MIG slots."""
+"""Each device's room in share units (`unit` if wholly free), or minus the mask of its free MIG slots."""
 
 
 class Spot(NamedTuple):
@@ -119,7 +119,7 @@ class Hardware:
         return ask.term is not None and not ask.term.takes_any(self.topology)
 
     def cuts(self, room: int, ask: Ask) -> Sequence[tuple[int | None, int]]:
-        """Each way to take a share or slice from one device: its offset, and the device's state afterwards."""
+        """Each way to take a share or slice from one device: its offset, and the room afterwards."""
         if ask.units:
             return ((None, room - ask.units),) if room >= ask.units else ()
         return _slice_cuts(self, room, ask)

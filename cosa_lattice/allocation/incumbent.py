@@ -51,7 +51,7 @@ class Incumbent:
         return [*self.standing, *map(Floor, self.goals[:index], self.values)]
 
     def sure_floors(self, index: int) -> list[Floor]:
-        """The floors that a best plan must meet. Past a goal that is not proved, it may trade later ones away."""
+        """The floors that a best plan must meet. It may trade away those after an unproved goal."""
         unproved = (earlier for earlier in range(index) if self.values[earlier] < self.bounds[earlier])
         return self.floors(min(index, next(unproved, index) + 1))
 

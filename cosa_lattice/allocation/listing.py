@@ -28,7 +28,7 @@ Listed = dict[Configuration, Amounts]
 
 @dataclass(frozen=True)
 class Family:
-    """Sites that have the same configurations. `left` is the greatest height of the state that each leaves."""
+    """Sites with the same configurations. `left` is the greatest height of the state that each leaves."""
 
     sites: list[int]
     left: dict[Configuration, int]
@@ -62,7 +62,7 @@ class Menu:
 
 
 def full_menu(scope: Scope, leftovers: bool, budget: Budget) -> Menu:
-    """Every undominated configuration, with leftovers if those are asked for and few. May raise SearchLimit."""
+    """Every undominated configuration, with leftovers if asked for and few. May raise SearchLimit."""
     # Counting what adds up is far cheaper than packing it, and tells when not to start.
     steps = Steps(MOST_OF_ALL_SITES)
     candidates = [_that_add_up(scope, index, steps, budget) for index in range(len(scope.survey.sites))]

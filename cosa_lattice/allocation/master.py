@@ -20,7 +20,7 @@ Column = tuple[int, Configuration]
 
 @dataclass(frozen=True)
 class Aim:
-    """What serving one request of each class is worth, and the floors, whose shortfall costs `penalty` a unit."""
+    """The worth of one request of each class, and floors whose shortfall costs `penalty` a unit."""
 
     worth: Mapping[int, float]
     floors: Sequence[Floor]
@@ -36,6 +36,11 @@ class Remainder:
     fixed: Counter[Column] = field(default_factory=Counter)
     supplied: Counter[Need] = field(default_factory=Counter)
 
+    def fix(self, column: Column, count: int, supply: Mapping[Need, int]) -> None:
+        self.nodes[column[0]] -= count
+        self.fixed[column] += count
+        self.supplied.update(supply)
+
     def wanted(self) -> Counter[Need]:
         needs: Counter[Need] = Counter()
         for (request_class, domain), most in self.seats.items():
@@ -45,7 +50,7 @@ class Remainder:
 
 
 class Master:
-    """Rows: one for each need, site, class with several domains, and floor. The seats are the first columns."""
+    """A row for each need, site, class with several domains, and floor. Seats are the first columns."""
 
     def __init__(self, scope: Scope, aim: Aim, remainder: Remainder) -> None:
         self.scope, self.remainder, self.wanted = scope, remainder, remainder.wanted()
@@ -147,6 +152,9 @@ class Master:
     def in_use(self, vertex: Vertex) -> list[tuple[Column, float]]:
         values = vertex.values[self.first :].tolist()
         return [(column, value) for column, value in zip(self.columns, values, strict=False) if value > 1e-6]
+
+    def shortfall(self, vertex: Vertex) -> float:
+        return float(vertex.values[len(self.remainder.seats) : self.first].sum())
 
     def served(self, vertex: Vertex) -> dict[Seat, float]:
         return dict(zip(self.remainder.seats, vertex.values.tolist(), strict=False))

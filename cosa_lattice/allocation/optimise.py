@@ -22,6 +22,15 @@ from cosa_lattice.budget import Budget
 
 BRANCHES = 20_000
 BRANCHES_FOR_A_TIE = 200
+FEW_NODES = 32
+# The relaxation is nearly whole, so rounding it is quicker than presolve or, on few nodes, a subproblem.
+ROUNDING: dict[str, bool | str] = {
+    "presolve": "off",
+    "mip_detect_symmetry": False,
+    "mip_heuristic_run_zi_round": True,
+    "mip_heuristic_run_shifting": True,
+}
+NO_SUBPROBLEMS = {f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")}
 MOST_FOR_BEST_FIT = 1_000_000
 """Requests times nodes: best fit looks at every node for every request."""
 MOST_PAIRS = 20_000_000
@@ -56,13 +65,16 @@ def optimise(
 
 def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:
     program = ConfigurationProgram(menu)
+    options = ROUNDING | (NO_SUBPROBLEMS if len(best.batch.sites) <= FEW_NODES else {})
     start = None
     for index in best.open_goals():
         branches = BRANCHES if index < best.decisive else BRANCHES_FOR_A_TIE
         program.require(best.floors(index))
         sure = best.floors_are_sure(index)
         objective, time = program.total(best.goals[index]), budget.part(at_most=LONGEST_SOLVE)
-        outcome = program.maximise(objective, time, nodes=branches, gap=best.gap_for(index), start=start)
+        outcome = program.maximise(
+            objective, time, nodes=branches, gap=best.gap_for(index), start=start, options=options
+        )
         if outcome.found:
             best.offer_solution(program.solution(start := outcome.values))
         if sure:
@@ -70,13 +82,15 @@ def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:
     if menu.targets is not None:
         program.require(best.floors(len(best.goals)))
         objective, time = program.squared_heights_left(), budget.part(at_most=LONGEST_SOLVE)
-        outcome = program.maximise(objective, time, nodes=BRANCHES_FOR_A_TIE, gap=1e-4, start=start)
+        outcome = program.maximise(
+            objective, time, nodes=BRANCHES_FOR_A_TIE, gap=1e-4, start=start, options=options
+        )
         if outcome.found:
             best.offer_solution(program.solution(outcome.values))
 
 
 def _greedy_plans(best: Incumbent, small: bool, budget: Budget) -> Iterator[Draft]:
-    """Offers quick plans one by one. Of plans that tie the last is kept, and best fit leaves the most usable."""
+    """Offers quick plans one by one. Best fit comes last, because the last of equal plans is kept."""
     batch, order = best.batch, best.scope.order
     sizes = _sizes(best.scope)
     worth = {

@@ -6,11 +6,12 @@ import bisect
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from cosa_lattice.allocation.batch import Amounts, Batch, Demand, Kind, Piece, covers, minus
 from cosa_lattice.allocation.containment import inside
 from cosa_lattice.allocation.graphs import SearchLimit, Steps
-from cosa_lattice.allocation.hardware import Ask, State, lowest
+from cosa_lattice.allocation.hardware import CACHED, Ask, Hardware, State, lowest
 from cosa_lattice.allocation.packing import try_pack
 from cosa_lattice.allocation.request import Request
 from cosa_lattice.allocation.survey import Survey
@@ -47,7 +48,11 @@ class Order:
     ) -> tuple[int, State]:
         """The greatest height of the down-set that one node serves in any of `states`, and that state."""
         affordable = self._affordable(resources) & self._classes
-        sizes = [(self._served_by(kind, state, steps) & affordable).bit_count() for state in states]
+        served = self._served.setdefault(kind, {})
+        for state in set(states).difference(served):
+            steps.take(20 * len(self._needs))
+            served[state] = self._served_by(kind, state)
+        sizes = [(served[state] & affordable).bit_count() for state in states]
         return max(sizes) + 1, states[sizes.index(max(sizes))]
 
     def _standard(self) -> Iterator[Demand]:
@@ -74,7 +79,8 @@ class Order:
             sets = itertools.accumulate((1 << index for _, index in rungs), int.__or__, initial=0)
             self._ladders.append(([amount for amount, _ in rungs], list(sets)))
         self._inside_ask: dict[object, int] = {}
-        self._served: dict[tuple[Kind, State], int] = {}
+        self._served: dict[Kind, dict[State, int]] = {}
+        self._accepted_needs: dict[Kind, tuple[tuple[tuple[Ask, ...], ...], list[int]]] = {}
         self._hosts: dict[Piece, list[Kind]] = {}
 
     def _affordable(self, resources: Amounts) -> int:
@@ -83,15 +89,16 @@ class Order:
             elements &= sets[bisect.bisect_right(amounts, amount)]
         return elements
 
-    def _served_by(self, kind: Kind, state: State, steps: Steps) -> int:
-        if (kind, state) not in self._served:
-            steps.take(20 * len(self._needs))
-            self._served[kind, state] = sum(
-                elements
+    def _served_by(self, kind: Kind, state: State) -> int:
+        if kind not in self._accepted_needs:
+            needs = [
+                (asks, elements)
                 for pieces, asks, elements in self._needs
-                if try_pack(kind.hardware, state, asks) is not None and all(p.accepts(kind) for p in pieces)
-            )
-        return self._served[kind, state]
+                if all(p.accepts(kind) for p in pieces)
+            ]
+            self._accepted_needs[kind] = tuple(asks for asks, _ in needs), [elements for _, elements in needs]
+        needs_asks, elements = self._accepted_needs[kind]
+        return sum(itertools.compress(elements, _which_fit(kind.hardware, state, needs_asks)))
 
     def _kinds(self, piece: Piece) -> list[Kind]:
         """The kinds of node that can take `piece`, whatever the values of their labels."""
@@ -172,6 +179,11 @@ class Order:
             return fits_every_placement(candidates, outer, self.empty, steps)
         finally:
             self._steps.left -= allowed - steps.left
+
+
+@lru_cache(CACHED // 8)
+def _which_fit(hardware: Hardware, state: State, needs: tuple[tuple[Ask, ...], ...]) -> list[bool]:
+    return [try_pack(hardware, state, asks) is not None for asks in needs]
 
 
 def _whole_devices(demand: Demand) -> int:

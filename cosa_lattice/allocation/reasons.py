@@ -78,8 +78,8 @@ class Moment:
         for name, amount in request.resources.items():
             if amount > stock.largest[name]:
                 return (
-                    f"{_text(stock.total[name])} {name} {self.word}, but at most {_text(stock.largest[name])} "
-                    f"in one node, and it needs {_text(amount)}"
+                    f"{_text(stock.total[name])} {name} {self.word}, but at most "
+                    f"{_text(stock.largest[name])} in one node, and it needs {_text(amount)}"
                 )
         if not survey.copies(first).any():
             return self._apart(demand, first)
@@ -104,7 +104,9 @@ class Moment:
                     self.resources[node].get(name, 0) for site in alike for node in self.survey.nodes[site]
                 )
                 need = _text(demand.example.resources[name])
-                return f"the nodes with room for its devices have at most {_text(most)} {name}, and it needs {need}"
+                return (
+                    f"it needs {need} {name}, and nodes with room for its devices have at most {_text(most)}"
+                )
         return (
             f"no one node has room for all of {', '.join(demand.example.resources)} and its devices together"
         )

@@ -98,7 +98,7 @@ def study(
     jobs: int | None = 1,
     progress: Callable[[int, int], None] | None = None,
 ) -> Study:
-    """Each point of the load curve takes a sixteenth as many batches. After Ctrl-C, the finished cells remain."""
+    """A point of the load curve takes a sixteenth as many batches. After Ctrl-C, finished cells remain."""
     check_whole(batches, 1, 1_000_000, "the number of batches")
     for generator in generators:
         check_choice("generator", generator, Generator)
@@ -145,7 +145,7 @@ def _run(task: tuple[_Cell, int, range]) -> _Tally:
 
 
 def _one_batch(cluster: Cluster, requests: list[Request]) -> _Tally:
-    """Each method's time includes what it needs of the others: the order for `ranked`, and FIFO too for `milp`."""
+    """A method's time includes what it builds on: the order for `ranked`, and FIFO too for `milp`."""
     clock = time.process_time_ns
     start = clock()
     batch = Batch(cluster, requests)

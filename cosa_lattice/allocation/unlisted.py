@@ -30,14 +30,6 @@ TIE_WEIGHT = 0.004
 LIGHT = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, "mip_allow_cut_separation_at_nodes": False}
 """HiGHS's options for a search that is cut short: no strong branching, restarts or cuts below the root."""
 
-import os
-import time
-
-
-def log(*a):
-    if os.environ.get("DBG"):
-        print(f"{time.process_time():6.2f}", *a)
-
 
 class Unlisted:
     def __init__(self, best: Incumbent, starts: Sequence[Draft], budget: Budget) -> None:
@@ -53,14 +45,6 @@ class Unlisted:
                     # A model that HiGHS cannot solve costs only what it might have gained or proved.
                     with suppress(SolverError):
                         step(index)
-                    log(
-                        index,
-                        step.__name__,
-                        self.best.values,
-                        self.best.bounds,
-                        self.size,
-                        self.__dict__.get("generator") and self.generator.work / 1e6,
-                    )
 
     def _steps(self, index: int) -> list[Callable[[int], None]]:
         """Cheapest first. Each may raise the plan or lower the bound, and the two may then meet."""
@@ -119,11 +103,13 @@ class Unlisted:
             generator.learn(solution_of(self.scope.batch, self.best.draft))
             master = generator.master(aim)
             if vertex := generator.converge(master, self.budget.part(0.5)):
-                log("cg", vertex.objective, generator.work / 1e6)
-                self.best.offer_solution(generator.dive(aim, master, vertex, self.budget))
+                for solution in generator.dives(aim, master, vertex, self.budget):
+                    self.best.offer_solution(solution)
+                    if self.best.closed(index):
+                        break
 
     def _choose_among_columns(self, index: int) -> None:
-        """The configuration model over the known columns. Unlike a dive, it never lets an earlier goal slip."""
+        """The configuration model over the known columns. Unlike a dive, it lets no earlier goal slip."""
         if self.size > 4 * MEDIUM or self._choices_left <= 0:
             return
         self._choices_left -= 1
