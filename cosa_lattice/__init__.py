@@ -19,6 +19,7 @@ __all__ = [
     "Request",
     "Schedule",
     "Study",
+    "Sweep",
     "Tensor",
     "Term",
     "Workload",
@@ -28,9 +29,18 @@ __all__ = [
     "formulate_allocation",
     "formulate_schedule",
     "load",
+    "plot_buffers",
+    "plot_energy",
+    "plot_failures",
+    "plot_hasse",
+    "plot_nodes",
+    "plot_pareto",
+    "plot_roofline",
+    "plot_sweep",
     "rank",
     "schedule",
     "study",
+    "sweep",
 ]
 
 # Each name is imported when first used, so that the command line pays only for what it runs.
@@ -44,8 +54,17 @@ _NAMES_BY_MODULE = {
     "api.inputs": ("load",),
     "api.scheduling": ("evaluate", "formulate_schedule", "schedule"),
     "api.scheduling_results": ("LayerSchedule", "Schedule"),
+    "api.sweeps": ("Sweep", "sweep"),
     "errors": ("InputError", "InputWarning"),
     "milp.equations": ("equations",),
+    "reports.plots.buffers": ("plot_buffers",),
+    "reports.plots.energy": ("plot_energy",),
+    "reports.plots.failures": ("plot_failures",),
+    "reports.plots.hasse": ("plot_hasse",),
+    "reports.plots.nodes": ("plot_nodes",),
+    "reports.plots.pareto": ("plot_pareto",),
+    "reports.plots.roofline": ("plot_roofline",),
+    "reports.plots.sweep": ("plot_sweep",),
     "scheduling.accelerator": ("Accelerator", "Level", "Mac"),
     "scheduling.workload": ("Tensor", "Workload"),
 }
@@ -60,8 +79,17 @@ if TYPE_CHECKING:
     from cosa_lattice.api.inputs import load
     from cosa_lattice.api.scheduling import evaluate, formulate_schedule, schedule
     from cosa_lattice.api.scheduling_results import LayerSchedule, Schedule
+    from cosa_lattice.api.sweeps import Sweep, sweep
     from cosa_lattice.errors import InputError, InputWarning
     from cosa_lattice.milp.equations import equations
+    from cosa_lattice.reports.plots.buffers import plot_buffers
+    from cosa_lattice.reports.plots.energy import plot_energy
+    from cosa_lattice.reports.plots.failures import plot_failures
+    from cosa_lattice.reports.plots.hasse import plot_hasse
+    from cosa_lattice.reports.plots.nodes import plot_nodes
+    from cosa_lattice.reports.plots.pareto import plot_pareto
+    from cosa_lattice.reports.plots.roofline import plot_roofline
+    from cosa_lattice.reports.plots.sweep import plot_sweep
     from cosa_lattice.scheduling.accelerator import Accelerator, Level, Mac
     from cosa_lattice.scheduling.workload import Tensor, Workload
 else:

@@ -11,7 +11,11 @@ from cosa_lattice.formats.results.document import json_text
 from cosa_lattice.reports.blocks import Block
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from _typeshed import DataclassInstance
+
+    from cosa_lattice.api.inputs import PathLike
 
 
 class Result(ABC):
@@ -21,6 +25,12 @@ class Result(ABC):
 
     def to_json(self) -> str:
         return json_text(self.to_dict())
+
+    def save_report(self, path: PathLike) -> Path:
+        """Writes the page that `--report` writes."""
+        from cosa_lattice.api.pictures import write_report
+
+        return write_report(self, path)
 
     @abstractmethod
     def _report(self) -> Iterable[Block]: ...
@@ -34,9 +44,11 @@ class Result(ABC):
         return as_text(self._report())
 
     def _repr_html_(self) -> str:
+        from cosa_lattice.reports.html.pictures import notebook_images
         from cosa_lattice.reports.notebook import as_html
 
-        return as_html([*self._report(), *(f"Note: {note}" for note in self._notes())])
+        tables = as_html([*self._report(), *(f"Note: {note}" for note in self._notes())])
+        return tables + notebook_images(self)
 
 
 def field_values(result: DataclassInstance) -> dict[str, Any]:

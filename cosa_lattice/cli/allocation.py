@@ -33,8 +33,11 @@ from cosa_lattice.cli import flags, output
 @click.option("--release", multiple=True, metavar="NAME", help="First end this running work. Repeatable.")
 @flags.as_json
 @flags.out
+@flags.report
 @flags.export
-def allocate(inputs: tuple[str, ...], as_json: bool, out: Path | None, **options: Any) -> None:
+def allocate(
+    inputs: tuple[str, ...], as_json: bool, out: Path | None, report: Path | None, **options: Any
+) -> None:
     """Give a cluster's devices to a batch of requests.
 
     \b
@@ -42,11 +45,11 @@ def allocate(inputs: tuple[str, ...], as_json: bool, out: Path | None, **options
       cosa-lattice allocate monday/state.json more.yaml --release job-7
     """
     loaded = cosa_lattice.load(*inputs)
-    output.prepare(out)
+    output.prepare(out, report)
     with interrupts_deferred():
         with output.progress("Allocating"):
             plan = cosa_lattice.allocate(loaded, **options)
-        with output.saving(plan.save, out):
+        with output.reporting(plan, report), output.saving(plan.save, out):
             output.print_result(plan, as_json)
         output.finish(plan.interrupted, complete=plan.status in ("optimal", "feasible"))
 
@@ -54,9 +57,13 @@ def allocate(inputs: tuple[str, ...], as_json: bool, out: Path | None, **options
 @click.command()
 @flags.inputs
 @flags.as_json
-def rank(inputs: tuple[str, ...], as_json: bool) -> None:
+@flags.report
+def rank(inputs: tuple[str, ...], as_json: bool, report: Path | None) -> None:
     """Show the order and heights of requests on a cluster."""
-    output.print_result(cosa_lattice.rank(*inputs), as_json)
+    output.prepare(None, report)
+    result = cosa_lattice.rank(*inputs)
+    with output.reporting(result, report):
+        output.print_result(result, as_json)
 
 
 @click.command()
@@ -72,16 +79,17 @@ def rank(inputs: tuple[str, ...], as_json: bool) -> None:
 @flags.jobs
 @flags.as_json
 @flags.out
-def study(as_json: bool, out: Path | None, **options: Any) -> None:
+@flags.report
+def study(as_json: bool, out: Path | None, report: Path | None, **options: Any) -> None:
     """Compare fifo, ranked and milp on random batches.
 
     This is the experiment of Yu et al., "Relation-oriented resource allocation for multi-accelerator
     systems", ASAP 2016.
     """
-    output.prepare(out)
+    output.prepare(out, report)
     with interrupts_deferred():
         with output.progress("Allocating batches") as progress:
             result = cosa_lattice.study(progress=progress, **options)
-        with output.saving(result.save, out):
+        with output.reporting(result, report), output.saving(result.save, out):
             output.print_result(result, as_json)
         output.finish(result.interrupted)

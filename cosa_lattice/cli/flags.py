@@ -32,6 +32,12 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 out = click.option(
     "--out", type=click.Path(path_type=Path), metavar="DIR", help="Also write the result's files here."
 )
+report = click.option(
+    "--report",
+    type=click.Path(path_type=Path),
+    metavar="FILE.html",
+    help="Also write a page with the result's plots and tables.",
+)
 export = click.option(
     "--export", type=click.Path(path_type=Path), metavar="FILE", help="Write the MILP as FILE.lp or FILE.mps."
 )
@@ -70,6 +76,10 @@ layer_gap = click.option(
     help="Stop once proved within this fraction of the optimum.  [default: 0.01; 0 for cosa]",
 )
 layer_time_limit = click.option("--time-limit", type=float, metavar="SECONDS", help="Time for each layer.")
+max_cycles = click.option("--max-cycles", type=int, metavar="N", help="A budget of cycles for each layer.")
+max_energy = click.option(
+    "--max-energy", type=float, metavar="PJ", help="A budget of energy for each layer, in pJ."
+)
 pad = click.option("--pad", is_flag=True, help="Round dimensions up where that pays.")
 span_mesh = click.option(
     "--span-mesh/--no-span-mesh",

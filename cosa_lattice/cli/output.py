@@ -6,7 +6,7 @@ import io
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -64,11 +64,15 @@ def print_result(result: Result, as_json: bool) -> None:
         print_blocks(result._report())
 
 
-def prepare(out: Path | None) -> None:
+def prepare(out: Path | None, report: Path | None = None) -> None:
     from cosa_lattice.formats.results.folder import prepare_folder
 
     if out is not None:
         prepare_folder(out)
+    if report is not None:
+        from cosa_lattice.api.pictures import report_file
+
+        report_file(report)
 
 
 @contextmanager
@@ -81,6 +85,10 @@ def saving(save: Callable[[Path], Sequence[Path]], out: Path | None) -> Iterator
             paths = save(out)
             more = f" and {len(paths) - 1:,} more files" if len(paths) > 3 else ""
             say("saved", ", ".join(map(str, paths[:1] if more else paths)) + more)
+
+
+def reporting(result: Result, report: Path | None) -> AbstractContextManager[None]:
+    return saving(lambda path: [result.save_report(path)], report)
 
 
 def finish(interrupted: bool, complete: bool = True) -> None:

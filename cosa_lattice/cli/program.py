@@ -15,6 +15,7 @@ from cosa_lattice.cli.allocation import allocate, rank, study
 from cosa_lattice.cli.output import BAD_INPUT, INTERRUPTED, say
 from cosa_lattice.cli.scheduling import evaluate, schedule
 from cosa_lattice.cli.show import list_builtins, show
+from cosa_lattice.cli.sweep import sweep
 from cosa_lattice.errors import InputError, InputWarning
 
 
@@ -46,7 +47,7 @@ def _show_warning(message: Warning | str, *details: object, **named_details: obj
 
 @click.group(
     cls=_Program,
-    commands=[schedule, evaluate, allocate, rank, study, show, list_builtins],
+    commands=[schedule, evaluate, sweep, allocate, rank, study, show, list_builtins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="cosa-lattice", message="%(prog)s %(version)s")

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 @flags.weights
 @flags.layer_gap
 @flags.layer_time_limit
-@click.option("--max-cycles", type=int, metavar="N", help="A budget of cycles for each layer.")
-@click.option("--max-energy", type=float, metavar="PJ", help="A budget of energy for each layer, in pJ.")
+@flags.max_cycles
+@flags.max_energy
 @click.option("--pareto", is_flag=True, help="Also find each layer's energy-latency front.")
 @flags.pad
 @flags.span_mesh
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 @flags.jobs
 @flags.as_json
 @flags.out
+@flags.report
 @flags.export
 def schedule(
     inputs: tuple[str, ...],
@@ -38,6 +39,7 @@ def schedule(
     dims: dict[str, int],
     as_json: bool,
     out: Path | None,
+    report: Path | None,
     **options: Any,
 ) -> None:
     """Find the best mapping of each layer on an accelerator.
@@ -47,11 +49,11 @@ def schedule(
       cosa-lattice schedule arch.yaml mapspace.yaml layer.yaml --out results
     """
     loaded = cosa_lattice.load(*inputs, layer=layer, dims=dims)
-    output.prepare(out)
+    output.prepare(out, report)
     with interrupts_deferred():
         with output.progress("Scheduling") as progress:
             result = cosa_lattice.schedule(loaded, progress=progress, **options)
-        _deliver(result, as_json, out)
+        _deliver(result, as_json, out, report)
 
 
 @click.command()
@@ -61,7 +63,10 @@ def schedule(
 @flags.dim
 @flags.as_json
 @flags.out
-def evaluate(inputs: tuple[str, ...], as_json: bool, out: Path | None, **options: Any) -> None:
+@flags.report
+def evaluate(
+    inputs: tuple[str, ...], as_json: bool, out: Path | None, report: Path | None, **options: Any
+) -> None:
     """Cost a given mapping, or say why it is illegal.
 
     \b
@@ -69,14 +74,14 @@ def evaluate(inputs: tuple[str, ...], as_json: bool, out: Path | None, **options
       cosa-lattice evaluate simba resnet50 results/schedule.json
     """
     result = cosa_lattice.evaluate(*inputs, **options)
-    output.prepare(out)
-    _deliver(result, as_json, out)
+    output.prepare(out, report)
+    _deliver(result, as_json, out, report)
 
 
-def _deliver(result: Schedule, as_json: bool, out: Path | None) -> None:
+def _deliver(result: Schedule, as_json: bool, out: Path | None, report: Path | None) -> None:
     from cosa_lattice.formats.results.schedule import timeloop_notes
 
-    with output.saving(result.save, out):
+    with output.reporting(result, report), output.saving(result.save, out):
         output.print_result(result, as_json)
     if out is not None:
         output.print_remarks(f"in the whole Timeloop files, {note}" for note in timeloop_notes(result))

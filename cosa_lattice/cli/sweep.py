@@ -1,0 +1,69 @@
+"""The command `sweep`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import cosa_lattice
+from cosa_lattice.budget import interrupts_deferred
+from cosa_lattice.cli import flags, output
+
+
+@click.command()
+@flags.inputs
+@click.option(
+    "--vary",
+    multiple=True,
+    required=True,
+    metavar="LEVEL.KEY=A,B,C",
+    help="Values of a level's capacity, fanout, read_bandwidth, write_bandwidth or shared_bandwidth. "
+    "Repeatable.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    required=True,
+    metavar="DIR",
+    help="Write points.csv here, and keep each solve here for later runs.",
+)
+@flags.objective
+@flags.weights
+@flags.layer_gap
+@flags.layer_time_limit
+@flags.max_cycles
+@flags.max_energy
+@flags.pad
+@flags.span_mesh
+@flags.layer
+@flags.dim
+@click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Solves at a time.  [default: one a core; 1,024 with --scheduler]",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Solve on the workers of this Dask scheduler.")
+@flags.as_json
+@flags.report
+def sweep(inputs: tuple[str, ...], as_json: bool, out: Path, report: Path | None, **options: Any) -> None:
+    """Schedule a network on many variants of an accelerator.
+
+    \b
+      cosa-lattice sweep simba resnet50 --out designs \\
+        --vary GlobalBuffer.capacity=32KiB,64KiB,128KiB --vary GlobalBuffer.fanout=16,8x4
+
+    Run it again to resume, or with more values to widen it: no solve is made twice.
+    """
+    from cosa_lattice.api.sweeps import POINTS_FILE
+
+    output.prepare(None, report)
+    with interrupts_deferred():
+        with output.progress("Sweeping") as progress:
+            result = cosa_lattice.sweep(*inputs, out=out, progress=progress, **options)
+        with output.reporting(result, report):
+            output.print_result(result, as_json)
+            output.say("saved", str(out / POINTS_FILE))
+        output.finish(result.interrupted, result.complete)

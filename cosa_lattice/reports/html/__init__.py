@@ -1,0 +1,1 @@
+"""One self-contained page for a result, and the same pictures for notebooks."""

@@ -1,0 +1,87 @@
+"""A result as one page that runs no script and fetches nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from typing import Any
+
+from cosa_lattice.reports.blocks import Block, Heading, visible
+from cosa_lattice.reports.figures import counted, energy
+from cosa_lattice.reports.html.pictures import Picture, pictures
+from cosa_lattice.reports.layer import layer_report, loop_nest
+from cosa_lattice.reports.notebook import as_html
+from cosa_lattice.scheduling.network import NetworkResult, ShapeResult
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 62rem;
+  margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+h1 { font-size: 1.5rem; margin: 0 0 .5rem; }
+h2 { font-size: 1.15rem; margin: 2.2rem 0 .6rem; padding-top: .8rem; border-top: 1px solid #ddd; }
+h3 { font-size: 1rem; margin: 1.6rem 0 .1rem; }
+p, li { margin: .3rem 0; }
+p:has(> strong) { margin-top: 1rem; }
+figure { margin: 1.8rem 0; }
+figure, section > div, details > div { overflow-x: auto; }
+svg { max-width: 100%; min-width: 40rem; height: auto; }
+figcaption, summary, .aside { color: #555; font-size: .9rem; }
+summary { cursor: pointer; }
+table { border-collapse: collapse; margin: .7rem 0; font-size: .88rem; font-variant-numeric: tabular-nums;
+  overflow-wrap: normal; }
+th, td { padding: .12rem .65rem; vertical-align: top; }
+thead th { border-bottom: 1px solid #888; white-space: normal !important; vertical-align: bottom; }
+tfoot th { border-top: 1px solid #888; }
+tbody tr:nth-child(even) { background: #f5f7f9; }
+"""
+
+
+def page(result: Any, blocks: Iterable[Block], notes: Sequence[str], warnings: Sequence[str]) -> str:
+    """`blocks` is the result's report, whose first block is its title."""
+    first, *rest = blocks
+    title = _text(first.text if isinstance(first, Heading) else "cosa-lattice")
+    cut_short = ["The run was interrupted; these are its results so far."] * getattr(result, "interrupted", 0)
+    parts = (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{title}</title><style>{_STYLE}</style></head><body><h1>{title}</h1>",
+        *(f"<p><strong>Warning:</strong> {_text(text)}</p>" for text in (*cut_short, *warnings)),
+        *map(_figure, pictures(result)),
+        f"<section><h2>Figures</h2>{as_html(rest)}</section>",
+        *(_loop_nests(result) if isinstance(result, NetworkResult) and len(result.layers) > 1 else ()),
+        *(["<h2>Notes</h2><ul>", *(f"<li>{_text(note)}</li>" for note in notes), "</ul>"] if notes else ()),
+        "</body></html>\n",
+    )
+    return "\n".join(parts)
+
+
+def _text(text: str) -> str:
+    return escape(visible(text))
+
+
+def _figure(picture: Picture) -> str:
+    return f"<figure>{picture.inline()}<figcaption>{_text(picture.caption)}</figcaption></figure>"
+
+
+def _loop_nests(schedule: NetworkResult) -> Iterator[str]:
+    yield "<h2>Loop nests</h2>"
+    yield "<p>The outermost loop is first. A tensor's column has its tile, in words, where it is kept.</p>"
+    for layer in schedule.layers:
+        yield f"<section><h3>{_text(layer.workload.name)}</h3>{_loop_nest(schedule, layer)}</section>"
+
+
+def _loop_nest(schedule: NetworkResult, layer: ShapeResult) -> str:
+    if layer.cost is None or layer.mapping is None:
+        return as_html([f"No result: {layer.reason}"])
+    nest = loop_nest(layer.mapped_workload, layer.mapping, layer.cost)
+    sizes = " ".join(f"{name}={size}" for name, size in layer.workload.sizes.items())
+    figures = f"{sizes}: {counted(layer.cost.cycles, 'cycle')}, {energy(layer.cost.energy_pj)}"
+    report = list(layer_report(schedule.accelerator, schedule.objective, layer))
+    at = report.index(nest)
+    # The title, and the nest under its heading, are already there.
+    details = as_html([*report[1 : at - 1], *report[at + 1 :]])
+    return (
+        f'<p class="aside">{_text(figures)}</p>{as_html([nest])}'
+        f"<details><summary>Bound, levels and energy</summary>{details}</details>"
+    )

@@ -1,0 +1,73 @@
+"""Where the energy goes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cosa_lattice.reports.figures import EnergyUnit
+from cosa_lattice.reports.plots import canvas
+from cosa_lattice.reports.plots.layers import NO_MAPPING, Solved, as_schedule, heaviest, part_shown, solved
+from cosa_lattice.reports.plots.scatter import numbered, unit_name
+from cosa_lattice.scheduling.results import LayerResult, Schedule
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_Series = list[tuple[str, list[float]]]
+
+
+def plot_energy(result: Schedule | LayerResult, ax: Axes | None = None) -> Axes:
+    """A bar for each layer, over all its occurrences, split by level. For one layer, by level and tensor."""
+    schedule = as_schedule(result)
+    layers = heaviest(solved(schedule), lambda cost: cost.energy_pj)
+    if not layers:
+        return canvas.nothing(ax, "Energy", NO_MAPPING)
+    if len(schedule.layers) == 1:
+        return _one_layer(layers[0], ax)
+    by_level = [
+        (canvas.name(level.name), [each.count * each.cost.levels[index].energy_pj for each in layers])
+        for index, level in enumerate(schedule.accelerator.levels)
+    ]
+    macs = [each.count * each.cost.mac_energy_pj for each in layers]
+    title = f"Energy by layer and level{part_shown(layers, schedule)}"
+    return _stacked(ax, title, [each.label for each in layers], by_level, macs)
+
+
+def _one_layer(layer: Solved, ax: Axes | None) -> Axes:
+    levels = layer.cost.levels
+    by_tensor = []
+    for tensor in layer.result.workload.tensors:
+        held = (level.tensors.get(tensor.name) for level in levels)
+        by_tensor.append(
+            (canvas.name(tensor.name), [*(each.energy_pj if each else 0.0 for each in held), 0.0])
+        )
+    rows = [*(canvas.name(level.name) for level in levels), "MACs"]
+    title = f"Energy of {canvas.name(layer.result.workload.name)} by level and tensor"
+    return _stacked(ax, title, rows, by_tensor, [*[0.0] * len(levels), layer.cost.mac_energy_pj])
+
+
+def _stacked(ax: Axes | None, title: str, rows: list[str], series: _Series, macs: list[float]) -> Axes:
+    ax = canvas.prepared(ax, title, max(2.6, 1.1 + 0.21 * len(rows)))
+    parts = [*zip(_fewest(series), canvas.PALETTE, strict=False), (("MACs", macs), canvas.GREY)]
+    ends = [0.0] * len(rows)
+    for (_, amounts), colour in parts:
+        ax.barh(range(len(rows)), amounts, 0.74, ends, color=colour, edgecolor="white", linewidth=0.4)
+        ends = [end + amount for end, amount in zip(ends, amounts, strict=True)]
+    unit = EnergyUnit.suiting(max(ends))
+    canvas.name_rows(ax, rows)
+    numbered(ax, "x", logarithmic=False, scale=unit.pj)
+    ax.set(xlabel=f"Energy ({unit_name(unit)})", xlim=(0, 1.02 * max(ends) or 1))
+    ax.grid(axis="x", color=canvas.RULE, linewidth=0.6)
+    canvas.legend(ax, ((canvas.swatch(colour), label) for (label, _), colour in parts))
+    return ax
+
+
+def _fewest(series: _Series) -> _Series:
+    """No more series than colours: those with no energy go, and the least of the rest are merged."""
+    series = [each for each in series if any(each[1])]
+    if len(series) <= len(canvas.PALETTE):
+        return series
+    by_size = sorted(range(len(series)), key=lambda at: -sum(series[at][1]))
+    kept, merged = by_size[: len(canvas.PALETTE) - 1], by_size[len(canvas.PALETTE) - 1 :]
+    others = [sum(amounts) for amounts in zip(*(series[at][1] for at in merged), strict=True)]
+    return [*(series[at] for at in sorted(kept)), (f"{len(merged)} others", others)]

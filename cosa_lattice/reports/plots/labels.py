@@ -1,0 +1,91 @@
+"""Labels for points, placed so that they cover nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, product
+from typing import TYPE_CHECKING
+
+from cosa_lattice.reports.plots.canvas import INK, POINTS, literal, settle, size_in_points
+from cosa_lattice.reports.plots.scatter import Spot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
+
+_Box = tuple[float, float, float, float]
+
+# Lengths are in points.
+_TEXT = POINTS - 1
+_CHARACTER = 0.64 * _TEXT
+_MARKER_RADIUS = 4.0
+_DISTANCES = (6, 15, 27, 40)
+_SIDES = ((1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
+
+
+def label_apart(ax: Axes, labels: Sequence[tuple[Spot, str]], others: Iterable[Spot] = ()) -> None:
+    """Labels each spot that has room clear of labels, markers and lines. Earlier ones choose first."""
+    settle(ax)
+    width, height = size_in_points(ax)
+    to_axes = ax.transData + ax.transAxes.inverted()
+
+    def position(spot: ArrayLike) -> Spot:
+        x, y = to_axes.transform(spot)
+        return x * width, y * height
+
+    markers = {position(spot) for spot in (*(spot for spot, _ in labels), *others)}
+    taken = [_around(marker, _MARKER_RADIUS) for marker in markers]
+    for line in ax.lines:
+        corners = (position(corner) for corner, _ in line.get_path().iter_segments(simplify=False))
+        taken += (box for start, end in pairwise(corners) for box in _along(start, end))
+    texts: list[_Box] = []
+    for spot, text in labels:
+        x, y = position(spot)
+        for distance, (across, up) in product(_DISTANCES, _SIDES):
+            anchor = x + across * distance, y + up * distance
+            box, leader = _text_box(anchor, across, up, len(text)), list(_along((x, y), anchor))
+            inside = box[0] >= 2 and box[1] >= 2 and box[2] <= width and box[3] <= height
+            if inside and _clear([box], taken) and _clear([box, *leader], texts):
+                texts.append(box)
+                taken += leader
+                _annotate(ax, spot, text, distance, across, up)
+                break
+
+
+def _around(centre: Spot, radius: float) -> _Box:
+    return centre[0] - radius, centre[1] - radius, centre[0] + radius, centre[1] + radius
+
+
+def _along(start: Spot, end: Spot) -> Iterator[_Box]:
+    """A line as a row of small boxes."""
+    steps = math.ceil(math.dist(start, end) / 3)
+    for part in (step / steps for step in range(steps)):
+        yield _around((start[0] + part * (end[0] - start[0]), start[1] + part * (end[1] - start[1])), 0.8)
+
+
+def _text_box(anchor: Spot, across: int, up: int, characters: int) -> _Box:
+    width, height = characters * _CHARACTER, _TEXT + 2
+    left, bottom = anchor[0] + (across - 1) * width / 2, anchor[1] + (up - 1) * height / 2
+    return left, bottom, left + width, bottom + height
+
+
+def _clear(boxes: list[_Box], others: list[_Box]) -> bool:
+    return not any(a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3] for a in boxes for b in others)
+
+
+def _annotate(ax: Axes, spot: Spot, text: str, distance: float, across: int, up: int) -> None:
+    corner = (1 - across) / 2, (1 - up) / 2
+    leader = {"arrowstyle": "-", "linewidth": 0.5, "color": INK, "shrinkA": 0, "shrinkB": 4, "relpos": corner}
+    ax.annotate(
+        literal(text),
+        spot,
+        (across * distance, up * distance),
+        textcoords="offset points",
+        ha=("right", "center", "left")[across + 1],
+        va=("top", "center", "bottom")[up + 1],
+        fontsize=_TEXT,
+        color=INK,
+        arrowprops={**leader, "patchA": None} if distance > _DISTANCES[0] else None,
+        in_layout=False,
+    )

@@ -1,0 +1,35 @@
+"""One layer's energy-latency front."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cosa_lattice.errors import InputError
+from cosa_lattice.reports.plots import canvas
+from cosa_lattice.reports.plots.scatter import cost_axes
+from cosa_lattice.scheduling.results import LayerResult, Schedule
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_pareto(result: LayerResult | Schedule, ax: Axes | None = None) -> Axes:
+    """The front of a layer scheduled with `pareto=True`, above each point's proved bound on energy."""
+    if isinstance(result, Schedule):
+        if len(result.layers) != 1:
+            raise InputError("a front belongs to one layer; pick it with `.layer(name)`")
+        result = result.layers[0]
+    title = f"Energy-latency front of {canvas.name(result.workload.name)}"
+    front = [(point.cost, point.bound) for point in result.front if point.cost]
+    if not front or result.cost is None:
+        return canvas.nothing(ax, title, "This layer has no front; it needs a mapping, and `pareto=True`.")
+    ax = canvas.prepared(ax, title, 3.8)
+    cycles, energies = [cost.cycles for cost, _ in front], [cost.energy_pj for cost, _ in front]
+    (line,) = ax.step(cycles, energies, "o-", where="post", color=canvas.BLUE, markersize=5, zorder=3)
+    proved = [(cost.cycles, bound) for cost, bound in front if bound is not None]
+    bounds = ax.scatter([x for x, _ in proved], [y for _, y in proved], 90, canvas.INK, marker="_", lw=1)
+    own = result.cost
+    ring = ax.scatter([own.cycles], [own.energy_pj], 170, "none", edgecolors=canvas.VERMILION, lw=1.6)
+    cost_axes(ax, list(zip(cycles, energies, strict=True)))
+    canvas.legend(ax, [(line, "Front"), (bounds, "Bound on energy"), (ring, "The mapping chosen")])
+    return ax

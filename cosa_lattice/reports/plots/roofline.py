@@ -1,0 +1,87 @@
+"""Each layer's speed, beneath what the MACs and the outermost level's bandwidth allow."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cosa_lattice.reports.figures import number
+from cosa_lattice.reports.plots import canvas
+from cosa_lattice.reports.plots.labels import label_apart
+from cosa_lattice.reports.plots.layers import NO_MAPPING, Solved, as_schedule, solved
+from cosa_lattice.reports.plots.scatter import Spot, numbered
+from cosa_lattice.scheduling.accelerator import Level
+from cosa_lattice.scheduling.cost import element_bits
+from cosa_lattice.scheduling.results import LayerResult, Schedule
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+_MOST_LABELS = 24
+_TRAFFIC = {"read": "read from", "write": "written to", "shared": "read from or written to"}
+
+
+def plot_roofline(result: Schedule | LayerResult, ax: Axes | None = None) -> Axes:
+    """MACs a cycle against MACs for each word of traffic. A marker's shape says what limits its layer."""
+    schedule = as_schedule(result)
+    layers = sorted(solved(schedule), key=lambda each: -each.count * each.cost.cycles)
+    if not layers:
+        return canvas.nothing(ax, "Roofline", NO_MAPPING)
+    ax = canvas.prepared(ax, "Roofline", 5.2)
+    accelerator, outermost = schedule.accelerator, schedule.accelerator.levels[0]
+    kind = max(
+        outermost.bandwidths,
+        key=lambda kind: sum(each.count * each.cost.levels[0].cycles[kind] for each in layers),
+        default="shared",
+    )
+    spots = [_spot(each, outermost, kind) for each in layers]
+    peak = accelerator.mac_count / accelerator.mac.cycles
+    entries = [*_roofs(ax, spots, peak, outermost, kind), *_markers(ax, layers, spots)]
+    numbered(ax, "x", logarithmic=True)
+    numbered(ax, "y", logarithmic=True)
+    ax.set_ylim(min(peak / 8, min(speed for _, speed in spots) / 1.6), peak * 2.4)
+    ax.set_xlabel(f"Intensity (MACs for each word {_TRAFFIC[kind]} {canvas.name(outermost.name)})")
+    ax.set_ylabel("Speed (MACs a cycle)")
+    ax.grid(color=canvas.RULE, linewidth=0.6)
+    canvas.legend(ax, entries)
+    names = (canvas.shortened(each.result.workload.name, 20) for each in layers[:_MOST_LABELS])
+    label_apart(ax, list(zip(spots, names, strict=False)), spots)
+    return ax
+
+
+def _spot(layer: Solved, level: Level, kind: str) -> Spot:
+    workload, words = layer.result.workload, 0.0
+    for tensor in workload.tensors:
+        counts = layer.cost.levels[0].tensors[tensor.name]
+        moved = (kind != "write") * counts.reads + (kind != "read") * (counts.fills + counts.updates)
+        words += moved * element_bits(level, workload, tensor) / level.word_bits
+    return workload.macs / words, workload.macs / layer.cost.cycles
+
+
+def _roofs(ax: Axes, spots: list[Spot], peak: float, level: Level, kind: str) -> list[tuple[Artist, str]]:
+    bandwidth = level.bandwidths.get(kind)
+    intensities = [intensity for intensity, _ in spots] + ([peak / bandwidth] if bandwidth else [])
+    low, high = min(intensities) / 2.5, max(intensities) * 2.5
+    ridge = peak / bandwidth if bandwidth else low
+    ax.set_xlim(low, high)
+    (flat,) = ax.plot([ridge, high], [peak, peak], color=canvas.GREY, linewidth=1.4)
+    roofs: list[tuple[Artist, str]] = [(flat, f"Peak: {number(peak)} MACs a cycle")]
+    if bandwidth:
+        (slope,) = ax.plot([low, ridge], [low * bandwidth, peak], "--", color=canvas.GREY, linewidth=1.4)
+        roofs.append((slope, f"{canvas.name(level.name, 20)} {kind}: {number(bandwidth)} words a cycle"))
+    return roofs
+
+
+def _markers(ax: Axes, layers: list[Solved], spots: list[Spot]) -> list[tuple[Artist, str]]:
+    by_limit: dict[str, list[Spot]] = {"compute": []}
+    for layer, spot in zip(layers, spots, strict=True):
+        limit = layer.cost.limited_by.removesuffix(" bandwidth")
+        has_style = limit in by_limit or len(by_limit) < len(canvas.MARKERS) - 1
+        by_limit.setdefault(limit if has_style else "another bandwidth", []).append(spot)
+    entries: list[tuple[Artist, str]] = []
+    for (limit, own), colour, marker in zip(by_limit.items(), canvas.PALETTE, canvas.MARKERS, strict=False):
+        if own:
+            across, up = zip(*own, strict=True)
+            drawn = ax.scatter(across, up, 44, colour, marker=marker, edgecolors="white", lw=0.6, zorder=3)
+            entries.append((drawn, f"Limited by {canvas.name(limit, 26)}"))
+    return entries

@@ -1,0 +1,65 @@
+"""A sweep's designs, and their front."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cosa_lattice.reports.figures import counted
+from cosa_lattice.reports.plots import canvas
+from cosa_lattice.reports.plots.labels import label_apart
+from cosa_lattice.reports.plots.scatter import Spot, cost_axes
+from cosa_lattice.sweeps.results import Point, Sweep
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+_MOST_AS_VECTORS = 2000
+_MOST_AVOIDED = 100
+_MOST_LABELS = 14
+
+
+def plot_sweep(sweep: Sweep, ax: Axes | None = None) -> Axes:
+    """Each design's energy against its cycles. Designs on the front are labelled with their values."""
+    front = sweep.front
+    if not front:
+        return canvas.nothing(ax, "Pareto front", "No design has a mapping for every layer.")
+    missing = sum(point.cycles is None for point in sweep.points)
+    aside = f" ({missing:,} with no result)" if missing else ""
+    ax = canvas.prepared(ax, f"Pareto front of {counted(len(sweep.points), 'design')}{aside}", 4.8)
+    tied: dict[Spot, list[Point]] = {}
+    for point in front:
+        tied.setdefault(_spot(point), []).append(point)
+    beaten = sorted({_spot(point) for point in sweep.points if point.cycles and not point.pareto})
+    best = min(tied, key=lambda spot: spot[0] * spot[1])
+    entries = _draw(ax, list(tied), beaten, best)
+    cost_axes(ax, [*tied, *beaten])
+    keys = "".join(f"\n{canvas.name(name, 36)}" for name in sweep.varied)
+    canvas.legend(ax, entries, title=f"Labels give, in order:{keys}\n")
+    spots = list(tied)
+    labelled = dict.fromkeys((best, spots[0], spots[-1], *spots[:: -(-len(spots) // _MOST_LABELS)]))
+    avoided = [*spots, *(beaten if len(beaten) <= _MOST_AVOIDED else ())]
+    label_apart(ax, [(spot, _label(tied[spot])) for spot in labelled], avoided)
+    return ax
+
+
+def _spot(point: Point) -> Spot:
+    return point.cycles or 0, point.energy_pj or 0.0
+
+
+def _draw(ax: Axes, front: list[Spot], beaten: list[Spot], best: Spot) -> list[tuple[Artist, str]]:
+    cycles, energies = zip(*front, strict=True)
+    (line,) = ax.step(cycles, energies, "o-", where="post", color=canvas.BLUE, lw=1, markersize=6, zorder=3)
+    ring = ax.scatter([best[0]], [best[1]], 150, "none", edgecolors=canvas.VERMILION, lw=1.6, zorder=4)
+    entries: list[tuple[Artist, str]] = [(line, "On the front"), (ring, "Least EDP")]
+    if beaten:
+        cycles, energies = zip(*beaten, strict=True)
+        many = len(beaten) > _MOST_AS_VECTORS
+        dots = ax.scatter(cycles, energies, 5 if many else 16, "#a0a0a0", linewidths=0, rasterized=many)
+        entries.append((dots, "Beaten by another"))
+    return entries
+
+
+def _label(tied: list[Point]) -> str:
+    more = f" (+{len(tied) - 1:,} equal)" if len(tied) > 1 else ""
+    return canvas.shortened(", ".join(tied[0].values), 36) + more

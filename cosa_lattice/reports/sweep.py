@@ -1,0 +1,67 @@
+"""A sweep: its designs, or for a large one its front, and why some designs have no result."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
+from cosa_lattice.reports.figures import NOTHING, EnergyUnit, counted, number, percent
+from cosa_lattice.reports.layer import OBJECTIVES
+from cosa_lattice.sweeps.results import Point, Sweep
+
+_MOST_ROWS = 40
+_MOST_REASONS = 5
+
+
+def sweep_report(sweep: Sweep, most_rows: int = _MOST_ROWS) -> Iterator[Block]:
+    designs, front = counted(len(sweep.points), "design"), sweep.front
+    yield Heading(f"{designs} of {sweep.grid.base.name}, each layer by {OBJECTIVES[sweep.objective]}")
+    if len(sweep.points) <= most_rows:
+        yield _table(sweep, sweep.points)
+    elif front:
+        part = f"the fastest {most_rows:,} of " if len(front) > most_rows else ""
+        yield f"These are {part}the {len(front):,} on the Pareto front; points.csv has every design."
+        yield _table(sweep, front[:most_rows])
+    if front:
+        best = min(front, key=lambda point: point.edp or 0)
+        yield f"Least EDP: {described(sweep, best)}"
+    statuses = Counter(point.status for point in sweep.points)
+    yield f"Designs: {', '.join(f'{count:,} {status}' for status, count in statuses.most_common())}"
+    yield f"Solves: {sweep.solved:,} new, {sweep.reused:,} reused"
+    yield from _failures(sweep)
+
+
+def described(sweep: Sweep, point: Point) -> str:
+    return ", ".join(f"{name}={value}" for name, value in zip(sweep.varied, point.values, strict=True))
+
+
+def _table(sweep: Sweep, points: Sequence[Point]) -> Table:
+    unit = EnergyUnit.suiting(min((point.energy_pj for point in points if point.energy_pj), default=0) / 10)
+    rows = [
+        [
+            *point.values,
+            NOTHING if point.cycles is None else f"{point.cycles:,}",
+            NOTHING if point.energy_pj is None else unit.text(point.energy_pj),
+            number(point.edp),
+            percent(point.gap, 2),
+            point.status,
+            "yes" if point.pareto else "",
+        ]
+        for point in points
+    ]
+    varied = (f"{each.level} {each.key}" for each in sweep.grid.variations)
+    titles = (*varied, "Cycles", f"Energy {unit.name}", "EDP pJ x cycles", "Worst gap")
+    return Table([*figures(*titles), Column("Status"), Column("Front")], rows)
+
+
+def _failures(sweep: Sweep) -> Iterator[Block]:
+    reasons = Counter(point.reason for point in sweep.points if point.reason)
+    if reasons:
+        yield Heading("No result")
+    for reason, count in reasons.most_common(_MOST_REASONS):
+        first = next(point for point in sweep.points if point.reason == reason)
+        more = f" and {counted(count - 1, 'more design')}" if count > 1 else ""
+        yield f"{described(sweep, first)}{more}: {reason}"
+    if len(reasons) > _MOST_REASONS:
+        yield f"points.csv has {counted(len(reasons) - _MOST_REASONS, 'more reason')}."

@@ -1,0 +1,1 @@
+"""Schedules one network on many designs, and keeps every solve."""

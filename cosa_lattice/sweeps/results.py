@@ -1,0 +1,82 @@
+"""What a sweep returns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.options import Objective
+from cosa_lattice.status import Status
+from cosa_lattice.sweeps.grid import Grid
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """One design's totals and its layers' worst gap, or in `reason` why some layer has no mapping."""
+
+    values: tuple[str, ...]
+    status: Status
+    cycles: int | None = None
+    energy_pj: float | None = None
+    gap: float | None = None
+    pareto: bool = False
+    reason: str | None = None
+
+    @property
+    def edp(self) -> float | None:
+        return None if self.cycles is None or self.energy_pj is None else self.energy_pj * self.cycles
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A point for each design. `solved` and `reused` count solves: one is one shape on one design."""
+
+    grid: Grid = field(repr=False)
+    objective: Objective
+    points: tuple[Point, ...] = field(repr=False)
+    solved: int
+    reused: int
+    solve_seconds: float = field(compare=False)
+    interrupted: bool = False
+
+    @property
+    def varied(self) -> tuple[str, ...]:
+        """The names of each point's `values`."""
+        return self.grid.names
+
+    @property
+    def front(self) -> tuple[Point, ...]:
+        """The designs that no other beats in both cycles and energy, fastest first."""
+        return tuple(
+            sorted((point for point in self.points if point.pareto), key=lambda point: point.cycles or 0)
+        )
+
+    @property
+    def complete(self) -> bool:
+        return all(point.cycles is not None for point in self.points)
+
+    def design(self, point: Point) -> Accelerator:
+        """The accelerator of one point, to schedule on or to sweep further."""
+        return self.grid.design(point.values)
+
+
+def with_front(points: Sequence[Point]) -> tuple[Point, ...]:
+    front = _undominated(
+        (point.cycles, point.energy_pj)
+        for point in points
+        if point.cycles is not None and point.energy_pj is not None
+    )
+    return tuple(
+        replace(point, pareto=True) if (point.cycles, point.energy_pj) in front else point for point in points
+    )
+
+
+def _undominated(costs: Iterable[tuple[int, float]]) -> set[tuple[int, float]]:
+    front, least = set(), math.inf
+    for cycles, energy in sorted(costs):
+        if energy < least:
+            front.add((cycles, energy))
+            least = energy
+    return front

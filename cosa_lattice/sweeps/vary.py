@@ -1,0 +1,154 @@
+"""Reads `LEVEL.KEY=A,B,C` into a grid of designs, and says what follows from it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Mapping as Table
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError
+from cosa_lattice.formats.fields import number
+from cosa_lattice.formats.native.accelerator import fanout, note_defaults
+from cosa_lattice.formats.quantities import size_bits
+from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.spelling import did_you_mean, folded, shown
+from cosa_lattice.scheduling.accelerator import Accelerator, Level
+from cosa_lattice.sweeps.grid import FIELD_OF_KEY, Grid, Variation
+
+Vary = Table[str, Any] | Iterable[str] | str
+
+MOST_DESIGNS = 100_000
+
+_EXAMPLE = "GlobalBuffer.capacity=32KiB,64KiB"
+
+
+def read_grid(base: Accelerator, vary: Vary, remarks: Remarks) -> Grid:
+    given = [(name, _listed(name, values)) for name, values in _pairs(vary)]
+    if not given:
+        raise InputError(f"nothing is varied; give at least one setting, such as {_EXAMPLE}")
+    limits.check(math.prod(len(values) for _, values in given), MOST_DESIGNS, "designs")
+    variations: dict[str, Variation] = {}
+    for name, values in given:
+        variation = _variation(base, name, values, remarks)
+        if variations.setdefault(variation.name, variation) is not variation:
+            raise InputError(f"{variation.name} is varied twice; give all its values in one list")
+    return Grid(base, tuple(variations.values()))
+
+
+def _pairs(vary: Vary) -> Iterator[tuple[str, Any]]:
+    if isinstance(vary, Table):
+        yield from ((str(name), values) for name, values in vary.items())
+        return
+    for setting in [vary] if isinstance(vary, str) else vary:
+        name, _, values = str(setting).rpartition("=")
+        if not name:
+            raise InputError(f"cannot vary {shown(setting)}; write LEVEL.KEY=A,B,C, as in {_EXAMPLE}")
+        yield name, values
+
+
+def _listed(name: str, values: Any) -> list[str]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        values = _spelt(values).split(",")
+    if isinstance(values, Sized):
+        limits.check(len(values), MOST_DESIGNS, "designs")
+    texts = [text for value in islice(values, MOST_DESIGNS + 1) if (text := _spelt(value))]
+    if not texts:
+        raise InputError(f"{name} is given no value; list some, as in {_EXAMPLE}")
+    return texts
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return "x".join(map(str, value))
+    return "unlimited" if value is None else str(value).strip()
+
+
+def _variation(base: Accelerator, name: str, texts: list[str], remarks: Remarks) -> Variation:
+    level, key = _target(base, name)
+    spellings: dict[Any, str] = {}
+    for text in texts:
+        try:
+            value = _value(level, key, text)
+            replace(level, **{FIELD_OF_KEY[key]: value})  # a level checks itself
+        except InputError as error:
+            raise InputError(f"cannot vary {level.name}.{key} to {shown(text)}: {error.message}") from None
+        if value in spellings:
+            remarks.warn(f"{level.name}.{key} has {spellings[value]} again, as {text}; it is taken once")
+        spellings.setdefault(value, text)
+    return Variation(level.name, key, {text: value for value, text in spellings.items()})
+
+
+def _target(base: Accelerator, name: str) -> tuple[Level, str]:
+    level_name, _, key = (part.strip() for part in name.rpartition("."))
+    if not level_name:
+        raise InputError(f"cannot vary {shown(name)}; write LEVEL.KEY=A,B,C, as in {_EXAMPLE}")
+    names = [level.name for level in base.levels]
+    alike = [level for level in base.levels if level.name == level_name] or [
+        level for level in base.levels if level.name.lower() == level_name.lower()
+    ]
+    if len(alike) != 1:
+        raise InputError(
+            f"cannot vary {shown(name)}: {base.name} has no level {shown(level_name)}."
+            f"{did_you_mean(level_name, names)} Its levels are {', '.join(names)}."
+        )
+    key = "fanout" if folded(key) == "fan_out" else folded(key)
+    if key not in FIELD_OF_KEY:
+        advice = "" if key == "bandwidth" else did_you_mean(key, FIELD_OF_KEY)
+        raise InputError(f"cannot vary {shown(name)}.{advice} The keys are {', '.join(FIELD_OF_KEY)}.")
+    return alike[0], key
+
+
+def _value(level: Level, key: str, text: str) -> Any:
+    if key == "capacity":
+        return size_bits(text, level.word_bits)
+    if key == "fanout":
+        return fanout(text)
+    return None if text.lower() in ("unlimited", "inf") else number(text)
+
+
+def explain(grid: Grid, input_notes: Iterable[str], remarks: Remarks) -> None:
+    """Passes on the inputs' notes, but for the defaults that a design no longer has."""
+    before, after = Remarks(), Remarks()
+    note_defaults(grid.base, before)
+    note_defaults(grid.design(next(iter(grid))), after)
+    for note in input_notes:
+        if note not in before.notes:
+            remarks.note(note)
+    for note in after.notes:
+        remarks.note(note if note in before.notes else f"In the first design: {note}")
+    for variation in grid.variations:
+        level = grid.base.levels[grid.base.index(variation.level)]
+        if variation.key == "capacity":
+            _explain_energy(level, variation, remarks)
+        elif variation.key == "fanout" and level.fanout[1] > 1:
+            _explain_row(level, variation, remarks)
+
+
+def _explain_energy(level: Level, capacity: Variation, remarks: Remarks) -> None:
+    energies = {"read": level.read_pj, "write": level.write_pj, "update": level.update_pj}
+    if fixed := [kind for kind, pj in energies.items() if pj is not None]:
+        remarks.warn(
+            f"{level.name} has fixed energies ({', '.join(fixed)}), so they did not follow its capacity, and "
+            "a larger one costs no more for an access; leave them out for defaults that do follow it"
+        )
+    if None not in (level.read_pj, level.write_pj):
+        return
+    if level.dram:
+        remarks.note(f"{level.name} is DRAM, whose default energy does not depend on its capacity.")
+        return
+    by_size = sorted(capacity.values, key=capacity.values.__getitem__)
+    ends = (
+        f"{replace(level, capacity_bits=capacity.values[text]).default_pj:.4g} pJ at {text}"
+        for text in dict.fromkeys((by_size[0], by_size[-1]))
+    )
+    remarks.note(f"The default energy of {level.name} follows its capacity: {', '.join(ends)}.")
+
+
+def _explain_row(level: Level, fanouts: Variation, remarks: Remarks) -> None:
+    if bare := next((text for text in fanouts.values if "x" not in text.lower()), None):
+        mesh = "x".join(map(str, level.fanout))
+        remarks.note(f"{level.name} has a {mesh} mesh, and a fanout of {bare} means {bare}x1.")
