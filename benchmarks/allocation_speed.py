@@ -34,9 +34,7 @@ def one_batch():
     print(
         "`proof` builds and solves the MILP from FIFO's plan. `call` is all of `allocate`, with tie-breaks."
     )
-    print(
-        f"{'generator':14}{'load':>6}{'optimal':>9}{'proof median':>14}{'most':>7}{'call median':>13}{'most':>7}"
-    )
+    print(f"{'generator':14}{'load':>6}{'optimal':>9}  proof median   most  call median   most")
     for generator, load in [("default", 1.0), ("default", 1.3), ("quarter-busy", 1.0)]:
         proofs, calls, proved = [], [], 0
         allocate(*random_batch(generator, 120, "warm-up", 1.3))

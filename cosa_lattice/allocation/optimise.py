@@ -23,14 +23,13 @@ from cosa_lattice.budget import Budget
 BRANCHES = 20_000
 BRANCHES_FOR_A_TIE = 200
 FEW_NODES = 32
-# The relaxation is nearly whole, so rounding it is quicker than presolve or, on few nodes, a subproblem.
-ROUNDING: dict[str, bool | str] = {
+# On few nodes, rounding the relaxation is quicker than presolve or a subproblem.
+JUST_ROUND: dict[str, bool | str] = {
     "presolve": "off",
     "mip_detect_symmetry": False,
-    "mip_heuristic_run_zi_round": True,
-    "mip_heuristic_run_shifting": True,
+    **{f"mip_heuristic_run_{name}": True for name in ("zi_round", "shifting")},
+    **{f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")},
 }
-NO_SUBPROBLEMS = {f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")}
 MOST_FOR_BEST_FIT = 1_000_000
 """Requests times nodes: best fit looks at every node for every request."""
 MOST_PAIRS = 20_000_000
@@ -65,7 +64,7 @@ def optimise(
 
 def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:
     program = ConfigurationProgram(menu)
-    options = ROUNDING | (NO_SUBPROBLEMS if len(best.batch.sites) <= FEW_NODES else {})
+    options = JUST_ROUND if len(best.batch.sites) <= FEW_NODES else {}
     start = None
     for index in best.open_goals():
         branches = BRANCHES if index < best.decisive else BRANCHES_FOR_A_TIE

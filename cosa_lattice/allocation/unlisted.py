@@ -27,6 +27,7 @@ MOST_RELAXATIONS = 8
 BRANCHING = 100_000
 """Branches times the size of the model."""
 TIE_WEIGHT = 0.004
+TIE_GAP = 0.02
 LIGHT = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, "mip_allow_cut_separation_at_nodes": False}
 """HiGHS's options for a search that is cut short: no strong branching, restarts or cuts below the root."""
 
@@ -41,10 +42,15 @@ class Unlisted:
     def solve(self) -> None:
         for index in self.best.open_goals():
             for step in self._steps(index):
-                if not self.best.closed(index) and not self.budget.over:
+                if not self._good_enough(index) and not self.budget.over:
                     # A model that HiGHS cannot solve costs only what it might have gained or proved.
                     with suppress(SolverError):
                         step(index)
+
+    def _good_enough(self, index: int) -> bool:
+        best = self.best
+        only_a_tie = index >= best.decisive and self.size > SMALL
+        return best.closed(index) or (only_a_tie and best.values[index] >= (1 - TIE_GAP) * best.bounds[index])
 
     def _steps(self, index: int) -> list[Callable[[int], None]]:
         """Cheapest first. Each may raise the plan or lower the bound, and the two may then meet."""
