@@ -166,5 +166,5 @@ def _export(result: NetworkResult, options: Options, path: Path) -> Sequence[str
     for layer, own_path in zip(result.layers, paths, strict=True):
         if stop_requested():
             return [f"Interrupted before {own_path} was exported."]
-        formulate(result.accelerator, layer.workload, options).export(own_path)
+        formulate(result.accelerator, layer.workload, options).export(own_path, layer)
     return [f"Each shape's model has its own file, such as {paths[0]}."] if len(paths) > 1 else []

@@ -15,10 +15,14 @@ class Baseline:
         self._objective = self._current_objective()
 
     def _current_bounds(self) -> dict[str, tuple[float | None, float | None]]:
-        return {variable.name: (variable.lowBound, variable.upBound) for variable in self._problem.variables()}
+        return {
+            variable.name: (variable.lowBound, variable.upBound) for variable in self._problem.variables()
+        }
 
     def _current_objective(self) -> tuple[int, dict[str, float]]:
-        return self._problem.sense, {variable.name: weight for variable, weight in self._problem.objective.items()}
+        return self._problem.sense, {
+            variable.name: weight for variable, weight in self._problem.objective.items()
+        }
 
     @property
     def objective_changed(self) -> bool:
@@ -38,6 +42,13 @@ class Baseline:
             elif bounds != self._bounds.get(variable.name):
                 variables[variable.name].bounds(*bounds)
         for place, row in enumerate(self._problem.constraints()[self._rows :]):
-            left = pulp.lpSum([weight * variables[variable.name] for variable, weight in row.items()]) + row.constant
-            copies = {pulp.LpConstraintLE: left <= 0, pulp.LpConstraintGE: left >= 0, pulp.LpConstraintEQ: left == 0}
+            left = (
+                pulp.lpSum([weight * variables[variable.name] for variable, weight in row.items()])
+                + row.constant
+            )
+            copies = {
+                pulp.LpConstraintLE: left <= 0,
+                pulp.LpConstraintGE: left >= 0,
+                pulp.LpConstraintEQ: left == 0,
+            }
             twin.addConstraint(copies[row.sense], f"added.{place}")

@@ -75,7 +75,10 @@ class Relaxation:
                 self._register(new)
             columns = np.array([self.columns[variable.name] for variable, _ in terms], dtype=np.int32)
             weights = np.array([weight for _, weight in terms], dtype=float)
-            check(self._highs.addRow(*_limits(row.getLb(), row.getUb()), len(terms), columns, weights), "add a row")
+            check(
+                self._highs.addRow(*_limits(row.getLb(), row.getUb()), len(terms), columns, weights),
+                "add a row",
+            )
             self._rows += 1
         return True
 
@@ -106,7 +109,9 @@ class Relaxation:
     def _point(self, objective: float) -> Point:
         solution = self._highs.getSolution()
         values = solution.col_value
-        return Point(objective, values, np.array(values)[self._integers], np.array(solution.col_dual)[self._integers])
+        return Point(
+            objective, values, np.array(values)[self._integers], np.array(solution.col_dual)[self._integers]
+        )
 
 
 def _limits(low: float | None, high: float | None) -> tuple[float, float]:

@@ -12,7 +12,7 @@ _TRIAL_DIVISION_LIMIT = 1000
 @lru_cache(maxsize=4096)
 def prime_factors(number: int) -> tuple[int, ...]:
     """In rising order, with repeats."""
-    factors = []
+    factors: list[int] = []
     for candidate in range(2, _TRIAL_DIVISION_LIMIT):
         if candidate * candidate > number:
             return (*factors, number) if number > 1 else tuple(factors)

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cosa_lattice.scheduling.constraints import LoopKind
 from cosa_lattice.scheduling.mapping import LevelMapping, Loop, Mapping
 from cosa_lattice.scheduling.mesh import lay_out
-from cosa_lattice.scheduling.space import Space
-
-Slot = tuple[int, LoopKind]
-"""A place for loops: a level's index, and whether in time or in space."""
+from cosa_lattice.scheduling.space import Slot, Space
 
 
 @dataclass

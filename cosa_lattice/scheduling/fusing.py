@@ -34,7 +34,12 @@ class Fused:
             axes = (tuple(term for term in axis if term[0] not in joined) for axis in tensor.axes)
             return replace(tensor, axes=tuple(axis for axis in axes if axis))
 
-        fused = replace(workload, sizes=sizes, inputs=tuple(map(shorten, workload.inputs)), output=shorten(workload.output))
+        fused = replace(
+            workload,
+            sizes=sizes,
+            inputs=tuple(map(shorten, workload.inputs)),
+            output=shorten(workload.output),
+        )
         padded = {name: choices for name, choices in original.sizes.items() if len(choices) > 1}
         self.space = Space(original.accelerator, fused, padded) if joined else original
 
@@ -48,7 +53,10 @@ class Fused:
                 for member in group:
                     loops[member] = math.gcd(size, left[member])
                     size, left[member] = size // loops[member], left[member] // loops[member]
-        orders = [tuple(member for name in order for member in self._groups.get(name, [name])) for order in draft.orders]
+        orders = [
+            tuple(member for name in order for member in self._groups.get(name, [name]))
+            for order in draft.orders
+        ]
         return Draft(factors, orders, draft.keeps)
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from cosa_lattice.scheduling.cost import Cost
+from cosa_lattice.scheduling.cost import Cost, cost_of
 from cosa_lattice.scheduling.mapping import Mapping
 from cosa_lattice.scheduling.options import Objective
 from cosa_lattice.scheduling.roofline import Figures
+from cosa_lattice.scheduling.space import Space
 from cosa_lattice.scheduling.workload import Workload
 
 # Energies that are equal can differ in their last digits, having been summed in another order.
@@ -17,17 +18,23 @@ _DIGITS = 12
 
 @dataclass(frozen=True)
 class Candidate:
-    """A legal mapping that obeys the constraints. `workload` is the layer that it covers, perhaps padded."""
+    """A mapping with its cost. `workload` is the layer that it covers, perhaps padded."""
 
     workload: Workload
     mapping: Mapping
     cost: Cost
 
+    @classmethod
+    def of(cls, space: Space, mapping: Mapping) -> Candidate:
+        sizes = mapping.extents(0, tuple(space.sizes))
+        workload = space.workload if sizes == space.workload.sizes else replace(space.workload, sizes=sizes)
+        return cls(workload, mapping, cost_of(space.accelerator, workload, mapping))
+
 
 @dataclass(frozen=True)
 class Goal:
     objective: Objective
-    limits: Figures = Figures()
+    limits: Figures = field(default_factory=Figures)
 
     def value(self, cost: Cost | Figures) -> float:
         if self.objective == "energy":
@@ -35,7 +42,9 @@ class Goal:
         return cost.cycles if self.objective == "latency" else cost.edp
 
     def admits(self, cost: Cost | Figures) -> bool:
-        return cost.cycles <= self.limits.cycles and cost.energy_pj <= self.limits.energy_pj * (1 + 10**-_DIGITS)
+        return cost.cycles <= self.limits.cycles and cost.energy_pj <= self.limits.energy_pj * (
+            1 + 10**-_DIGITS
+        )
 
     def rank(self, cost: Cost) -> tuple[bool, float, float, float]:
         """Least for the best mapping: within the budgets, then by value, then by what breaks ties."""

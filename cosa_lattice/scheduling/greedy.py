@@ -1,4 +1,4 @@
-"""A first mapping without a solver: a start for the proof, and an answer when there is no time for one."""
+"""Hill climbing on the cost model: a first mapping without a solver, and a polish for the solver's own."""
 
 from __future__ import annotations
 
@@ -6,20 +6,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cosa_lattice.budget import Budget
-from cosa_lattice.scheduling.cost import cost_of
+from cosa_lattice.scheduling.constraints import MinUtilisation
 from cosa_lattice.scheduling.divisors import divisors, prime_factors
-from cosa_lattice.scheduling.draft import Draft, Slot
+from cosa_lattice.scheduling.draft import Draft
 from cosa_lattice.scheduling.goal import Candidate, Goal
 from cosa_lattice.scheduling.legality import disobeyed, faults
-from cosa_lattice.scheduling.constraints import MinUtilisation
 from cosa_lattice.scheduling.orders import patterns
-from cosa_lattice.scheduling.space import Space
+from cosa_lattice.scheduling.space import Slot, Space
 
 
-def first_mapping(space: Space, goal: Goal, budget: Budget, sweeps: int = 2) -> Candidate | None:
-    """Starts with every loop as far out as it may go, and keeps each single change that helps."""
+def first_mapping(space: Space, goal: Goal, budget: Budget, sweeps: int) -> Candidate | None:
+    return improve(space, outermost_draft(space), goal, budget, sweeps)
+
+
+def improve(space: Space, draft: Draft, goal: Goal, budget: Budget, sweeps: int) -> Candidate | None:
+    """Keeps each single change that helps. `None` if the draft is illegal or a constraint stays unmet."""
     climb = _Climb(space, goal)
-    if not climb.offer(outermost_draft(space)):
+    if not climb.offer(draft):
         return None
     for _ in range(sweeps):
         before = climb.draft
@@ -31,13 +34,9 @@ def first_mapping(space: Space, goal: Goal, budget: Budget, sweeps: int = 2) -> 
     return None if disobeyed(space, climb.best.mapping) else climb.best
 
 
-def _slots(space: Space) -> list[Slot]:
-    return [(index, kind) for index in range(space.depth) for kind in ("temporal", "spatial")]
-
-
 def outermost_draft(space: Space) -> Draft:
     """The smallest tiles that the constraints on factors and keeps allow."""
-    factors: dict[Slot, dict[str, int]] = {slot: {} for slot in _slots(space)}
+    factors: dict[Slot, dict[str, int]] = {slot: {} for slot in space.slots}
     for name in space.dimensions:
         left = space.workload.sizes[name]
         for slot, loops in factors.items():
@@ -62,28 +61,30 @@ class _Climb:
 
     def __init__(self, space: Space, goal: Goal) -> None:
         # Utilisation is built up step by step, so it is checked only at the end.
-        self._space = space.under([rule for rule in space.constraints if not isinstance(rule, MinUtilisation)])
+        self._space = space.under(
+            [rule for rule in space.constraints if not isinstance(rule, MinUtilisation)]
+        )
         self._goal, self._least_macs = goal, space.least_macs_in_use
         self._rank: tuple[float, ...] | None = None
 
-    def offer(self, draft: Draft, *, ties: bool = False) -> bool:
+    def offer(self, draft: Draft) -> bool:
         space = self._space
         mapping = draft.mapping(space)
         if mapping is None or faults(space, mapping):
             return False
-        cost = cost_of(space.accelerator, space.workload, mapping)
-        rank = (max(0, self._least_macs - mapping.instances(space.depth)), *self._goal.rank(cost))
-        if self._rank is not None and (rank > self._rank or (rank == self._rank and not ties)):
+        candidate = Candidate.of(space, mapping)
+        rank = (max(0, self._least_macs - mapping.instances(space.depth)), *self._goal.rank(candidate.cost))
+        if self._rank is not None and rank >= self._rank:
             return False
         if disobeyed(space, mapping):
             return False
-        self.best, self.draft, self._rank = Candidate(space.workload, mapping, cost), draft, rank
+        self.best, self.draft, self._rank = candidate, draft, rank
         return True
 
     def sweep(self) -> Iterator[None]:
         """Yields after each trial."""
         yield from self._change_keeps()
-        targets = sorted(reversed(_slots(self._space)), key=lambda slot: slot[1] == "temporal")
+        targets = sorted(self._space.slots, key=lambda slot: (slot[1] == "temporal", -slot[0]))
         for target in targets:
             yield from self._fill(target)
         yield from self._change_orders()

@@ -38,7 +38,7 @@ def _coverage_faults(space: Space, mapping: Mapping) -> Iterator[str]:
     for dimension, covered in mapping.extents(0, tuple(space.sizes)).items():
         if covered not in space.sizes[dimension]:
             size = space.workload.sizes[dimension]
-            yield f"the factors of {dimension} multiply to {covered:,}, but the layer has {dimension}={size:,}"
+            yield f"the factors of {dimension} multiply to {covered}, but the layer has {dimension}={size}"
     for tensor in space.workload.tensors:
         if tensor.name not in mapping.levels[0].keeps:
             yield f"{mapping.levels[0].level} is the outermost level, so it must keep {tensor.name}"

@@ -17,10 +17,16 @@ from cosa_lattice.scheduling.results import LayerResult
 from cosa_lattice.scheduling.roofline import Figures
 from cosa_lattice.scheduling.search import Proof, minimise
 from cosa_lattice.scheduling.space import Space
+from cosa_lattice.status import Status
 
 # Where the first goal is only met within a gap, settling its ties exactly is not worth a long search.
 _TIE_BREAK_NODES = 1000
+_NODES_WITHOUT_LIMIT = 5000
 _SHORT_OF_TIME = 10.0
+_LEAST_CLIMB_SECONDS = 0.05
+_CUT_SHORT = (
+    f"The proof stopped at {_NODES_WITHOUT_LIMIT:,} branches. With a time limit, it uses that instead."
+)
 
 
 def goal_of(options: Options) -> Goal:
@@ -30,10 +36,14 @@ def goal_of(options: Options) -> Goal:
 class Optimiser:
     """`amend` adds a user's own rows to each model."""
 
-    def __init__(self, space: Space, options: Options, amend: Callable[[TrueCost], None] | None = None) -> None:
+    def __init__(
+        self, space: Space, options: Options, amend: Callable[[TrueCost], None] | None = None
+    ) -> None:
         self._unpadded, self._options, self._amend = space, options, amend
         self._space = padded_space(space) if options.pad else space
         self._budget = Budget(options.time_limit)
+        open_ended = options.time_limit is None and options.target_gap > 0
+        self._most_nodes = _NODES_WITHOUT_LIMIT if open_ended else math.inf
         self._known: list[Candidate] = []
 
     def result(self) -> LayerResult:
@@ -45,12 +55,16 @@ class Optimiser:
         if proof.best is None:
             return self._failure(goal, proof)
         result = self._result(goal, proof)
+        if result.status == "feasible" and self._most_nodes < math.inf and not budget.over:
+            result = replace(result, notes=(_CUT_SHORT,))
         return self._with_front(result, goal.limits) if self._options.pareto else result
 
     def _start(self, goal: Goal, budget: Budget) -> None:
         # The tree search finds better mappings than a climb does, but later.
         sweeps = 1 if budget.remaining < _SHORT_OF_TIME else 0
-        if first := first_mapping(self._unpadded, goal, budget.part(0.9), sweeps):
+        if first := first_mapping(
+            self._unpadded, goal, Budget(max(budget.remaining, _LEAST_CLIMB_SECONDS)), sweeps
+        ):
             self._known.append(first)
         if self._space.sizes != self._unpadded.sizes:
             self._minimise(self._unpadded, goal, budget.part(0.5))
@@ -58,7 +72,7 @@ class Optimiser:
     def _minimise(self, space: Space, goal: Goal, budget: Budget, most_nodes: float = math.inf) -> Proof:
         admitted = [known for known in self._known if goal.admits(known.cost)]
         start = min(admitted, key=lambda known: goal.rank(known.cost), default=None)
-        gap = self._options.target_gap
+        gap, most_nodes = self._options.target_gap, min(most_nodes, self._most_nodes)
         proof = minimise(space, goal, start, gap, budget, amend=self._amend, most_nodes=most_nodes)
         if proof.best:
             self._known.append(proof.best)
@@ -68,7 +82,9 @@ class Optimiser:
         proof = self._minimise(self._space, goal, budget)
         if proof.best and (second := goal.tie_break(proof.best.cost)):
             most_nodes = _TIE_BREAK_NODES if self._options.target_gap else math.inf
-            return replace(proof, best=self._minimise(self._space, second, budget, most_nodes).best or proof.best)
+            return replace(
+                proof, best=self._minimise(self._space, second, budget, most_nodes).best or proof.best
+            )
         return proof
 
     def _result(self, goal: Goal, proof: Proof) -> LayerResult:
@@ -76,14 +92,17 @@ class Optimiser:
         workload, best = self._space.workload, proof.best
         value = goal.value(best.cost)
         bound = min(value, math.ceil(proof.bound) if goal.objective == "latency" else proof.bound)
-        status = "optimal" if proof.closed or value <= bound * (1 + self._options.target_gap) else "feasible"
+        proved = proof.closed or value <= bound * (1 + self._options.target_gap)
+        status: Status = "optimal" if proved else "feasible"
         padded = best.workload if best.workload.sizes != workload.sizes else None
         return LayerResult(workload, status, best.mapping, best.cost, value, bound, padded=padded)
 
     def _failure(self, goal: Goal, proof: Proof) -> LayerResult:
         workload = self._space.workload
         if not proof.closed:
-            return LayerResult(workload, "time_limit", bound=proof.bound, reason="No mapping was found in time.")
+            return LayerResult(
+                workload, "time_limit", bound=proof.bound, reason="No mapping was found in time."
+            )
         if (goal.limits == Figures() and not self._amend) or proved_infeasible(self._space, self._budget):
             return LayerResult(workload, "infeasible", reason=explain(self._space, self._budget))
         limits = [(goal.limits.cycles, "cycles"), (goal.limits.energy_pj, "pJ")]
@@ -103,5 +122,7 @@ class Optimiser:
             front = [point for point in front if point.cost and point.cost.energy_pj < cost.energy_pj]
             front.append(self._result(goal, proof))
             limits = replace(limits, cycles=math.ceil(cost.cycles / (1 + self._options.target_gap)) - 1)
-        notes = () if proof.closed else ("The search was cut short, so the Pareto front may lack its fast end.",)
-        return replace(result, front=tuple(reversed(front)), notes=notes)
+        notes = (
+            () if proof.closed else ("The search was cut short, so the Pareto front may lack its fast end.",)
+        )
+        return replace(result, front=tuple(reversed(front)), notes=result.notes + notes)

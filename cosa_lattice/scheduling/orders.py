@@ -76,7 +76,9 @@ def _orders(
 
     def after(name: str) -> Iterator[tuple[tuple[str, ...], frozenset[str]]]:
         still = [moving for moving in resting if name not in moving]
-        for order, absent in _orders(start[1:], [each for each in rest if each != name], still, sliding, False):
+        for order, absent in _orders(
+            start[1:], [each for each in rest if each != name], still, sliding, False
+        ):
             yield (name, *order), absent
 
     def moved_by(name: str) -> tuple[bool, ...]:

@@ -26,7 +26,9 @@ _OPTIONS = {
 _EXACT = 1e-6
 
 
-def solve_proxy(model: Cosa, space: Space, gap: float, budget: Budget, *, amended: bool = False) -> LayerResult:
+def solve_proxy(
+    model: Cosa, space: Space, gap: float, budget: Budget, *, amended: bool = False
+) -> LayerResult:
     """`space` is the one that the model was built from. `amended` says that a user has added rows."""
     workload = space.workload
     outcome = milp.solve(model.builder.problem, budget, gap=gap, options=_OPTIONS)
@@ -36,7 +38,9 @@ def solve_proxy(model: Cosa, space: Space, gap: float, budget: Budget, *, amende
     if not (mapping and allowed(model.space, mapping)):
         first = None if amended else first_mapping(model.space, Goal("latency"), Budget(0.05), sweeps=1)
         if first is None:
-            return LayerResult(workload, "time_limit", bound=outcome.bound, reason="No mapping was found in time.")
+            return LayerResult(
+                workload, "time_limit", bound=outcome.bound, reason="No mapping was found in time."
+            )
         mapping = first.mapping
     value, bound = model.value(mapping), outcome.bound
     if bound is not None and value - bound <= _EXACT:
@@ -52,6 +56,6 @@ def _why_infeasible(model: Cosa, space: Space, budget: Budget, amended: bool) ->
     if amended and not proved_infeasible(model.space, budget):
         return "No mapping meets the constraints added to the model."
     return (
-        "CoSA's formulation keeps every tensor that is not bypassed, in equal shares, and then has no solution; "
-        f"the other objectives choose both. {explain(model.space, budget)}"
+        "CoSA's formulation has no solution: it keeps every tensor that is not bypassed, in equal shares, "
+        f"while the other objectives choose both. {explain(model.space, budget)}"
     )

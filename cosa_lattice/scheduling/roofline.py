@@ -26,7 +26,9 @@ def words_touched(space: Space, tensor: Tensor) -> int:
     """A level that keeps the tensor serves at least this many words, over all its instances."""
     words = 1
     for axis in space.axes(tensor):
-        loops = sorted(((stride, space.workload.sizes[name]) for name, stride in axis), key=lambda loop: loop[1])
+        loops = sorted(
+            ((stride, space.workload.sizes[name]) for name, stride in axis), key=lambda loop: loop[1]
+        )
         words *= distinct_offsets(tuple(loops[-2:]))
     return words
 

@@ -17,14 +17,13 @@ from cosa_lattice.scheduling.accelerator import Accelerator
 from cosa_lattice.scheduling.constraints import LoopKind
 from cosa_lattice.scheduling.formulation.builder import Linear, total
 from cosa_lattice.scheduling.formulation.cosa import Cosa
-from cosa_lattice.scheduling.formulation.tiling import KINDS
 from cosa_lattice.scheduling.formulation.true_cost import TrueCost
 from cosa_lattice.scheduling.optimise import Optimiser, goal_of
 from cosa_lattice.scheduling.options import Options
 from cosa_lattice.scheduling.padding import padded_space
 from cosa_lattice.scheduling.proxy import solve_proxy
 from cosa_lattice.scheduling.results import LayerResult
-from cosa_lattice.scheduling.space import Space
+from cosa_lattice.scheduling.space import KINDS, Space
 from cosa_lattice.scheduling.workload import Workload
 
 
@@ -32,7 +31,9 @@ def schedule_layer(accelerator: Accelerator, workload: Workload, options: Option
     space = Space(accelerator, workload)
     if options.objective == "cosa":
         budget = Budget(options.time_limit)
-        return _run(space, lambda: solve_proxy(Cosa(space, options.weights), space, options.target_gap, budget))
+        return _run(
+            space, lambda: solve_proxy(Cosa(space, options.weights), space, options.target_gap, budget)
+        )
     return _run(space, lambda: Optimiser(space, options).result())
 
 
@@ -40,7 +41,9 @@ def _run(space: Space, solve: Callable[[], LayerResult]) -> LayerResult:
     start = time.monotonic()
     with interrupts_deferred():
         result = solve()
-    waived = tuple(f"The layer is too small for this constraint, which is waived: {rule}." for rule in space.waived)
+    waived = tuple(
+        f"The layer is too small for this constraint, which is waived: {rule}." for rule in space.waived
+    )
     return replace(result, seconds=time.monotonic() - start, notes=waived + result.notes)
 
 
@@ -68,7 +71,13 @@ class ScheduleModel:
         _require_among(dimension, list(self._space.sizes))
         _require_among(kind, list(KINDS))
         index = self._index(level)
-        return total([self._model.tiling.log_loop(dimension, index, kind) if dimension in self._space.dimensions else 0])
+        return total(
+            [
+                self._model.tiling.log_loop(dimension, index, kind)
+                if dimension in self._space.dimensions
+                else 0
+            ]
+        )
 
     def keeps(self, level: str, tensor: str) -> Linear:
         """1 if the level keeps the tensor and 0 if it is bypassed, as a linear expression."""
@@ -82,7 +91,9 @@ class ScheduleModel:
     def solve(self) -> LayerResult:
         """A checked and costed mapping that obeys the added constraints too."""
         if self._baseline.objective_changed:
-            raise InputError("the model's objective was replaced; choose it with `objective` and `weights` instead")
+            raise InputError(
+                "the model's objective was replaced; choose it with `objective` and `weights` instead"
+            )
         space, options, model, amended = self._space, self._options, self._model, self._baseline.amended
         if isinstance(model, Cosa):
             budget = Budget(options.time_limit)
@@ -93,13 +104,13 @@ class ScheduleModel:
     def _amend(self, model: TrueCost) -> None:
         self._baseline.repeat_on(model.builder.problem)
 
-    def export(self, path: str | Path) -> None:
-        """Writes an LP or MPS file. A true-cost model is solved first, so that its tangents are in place."""
+    def export(self, path: str | Path, result: LayerResult | None = None) -> None:
+        """Writes an LP or MPS file. A true-cost model is made exact at `result`, or else at its own."""
         problem = self.problem
         if isinstance(self._model, TrueCost):
             model = self._true_cost()
             self._amend(model)
-            if cost := self.solve().cost:
+            if cost := (result or self.solve()).cost:
                 model.surround(cost)
             problem = model.builder.problem
         milp.export(problem, Path(path))

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Table
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 
 from cosa_lattice.scheduling.accelerator import Accelerator
 from cosa_lattice.scheduling.constraints import (
@@ -25,9 +26,13 @@ from cosa_lattice.scheduling.cost import element_bits
 from cosa_lattice.scheduling.divisors import divisors, divisors_up_to, prime_factors
 from cosa_lattice.scheduling.workload import Axis, Tensor, Workload
 
+KINDS: tuple[LoopKind, ...] = ("temporal", "spatial")
+Slot = tuple[int, LoopKind]
+"""A place for loops: a level's index, and whether in time or in space."""
+
 
 class Space:
-    """`sizes` lists what each dimension may be padded to. Dimensions of size 1 are left out of `dimensions`."""
+    """`sizes` lists what each dimension may be padded to. `dimensions` leaves out those of size 1."""
 
     def __init__(
         self, accelerator: Accelerator, workload: Workload, sizes: Table[str, tuple[int, ...]] | None = None
@@ -37,6 +42,7 @@ class Space:
         self.sizes = {name: (size,) for name, size in workload.sizes.items()} | dict(sizes or {})
         self.dimensions = tuple(name for name, choices in self.sizes.items() if max(choices) > 1)
         self.depth = len(accelerator.levels)
+        self.slots: list[Slot] = list(product(range(self.depth), KINDS))
         self.waived = tuple(rule for rule in accelerator.constraints if self._exceeds_layer(rule))
         self.constraints = tuple(rule for rule in accelerator.constraints if rule not in self.waived)
         self._ranges: dict[tuple[str, int, LoopKind], tuple[int, int]] = {}

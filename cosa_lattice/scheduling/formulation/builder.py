@@ -14,12 +14,6 @@ Linear = Any
 """A number, a PuLP variable or a PuLP expression."""
 
 
-
-def H(x):
-    import os
-    return x not in os.environ.get("NO","").split(",")
-
-
 def total(parts: Iterable[Linear]) -> Linear:
     return pulp.lpSum(list(parts))
 
@@ -32,6 +26,10 @@ def is_one(value: Linear) -> bool:
     return isinstance(value, int) and value == 1
 
 
+def distinct(switches: Iterable[Linear]) -> list[Linear]:
+    return list({id(switch): switch for switch in switches}.values())
+
+
 class Builder:
     """A name is a family followed by its indices, joined by dots: `capacity.GlobalBuffer.Inputs`."""
 
@@ -40,7 +38,9 @@ class Builder:
         self._labels: dict[str, str] = {}
         self._uses: Counter[str] = Counter()
 
-    def variable(self, family: str, *index: object, low: float | None = 0, high: float | None = None) -> Linear:
+    def variable(
+        self, family: str, *index: object, low: float | None = 0, high: float | None = None
+    ) -> Linear:
         return self.problem.add_variable(self._name(family, index), low, high)
 
     def integer(self, family: str, *index: object, low: int = 0, high: int) -> Linear:
@@ -65,6 +65,11 @@ class Builder:
 
     def equal(self, left: Linear, right: Linear, family: str, *index: object) -> None:
         self.problem.addConstraint(total([left]) == right, self._name(family, index))
+
+    def implies(self, switch: Linear, switches: list[Linear], family: str, *index: object) -> None:
+        """If `switch` is on, so is one of `switches`."""
+        if not any(map(is_one, switches)):
+            self.at_most(switch, total(distinct(switches)), family, *index)
 
     def impossible(self, family: str, *index: object) -> None:
         self.at_least(self.binary(family, *index), 2, family, *index)

@@ -11,7 +11,9 @@ from cosa_lattice.scheduling.formulation.builder import Builder, Linear, log
 class WholeNumber:
     """The logarithm of a count that is rounded up. It is continuous but for the gaps opened in it."""
 
-    def __init__(self, builder: Builder, family: str, index: tuple[str, ...], low: float, high: float) -> None:
+    def __init__(
+        self, builder: Builder, family: str, index: tuple[str, ...], low: float, high: float
+    ) -> None:
         self._builder, self._family, self._index = builder, family, index
         self._low, self._high = low, high
         self._steps: set[int] = set()
@@ -25,7 +27,9 @@ class WholeNumber:
         builder, family, index = self._builder, f"whole_{self._family}", (*self._index, count)
         reached, below = builder.binary(family, *index), log(count - 1)
         builder.at_most(self.log_value, below + (log(self._high) - below) * reached, family, *index, "below")
-        builder.at_least(self.log_value, log(self._low) + log(count / self._low) * reached, family, *index, "above")
+        builder.at_least(
+            self.log_value, log(self._low) + log(count / self._low) * reached, family, *index, "above"
+        )
         return True
 
 
@@ -37,7 +41,13 @@ class Revisits:
     """
 
     def __init__(
-        self, builder: Builder, index: tuple[str, ...], log_visits: Linear, kept: Linear, least: float, most: float
+        self,
+        builder: Builder,
+        index: tuple[str, ...],
+        log_visits: Linear,
+        kept: Linear,
+        least: float,
+        most: float,
     ) -> None:
         self._builder, self._index, self._log_visits = builder, index, log_visits
         self._joints = [least, max(most, 2 * least)]
@@ -45,7 +55,9 @@ class Revisits:
         self.log_fraction = builder.variable("log_revisits", *index, low=_log_fraction(least), high=0)
         self._reached = {self._joints[0]: 1, self._joints[-1]: 0}
         single = 0 if least == 2 else log(least)
-        builder.at_most(log_visits, single + log(self._joints[-1]) * (self.on + 1 - kept), "first_visit", *index)
+        builder.at_most(
+            log_visits, single + log(self._joints[-1]) * (self.on + 1 - kept), "first_visit", *index
+        )
         builder.at_most(self.on, kept, "first_visit", *index, "kept")
         self._chord(*self._joints)
 

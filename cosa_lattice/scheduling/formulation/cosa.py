@@ -12,7 +12,7 @@ from cosa_lattice.scheduling.formulation.builder import Builder, Linear, log, to
 from cosa_lattice.scheduling.formulation.fanout import loops_fit_fanouts, macs_in_use_are_in_range
 from cosa_lattice.scheduling.formulation.ordering import LevelOrder
 from cosa_lattice.scheduling.formulation.tiling import Tiling, Values
-from cosa_lattice.scheduling.mapping import Mapping
+from cosa_lattice.scheduling.mapping import Loop, Mapping
 from cosa_lattice.scheduling.space import Space
 from cosa_lattice.scheduling.workload import Tensor
 
@@ -31,7 +31,8 @@ class Cosa:
         self._related = {tensor.name: _related(space, tensor) for tensor in space.workload.tensors}
         moves = {name: frozenset(dimensions) for name, dimensions in self._related.items()}
         self._orders = [
-            LevelOrder(self.tiling, index, moves if index == self._global else {}) for index in range(space.depth)
+            LevelOrder(self.tiling, index, moves if index == self._global else {})
+            for index in range(space.depth)
         ]
 
         loops_fit_fanouts(self.tiling)
@@ -78,10 +79,11 @@ class Cosa:
         for tensor, related in self._related.items():
             inside = [mapping.extents(index, dimensions) for index in range(top + 1, len(levels) + 1)]
             tiles = [math.prod(extents[name] for name in related) for extents in inside]
-            kept = [tile for tile, level in zip(tiles, levels[top + 1 :], strict=False) if tensor in level.keeps]
+            kept = [
+                tile for tile, level in zip(tiles, levels[top + 1 :], strict=False) if tensor in level.keeps
+            ]
             utilisation *= math.prod(kept)
-            resting = {name for name in dimensions if name not in related}
-            loops = [*dropwhile(lambda loop: loop.dimension in resting, levels[top].temporal)]  # noqa: B023
+            loops = _from_first_related(levels[top].temporal, related)
             loops += [loop for level in levels[:top] for loop in level.temporal]
             traffic *= tiles[0] * math.prod(levels[top].spatial.get(name, 1) for name in related)
             traffic *= math.prod(loop.size for loop in loops)
@@ -92,8 +94,12 @@ class Cosa:
         return Draft(self.tiling.factors(values), orders, self.tiling.keeps(values))
 
 
+def _from_first_related(loops: tuple[Loop, ...], related: list[str]) -> list[Loop]:
+    return list(dropwhile(lambda loop: loop.dimension not in related, loops))
+
+
 def _related(space: Space, tensor: Tensor) -> list[str]:
-    """The dimensions that index a tensor. As in the paper, a filter's do not count for the window they span."""
+    """The dimensions that index a tensor. As in the paper, a filter's do not count for a window."""
     output = space.workload.output.dimensions
     names = []
     for axis in tensor.axes:
@@ -113,7 +119,9 @@ def _fixed_keeps_and_shares(space: Space) -> list[Constraint]:
             left = max(1e-12, 1 - sum(share or 0 for share in given))
             scale = max(1.0, sum(share or 0 for share in given))
             for tensor, share in zip(kept, given, strict=True):
-                rules.append(Share(level.name, tensor.name, share / scale if share else left / given.count(None)))
+                rules.append(
+                    Share(level.name, tensor.name, share / scale if share else left / given.count(None))
+                )
     return rules
 
 
@@ -123,6 +131,8 @@ def _kept(space: Space, index: int) -> list[Tensor]:
     usable = space.accelerator.levels[index].usable_bits
     for tensor in space.workload.tensors:
         widest = max(space.bits(each, index) for each in [*kept, tensor])
-        if len(space.keep_choices(tensor, index)) == 2 and (usable is None or usable >= widest * (len(kept) + 1)):
+        if len(space.keep_choices(tensor, index)) == 2 and (
+            usable is None or usable >= widest * (len(kept) + 1)
+        ):
             kept.append(tensor)
     return kept

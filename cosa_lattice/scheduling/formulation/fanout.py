@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from itertools import pairwise
 
-from cosa_lattice.scheduling.formulation.builder import H, Linear, log, total
+from cosa_lattice.scheduling.formulation.builder import Linear, log, total
 from cosa_lattice.scheduling.formulation.tiling import Tiling
 
 
@@ -16,7 +16,9 @@ def loops_fit_fanouts(tiling: Tiling) -> None:
             continue
         unrolled = tiling.log_loops(space.dimensions, range(index, index + 1), ["spatial"])
         builder.at_most(unrolled, log(space.unrollings(index)[-1]), "fanout", level.name)
-        if H("fan"): tiling.product_fits(space.dimensions, [(index, "spatial")], space.unrollings(index)[-1], "fanout_primes", level.name)
+        tiling.product_fits(
+            space.dimensions, [(index, "spatial")], space.unrollings(index)[-1], "fanout_primes", level.name
+        )
         if min(level.fanout) > 1 or space.splits(index):
             along_x = (_primes_along_x if space.may_span(index) else _dimensions_along_x)(tiling, index)
             builder.at_most(along_x, log(level.fanout[0]), "mesh", level.name, "X")

@@ -18,7 +18,7 @@ _LEAST_SHARE = 1e-8
 _LOWEST_LOG_SHARE = -100.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Term:
     """One summand, which counts while `on` is 1 and is then at least `low`. It never passes `high`.
 
@@ -36,9 +36,13 @@ class Term:
 class Sum:
     """The terms add up to at most `exp(log_total)`, which is never below `floor`."""
 
-    def __init__(self, builder: Builder, family: str, terms: Sequence[Term], log_total: Linear, floor: float) -> None:
+    def __init__(
+        self, builder: Builder, family: str, terms: Sequence[Term], log_total: Linear, floor: float
+    ) -> None:
         self._builder, self._family, self._floor = builder, family, floor
-        self._parts = []
+        self._log_total = log_total
+        self._parts: list[_Part] = []
+        self._helpers: list[_Part] = []
         if len(terms) == 1:
             (term,) = terms
             excess = max(0.0, log(term.high / floor)) * (1 - term.on)
@@ -46,6 +50,16 @@ class Sum:
         elif terms:
             self._parts = [_Part(builder, family, term, log_total, floor) for term in terms]
             builder.at_most(total(part.percent for part in self._parts), _PERCENT, family, "total")
+
+    def outweigh(self, terms: list[Term], others: list[tuple[Term, float]], family: str) -> None:
+        """Some terms add up to a weighted sum of others or more. These need not be summands themselves."""
+        percent = {part.term: part.percent for part in self._parts + self._helpers}
+        for term, _ in others:
+            if term not in percent:
+                self._helpers.append(_Part(self._builder, self._family, term, self._log_total, self._floor))
+                percent[term] = self._helpers[-1].percent
+        owed = total(weight * percent[term] for term, weight in others)
+        self._builder.at_least(total(percent[term] for term in terms), owed, family, *terms[-1].index)
 
     def expect(self, ceiling: float) -> None:
         """While the total stays under `ceiling`, a term that is on has at least some share of it."""
@@ -62,9 +76,10 @@ class Sum:
 
     def separate(self, values: Values, error: float) -> None:
         """Tangents where a point of the relaxation understates a term, if the sum is then exceeded."""
-        shares = [part.share(values) for part in self._parts]
+        parts = self._parts + self._helpers
+        shares = [part.share(values) for part in parts]
         if sum(share * on for share, on in shares) > 1 + error:
-            for part, (share, on) in zip(self._parts, shares, strict=True):
+            for part, (share, on) in zip(parts, shares, strict=True):
                 if share * on - values[part.percent.name] / _PERCENT > error:
                     part.touch(share, 0)
 
@@ -72,7 +87,10 @@ class Sum:
         """Tangents at one mapping. Returns whether any was missing."""
         values = [part.term.observe(cost) for part in self._parts]
         whole = sum(values)
-        return any([part.touch(value / whole, error) for part, value in zip(self._parts, values, strict=True) if value])
+        added = [
+            part.touch(value / whole, error) for part, value in zip(self._parts, values, strict=True) if value
+        ]
+        return any(added)
 
 
 class _Part:
@@ -96,7 +114,9 @@ class _Part:
     def share(self, values: Values) -> tuple[float, float]:
         """At a point of the relaxation: the share while on, and how far it is on."""
         on = 1.0 if is_one(self.term.on) else values[self.term.on.name]
-        return (math.exp(min(0.0, values[self._log_share.name] / on)), on) if on > _LEAST_SHARE else (0.0, 0.0)
+        return (
+            (math.exp(min(0.0, values[self._log_share.name] / on)), on) if on > _LEAST_SHARE else (0.0, 0.0)
+        )
 
     def touch(self, share: float, error: float) -> bool:
         below = max((point * (1 + log(share / point)) for point in self._points), default=0.0)

@@ -8,16 +8,13 @@ from collections.abc import Callable, Sequence
 from collections.abc import Mapping as Table
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
 
 from cosa_lattice.scheduling.constraints import LoopKind
 from cosa_lattice.scheduling.divisors import divisors_up_to, exponent
-from cosa_lattice.scheduling.draft import Slot
-from cosa_lattice.scheduling.formulation.builder import H, Builder, Linear, log, total
-from cosa_lattice.scheduling.space import Space
+from cosa_lattice.scheduling.formulation.builder import Builder, Linear, log, total
+from cosa_lattice.scheduling.space import KINDS, Slot, Space
 from cosa_lattice.scheduling.workload import Tensor
 
-KINDS: tuple[LoopKind, ...] = ("temporal", "spatial")
 _MOST_PRODUCTS = 64
 Values = Table[str, float]
 
@@ -44,7 +41,7 @@ class Tiling:
     def __init__(self, builder: Builder, space: Space, *, binary: bool = False) -> None:
         self.builder, self.space = builder, space
         self.names = [level.name for level in space.accelerator.levels]
-        self.slots: list[Slot] = list(product(range(space.depth), KINDS))
+        self.slots = space.slots
         self.powers: dict[tuple[str, Slot], list[Power]] = {}
         self.largest: dict[tuple[str, Slot], int] = {}
         self.log_loop: Callable[[str, int, LoopKind], Linear] = cache(self._log_loop)
@@ -64,18 +61,19 @@ class Tiling:
             self.largest[dimension, slot] = max(sizes, default=1)
         chosen = builder.one_of(len(space.sizes[dimension]), "size", dimension)
         for prime, repeats in space.primes(dimension).items():
-            most = {slot: max((exponent(size, prime) for size in ranges[slot]), default=0) for slot in self.slots}
+            most = {
+                slot: max((exponent(size, prime) for size in ranges[slot]), default=0) for slot in self.slots
+            }
             most = {slot: count for slot, count in most.items() if count}
-            counts = (self._binary_counts if binary else self._integer_counts)(dimension, prime, repeats, most)
+            counts = (self._binary_counts if binary else self._integer_counts)(
+                dimension, prime, repeats, most
+            )
             for slot, count in counts.items():
                 self.powers[dimension, slot].append(Power(prime, count, most[slot]))
-            whole = total(exponent(size, prime) * on for size, on in zip(space.sizes[dimension], chosen, strict=True))
+            whole = total(
+                exponent(size, prime) * on for size, on in zip(space.sizes[dimension], chosen, strict=True)
+            )
             builder.equal(total(counts.values()), whole, "factorisation", dimension, prime)
-            for index in range(1, space.depth - 1) if H("cum") and not binary and repeats > 1 else ():
-                inside = [count for slot, count in counts.items() if slot[0] >= index]
-                if 1 < len(inside) < len(counts) - 1:
-                    where = (dimension, prime, self.names[index])
-                    builder.equal(builder.integer("extent", *where, high=repeats), total(inside), "extent", *where)
         for slot, sizes in ranges.items():
             self._bound_loop(dimension, slot, sizes)
 
@@ -84,18 +82,24 @@ class Tiling:
         high = min(high, self.space.largest_extent(dimension, slot[0]))
         return [size for size in self.space.extents(dimension) if low <= size <= high]
 
-    def _integer_counts(self, dimension: str, prime: int, _: int, most: dict[Slot, int]) -> dict[Slot, Linear]:
+    def _integer_counts(
+        self, dimension: str, prime: int, _: int, most: dict[Slot, int]
+    ) -> dict[Slot, Linear]:
         return {
             (index, kind): self.builder.integer("n", dimension, prime, self.names[index], kind, high=count)
             for (index, kind), count in most.items()
         }
 
-    def _binary_counts(self, dimension: str, prime: int, repeats: int, most: dict[Slot, int]) -> dict[Slot, Linear]:
+    def _binary_counts(
+        self, dimension: str, prime: int, repeats: int, most: dict[Slot, int]
+    ) -> dict[Slot, Linear]:
         builder = self.builder
         places: dict[Slot, list[Linear]] = {slot: [] for slot in most}
         for copy in range(repeats):
             for index, kind in most:
-                places[index, kind].append(builder.binary("X", dimension, prime, copy, self.names[index], kind))
+                places[index, kind].append(
+                    builder.binary("X", dimension, prime, copy, self.names[index], kind)
+                )
             builder.equal(total(each[-1] for each in places.values()), 1, "one_place", dimension, prime, copy)
         return {slot: total(each) for slot, each in places.items()}
 
@@ -123,9 +127,13 @@ class Tiling:
     def _log_loop(self, dimension: str, index: int, kind: LoopKind) -> Linear:
         return total(log(power.prime) * power.count for power in self.powers[dimension, (index, kind)])
 
-    def log_loops(self, dimensions: Sequence[str], levels: range, kinds: Sequence[LoopKind] = KINDS) -> Linear:
+    def log_loops(
+        self, dimensions: Sequence[str], levels: range, kinds: Sequence[LoopKind] = KINDS
+    ) -> Linear:
         """The product of the loops over these dimensions, at these levels and of these kinds."""
-        return total(self.log_loop(name, index, kind) for name in dimensions for index in levels for kind in kinds)
+        return total(
+            self.log_loop(name, index, kind) for name in dimensions for index in levels for kind in kinds
+        )
 
     def log_instances(self, index: int) -> Linear:
         return self.log_loops(self.space.dimensions, range(index), ["spatial"])
@@ -135,13 +143,22 @@ class Tiling:
         return [slot for slot in self.slots if slot[0] >= index]
 
     def tie(
-        self, dimension: str, slots: list[Slot], options: Sequence[tuple[int, Linear]], family: str, *, always: bool
+        self,
+        dimension: str,
+        slots: list[Slot],
+        options: Sequence[tuple[int, Linear]],
+        family: str,
+        *,
+        always: bool,
     ) -> None:
         """The loops in `slots` multiply to the size of the chosen option. Unless `always`, there may be none."""
         chosen = total(on for _, on in options)
         for prime, repeats in self.space.primes(dimension).items():
             count = total(
-                power.count for slot in slots for power in self.powers[dimension, slot] if power.prime == prime
+                power.count
+                for slot in slots
+                for power in self.powers[dimension, slot]
+                if power.prime == prime
             )
             wanted = total(exponent(size, prime) * on for size, on in options if size % prime == 0)
             if always:
@@ -150,11 +167,15 @@ class Tiling:
                 self.builder.at_least(count, wanted, family, dimension, prime)
                 self.builder.at_most(count, wanted + repeats * (1 - chosen), family, dimension, prime)
 
-    def product_fits(self, dimensions: Sequence[str], slots: list[Slot], limit: float, family: str, *index: object) -> None:
-        """Whole primes cannot always fill `limit`: their counts lie within a mix of the products that fit."""
+    def product_fits(
+        self, dimensions: Sequence[str], slots: list[Slot], limit: float, family: str, *index: object
+    ) -> None:
+        """Whole primes seldom fill `limit`: their counts lie within a mix of the products that fit."""
         powers = [power for name in dimensions for slot in slots for power in self.powers[name, slot]]
         primes = sum((self.space.primes(name) for name in dimensions), Counter())
-        primes = Counter({prime: count for prime, count in primes.items() if any(p.prime == prime for p in powers)})
+        primes = Counter(
+            {prime: count for prime, count in primes.items() if any(p.prime == prime for p in powers)}
+        )
         fitting = set(divisors_up_to(primes.elements(), int(limit)))
         maximal = sorted(size for size in fitting if not any(size * prime in fitting for prime in primes))
         if len(primes) < 2 or len(maximal) > _MOST_PRODUCTS:
@@ -162,8 +183,12 @@ class Tiling:
         weights = [self.builder.variable(family, *index, size) for size in maximal]
         self.builder.equal(total(weights), 1, family, *index)
         for prime in primes:
-            room = total(exponent(size, prime) * weight for size, weight in zip(maximal, weights, strict=True))
-            self.builder.at_most(total(p.count for p in powers if p.prime == prime), room, family, *index, prime)
+            room = total(
+                exponent(size, prime) * weight for size, weight in zip(maximal, weights, strict=True)
+            )
+            self.builder.at_most(
+                total(p.count for p in powers if p.prime == prime), room, family, *index, prime
+            )
 
     def primes_in(self, dimensions: Sequence[str], slot: Slot) -> Linear:
         return total(power.count for name in dimensions for power in self.powers[name, slot])
@@ -177,7 +202,9 @@ class Tiling:
     def factors(self, values: Values) -> dict[Slot, dict[str, int]]:
         return {
             slot: {
-                name: math.prod(power.prime ** value_of(power.count, values) for power in self.powers[name, slot])
+                name: math.prod(
+                    power.prime ** value_of(power.count, values) for power in self.powers[name, slot]
+                )
                 for name in self.space.dimensions
             }
             for slot in self.slots

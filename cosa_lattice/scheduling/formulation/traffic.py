@@ -9,20 +9,21 @@ from typing import Literal
 
 from cosa_lattice.scheduling.cost import Cost
 from cosa_lattice.scheduling.formulation import windows
-from cosa_lattice.scheduling.formulation.builder import H, Linear, is_one, log, total
+from cosa_lattice.scheduling.formulation.builder import Linear, is_one, log, total
 from cosa_lattice.scheduling.formulation.concave import Revisits
-from cosa_lattice.scheduling.formulation.ordering import LevelOrder
+from cosa_lattice.scheduling.formulation.reuse import Reuse
 from cosa_lattice.scheduling.formulation.tiling import Tiling
 from cosa_lattice.scheduling.roofline import words_touched
 from cosa_lattice.scheduling.workload import Tensor
 
 Access = Literal["reads", "fills", "updates"]
+ACCESSES: tuple[Access, ...] = ("reads", "fills", "updates")
 
 # An output with a window axis can be visited a fractional number of times.
 _LEAST_FRACTIONAL_VISITS = 1.01
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Count:
     """Words for one instance, while `on` is 1. `low` and `high` bound the sum over all instances."""
 
@@ -44,31 +45,24 @@ class Count:
         return 1 + self.observe(cost) / max(1, counts.updates - counts.reads)
 
 
-def level_orders(tiling: Tiling) -> list[LevelOrder]:
-    """A level's order matters only to the tensors that some level beneath it keeps."""
-    space, orders = tiling.space, []
-    for index in range(space.depth):
-        below = range(index + 1, space.depth)
-        tensors = [each for each in space.workload.tensors if any(tiling.may_keep(each, at) for at in below)]
-        sliding = frozenset(name for each in tensors for axis in space.axes(each) if len(axis) > 1 for name, _ in axis)
-        orders.append(LevelOrder(tiling, index, {each.name: each.dimensions for each in tensors}, sliding))
-    return orders
-
-
 class Traffic:
     """One tensor's tiles and counts at the levels that may keep it."""
 
-    def __init__(self, tiling: Tiling, orders: list[LevelOrder], tensor: Tensor) -> None:
-        self._tiling, self._builder, self._orders, self.tensor = tiling, tiling.builder, orders, tensor
+    def __init__(self, tiling: Tiling, reuse: Reuse, tensor: Tensor) -> None:
+        self._tiling, self._builder, self._reuse, self.tensor = tiling, tiling.builder, reuse, tensor
         space = tiling.space
         self._keepers = [index for index in range(space.depth) if tiling.may_keep(tensor, index)]
         # Gaps between strided words are fetched too, so a tile can outgrow the MACs that use it by this much.
         self._gaps = math.prod(max(stride for _, stride in axis) for axis in space.axes(tensor))
         self._low = words_touched(space, tensor)
         self._high = self._gaps * math.prod(max(sizes) for sizes in space.sizes.values())
-        self.tiles = {index: windows.tile(tiling, tensor, index, orders[:index]) for index in self._keepers}
+        self.tiles = {
+            index: windows.tile(tiling, tensor, index, reuse.orders[:index]) for index in self._keepers
+        }
         self._delivered = self._words_delivered()
         self._served = self._words_served()
+        self.serves: Access = "updates" if tensor is space.workload.output else "reads"
+        self._multicast: dict[int, Linear] = {}
         self.counts = [count for index in self._keepers for count in self._counts(index)]
 
     def _where(self, index: int) -> tuple[str, str]:
@@ -78,39 +72,19 @@ class Traffic:
         return self._tiling.log_loops(self._tiling.space.dimensions, range(index), ["temporal"])
 
     def _words_delivered(self) -> dict[int, Linear]:
-        delivered, reuse = {}, None
-        for index in range(1, max(self._keepers, default=0) + 1):
-            reuse = self._reuse_beneath(self._orders[index - 1], reuse)
-            if tile := self.tiles.get(index):
-                words = tile.log_words - tile.log_overlap + self._log_steps_above(index) - reuse
+        free, delivered = self._reuse.log_free_loops(self.tensor, max(self._keepers, default=0)), {}
+        for index, tile in self.tiles.items():
+            if index:
+                words = tile.log_words - tile.log_overlap + self._log_steps_above(index) - free[index - 1]
                 delivered[index] = self._define("log_delivered", index, words)
         return delivered
-
-    def _reuse_beneath(self, order: LevelOrder, reuse_above: Linear | None) -> Linear:
-        """The free loops of a level, and those above it too if it has no loop that moves the tensor."""
-        tiling, builder, where = self._tiling, self._builder, self._where(order.index)
-        free = order.log_free_loops(self.tensor.name)
-        moving = [name for name in order.dimensions if name in self.tensor.dimensions]
-        if reuse_above is None or not len(reuse_above):
-            return free
-        if not moving:
-            return free + reuse_above
-        others = [name for name in tiling.space.dimensions if name not in self.tensor.dimensions]
-        most = log(math.prod(max(tiling.space.sizes[name]) for name in others))
-        stays, carried = builder.binary("stays", *where), builder.variable("carried_reuse", *where)
-        builder.at_most(carried, reuse_above, "carried_reuse", *where, "size")
-        builder.at_most(carried, most * stays, "carried_reuse", *where, "stays")
-        for name in moving:
-            tiling.forbid(name, (order.index, "temporal"), stays, "tensor_stays")
-        if H("iff"): builder.at_least(tiling.primes_in(moving, (order.index, "temporal")), 1 - stays, "tensor_moves", *where)
-        return free + carried
 
     def _words_served(self) -> dict[int, Linear]:
         """From the MACs outward: what a level serves is what its distinct children ask for."""
         tiling, served = self._tiling, {}
         asked = self._log_steps_above(tiling.space.depth)
         for index in reversed(range(tiling.space.depth)):
-            asked = asked + windows.log_distinct_tiles(tiling, self.tensor, index)
+            asked = asked + self._reuse.fanouts[self.tensor.name, index].log_distinct_tiles
             if index in self.tiles:
                 served[index] = self._define("log_served", index, asked)
                 if index:
@@ -118,14 +92,38 @@ class Traffic:
         return served
 
     def _asked_of_parent(self, index: int, served: Linear) -> Linear:
-        """A level asks for its own deliveries if it keeps the tensor, and else for all that it would serve."""
+        """A level asks for its deliveries if it keeps the tensor, and else for all that it would serve."""
         builder, where, kept = self._builder, self._where(index), self._tiling.keep[self.tensor.name, index]
         if is_one(kept):
             return self._delivered[index]
         asked = builder.variable("log_asked", *where, high=log(self._high))
-        builder.at_least(asked, self._delivered[index] - log(self._gaps) * (1 - kept), "asked_if_kept", *where)
+        builder.at_least(
+            asked, self._delivered[index] - log(self._gaps) * (1 - kept), "asked_if_kept", *where
+        )
         builder.at_least(asked, served - log(self._high / self._low) * kept, "asked_if_bypassed", *where)
         return asked
+
+    def log_passing(self, index: int) -> Linear:
+        """The words served, over all instances, by the tensor's nearest keeper at or above a level."""
+        return self._served[index] + self._tiling.log_instances(index) - self._log_multicast_above(index)
+
+    def _log_multicast_above(self, index: int) -> Linear:
+        """How many instances of a bypassed level share each word from the level that serves them."""
+        tiling, builder, kept = self._tiling, self._builder, self._tiling.keep[self.tensor.name, index]
+        if is_one(kept) or tiling.space.most_instances[index] == 1:
+            return 0
+        if index not in self._multicast:
+            parent = max(above for above in self._keepers if above < index)
+            between = range(parent, index)
+            distinct = total(self._reuse.fanouts[self.tensor.name, at].log_distinct_tiles for at in between)
+            shared = tiling.log_loops(tiling.space.dimensions, between, ["spatial"]) - distinct
+            self._multicast[index] = multicast = builder.variable("log_multicast", *self._where(index))
+            builder.at_most(
+                multicast, shared + self._log_multicast_above(parent), "multicast", *self._where(index)
+            )
+            most = log(tiling.space.most_instances[index])
+            builder.at_most(multicast, most * (1 - kept), "multicast", *self._where(index), "bypassed")
+        return self._multicast[index]
 
     def _define(self, family: str, index: int, log_words: Linear) -> Linear:
         builder, where = self._builder, self._where(index)
@@ -149,7 +147,9 @@ class Traffic:
         least = 2 if plain else _LEAST_FRACTIONAL_VISITS
         share, most = self._log_own_share(index), self._high / self._low
         for access, words in visits.items() if most >= least else ():
-            revisits = Revisits(self._builder, (*self._where(index), access), words - share, kept, least, most)
+            revisits = Revisits(
+                self._builder, (*self._where(index), access), words - share, kept, least, most
+            )
             log_words, low = words + revisits.log_fraction, self._low * (least - 1)
             yield Count(self.tensor, index, access, log_words, revisits.on, low, self._high, revisits)
 

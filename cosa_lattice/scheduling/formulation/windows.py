@@ -1,4 +1,4 @@
-"""Window axes such as `2*P + R`, whose sizes are not products: each case gets a binary and its exact value."""
+"""Window axes such as `2*P + R`, whose sizes are no products: each case gets a binary and its exact value."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import product
 
 from cosa_lattice.scheduling.cost import distinct_offsets
-from cosa_lattice.scheduling.draft import Slot
-from cosa_lattice.scheduling.formulation.builder import H, Linear, is_one, log, total
+from cosa_lattice.scheduling.formulation.builder import Linear, is_one, log, total
 from cosa_lattice.scheduling.formulation.ordering import LevelOrder
 from cosa_lattice.scheduling.formulation.tiling import Tiling
+from cosa_lattice.scheduling.space import Slot
 from cosa_lattice.scheduling.workload import Axis, Tensor, axis_width
 
 
@@ -55,7 +55,9 @@ def tile(tiling: Tiling, tensor: Tensor, index: int, orders: Sequence[LevelOrder
             if fits and orders:
                 cases += [(extents, slide) for slide in _slides(tiling, axis, extents, orders)]
         chosen = _choose_extents(tiling, axis, slots, [extents for extents, _ in cases], tensor.name, index)
-        widths.append(total(log(axis_width(axis, case[0])) * on for case, on in zip(cases, chosen, strict=True)))
+        widths.append(
+            total(log(axis_width(axis, case[0])) * on for case, on in zip(cases, chosen, strict=True))
+        )
         slides = [(slide, on) for (_, slide), on in zip(cases, chosen, strict=True) if slide]
         savings += [log(slide.saving) * on for slide, on in slides]
         for name, _ in axis:
@@ -72,7 +74,7 @@ def tile_fits(tiling: Tiling, tensor: Tensor, index: int, tile: Tile) -> int:
     if limit is not None and limit < whole:
         room = log(limit or 0.5)
         tiling.builder.at_most(tile.log_words, room + (log(whole) - room) * (1 - kept), "tile_fits", *where)
-        if H("tile") and is_one(kept) and limit:
+        if is_one(kept) and limit:
             alone = [axis[0][0] for axis in space.axes(tensor) if len(axis) == 1]
             tiling.product_fits(alone, tiling.slots_from(index), limit, "tile_primes", *where)
     return whole
@@ -92,7 +94,9 @@ def _extent_cases(tiling: Tiling, axis: Axis, index: int | None) -> Iterator[dic
     space, options = tiling.space, {}
     for name, _ in axis:
         largest = math.inf if index is None else space.largest_extent(name, index)
-        options[name] = [size for size in (space.sizes[name] if index == 0 else space.extents(name)) if size <= largest]
+        options[name] = [
+            size for size in (space.sizes[name] if index == 0 else space.extents(name)) if size <= largest
+        ]
     return (dict(zip(options, sizes, strict=True)) for sizes in product(*options.values()))
 
 
@@ -106,7 +110,9 @@ def _choose_extents(
     return chosen
 
 
-def _slides(tiling: Tiling, axis: Axis, extents: dict[str, int], orders: Sequence[LevelOrder]) -> Iterator[Slide]:
+def _slides(
+    tiling: Tiling, axis: Axis, extents: dict[str, int], orders: Sequence[LevelOrder]
+) -> Iterator[Slide]:
     """Each first loop under which successive tiles of these extents overlap."""
     width = axis_width(axis, extents)
     for name, coefficient in axis:
@@ -126,7 +132,7 @@ def _slides(tiling: Tiling, axis: Axis, extents: dict[str, int], orders: Sequenc
 def _slide_comes_first(
     tiling: Tiling, name: str, slides: list[tuple[Slide, Linear]], orders: Sequence[LevelOrder]
 ) -> None:
-    """The chosen slide is the first loop of some level above, and the levels between have no temporal loop."""
+    """The chosen slide is the first loop of some level above, and those between have no temporal loop."""
     builder, below = tiling.builder, tiling.names[len(orders)]
     sources = {
         order.index: builder.binary("slide_from", below, name, tiling.names[order.index])
@@ -144,47 +150,68 @@ def _slide_comes_first(
         builder.at_most(lengths[-1], tiling.log_loop(name, index, "temporal"), "slide_length", *where, "size")
         builder.at_most(lengths[-1], log(longest) * on, "slide_length", *where, "source")
         between = range(index, len(orders))
-        widest = min(max(tiling.space.sizes[name]), math.prod(tiling.largest[name, (at, "spatial")] for at in between))
+        widest = min(
+            max(tiling.space.sizes[name]), math.prod(tiling.largest[name, (at, "spatial")] for at in between)
+        )
         if widest > 1:
             unrolled = tiling.log_loops([name], between, ["spatial"])
             builder.at_most(unrolled, log_stride + log(widest) * (1 - on), "slide_stride", *where)
-    builder.at_most(total(log(slide.size) * on for slide, on in slides), total(lengths), "slide_size", below, name)
+    builder.at_most(
+        total(log(slide.size) * on for slide, on in slides), total(lengths), "slide_size", below, name
+    )
     for order in orders:
         if passing := [on for index, on in sources.items() if index < order.index]:
             for other in order.dimensions:
                 tiling.forbid(other, (order.index, "temporal"), total(passing), "nothing_before_slide")
 
 
-def log_distinct_tiles(tiling: Tiling, tensor: Tensor, index: int) -> Linear:
-    """How many different tiles the fan-out beneath a level holds."""
+@dataclass(frozen=True)
+class Fanout:
+    """How many different tiles a fan-out holds, and by dimension the binaries that make some coincide."""
+
+    log_distinct_tiles: Linear
+    coinciding: dict[str, list[Linear]]
+
+
+def fanout(tiling: Tiling, tensor: Tensor, index: int) -> Fanout:
     parts = []
+    coinciding: dict[str, list[Linear]] = {}
     for axis in tiling.space.axes(tensor):
         parts += [tiling.log_loop(name, index, "spatial") for name, _ in axis]
         unrollable = tuple(term for term in axis if tiling.largest[term[0], (index, "spatial")] > 1)
         if len(unrollable) > 1:
-            parts.append(-_log_coinciding(tiling, tensor, unrollable, index))
-    return total(parts)
+            savings = _coincidences(tiling, tensor, unrollable, index)
+            parts += [-log(saving) * on for saving, on in savings]
+            coinciding |= {name: [on for _, on in savings] for name, _ in unrollable}
+    return Fanout(total(parts), coinciding)
 
 
-def _log_coinciding(tiling: Tiling, tensor: Tensor, axis: Axis, index: int) -> Linear:
-    """What two spatial loops on one axis save by reaching the same tile."""
+def _coincidences(tiling: Tiling, tensor: Tensor, axis: Axis, index: int) -> list[tuple[float, Linear]]:
+    """Each way for spatial loops on one axis to reach the same tile twice: what it saves, and its binary."""
     space, builder = tiling.space, tiling.builder
     choices = []
     for name, _ in axis:
         sizes = space.extents(name)
         inside = space.largest_extent(name, index + 1) if index + 1 < space.depth else 1
         unrolled = tiling.largest[name, (index, "spatial")]
-        choices.append([(e, s) for e in sizes for s in sizes if e <= inside and s <= unrolled and e * s in sizes])
+        choices.append(
+            [(e, s) for e in sizes for s in sizes if e <= inside and s <= unrolled and e * s in sizes]
+        )
     cases = []
     for case in product(*choices):
         loops = tuple((stride * extent, size) for (_, stride), (extent, size) in zip(axis, case, strict=True))
         instances = math.prod(size for _, size in case)
         if instances <= space.fanout(index) and (distinct := distinct_offsets(loops)) < instances:
-            cases.append((case, instances / distinct, builder.binary("coincide", tiling.names[index], tensor.name)))
+            cases.append(
+                (case, instances / distinct, builder.binary("coincide", tiling.names[index], tensor.name))
+            )
     if cases:
-        builder.at_most(total(on for _, _, on in cases), 1, "one_coincidence", tiling.names[index], tensor.name)
+        builder.at_most(
+            total(on for _, _, on in cases), 1, "one_coincidence", tiling.names[index], tensor.name
+        )
         for place, (name, _) in enumerate(axis):
-            for part, slots in enumerate([tiling.slots_from(index + 1), [(index, "spatial")]]):
+            spatial: list[Slot] = [(index, "spatial")]
+            for part, slots in enumerate([tiling.slots_from(index + 1), spatial]):
                 options = [(case[place][part], on) for case, _, on in cases]
-                tiling.tie(name, slots, options, "coincidence", always=False)  # type: ignore[arg-type]
-    return total(log(saving) * on for _, saving, on in cases)
+                tiling.tie(name, slots, options, "coincidence", always=False)
+    return [(saving, on) for _, saving, on in cases]

@@ -1,0 +1,167 @@
+"""Seeded tiny scheduling problems, and every one of their mappings."""
+
+import math
+import random
+from dataclasses import replace
+from itertools import combinations, permutations, product
+
+from cosa_lattice.scheduling.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.constraints import Factor, Keep, MinUtilisation, Order, Share, Split
+from cosa_lattice.scheduling.cost import cost_of
+from cosa_lattice.scheduling.legality import allowed
+from cosa_lattice.scheduling.mapping import LevelMapping, Loop, Mapping
+from cosa_lattice.scheduling.space import Space
+from cosa_lattice.scheduling.workload import Tensor, Workload
+
+
+def tensor(name, *axes):
+    """An axis is a dimension, or a dict of coefficients."""
+    return Tensor(name, tuple(tuple(({axis: 1} if isinstance(axis, str) else axis).items()) for axis in axes))
+
+
+def random_layer(rng):
+    def window(output="P", kernel="R"):
+        return {kernel: rng.choice([1, 1, 1, 2]), output: rng.choice([1, 1, 2, 3])}
+
+    square = window()
+    shapes = [
+        ("MNK", ["M", "K"], ["K", "N"], ["M", "N"]),
+        ("BMNK", ["B", "M", "K"], ["B", "K", "N"], ["B", "M", "N"]),
+        ("PQK", ["P", "Q"], ["K"], ["P", "Q", "K"]),
+        ("IJKL", ["I", "K", "L"], ["K", "J"], ["L", "J"], ["I", "J"]),
+        ("PR", [window()], ["R"], ["P"]),
+        ("PRK", [window()], ["K", "R"], ["K", "P"]),
+        ("PRC", ["C", window()], ["C", "R"], ["P"]),
+        ("PRG", ["G", window()], ["G", "R"], ["G", "P"]),
+        ("PRN", ["N", window()], ["R"], ["N", "P"]),
+        ("PRQS", [square, {"S": square["R"], "Q": square["P"]}], ["R", "S"], ["P", "Q"]),
+        ("PRK", ["P"], ["K", "R"], ["K", window()]),
+        ("PRS", [{**window(), "S": 1}], ["R", "S"], ["P"]),
+    ]
+    dimensions, *operands = rng.choice(shapes)
+    choices = {2: [2, 3, 4, 6, 8, 9, 12], 3: [2, 3, 4, 4, 6], 4: [1, 2, 2, 3, 4]}[len(dimensions)]
+    sizes = {name: rng.choice(choices) for name in dimensions}
+    if "S" in sizes and "Q" in sizes and rng.random() < 0.7:
+        sizes |= {"Q": sizes["P"], "S": sizes["R"]}
+    tensors = [tensor(name, *axes) for name, axes in zip("ABCD", operands, strict=False)]
+    if rng.random() < 0.2:
+        tensors = [replace(each, bits=rng.choice([4, 8, 12, 16])) for each in tensors]
+    return Workload("tiny", sizes, tuple(tensors[:-1]), tensors[-1])
+
+
+def random_level(rng, index):
+    def sometimes(chance, *values):
+        return rng.choice(values) if rng.random() < chance else None
+
+    energy = rng.uniform(0.5, 2) * [60, 8, 2, 0.5][index]
+    return Level(
+        f"L{index}",
+        capacity_bits=8 * rng.choice([1, 2, 3, 4, 6, 8, 12, 20, 40]) if index else None,
+        fanout=sometimes(0.55, (2, 1), (3, 1), (4, 1), (1, 6), (2, 2), (2, 3)) or (1, 1),
+        read_pj=energy,
+        write_pj=energy * rng.choice([1, 1.5, 0.25]),
+        block=sometimes(0.3, 2, 4) or 1,
+        cluster=sometimes(0.3, 2, 4) or 1,
+        read_bandwidth=sometimes(0.3, 1, 1.5, 2),
+        write_bandwidth=sometimes(0.3, 0.7, 1, 2),
+        shared_bandwidth=sometimes(0.25, 1, 2.5),
+        buffering=sometimes(0.1, 2) or 1,
+    )
+
+
+def random_constraint(rng, levels, layer):
+    level, inner = rng.choice(levels).name, rng.choice(levels[1:] or levels).name
+    dimension = rng.choice(list(layer.sizes))
+    some = tuple(rng.sample(list(layer.sizes), rng.randint(1, len(layer.sizes))))
+    kind = rng.choice(["temporal", "temporal", "spatial"])
+    return rng.choice(
+        [
+            Factor(level, kind, dimension, rng.choice([1, 1, 2, None])),
+            Factor(level, kind, dimension, 2, rng.choice(["<=", ">="])),
+            Order(level, some),
+            Order(level, some),
+            Split(level, some, rng.choice([None, 0, 1, 2, 3])),
+            Share(inner, rng.choice(layer.tensors).name, 0.5),
+            MinUtilisation(rng.choice([0.3, 0.6, 1.0])),
+        ]
+    )
+
+
+def random_problem(seed, most_mappings=3000):
+    """The first problem drawn from this seed whose mappings are few enough to list."""
+    rng = random.Random(seed)
+    while True:
+        layer = random_layer(rng)
+        levels = tuple(
+            random_level(rng, index) for index in range(rng.choice([1, 2, 2, 2, 3, 3, 3, 3, 4, 4]))
+        )
+        free = rng.choice([0, 0.3, 1])
+        keeps = [
+            Keep(level.name, each.name, rng.random() < 0.55 and level.usable_bits >= 16 * place + 8)
+            for level in levels[1:]
+            for place, each in enumerate(layer.tensors)
+            if rng.random() >= free
+        ]
+        rules = [random_constraint(rng, levels, layer) for _ in range(rng.choice([0, 0, 1, 2, 3]))]
+        mac = Mac(energy_pj=rng.choice([0.1, 1.0]), cycles=rng.choice([1, 1, 1, 3]))
+        accelerator = Accelerator("tiny", levels, mac, (*keeps, *rules), span_mesh=rng.random() < 0.5)
+        choices = math.prod(map(len, _keep_sets(accelerator, layer)))
+        tilings = math.prod(len(_splits(size, _limits(accelerator))) for size in layer.sizes.values())
+        if most_mappings / 30 < choices * tilings <= most_mappings:
+            return accelerator, layer
+
+
+def _limits(accelerator):
+    return [limit for level in accelerator.levels for limit in (math.inf, *level.fanout)]
+
+
+def _splits(size, limits):
+    if not limits:
+        return [()] if size == 1 else []
+    firsts = [first for first in range(1, size + 1) if size % first == 0 and first <= limits[0]]
+    return [(first, *rest) for first in firsts for rest in _splits(size // first, limits[1:])]
+
+
+def _keep_sets(accelerator, layer):
+    names = [each.name for each in layer.tensors]
+    subsets = [subset for count in range(len(names) + 1) for subset in combinations(names, count)]
+    rules = [rule for rule in accelerator.constraints if isinstance(rule, Keep)]
+    return [[tuple(names)]] + [
+        [
+            kept
+            for kept in subsets
+            if all((r.tensor in kept) == r.kept for r in rules if r.level == level.name)
+        ]
+        for level in accelerator.levels[1:]
+    ]
+
+
+def every_mapping(accelerator, layer):
+    """Every factorisation, loop order, mesh layout and bypass that is legal and obeys the constraints."""
+    space, keep_sets = Space(accelerator, layer), _keep_sets(accelerator, layer)
+    for factors in product(*(_splits(size, _limits(accelerator)) for size in layer.sizes.values())):
+        slots = [
+            tuple(Loop(name, size) for name, size in zip(layer.sizes, sizes, strict=True) if size > 1)
+            for sizes in zip(*factors, strict=True)
+        ]
+        options = []
+        for index, level in enumerate(accelerator.levels):
+            temporal, along_x, along_y = slots[3 * index : 3 * index + 3]
+            used = [math.prod(loop.size for loop in loops) for loops in (along_x, along_y)]
+            spans = {loop.dimension for loop in along_x} & {loop.dimension for loop in along_y}
+            fits = (
+                used[0] <= level.fanout[0]
+                and used[1] <= level.fanout[1]
+                and (not spans or space.may_span(index))
+            )
+            choices = product(keep_sets[index], permutations(temporal)) if fits else ()
+            options.append(
+                [LevelMapping(level.name, kept, order, along_x, along_y) for kept, order in choices]
+            )
+        yield from (mapping for mapping in map(Mapping, product(*options)) if allowed(space, mapping))
+
+
+def every_cost(accelerator, layer):
+    """The distinct (energy, cycles) of all mappings."""
+    costs = (cost_of(accelerator, layer, mapping) for mapping in every_mapping(accelerator, layer))
+    return {(float(f"{cost.energy_pj:.12g}"), cost.cycles) for cost in costs}
