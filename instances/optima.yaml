@@ -76,3 +76,64 @@ allocation:
     options: {policy: count}
     value: 2500
     known: "Derivation. No node holds three requests of 3 or more, and 5 + 3 fits on each of the 1,250."
+scheduling:
+  - instance: tiny-gemm
+    options: {objective: edp}
+    value: 1484160
+    known: "Reference. timeloop-mapper, run until its space was exhausted: 24,736 pJ in 60 cycles."
+  - instance: tiny-conv
+    options: {objective: edp}
+    value: 608608
+    known: "Reference. timeloop-mapper, run until its space was exhausted: 16,016 pJ in 38 cycles."
+  - instance: tiny-strided
+    options: {objective: energy}
+    value: 14538
+    known: "Reference. timeloop-mapper, run until its space was exhausted."
+  - instance: simba-stem
+    options: {objective: cosa}
+    value: 218.425297
+    known: "Reference. The first row of tests/reference/simba-baselines.csv."
+  - instance: square-mesh
+    options: {objective: latency}
+    value: 1
+    known: "Derivation. Sixteen operations on sixteen MACs."
+  - instance: one-level
+    options: {objective: energy}
+    value: 224
+    known: "Derivation. 48 MACs, 96 reads of inputs, 48 updates and 32 reads of outputs, at 1 pJ each."
+  - instance: slow-mac
+    options: {objective: latency}
+    value: 128
+    known: "Derivation. 512 operations of 4 cycles on 16 MACs."
+  - instance: prime-seven
+    options: {objective: latency}
+    value: 7
+    known: "Derivation. Seven is prime and above 4, so it cannot be unrolled."
+  - instance: prime-seven
+    options: {objective: latency, pad: true}
+    value: 2
+    known: "Derivation. Four MACs cannot do seven operations in one step, and do eight in two."
+  - instance: all-fits
+    options: {objective: energy}
+    value: 5136
+    known: "Derivation. 48 words cross DRAM once, for 4,800 pJ. The buffer has 32 fills, 176 reads and 64 updates, and there are 64 MACs."
+  - instance: narrow-dram
+    options: {objective: latency}
+    value: 2112
+    known: "Derivation. 4,096 + 64 + 64 words must cross DRAM at 2 a cycle, and the two vectors fit in the buffer."
+  - instance: sliding-window
+    options: {objective: energy}
+    value: 3945
+    known: "Derivation. 3 + 18 + 16 words cross DRAM once, for 3,700 pJ. The buffer has 21 fills, 128 reads and 48 updates, and there are 48 MACs."
+  - instance: depthwise-rows
+    options: {objective: latency}
+    value: 37632
+    known: "Derivation. 3,612,672 operations on 96 MACs, which 32 channels by 3 filter rows fill."
+  - instance: three-inputs
+    options: {objective: edp}
+    value: 186528
+    known: "Enumeration of every mapping, which the tests repeat."
+  - instance: fixed-order
+    options: {objective: edp}
+    value: 258096
+    known: "Enumeration of every mapping, which the tests repeat."

@@ -72,7 +72,7 @@ class Builder:
             self.at_most(switch, total(distinct(switches)), family, *index)
 
     def impossible(self, family: str, *index: object) -> None:
-        self.at_least(self.binary(family, *index), 2, family, *index)
+        self.at_least(self.binary("contradiction", *index), 2, family, *index)
 
     def _name(self, family: str, index: tuple[object, ...]) -> str:
         name = ".".join([family, *(self._label(str(part)) for part in index)])

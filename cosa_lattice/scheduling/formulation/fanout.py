@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from itertools import pairwise
+from itertools import pairwise, product
 
+from cosa_lattice.scheduling.constraints import Split
 from cosa_lattice.scheduling.formulation.builder import Linear, log, total
 from cosa_lattice.scheduling.formulation.tiling import Tiling
 
@@ -51,25 +52,31 @@ def _primes_along_x(tiling: Tiling, index: int) -> Linear:
 
 def _dimensions_along_x(tiling: Tiling, index: int) -> Linear:
     space, builder, level = tiling.space, tiling.builder, tiling.names[index]
-    size_x, size_y = space.accelerator.levels[index].fanout
-    listed = [name for rule in space.splits(index) for name in rule.order]
-    on_x = {name: builder.binary("on_x", level, name) for name in dict.fromkeys([*space.sizes, *listed])}
-    for rule in space.splits(index):
-        unlisted = [name for name in space.sizes if name not in rule.order]
-        neighbours = [*pairwise(rule.order), *((last, name) for last in rule.order[-1:] for name in unlisted)]
-        for earlier, later in neighbours:
-            builder.at_least(on_x[earlier], on_x[later], "spatial_order", level, earlier, later)
-        if rule.split is not None:
-            names = [*rule.order, *unlisted]
-            builder.equal(total(on_x[name] for name in names), min(rule.split, len(names)), "split", level)
+    sides = [_sides(tiling, rule) for rule in space.splits(index) or [Split(level, ())]]
     parts = []
     for name in space.dimensions:
-        if tiling.largest[name, (index, "spatial")] > 1:
-            sizes = space.extents(name)
-            most_x, most_y = (log(max(size for size in sizes if size <= limit)) for limit in (size_x, size_y))
-            unrolled, part = tiling.log_loop(name, index, "spatial"), builder.variable("along_x", level, name)
-            builder.at_most(part, unrolled, "one_axis", level, name)
+        if tiling.largest[name, (index, "spatial")] == 1:
+            continue
+        most_x, most_y = (
+            log(max(size for size in space.extents(name) if size <= limit))
+            for limit in space.accelerator.levels[index].fanout
+        )
+        unrolled, part = tiling.log_loop(name, index, "spatial"), builder.variable("along_x", level, name)
+        builder.at_most(part, unrolled, "one_axis", level, name)
+        for on_x in sides:
             builder.at_most(part, most_x * on_x[name], "one_axis", level, name, "X")
             builder.at_most(unrolled - part, most_y * (1 - on_x[name]), "one_axis", level, name, "Y")
-            parts.append(part)
+        parts.append(part)
     return total(parts)
+
+
+def _sides(tiling: Tiling, rule: Split) -> dict[str, Linear]:
+    """For each dimension, a binary that is on if the rule's permutation has it before the split."""
+    builder = tiling.builder
+    unlisted = [name for name in tiling.space.sizes if name not in rule.order]
+    on_x = {name: builder.binary("on_x", rule.level, name) for name in [*rule.order, *unlisted]}
+    for earlier, later in [*pairwise(rule.order), *product(rule.order[-1:], unlisted)]:
+        builder.at_least(on_x[earlier], on_x[later], "spatial_order", rule.level, earlier, later)
+    if rule.split is not None:
+        builder.equal(total(on_x.values()), min(rule.split, len(on_x)), "split", rule.level)
+    return on_x

@@ -84,7 +84,7 @@ class Reuse:
         )
 
     def _add_stay(self, tensor: Tensor, order: LevelOrder) -> None:
-        """A binary that is on if no loop of this level moves the tensor, and a level beneath gains by that."""
+        """A binary that is on if no loop of this level moves the tensor, and a level beneath gains by it."""
         tiling, builder, index = self._tiling, self._tiling.builder, order.index
         seen_by, slot, where = self._seen_by(tensor, index), order.slot, (tiling.names[index], tensor.name)
         moving = [name for name in order.dimensions if name in tensor.dimensions]

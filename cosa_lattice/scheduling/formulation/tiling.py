@@ -119,10 +119,10 @@ class Tiling:
             return self.builder.binary("keep", self.names[index], tensor.name)
         if not choices:
             self.builder.impossible("keep", self.names[index], tensor.name)
-        return int(True in choices)
+        return int(self.may_keep(tensor, index))
 
     def may_keep(self, tensor: Tensor, index: int) -> bool:
-        return True in self.space.keep_choices(tensor, index)
+        return index == 0 or True in self.space.keep_choices(tensor, index)
 
     def _log_loop(self, dimension: str, index: int, kind: LoopKind) -> Linear:
         return total(log(power.prime) * power.count for power in self.powers[dimension, (index, kind)])
@@ -170,7 +170,7 @@ class Tiling:
     def product_fits(
         self, dimensions: Sequence[str], slots: list[Slot], limit: float, family: str, *index: object
     ) -> None:
-        """Whole primes seldom fill `limit`: their counts lie within a mix of the products that fit."""
+        """Primes seldom fill `limit`: their counts lie within a mix of products that fit."""
         powers = [power for name in dimensions for slot in slots for power in self.powers[name, slot]]
         primes = sum((self.space.primes(name) for name in dimensions), Counter())
         primes = Counter(

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint wheel-check bench clean
+
+demo: $(VENV)/has-package
+	$(BIN)/cosa-lattice schedule simba resnet50
+	$(BIN)/cosa-lattice allocate mpcx-batch
+
+test: $(VENV)/has-tools
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --nbmake tests notebooks
+
+lint: $(VENV)/has-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check: $(VENV)/has-tools
+	.ci/wheel-check $(abspath $(BIN))/python
+
+# One benchmark alone: make bench BENCH=scheduling_speed
+BENCH ?= scheduling_speed scheduling_quality padding zigzag allocation_speed allocation_alibaba sweep reading
+bench: $(VENV)/has-tools
+	$(BIN)/python -m compileall -q cosa_lattice
+	for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py || exit 1; done
+
+clean:
+	rm -rf .venv .venv-pulp4 dist
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-package: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/has-tools: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@ $(VENV)/has-package

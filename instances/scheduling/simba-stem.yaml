@@ -1,0 +1,12 @@
+# ResNet-50's first layer on Simba
+accelerator:
+  levels:
+    - {name: DRAM, dram: true, word_bits: 8, block: 64, read_bandwidth: 10, write_bandwidth: 10}
+    - {name: GlobalBuffer, capacity: 64 KiB, word_bits: 8, block: 8, fanout: 16, keeps: [Inputs, Outputs]}
+    - {name: InputBuffer, capacity: 4 KiB, word_bits: 8, block: 8, fanout: 8, keeps: [Inputs]}
+    - {name: WeightBuffer, capacity: 16 KiB, word_bits: 8, block: 8, keeps: [Weights]}
+    - {name: AccumulationBuffer, capacity: 64 words, word_bits: 24, cluster: 8, fanout: 8, keeps: [Outputs]}
+    - {name: Registers, capacity: 1 B, word_bits: 8, cluster: 64, keeps: [Weights]}
+  mac: {word_bits: 8}
+layers:
+  - {name: stem, conv: {C: 3, K: 64, P: 112, Q: 112, R: 7, S: 7, stride: 2}}

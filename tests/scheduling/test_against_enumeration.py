@@ -1,0 +1,151 @@
+"""The bound is never above the true optimum, and a gap of 0 reaches it."""
+
+import math
+from dataclasses import replace
+from functools import cache
+from itertools import dropwhile, permutations, product
+
+import pytest
+from tiny_problems import every_cost, every_mapping, random_problem, tensor
+
+from cosa_lattice.scheduling.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.constraints import Factor, Split
+from cosa_lattice.scheduling.cost import cost_of
+from cosa_lattice.scheduling.formulation.cosa import Cosa
+from cosa_lattice.scheduling.legality import allowed, follows
+from cosa_lattice.scheduling.options import Options
+from cosa_lattice.scheduling.orders import patterns
+from cosa_lattice.scheduling.padding import padded_space
+from cosa_lattice.scheduling.solve import formulate, schedule_layer
+from cosa_lattice.scheduling.space import Space
+from cosa_lattice.scheduling.workload import Workload
+
+RANKS = {"edp": lambda e, c: (e * c,), "energy": lambda e, c: (e, c), "latency": lambda e, c: (c, e)}
+NOISE = 1 + 1e-9
+
+
+@cache
+def problem(seed):
+    accelerator, layer = random_problem(seed, most_mappings=1500)
+    return accelerator, layer, every_cost(accelerator, layer)
+
+
+def figures(result):
+    return result.cost.energy_pj, result.cost.cycles
+
+
+@pytest.mark.parametrize("seed", range(70))
+def test_gap_0_reaches_the_optimum_and_breaks_its_ties(seed):
+    accelerator, layer, costs = problem(seed)
+    for objective, rank in RANKS.items():
+        result = schedule_layer(accelerator, layer, Options(objective, gap=0))
+        if not costs:
+            assert (result.status, result.mapping) == ("infeasible", None)
+            assert result.reason
+            return
+        best = min(rank(*cost) for cost in costs)
+        assert result.status == "optimal"
+        assert allowed(Space(accelerator, layer), result.mapping)
+        assert rank(*figures(result)) == pytest.approx(best, rel=1e-9)
+        assert result.bound == pytest.approx(best[0], rel=1e-9)
+
+
+def test_two_splits_at_one_level_each_hold_by_themselves():
+    splits = (Split("L0", ("M",), 2), Split("L0", ("M",), 3))
+    accelerator = Accelerator("row", (Level("L0", fanout=(4, 1)),), constraints=splits)
+    layer = Workload("gemm", {"M": 4, "N": 3, "K": 5}, (tensor("A", "M", "K"),), tensor("C", "M", "N"))
+    assert schedule_layer(accelerator, layer, Options("latency")).cost.cycles == 15
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_wider_gap_or_no_time_leaves_the_bound_true(seed):
+    accelerator, layer, costs = problem(seed)
+    for options in (
+        Options(),
+        Options("energy", gap=0.2),
+        Options("latency", gap=0.3),
+        Options(time_limit=1e-6),
+    ):
+        result = schedule_layer(accelerator, layer, options)
+        if not costs:
+            assert result.mapping is None
+            continue
+        assert result.status != "infeasible"
+        assert result.bound <= min(RANKS[options.objective](*cost)[0] for cost in costs) * NOISE
+        assert result.status != "optimal" or result.gap <= options.target_gap
+        assert options.time_limit or result.status == "optimal"
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_front_and_the_budgets(seed):
+    accelerator, layer, costs = problem(seed)
+    front = sorted(
+        (cost for cost in costs if not any(e <= cost[0] and c <= cost[1] for e, c in costs - {cost})),
+        reverse=True,
+    )
+    result = schedule_layer(accelerator, layer, Options(gap=0, pareto=True))
+    assert [figures(point) for point in result.front] == [pytest.approx(cost) for cost in front]
+    for energy, cycles in front[:2]:
+        within = schedule_layer(accelerator, layer, Options("latency", gap=0, max_energy=energy * NOISE))
+        assert figures(within) == pytest.approx((energy, cycles))
+        too_tight = Options("edp", max_cycles=cycles, max_energy=energy * 0.999)
+        assert schedule_layer(accelerator, layer, too_tight).status == "infeasible"
+
+
+@pytest.mark.parametrize("seed", range(100, 115))
+def test_padding_reaches_the_best_of_its_sizes(seed):
+    accelerator, layer = random_problem(seed, most_mappings=150)
+    unbound = tuple(rule for rule in accelerator.constraints if not isinstance(rule, Factor))
+    accelerator = replace(accelerator, constraints=unbound)
+    choices = padded_space(Space(accelerator, layer)).sizes
+    padded = (
+        replace(layer, sizes=dict(zip(choices, sizes, strict=True))) for sizes in product(*choices.values())
+    )
+    best = min((e * c for each in padded for e, c in every_cost(accelerator, each)), default=None)
+    assert schedule_layer(accelerator, layer, Options(gap=0, pad=True)).objective_value == pytest.approx(best)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_users_row_is_obeyed_and_the_rest_is_still_searched(seed):
+    accelerator, layer, _ = problem(seed)
+    dimension, level = next(iter(layer.sizes)), accelerator.levels[0].name
+    model = formulate(accelerator, layer, Options(gap=0))
+    model.solve()
+    model.problem += model.log_factor(level, dimension) >= math.log(2)
+    mappings = [
+        each for each in every_mapping(accelerator, layer) if dimension in dict(each.levels[0].temporal)
+    ]
+    best = min((cost_of(accelerator, layer, mapping).edp for mapping in mappings), default=None)
+    assert model.solve().objective_value == pytest.approx(best)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_cosas_objective_reaches_its_optimum(seed):
+    accelerator, layer, _ = problem(seed)
+    weights = (0.1, 10, 1) if seed % 2 else (1, 0.5, 2)
+    model = Cosa(Space(accelerator, layer), weights)
+    best = min(map(model.value, every_mapping(model.space.accelerator, layer)), default=None)
+    result = schedule_layer(accelerator, layer, Options("cosa", weights=weights))
+    assert result.status == ("infeasible" if best is None else "optimal")
+    assert (result.objective_value, result.bound) == (pytest.approx(best), pytest.approx(best))
+
+
+@pytest.mark.parametrize("prescribed", [[], ["JK"], ["LIJK"], ["IK", "IKL"], ["IJ", "KJ"]])
+def test_some_pattern_matches_or_beats_every_order(prescribed):
+    moves = {"A": frozenset("IKL"), "B": frozenset("KJ"), "C": frozenset("LJ"), "O": frozenset("IJ")}
+    prescribed = [tuple(order) for order in prescribed]
+    found = patterns("IJKL", moves, frozenset("IK"), prescribed)
+
+    def obeys(loops):
+        return all(follows(list(loops), order) for order in prescribed)
+
+    assert all(obeys([name for name in each.order if name not in each.absent]) for each in found)
+    for loops in filter(obeys, (order for count in range(1, 5) for order in permutations("IJKL", count))):
+        moved = {name: set(dropwhile(lambda d, by=by: d not in by, loops)) for name, by in moves.items()}
+        free = {(name, loop) for name in moves for loop in loops if loop not in moved[name]}
+        assert any(
+            each.absent.isdisjoint(loops)
+            and each.free >= free
+            and (loops[0] not in "IK" or each.slides == loops[0])
+            for each in found
+        )
