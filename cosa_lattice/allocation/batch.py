@@ -217,12 +217,6 @@ class Batch:
     def devices(self, demand: Demand) -> Fraction:
         return sum((self.size(piece) * count for piece, count in demand.counts.items()), Fraction(0))
 
-    def domains(self, within: str | None) -> list[str | None]:
-        """The values of a label, in node order. With no label, the whole cluster is one domain."""
-        if within is None:
-            return [None]
-        return list(dict.fromkeys(kind.labels[within] for kind in self.kinds if within in kind.labels))
-
 
 def _demand_key(request: Request) -> object:
     return request.need, frozenset(request.resources.items()), request.gang, request.within

@@ -12,12 +12,14 @@ from cosa_lattice.allocation.scope import Scope
 from cosa_lattice.budget import Budget
 from cosa_lattice.milp.growing import Vertex
 
-BRANCHES = 300
+BRANCHES = 100
 
 
 class ExactPricer:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
+        self.work = 0
+        """The squares of the sizes of the models solved so far, summed."""
         self._programs: dict[int, PoolProgram] = {}
         self._number = {piece: number for number, piece in enumerate(scope.pieces)}
 
@@ -36,6 +38,7 @@ class ExactPricer:
             if not terms:
                 continue
             outcome = program.maximise(expression(terms), budget, nodes=BRANCHES)
+            self.work += program.problem.numVariables() ** 2
             if outcome.bound is None:
                 return None, columns
             bound += len(nodes) * (max(outcome.bound, 0) + 1e-6)

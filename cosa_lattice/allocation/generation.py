@@ -105,19 +105,21 @@ class Generator:
         gainful = best[gains.ravel()[best] > 1e-7]
         return [(int(sites[fill]), self.pricer.configuration(taken[fill])) for fill in gainful]
 
-    def dives(self, aim: Aim, master: Master, vertex: Vertex, budget: Budget) -> Iterator[Solution]:
+    def dives(
+        self, aim: Aim, master: Master, vertex: Vertex, budget: Budget, work: float
+    ) -> Iterator[Solution]:
         """A dive. While rounding has let a floor slip, more follow, each over a few reopened nodes."""
         self.remember(master, vertex)
-        end = self.work + WORK
+        end = self.work + work
         best, reached = self._dive(aim, master, vertex, budget, end)
         yield self._solution(best, reached)
         for _ in range(RETRIES):
-            if best.shortfall(reached) < WHOLE or self.work > end + WORK:
+            if best.shortfall(reached) < WHOLE or self.work > end + work:
                 return
             master = self.master(aim, self._reopened(best.remainder))
             if (start := self.converge(master, budget, 3 * ROUNDS_IN_A_DIVE)) is None:
                 return
-            master, found = self._dive(aim, master, start, budget, end + WORK)
+            master, found = self._dive(aim, master, start, budget, end + work)
             if found.objective > reached.objective + WHOLE:
                 best, reached = master, found
                 yield self._solution(best, reached)

@@ -18,7 +18,7 @@ class Incumbent:
     """`bounds[k]` holds for goal k in any plan that is best in the strict order of the goals."""
 
     def __init__(self, scope: Scope, policy: Policy, fifo: Draft, gap: float, ties: bool) -> None:
-        self.scope, self.batch, self.gap = scope, scope.batch, gap
+        self.scope, self.batch, self.gap, self.ties = scope, scope.batch, gap, ties
         goals = goals_of(policy, scope.batch, scope.order)
         self.decisive = max((index + 1 for index, goal in enumerate(goals) if goal.first), default=0)
         """How many goals must be proved for the plan to be called optimal."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from cosa_lattice.allocation import greedy
+from cosa_lattice.allocation.apart import Apart, comes_apart
 from cosa_lattice.allocation.assemble import Answer
 from cosa_lattice.allocation.batch import Draft
 from cosa_lattice.allocation.configurations import ConfigurationProgram
@@ -40,18 +42,24 @@ def optimise(
     order: Order, fifo: Draft, policy: Policy, budget: Budget, gap: float = 0.0, ties: bool = True
 ) -> Answer:
     """Without `ties`, the goals after the first are not pursued."""
-    scope = Scope(order)
-    best = Incumbent(scope, policy, fifo, gap, ties)
+    best = Incumbent(Scope(order), policy, fifo, gap, ties)
+    return _search(best, fifo, policy, budget, leftovers=ties and policy != "height")
+
+
+def _search(best: Incumbent, fifo: Draft, policy: Policy, budget: Budget, leftovers: bool) -> Answer:
+    scope = best.scope
     small = len(scope.batch.requests) * len(scope.batch.sites) <= MOST_FOR_BEST_FIT
     plans = _greedy_plans(best, small, budget)
     starts = [fifo, *itertools.islice(plans, 1)]
-    if not scope.seats or budget.over or (best.settled and not ties):
+    if not scope.seats or budget.over or (best.settled and not leftovers):
         return best.answer()
     if len(scope.survey.sites) * len(scope.pieces) > MOST_PAIRS:
         return best.answer()
     try:
-        menu = full_menu(scope, ties and policy != "height", budget)
+        menu = full_menu(scope, leftovers, budget)
     except SearchLimit:
+        if comes_apart(scope.batch) and not best.settled:
+            return _device_by_device(best, fifo, policy, budget)
         starts += plans
         if not best.settled and not budget.over:
             from cosa_lattice.allocation.unlisted import Unlisted
@@ -60,6 +68,14 @@ def optimise(
     else:
         solve_listed(best, menu, budget)
     return best.answer()
+
+
+def _device_by_device(best: Incumbent, fifo: Draft, policy: Policy, budget: Budget) -> Answer:
+    apart = Apart(best.scope.order)
+    inner = Incumbent(Scope(apart.order), policy, apart.split(fifo), best.gap, best.ties)
+    inner.offer(apart.split(best.draft))
+    answer = _search(inner, apart.split(fifo), policy, budget, leftovers=False)
+    return replace(answer, draft=apart.join(answer.draft))
 
 
 def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -118,6 +119,10 @@ def _cut_from_paths(hardware: Hardware, state: State, asks: list[Ask], effort: i
 
 def _fill_bins(rooms: Sequence[int], sizes: Sequence[int], effort: int) -> list[int] | None:
     smallest, slack = min(sizes), sum(rooms) - sum(sizes)
+    if slack < 0:
+        return None
+    if chosen := _best_fit(rooms, sizes):
+        return chosen
 
     def moves(level: int, now: State) -> Iterator[tuple[int, State]]:
         if sum(room for room in now if room < smallest) <= slack:
@@ -126,6 +131,18 @@ def _fill_bins(rooms: Sequence[int], sizes: Sequence[int], effort: int) -> list[
                 yield index, (*now[:index], room - sizes[level], *now[index + 1 :])
 
     return backtrack(tuple(rooms), len(sizes), moves, _in_any_order, Steps(effort + len(sizes)))
+
+
+def _best_fit(rooms: Sequence[int], sizes: Sequence[int]) -> list[int] | None:
+    """The first descent of the search, without its cost."""
+    bins, chosen = sorted((room, index) for index, room in enumerate(rooms) if room), []
+    for size in sizes:
+        if (place := bisect.bisect_left(bins, (size, 0))) == len(bins):
+            return None
+        room, index = bins.pop(place)
+        bisect.insort(bins, (room - size, index))
+        chosen.append(index)
+    return chosen
 
 
 def _in_any_order(level: int, state: State) -> State:

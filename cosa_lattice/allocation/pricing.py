@@ -132,7 +132,7 @@ class _Fills:
             asks, opened = self.held.get(row, ((), 0))
             more = tuple(sorted((*asks, ask), key=attrgetter("rank")))
             now = _opened_by_slices(site.kind.hardware, site.state, more)
-            self.work += 300 + 100 * len(more)
+            self.work += 300 + 200 * len(more)
             accepted[place] = now is not None and now - opened + ask.size <= self.free[row]
             if now is not None and accepted[place]:
                 self.held[row] = more, now

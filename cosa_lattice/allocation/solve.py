@@ -38,7 +38,9 @@ def allocate(
         if method == "milp":
             from cosa_lattice.allocation.optimise import optimise
 
-            answer = optimise(order, fifo, policy, budget, gap)
+            # Checking and explaining the plan will take about as long as all that came before.
+            search = budget.part(at_most=max(budget.remaining - budget.elapsed, budget.remaining / 2))
+            answer = optimise(order, fifo, policy, search, gap)
         else:
             answer = Answer(fifo if method == "fifo" else greedy.ranked(batch, order))
         if export is not None:

@@ -23,6 +23,7 @@ TINY, SMALL, MEDIUM = 150, 600, 2500
 """Sizes of the exact model, in pairs of a node and a piece that it could hold."""
 MOST_POOLED_HOLDINGS = 200_000
 MOST_EXACT_PRICINGS = 200
+MOST_PRICING_WORK = 500_000
 MOST_RELAXATIONS = 8
 BRANCHING = 100_000
 """Branches times the size of the model."""
@@ -55,7 +56,7 @@ class Unlisted:
     def _steps(self, index: int) -> list[Callable[[int], None]]:
         """Cheapest first. Each may raise the plan or lower the bound, and the two may then meet."""
         if self.size <= TINY:
-            return [self._branch, self._dive, self._choose_among_columns, self._price_exactly]
+            return [self._relax, self._dive, self._branch, self._choose_among_columns, self._price_exactly]
         if index == self.best.decisive and self.size > MEDIUM and "generator" not in vars(self):
             return [self._dive, self._choose_among_columns]
         if index >= self.best.decisive:
@@ -105,11 +106,12 @@ class Unlisted:
 
     def _dive(self, index: int) -> None:
         generator, aim = self.generator, self._aim(index)
-        if generator.work < 3 * WORK:
+        work = WORK if index < self.best.decisive else WORK / 8
+        if generator.work < (2 * WORK if index < self.best.decisive else WORK / 2):
             generator.learn(solution_of(self.scope.batch, self.best.draft))
             master = generator.master(aim)
-            if vertex := generator.converge(master, self.budget.part(0.5)):
-                for solution in generator.dives(aim, master, vertex, self.budget):
+            if vertex := generator.converge(master, self.budget.part(0.5), work=work):
+                for solution in generator.dives(aim, master, vertex, self.budget, work):
                     self.best.offer_solution(solution)
                     if self.best.closed(index):
                         break
@@ -159,7 +161,7 @@ class Unlisted:
             self._pricings_left -= sites
             bound, columns = pricer.price(master, vertex, time)
             self.best.limit(index, bound)
-            if not master.add(columns):
+            if not master.add(columns) or pricer.work > MOST_PRICING_WORK:
                 break
         self.generator.columns.update(master.columns)
 
@@ -178,7 +180,7 @@ class Unlisted:
             program.problem += total <= best.bounds[index] / best.goals[index].divisor + 1e-6, "known_bound.0"
         start = program.start(solution_of(self.scope.batch, best.draft))
         time = self.budget.part(at_most=LONGEST_SOLVE)
-        nodes = branching // max(self.size, 20)
+        nodes = branching // max(program.problem.numVariables(), 20)
         outcome = program.maximise(
             total, time, nodes=nodes, gap=best.gap_for(index), start=start, options=LIGHT
         )

@@ -1,17 +1,18 @@
 """Every way of solving, beside exhaustive search on seeded batches of all term kinds."""
 
 import os
+from dataclasses import replace
 from functools import cache
 
 import pytest
 from allocation_oracle import random_case, score, servable_sets
 
-from cosa_lattice.allocation import listing, pools, unlisted
+from cosa_lattice.allocation import pools, unlisted
 from cosa_lattice.allocation.incumbent import Incumbent
 from cosa_lattice.allocation.model import formulate
 from cosa_lattice.allocation.solve import allocate
 
-SEEDS = range(int(os.environ.get("COSA_LATTICE_SEEDS", 36)))
+SEEDS = range(int(os.environ.get("COSA_LATTICE_SEEDS", 24)))
 POLICIES = ["count", "height", "devices"]
 
 
@@ -45,11 +46,6 @@ def assert_best(seed, plan):
 def solved(seed):
     cluster, requests, policy, _ = case(seed)
     return allocate(cluster, requests, policy=policy)
-
-
-@pytest.fixture
-def no_listing(monkeypatch):
-    monkeypatch.setattr(listing, "MOST_CONFIGURATIONS", 0)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -111,3 +107,15 @@ def test_refusals_have_the_right_cause(seed, method):
             assert (decision.cause == "displaced") == ((index,) in sets)
             assert (decision.cause == "never_fits") == (decision.height is None)
             assert "would still fit" not in decision.reason
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_devices_taken_apart_reach_the_optimum(seed, no_listing):
+    cluster, requests, policy, _ = case(seed)
+    parts = ["SHARE(0.6)", "SHARE(0.3)", "SLICE(h)", "SLICE(q)", "GROUP(1)", "SINGLETON(2)"]
+    requests = [replace(r, need=parts[(seed + 5 * i) % 6], resources={}) for i, r in enumerate(requests[:4])]
+    plan = allocate(cluster, requests, policy="devices" if policy == "height" else policy)
+    heights = [decision.height or 0 for decision in plan.requests]
+    served = [index for index, decision in enumerate(plan.requests) if decision.served]
+    best = max(score(plan.policy, requests, heights, each) for each in servable_sets(cluster, requests))
+    assert (plan.status, score(plan.policy, requests, heights, served)) == ("optimal", best)

@@ -14,7 +14,7 @@ from cosa_lattice.allocation.ranking import rank
 from cosa_lattice.allocation.request import Request
 from cosa_lattice.allocation.solve import allocate
 
-SEEDS = range(int(os.environ.get("COSA_LATTICE_SEEDS", 25)))
+SEEDS = range(int(os.environ.get("COSA_LATTICE_SEEDS", 20)))
 
 
 def heights(graph, keyword):

@@ -71,23 +71,23 @@ def test_large_nodes_are_filled(graph):
 def triplets(count):
     """Shares that fill every device in threes, which no greedy method finds."""
     chance, shares = random.Random(0), []
-    for _ in range(2 * count):
+    for _ in range(count):
         first, second = chance.randint(36, 48), chance.randint(25, 27)
         shares += [first, second, 100 - first - second]
     chance.shuffle(shares)
-    nodes = [cl.Node(f"n{index}", 2) for index in range(count)]
+    nodes = [cl.Node(f"n{index}", 1) for index in range(count)]
     return nodes, [cl.Request(f"r{index}", f"SHARE(0.{share})") for index, share in enumerate(shares)]
 
 
-def test_generated_columns_fill_many_nodes_and_do_so_alike_each_time():
-    nodes, requests = triplets(40)
+def test_generated_columns_fill_many_nodes_and_do_so_alike_each_time(no_listing):
+    nodes, requests = triplets(80)
     plan = cl.allocate(nodes, requests, policy="devices")
     assert (plan.status, plan.objective_value) == ("optimal", 80)
     assert plan.fifo.objective_value < 80
     assert cl.allocate(nodes, requests, policy="devices").requests == plan.requests
 
 
-def test_ctrl_c_in_a_dive_keeps_a_legal_plan(monkeypatch):
+def test_ctrl_c_in_a_dive_keeps_a_legal_plan(no_listing, monkeypatch):
     fix_nodes = generation.Generator._fix_nodes
 
     def interrupted(*arguments):
@@ -95,13 +95,13 @@ def test_ctrl_c_in_a_dive_keeps_a_legal_plan(monkeypatch):
         return fix_nodes(*arguments)
 
     monkeypatch.setattr(generation.Generator, "_fix_nodes", interrupted)
-    plan = cl.allocate(*triplets(40), policy="devices")
+    plan = cl.allocate(*triplets(80), policy="devices")
     assert plan.interrupted
     assert plan.fifo.objective_value <= plan.objective_value <= plan.bound == 80
 
 
-def test_a_gap_is_honoured_and_reported():
-    plan = cl.allocate(*triplets(40), policy="devices", gap=0.2)
+def test_a_gap_is_honoured_and_reported(no_listing):
+    plan = cl.allocate(*triplets(80), policy="devices", gap=0.2)
     assert plan.status == "optimal"
     assert plan.bound == 80
     assert plan.gap <= 0.2
