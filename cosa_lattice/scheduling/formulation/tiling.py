@@ -151,7 +151,7 @@ class Tiling:
         *,
         always: bool,
     ) -> None:
-        """The loops in `slots` multiply to the size of the chosen option. Unless `always`, there may be none."""
+        """The loops in `slots` multiply to the chosen option's size. Unless `always`, none need be chosen."""
         chosen = total(on for _, on in options)
         for prime, repeats in self.space.primes(dimension).items():
             count = total(
