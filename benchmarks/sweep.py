@@ -18,10 +18,10 @@ PROBLEM = """
 accelerator:
   levels:
     - {name: DRAM, dram: true}
-    - {name: Buffer, capacity: 1 KiB, fanout: 16}
+    - {name: Buffer, capacity: 1 KiB, keeps: [A, B, C]}
 layers:
-  - {name: a, einsum: "C[m,n] += A[m,k] * B[k,n]", sizes: {m: 32, n: 16, k: 16}}
-  - {name: b, einsum: "C[m,n] += A[m,k] * B[k,n]", sizes: {m: 12, n: 24, k: 8}}
+  - {name: a, einsum: "C[m,n] += A[m,k] * B[k,n]", sizes: {m: 16, n: 8, k: 8}}
+  - {name: b, einsum: "C[m,n] += A[m,k] * B[k,n]", sizes: {m: 8, n: 8, k: 4}}
 """
 SOLVES_FOR_EACH_CAPACITY = 50
 

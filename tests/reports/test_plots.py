@@ -86,7 +86,7 @@ def test_the_front_of_a_layer_and_of_a_sweep(ax):
     ax = cl.plot_sweep(swept, canvas.offscreen_axes())
     assert ax.lines[0].get_xydata().tolist() == [[2, 8 * 301]]
     assert ax.collections[1].get_offsets().tolist() == [[24, 8 * 301]]
-    assert [text.get_text() for text in ax.texts] == ["12 (+1 equal)"]
+    assert [text.get_text() for text in ax.texts] == ["12 (+1 equal)", "1"]
 
 
 def test_failures_are_in_per_cent(ax):

@@ -20,11 +20,17 @@ _Box = tuple[float, float, float, float]
 _TEXT = POINTS - 1
 _CHARACTER = 0.64 * _TEXT
 _MARKER_RADIUS = 4.0
-_DISTANCES = (6, 15, 27, 40)
-_SIDES = ((1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
+_DISTANCES = (11, 20, 30, 42)
+ANY_SIDE = ((1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
+LEFT_OR_BELOW = ((-1, -1), (-1, 0), (0, -1))
 
 
-def label_apart(ax: Axes, labels: Sequence[tuple[Spot, str]], others: Iterable[Spot] = ()) -> None:
+def label_apart(
+    ax: Axes,
+    labels: Sequence[tuple[Spot, str]],
+    others: Iterable[Spot] = (),
+    sides: Sequence[tuple[int, int]] = ANY_SIDE,
+) -> None:
     """Labels each spot that has room clear of labels, markers and lines. Earlier ones choose first."""
     settle(ax)
     width, height = size_in_points(ax)
@@ -39,16 +45,15 @@ def label_apart(ax: Axes, labels: Sequence[tuple[Spot, str]], others: Iterable[S
     for line in ax.lines:
         corners = (position(corner) for corner, _ in line.get_path().iter_segments(simplify=False))
         taken += (box for start, end in pairwise(corners) for box in _along(start, end))
-    texts: list[_Box] = []
+    labelled: list[_Box] = []
     for spot, text in labels:
         x, y = position(spot)
-        for distance, (across, up) in product(_DISTANCES, _SIDES):
+        for distance, (across, up) in product(_DISTANCES, sides):
             anchor = x + across * distance, y + up * distance
             box, leader = _text_box(anchor, across, up, len(text)), list(_along((x, y), anchor))
             inside = box[0] >= 2 and box[1] >= 2 and box[2] <= width and box[3] <= height
-            if inside and _clear([box], taken) and _clear([box, *leader], texts):
-                texts.append(box)
-                taken += leader
+            if inside and _clear([box], taken) and _clear([box, *leader[2:]], labelled):
+                labelled += [box, *(_around(each[:2], 1.5) for each in leader[2:])]
                 _annotate(ax, spot, text, distance, across, up)
                 break
 
@@ -86,6 +91,6 @@ def _annotate(ax: Axes, spot: Spot, text: str, distance: float, across: int, up:
         va=("top", "center", "bottom")[up + 1],
         fontsize=_TEXT,
         color=INK,
-        arrowprops={**leader, "patchA": None} if distance > _DISTANCES[0] else None,
+        arrowprops={**leader, "patchA": None},
         in_layout=False,
     )

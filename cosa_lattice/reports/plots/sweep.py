@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from cosa_lattice.reports.figures import counted
 from cosa_lattice.reports.plots import canvas
-from cosa_lattice.reports.plots.labels import label_apart
+from cosa_lattice.reports.plots.labels import ANY_SIDE, LEFT_OR_BELOW, label_apart
 from cosa_lattice.reports.plots.scatter import Spot, cost_axes
 from cosa_lattice.sweeps.results import Point, Sweep
 
@@ -20,7 +21,7 @@ _MOST_LABELS = 14
 
 
 def plot_sweep(sweep: Sweep, ax: Axes | None = None) -> Axes:
-    """Each design's energy against its cycles. Designs on the front are labelled with their values."""
+    """Each design's energy against its cycles. Labels go to the front, and then to the least EDP."""
     front = sweep.front
     if not front:
         return canvas.nothing(ax, "Pareto front", "No design has a mapping for every layer.")
@@ -28,18 +29,24 @@ def plot_sweep(sweep: Sweep, ax: Axes | None = None) -> Axes:
     aside = f" ({missing:,} with no result)" if missing else ""
     ax = canvas.prepared(ax, f"Pareto front of {counted(len(sweep.points), 'design')}{aside}", 4.8)
     tied: dict[Spot, list[Point]] = {}
-    for point in front:
-        tied.setdefault(_spot(point), []).append(point)
-    beaten = sorted({_spot(point) for point in sweep.points if point.cycles and not point.pareto})
-    best = min(tied, key=lambda spot: spot[0] * spot[1])
-    entries = _draw(ax, list(tied), beaten, best)
-    cost_axes(ax, [*tied, *beaten])
+    for point in sweep.points:
+        if point.cycles is not None:
+            tied.setdefault(_spot(point), []).append(point)
+    spots = list(dict.fromkeys(map(_spot, front)))
+    beaten = sorted(tied.keys() - spots, key=lambda spot: (math.prod(spot), spot))
+    best = min(spots, key=math.prod)
+    entries = _draw(ax, spots, beaten, best)
+    cost_axes(ax, list(tied))
+    ax.set_xmargin(0.2 if len(beaten) > _MOST_AVOIDED else 0.12)
     keys = "".join(f"\n{canvas.name(name, 36)}" for name in sweep.varied)
     canvas.legend(ax, entries, title=f"Labels give, in order:{keys}\n")
-    spots = list(tied)
-    labelled = dict.fromkeys((best, spots[0], spots[-1], *spots[:: -(-len(spots) // _MOST_LABELS)]))
-    avoided = [*spots, *(beaten if len(beaten) <= _MOST_AVOIDED else ())]
-    label_apart(ax, [(spot, _label(tied[spot])) for spot in labelled], avoided)
+    spread = spots[:: math.ceil(len(spots) / _MOST_LABELS)]
+    few = beaten if len(beaten) <= _MOST_AVOIDED else []
+    labelled = list(dict.fromkeys((best, spots[0], spots[-1], *spread, *few)))[:_MOST_LABELS]
+    avoided = [*spots[:: math.ceil(len(spots) / _MOST_AVOIDED)], *few]
+    # Where there are too many designs to avoid each, labels keep to the side of the front that has none.
+    sides = ANY_SIDE if few == beaten else LEFT_OR_BELOW
+    label_apart(ax, [(spot, _label(tied[spot])) for spot in labelled], avoided, sides)
     return ax
 
 
