@@ -48,7 +48,7 @@ def compare(title, nodes, requests):
         plan, seconds, megabytes = run_command(
             "allocate", nodes, requests, "--method", method, "--policy", policy
         )
-        used = 100 * plan["summary"]["capacity_used"] / plan["summary"]["capacity"]
+        used = 100 * plan["capacity_used"] / plan["capacity"]
         proof = f"{plan['bound']:10g}{100 * plan['gap']:7.3f}" if method == "milp" else " " * 17
         label = f"milp {policy}" if method == "milp" else method
         print(
