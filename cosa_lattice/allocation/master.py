@@ -82,8 +82,8 @@ class Master:
             kind: [self.rows.get((p, p.domain(kind)), 0) if p.accepts(kind) else 0 for p in scope.pieces]
             for kind in scope.batch.kinds
         }
-        self._piece_rows = np.array([by_kind[scope.survey.sites[s].kind] for s in self.sites], dtype=np.intp)
-        self._piece_rows.shape = (len(self.sites), len(scope.pieces))
+        rows = [by_kind[scope.survey.sites[site].kind] for site in self.sites]
+        self._piece_rows = np.array(rows, dtype=np.intp).reshape(len(self.sites), len(scope.pieces))
         wanted = np.array([self.wanted[need] for need in self.rows], dtype=float)
         self.most = np.minimum(scope.copies[self.sites], wanted[self._piece_rows])
         """By open site and piece."""

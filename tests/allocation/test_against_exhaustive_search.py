@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from functools import cache
 
+import highspy
 import pytest
 from allocation_oracle import random_case, score, servable_sets
 
@@ -119,3 +120,17 @@ def test_devices_taken_apart_reach_the_optimum(seed, no_listing):
     served = [index for index, decision in enumerate(plan.requests) if decision.served]
     best = max(score(plan.policy, requests, heights, each) for each in servable_sets(cluster, requests))
     assert (plan.status, score(plan.policy, requests, heights, served)) == ("optimal", best)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_exported_model_has_the_same_optimum(seed, tmp_path, request):
+    if seed % 2:
+        request.getfixturevalue("no_listing")
+    cluster, requests, policy, _ = case(seed)
+    plan = allocate(cluster, requests, policy=policy, export=tmp_path / "model.lp")
+    solver = highspy.Highs()
+    solver.silent()
+    solver.readModel(str(tmp_path / "model.lp"))
+    highspy.Highs.resetGlobalScheduler(True)
+    solver.run()
+    assert solver.getInfo().objective_function_value == pytest.approx(float(judged(seed, plan)[1][1]))
