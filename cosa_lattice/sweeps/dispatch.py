@@ -37,7 +37,7 @@ class Task:
 class Dispatcher:
     def __init__(self, workers: Workers, options: Options) -> None:
         self._executor, self._window, self._options = workers.executor, workers.window, options
-        self._reachable = workers.reachable
+        self._reachable, self._needs_cancelling = workers.reachable, workers.needs_cancelling
         self._running: dict[Future[Solve], Task] = {}
         self._ended: queue.SimpleQueue[Future[Solve]] = queue.SimpleQueue()
         self._breakdown: str | None = None
@@ -58,7 +58,7 @@ class Dispatcher:
         self._wait(0)
 
     def cancel(self) -> None:
-        for future in self._running:
+        for future in self._running if self._needs_cancelling else ():
             future.cancel()
 
     def _start(self, task: Task) -> None:
@@ -92,8 +92,9 @@ class Dispatcher:
         if isinstance(self._executor, ProcessPool):
             self._executor.interrupt()
             return
-        for future in [future for future in self._running if not future.done()]:
-            future.cancel()
+        unfinished = [future for future in self._running if not future.done()]
+        self.cancel()
+        for future in unfinished:
             self._running.pop(future).deliver(Solve.missing(INTERRUPTED))
 
     def _take(self, future: Future[Solve], task: Task) -> None:

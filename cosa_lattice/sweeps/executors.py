@@ -28,6 +28,7 @@ class Workers:
     executor: Executor
     window: int
     reachable: Callable[[], bool] = lambda: True
+    needs_cancelling: bool = True
 
 
 class _Here(Executor):
@@ -60,8 +61,12 @@ def workers(executor: Executor | None, scheduler: str | None, jobs: int | None) 
         client = _dask_client(scheduler)
         try:
             # A call that Dask takes while it tries to reconnect never ends, so the connection is watched.
+            # Closing the client drops all its calls at once, where cancelling takes a round trip for each.
             yield Workers(
-                client.get_executor(pure=False), jobs or _REMOTE_WINDOW, lambda: client.status == "running"
+                client.get_executor(pure=False),
+                jobs or _REMOTE_WINDOW,
+                lambda: client.status == "running",
+                needs_cancelling=False,
             )
         finally:
             with suppress(TimeoutError):

@@ -59,6 +59,12 @@ def test_more_levels_than_colours_lose_no_energy(ax):
     assert sum(bars[0].get_width() for bars in ax.containers) == 2 * sum(range(1, 10))
 
 
+def test_long_names_keep_what_tells_them_apart(ax):
+    layers = [copy(f"/encoder/layer.{n}/attention/self/query/MatMul", n) for n in (1, 2)]
+    cl.plot_energy(cl.schedule(CHIP, {"layers": layers}, jobs=1), ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["…/layer.1/…", "…/layer.2/…"]
+
+
 def test_a_layer_that_bandwidth_limits_lies_on_the_slope(copies, ax):
     cl.plot_roofline(copies, ax)
     assert ax.collections[0].get_offsets().tolist() == [[1 / 3, 8 / 3]] * 2

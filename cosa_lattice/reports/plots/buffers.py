@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cosa_lattice.reports.figures import percent, size
+from cosa_lattice.reports.figures import counted, percent, size
 from cosa_lattice.reports.plots import canvas
 from cosa_lattice.reports.plots.layers import NO_MAPPING, as_schedule, heaviest, part_shown, solved
 from cosa_lattice.scheduling.results import LayerResult, Schedule
@@ -25,7 +25,7 @@ def plot_buffers(result: Schedule | LayerResult, ax: Axes | None = None) -> Axes
     accelerator = schedule.accelerator
     rooms = {index: level.usable_bits for index, level in enumerate(accelerator.levels) if level.usable_bits}
     heads = [(accelerator.levels[index].name, size(bits)) for index, bits in rooms.items()]
-    heads.append(("Array", f"{accelerator.mac_count:,} MACs"))
+    heads.append(("Array", counted(accelerator.mac_count, "MAC")))
     shares = [
         [*(each.cost.levels[index].fullness or 0.0 for index in rooms), each.cost.utilisation]
         for each in layers

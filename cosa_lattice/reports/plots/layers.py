@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
-from cosa_lattice.reports.plots.canvas import name
+from cosa_lattice.reports.plots.canvas import LONGEST_NAME, literal, shortened
 from cosa_lattice.scheduling.cost import Cost
 from cosa_lattice.scheduling.results import LayerResult, Schedule
 
@@ -19,6 +20,7 @@ _MOST_ROWS = 48
 class Solved:
     result: LayerResult
     cost: Cost
+    name: str
 
     @property
     def count(self) -> int:
@@ -27,7 +29,7 @@ class Solved:
     @property
     def label(self) -> str:
         times = f" \N{MULTIPLICATION SIGN}{self.count:,}" if self.count > 1 else ""
-        return name(self.result.workload.name) + times
+        return literal(self.name) + times
 
 
 def as_schedule(result: Any) -> Schedule:
@@ -38,7 +40,25 @@ def as_schedule(result: Any) -> Schedule:
 
 
 def solved(schedule: Schedule) -> list[Solved]:
-    return [Solved(layer, layer.cost) for layer in schedule.layers if layer.cost]
+    names = _short_names([layer.workload.name for layer in schedule.layers])
+    named = zip(schedule.layers, names, strict=True)
+    return [Solved(layer, layer.cost, name) for layer, name in named if layer.cost]
+
+
+def _short_names(names: list[str]) -> list[str]:
+    """Long names first lose the ends that they all share, up to a slash, so that what differs stays."""
+    if len(set(names)) > 1 and max(map(len, names)) > LONGEST_NAME:
+        paths = [name.split("/") for name in names]
+        head = _shared_parts([path[:-1] for path in paths])
+        tail = _shared_parts([path[:head:-1] for path in paths])
+        names = [
+            "/".join(["…"] * bool(head) + path[head : -tail or None] + ["…"] * bool(tail)) for path in paths
+        ]
+    return [shortened(name) for name in names]
+
+
+def _shared_parts(paths: list[list[str]]) -> int:
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
 
 
 def heaviest(layers: list[Solved], weight: Callable[[Cost], float]) -> list[Solved]:

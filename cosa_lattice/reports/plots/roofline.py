@@ -44,7 +44,7 @@ def plot_roofline(result: Schedule | LayerResult, ax: Axes | None = None) -> Axe
     ax.set_ylabel("Speed (MACs a cycle)")
     ax.grid(color=canvas.RULE, linewidth=0.6)
     canvas.legend(ax, entries)
-    names = (canvas.shortened(each.result.workload.name, 20) for each in layers[:_MOST_LABELS])
+    names = (each.name for each in layers[:_MOST_LABELS])
     label_apart(ax, list(zip(spots, names, strict=False)), spots)
     return ax
 
