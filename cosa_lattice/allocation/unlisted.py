@@ -58,7 +58,7 @@ class Unlisted:
         if self.size <= TINY:
             return [self._relax, self._dive, self._branch, self._choose_among_columns, self._price_exactly]
         if index == self.best.decisive and self.size > MEDIUM and "generator" not in vars(self):
-            return [self._dive, self._choose_among_columns]
+            return [self._dive]
         if index >= self.best.decisive:
             return [self._relax, self._dive, self._choose_among_columns] if self.size <= MEDIUM else []
         return [
@@ -118,7 +118,7 @@ class Unlisted:
 
     def _choose_among_columns(self, index: int) -> None:
         """The configuration model over the known columns. Unlike a dive, it lets no earlier goal slip."""
-        if self.size > 4 * MEDIUM or self._choices_left <= 0:
+        if self.size > (4 * MEDIUM if index < self.best.decisive else 2 * SMALL) or self._choices_left <= 0:
             return
         self._choices_left -= 1
         best, plan = self.best, solution_of(self.scope.batch, self.best.draft)
