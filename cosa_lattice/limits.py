@@ -31,3 +31,8 @@ def check(count: int, limit: int, what: str, origin: Origin | None = None) -> No
     """Refuse `count` of `what` if it is past `limit`."""
     if count > limit:
         raise InputError(f"too many {what}: {count:,}, and the limit is {limit:,}", origin)
+
+
+def past(limit: int, what: str, origin: Origin) -> InputError:
+    """The refusal where counting stopped at `limit`."""
+    return InputError(f"too many {what}; the limit is {limit:,}", origin)

@@ -48,6 +48,8 @@ def number(value: Any) -> float:
 
 
 def text(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
     if not isinstance(value, str | int | float) or not (stripped := str(value).strip()):
         raise InputError(f"give some text, not {shown(value)}")
     if stripped.isprintable():

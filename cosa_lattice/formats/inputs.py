@@ -71,8 +71,9 @@ def load(*inputs: object, dims: Table[str, int] | None = None, layers: Collectio
     if found.timeloop or found.parts.keys() & {"accelerator", "layers", "constraints", "mapping"}:
         from cosa_lattice.formats import merge_scheduling as scheduling
 
-        workloads = scheduling.layers(found, layers)
-        accelerator = scheduling.accelerator(found, workloads)
+        network = scheduling.layers(found)
+        workloads = scheduling.picked(network, layers)
+        accelerator = scheduling.accelerator(found, network)
         problem |= {"layers": workloads, "accelerator": accelerator}
         try:
             problem["_mapping"] = scheduling.mapping(found, accelerator, workloads)

@@ -14,12 +14,18 @@ from cosa_lattice.formats.tree import Map, Seq
 
 _ANY_LIST = "entries in a list"
 _CHUNK = 2**20
+_LOOKS = (16, 32, 64)  # after this many chunks, so that a list far past its limit is not scanned to its end
 _NOT_STRUCTURE = bytes(byte for byte in range(ord(" "), 256) if chr(byte) not in "{}[],:")
 _KEY_OF_MARK = dict(zip("\1\2\3", limits.ENTRIES_UNDER, strict=True))
 
 
 def build(text: str, file: str) -> Any:
-    marks = "".join(_marks(text))
+    pieces = []
+    for count, piece in enumerate(_marks(text), 1):
+        pieces.append(piece)
+        if count in _LOOKS:
+            _check_lists("".join(pieces), file)
+    marks = "".join(pieces)
     _check_lists(marks, file)
     lines = iter(_object_lines(marks, file))
     try:
@@ -56,7 +62,7 @@ def _check_lists(marks: str, file: str) -> None:
             commas[-1] += len(run[0])
             what = _ANY_LIST if len(commas) == 2 else what
             if commas[-1] >= (most := limits.ENTRIES_UNDER.get(what, limits.LIST_ENTRIES)):
-                raise InputError(f"too many {what}; the limit is {most:,}", Origin(file))
+                raise limits.past(most, what, Origin(file))
         elif mark in "{[":
             commas.append(0)
         elif mark in "}]" and len(commas) > 1:

@@ -19,7 +19,7 @@ from cosa_lattice.formats.gather import Gathered, Part
 from cosa_lattice.formats.native import node as native_node
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import running as native_running
-from cosa_lattice.formats.native.copies import Copies, expanded
+from cosa_lattice.formats.native.copies import Copies, expanded, within_limit
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import did_you_mean, first_few, folded
 
@@ -34,12 +34,11 @@ _UNITS: dict[str, tuple[str, int | Fraction]] = {
 
 def cluster_and_requests(found: Gathered) -> tuple[Cluster | None, tuple[Request, ...]]:
     remarks = found.remarks
-    node_entries = list(
-        _entries(found, "nodes", lambda entry, origin: native_node.read(entry, origin, remarks))
-    )
-    request_entries = list(_entries(found, "requests", native_request.read))
-    nodes: list[Node] = expanded(node_entries, limits.NODES, "nodes")
-    requests: list[Request] = expanded(request_entries, limits.REQUESTS, "requests")
+    node_entries = _entries(found, "nodes", lambda entry, origin: native_node.read(entry, origin, remarks))
+    node_copies = within_limit(node_entries, "nodes")
+    request_copies = within_limit(_entries(found, "requests", native_request.read), "requests")
+    nodes: list[Node] = expanded(node_copies)
+    requests: list[Request] = expanded(request_copies)
     running = [
         work
         for part in found.parts["nodes"]
@@ -85,9 +84,7 @@ def _entries(found: Gathered, key: str, read: Callable[[Any, Origin], Any]) -> I
         elif isinstance(value, tuple):  # the rows of a table, already read
             yield from value
         else:
-            entries = listed(value, key, part.origin)
-            limits.check(len(entries), limits.NODES if key == "nodes" else limits.REQUESTS, key, part.origin)
-            yield from (read(entry, origin) for entry, origin in entries.located())
+            yield from (read(entry, origin) for entry, origin in listed(value, key, part.origin).located())
 
 
 def _with_topologies(nodes: list[Node], parts: list[Part], remarks: Remarks) -> list[Node]:

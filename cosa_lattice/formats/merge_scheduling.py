@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
+from cosa_lattice.formats import constraint_names
 from cosa_lattice.formats.fields import listed, one_of
 from cosa_lattice.formats.gather import Gathered
 from cosa_lattice.formats.layers import check_limits
@@ -15,20 +16,21 @@ from cosa_lattice.formats.native import accelerator as native_accelerator
 from cosa_lattice.formats.native import constraints as native_constraints
 from cosa_lattice.formats.native import layer as native_layer
 from cosa_lattice.formats.native import mapping as native_mapping
-from cosa_lattice.formats.spelling import did_you_mean
 from cosa_lattice.formats.tree import placed
 from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.constraints import Constraint, Factor, Keep, KeepOnly, Share
+from cosa_lattice.scheduling.constraints import Constraint
 from cosa_lattice.scheduling.mapping import Mapping
-from cosa_lattice.scheduling.workload import ROLES, Workload
+from cosa_lattice.scheduling.workload import Workload
 
 
-def layers(found: Gathered, names: Collection[str]) -> tuple[Workload, ...]:
+def layers(found: Gathered) -> tuple[Workload, ...]:
     read: list[Workload] = []
     for part in found.parts["layers"]:
         with placed(part.origin):
             if isinstance(part.value, Workload):
                 read.append(check_limits(part.value))
+            elif isinstance(part.value, tuple):  # the rows of a table, already read
+                read += part.value
             else:
                 read += native_layer.read(listed(part.value, "layers", part.origin), found.remarks)
             limits.check(len(read), limits.LAYERS, "layers")
@@ -38,8 +40,13 @@ def layers(found: Gathered, names: Collection[str]) -> tuple[Workload, ...]:
         counts = {Path(file).stem: n for file, n in found.occurrences.items()}
         for layer in read_layers(found.timeloop, found.remarks, bool(read)):
             read.append(check_limits(replace(layer, count=layer.count * counts.get(layer.name, 1))))
-    picked = {one_of(name, dict.fromkeys(layer.name for layer in read), "layer") for name in names}
-    return tuple(layer for layer in read if layer.name in picked or not names)
+    return tuple(read)
+
+
+def picked(workloads: tuple[Workload, ...], names: Collection[str]) -> tuple[Workload, ...]:
+    """The layers of these names, or all if there are no names."""
+    chosen = {one_of(name, dict.fromkeys(layer.name for layer in workloads), "layer") for name in names}
+    return tuple(layer for layer in workloads if layer.name in chosen or not names)
 
 
 def accelerator(found: Gathered, workloads: tuple[Workload, ...]) -> Accelerator | None:
@@ -52,7 +59,8 @@ def accelerator(found: Gathered, workloads: tuple[Workload, ...]) -> Accelerator
     design = replace(design, constraints=(*design.constraints, *_constraints(found, design, workloads)))
     native_accelerator.note_defaults(design, found.remarks)
     if workloads:
-        _warn_of_strange_names(design, workloads, found)
+        with placed(next((part.origin for part in found.parts["accelerator"]), None)):
+            return constraint_names.matched(design, workloads, found.remarks)
     return design
 
 
@@ -91,27 +99,6 @@ def _constraints(
         from cosa_lattice.formats.timeloop.reader import read_constraints
 
         yield from read_constraints(found.timeloop, design, workloads, found.remarks)
-
-
-def _warn_of_strange_names(design: Accelerator, workloads: tuple[Workload, ...], found: Gathered) -> None:
-    """A rule about a name that no layer has does nothing, which a misspelling would make silent."""
-    tensors = {tensor.name for layer in workloads for tensor in layer.tensors}.union(ROLES)
-    dimensions = {dimension for layer in workloads for dimension in layer.sizes}
-    lower_case = {name.lower() for name in tensors}
-    for rule in design.constraints:
-        named = (
-            rule.tensors
-            if isinstance(rule, KeepOnly)
-            else [rule.tensor]
-            if isinstance(rule, Keep | Share)
-            else []
-        )
-        for name in named:
-            if name.lower() not in lower_case:
-                found.remarks.warn(f"no layer has a tensor {name}.{did_you_mean(name, tensors)}", rule.origin)
-        if isinstance(rule, Factor) and rule.size != 1 and rule.dimension not in dimensions:
-            advice = did_you_mean(rule.dimension, dimensions)
-            found.remarks.warn(f"{rule}: no layer has a dimension {rule.dimension}.{advice}", rule.origin)
 
 
 def mapping(found: Gathered, design: Accelerator | None, workloads: tuple[Workload, ...]) -> Mapping | None:

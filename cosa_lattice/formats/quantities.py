@@ -11,7 +11,8 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.spelling import shown
 
-_AMOUNT = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)\s*([A-Za-z]*)")
+_NUMBER = r"[-+]?(?:[0-9]++(?:_[0-9]++)*+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
+_AMOUNT = re.compile(rf"({_NUMBER})\s*([A-Za-z]*)")
 _RATIO = re.compile(r"([0-9]+)\s*/\s*(0*[1-9][0-9]*)")
 _LARGEST = 10**30
 

@@ -10,6 +10,7 @@ import yaml
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.quantities import exact_number
 from cosa_lattice.formats.tree import Map, Seq
 
 TEMPLATE_REFUSAL = (
@@ -57,7 +58,7 @@ def _syntax_error(error: Any, lines: list[str], locate: Callable[[int], Origin])
     index = min(error.problem_mark.line, len(lines) - 1)
     line, problem = lines[index], f"this is not valid YAML: {error.problem}"
     if "nesting" in error.problem:  # libyaml looks ahead, and may meet its own limit before we meet ours
-        return InputError(f"too many levels of nesting; the limit is {limits.NESTING}", locate(index))
+        return limits.past(limits.NESTING, "levels of nesting", locate(index))
     if "{%" in line or "{{" in line:
         return InputError(TEMPLATE_REFUSAL, locate(index))
     if "\t" in line[: len(line) - len(line.lstrip())]:
@@ -71,13 +72,13 @@ def _syntax_error(error: Any, lines: list[str], locate: Callable[[int], Origin])
 
 
 def _plain_value(text: str) -> Any:
+    """A number stays text if it would lose its spelling, as the names 007 and 3_1 would."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] in "+-.0123456789" and len(text) <= limits.NUMBER_CHARACTERS:
-        if _INTEGER.fullmatch(text):
-            return int(text)
-        if _FLOAT.fullmatch(text):
-            return float(text)
+        value = int(text) if _INTEGER.fullmatch(text) else float(text) if _FLOAT.fullmatch(text) else text
+        if str(value) == text or exact_number(text) is None:
+            return value
     return text
 
 
@@ -192,6 +193,9 @@ def _refuse_cut_text(key: str, value: str, origin: Origin) -> None:
     if value.count("(") > value.count(")"):
         problem = f"inside {{ }} a comma ends the value, so {key} reads as {value}"
         raise InputError(f'{problem}; quote it: {key}: "{value},...)"', origin)
+    if not value and (key[:1].isdigit() or "(" in key):
+        problem = f"inside {{ }} a comma ends the value, so {key} is cut off from what stands before it"
+        raise InputError(f"{problem}; quote the whole text, and write numbers as 1024 or 0.5", origin)
 
 
 def _merged(entries: Map, defaults: Map, deep: bool) -> Map:

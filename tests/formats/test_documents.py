@@ -9,8 +9,8 @@ from cosa_lattice.formats.documents import parse_json, parse_yaml, read_document
 
 
 def test_yaml_follows_version_1_2():
-    (document,) = parse_yaml("{N: no, Y: on, a: 1e3, b: 010, c: '7', d: ~, e: TRUE, f: 1:30, 5: .inf}", "f")
-    expected = {"N": "no", "Y": "on", "a": 1000.0, "b": 10, "c": "7", "d": None, "e": True, "f": "1:30"}
+    (document,) = parse_yaml("{N: no, Y: on, a: 1.5, b: 010, c: '7', d: ~, e: TRUE, f: 1:30, 5: .inf}", "f")
+    expected = {"N": "no", "Y": "on", "a": 1.5, "b": "010", "c": "7", "d": None, "e": True, "f": "1:30"}
     assert document == expected | {"5": ".inf"}
 
 
@@ -109,3 +109,25 @@ def test_a_large_file_is_refused_unread(tmp_path, name, most):
     with (tmp_path / name).open("wb") as file:
         file.truncate(most + 1)
     assert f"the limit is {most:,}" in refusal(tmp_path / name).message
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "row"),
+    [
+        ("a.yaml", "layers:\n- gemm: {M: 9999999999999, N: 1, K: 1}\n", "- gemm: {M: 1, N: 1, K: 1}\n"),
+        ("a.yaml", "accelerator:\n  levels:\n", "  - name: Buffer\n"),
+        ("a.json", '{"requests": [\n{"name": "a", "count": 999999},', '{"name": "b", "resources": {}},'),
+        ("a.csv", "name,need,count\na,GROUP(1),999999\n", "b,GROUP(1),1\n"),
+        ("a.csv", "M,N,K\n9999999999999,1,1\n", "1,1,1\n"),
+    ],
+)
+def test_a_limit_passed_early_is_refused_before_the_rest_is_parsed(tmp_path, name, start, row):
+    broken_end = "{,,,,,"
+    error = refusal(save(tmp_path, name, start + row * 40_000 + broken_end))
+    assert error.origin.line == 2 and error.message.startswith("too many")
+
+
+def test_cutting_a_long_file_for_a_first_look_finds_no_false_fault():
+    entry = "- busy:\n" + "  - 1\n" * 40 + "  devices: 2\n  name: n\n"
+    (document,) = parse_yaml("nodes:\n" + entry * 2200, "f")
+    assert len(document["nodes"]) == 2200

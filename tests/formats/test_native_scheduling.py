@@ -155,11 +155,54 @@ def test_f7_missing_energies_and_bandwidths_are_noted():
     assert "a word is 8 bits" in notes
 
 
-def test_a_misspelt_tensor_or_dimension_is_warned_of(tmp_path):
-    text = SAMPLE.replace("keeps: [Weights,", "spatial: {Z: 2}, keeps: [Wieghts,")
-    tensor, dimension = load(save(tmp_path, "a.yaml", text)).warnings
-    assert tensor.endswith("a.yaml:5: no layer has a tensor Wieghts. Did you mean Weights?")
-    assert "no layer has a dimension Z" in dimension
+@pytest.mark.parametrize(
+    ("rule", "meant"),
+    [
+        ("bypass: [Wieghts]", "Weights"),
+        ("shares: {Input: 0.5}", "Inputs"),
+        ("tensor_bits: {Outptus: 24}", "Outputs"),
+        ("temporal: {c: 1}", "C"),
+        ("order: [R, Pp]", "P"),
+        ("spatial_order: [r]", "R"),
+    ],
+)
+def test_a_misspelt_tensor_or_dimension_is_refused(tmp_path, rule, meant):
+    error = refusal(save(tmp_path, "a.yaml", SAMPLE.replace("keeps: [", f"{rule}, keeps: [")))
+    assert error.origin.line and error.message.endswith(f"Did you mean {meant}?")
+
+
+@pytest.mark.parametrize("rule", ["spatial: {Z: 2}", "temporal: {Z: 1}", "order: [Z]"])
+def test_a_rule_on_a_dimension_of_no_layer_is_warned_of(tmp_path, rule):
+    (warning,) = load(save(tmp_path, "a.yaml", SAMPLE.replace("keeps: [", f"{rule}, keeps: ["))).warnings
+    assert "a.yaml:5: constraints on Z bind nothing" in warning
+
+
+def test_constraints_on_k_bind_a_convolution_that_says_m():
+    sizes = {"M": 4, "C": 2, "P": 2, "Q": 2}
+    layer = {"einsum": "O[M,P,Q] += I[C,P,Q] * W[M,C]", "sizes": sizes}
+
+    def rules(name):
+        level = {"name": "A", "temporal": {name: 2}, "order": ["C", name], "spatial_order": [name]}
+        return load({"accelerator": {"levels": [level]}, "layers": [layer]}).accelerator.constraints
+
+    assert rules("K") == rules("M")
+
+
+def test_picking_a_layer_does_not_make_the_others_tensors_unknown(tmp_path):
+    text = SAMPLE.replace("keeps: [", "bypass: [Q], keeps: [")
+    assert len(load(save(tmp_path, "a.yaml", text), layers=["stem"]).layers) == 1
+
+
+def test_names_that_look_like_numbers_keep_their_spelling(tmp_path):
+    names = ["007", "3_1", "3.10", "1e3"]
+    rows = "".join(f"- {{name: {name}, gemm: {{M: 1_024, N: 010, K: 1e3}}}}\n" for name in names)
+    layers = load(save(tmp_path, "a.yaml", f"layers:\n{rows}")).layers
+    assert [(layer.name, layer.macs) for layer in layers] == [(name, 1024 * 10 * 1000) for name in names]
+
+
+def test_a_comma_in_a_number_inside_braces_is_named(tmp_path):
+    error = refusal(save(tmp_path, "a.yaml", "layers:\n- {name: a, conv: {C: 1,024, K: 3}}"))
+    assert "a comma ends the value" in error.message
 
 
 @pytest.mark.parametrize(

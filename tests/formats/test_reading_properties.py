@@ -49,7 +49,13 @@ DOCUMENTS = [
         "accelerator": {
             "word_bits": 8,
             "levels": [
-                {"name": "A", "capacity": "1 KiB", "fanout": [2, 2], "temporal": {"C": "<=2"}, "keeps": ["I"]}
+                {
+                    "name": "A",
+                    "capacity": "1 KiB",
+                    "fanout": [2, 2],
+                    "temporal": {"C": "<=2"},
+                    "keeps": ["Inputs"],
+                }
             ],
             "mac": {"cycles": 1},
         },

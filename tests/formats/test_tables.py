@@ -170,3 +170,34 @@ def test_the_alibaba_trace(shared):
         assert (request.name, devices * 1000) == (row["name"], int(row["num_gpu"]) * int(row["gpu_milli"]))
         assert request.resources.get("memory_mib", 0) == int(row["memory_mib"])
     assert len(load(pods.with_name("openb_pod_list_multigpu50.csv")).requests) == 9061
+
+
+@pytest.mark.parametrize(
+    "header", ["name,num_gpus,gpu_type", "Node Name,GPU Count,GPU Model", "host,num_gpu,model"]
+)
+def test_usual_names_for_a_nodes_columns(tmp_path, header):
+    (node,) = load(save(tmp_path, "nodes.csv", f"{header}\nn1,8,T4\n")).cluster.nodes
+    assert (node.name, node.devices, node.model, dict(node.resources)) == ("n1", 8, "T4", {})
+
+
+def test_usual_names_for_a_requests_columns(tmp_path):
+    table = save(tmp_path, "a.csv", "job,gpu_count,gpu_type,cpu_count\n#1,2,T4,1\n# out,1,,\nb,0.5,,\n")
+    requests = [
+        {"name": "#1", "need": "GROUP(T4,2)", "resources": {"cpu_count": 1}},
+        {"name": "b", "need": "SHARE(0.5)"},
+    ]
+    assert load(table).requests == load({"requests": requests}).requests
+
+
+def test_a_model_beside_a_need_is_not_dropped(tmp_path):
+    assert "GROUP(T4,2)" in refusal(save(tmp_path, "a.csv", "name,need,model\na,GROUP(2),T4\n")).message
+
+
+def test_a_guess_between_nodes_and_requests_is_warned_of(tmp_path):
+    (warning,) = load(save(tmp_path, "a.csv", "name,gpus\na,2\n")).warnings
+    assert "taken as nodes" in warning
+
+
+def test_busy_devices_may_be_ranges(tmp_path):
+    (node,) = load(save(tmp_path, "a.csv", "name,devices,busy\na,8,0-2 5\n")).cluster.nodes
+    assert sorted(node.busy) == [0, 1, 2, 5]

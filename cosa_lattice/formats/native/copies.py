@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -31,11 +31,17 @@ def count(value: Any) -> int:
     return copies
 
 
-def expanded(entries: Sequence[Copies[T]], limit: int, what: str) -> list[T]:
-    total = 0
+def within_limit(entries: Iterable[Copies[T]], what: str) -> tuple[Copies[T], ...]:
+    """Reads `entries` only as far as the limit on `what`."""
+    read, total = [], 0
     for entry in entries:
         total += entry.count or 1
-        limits.check(total, limit, what, entry.origin)
+        limits.check(total, limits.ENTRIES_UNDER[what], what, entry.origin)
+        read.append(entry)
+    return tuple(read)
+
+
+def expanded(entries: Iterable[Copies[T]]) -> list[T]:
     made = []
     for entry in entries:
         template, origin = entry.template, entry.origin

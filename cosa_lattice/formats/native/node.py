@@ -9,6 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from cosa_lattice import limits
 from cosa_lattice.allocation import topology
 from cosa_lattice.allocation.mig import GEOMETRIES, Geometry, Profile
 from cosa_lattice.allocation.node import Node
@@ -30,6 +31,8 @@ _PLAIN = {"ring": topology.ring, "chain": topology.chain, "full": topology.full}
 _GRIDS = {"mesh": topology.mesh, "torus": topology.torus}
 _GRID_TEXT = re.compile(r"(mesh|torus)[ :(]*([0-9]{1,9}(?: ?x ?[0-9]{1,9})*)\)?")
 _LINKS_TEXT = re.compile(r"(?:[0-9]{1,9}-[0-9]{1,9}(?:[ ,;|]+|$))++")
+_WORD = re.compile(r"[^\s,;|\[\]]+")
+_RANGE = re.compile(r"([0-9]{1,4})-([0-9]{1,4})")
 _TOPOLOGIES = (
     "ring, chain, full, {mesh: [4, 4]}, {torus: [4, 4]}, {links: [[0, 1]]} or a file from nvidia-smi"
 )
@@ -49,7 +52,7 @@ def read(entry: Any, origin: Origin, remarks: Remarks) -> Copies[Node]:
             devices=(graph.devices if graph else 0) if devices is None else devices,
             model=fields.text("model", None),
             topology=graph,
-            busy=fields.read("busy", device_numbers, ()),
+            busy=fields.read("busy", _device_ranges, ()),
             resources=fields.each("resources", quantity),
             labels=fields.each("labels", _label),
             mig=fields.read("mig", _geometry, None),
@@ -63,12 +66,23 @@ def read(entry: Any, origin: Origin, remarks: Remarks) -> Copies[Node]:
 def device_numbers(value: Any) -> tuple[int, ...]:
     """`[2, 5]`, `2` or `2 5`."""
     if isinstance(value, str):
-        value = re.findall(r"[^\s,;|\[\]]+", value)
+        value = _WORD.findall(value)
     return tuple(map(integer, value if isinstance(value, list) else [value]))
 
 
+def _device_ranges(value: Any) -> tuple[int, ...]:
+    """Device numbers, among which `0-3` stands for 0, 1, 2 and 3."""
+    words = _WORD.findall(value) if isinstance(value, str) else value if isinstance(value, list) else [value]
+    numbers: list[int] = []
+    for word in words:
+        ends = _RANGE.fullmatch(word) if isinstance(word, str) else None
+        numbers += (ends and range(int(ends[1]), int(ends[2]) + 1)) or [integer(word)]
+        limits.check(len(numbers), limits.LIST_ENTRIES, "device numbers")
+    return tuple(numbers)
+
+
 def _label(value: Any) -> str:
-    return "" if value == "" else str(value).lower() if isinstance(value, bool) else text(value)
+    return "" if value == "" else text(value)
 
 
 def _topology(value: Any, devices: int | None, origin: Origin, remarks: Remarks) -> Topology:
@@ -77,7 +91,7 @@ def _topology(value: Any, devices: int | None, origin: Origin, remarks: Remarks)
         if len(fields.entries) != 1:
             raise InputError(f"give one of {_TOPOLOGIES}")
         if (kind := next(iter(fields.entries))) in _GRIDS:
-            return _GRIDS[kind](*fields.read(kind, device_numbers))
+            return _GRIDS[kind](*fields.read(kind, _sides))
         return _linked(_known(devices), fields.sequence("links"))
     word = text(value).lower()
     if word in _PLAIN:
@@ -91,6 +105,10 @@ def _topology(value: Any, devices: int | None, origin: Origin, remarks: Remarks)
         return nvidia_smi.read_topology(read_text(path), str(path), remarks)
     advice = did_you_mean(word, _PLAIN) or f" Give {_TOPOLOGIES}."
     raise InputError(f"{shown(value)} is no topology and no file.{advice}")
+
+
+def _sides(value: Any) -> tuple[int, ...]:
+    return device_numbers(value.replace("x", " ") if isinstance(value, str) else value)
 
 
 def _known(devices: int | None) -> int:

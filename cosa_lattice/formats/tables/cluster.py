@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from cosa_lattice import limits
@@ -14,60 +16,86 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.fields import Fields, text
 from cosa_lattice.formats.native import node as native_node
 from cosa_lattice.formats.native import request as native_request
-from cosa_lattice.formats.native.copies import Copies, T
+from cosa_lattice.formats.native.copies import Copies, T, within_limit
+from cosa_lattice.formats.quantities import exact_number
 from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.tables.columns import numbers, other_columns, warn_unread
+from cosa_lattice.formats.tables.columns import (
+    DEVICE_COLUMNS,
+    MODEL_COLUMNS,
+    NODE_NAMES,
+    REQUEST_NAMES,
+    numbers,
+    other_columns,
+    usable_aliases,
+    warn_unread,
+)
 from cosa_lattice.formats.tables.sheet import Sheet, word
 from cosa_lattice.formats.tree import Map, as_tree, placed
 
 _Rows = list[tuple[dict[str, str], Origin]]
 
 _NODE_COLUMNS = ("name", "count", "devices", "model", "topology", "busy", "mig")
-_NODE_ALIASES = {**dict.fromkeys(("sn", "node", "hostname"), "name"), "gpu": "devices", "gpus": "devices"}
-_PLACES = ("rack", "row", "room", "zone", "region", "site", "switch", "cluster", "block", "pool")
+_NODE_ALIASES = {
+    **dict.fromkeys((*NODE_NAMES, "id"), "name"),
+    **dict.fromkeys(DEVICE_COLUMNS, "devices"),
+    **dict.fromkeys(MODEL_COLUMNS, "model"),
+}
+_PLACES = ("rack", "row", "room", "zone", "region", "site", "switch", "cluster", "block", "pool", "ip")
 _REQUEST_COLUMNS = ("name", "count", "need", "priority", "gang", "within", "num_gpu", "gpu_milli", "gpu_spec")
-_REQUEST_ALIASES = {**dict.fromkeys(("gpu", "gpus", "devices"), "num_gpu"), "model": "gpu_spec"}
+_REQUEST_ALIASES = {
+    **dict.fromkeys((*REQUEST_NAMES, "id"), "name"),
+    **dict.fromkeys(DEVICE_COLUMNS, "num_gpu"),
+    **dict.fromkeys(MODEL_COLUMNS, "gpu_spec"),
+    **dict.fromkeys(("replicas", "copies"), "count"),
+}
 _HISTORY = ("qos", "pod_phase", "creation_time", "deletion_time", "scheduled_time")
+_FIRST_ROWS = 500
 _WHOLE_AMOUNTS = ("cpu_milli", "memory_mib")
+_SHARE_WITH_COMMA = re.compile(r"(SHARE ?\((?:[^(),]{1,200},)? ?0),(?=[0-9])", re.I)
 _AMOUNT = re.compile(r"[-+]?[0-9.,][0-9.,'\s]*+(?:[eE][-+]?[0-9]+|/[0-9]+|[mkKMGTP]i?B?)?")
 
 
 def read_nodes(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Node], ...]:
     sheet.check_length(limits.NODES, "nodes")
-    aliases = {alias: name for alias, name in _NODE_ALIASES.items() if name not in sheet.columns}
-    rows = sheet.rows(remarks, aliases)
+    aliases = usable_aliases(sheet, _NODE_ALIASES)
     others = other_columns(sheet, _NODE_COLUMNS, aliases)
+    rows = _all_rows(sheet, aliases, remarks, partial(_node, sheet, [], {}, Remarks()), "nodes")
     resources = _numeric(
         rows, (name for name in others if name not in _PLACES and not name.startswith("label:"))
     )
     labels = {name: name.removeprefix("label:").lstrip("_") for name in others if name not in resources}
     _note_columns(sheet, remarks, resources=resources, labels=labels.values())
-
-    def read(row: dict[str, str], origin: Origin) -> Copies[Node]:
-        entry: dict[str, Any] = {key: word(row, key) for key in _NODE_COLUMNS} | {"name": row.get("name")}
-        entry |= numbers(sheet, row, ("count", "devices"))
-        entry["resources"] = _amounts(sheet, row, resources)
-        entry["labels"] = {label: row[column] for column, label in labels.items() if word(row, column)}
-        return native_node.read(as_tree(entry, origin), origin, remarks)
-
-    return tuple(_each_row(rows, [*_NODE_COLUMNS[1:], *others], read))
+    read = partial(_node, sheet, resources, labels, remarks)
+    return within_limit(_each_row(rows, [*_NODE_COLUMNS[1:], *others], read), "nodes")
 
 
 def read_requests(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Request], ...]:
     sheet.check_length(limits.REQUESTS, "requests")
-    aliases = {alias: name for alias, name in _REQUEST_ALIASES.items() if name not in sheet.columns}
-    rows = sheet.rows(remarks, aliases)
+    aliases = usable_aliases(sheet, _REQUEST_ALIASES)
     others = [name for name in other_columns(sheet, _REQUEST_COLUMNS, aliases) if name not in _HISTORY]
+    rows = _all_rows(sheet, aliases, remarks, partial(_request, sheet, []), "requests")
     resources = _numeric(rows, others)
     _note_columns(sheet, remarks, resources=resources)
     warn_unread(sheet, (name for name in others if name not in resources), remarks)
     if history := [name for name in sheet.columns if name in _HISTORY]:
         remarks.note(f"{sheet.file}: every row is a request of one batch, whatever its {', '.join(history)}.")
+    read = partial(_request, sheet, resources)
+    return within_limit(_each_row(rows, [*_REQUEST_COLUMNS[1:], *resources], read), "requests")
 
-    def read(row: dict[str, str], origin: Origin) -> Copies[Request]:
-        return native_request.read(as_tree(_request(sheet, row, resources, origin), origin), origin)
 
-    return tuple(_each_row(rows, [*_REQUEST_COLUMNS[1:], *resources], read))
+def _all_rows(
+    sheet: Sheet,
+    aliases: dict[str, str],
+    remarks: Remarks,
+    read: Callable[[dict[str, str], Origin], Copies[T]],
+    what: str,
+) -> _Rows:
+    """The other columns' meaning depends on every row, so the first rows' fixed columns are tried before."""
+    rows = sheet.rows(remarks, aliases)
+    first: _Rows = list(islice(rows, _FIRST_ROWS))
+    fixed = _NODE_COLUMNS if what == "nodes" else _REQUEST_COLUMNS
+    within_limit(_each_row(first, list(fixed[1:]), read), what)
+    return first + list(rows)
 
 
 def _each_row(
@@ -108,23 +136,44 @@ def _amounts(sheet: Sheet, row: dict[str, str], columns: list[str]) -> dict[str,
     }
 
 
-def _request(sheet: Sheet, row: dict[str, str], resources: list[str], origin: Origin) -> dict[str, Any]:
+def _node(
+    sheet: Sheet,
+    resources: list[str],
+    labels: dict[str, str],
+    remarks: Remarks,
+    row: dict[str, str],
+    origin: Origin,
+) -> Copies[Node]:
+    entry: dict[str, Any] = {key: word(row, key) for key in _NODE_COLUMNS} | {"name": row.get("name")}
+    entry |= numbers(sheet, row, ("count", "devices"))
+    entry["resources"] = _amounts(sheet, row, resources)
+    entry["labels"] = {label: row[column] for column, label in labels.items() if word(row, column)}
+    return native_node.read(as_tree(entry, origin), origin, remarks)
+
+
+def _request(sheet: Sheet, resources: list[str], row: dict[str, str], origin: Origin) -> Copies[Request]:
     devices = numbers(sheet, row, ("num_gpu", "gpu_milli"))
-    need = _need(Fields(Map(devices, origin), "the row", origin), word(row, "gpu_spec"))
-    if need and word(row, "need"):
+    models, written = word(row, "gpu_spec"), word(row, "need") or ""
+    need = _need(Fields(Map(devices, origin), "the row", origin), models)
+    if need and written:
         raise InputError("the row has both need and a number of GPUs; keep one")
-    return {
+    if models and written and models not in written:
+        raise InputError(f"a model goes inside the need, as in GROUP({models},2); move it there")
+    entry = {
         "name": row.get("name"),
-        "need": need
-        or re.sub(r"(?i)(SHARE ?\((?:[^(),]{1,200},)? ?0),(?=[0-9])", r"\1.", word(row, "need") or ""),
+        "need": need or _SHARE_WITH_COMMA.sub(r"\1.", written),
         "resources": _amounts(sheet, row, resources),
         "within": word(row, "within"),
         **numbers(sheet, row, ("count", "priority", "gang")),
     }
+    return native_request.read(as_tree(entry, origin), origin)
 
 
 def _need(fields: Fields, models: str | None) -> str:
     """`gpu_milli` is what the pod takes of each of its GPUs, which are all in one node."""
+    prefix = f"{models}," if models else ""
+    if "gpu_milli" not in fields and 0 < (share := exact_number(fields.entries.get("num_gpu")) or 0) < 1:
+        return f"SHARE({prefix}{share})"
     gpus, milli = fields.integer("num_gpu", None), fields.integer("gpu_milli", 1000)
     if gpus is None:
         gpus = int("gpu_milli" in fields and milli > 0)
@@ -134,5 +183,4 @@ def _need(fields: Fields, models: str | None) -> str:
         raise InputError(
             f"num_gpu {gpus} with gpu_milli {milli}: give 1 to 1000 for one GPU, and 1000 for more"
         )
-    prefix = f"{models}," if models else ""
     return f"GROUP({prefix}{gpus})" if milli == 1000 else f"SHARE({prefix}{Fraction(milli, 1000)})"

@@ -9,7 +9,32 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.tables.sheet import Sheet
 
-_ROW_NUMBERS_AND_REMARKS = ("id", "no", "no.", "index", "note", "notes", "comment", "comments", "description")
+_ROW_NUMBERS_AND_REMARKS = (
+    "id",
+    "no",
+    "no.",
+    "index",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remarks",
+    "description",
+)
+DEVICE_COLUMNS = ("devices", "gpu", "gpus", "num_gpu", "num_gpus", "gpu_count", "num_devices", "device_count")
+MODEL_COLUMNS = ("model", "gpu_model", "gpu_type", "device_model", "device_type")
+NODE_NAMES = ("sn", "node", "node_name", "hostname", "host")
+REQUEST_NAMES = ("request", "request_name", "job", "job_name", "pod", "pod_name")
+
+
+def usable_aliases(sheet: Sheet, aliases: Mapping[str, str]) -> dict[str, str]:
+    """An alias counts only where the column that it stands for is absent. Of several names, the first."""
+    spare_names = [alias for alias, name in aliases.items() if name == "name" and alias in sheet.columns][1:]
+    return {
+        alias: name
+        for alias, name in aliases.items()
+        if name not in sheet.columns and alias not in spare_names
+    }
 
 
 def other_columns(sheet: Sheet, known: Collection[str], aliases: Mapping[str, str]) -> list[str]:
@@ -18,6 +43,8 @@ def other_columns(sheet: Sheet, known: Collection[str], aliases: Mapping[str, st
     others = [column for column in columns if column and column not in (*known, *_ROW_NUMBERS_AND_REMARKS)]
     absent = [column for column in (*known, *aliases) if aliases.get(column, column) not in columns]
     for column in others:
+        if "cpu" in column:  # one letter from its GPU twin, and no misspelling of it
+            continue
         if near := difflib.get_close_matches(column, absent, n=1, cutoff=0.8):
             raise InputError(f"unknown column {column}. Did you mean {near[0]}?", sheet.origin)
     return others

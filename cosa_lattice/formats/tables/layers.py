@@ -8,11 +8,13 @@ from typing import Any
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.fields import one_of
+from cosa_lattice.formats.native.layer import read_one
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import shown
-from cosa_lattice.formats.tables.columns import numbers, other_columns, warn_unread
+from cosa_lattice.formats.tables.columns import numbers, other_columns, usable_aliases, warn_unread
 from cosa_lattice.formats.tables.sheet import Sheet
-from cosa_lattice.formats.tree import Seq, as_tree, placed
+from cosa_lattice.formats.tree import as_tree, placed
+from cosa_lattice.scheduling.workload import Workload
 
 _SIZES = (*"ckpqrsngdtmb", "batch", "groups")
 _STEPS = tuple(f"{axis}{step}" for step in ("stride", "dilation") for axis in ("", "w", "h"))
@@ -20,22 +22,24 @@ _COLUMNS = ("name", "type", "count", "bits", "depthwise", "einsum", "sizes", *_S
 _ALIASES = {
     **dict.fromkeys(("layer", "layer_name"), "name"),
     **dict.fromkeys(("kind", "op"), "type"),
+    **dict.fromkeys(("repeat", "repeats", "occurrences"), "count"),
+    "batch_size": "batch",
     **{f"{step}_{axis}": f"{axis}{step}" for step in ("stride", "dilation") for axis in "wh"},
     **{f"{axis}_{step}": f"{axis}{step}" for step in ("stride", "dilation") for axis in "wh"},
 }
 _TYPES = ("conv", "depthwise", "gemm", "matmul", "fc", "linear", "einsum")
+_RANK = re.compile(r"(?<=conv)[123]d$", re.I)
 
 
-def read_layers(sheet: Sheet, remarks: Remarks) -> Seq:
-    """The rows as entries of the native `layers` list."""
+def read_layers(sheet: Sheet, remarks: Remarks) -> tuple[Workload, ...]:
     sheet.check_length(limits.LAYERS, "layers")
-    aliases = {alias: name for alias, name in _ALIASES.items() if name != "name" or name not in sheet.columns}
+    aliases = usable_aliases(sheet, _ALIASES)
     unread = other_columns(sheet, _COLUMNS, aliases)
     if unread and "c" in sheet.columns and "p" not in sheet.columns:
         problem = f"the table has {', '.join(unread)} and no P; give the output's width and height as P and Q"
         raise InputError(problem, sheet.origin)
     warn_unread(sheet, unread, remarks)
-    entries = Seq((), sheet.origin)
+    layers: list[Workload] = []
     for row, origin in sheet.rows(remarks, aliases):
         with placed(origin):
             entry = {
@@ -43,12 +47,12 @@ def read_layers(sheet: Sheet, remarks: Remarks) -> Seq:
                 **numbers(sheet, row, ("count", "bits")),
                 **_operation(sheet, row),
             }
-        entries.append(as_tree(entry, origin))
-    return entries
+        layers.append(read_one(as_tree(entry, origin), origin, f"layer{len(layers) + 1}", remarks))
+    return tuple(layers)
 
 
 def _operation(sheet: Sheet, row: dict[str, str]) -> dict[str, Any]:
-    kind = one_of(row["type"], _TYPES, "layer type") if "type" in row else None
+    kind = one_of(_RANK.sub("", row["type"]), _TYPES, "layer type") if "type" in row else None
     sizes: dict[str, Any] = numbers(sheet, row, _SIZES)
     if "einsum" in row or kind == "einsum":
         return {"einsum": row.get("einsum"), "sizes": _einsum_sizes(row.get("sizes", ""))}
@@ -59,6 +63,8 @@ def _operation(sheet: Sheet, row: dict[str, str]) -> dict[str, Any]:
         return {"gemm": {key: size for key, size in sizes.items() if key in "mnkb" or size != "1"}}
     if "m" in sizes and "k" not in sizes:  # Eyeriss's name for output channels
         sizes["k"] = sizes.pop("m")
+    if "b" in sizes and "batch" not in sizes:
+        sizes["batch"] = sizes.pop("b")
     if "g" not in sizes and ("c" not in sizes or not (depthwise or "k" in sizes)):
         raise InputError("a convolution needs its channels, C and K; fill them in")
     steps = numbers(sheet, row, _STEPS)

@@ -9,14 +9,26 @@ from typing import Any
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import did_you_mean
+from cosa_lattice.formats.tables.columns import DEVICE_COLUMNS, MODEL_COLUMNS, NODE_NAMES, REQUEST_NAMES
 from cosa_lattice.formats.tables.sheet import Sheet, find_header
 
-_OF_REQUESTS = {"need", "num_gpu", "gpu_milli", "gpu_spec", "priority", "gang", "within"}
-_OF_NODES = {"sn", "node", "hostname", "topology", "busy", "mig"}
-_OF_EITHER = {"devices", "gpu", "gpus", "model"}
+_OF_REQUESTS = {"need", "gpu_milli", "gpu_spec", "priority", "gang", "within"}
+_ONLY_OF_NODES = {"sn", "topology"}
+_OF_NODES = {"busy", "mig", *_ONLY_OF_NODES, *NODE_NAMES}
+_OF_EITHER = {*DEVICE_COLUMNS, *MODEL_COLUMNS}
 _OF_LAYERS = {*"ckpqrsnmg", "einsum", "layer", "stride"}
 _OF_RESULTS = {"served", "energy_pj"}
-_VOCABULARY = {"name", "count", "cpu", "memory", *_OF_REQUESTS, *_OF_NODES, *_OF_EITHER, *_OF_LAYERS}
+_VOCABULARY = {
+    "name",
+    "count",
+    "cpu",
+    "memory",
+    *REQUEST_NAMES,
+    *_OF_REQUESTS,
+    *_OF_NODES,
+    *_OF_EITHER,
+    *_OF_LAYERS,
+}
 _EXPECTED = (
     "Layers need the columns C, K, P, Q, R, S or M, N, K; "
     "nodes need name and devices; requests need name and need."
@@ -26,7 +38,7 @@ _EXPECTED = (
 def read_table(content: str, file: str, remarks: Remarks, optional: bool) -> tuple[str, Any] | None:
     """The native key that the table stands for, and its entries. An `optional` one may be of no kind."""
     sheet = find_header(content, file, _VOCABULARY)
-    kind = _kind(sheet) if sheet else None
+    kind = _kind(sheet, remarks) if sheet else None
     if sheet is None or kind is None:
         if optional and sheet and not _OF_RESULTS.isdisjoint(sheet.columns):
             return None
@@ -43,19 +55,29 @@ def read_table(content: str, file: str, remarks: Remarks, optional: bool) -> tup
     return kind, (read_nodes if kind == "nodes" else read_requests)(sheet, remarks)
 
 
-def _kind(sheet: Sheet) -> str | None:
+def _kind(sheet: Sheet, remarks: Remarks) -> str | None:
     columns, name = set(sheet.columns), Path(sheet.file).stem.lower()
     if columns & _OF_RESULTS:
         return None
     if "einsum" in columns or len(columns & set("ckpqrsnm")) > 2:
         return "layers"
-    if columns & _OF_REQUESTS and not columns & {"sn", "topology"}:
+    if columns & _OF_REQUESTS and not columns & _ONLY_OF_NODES:
+        return "requests"
+    if "name" not in columns and columns & set(REQUEST_NAMES) and not columns & _OF_NODES:
         return "requests"
     if columns & _OF_NODES:
         return "nodes"
-    if "name" in columns and re.search("request|pod|job", name):
+    if "name" in columns or columns & _OF_EITHER:
+        if re.search("request|pod|job", name):
+            return "requests"
+        if re.search("node|cluster|machine|server|host", name):
+            return "nodes"
+    if "num_gpu" in columns or (columns & _OF_EITHER and re.search("batch|queue|task", name)):
         return "requests"
-    if columns & _OF_EITHER or ("name" in columns and re.search("node|cluster", name)):
+    if columns & _OF_EITHER:
+        if "devices" not in columns:
+            problem = "the table is taken as nodes; if it holds requests, put `requests` in the file's name"
+            remarks.warn(problem, sheet.origin)
         return "nodes"
     return None
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
@@ -18,6 +18,7 @@ _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
 _FILLED_LINE = re.compile(r'^[ \t,;|"]*+[^\n]', re.M)
 _LINE = re.compile(r"[^\n]+")
+_LINE_WITH_END = re.compile(r"[^\n]*+\n|[^\n]++")
 _DASHES = ("-", "\u2013", "\u2014")
 _UNKNOWN = ("n/a", "#n/a", "na", "null", "none", "nan")
 _TOTALS = ("total", "totals", "sum", "grand total")
@@ -44,19 +45,23 @@ class Sheet:
         return Origin(self.file, self.header_line)
 
     def check_length(self, limit: int, what: str) -> None:
-        if self.content.count("\n", self.body_start) > limit:
-            rows = sum(1 for _ in _FILLED_LINE.finditer(self.content, self.body_start))
-            limits.check(rows, limit, what, Origin(self.file))
+        rows = _FILLED_LINE.finditer(self.content, self.body_start)
+        if self.content.count("\n", self.body_start) > limit and any(islice(rows, limit, None)):
+            raise limits.past(limit, what, Origin(self.file))
 
-    def rows(self, remarks: Remarks, aliases: Mapping[str, str]) -> list[tuple[dict[str, str], Origin]]:
+    def rows(self, remarks: Remarks, aliases: Mapping[str, str]) -> Iterator[tuple[dict[str, str], Origin]]:
         """The filled cells of each row by column, each column under the name that `aliases` gives it."""
         columns = [aliases.get(column, column) for column in self.columns]
         if twice := [column for column in columns if column and columns.count(column) > 1]:
             raise InputError(f"two columns mean {twice[0]}; keep one", self.origin)
-        rows = []
+        empty = True
         for cells, origin in self._records():
             first = next(filter(None, cells), "#")
-            if first.startswith("#") or self._is_header(first, cells):
+            if self._is_header(first, cells):
+                continue
+            if first.startswith("#") and not first[1:2].isdigit():  # but #12 is a name
+                if sum(map(bool, cells)) > 1:
+                    remarks.note(f"{self.file}: rows that start with # are left out.")
                 continue
             if any(cells[len(columns) :]):
                 problem = f"the row has {len(cells)} cells and the header {len(columns)}"
@@ -66,16 +71,16 @@ class Sheet:
             if first.lower().rstrip(":") in _TOTALS or (row.keys() <= {"name"} and len(columns) > 1):
                 remarks.warn(f"the row {shown(first)} is taken for a total or a remark, and left out", origin)
             else:
-                rows.append((row, origin))
-        if not rows:
+                empty = False
+                yield row, origin
+        if empty:
             remarks.warn("the table has no rows", self.origin)
-        return rows
 
     def _is_header(self, first: str, cells: list[str]) -> bool:
         return first.lower()[:2] == next(filter(None, self.columns))[:2] and _names(cells) == self.columns
 
     def _records(self) -> Iterator[tuple[list[str], Origin]]:
-        body = io.StringIO(self.content[self.body_start :])
+        body = (line[0] for line in _LINE_WITH_END.finditer(self.content, self.body_start))
         reader = csv.reader(body, delimiter=self.separator, skipinitialspace=True)
         line = self.header_line + 1
         try:

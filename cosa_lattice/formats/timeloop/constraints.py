@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.constraint_names import channel_renames
 from cosa_lattice.formats.layers import CONV_DIMENSIONS
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import did_you_mean
@@ -105,29 +106,12 @@ class Translator:
             )
 
     def _match_dimensions(self, directives: Sequence[Directive]) -> None:
-        """Timeloop's own files call a convolution's output channels K or M, by age."""
-        named: dict[str, Origin] = {}
-        for directive in reversed(directives):
-            written = [
-                bound.dimension for key in ("factors", "factors_only") for bound in directive.factors(key)
-            ]
-            named.update(
-                dict.fromkeys([*written, *directive.permutation(self._dimensions)], directive.origin)
-            )
-        convolutions = [layer for layer in self._layers if {"C", "P", "Q"} <= layer.sizes.keys()]
-        for theirs, ours in ("MK", "KM"):
-            sizes = {name for layer in convolutions for name in layer.sizes}
-            if theirs in named and ours not in named and ours in sizes and theirs not in sizes:
-                self._renamed[theirs] = ours
-                self._remarks.note(
-                    f"{theirs} in the constraints is taken as {ours}, the layers' output channels"
-                )
-        for name, origin in named.items():
-            if self._layers and name not in (*self._dimensions, *self._renamed, _OUTERMOST_MARK):
-                known = ", ".join(self._dimensions)
-                self._remarks.warn(
-                    f"constraints on {name} bind nothing: the layers have only {known}", origin
-                )
+        named: set[str] = set()
+        for directive in directives:
+            for key in ("factors", "factors_only"):
+                named.update(bound.dimension for bound in directive.factors(key))
+            named.update(directive.permutation(self._dimensions))
+        self._renamed |= channel_renames(named, self._layers, self._remarks)
 
     def _check_without_level(self, directive: Directive) -> None:
         """What stands on a container or the MACs binds no level, and must need none."""

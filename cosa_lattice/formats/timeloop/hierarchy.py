@@ -58,7 +58,7 @@ class Hierarchy:
         else:
             remarks.warn(
                 f"{component.name} is ignored: its class {component.kind} is neither storage nor compute, "
-                "and networks and other parts are not modelled",
+                "and networks and other parts are not modelled. If it is a level, give it `class: storage`",
                 component.origin,
             )
 

@@ -10,6 +10,7 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.fields import Fields, integer, names, text
 from cosa_lattice.formats.layers import CONV_DIMENSIONS, check_limits, plain_axes
+from cosa_lattice.formats.quantities import exact_number
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import did_you_mean, folded, shown
 from cosa_lattice.formats.timeloop.settings import MOST_KEYS, settings
@@ -231,4 +232,4 @@ def _is_dense(density: Any) -> bool:
         return (
             _is_dense(density["density"]) if "density" in density else all(map(_is_dense, density.values()))
         )
-    return density in (None, 1)
+    return density is None or exact_number(density) == 1

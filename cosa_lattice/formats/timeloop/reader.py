@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping as Table
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.errors import InputError
 from cosa_lattice.formats.fields import Fields
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import folded
@@ -26,7 +24,7 @@ from cosa_lattice.formats.timeloop.keys import (
 from cosa_lattice.formats.timeloop.mapping import mapping_of
 from cosa_lattice.formats.timeloop.problem import shape_of, workload_of
 from cosa_lattice.formats.timeloop.settings import respelt, sections
-from cosa_lattice.formats.tree import Map, as_tree, placed
+from cosa_lattice.formats.tree import Map, placed
 from cosa_lattice.scheduling.accelerator import Accelerator
 from cosa_lattice.scheduling.constraints import Constraint
 from cosa_lattice.scheduling.mapping import Mapping
@@ -111,26 +109,6 @@ def read_mapping(
         return None
     with placed(found[0][1]):
         return mapping_of(list(section_directives(*found[0], remarks)), accelerator, layer, remarks)
-
-
-@dataclass(frozen=True)
-class Problem:
-    accelerator: Accelerator
-    layer: Workload
-    mapping: Mapping | None
-    remarks: Remarks
-
-
-def read_plain(*parts: Table[str, Any]) -> Problem:
-    """One architecture and one problem, from sections that are already parsed."""
-    documents, remarks = [as_tree(part, Origin("input")) for part in parts], Remarks()
-    layers = read_layers(documents, remarks)
-    accelerator = read_accelerator(documents, remarks, layers)
-    if accelerator is None or len(layers) != 1:
-        raise InputError("give one architecture and one problem")
-    constraints = accelerator.constraints + read_constraints(documents, accelerator, layers, remarks)
-    accelerator = replace(accelerator, constraints=constraints)
-    return Problem(accelerator, layers[0], read_mapping(documents, accelerator, layers[0], remarks), remarks)
 
 
 def _root_directives(documents: Sequence[Map], remarks: Remarks) -> list[Directive]:
