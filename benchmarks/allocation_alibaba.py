@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from allocation_runs import run_command
+from runs import run_command
 
 import cosa_lattice as cl
 from cosa_lattice.allocation import greedy

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from allocation_runs import run_command, write_json
+from runs import run_command, write_json
 
 from cosa_lattice.allocation.batch import Batch
 from cosa_lattice.allocation.greedy import fifo

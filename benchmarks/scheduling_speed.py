@@ -10,6 +10,8 @@ from runs import run_command
 
 import cosa_lattice as cl
 
+HELP = [sys.executable, "-m", "cosa_lattice", "--help"]
+
 
 def children_cpu_seconds():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -21,9 +23,7 @@ def whole_processes():
     times = []
     for _ in range(9):
         before = children_cpu_seconds()
-        subprocess.run(
-            [sys.executable, "-m", "cosa_lattice", "--help"], stdout=subprocess.DEVNULL, check=True
-        )
+        subprocess.run(HELP, stdout=subprocess.DEVNULL, check=True)
         times.append(children_cpu_seconds() - before)
     print(f"{'--help (median of 9)':<44}{median(times):>7.2f}")
     for arguments in ("simba resnet50 --objective cosa", "simba resnet50"):
@@ -43,9 +43,7 @@ def timed(*inputs):
 def each_layer():
     shapes = {layer.shape: layer for layer in cl.load("resnet50").layers}
     times = [timed("simba", layer)[1] for layer in shapes.values()]
-    print(
-        f"\nResNet-50 on simba, CPU s for each of {len(times)} shapes: mean {mean(times):.2f}, most {max(times):.2f}"
-    )
+    print(f"\nResNet-50 on simba, CPU s a shape: mean {mean(times):.2f}, most {max(times):.2f}")
 
 
 def cube(size):

@@ -1,4 +1,4 @@
-"""Runs the command line for the allocation benchmarks, and measures the whole process."""
+"""Runs the command line for the benchmarks, and measures the whole process."""
 
 import json
 import subprocess
