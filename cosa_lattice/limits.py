@@ -5,6 +5,7 @@ from __future__ import annotations
 from cosa_lattice.errors import InputError, Origin
 
 YAML_BYTES = 8 * 2**20
+TABLE_BYTES = 64 * 2**20
 TEXT_BYTES = 128 * 2**20
 ONNX_BYTES = 2**31 - 1  # protobuf's own limit
 FILES = 10_000

@@ -116,7 +116,7 @@ def _file(path: Path, found: Gathered, in_folder: bool) -> None:
 
         document(read_cfg(path), found, in_folder)
     elif suffix in _TABLE_SUFFIXES:
-        _table(documents.read_text(path), origin, found, in_folder)
+        _table(documents.read_text(path, limits.TABLE_BYTES), origin, found, in_folder)
     elif suffix in (".xls", ".xlsx", ".ods"):
         raise InputError("a workbook is not read; save the sheet as CSV UTF-8", origin)
     elif suffix in _SUFFIXES:

@@ -31,7 +31,7 @@ def build(text: str, file: str) -> Any:
     try:
         value = json.loads(text, object_pairs_hook=lambda pairs: _map(pairs, file, lines))
     except json.JSONDecodeError as error:
-        problem = f"this is not valid JSON: {error.msg} at column {error.colno}"
+        problem = f"this is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
         raise InputError(problem, Origin(file, error.lineno)) from None
     except InputError:
         raise

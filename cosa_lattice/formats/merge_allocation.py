@@ -26,6 +26,7 @@ from cosa_lattice.formats.spelling import did_you_mean, first_few, folded
 Holder = TypeVar("Holder", Node, Request, Placement)
 
 _UNITS: dict[str, tuple[str, int | Fraction]] = {
+    "cpus": ("cpu", 1),
     "cpu_milli": ("cpu", Fraction(1, 1000)),
     "memory_mib": ("memory", 2**20),
     "memory_gib": ("memory", 2**30),

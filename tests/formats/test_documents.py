@@ -104,7 +104,7 @@ def test_aliases_cannot_multiply_or_deepen_a_document_past_the_limits():
             parse_yaml(text, "f")
 
 
-@pytest.mark.parametrize(("name", "most"), [("a.yaml", limits.YAML_BYTES), ("a.csv", limits.TEXT_BYTES)])
+@pytest.mark.parametrize(("name", "most"), [("a.yaml", limits.YAML_BYTES), ("a.csv", limits.TABLE_BYTES)])
 def test_a_large_file_is_refused_unread(tmp_path, name, most):
     with (tmp_path / name).open("wb") as file:
         file.truncate(most + 1)

@@ -201,3 +201,9 @@ def test_a_guess_between_nodes_and_requests_is_warned_of(tmp_path):
 def test_busy_devices_may_be_ranges(tmp_path):
     (node,) = load(save(tmp_path, "a.csv", "name,devices,busy\na,8,0-2 5\n")).cluster.nodes
     assert sorted(node.busy) == [0, 1, 2, 5]
+
+
+def test_a_unit_in_brackets_is_part_of_the_columns_name(tmp_path):
+    nodes = save(tmp_path, "nodes.csv", "Name,GPUs,CPUs,Memory (GiB)\na,1,8,64\n")
+    (request,) = load(nodes, {"requests": [{"name": "r", "resources": {"cpu": 2, "memory": "2Gi"}}]}).requests
+    assert dict(request.resources) == {"cpus": 2, "memory_gib": 2}

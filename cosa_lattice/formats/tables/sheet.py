@@ -19,6 +19,7 @@ _MOST_TITLE_LINES = 50
 _FILLED_LINE = re.compile(r'^[ \t,;|"]*+[^\n]', re.M)
 _LINE = re.compile(r"[^\n]+")
 _LINE_WITH_END = re.compile(r"[^\n]*+\n|[^\n]++")
+_BRACKETS = str.maketrans("()[]", "    ")  # around a unit, as in Memory (GiB)
 _DASHES = ("-", "\u2013", "\u2014")
 _UNKNOWN = ("n/a", "#n/a", "na", "null", "none", "nan")
 _TOTALS = ("total", "totals", "sum", "grand total")
@@ -132,7 +133,7 @@ def _unguarded(cell: str) -> str:
 
 
 def _names(cells: list[str]) -> tuple[str, ...]:
-    names = [folded(cell.lstrip("#")) for cell in cells]
+    names = [folded(cell.lstrip("#").translate(_BRACKETS)) for cell in cells]
     while names and not names[-1]:
         names.pop()
     return tuple("" if name.startswith("unnamed:") else name for name in names)
