@@ -89,11 +89,13 @@ class Relaxation:
             return box
         return Box(np.append(box.low, self.whole.low[known:]), np.append(box.high, self.whole.high[known:]))
 
-    def solve(self, box: Box, cutoff: float) -> Point | None:
-        """`None` if the box holds nothing below `cutoff`."""
+    def solve(self, box: Box, cutoff: float, seconds: float) -> Point | None:
+        """`None` if the box holds nothing below `cutoff`. Running out of `seconds` is a `SolverError`."""
         highs = self._highs
         highs.changeColsBounds(len(self._integers), self._integers, box.low, box.high)
         highs.setOptionValue("objective_bound", cutoff)
+        # HiGHS's clock runs on from one solve to the next.
+        highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
         for _ in range(2):
             highs.run()
             state = highs.getModelStatus()
@@ -102,6 +104,8 @@ class Relaxation:
             if state == _MODEL.kOptimal:
                 objective = highs.getObjectiveValue()
                 return self._point(objective) if objective < cutoff else None
+            if state == _MODEL.kTimeLimit:
+                break
             # A long chain of warm starts can leave a basis too ill-conditioned to finish from.
             highs.clearSolver()
         raise SolverError(f"HiGHS stopped without an answer: {highs.modelStatusToString(state)}")

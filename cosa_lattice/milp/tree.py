@@ -67,6 +67,8 @@ class _Tree:
         self._lp, self._referee, self._budget = Relaxation(problem), referee, budget
         self._serials = count(0, -1)
         self._priorities = np.empty(0)
+        # The bound of the node in hand, which stands if HiGHS then fails on it or runs out of time.
+        self._reached = -math.inf
         # By side and variable: the summed rises in objective per unit of branching, and their number.
         self._gains, self._trials = np.empty((2, 0)), np.empty((2, 0))
         self._catch_up()
@@ -81,10 +83,11 @@ class _Tree:
             if node.bound >= self._referee.cutoff:
                 continue
             most_nodes -= 1
+            self._reached = node.bound
             try:
                 children = self._expand(node)
             except SolverError:
-                unresolved, children = min(unresolved, node.bound), []
+                unresolved, children = min(unresolved, self._reached), []
             if children:
                 for sibling in dive:
                     heapq.heappush(waiting, sibling)
@@ -101,7 +104,7 @@ class _Tree:
         return grown
 
     def _solve(self, box: Box, bound: float, branch: _Branch | None) -> Point | None:
-        point = self._lp.solve(box, self._referee.cutoff)
+        point = self._lp.solve(box, self._referee.cutoff, self._budget.remaining)
         if branch:
             reached = point.objective if point else min(self._referee.cutoff, bound + _RISE_AT_DEAD_END)
             self._gains[branch.side, branch.place] += max(0.0, reached - bound) / branch.distance
@@ -123,6 +126,7 @@ class _Tree:
             if self._budget.over:
                 return [_Node(point.objective, next(self._serials), box)]
             rounds, box = max(0, rounds - 1), self._lp.complete(box)
+            self._reached = point.objective
             point = self._solve(box, node.bound, None) if point.objective < self._referee.cutoff else None
         return []
 

@@ -26,7 +26,10 @@ def prime_factors(number: int) -> tuple[int, ...]:
 
 
 def exponent(number: int, prime: int) -> int:
-    return prime_factors(number).count(prime)
+    count = 0
+    while number % prime == 0:
+        number, count = number // prime, count + 1
+    return count
 
 
 @lru_cache(maxsize=4096)

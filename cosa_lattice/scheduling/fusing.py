@@ -15,6 +15,9 @@ from cosa_lattice.scheduling.draft import Draft
 from cosa_lattice.scheduling.space import Space
 from cosa_lattice.scheduling.workload import Tensor
 
+# A larger product can be slow to factorise, or have too many divisors to list.
+_LARGEST_JOINED = 2**48
+
 
 class Fused:
     """`space` has one dimension for each group, under the name of the group's first member."""
@@ -72,4 +75,5 @@ def _groups(space: Space) -> list[list[str]]:
     for name in space.dimensions:
         if name not in apart:
             groups[tuple(name in tensor.dimensions for tensor in space.workload.tensors)].append(name)
-    return list(groups.values())
+    sizes = space.workload.sizes
+    return [group for group in groups.values() if math.prod(sizes[name] for name in group) <= _LARGEST_JOINED]

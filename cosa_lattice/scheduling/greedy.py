@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from cosa_lattice.budget import Budget
 from cosa_lattice.scheduling.constraints import MinUtilisation
 from cosa_lattice.scheduling.divisors import divisors, prime_factors
 from cosa_lattice.scheduling.draft import Draft
+from cosa_lattice.scheduling.effort import AbandonedError, Effort
 from cosa_lattice.scheduling.goal import Candidate, Goal
 from cosa_lattice.scheduling.legality import disobeyed, faults
 from cosa_lattice.scheduling.orders import patterns
@@ -21,7 +23,7 @@ def first_mapping(space: Space, goal: Goal, budget: Budget, sweeps: int) -> Cand
 
 def improve(space: Space, draft: Draft, goal: Goal, budget: Budget, sweeps: int) -> Candidate | None:
     """Keeps each single change that helps. `None` if the draft is illegal or a constraint stays unmet."""
-    climb = _Climb(space, goal)
+    climb = _Climb(space, goal, Effort(budget))
     if not climb.offer(draft):
         return None
     for _ in range(sweeps):
@@ -59,12 +61,13 @@ class _Climb:
     best: Candidate
     draft: Draft
 
-    def __init__(self, space: Space, goal: Goal) -> None:
+    def __init__(self, space: Space, goal: Goal, effort: Effort) -> None:
         # Utilisation is built up step by step, so it is checked only at the end.
         self._space = space.under(
             [rule for rule in space.constraints if not isinstance(rule, MinUtilisation)]
         )
         self._goal, self._least_macs = goal, space.least_macs_in_use
+        self._effort = effort
         self._rank: tuple[float, ...] | None = None
 
     def offer(self, draft: Draft) -> bool:
@@ -87,7 +90,8 @@ class _Climb:
         targets = sorted(self._space.slots, key=lambda slot: (slot[1] == "temporal", -slot[0]))
         for target in targets:
             yield from self._fill(target)
-        yield from self._change_orders()
+        with suppress(AbandonedError):
+            yield from self._change_orders()
 
     def _change_keeps(self) -> Iterator[None]:
         space = self._space
@@ -105,7 +109,9 @@ class _Climb:
         moves = {tensor.name: tensor.dimensions for tensor in space.workload.tensors}
         for index in range(space.depth - 1):
             loops = [name for name, size in self.draft.factors[index, "temporal"].items() if size > 1]
-            for pattern in patterns(loops, moves, frozenset(), space.orders(index)) if len(loops) > 1 else ():
+            if len(loops) < 2:
+                continue
+            for pattern in patterns(loops, moves, frozenset(), space.orders(index), self._effort):
                 orders = list(self.draft.orders)
                 orders[index] = pattern.order
                 self.offer(replace(self.draft, orders=orders))

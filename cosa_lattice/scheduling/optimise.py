@@ -24,9 +24,7 @@ _TIE_BREAK_NODES = 1000
 _NODES_WITHOUT_LIMIT = 5000
 _SHORT_OF_TIME = 10.0
 _LEAST_CLIMB_SECONDS = 0.05
-_CUT_SHORT = (
-    f"The proof stopped at {_NODES_WITHOUT_LIMIT:,} branches. With a time limit, it uses that instead."
-)
+_CUT_SHORT = "The proof stopped at its limit on branches. With a time limit, it uses that instead."
 
 
 def goal_of(options: Options) -> Goal:
@@ -55,7 +53,9 @@ class Optimiser:
         if proof.best is None:
             return self._failure(goal, proof)
         result = self._result(goal, proof)
-        if result.status == "feasible" and self._most_nodes < math.inf and not budget.over:
+        if result.status == "feasible" and proof.obstacle:
+            result = replace(result, notes=(f"The bound is a roofline: {proof.obstacle}.",))
+        elif result.status == "feasible" and self._most_nodes < math.inf and not budget.over:
             result = replace(result, notes=(_CUT_SHORT,))
         return self._with_front(result, goal.limits) if self._options.pareto else result
 
@@ -100,9 +100,8 @@ class Optimiser:
     def _failure(self, goal: Goal, proof: Proof) -> LayerResult:
         workload = self._space.workload
         if not proof.closed:
-            return LayerResult(
-                workload, "time_limit", bound=proof.bound, reason="No mapping was found in time."
-            )
+            reason = f"No mapping was found{f': {proof.obstacle}' if proof.obstacle else ' in time'}."
+            return LayerResult(workload, "time_limit", bound=proof.bound, reason=reason)
         if (goal.limits == Figures() and not self._amend) or proved_infeasible(self._space, self._budget):
             return LayerResult(workload, "infeasible", reason=explain(self._space, self._budget))
         limits = [(goal.limits.cycles, "cycles"), (goal.limits.energy_pj, "pJ")]

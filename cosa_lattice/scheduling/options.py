@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from cosa_lattice.errors import InputError
 
 Objective = Literal["edp", "energy", "latency", "cosa"]
+_LARGEST_WEIGHT = 1e9
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,10 @@ class Options:
             )
         if self.gap is not None and not 0 <= self.gap < 1:
             raise InputError(f"the gap is a fraction from 0 up to 1, such as 0.01 for 1%, not {self.gap}")
-        if len(self.weights) != 3 or not all(0 <= weight < math.inf for weight in self.weights):
-            raise InputError("the weights are three numbers of 0 or more: utilisation, compute and traffic")
+        if len(self.weights) != 3 or not all(0 <= weight <= _LARGEST_WEIGHT for weight in self.weights):
+            raise InputError(
+                f"the weights are three numbers, 0 to {_LARGEST_WEIGHT:g}: utilisation, compute and traffic"
+            )
         for name in ("time_limit", "max_cycles", "max_energy"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{name.replace('_', ' ')} must be above 0, not {value}")

@@ -11,6 +11,8 @@ from collections.abc import Mapping as Table
 from dataclasses import dataclass
 from itertools import combinations, takewhile
 
+from cosa_lattice.scheduling.effort import Effort
+
 
 @dataclass(frozen=True)
 class Pattern:
@@ -25,8 +27,9 @@ class Pattern:
     slides: str | None
 
     def beats(self, other: Pattern) -> bool:
-        usable = {pair for pair in other.free if pair[1] not in other.absent}
-        return self.absent <= other.absent and self.free >= usable and other.slides in (None, self.slides)
+        if not (self.absent <= other.absent and other.slides in (None, self.slides)):
+            return False
+        return all(pair in self.free or pair[1] in other.absent for pair in other.free)
 
 
 def patterns(
@@ -34,12 +37,15 @@ def patterns(
     moves: Table[str, frozenset[str]],
     sliding: frozenset[str],
     prescribed: Sequence[tuple[str, ...]],
+    effort: Effort | None = None,
 ) -> list[Pattern]:
     """`moves` gives the dimensions that move each tensor; `sliding`, those that gain from coming first."""
     best: list[Pattern] = []
+    effort = effort or Effort()
     for start, excluded in _prescribed_starts(dimensions, prescribed):
         rest = [name for name in dimensions if name not in start and name not in excluded]
         for order, absent in _orders(start, rest, list(moves.values()), sliding, opening=True):
+            effort.spend(0.2 + len(best) / 50)
             free = frozenset(
                 (tensor, name) for tensor, moving in moves.items() for name in _until(order, moving)
             )

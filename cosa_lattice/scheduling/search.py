@@ -8,26 +8,34 @@ from dataclasses import dataclass
 
 from cosa_lattice.budget import Budget
 from cosa_lattice.milp import tree
+from cosa_lattice.scheduling.effort import AbandonedError, Effort
 from cosa_lattice.scheduling.formulation.tiling import Values
 from cosa_lattice.scheduling.formulation.true_cost import TrueCost
 from cosa_lattice.scheduling.fusing import Fused
 from cosa_lattice.scheduling.goal import Candidate, Goal
-from cosa_lattice.scheduling.greedy import improve
+from cosa_lattice.scheduling.greedy import first_mapping, improve
 from cosa_lattice.scheduling.legality import allowed
 from cosa_lattice.scheduling.roofline import roofline
 from cosa_lattice.scheduling.space import Space
 
 EXACT = 1e-9
 """A gap of 0 tells costs apart to nine digits."""
+# With more cases than this, the tree is slow to reach its first mapping.
+_MANY_CASES = 5000
+_SWEEPS_WITHOUT_TREE = 4
 
 
 @dataclass(frozen=True)
 class Proof:
-    """No mapping within the goal's limits has a value below `bound`. `closed` if that meets the gap."""
+    """No mapping within the goal's limits has a value below `bound`. `closed` if that meets the gap.
+
+    `obstacle` says why there was no model to search.
+    """
 
     best: Candidate | None
     bound: float
     closed: bool
+    obstacle: str | None = None
 
 
 def minimise(
@@ -51,9 +59,17 @@ def minimise(
         return Proof(best, least, False)
     # A user's rows may tell apart the dimensions that would otherwise be joined, and mappings that tie.
     fused = Fused(space, join=amend is None)
-    model = TrueCost(fused.space, canonical=amend is None)
+    effort = Effort(budget.part(0.6))
+    try:
+        model = TrueCost(fused.space, effort, canonical=amend is None)
+    except AbandonedError as error:
+        return Proof(best if amend else _climb(space, goal, best, budget), least, False, str(error))
     if amend:
         amend(model)
+    elif effort.cases > _MANY_CASES:
+        best = _climb(space, goal, best, budget)
+        # A larger model takes both more pivots a node, and longer ones.
+        most_nodes *= (_MANY_CASES / effort.cases) ** 2
     referee = _Referee(model, fused, goal, gap, budget if amend is None else None)
     if best:
         referee.accept(best)
@@ -61,6 +77,12 @@ def minimise(
     if reached >= referee.cutoff:
         return Proof(referee.best, max(least, referee.bound_when_closed), True)
     return Proof(referee.best, max(least, math.exp(reached) * (1 - EXACT)), False)
+
+
+def _climb(space: Space, goal: Goal, best: Candidate | None, budget: Budget) -> Candidate | None:
+    found = [best, first_mapping(space, goal, budget, _SWEEPS_WITHOUT_TREE)]
+    admitted = [each for each in found if each and goal.admits(each.cost)]
+    return min(admitted, key=lambda each: goal.rank(each.cost), default=None)
 
 
 class _Referee:

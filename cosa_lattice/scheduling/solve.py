@@ -15,6 +15,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.milp.amendments import Baseline
 from cosa_lattice.scheduling.accelerator import Accelerator
 from cosa_lattice.scheduling.constraints import LoopKind
+from cosa_lattice.scheduling.effort import AbandonedError, Effort
 from cosa_lattice.scheduling.formulation.builder import Linear, total
 from cosa_lattice.scheduling.formulation.cosa import Cosa
 from cosa_lattice.scheduling.formulation.true_cost import TrueCost
@@ -26,15 +27,24 @@ from cosa_lattice.scheduling.results import LayerResult
 from cosa_lattice.scheduling.space import KINDS, Space
 from cosa_lattice.scheduling.workload import Workload
 
+# Even a first mapping needs CoSA's model, which says who keeps what.
+_LEAST_BUILD_SECONDS = 1.0
+
 
 def schedule_layer(accelerator: Accelerator, workload: Workload, options: Options) -> LayerResult:
     space = Space(accelerator, workload)
     if options.objective == "cosa":
-        budget = Budget(options.time_limit)
-        return _run(
-            space, lambda: solve_proxy(Cosa(space, options.weights), space, options.target_gap, budget)
-        )
+        return _run(space, lambda: _by_proxy(space, options))
     return _run(space, lambda: Optimiser(space, options).result())
+
+
+def _by_proxy(space: Space, options: Options) -> LayerResult:
+    budget = Budget(options.time_limit)
+    try:
+        model = Cosa(space, options.weights, Effort(Budget(max(budget.remaining, _LEAST_BUILD_SECONDS))))
+    except AbandonedError as error:
+        return LayerResult(space.workload, "time_limit", reason=f"No mapping was found: {error}.")
+    return solve_proxy(model, space, options.target_gap, budget)
 
 
 def _run(space: Space, solve: Callable[[], LayerResult]) -> LayerResult:

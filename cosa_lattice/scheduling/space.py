@@ -47,6 +47,8 @@ class Space:
         self.constraints = tuple(rule for rule in accelerator.constraints if rule not in self.waived)
         self._ranges: dict[tuple[str, int, LoopKind], tuple[int, int]] = {}
         self._keeps: dict[tuple[str, int], set[bool]] = {}
+        self._extents: dict[str, list[int]] = {}
+        self._unrollings: dict[int, tuple[int, ...]] = {}
         self._resolve_factors()
         self._resolve_keeps()
 
@@ -161,7 +163,14 @@ class Space:
 
     def extents(self, dimension: str) -> list[int]:
         """Every size that some of a dimension's loops can cover."""
-        return sorted({divisor for size in self.sizes[dimension] for divisor in divisors(size)})
+        if dimension not in self._extents:
+            self._extents[dimension] = sorted(
+                {part for size in self.sizes[dimension] for part in divisors(size)}
+            )
+        return self._extents[dimension]
+
+    def divides(self, extent: int, dimension: str) -> bool:
+        return any(size % extent == 0 for size in self.sizes[dimension])
 
     def primes(self, dimension: str) -> Counter[int]:
         """Each prime of the dimension, with the most times that it can occur."""
@@ -183,6 +192,11 @@ class Space:
 
     def unrollings(self, index: int) -> tuple[int, ...]:
         """The numbers of instances that a level's spatial loops might use, in rising order."""
+        if index not in self._unrollings:
+            self._unrollings[index] = self._list_unrollings(index)
+        return self._unrollings[index]
+
+    def _list_unrollings(self, index: int) -> tuple[int, ...]:
         free = [name for name in self.dimensions if self.factor_range(name, index, "spatial")[1] > 1]
         primes = [prime for name in free for prime in self.primes(name).elements()]
         along_x, along_y = (divisors_up_to(primes, size) for size in self.accelerator.levels[index].fanout)

@@ -12,6 +12,8 @@ Axis = tuple[tuple[str, int], ...]
 """A tensor's index, as (dimension, coefficient) terms: `2*P + R` is `(("P", 2), ("R", 1))`."""
 
 ROLES = ("Weights", "Inputs", "Outputs")
+# Past this, a cost could overflow a float.
+_MOST_BITS = 256
 
 
 def axis_width(axis: Axis, extents: Mapping[str, int]) -> int:
@@ -70,6 +72,8 @@ class Workload:
                 raise InputError(
                     f"layer {self.name} gives no size for {', '.join(unknown)}, which {tensor.name} uses"
                 )
+        if max(self.macs, *(tensor.words(self.sizes) for tensor in self.tensors)) > 2**_MOST_BITS:
+            raise InputError(f"layer {self.name} has over 2^{_MOST_BITS} MACs or words; check its sizes")
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:

@@ -7,6 +7,7 @@ from itertools import dropwhile
 
 from cosa_lattice.scheduling.constraints import Constraint, Keep, Share
 from cosa_lattice.scheduling.draft import Draft
+from cosa_lattice.scheduling.effort import Effort
 from cosa_lattice.scheduling.formulation import windows
 from cosa_lattice.scheduling.formulation.builder import Builder, Linear, log, total
 from cosa_lattice.scheduling.formulation.fanout import loops_fit_fanouts, macs_in_use_are_in_range
@@ -22,11 +23,11 @@ Weights = tuple[float, float, float]
 class Cosa:
     """`space` is the user's, with CoSA's own rules added: who keeps what, and in which shares."""
 
-    def __init__(self, space: Space, weights: Weights) -> None:
+    def __init__(self, space: Space, weights: Weights, effort: Effort | None = None) -> None:
         self.space = space = space.under([*space.constraints, *_fixed_keeps_and_shares(space)])
         self.weights = weights
         self.builder = Builder("cosa")
-        self.tiling = Tiling(self.builder, space, binary=True)
+        self.tiling = Tiling(self.builder, space, effort or Effort(), binary=True)
         self._global = next((index for index in range(space.depth) if space.fanout(index) > 1), 0)
         self._related = {tensor.name: _related(space, tensor) for tensor in space.workload.tensors}
         moves = {name: frozenset(dimensions) for name, dimensions in self._related.items()}

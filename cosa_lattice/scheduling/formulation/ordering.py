@@ -34,7 +34,7 @@ class LevelOrder:
         self.slot: Slot = (index, "temporal")
         self.dimensions = [name for name in tiling.space.dimensions if tiling.largest[name, self.slot] > 1]
         alike = defaultdict(list)
-        for pattern in patterns(self.dimensions, moves, sliding, tiling.space.orders(index)):
+        for pattern in patterns(self.dimensions, moves, sliding, tiling.space.orders(index), tiling.effort):
             alike[pattern.free, pattern.absent].append(pattern)
         groups = [(group, needs(_gains(group))) for group in alike.values()]
         fallback, _ = min(groups, key=lambda each: (len(each[0][0].absent), not all(each[1])))

@@ -15,6 +15,8 @@ from cosa_lattice.scheduling.formulation.tiling import Values
 
 _PERCENT = 100
 _LEAST_SHARE = 1e-8
+# Flatter tangents strain the solver, so they are drawn only where an exact answer calls for them.
+_LEAST_EXACT_SHARE = 1e-10
 _LOWEST_LOG_SHARE = -100.0
 
 
@@ -120,7 +122,8 @@ class _Part:
 
     def touch(self, share: float, error: float) -> bool:
         below = max((point * (1 + log(share / point)) for point in self._points), default=0.0)
-        if share < _LEAST_SHARE or (self._points and share - max(0.0, below) <= error):
+        least = _LEAST_EXACT_SHARE if 0 < error < _LEAST_SHARE else _LEAST_SHARE
+        if share < least or (self._points and share - max(0.0, below) <= error):
             return False
         self._points.append(share)
         tangent = _PERCENT * share * (self._log_share + (1 - log(share)) * self.term.on)

@@ -11,6 +11,7 @@ from functools import cache
 
 from cosa_lattice.scheduling.constraints import LoopKind
 from cosa_lattice.scheduling.divisors import divisors_up_to, exponent
+from cosa_lattice.scheduling.effort import Effort
 from cosa_lattice.scheduling.formulation.builder import Builder, Linear, log, total
 from cosa_lattice.scheduling.space import KINDS, Slot, Space
 from cosa_lattice.scheduling.workload import Tensor
@@ -38,8 +39,8 @@ class Power:
 class Tiling:
     """One integer counts the equal primes of a loop; with `binary`, each has a binary of its own."""
 
-    def __init__(self, builder: Builder, space: Space, *, binary: bool = False) -> None:
-        self.builder, self.space = builder, space
+    def __init__(self, builder: Builder, space: Space, effort: Effort, *, binary: bool = False) -> None:
+        self.builder, self.space, self.effort = builder, space, effort
         self.names = [level.name for level in space.accelerator.levels]
         self.slots = space.slots
         self.powers: dict[tuple[str, Slot], list[Power]] = {}
@@ -61,6 +62,7 @@ class Tiling:
             self.largest[dimension, slot] = max(sizes, default=1)
         chosen = builder.one_of(len(space.sizes[dimension]), "size", dimension)
         for prime, repeats in space.primes(dimension).items():
+            self.effort.spend()
             most = {
                 slot: max((exponent(size, prime) for size in ranges[slot]), default=0) for slot in self.slots
             }
@@ -131,6 +133,7 @@ class Tiling:
         self, dimensions: Sequence[str], levels: range, kinds: Sequence[LoopKind] = KINDS
     ) -> Linear:
         """The product of the loops over these dimensions, at these levels and of these kinds."""
+        self.effort.spend()
         return total(
             self.log_loop(name, index, kind) for name in dimensions for index in levels for kind in kinds
         )
@@ -154,6 +157,7 @@ class Tiling:
         """The loops in `slots` multiply to the chosen option's size. Unless `always`, none need be chosen."""
         chosen = total(on for _, on in options)
         for prime, repeats in self.space.primes(dimension).items():
+            self.effort.spend()
             count = total(
                 power.count
                 for slot in slots
@@ -195,6 +199,7 @@ class Tiling:
 
     def forbid(self, dimension: str, slot: Slot, when: Linear, family: str) -> None:
         """The loop has size 1 if `when` is set."""
+        self.effort.spend()
         for power in self.powers[dimension, slot]:
             index = (dimension, power.prime, self.names[slot[0]])
             self.builder.at_most(power.count, power.most * (1 - when), family, *index)

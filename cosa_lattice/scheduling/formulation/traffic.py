@@ -97,9 +97,9 @@ class Traffic:
         if is_one(kept):
             return self._delivered[index]
         asked = builder.variable("log_asked", *where, high=log(self._high))
-        builder.at_least(
-            asked, self._delivered[index] - log(self._gaps) * (1 - kept), "asked_if_kept", *where
-        )
+        # What passes a bypassed level can fall short of its would-be deliveries by gaps and by overlap.
+        shortfall = log(self._gaps) * (1 - kept) + self.tiles[index].log_unlisted_overlap
+        builder.at_least(asked, self._delivered[index] - shortfall, "asked_if_kept", *where)
         builder.at_least(asked, served - log(self._high / self._low) * kept, "asked_if_bypassed", *where)
         return asked
 

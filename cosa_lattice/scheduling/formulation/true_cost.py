@@ -8,6 +8,7 @@ from functools import partial
 
 from cosa_lattice.scheduling.cost import Cost
 from cosa_lattice.scheduling.draft import Draft
+from cosa_lattice.scheduling.effort import Effort
 from cosa_lattice.scheduling.formulation.builder import Builder, Linear, is_one, log, total
 from cosa_lattice.scheduling.formulation.concave import WholeNumber
 from cosa_lattice.scheduling.formulation.energy import LEAST_PJ, Energy
@@ -40,10 +41,10 @@ _CARRIES = {"read": ("reads",), "write": ("fills", "updates"), "shared": ACCESSE
 class TrueCost:
     """`canonical` leaves out mappings that tie with another, which a user's rows might tell apart."""
 
-    def __init__(self, space: Space, *, canonical: bool = False) -> None:
+    def __init__(self, space: Space, effort: Effort | None = None, *, canonical: bool = False) -> None:
         self.space = space
         self.builder = Builder("true_cost")
-        self.tiling = Tiling(self.builder, space)
+        self.tiling = Tiling(self.builder, space, effort or Effort())
         self._keep_levels = {
             on.name: index for (_, index), on in self.tiling.keep.items() if not isinstance(on, int)
         }

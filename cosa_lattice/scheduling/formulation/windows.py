@@ -14,6 +14,9 @@ from cosa_lattice.scheduling.formulation.tiling import Tiling
 from cosa_lattice.scheduling.space import Slot
 from cosa_lattice.scheduling.workload import Axis, Tensor, axis_width
 
+# The effort of a case that is looked at and passed over.
+_COST_OF_LOOKING = 0.05
+
 
 @dataclass(frozen=True)
 class Slide:
@@ -27,10 +30,14 @@ class Slide:
 
 @dataclass(frozen=True)
 class Tile:
-    """The logarithms of a tile's size, and of what overlap between successive tiles saves."""
+    """The logarithms of a tile's size, and of what overlap between successive tiles saves.
+
+    Overlap is not modelled for a tile too large to keep. It would save at most `log_unlisted_overlap`.
+    """
 
     log_words: Linear
     log_overlap: Linear
+    log_unlisted_overlap: Linear
 
 
 def is_plain(axis: Axis) -> bool:
@@ -42,28 +49,39 @@ def tile(tiling: Tiling, tensor: Tensor, index: int, orders: Sequence[LevelOrder
     slots = tiling.slots_from(index)
     limit = tiling.space.tile_limit(tensor, index) or math.inf
     must_fit = tiling.space.keep_choices(tensor, index) == {True}
-    widths, savings = [], []
+    widths, savings, unlisted = [], [], []
     for axis in tiling.space.axes(tensor):
         if is_plain(axis):
             widths.append(log_width(tiling, axis, slots))
             continue
         cases: list[tuple[dict[str, int], Slide | None]] = []
         for extents in _extent_cases(tiling, axis, index):
-            fits = axis_width(axis, extents) <= limit
+            fits, before = axis_width(axis, extents) <= limit, len(cases)
             if fits or not must_fit:
                 cases.append((extents, None))
             if fits and orders:
                 cases += [(extents, slide) for slide in _slides(tiling, axis, extents, orders)]
+            tiling.effort.spend(len(cases) - before + _COST_OF_LOOKING)
         chosen = _choose_extents(tiling, axis, slots, [extents for extents, _ in cases], tensor.name, index)
         widths.append(
             total(log(axis_width(axis, case[0])) * on for case, on in zip(cases, chosen, strict=True))
         )
+        unlisted += [
+            log(_most_overlap(axis, extents)) * on
+            for (extents, _), on in zip(cases, chosen, strict=True)
+            if axis_width(axis, extents) > limit
+        ]
         slides = [(slide, on) for (_, slide), on in zip(cases, chosen, strict=True) if slide]
         savings += [log(slide.saving) * on for slide, on in slides]
         for name, _ in axis:
             if own := [(slide, on) for slide, on in slides if slide.dimension == name]:
                 _slide_comes_first(tiling, name, own, orders)
-    return Tile(total(widths), total(savings))
+    return Tile(total(widths), total(savings), total(unlisted))
+
+
+def _most_overlap(axis: Axis, extents: dict[str, int]) -> float:
+    """No slide saves more than the width over the shortest step."""
+    return max(1.0, axis_width(axis, extents) / min(stride * extents[name] for name, stride in axis))
 
 
 def tile_fits(tiling: Tiling, tensor: Tensor, index: int, tile: Tile) -> int:
@@ -84,6 +102,7 @@ def log_width(tiling: Tiling, axis: Axis, slots: list[Slot]) -> Linear:
     """How wide an axis is under the loops in `slots`."""
     if is_plain(axis):
         return total(tiling.log_loop(axis[0][0], *slot) for slot in slots)
+    tiling.effort.spend(math.prod(len(tiling.space.extents(name)) for name, _ in axis))
     cases = list(_extent_cases(tiling, axis, None))
     chosen = _choose_extents(tiling, axis, slots, cases, "width", 0)
     return total(log(axis_width(axis, extents)) * on for extents, on in zip(cases, chosen, strict=True))
@@ -124,8 +143,9 @@ def _slides(
             step = coefficient * extent * stride
             if step >= width or stride > widest:
                 break
+            tiling.effort.spend()
             for size in sizes[1:]:
-                if size <= longest and extent * stride * size in sizes:
+                if size <= longest and tiling.space.divides(extent * stride * size, name):
                     yield Slide(name, size, stride, size * width / (width + (size - 1) * step))
 
 
@@ -194,14 +214,16 @@ def _coincidences(tiling: Tiling, tensor: Tensor, axis: Axis, index: int) -> lis
         sizes = space.extents(name)
         inside = space.largest_extent(name, index + 1) if index + 1 < space.depth else 1
         unrolled = tiling.largest[name, (index, "spatial")]
-        choices.append(
-            [(e, s) for e in sizes for s in sizes if e <= inside and s <= unrolled and e * s in sizes]
-        )
+        pairs = product([e for e in sizes if e <= inside], [s for s in sizes if s <= unrolled])
+        choices.append([(e, s) for e, s in pairs if space.divides(e * s, name)])
+    tiling.effort.spend(_COST_OF_LOOKING * math.prod(map(len, choices)))
     cases = []
     for case in product(*choices):
         loops = tuple((stride * extent, size) for (_, stride), (extent, size) in zip(axis, case, strict=True))
         instances = math.prod(size for _, size in case)
+        tiling.effort.spend()
         if instances <= space.fanout(index) and (distinct := distinct_offsets(loops)) < instances:
+            tiling.effort.spend(1)
             cases.append(
                 (case, instances / distinct, builder.binary("coincide", tiling.names[index], tensor.name))
             )

@@ -1,0 +1,100 @@
+"""Layers and energies far from the usual ones."""
+
+import math
+import random
+
+import pytest
+from tiny_problems import every_cost, tensor
+
+from cosa_lattice import milp
+from cosa_lattice.budget import Budget
+from cosa_lattice.errors import InputError
+from cosa_lattice.scheduling import effort
+from cosa_lattice.scheduling.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.constraints import Factor, Keep, KeepOnly
+from cosa_lattice.scheduling.formulation.true_cost import TrueCost
+from cosa_lattice.scheduling.goal import Goal
+from cosa_lattice.scheduling.legality import allowed
+from cosa_lattice.scheduling.options import Options
+from cosa_lattice.scheduling.orders import patterns
+from cosa_lattice.scheduling.roofline import Figures
+from cosa_lattice.scheduling.search import minimise
+from cosa_lattice.scheduling.solve import formulate, schedule_layer
+from cosa_lattice.scheduling.space import Space
+from cosa_lattice.scheduling.workload import Workload
+
+
+def filter_layer(outputs, taps):
+    inputs = (tensor("In", {"P": 1, "R": 1}), tensor("W", "R"))
+    return Workload("filter", {"P": outputs, "R": taps}, inputs, tensor("Out", "P"))
+
+
+def level(name, pj, words=None, **more):
+    return Level(name, capacity_bits=words and 8 * words, read_pj=pj, write_pj=pj, **more)
+
+
+CHIP = Accelerator("chip", (level("DRAM", 100), level("Buffer", 2, 64, fanout=(4, 4)), level("Regs", 1, 16)))
+
+
+def test_a_window_slides_through_a_bypassed_level_too_small_to_keep_it():
+    levels = (level("DRAM", 100), level("Small", 1, 2), level("Large", 1, 8))
+    rules = (
+        Keep("Small", "W", kept=False),
+        Keep("Small", "Out", kept=False),
+        KeepOnly("Large", ("In",)),
+        Factor("DRAM", "temporal", "P", None),
+    )
+    accelerator, layer = Accelerator("chip", levels, constraints=rules), filter_layer(8, 6)
+    least = min(energy for energy, _ in every_cost(accelerator, layer))
+    result = schedule_layer(accelerator, layer, Options("energy", gap=0))
+    assert (result.status, result.objective_value) == ("optimal", pytest.approx(least))
+    within = schedule_layer(accelerator, layer, Options("latency", max_energy=least))
+    assert within.status == "optimal"
+    model = TrueCost(Space(accelerator, layer))
+    model.aim("energy", Figures())
+    model.refine(result.cost, 1e-9)
+    assert milp.solve(model.builder.problem).bound <= math.log(least) + 1e-6
+
+
+def test_a_term_too_small_to_matter_does_not_leave_ties_to_be_listed(monkeypatch):
+    # The buffer's fills take a few parts in a billion of the energy, and no mapping avoids them.
+    levels = (
+        level("DRAM", 1e5, block=4),
+        Level("Buffer", 8000, read_pj=0, write_pj=1e-3),
+        level("Free", 0, 1000),
+    )
+    accelerator = Accelerator("chip", levels, Mac(energy_pj=0), (KeepOnly("Buffer", ("W",)),))
+    space = Space(accelerator, filter_layer(6, 4))
+    monkeypatch.setattr(TrueCost, "exclude", lambda *_: pytest.fail("a tie was cut off by itself"))
+    assert minimise(space, Goal("energy"), None, 0, Budget()).closed
+
+
+def test_a_model_too_large_to_build_leaves_a_mapping_and_a_true_bound(monkeypatch):
+    layer = filter_layer(24, 12)
+    optimum = schedule_layer(CHIP, layer, Options(gap=0)).objective_value
+    monkeypatch.setattr(effort, "_MOST_CASES", 50)
+    result = schedule_layer(CHIP, layer, Options())
+    assert result.status == "feasible"
+    assert allowed(Space(CHIP, layer), result.mapping)
+    assert result.bound <= optimum <= result.objective_value
+    assert "too many to build" in result.notes[0]
+    with pytest.raises(InputError, match="too many to build"):
+        formulate(CHIP, layer, Options())
+
+
+def test_building_stops_when_time_is_up():
+    with pytest.raises(effort.AbandonedError, match="in time"):
+        TrueCost(Space(CHIP, filter_layer(55440, 5040)), effort.Effort(Budget(0)))
+
+
+def test_listing_the_orders_of_many_tensors_stops():
+    rng, dimensions = random.Random(0), [f"d{place}" for place in range(32)]
+    moves = {f"t{place}": frozenset(rng.sample(dimensions, 16)) for place in range(16)}
+    with pytest.raises(effort.AbandonedError):
+        patterns(dimensions, moves, frozenset(), [], effort.Effort(Budget(0.05)))
+
+
+def test_a_layer_whose_cost_would_overflow_is_refused():
+    sizes = {f"d{place}": 2**40 for place in range(32)}
+    with pytest.raises(InputError, match="check its sizes"):
+        Workload("vast", sizes, (tensor("A", "d0"),), tensor("B", "d1"))
