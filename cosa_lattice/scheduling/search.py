@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from cosa_lattice.budget import Budget
 from cosa_lattice.milp import tree
+from cosa_lattice.scheduling.constraints import Keep
 from cosa_lattice.scheduling.effort import AbandonedError, Effort
 from cosa_lattice.scheduling.formulation.tiling import Values
 from cosa_lattice.scheduling.formulation.true_cost import TrueCost
@@ -80,7 +81,15 @@ def minimise(
 
 
 def _climb(space: Space, goal: Goal, best: Candidate | None, budget: Budget) -> Candidate | None:
-    found = [best, first_mapping(space, goal, budget, _SWEEPS_WITHOUT_TREE)]
+    # Neither keeping a one-word tile nor growing a bypassed one helps alone, so one climb must keep them all.
+    keeps = [
+        Keep(level.name, tensor.name)
+        for index, level in enumerate(space.accelerator.levels)
+        for tensor in space.workload.tensors
+        if len(space.keep_choices(tensor, index)) == 2
+    ]
+    spaces = space.under([*space.constraints, *keeps]), space
+    found = [best, *(first_mapping(each, goal, budget, _SWEEPS_WITHOUT_TREE) for each in spaces)]
     admitted = [each for each in found if each and goal.admits(each.cost)]
     return min(admitted, key=lambda each: goal.rank(each.cost), default=None)
 
