@@ -78,7 +78,6 @@ def _latex(expression: Any) -> str:
     names = {}
     for symbol in expression.free_symbols:
         stem, _, index = symbol.name.replace("_", r"\_").partition(".")
-        names[symbol] = (
-            r"\cdots" if stem == "…" else rf"\mathrm{{{stem}}}_{{\mathrm{{{index.replace('.', ',')}}}}}"
-        )
+        subscript = rf"_{{\mathrm{{{index.replace('.', ',')}}}}}" if index else ""
+        names[symbol] = r"\cdots" if stem == "…" else rf"\mathrm{{{stem}}}{subscript}"
     return str(sympy.latex(expression, symbol_names=names))

@@ -107,4 +107,13 @@ def export(problem: pulp.LpProblem, path: Path) -> None:
         draft = Path(folder, "model" + path.suffix.lower())
         if highs.writeModel(str(draft)) == highspy.HighsStatus.kError:
             raise SolverError(f"HiGHS could not write {path}")
+        if draft.suffix == ".lp":
+            draft.write_bytes(_spell_out_sections(draft.read_bytes()))
         draft.replace(path)
+
+
+def _spell_out_sections(text: bytes) -> bytes:
+    """CBC takes HiGHS's short section words for variables, and would solve the relaxation."""
+    words = {b"bin": b"binary", b"gen": b"general"}
+    # PuLP has no semi-continuous variables, so that section is always empty.
+    return b"".join(words.get(line, line) + b"\n" for line in text.splitlines() if line != b"semi")

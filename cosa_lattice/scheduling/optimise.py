@@ -52,12 +52,19 @@ class Optimiser:
         proof = self._prove(goal, budget)
         if proof.best is None:
             return self._failure(goal, proof)
-        result = self._result(goal, proof)
+        cut_short = self._most_nodes < math.inf and not budget.over
+        front, notes = self._front(goal.limits) if self._options.pareto else ((), ())
+        # A point of the front can beat the first answer, within the gap.
+        result = self._result(goal, replace(proof, best=self._best_known(goal)) if front else proof)
         if result.status == "feasible" and proof.obstacle:
-            result = replace(result, notes=(f"The bound is a roofline: {proof.obstacle}.",))
-        elif result.status == "feasible" and self._most_nodes < math.inf and not budget.over:
-            result = replace(result, notes=(_CUT_SHORT,))
-        return self._with_front(result, goal.limits) if self._options.pareto else result
+            notes = (f"The bound is a roofline: {proof.obstacle}.", *notes)
+        elif result.status == "feasible" and cut_short:
+            notes = (_CUT_SHORT, *notes)
+        return replace(result, front=front, notes=notes)
+
+    def _best_known(self, goal: Goal) -> Candidate | None:
+        admitted = [known for known in self._known if goal.admits(known.cost)]
+        return min(admitted, key=lambda known: goal.rank(known.cost), default=None)
 
     def _start(self, goal: Goal, budget: Budget) -> None:
         # The tree search finds better mappings than a climb does, but later.
@@ -70,8 +77,7 @@ class Optimiser:
             self._minimise(self._unpadded, goal, budget.part(0.5))
 
     def _minimise(self, space: Space, goal: Goal, budget: Budget, most_nodes: float = math.inf) -> Proof:
-        admitted = [known for known in self._known if goal.admits(known.cost)]
-        start = min(admitted, key=lambda known: goal.rank(known.cost), default=None)
+        start = self._best_known(goal)
         gap, most_nodes = self._options.target_gap, min(most_nodes, self._most_nodes)
         proof = minimise(space, goal, start, gap, budget, amend=self._amend, most_nodes=most_nodes)
         if proof.best:
@@ -109,7 +115,7 @@ class Optimiser:
         broken += ["the constraints added to the model"] if self._amend else []
         return LayerResult(workload, "infeasible", reason=f"No mapping meets {' and '.join(broken)}.")
 
-    def _with_front(self, result: LayerResult, limits: Figures) -> LayerResult:
+    def _front(self, limits: Figures) -> tuple[tuple[LayerResult, ...], tuple[str, ...]]:
         """The least energy, then the least energy of anything faster, and so on until nothing is faster."""
         front: list[LayerResult] = []
         while True:
@@ -124,4 +130,4 @@ class Optimiser:
         notes = (
             () if proof.closed else ("The search was cut short, so the Pareto front may lack its fast end.",)
         )
-        return replace(result, front=tuple(reversed(front)), notes=result.notes + notes)
+        return tuple(reversed(front)), notes

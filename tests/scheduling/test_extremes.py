@@ -98,3 +98,16 @@ def test_a_layer_whose_cost_would_overflow_is_refused():
     sizes = {f"d{place}": 2**40 for place in range(32)}
     with pytest.raises(InputError, match="check its sizes"):
         Workload("vast", sizes, (tensor("A", "d0"),), tensor("B", "d1"))
+
+
+@pytest.mark.parametrize("objective", ["edp", "energy", "latency"])
+def test_no_point_of_the_front_beats_the_layers_own_mapping(objective):
+    result = schedule_layer(CHIP, filter_layer(24, 6), Options(objective, gap=0.5, pareto=True))
+    assert result.objective_value <= min(Goal(objective).value(point.cost) for point in result.front)
+
+
+def test_an_lp_file_names_its_integer_sections_in_full(tmp_path):
+    formulate(CHIP, filter_layer(8, 2), Options()).export(tmp_path / "model.lp")
+    lines = {*(tmp_path / "model.lp").read_text().splitlines()}
+    assert {"binary", "general"} <= lines
+    assert not {"bin", "gen", "semi"} & lines
