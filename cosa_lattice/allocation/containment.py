@@ -78,7 +78,7 @@ def _islands(hardware: Hardware) -> list[tuple[int, set[int], list[int]]]:
         (
             len(island),
             {len(topology.neighbours[d]) for d in island},
-            [len(p) for p in path_cover(topology, frozenset(island))],
+            [len(p) for p in path_cover(topology, island)],
         )
         for island in components(topology, range(topology.devices))
     ]

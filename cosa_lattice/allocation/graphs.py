@@ -101,16 +101,22 @@ def upward(path: tuple[int, ...]) -> tuple[int, ...]:
     return path if 2 * rising >= len(path) - 1 else path[::-1]
 
 
-def components(topology: Topology, free: Collection[int]) -> list[set[int]]:
+def components(topology: Topology, free: Collection[int]) -> tuple[frozenset[int], ...]:
+    return _components(topology, frozenset(free))
+
+
+@lru_cache(512)
+def _components(topology: Topology, free: frozenset[int]) -> tuple[frozenset[int], ...]:
     left, found = set(free), []
     while left:
-        component = frontier = {min(left)}
-        while frontier:
-            left -= frontier
-            frontier = {near for device in frontier for near in topology.neighbours[device] & left}
-            component = component | frontier
-        found.append(component)
-    return found
+        reached = [min(left)]
+        left.remove(reached[0])
+        for device in reached:
+            near = topology.neighbours[device] & left
+            left -= near
+            reached += near
+        found.append(frozenset(reached))
+    return tuple(found)
 
 
 def paths(topology: Topology, free: Collection[int], length: int) -> Iterator[tuple[int, ...]]:
@@ -118,7 +124,7 @@ def paths(topology: Topology, free: Collection[int], length: int) -> Iterator[tu
     found = set()
     for component in components(topology, free):
         if len(component) >= length:
-            for path in _paths_in(topology, frozenset(component), length):
+            for path in _paths_in(topology, component, length):
                 if (devices := frozenset(path)) not in found:
                     found.add(devices)
                     yield upward(path)

@@ -123,7 +123,7 @@ class FirstFit:
 
     def _jointly(self, demand: Demand, nodes: list[int]) -> list[Grant] | None:
         """A request's own earlier pieces may have stood in the way of its later ones."""
-        if len(demand.pieces) > 1:
+        if len(demand.pieces) > 1 and self._has_devices_for(demand, nodes):
             with suppress(SearchLimit):
                 if found := Survey([self.sites[node] for node in nodes]).serve(demand):
                     grants = [Grant(nodes[node], spot) for node, spot in found]
@@ -131,6 +131,15 @@ class FirstFit:
                     self._stale.update(node for node, _ in grants)
                     return grants
         return None
+
+    def _has_devices_for(self, demand: Demand, nodes: list[int]) -> bool:
+        """A quick test that spares most searches: whole devices, counted in blocks of each size."""
+        free = [self.sites[node].state.count(self.batch.unit) for node in nodes]
+        return all(
+            sum(piece.ask.size // size * count for piece, count in demand.counts.items())
+            <= sum(devices // size for devices in free)
+            for size in {1, *(piece.ask.size or 1 for piece in demand.counts)}
+        )
 
     def _find(self, piece: Piece, nodes: list[int], cursors: Cursors) -> tuple[int, Spot, State] | None:
         start = cursors[piece]

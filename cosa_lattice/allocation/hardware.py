@@ -97,7 +97,7 @@ class Hardware:
         return tuple(state)
 
     def free(self, state: State) -> list[int]:
-        return [device for device, room in enumerate(state) if room == self.unit]
+        return list(_wholly_free(state, self.unit))
 
     def room(self, state: Iterable[int]) -> Fraction:
         """The free capacity, in devices."""
@@ -170,6 +170,11 @@ class Hardware:
 
 
 hardware_of = lru_cache(CACHED)(Hardware)
+
+
+@lru_cache(512)
+def _wholly_free(state: State, unit: int) -> tuple[int, ...]:
+    return tuple(device for device, room in enumerate(state) if room == unit)
 
 
 def without(state: State, devices: Iterable[int]) -> State:

@@ -66,12 +66,12 @@ def full_menu(scope: Scope, leftovers: bool, budget: Budget) -> Menu:
     # Counting what adds up is far cheaper than packing it, and tells when not to start.
     steps = Steps(MOST_OF_ALL_SITES)
     candidates = [_that_add_up(scope, index, steps, budget) for index in range(len(scope.survey.sites))]
+    if leftovers:
+        with suppress(SearchLimit):
+            return _with_leftovers(scope, candidates, budget)
     listed = [
         _that_pack(site, found, budget) for site, found in zip(scope.survey.sites, candidates, strict=True)
     ]
-    if leftovers:
-        with suppress(SearchLimit):
-            return _with_leftovers(scope, listed, budget)
     return Menu(scope, _families(scope, [dict.fromkeys(found, 0) for found in listed]))
 
 
@@ -114,14 +114,16 @@ def _that_pack(site: Site, candidates: Listed, budget: Budget) -> Listed:
     return found
 
 
-def _with_leftovers(scope: Scope, listed: list[Listed], budget: Budget) -> Menu:
-    steps, targets, heights = Steps(STEPS_FOR_LEFTOVERS), {}, []
+def _with_leftovers(scope: Scope, candidates: list[Listed], budget: Budget) -> Menu:
+    """Following every placement also tells what packs: a candidate that does not has no outcome."""
+    steps, targets = Steps(STEPS_FOR_LEFTOVERS), {}
+    heights: list[dict[Configuration, int]] = []
     advanced: set[object] = set()
-    for index, (site, found) in enumerate(zip(scope.survey.sites, listed, strict=True)):
+    for index, (site, found) in enumerate(zip(scope.survey.sites, candidates, strict=True)):
         hardware = site.kind.hardware
         alike = hardware in scope.batch.symmetric
         outcomes: dict[Configuration, Outcomes] = {(): (canonical(hardware, site.state, alike),)}
-        heights.append(dict.fromkeys(found, 0))
+        heights.append({})
         for pieces, resources in found.items():
             if budget.over:
                 raise SearchLimit
@@ -130,8 +132,9 @@ def _with_leftovers(scope: Scope, listed: list[Listed], budget: Budget) -> Menu:
                 outcomes[pieces], work = advance(*step)
                 steps.take(1 if step in advanced else work)
                 advanced.add(step)
-            best = scope.order.state_height(site.kind, outcomes[pieces], resources, steps)
-            heights[index][pieces], targets[index, pieces] = best
+            if outcomes[pieces]:
+                best = scope.order.state_height(site.kind, outcomes[pieces], resources, steps)
+                heights[index][pieces], targets[index, pieces] = best
     return Menu(scope, _families(scope, heights), targets)
 
 

@@ -7,26 +7,39 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from cosa_lattice.allocation.batch import Amounts, Batch, Demand, Kind, Piece, covers, minus
 from cosa_lattice.allocation.containment import inside
 from cosa_lattice.allocation.graphs import SearchLimit, Steps
-from cosa_lattice.allocation.hardware import CACHED, Ask, Hardware, State, lowest
+from cosa_lattice.allocation.hardware import CACHED, Ask, Hardware, State, ask_of, lowest
 from cosa_lattice.allocation.packing import try_pack
 from cosa_lattice.allocation.request import Request
 from cosa_lattice.allocation.survey import Survey
-from cosa_lattice.allocation.terms import Array, Group
+from cosa_lattice.allocation.terms import Array, Clique, Group
 from cosa_lattice.allocation.unions import asks_of, fits_every_placement
+from cosa_lattice.budget import Budget
 from cosa_lattice.poset import Poset, closure, members
 
 STEPS_FOR_ONE_UNION = 30_000
 STEPS_FOR_ALL_UNIONS = 300_000
+MOST_FRUITLESS_SEARCHES = 2
+
+
+class _Need(NamedTuple):
+    """Pieces with no regard to resources, and the elements of the universe that they stand for."""
+
+    pieces: Counter[Piece]
+    asks: tuple[Ask, ...]
+    elements: int
 
 
 class Order:
     """The universe is GROUP(k) and ARRAY(k) for each k that a node serves, and the batch's own requests."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Batch, budget: Budget | None = None) -> None:
+        """Once `budget` is over, a union is above only what fits inside one of its pieces."""
+        self._budget, self._fruitless = budget or Budget(), 0
         self.batch, self.empty = batch, Survey(batch.empty_sites)
         self.now = self.empty if batch.sites == batch.empty_sites else Survey(batch.sites)
         self.exact = True
@@ -56,13 +69,17 @@ class Order:
         return max(sizes) + 1, states[sizes.index(max(sizes))]
 
     def _standard(self) -> Iterator[Demand]:
-        for size in range(1, max(len(hardware.empty) for hardware in self.batch.hardware) + 1):
-            for term in (Group(size), Array(size)):
-                demand = self.batch.demand_of(Request(str(term), (term,)))
-                if any(
-                    lowest(hardware, hardware.empty, demand.pieces[0].ask) for hardware in self.batch.hardware
-                ):
-                    yield demand
+        hardware = self.batch.hardware
+
+        def too_long(size: int) -> bool:
+            ask = ask_of(Array(size), self.batch.unit, (each.topology for each in hardware))
+            return not any(lowest(each, each.empty, ask) for each in hardware)
+
+        sizes = range(1, max(len(each.empty) for each in hardware) + 1)
+        longest = bisect.bisect_left(sizes, True, key=too_long)
+        for size in sizes:
+            for term in (Group(size), Array(size)) if size <= longest else (Group(size),):
+                yield self.batch.demand_of(Request(str(term), (term,)))
 
     def _index(self) -> None:
         """Sets of elements by need and by resources, so that a piece is compared with all of them at once."""
@@ -71,8 +88,9 @@ class Order:
             key = tuple((piece.ask, piece.models, piece.within, n) for piece, n in demand.counts.items())
             needs[key] = demand, needs.get(key, (demand, 0))[1] | 1 << index
         self._needs = [
-            (demand.counts, asks_of(demand.counts), elements) for demand, elements in needs.values()
+            _Need(demand.counts, asks_of(demand.counts), elements) for demand, elements in needs.values()
         ]
+        self._chains = _chains(self._needs)
         self._ladders = []
         for column in range(len(self.batch.steps)):
             rungs = sorted((demand.resources[column], index) for index, demand in enumerate(self.universe))
@@ -118,13 +136,16 @@ class Order:
         below = self._affordable(piece.resources)
         for kind in self._kinds(piece):
             if (key := (kind, piece.ask)) not in self._inside_ask:
-                self._inside_ask[key] = sum(
-                    elements
-                    for pieces, asks, elements in self._needs
-                    if self._inside(kind, pieces, asks, piece.ask)
-                )
+                self._inside_ask[key] = sum(self._part_inside(kind, c, piece.ask) for c in self._chains)
             below &= self._inside_ask[key]
         return below
+
+    def _part_inside(self, kind: Kind, chain: list[_Need], outer: Ask) -> int:
+        """Whatever holds one need of a chain holds the smaller ones, so bisection finds them all."""
+        fitting = bisect.bisect_left(
+            chain, True, key=lambda need: not self._inside(kind, need.pieces, need.asks, outer)
+        )
+        return chain[fitting - 1].elements if fitting else 0
 
     def _below(self, demand: Demand) -> int:
         below = 1 << self.place[demand]
@@ -133,11 +154,14 @@ class Order:
         if demand.counts.total() == 1:
             return below
         undecided = []
+        touched = _devices_touched(demand)
         try:
             for index in members(self._affordable(demand.resources) & ~below):
                 self._steps.take()
+                if self._budget.over:
+                    raise SearchLimit
                 other = self.universe[index]
-                if _whole_devices(other) <= _devices_touched(demand):
+                if _whole_devices(other) <= touched:
                     if self._matches(other, demand):
                         below |= 1 << index
                     else:
@@ -149,7 +173,7 @@ class Order:
 
     def _matches(self, inner: Demand, outer: Demand) -> bool:
         """The sound rule: the pieces of `inner` can be dealt into those of `outer`, wherever those land."""
-        if inner.within not in (None, outer.within):
+        if inner.within not in (None, outer.within) or _largest_piece(inner) > max(_largest_piece(outer), 1):
             return False
         left = Counter(dict(sorted(inner.counts.items(), key=lambda item: -item[0].ask.size)))
         for host, count in sorted(outer.counts.items(), key=lambda item: item[0].ask.size):
@@ -161,29 +185,48 @@ class Order:
 
     def _fill(self, host: Piece, wanted: Counter[Piece]) -> Counter[Piece]:
         load: Counter[Piece] = Counter()
-        resources = host.resources
+        resources, room = host.resources, max(host.ask.size, 1)
         for piece, count in wanted.items():
-            while load[piece] < count and covers(resources, piece.resources):
+            while load[piece] < count and piece.ask.size <= room and covers(resources, piece.resources):
                 self._steps.take()
                 more = load + Counter([piece])
                 if not all(self._inside(kind, more, asks_of(more), host.ask) for kind in self._kinds(host)):
                     break
-                load, resources = more, minus(resources, piece.resources)
+                load, resources, room = more, minus(resources, piece.resources), room - piece.ask.size
         return load
 
     def _unrefuted(self, candidates: list[Demand], outer: Demand) -> list[Demand]:
         """The exact rule, within what is left of the allowance for work."""
+        if candidates and self._fruitless >= MOST_FRUITLESS_SEARCHES:
+            raise SearchLimit
         allowed = min(STEPS_FOR_ONE_UNION, self._steps.left)
         steps = Steps(allowed)
         try:
             return fits_every_placement(candidates, outer, self.empty, steps)
         finally:
             self._steps.left -= allowed - steps.left
+            self._fruitless += steps.left < 0
+
+
+def _chains(needs: Sequence[_Need]) -> list[list[_Need]]:
+    """Needs that differ only in size, smallest first. Each also stands for the elements of those before."""
+    chains: dict[object, list[_Need]] = {}
+    for index, need in enumerate(sorted(needs, key=lambda need: [ask.rank for ask in need.asks[:1]])):
+        (piece, count), *others = need.pieces.items()
+        shape = type(piece.ask.term)
+        nested = not others and (piece.ask.units or shape in (Group, Array, Clique))
+        chain = chains.setdefault((shape, piece.models, piece.within, count) if nested else index, [])
+        chain.append(need._replace(elements=need.elements | chain[-1].elements) if chain else need)
+    return list(chains.values())
 
 
 @lru_cache(CACHED // 8)
 def _which_fit(hardware: Hardware, state: State, needs: tuple[tuple[Ask, ...], ...]) -> list[bool]:
     return [try_pack(hardware, state, asks) is not None for asks in needs]
+
+
+def _largest_piece(demand: Demand) -> int:
+    return max(piece.ask.size for piece in demand.counts)
 
 
 def _whole_devices(demand: Demand) -> int:

@@ -15,6 +15,8 @@ def canonical(hardware: Hardware, state: State, alike: bool) -> State:
     """One state for all that serve the same. Only a wholly free device has a place that can matter."""
     if alike:
         return tuple(sorted(state))
+    if hardware.unit == 1 and min(state, default=0) >= 0:
+        return state
     used = iter(sorted(room for room in state if room != hardware.unit))
     return tuple(room if room == hardware.unit else next(used) for room in state)
 

@@ -49,6 +49,14 @@ class Moment:
             )
         return self._stocks[key]
 
+    def _spare(self, *pieces: Piece) -> str:
+        """`word`, and which nodes were counted if not all were."""
+        if len(self._stock(*pieces).sites) == len(self.survey.sites):
+            return self.word
+        models = " of its models" if all(piece.models for piece in pieces) else ""
+        label = f" with the label {pieces[0].within}" if pieces[0].within else ""
+        return f"{self.word} on nodes{models}{label}"
+
     def shortage(self, demand: Demand) -> str | None:
         """What there is too little of, however it is spread."""
         counts, request = demand.counts, demand.example
@@ -60,11 +68,11 @@ class Moment:
         for pieces in (tuple(counts), *((piece,) for piece in counts)):
             need = sum((self.batch.size(piece) * counts[piece] for piece in pieces), Fraction(0))
             if need > (room := self._stock(*pieces).room):
-                models = " of its models" if all(piece.models for piece in pieces) else ""
-                return f"it needs {_devices(need)}{models}, with {_text(room)} {self.word}"
+                return f"it needs {_devices(need)}, with {_text(room)} {self._spare(*pieces)}"
         for name, amount in request.resources.items():
             if amount * request.gang > (total := self._stock(demand.runs[0][1]).total[name]):
-                return f"it needs {_text(amount * request.gang)} {name}, with {_text(total)} {self.word}"
+                spare = self._spare(demand.runs[0][1])
+                return f"it needs {_text(amount * request.gang)} {name}, with {_text(total)} {spare}"
         return None
 
     def scatter(self, demand: Demand) -> str:
@@ -78,7 +86,7 @@ class Moment:
         for name, amount in request.resources.items():
             if amount > stock.largest[name]:
                 return (
-                    f"{_text(stock.total[name])} {name} {self.word}, but at most "
+                    f"{_text(stock.total[name])} {name} {self._spare(first)}, but at most "
                     f"{_text(stock.largest[name])} in one node, and it needs {_text(amount)}"
                 )
         if not survey.copies(first).any():
@@ -113,7 +121,7 @@ class Moment:
 
     def _largest_piece(self, piece: Piece) -> str:
         stock, ask = self._stock(piece), piece.ask
-        total = f"{_devices(stock.room)} {self.word}"
+        total = f"{_devices(stock.room)} {self._spare(piece)}"
         if ask.units:
             room = max(max((0, *site.state)) for site in stock.sites)
             return f"{total}, but at most {_text(Fraction(room, self.batch.unit))} of one device"

@@ -15,6 +15,9 @@ from cosa_lattice.allocation.request import Request
 from cosa_lattice.allocation.results import Method, Plan, Policy
 from cosa_lattice.budget import Budget, interrupts_deferred
 
+LEAST_SECONDS_FOR_ORDER = 1.0
+"""So that a small batch has the same heights at any time limit."""
+
 
 def allocate(
     cluster: Cluster,
@@ -33,7 +36,7 @@ def allocate(
     with interrupts_deferred():
         budget = Budget(time_limit)
         batch = Batch(cluster, requests)
-        order = Order(batch)
+        order = Order(batch, Budget(max(LEAST_SECONDS_FOR_ORDER, budget.remaining / 3)))
         fifo = greedy.fifo(batch)
         if method == "milp":
             from cosa_lattice.allocation.optimise import optimise

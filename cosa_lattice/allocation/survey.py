@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,8 +40,8 @@ class Survey:
         return [site.kind.hardware.room(site.state) for site in self.sites]
 
     @cached_property
-    def _rooms(self) -> Floats:
-        return np.array(self.rooms, dtype=float)
+    def _whole(self) -> NDArray[np.intp]:
+        return np.array([site.state.count(site.kind.hardware.unit) for site in self.sites])
 
     def accepted(self, piece: Piece) -> NDArray[np.bool_]:
         if (key := (piece.models, piece.within)) not in self._accepted:
@@ -74,26 +75,41 @@ class Survey:
 
     def most(self, demand: Demand) -> dict[str | None, int]:
         """For each domain that might serve `demand`, an upper bound on how many times."""
-        totals = {piece: self.copies(piece) * self.counts for piece in demand.counts}
-        whole = sum(piece.ask.size * count for piece, count in demand.counts.items())
-        found = {}
-        for value, sites in self.domains(demand.within).items():
-            most = min(int(totals[piece][sites].sum()) // count for piece, count in demand.counts.items())
-            if whole and len(totals) > 1:
-                most = min(most, int(self._rooms[sites] @ self.counts[sites] + 1e-6) // whole)
-            if most:
-                found[value] = most
-        return found
+        limits = [(self.copies(piece), count) for piece, count in demand.counts.items()]
+        if len(limits) > 1:
+            limits += self._joint_limits(demand)
+        supply = np.array([each for each, _ in limits]) * self.counts
+        needed = np.array([count for _, count in limits])
+        if not (domains := self.domains(demand.within)):
+            return {}
+        starts = [0, *itertools.accumulate(map(len, domains.values()))][:-1]
+        totals = np.add.reduceat(supply[:, np.concatenate(list(domains.values()))], starts, axis=1)
+        times = (totals.T // needed).min(axis=1).tolist()
+        return {value: int(most) for value, most in zip(domains, times, strict=True) if most}
+
+    def _joint_limits(self, demand: Demand) -> Iterator[tuple[Floats, int]]:
+        """Counts whole devices in blocks, rounding up: the most that each site holds, and the need."""
+        sizes = tuple(sorted({piece.ask.size for piece in demand.counts} - {0}))
+        for block in {1, *sizes} if sizes else ():
+            need = sum(-(-piece.ask.size // block) * count for piece, count in demand.counts.items())
+            yield _most_blocks(sizes, block, int(self._whole.max()))[self._whole], need
 
     def serve(self, demand: Demand) -> list[Grant] | None:
         """Grants for `demand`, or None if there are none. Raises SearchLimit if it cannot tell."""
         useful = sum(self.copies(piece) for piece in demand.counts)
         gave_up = False
+        tried: set[object] = set()
         for value in self.most(demand):
             sites = self.domains(demand.within)[value]
             sites = sites[np.asarray(useful)[sites] > 0]
             pieces = len(demand.pieces)
             nodes = [(node, self.sites[site]) for site in sites for node in self.nodes[site][:pieces]]
+            # Racks are often alike, and then fail alike.
+            if (
+                key := tuple((s.kind.hardware, s.kind.model, s.state, s.resources) for _, s in nodes)
+            ) in tried:
+                continue
+            tried.add(key)
             try:
                 if grants := assign(demand.pieces, nodes):
                     return grants
@@ -115,6 +131,15 @@ class Survey:
     @cached_property
     def _exact(self) -> bool:
         return bool(self.resources.max(initial=0) < 1e13)
+
+
+@lru_cache(1024)
+def _most_blocks(sizes: tuple[int, ...], block: int, devices: int) -> Floats:
+    """A knapsack: for each number of free devices, the most blocks that pieces of `sizes` add up to."""
+    most: list[int] = []
+    for free in range(devices + 1):
+        most.append(max((most[free - size] - (-size // block) for size in sizes if size <= free), default=0))
+    return np.array(most, dtype=float)
 
 
 def _may_be_shaped(piece: Piece) -> bool:

@@ -13,6 +13,7 @@ from cosa_lattice.allocation.node import Node
 from cosa_lattice.allocation.ranking import rank
 from cosa_lattice.allocation.request import Request
 from cosa_lattice.allocation.solve import allocate
+from cosa_lattice.budget import Budget
 
 SEEDS = range(int(os.environ.get("COSA_LATTICE_SEEDS", 20)))
 
@@ -147,3 +148,22 @@ def test_a_request_that_never_fits_is_left_out_of_the_order():
 def test_what_is_busy_does_not_change_heights():
     cluster = Cluster([Node("n", 8, topology=topology.ring(8), busy=(0, 4))])
     assert allocate(cluster, [Request("a", "ARRAY(8)")], method="fifo").requests[0].height == 14
+
+
+def test_a_large_node_is_ordered_without_comparing_every_pair():
+    """k devices of a ring of n, with n - k gaps, always hold a path of k / (n - k), rounded up."""
+    containment.inside.cache_clear()
+    found = heights(topology.ring(200), "GROUP")
+    # Below GROUP(k) are k groups, and the paths of 2 or more that it always holds.
+    assert found[:198] == [k + -(-k // (200 - k)) for k in range(1, 199)]
+    assert containment.inside.cache_info().misses < 400 * 20
+
+
+def test_out_of_time_the_order_of_unions_stays_sound():
+    cluster = Cluster([Node("n", 6, topology=topology.ring(6))])
+    requests = [Request(need, need) for need in ("ARRAY(2), ARRAY(2)", "GROUP(2), ARRAY(3)", "SINGLETON(5)")]
+    _, true, _ = claimed(cluster, requests)
+    hurried = order.Order(Batch(cluster, requests), Budget(0))
+    pairs = itertools.product(range(len(hurried.universe)), repeat=2)
+    assert not hurried.exact
+    assert {pair for pair in pairs if hurried.poset.at_most(*pair)} < true

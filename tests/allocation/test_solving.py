@@ -154,3 +154,22 @@ def test_the_study_never_finds_the_milp_behind():
     assert rates["known-to-fit", "milp"] == 0 < rates["known-to-fit", "fifo"]
     assert all(rates[generator, "milp"] <= rate for (generator, _), rate in rates.items())
     assert len(result.loads) == 21
+
+
+def test_a_gang_whose_terms_cannot_share_nodes_never_fits():
+    """No node of 8 holds a 5 beside a 4, so 16 parts need 16 + 8 nodes."""
+    request = cl.Request("gang", "GROUP(5), GROUP(4)", gang=16)
+    for nodes, cause in ((23, "never_fits"), (24, None)):
+        plan = cl.allocate([cl.Node(f"n{index}", 8) for index in range(nodes)], request, method="fifo")
+        assert plan.requests[0].cause == cause
+
+
+def test_a_reason_says_which_nodes_it_counted():
+    nodes = [
+        cl.Node("a", 2, model="V100", resources={"cpu": 2}, labels={"rack": "r"}),
+        cl.Node("b", 8, model="T4", resources={"cpu": 64}),
+    ]
+    requests = [cl.Request("x", "GROUP(3)", within="rack"), cl.Request("y", "GROUP(V100,1)", {"cpu": 3})]
+    x, y = cl.allocate(nodes, requests).requests
+    assert x.reason.endswith("it needs 3 devices, with 2 in all on nodes with the label rack")
+    assert y.reason.endswith("it needs 3 cpu, with 2 in all on nodes of its models")
