@@ -92,7 +92,9 @@ class Master:
         self, aim: Aim, limits: list[float], seats: list[dict[int, float]]
     ) -> list[dict[int, float]]:
         once: dict[int, int] = {}
+        by_class: dict[int, list[dict[int, float]]] = {}
         for (request_class, domain), column in zip(self.remainder.seats, seats, strict=True):
+            by_class.setdefault(request_class.index, []).append(column)
             if domain is not None:
                 if request_class.index not in once:
                     once[request_class.index] = len(limits)
@@ -101,9 +103,9 @@ class Master:
         shortfalls = []
         for floor in aim.floors:
             scale = max(floor.goal.weights.values(), default=1)
-            for (request_class, _), column in zip(self.remainder.seats, seats, strict=True):
-                if (weight := floor.goal.weights.get(request_class.index, 0) / scale) > 1e-8:
-                    column[len(limits)] = -weight
+            for index, weight in floor.goal.weights.items():
+                for column in by_class.get(index, ()) if weight / scale > 1e-8 else ():
+                    column[len(limits)] = -weight / scale
             shortfalls.append({len(limits): -1.0})
             limits.append(-floor.least / scale)
         return shortfalls

@@ -27,6 +27,8 @@ MOST_PRICING_WORK = 500_000
 MOST_RELAXATIONS = 8
 BRANCHING = 100_000
 """Branches times the size of the model."""
+LONGEST_SEARCH = 120.0
+"""Seconds, where the caller gave no limit. Counts of work add up over many priorities."""
 TIE_WEIGHT = 0.004
 TIE_GAP = 0.02
 LIGHT = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, "mip_allow_cut_separation_at_nodes": False}
@@ -35,7 +37,9 @@ LIGHT = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, "mip_allow_cut
 
 class Unlisted:
     def __init__(self, best: Incumbent, starts: Sequence[Draft], budget: Budget) -> None:
-        self.best, self.scope, self.starts, self.budget = best, best.scope, starts, budget
+        self.best, self.scope, self.starts = best, best.scope, starts
+        self._timed = budget.remaining < math.inf
+        self.budget = budget if self._timed else Budget(LONGEST_SEARCH)
         self.size = int((self.scope.copies > 0).sum(axis=1) @ self.scope.survey.counts)
         self._pricings_left, self._relaxations_left = MOST_EXACT_PRICINGS, MOST_RELAXATIONS
         self._branching_left, self._choices_left = 3 * BRANCHING, MOST_RELAXATIONS
@@ -61,6 +65,9 @@ class Unlisted:
             return [self._dive]
         if index >= self.best.decisive:
             return [self._relax, self._dive, self._choose_among_columns] if self.size <= MEDIUM else []
+        if self.size > MEDIUM and any(self.best.values[k] < self.best.bounds[k] for k in range(index)):
+            # A higher priority is left unproved, so the dear proofs could not make the plan optimal.
+            return [self._relax, self._dive, self._choose_among_columns]
         return [
             self._relax,
             self._dive,
@@ -120,7 +127,7 @@ class Unlisted:
         """The configuration model over the known columns. Unlike a dive, it lets no earlier goal slip."""
         if self.size > (4 * MEDIUM if index < self.best.decisive else 2 * SMALL) or self._choices_left <= 0:
             return
-        self._choices_left -= 1
+        self._choices_left -= 3 if self.size > MEDIUM else 1
         best, plan = self.best, solution_of(self.scope.batch, self.best.draft)
         self.generator.learn(plan)
         program = ConfigurationProgram(self.generator.menu())
@@ -168,7 +175,7 @@ class Unlisted:
     def _branch(self, index: int) -> None:
         best = self.best
         # Given a time limit, a caller has said how long a proof may take.
-        timed = index < best.decisive and self.budget.remaining < math.inf
+        timed = index < best.decisive and self._timed
         if self.size > (MEDIUM if timed else SMALL) or (self._branching_left <= 0 and self.size > TINY):
             return
         branching = BRANCHING if index < best.decisive else BRANCHING // 10

@@ -6,7 +6,7 @@ from allocation_oracle import servable_sets, states_after
 
 import cosa_lattice as cl
 from cosa_lattice import budget
-from cosa_lattice.allocation import generation, listing, topology
+from cosa_lattice.allocation import generation, listing, topology, unlisted
 from cosa_lattice.allocation.study import random_batch, study
 
 
@@ -173,3 +173,13 @@ def test_a_reason_says_which_nodes_it_counted():
     x, y = cl.allocate(nodes, requests).requests
     assert x.reason.endswith("it needs 3 devices, with 2 in all on nodes with the label rack")
     assert y.reason.endswith("it needs 3 cpu, with 2 in all on nodes of its models")
+
+
+def test_with_no_time_limit_the_search_among_unlisted_configurations_still_ends(monkeypatch):
+    monkeypatch.setattr(listing, "MOST_OF_ALL_SITES", 0)
+    nodes = [cl.Node(f"n{index}", 8) for index in range(2)]
+    requests = [cl.Request(f"r{index}", "GROUP(5)" if index else "GROUP(6)") for index in range(3)]
+    assert cl.allocate(nodes, requests).status == "optimal"
+    monkeypatch.setattr(unlisted, "LONGEST_SEARCH", 0.0)
+    plan = cl.allocate(nodes, requests)
+    assert (plan.status, plan.served, plan.bound) == ("feasible", 2, 3)
