@@ -96,6 +96,7 @@ class Order:
             rungs = sorted((demand.resources[column], index) for index, demand in enumerate(self.universe))
             sets = itertools.accumulate((1 << index for _, index in rungs), int.__or__, initial=0)
             self._ladders.append(([amount for amount, _ in rungs], list(sets)))
+        self._given_up: set[object] = set()
         self._inside_ask: dict[object, int] = {}
         self._served: dict[Kind, dict[State, int]] = {}
         self._accepted_needs: dict[Kind, tuple[tuple[tuple[Ask, ...], ...], list[int]]] = {}
@@ -128,8 +129,14 @@ class Order:
         return self._hosts[piece]
 
     def _inside(self, kind: Kind, pieces: Counter[Piece], asks: tuple[Ask, ...], outer: Ask) -> bool:
-        verdict = all(piece.accepts(kind) for piece in pieces) and inside(kind.hardware, asks, outer)
+        question = kind.hardware, asks, type(outer.term)
+        if not all(piece.accepts(kind) for piece in pieces) or question in self._given_up:
+            return False
+        verdict = inside(kind.hardware, asks, outer)
         self.exact &= verdict is not None
+        if verdict is None and kind.hardware.is_shaped(outer):
+            # A shape with too many placements to try has too many at its other sizes too.
+            self._given_up.add(question)
         return bool(verdict)
 
     def _below_piece(self, piece: Piece) -> int:

@@ -167,3 +167,20 @@ def test_out_of_time_the_order_of_unions_stays_sound():
     pairs = itertools.product(range(len(hurried.universe)), repeat=2)
     assert not hurried.exact
     assert {pair for pair in pairs if hurried.poset.at_most(*pair)} < true
+
+
+def test_a_comparison_that_gave_up_is_not_repeated_at_every_size(monkeypatch):
+    verdicts = []
+
+    def recorded(hardware, asks, outer):
+        verdict = containment.inside(hardware, asks, outer)
+        if hardware.is_shaped(outer):
+            verdicts.append(verdict)
+        return verdict
+
+    monkeypatch.setattr(order, "inside", recorded)
+    monkeypatch.setattr(containment, "PLACEMENTS_ON_A_LARGE_NODE", 0)
+    graph = topology.from_links(14, [(a, b) for a in range(14) for b in (a + 1, a + 2) if b < 14])
+    assert not rank(Cluster([Node("n", 14, topology=graph)]), [Request("a", "CLIQUE(3)")]).exact
+    containment.inside.cache_clear()
+    assert verdicts.count(None) == 1
