@@ -9,7 +9,8 @@ demo: $(VENV)/has-package
 	$(BIN)/cosa-lattice allocate mpcx-batch
 
 test: $(VENV)/has-tools
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --nbmake tests notebooks
+	$(BIN)/python -m compileall -q cosa_lattice
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --nbmake tests notebooks
 
 lint: $(VENV)/has-tools
 	$(BIN)/ruff check .

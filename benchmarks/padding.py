@@ -1,6 +1,7 @@
 """What `--pad` gains in EDP, and what it costs in CPU time."""
 
 import time
+from itertools import product
 from statistics import geometric_mean
 
 import cosa_lattice as cl
@@ -17,7 +18,7 @@ if __name__ == "__main__":
         end="",
     )
     print(f"{'Cycles':>8}{'Energy':>8}{'CPU s':>14}")
-    for inputs in (("simba", "alexnet"), ("simba", "mobilenet-v2"), ("eyeriss", "alexnet")):
+    for inputs in product(("simba", "eyeriss"), ("alexnet", "mobilenet-v2")):
         (plain, before), (padded, after) = timed(*inputs), timed(*inputs, pad=True)
         gains = [
             one.cost.edp / other.cost.edp for one, other in zip(plain.layers, padded.layers, strict=True)

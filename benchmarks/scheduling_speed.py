@@ -29,9 +29,8 @@ def whole_processes():
     for arguments in ("simba resnet50 --objective cosa", "simba resnet50"):
         document, seconds, megabytes = run_command("schedule", *arguments.split(), "--jobs", 1)
         proved = sum(layer["status"] == "optimal" for layer in document["layers"])
-        print(
-            f"schedule {arguments:<35}{seconds:>7.1f}{megabytes:>6.0f}{proved:>4} of {len(document['layers'])}"
-        )
+        shapes = len(document["layers"])
+        print(f"schedule {arguments:<35}{seconds:>7.1f}{megabytes:>6.0f}{proved:>4} of {shapes}")
 
 
 def timed(*inputs):

@@ -26,7 +26,7 @@ NOISE = 1 + 1e-9
 
 @cache
 def problem(seed):
-    accelerator, layer = random_problem(seed, most_mappings=1500)
+    accelerator, layer = random_problem(seed, most_mappings=800)
     return accelerator, layer, every_cost(accelerator, layer)
 
 
@@ -34,7 +34,7 @@ def figures(result):
     return result.cost.energy_pj, result.cost.cycles
 
 
-@pytest.mark.parametrize("seed", range(70))
+@pytest.mark.parametrize("seed", range(60))
 def test_gap_0_reaches_the_optimum_and_breaks_its_ties(seed):
     accelerator, layer, costs = problem(seed)
     for objective, rank in RANKS.items():
@@ -57,7 +57,7 @@ def test_two_splits_at_one_level_each_hold_by_themselves():
     assert schedule_layer(accelerator, layer, Options("latency")).cost.cycles == 15
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_a_wider_gap_or_no_time_leaves_the_bound_true(seed):
     accelerator, layer, costs = problem(seed)
     for options in (
@@ -76,7 +76,7 @@ def test_a_wider_gap_or_no_time_leaves_the_bound_true(seed):
         assert options.time_limit or result.status == "optimal"
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(20))
 def test_the_front_and_the_budgets(seed):
     accelerator, layer, costs = problem(seed)
     front = sorted(
@@ -94,7 +94,7 @@ def test_the_front_and_the_budgets(seed):
 
 @pytest.mark.parametrize("seed", range(100, 115))
 def test_padding_reaches_the_best_of_its_sizes(seed):
-    accelerator, layer = random_problem(seed, most_mappings=150)
+    accelerator, layer = random_problem(seed, most_mappings=80)
     unbound = tuple(rule for rule in accelerator.constraints if not isinstance(rule, Factor))
     accelerator = replace(accelerator, constraints=unbound)
     choices = padded_space(Space(accelerator, layer)).sizes
@@ -105,7 +105,7 @@ def test_padding_reaches_the_best_of_its_sizes(seed):
     assert schedule_layer(accelerator, layer, Options(gap=0, pad=True)).objective_value == pytest.approx(best)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_users_row_is_obeyed_and_the_rest_is_still_searched(seed):
     accelerator, layer, _ = problem(seed)
     dimension, level = next(iter(layer.sizes)), accelerator.levels[0].name

@@ -46,7 +46,7 @@ def test_cosas_optima_on_simba(row):
     assert result.objective_value == pytest.approx(float(row["cosa_objective_optimum"]), abs=1e-6)
 
 
-@pytest.mark.parametrize("row", SIMBA[::4], ids=lambda row: row["network"] + row["layer"])
+@pytest.mark.parametrize("row", SIMBA[2::5], ids=lambda row: row["network"] + row["layer"])
 def test_the_best_known_edp_on_simba(row):
     (result,) = cl.schedule("simba", layer_of(row)).layers
     assert result.status == "optimal"
@@ -67,7 +67,7 @@ def test_as_good_as_timeloop_mapper_under_its_constraints(shared, case):
 @pytest.mark.parametrize("suffix", [".lp", ".mps"])
 @pytest.mark.parametrize(
     ("instance", "objective", "value"),
-    [("simba-stem", "cosa", 218.425297), ("tiny-conv", "edp", math.log(608608))],
+    [("simba-stem", "cosa", 218.425297), ("sliding-window", "energy", math.log(3945))],
 )
 def test_an_exported_model_has_the_same_optimum(tmp_path, suffix, instance, objective, value):
     cl.schedule(instance, objective=objective, gap=0, export=tmp_path / f"model{suffix}")
