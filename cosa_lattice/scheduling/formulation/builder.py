@@ -75,11 +75,11 @@ class Builder:
         self.at_least(self.binary("contradiction", *index), 2, family, *index)
 
     def _name(self, family: str, index: tuple[object, ...]) -> str:
-        name = ".".join([family, *(self._label(str(part)) for part in index)])
+        name = ".".join([family, *(self.label(str(part)) for part in index)])
         self._uses[name] += 1
         return name if self._uses[name] == 1 else f"{name}._{self._uses[name]}"
 
-    def _label(self, text: str) -> str:
+    def label(self, text: str) -> str:
         # A user's name that an LP file could misread gets a number instead.
         if text not in self._labels:
             plain = re.fullmatch("[A-Za-z0-9]{1,24}", text)

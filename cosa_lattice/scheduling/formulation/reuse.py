@@ -32,6 +32,9 @@ class Reuse:
             self.orders.insert(0, self._order(index))
             for tensor in space.workload.tensors if index else ():
                 self._add_stay(tensor, self.orders[0])
+        self.log_free = {tensor.name: self._log_free_loops(tensor) for tensor in space.workload.tensors}
+        self.contested = False
+        self._one_tensor_rests()
 
     def _seen_by(self, tensor: Tensor, index: int) -> list[Linear]:
         """Switches, of which one is on if the loops of this level decide what some level fetches."""
@@ -104,13 +107,34 @@ class Reuse:
         for name in resting if not any(map(is_one, anchors)) else ():
             tiling.forbid(name, slot, stays - total(anchors), "loop_sinks")
 
-    def log_free_loops(self, tensor: Tensor, levels: int) -> list[Linear]:
-        """For each of the outer `levels`: the run of loops, from its first, that leaves the tensor be."""
+    def _one_tensor_rests(self) -> None:
+        """Of a level's tensors that no one loop spares together, only one stays in place."""
+        tiling, builder = self._tiling, self._tiling.builder
+        for index in range(1, tiling.space.depth - 1):
+            rivals: list[Tensor] = []
+            for tensor in tiling.space.workload.tensors:
+                apart = all(self._sparing(tensor).isdisjoint(self._sparing(other)) for other in rivals)
+                if apart and tiling.may_keep(tensor, index + 1) and len(self.log_free[tensor.name][index]):
+                    rivals.append(tensor)
+            if len(rivals) > 1:
+                self.contested = True
+                chosen = builder.one_of(len(rivals), "rests", tiling.names[index])
+                for tensor, rests in zip(rivals, chosen, strict=True):
+                    free, where = self.log_free[tensor.name][index], (tiling.names[index], tensor.name)
+                    builder.at_most(free, self._log_most_reuse(tensor) * rests, "rests", *where)
+
+    def _sparing(self, tensor: Tensor) -> set[str]:
+        return {name for name in self._tiling.space.dimensions if name not in tensor.dimensions}
+
+    def _log_most_reuse(self, tensor: Tensor) -> float:
+        return log(math.prod(max(self._tiling.space.sizes[name]) for name in self._sparing(tensor)))
+
+    def _log_free_loops(self, tensor: Tensor) -> list[Linear]:
+        """For each level above a keeper: the run of loops, from its first, that leaves the tensor be."""
         tiling, builder = self._tiling, self._tiling.builder
         free: list[Linear] = []
-        others = [name for name in tiling.space.dimensions if name not in tensor.dimensions]
-        most = log(math.prod(max(tiling.space.sizes[name]) for name in others))
-        for order in self.orders[:levels]:
+        most = self._log_most_reuse(tensor)
+        for order in [order for order in self.orders if self._seen_by(tensor, order.index)]:
             where, stays = (
                 (tiling.names[order.index], tensor.name),
                 self._stays.get((tensor.name, order.index)),

@@ -72,7 +72,7 @@ class Traffic:
         return self._tiling.log_loops(self._tiling.space.dimensions, range(index), ["temporal"])
 
     def _words_delivered(self) -> dict[int, Linear]:
-        free, delivered = self._reuse.log_free_loops(self.tensor, max(self._keepers, default=0)), {}
+        free, delivered = self._reuse.log_free[self.tensor.name], {}
         for index, tile in self.tiles.items():
             if index:
                 words = tile.log_words - tile.log_overlap + self._log_steps_above(index) - free[index - 1]

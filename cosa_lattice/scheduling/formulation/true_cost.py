@@ -26,6 +26,8 @@ _EXPORT_ERROR = 1e-4
 _SEPARATION_ERROR = 5e-4
 # Choices that switch whole terms on and off come before sizes, and the tables of cases follow from the sizes.
 _PRIORITIES = {
+    "keep": 100,
+    "rests": 100,
     "capped": 100,
     "size": 100,
     "order": 10,
@@ -45,12 +47,10 @@ class TrueCost:
         self.space = space
         self.builder = Builder("true_cost")
         self.tiling = Tiling(self.builder, space, effort or Effort())
-        self._keep_levels = {
-            on.name: index for (_, index), on in self.tiling.keep.items() if not isinstance(on, int)
-        }
+        self._depths = {self.builder.label(name): index for index, name in enumerate(self.tiling.names)}
         self.floor = roofline(space)
         reuse = Reuse(self.tiling, canonical=canonical)
-        self._orders = reuse.orders
+        self._orders, self._contested = reuse.orders, reuse.contested
         self._traffic = [Traffic(self.tiling, reuse, tensor) for tensor in space.workload.tensors]
         self._counts = [count for traffic in self._traffic for count in traffic.counts]
         self._cycles = WholeNumber(self.builder, "cycles", (), self.floor.cycles, self._most_cycles())
@@ -172,11 +172,12 @@ class TrueCost:
 
     def priority(self, variable: str) -> float:
         """How much branching on a variable is worth."""
-        family = variable.partition(".")[0]
-        if family == "keep":
-            # A level's bypass is judged by the traffic from beneath it, so the inner ones are settled first.
-            return 100.0 * 30.0 ** self._keep_levels[variable]
-        return _PRIORITIES.get(family, 1)
+        family, *index = variable.split(".")
+        # Bypasses, and the choices at levels that tensors compete for, are judged by the traffic from
+        # beneath them, so the inner ones are settled first.
+        inward = 30 if family == "keep" else 3 if self._contested else 1
+        depth = next((self._depths[part] for part in index if part in self._depths), 0)
+        return float(_PRIORITIES.get(family, 1) * inward**depth)
 
     def exclude(self, values: Values) -> None:
         """Cuts off one solution's mapping, for when no refinement can tell it from its true cost."""
