@@ -21,7 +21,7 @@ from cosa_lattice.status import Status
 
 # Where the first goal is only met within a gap, settling its ties exactly is not worth a long search.
 _TIE_BREAK_NODES = 1000
-_NODES_WITHOUT_LIMIT = 5000
+_NODES_WITHOUT_LIMIT = 8000
 _SHORT_OF_TIME = 10.0
 _LEAST_CLIMB_SECONDS = 0.05
 _CUT_SHORT = "The proof stopped at its limit on branches. With a time limit, it uses that instead."
