@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# The tools are installed uncompiled, which saves minutes, so Python must cache what it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint wheel-check bench clean
 
 demo: $(VENV)/has-package
@@ -9,7 +12,6 @@ demo: $(VENV)/has-package
 	$(BIN)/cosa-lattice allocate mpcx-batch
 
 test: $(VENV)/has-tools
-	$(BIN)/python -m compileall -q cosa_lattice
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --nbmake tests notebooks
 
 lint: $(VENV)/has-tools
@@ -24,7 +26,6 @@ wheel-check: $(VENV)/has-tools
 # One benchmark alone: make bench BENCH=scheduling_speed
 BENCH ?= scheduling_speed scheduling_quality padding zigzag allocation_speed allocation_alibaba sweep reading
 bench: $(VENV)/has-tools
-	$(BIN)/python -m compileall -q cosa_lattice
 	for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 clean:
@@ -38,5 +39,5 @@ $(VENV)/has-package: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/has-tools: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
 	touch $@ $(VENV)/has-package

@@ -69,7 +69,9 @@ def _devices_after(node, devices, term):
                 if room == 1 and not wanted & slots:
                     yield (*devices[:index], (room, slots | wanted), *devices[index + 1 :])
     else:
-        for chosen in itertools.combinations([i for i, device in enumerate(devices) if device == FREE], term.size):
+        for chosen in itertools.combinations(
+            [i for i, device in enumerate(devices) if device == FREE], term.size
+        ):
             if _has_shape(term, node.graph, chosen):
                 yield tuple(GONE if index in chosen else device for index, device in enumerate(devices))
 
@@ -132,14 +134,18 @@ def random_case(seed, most_devices=4, most_requests=5):
     for number in range(chance.randint(1, 3)):
         size = chance.randint(0 if number else 2, most_devices if number < 2 else 2)
         links = [pair for pair in itertools.combinations(range(size), 2) if chance.random() < 0.5]
-        graph = chance.choice([topology.ring(size), topology.chain(size), None, topology.from_links(size, links)])
+        graph = chance.choice(
+            [topology.ring(size), topology.chain(size), None, topology.from_links(size, links)]
+        )
         model = "ab"[number % 2]
         busy = [device for device in range(1, size) if chance.random() < 0.15]
         labels = {"rack": chance.choice("xy")} if not number or chance.random() < 0.8 else {}
         mig = QUARTERS if not number or chance.random() < 0.3 else None
         nodes.append(Node(f"n{number}", size, model, graph, busy, {"cpu": chance.randint(2, 7)}, labels, mig))
         if size and chance.random() < 0.35:
-            part = {"profile": "q", "offset": 1} if mig and chance.random() < 0.5 else {"share": Fraction(2, 5)}
+            part = (
+                {"profile": "q", "offset": 1} if mig and chance.random() < 0.5 else {"share": Fraction(2, 5)}
+            )
             running.append(Work(f"w{number}", (Placement(f"n{number}", (0,), resources={"cpu": 1}, **part),)))
     models = sorted({node.model for node in nodes})
     priorities = chance.choice([[0], [0], [0, 1], [0, 1, 2]])
