@@ -1,4 +1,4 @@
-"""Exhaustive search over tiny clusters, straight from the definitions. It shares no search with the package."""
+"""Exhaustive search over tiny clusters, straight from the definitions. It shares no search with ours."""
 
 import itertools
 import random
