@@ -14,8 +14,8 @@ from pathlib import Path
 from runs import run_command
 
 import cosa_lattice as cl
-from cosa_lattice.allocation import greedy
-from cosa_lattice.allocation.batch import Batch
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.search import greedy
 
 TRACE = Path(
     os.environ.get("COSA_LATTICE_SHARED", Path(__file__).resolve().parents[2] / "shared"), "public", "alibaba"

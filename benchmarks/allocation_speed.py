@@ -11,13 +11,13 @@ from pathlib import Path
 
 from runs import run_command, write_json
 
-from cosa_lattice.allocation.batch import Batch
-from cosa_lattice.allocation.greedy import fifo
-from cosa_lattice.allocation.incumbent import Incumbent
-from cosa_lattice.allocation.listing import full_menu
-from cosa_lattice.allocation.optimise import solve_listed
-from cosa_lattice.allocation.order import Order
-from cosa_lattice.allocation.scope import Scope
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.formulations.candidates import Scope
+from cosa_lattice.allocation.formulations.enumeration import full_menu
+from cosa_lattice.allocation.search.greedy import fifo
+from cosa_lattice.allocation.search.incumbent import Incumbent
+from cosa_lattice.allocation.search.lexicographic import solve_listed
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.allocation.study import random_batch
 from cosa_lattice.budget import Budget

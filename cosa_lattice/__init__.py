@@ -45,10 +45,10 @@ __all__ = [
 
 # Each name is imported when first used, so that the command line pays only for what it runs.
 _NAMES_BY_MODULE = {
-    "allocation.cluster": ("Cluster",),
-    "allocation.node": ("Node",),
-    "allocation.request": ("Request",),
-    "allocation.terms": ("Term",),
+    "allocation.batch.cluster": ("Cluster",),
+    "allocation.node.node": ("Node",),
+    "allocation.batch.request": ("Request",),
+    "allocation.node.terms": ("Term",),
     "api.allocation": ("allocate", "formulate_allocation", "rank", "study"),
     "api.allocation_results": ("Plan", "Ranking", "Study"),
     "api.inputs": ("load",),
@@ -70,10 +70,10 @@ _NAMES_BY_MODULE = {
 }
 
 if TYPE_CHECKING:
-    from cosa_lattice.allocation.cluster import Cluster
-    from cosa_lattice.allocation.node import Node
-    from cosa_lattice.allocation.request import Request
-    from cosa_lattice.allocation.terms import Term
+    from cosa_lattice.allocation.batch.cluster import Cluster
+    from cosa_lattice.allocation.batch.request import Request
+    from cosa_lattice.allocation.node.node import Node
+    from cosa_lattice.allocation.node.terms import Term
     from cosa_lattice.api.allocation import allocate, formulate_allocation, rank, study
     from cosa_lattice.api.allocation_results import Plan, Ranking, Study
     from cosa_lattice.api.inputs import load

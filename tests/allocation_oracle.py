@@ -4,12 +4,12 @@ import itertools
 import random
 from fractions import Fraction
 
-from cosa_lattice.allocation import topology
-from cosa_lattice.allocation.cluster import Cluster, Work
-from cosa_lattice.allocation.mig import Geometry, Profile
-from cosa_lattice.allocation.node import Node, Placement
-from cosa_lattice.allocation.request import Request
-from cosa_lattice.allocation.terms import Array, Clique, Group, Share, Singleton, Slice, Term
+from cosa_lattice.allocation.batch.cluster import Cluster, Work
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node import topology
+from cosa_lattice.allocation.node.mig import Geometry, Profile
+from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.allocation.node.terms import Array, Clique, Group, Share, Singleton, Slice, Term
 
 QUARTERS = Geometry((Profile("q", 1, (0, 1, 2)), Profile("h", 2, (0, 2)), Profile("w", 4, (0,))), slots=4)
 FREE = (Fraction(1), frozenset())

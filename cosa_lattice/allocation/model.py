@@ -11,21 +11,23 @@ from pathlib import Path
 import pulp
 
 from cosa_lattice import milp
-from cosa_lattice.allocation import greedy, pools
-from cosa_lattice.allocation.assemble import Answer, assemble
-from cosa_lattice.allocation.batch import Batch, Draft
-from cosa_lattice.allocation.cluster import Cluster
-from cosa_lattice.allocation.columns import deal
-from cosa_lattice.allocation.configurations import ConfigurationProgram
-from cosa_lattice.allocation.goals import goals_of, served_by_class, standing_floors
-from cosa_lattice.allocation.graphs import SearchLimit
-from cosa_lattice.allocation.listing import full_menu
+from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.indexed import Batch, Draft
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.formulations import pool_model as pools
+from cosa_lattice.allocation.formulations.base import Program, expression
+from cosa_lattice.allocation.formulations.candidates import Scope
+from cosa_lattice.allocation.formulations.configuration_model import ConfigurationProgram
+from cosa_lattice.allocation.formulations.enumeration import full_menu
+from cosa_lattice.allocation.formulations.objectives import goals_of, served_by_class, standing_floors
+from cosa_lattice.allocation.formulations.solution import deal
+from cosa_lattice.allocation.node.shape_search import SearchLimit
 from cosa_lattice.allocation.options import check_choice, check_limits
-from cosa_lattice.allocation.order import Order
-from cosa_lattice.allocation.program import Program, expression
-from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.plan.build import assemble
 from cosa_lattice.allocation.results import Plan, Policy
-from cosa_lattice.allocation.scope import Scope
+from cosa_lattice.allocation.search import greedy
+from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.budget import Budget, interrupts_deferred
 from cosa_lattice.errors import InputError, InputWarning
 

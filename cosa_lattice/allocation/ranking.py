@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cosa_lattice.allocation.assemble import empty_moment
-from cosa_lattice.allocation.batch import Batch
-from cosa_lattice.allocation.cluster import Cluster
-from cosa_lattice.allocation.order import Order
-from cosa_lattice.allocation.reasons import never_fits
-from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.plan.build import empty_moment
+from cosa_lattice.allocation.plan.refusals import never_fits
 from cosa_lattice.allocation.results import Decision, RankedClass, Ranking
 
 

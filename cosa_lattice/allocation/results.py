@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from cosa_lattice.allocation.cluster import Cluster, Work
-from cosa_lattice.allocation.node import Placement
-from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.batch.cluster import Cluster, Work
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.status import Status
 
 Method = Literal["milp", "ranked", "fifo"]

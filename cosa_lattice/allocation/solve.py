@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from cosa_lattice.allocation import greedy
-from cosa_lattice.allocation.assemble import Answer, assemble
-from cosa_lattice.allocation.batch import Batch
-from cosa_lattice.allocation.cluster import Cluster
+from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.birkhoff.request_order import Order
 from cosa_lattice.allocation.options import check_choice, check_limits
-from cosa_lattice.allocation.order import Order
-from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.plan.build import assemble
 from cosa_lattice.allocation.results import Method, Plan, Policy
+from cosa_lattice.allocation.search import greedy
+from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.budget import Budget, interrupts_deferred
 
 LEAST_SECONDS_FOR_ORDER = 1.0
@@ -39,7 +40,7 @@ def allocate(
         order = Order(batch, Budget(max(LEAST_SECONDS_FOR_ORDER, budget.remaining / 3)))
         fifo = greedy.fifo(batch)
         if method == "milp":
-            from cosa_lattice.allocation.optimise import optimise
+            from cosa_lattice.allocation.search.lexicographic import optimise
 
             # Checking and explaining the plan will take about as long as all that came before.
             search = budget.part(at_most=max(budget.remaining - budget.elapsed, budget.remaining / 2))

@@ -9,20 +9,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
-from cosa_lattice.allocation import greedy
-from cosa_lattice.allocation.assemble import placements_of
-from cosa_lattice.allocation.batch import Batch, Draft
-from cosa_lattice.allocation.check import check
-from cosa_lattice.allocation.cluster import Cluster
-from cosa_lattice.allocation.node import Node
-from cosa_lattice.allocation.optimise import optimise
+from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.indexed import Batch, Draft
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.node.node import Node
+from cosa_lattice.allocation.node.quantity import check_whole
+from cosa_lattice.allocation.node.terms import Array, Group
+from cosa_lattice.allocation.node.topology import ring
 from cosa_lattice.allocation.options import check_choice
-from cosa_lattice.allocation.order import Order
-from cosa_lattice.allocation.quantity import check_whole
-from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.plan.build import placements_of
+from cosa_lattice.allocation.plan.check import check
 from cosa_lattice.allocation.results import Generator, LoadPoint, Method, Study, StudyRow
-from cosa_lattice.allocation.terms import Array, Group
-from cosa_lattice.allocation.topology import ring
+from cosa_lattice.allocation.search import greedy
+from cosa_lattice.allocation.search.lexicographic import optimise
 from cosa_lattice.budget import Budget, interrupts_deferred, stop_requested
 from cosa_lattice.errors import InputError
 from cosa_lattice.workers import run_each

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from cosa_lattice.allocation.cluster import Cluster
+from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.results import Method, Policy
 from cosa_lattice.api.allocation_results import Plan, Ranking, Study
 from cosa_lattice.api.display import field_values

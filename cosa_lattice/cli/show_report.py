@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from cosa_lattice.allocation.cluster import Cluster, Work
-from cosa_lattice.allocation.node import Node, Placement
-from cosa_lattice.allocation.quantity import Quantity, quantity_text
-from cosa_lattice.allocation.request import Request
-from cosa_lattice.allocation.validate import validate_batch
+from cosa_lattice.allocation.batch.cluster import Cluster, Work
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.validate import validate_batch
+from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.errors import InputError, InputWarning
 from cosa_lattice.formats.inputs import Inputs
 from cosa_lattice.formats.layers import einsum_text

@@ -14,8 +14,8 @@ from cosa_lattice.formats.spelling import did_you_mean
 from cosa_lattice.formats.tree import as_tree
 
 if TYPE_CHECKING:
-    from cosa_lattice.allocation.cluster import Cluster
-    from cosa_lattice.allocation.request import Request
+    from cosa_lattice.allocation.batch.cluster import Cluster
+    from cosa_lattice.allocation.batch.request import Request
     from cosa_lattice.scheduling.accelerator import Accelerator
     from cosa_lattice.scheduling.mapping import Mapping
     from cosa_lattice.scheduling.workload import Workload

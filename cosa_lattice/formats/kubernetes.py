@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
 
-from cosa_lattice.allocation.cluster import Work
-from cosa_lattice.allocation.node import Node, Placement
-from cosa_lattice.allocation.request import Request
-from cosa_lattice.allocation.terms import Group, Need
+from cosa_lattice.allocation.batch.cluster import Work
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.allocation.node.terms import Group, Need
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.fields import Fields
 from cosa_lattice.formats.native.node import FULL_BY_DEFAULT

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from cosa_lattice import limits
-from cosa_lattice.allocation.cluster import Cluster, Work, check_unique
-from cosa_lattice.allocation.node import Node, Placement
-from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.batch.cluster import Cluster, Work, check_unique
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.fields import listed
 from cosa_lattice.formats.gather import Gathered, Part

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import combinations
 
-from cosa_lattice.allocation.topology import Topology, from_links
+from cosa_lattice.allocation.node.topology import Topology, from_links
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import shown

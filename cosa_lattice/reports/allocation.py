@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from cosa_lattice.allocation.node import Placement
-from cosa_lattice.allocation.quantity import quantity_text
+from cosa_lattice.allocation.node.node import Placement
+from cosa_lattice.allocation.node.quantity import quantity_text
 from cosa_lattice.allocation.results import Decision, Plan, Ranking, Study, Summary
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
 from cosa_lattice.reports.figures import NOTHING, counted, number, percent, some_of

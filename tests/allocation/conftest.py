@@ -1,6 +1,6 @@
 import pytest
 
-from cosa_lattice.allocation import listing
+from cosa_lattice.allocation.formulations import enumeration as listing
 
 
 @pytest.fixture

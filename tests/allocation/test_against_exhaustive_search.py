@@ -8,9 +8,10 @@ import highspy
 import pytest
 from allocation_oracle import random_case, score, servable_sets
 
-from cosa_lattice.allocation import pools, unlisted
-from cosa_lattice.allocation.incumbent import Incumbent
+from cosa_lattice.allocation.formulations import pool_model as pools
 from cosa_lattice.allocation.model import formulate
+from cosa_lattice.allocation.search import large_batch as unlisted
+from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.solve import allocate
 
 SEEDS = range(int(os.environ.get("COSA_LATTICE_SEEDS", 24)))

@@ -7,14 +7,14 @@ from fractions import Fraction
 import pytest
 from allocation_oracle import random_case
 
-from cosa_lattice.allocation import topology
-from cosa_lattice.allocation.check import IllegalPlan, check
-from cosa_lattice.allocation.cluster import Cluster, Work
-from cosa_lattice.allocation.need import need_text, parse_need
-from cosa_lattice.allocation.node import Node, Placement
-from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.batch.cluster import Cluster, Work
+from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node import topology
+from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.allocation.node.terms import Array, Group, Share, Singleton, Slice
+from cosa_lattice.allocation.plan.check import IllegalPlan, check
 from cosa_lattice.allocation.solve import allocate
-from cosa_lattice.allocation.terms import Array, Group, Share, Singleton, Slice
 from cosa_lattice.errors import InputError, InputWarning, Origin
 
 

@@ -6,12 +6,14 @@ from fractions import Fraction
 import pytest
 from allocation_oracle import FREE, GONE, random_case, servable_sets, state_of, states_after
 
-from cosa_lattice.allocation import containment, order, topology
-from cosa_lattice.allocation.batch import Batch
-from cosa_lattice.allocation.cluster import Cluster
-from cosa_lattice.allocation.node import Node
+from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.birkhoff import request_order as order
+from cosa_lattice.allocation.birkhoff import single_node as containment
+from cosa_lattice.allocation.node import topology
+from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.ranking import rank
-from cosa_lattice.allocation.request import Request
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.budget import Budget
 

@@ -6,7 +6,10 @@ from allocation_oracle import servable_sets, states_after
 
 import cosa_lattice as cl
 from cosa_lattice import budget
-from cosa_lattice.allocation import generation, listing, topology, unlisted
+from cosa_lattice.allocation.column_generation import diving as generation
+from cosa_lattice.allocation.formulations import enumeration as listing
+from cosa_lattice.allocation.node import topology
+from cosa_lattice.allocation.search import large_batch as unlisted
 from cosa_lattice.allocation.study import random_batch, study
 
 

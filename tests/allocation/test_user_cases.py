@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 import cosa_lattice as cl
-from cosa_lattice.allocation.topology import from_links, ring
+from cosa_lattice.allocation.node.topology import from_links, ring
 
 
 def nodes(count=1, devices=8, **more):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from command_line import CHIP, RING, copy, run, write
 
-from cosa_lattice.allocation import greedy
+from cosa_lattice.allocation.search import greedy
 from cosa_lattice.scheduling import solve as scheduling
 
 

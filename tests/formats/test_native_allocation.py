@@ -6,11 +6,11 @@ import pytest
 from reading import assert_reads_back, refusal, save
 
 from cosa_lattice import limits
-from cosa_lattice.allocation import topology
-from cosa_lattice.allocation.node import Node, Placement
-from cosa_lattice.allocation.request import Request
-from cosa_lattice.allocation.terms import Array, Group, Share
-from cosa_lattice.allocation.validate import validate_batch
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.validate import validate_batch
+from cosa_lattice.allocation.node import topology
+from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.allocation.node.terms import Array, Group, Share
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.inputs import load
 from cosa_lattice.formats.native.writer import state_text

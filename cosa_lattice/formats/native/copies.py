@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from cosa_lattice import limits
-from cosa_lattice.allocation.node import Node
-from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.fields import integer
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from cosa_lattice import limits
-from cosa_lattice.allocation import topology
-from cosa_lattice.allocation.mig import GEOMETRIES, Geometry, Profile
-from cosa_lattice.allocation.node import Node
-from cosa_lattice.allocation.topology import Topology
+from cosa_lattice.allocation.node import topology
+from cosa_lattice.allocation.node.mig import GEOMETRIES, Geometry, Profile
+from cosa_lattice.allocation.node.node import Node
+from cosa_lattice.allocation.node.topology import Topology
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats import nvidia_smi
 from cosa_lattice.formats.documents import read_text

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from cosa_lattice.allocation.need import need_text, parse_need
-from cosa_lattice.allocation.request import Request
-from cosa_lattice.allocation.terms import Need
+from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node.terms import Need
 from cosa_lattice.errors import Origin
 from cosa_lattice.formats.fields import Fields, described, text
 from cosa_lattice.formats.native.copies import Copies, count

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from cosa_lattice.allocation.cluster import Work
-from cosa_lattice.allocation.node import Placement
+from cosa_lattice.allocation.batch.cluster import Work
+from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.fields import Fields, described
 from cosa_lattice.formats.native.node import device_numbers, written_amounts

@@ -14,7 +14,7 @@ from cosa_lattice.formats.inputs import Inputs
 from cosa_lattice.formats.output import write_whole, yaml_text
 
 if TYPE_CHECKING:
-    from cosa_lattice.allocation.cluster import Cluster
+    from cosa_lattice.allocation.batch.cluster import Cluster
 
 
 def native_data(inputs: Inputs) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from cosa_lattice.allocation.node import Placement
-from cosa_lattice.allocation.quantity import Quantity, quantity_text
+from cosa_lattice.allocation.node.node import Placement
+from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.allocation.results import Decision, Plan, Ranking, Study
 from cosa_lattice.formats.output import csv_text
 from cosa_lattice.formats.results.document import FORMAT, Document, finite

@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Any
 
 from cosa_lattice import limits
-from cosa_lattice.allocation.node import Node
-from cosa_lattice.allocation.request import Request
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.fields import Fields, text
 from cosa_lattice.formats.native import node as native_node

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from cosa_lattice.allocation.node import Node
+from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.results import Plan, Summary
 from cosa_lattice.reports.figures import counted, percent
 from cosa_lattice.reports.plots import canvas

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from cosa_lattice.allocation.cluster import Cluster
-from cosa_lattice.allocation.node import Node, Placement
+from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.node.node import Node, Placement
 
 
 @dataclass(slots=True)

@@ -1,0 +1,124 @@
+"""A cluster: its nodes, and the work that is running on them."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from cosa_lattice.allocation.batch.request import Request, as_need
+from cosa_lattice.allocation.node.device_numbers import settle
+from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.allocation.node.quantity import exact_amounts
+from cosa_lattice.allocation.node.terms import Need, exact_share
+from cosa_lattice.allocation.node.usage import Ledger
+from cosa_lattice.errors import InputError, Origin
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """Named work that is running.
+
+    `unnumbered` is what it also holds on the node of its first placement, where nobody has said on
+    which devices. A cluster gives that device numbers when it is built.
+    """
+
+    name: str
+    placements: tuple[Placement, ...]
+    unnumbered: Need = ()
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.name or not self.placements:
+            raise InputError("running work needs a name and a node", self.origin)
+        object.__setattr__(self, "unnumbered", as_need(self.unnumbered, self.origin))
+        try:
+            object.__setattr__(self, "placements", tuple(map(self._exact, self.placements)))
+        except InputError as error:
+            raise error.at(self.origin) from None
+
+    def _exact(self, placement: Placement) -> Placement:
+        share = None if placement.share is None else exact_share(placement.share)
+        resources = exact_amounts(placement.resources, self.name, self.origin)
+        return replace(placement, devices=tuple(placement.devices), share=share, resources=resources)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    nodes: tuple[Node, ...]
+    running: tuple[Work, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "nodes", tuple(self.nodes))
+        object.__setattr__(self, "running", tuple(self.running))
+        if not self.nodes:
+            raise InputError("a cluster needs at least one node")
+        check_unique(self.nodes, "node")
+        check_unique(self.running, "running work")
+        ledgers = self.ledgers()
+        if any(work.unnumbered for work in self.running):
+            object.__setattr__(self, "running", _numbered(self.running, ledgers))
+
+    def ledgers(self) -> dict[str, Ledger]:
+        """A fresh account of each node, with the running work entered."""
+        ledgers = {node.name: Ledger(node) for node in self.nodes}
+        for work in self.running:
+            for placement in work.placements:
+                if placement.node not in ledgers:
+                    hint = suggestion(placement.node, ledgers)
+                    raise InputError(
+                        f"{work.name} runs on unknown node {placement.node}; {hint}", work.origin
+                    )
+                try:
+                    ledgers[placement.node].take(placement)
+                except InputError as error:
+                    raise InputError(f"{work.name} on node {placement.node}: {error}", work.origin) from None
+        return ledgers
+
+    def release(self, names: Iterable[str]) -> Cluster:
+        """This cluster once the named work has finished."""
+        finished = {names} if isinstance(names, str) else set(names)
+        known = dict.fromkeys(work.name for work in self.running)
+        if unknown := sorted(finished - known.keys()):
+            hint = suggestion(unknown[0], known) if known else "nothing is running"
+            raise InputError(f"cannot release {unknown[0]}: no running work has that name; {hint}")
+        return Cluster(self.nodes, tuple(work for work in self.running if work.name not in finished))
+
+
+def _numbered(running: tuple[Work, ...], ledgers: dict[str, Ledger]) -> tuple[Work, ...]:
+    by_node: dict[str, list[Work]] = {}
+    for work in running:
+        if work.unnumbered:
+            by_node.setdefault(work.placements[0].node, []).append(work)
+    numbered = {}
+    for node, works in by_node.items():
+        found = settle(ledgers[node], [work.unnumbered for work in works])
+        if found is None:
+            raise InputError(
+                f"node {node} is over-committed: its devices cannot hold {works[-1].name} "
+                "and the rest of its running work",
+                works[-1].origin,
+            )
+        for work, placements in zip(works, found, strict=True):
+            first, *rest = work.placements
+            if first.devices:
+                placements.insert(0, first)
+            else:
+                placements[0] = replace(placements[0], resources=first.resources)
+            numbered[work.name] = Work(work.name, (*placements, *rest), origin=work.origin)
+    return tuple(numbered.get(work.name, work) for work in running)
+
+
+def check_unique(items: Sequence[Node | Work | Request], what: str) -> None:
+    seen: dict[str, Origin | None] = {}
+    for item in items:
+        if item.name in seen:
+            first = f" (first at {seen[item.name]})" if seen[item.name] else ""
+            raise InputError(f"duplicate {what} name {item.name}{first}; give each its own name", item.origin)
+        seen[item.name] = item.origin
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    if close := difflib.get_close_matches(name, list(known)[:5000], n=1):
+        return f"did you mean {close[0]}?"
+    return "the cluster has " + (", ".join(sorted(known)[:8]) or "none") + (", ..." if len(known) > 8 else "")

@@ -1,0 +1,60 @@
+"""What users ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
+from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact_amounts, quantity_text
+from cosa_lattice.allocation.node.terms import BaseTerm, Need
+from cosa_lattice.errors import InputError, Origin
+
+LARGEST_GANG = 100_000
+HIGHEST_PRIORITY = 2**63
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """`gang` parts that each get `need` and `resources`; served whole or not at all.
+
+    `resources` come from the node of a part's first term. With `within`, every node used has the
+    same value of that label. `need` may also be given as text.
+    """
+
+    name: str
+    need: Need = ()
+    resources: Mapping[str, Quantity] = field(default_factory=dict)
+    priority: int = 0
+    gang: int = 1
+    within: str | None = None
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise InputError("a request needs a name", self.origin)
+        owner = f"request {self.name}"
+        object.__setattr__(self, "need", as_need(self.need, self.origin))
+        amounts = exact_amounts(self.resources, owner, self.origin)
+        object.__setattr__(self, "resources", {name: amount for name, amount in amounts.items() if amount})
+        check_whole(self.gang, 1, LARGEST_GANG, f"the gang of {owner}", self.origin)
+        check_whole(
+            self.priority, -HIGHEST_PRIORITY, HIGHEST_PRIORITY, f"the priority of {owner}", self.origin
+        )
+
+    @property
+    def label(self) -> str:
+        """What it asks for, as in `4 x (GROUP(8) + cpu=2) within rack`."""
+        amounts = " ".join(
+            f"{name}={quantity_text(amount)}" for name, amount in sorted(self.resources.items())
+        )
+        text = " + ".join(filter(None, [need_text(self.need), amounts])) or "nothing"
+        if self.gang > 1:
+            text = f"{self.gang} x ({text})"
+        return f"{text} within {self.within}" if self.within else text
+
+
+def as_need(need: Need | BaseTerm | str, origin: Origin | None) -> Need:
+    if isinstance(need, str):
+        return parse_need(need, origin)
+    return (need,) if isinstance(need, BaseTerm) else tuple(need)

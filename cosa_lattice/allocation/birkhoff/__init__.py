@@ -1,0 +1,1 @@
+"""The order of requests, and their heights in Birkhoff's lattice."""

@@ -1,0 +1,1 @@
+"""Column generation for the configuration model, where configurations are too many to list."""

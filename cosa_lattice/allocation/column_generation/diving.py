@@ -1,0 +1,192 @@
+"""Column generation, and a dive that rounds its linear program into whole nodes."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from cosa_lattice.allocation.column_generation.master import Aim, Column, Master, Remainder
+from cosa_lattice.allocation.column_generation.pricing import Pricer
+from cosa_lattice.allocation.formulations.candidates import Scope
+from cosa_lattice.allocation.formulations.enumeration import Family, Menu
+from cosa_lattice.allocation.formulations.solution import Layout, Need, Seat, Solution, configuration, lay_out
+from cosa_lattice.budget import Budget
+from cosa_lattice.milp.growing import Vertex
+
+FILLS = 1200
+ROUNDS = 150
+ROUNDS_IN_A_DIVE = 4
+PATIENCE = 8
+NEW_COLUMNS = 200
+KEPT_COLUMNS = 600
+REOPENED = 40
+RETRIES = 6
+WORK = 1.2e8
+"""Array cells and simplex pivots for one generation: several seconds' worth."""
+WHOLE = 1e-6
+
+
+class Generator:
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.pricer = scope, Pricer(scope)
+        self.columns: dict[Column, None] = {}
+        self._site_of = {node: site for site, nodes in enumerate(scope.survey.nodes) for node in nodes}
+        self._pivot_work, self._random = 0, random.Random(0)
+
+    @property
+    def work(self) -> int:
+        return self.pricer.work + self._pivot_work
+
+    def learn(self, solution: Solution) -> None:
+        for node, layout in solution.layouts.items():
+            self.columns[self._site_of[node], configuration(piece for piece, _ in layout)] = None
+
+    def remember(self, master: Master, vertex: Vertex) -> None:
+        """Keeps the columns that are nearest to being of use, in place of those known so far."""
+        columns, costs = list(master.columns), vertex.reduced_costs[master.first :]
+        best = np.argsort(-costs, kind="stable")[: KEPT_COLUMNS + 2 * len(vertex.duals)]
+        self.columns = dict.fromkeys(columns[index] for index in best.tolist())
+
+    def menu(self) -> Menu:
+        families = [Family([site], {(): 0}) for site in range(len(self.scope.survey.sites))]
+        for site, pieces in self.columns:
+            families[site].left[pieces] = 0
+        return Menu(self.scope, families)
+
+    def master(self, aim: Aim, remainder: Remainder | None = None, columns: Iterable[Column] = ()) -> Master:
+        master = Master(self.scope, aim, remainder or self._untouched())
+        master.add(columns or self.columns)
+        return master
+
+    def converge(
+        self, master: Master, budget: Budget, rounds: int = ROUNDS, work: float = WORK
+    ) -> Vertex | None:
+        """Prices until nothing more is gained. None if time ran out before the first solve ended."""
+        vertex, history, end = self.solve(master, budget), [], self.work + work
+        for _ in range(rounds):
+            if vertex is None or not len(master.sites) or self.work > end:
+                break
+            history.append(vertex.objective)
+            if len(history) > PATIENCE and history[-1] - history[-1 - PATIENCE] < 1e-5 * (
+                1 + abs(history[-1])
+            ):
+                break
+            columns = self._price(master, vertex)
+            keep = 1000 + 4 * len(vertex.duals)
+            before = dict(master.columns)
+            if len(before) > 1.5 * keep:
+                master.prune(vertex, keep)
+            master.add(columns)
+            if (better := self.solve(master, budget)) is None:
+                master.columns = before
+                break
+            vertex = better
+        return vertex
+
+    def solve(self, master: Master, budget: Budget) -> Vertex | None:
+        vertex = master.lp.solve(budget)
+        if vertex:
+            self._pivot_work += (vertex.iterations + 10) * (len(vertex.values) + 10 * len(vertex.duals))
+        return vertex
+
+    def _price(self, master: Master, vertex: Vertex) -> list[Column]:
+        fills = FILLS // 5 if self.pricer.awkward.any() else FILLS
+        tries = max(2, min(fills // len(master.sites), fills // 4))
+        sites, worth, taken = self.pricer.price(
+            master.sites, master.piece_prices(vertex.duals), master.most, tries
+        )
+        gains = (worth - np.repeat(master.site_prices(vertex.duals), tries)).reshape(-1, tries)
+        each = max(1, NEW_COLUMNS // len(master.sites))
+        best = np.argsort(-gains, axis=1, kind="stable")[:, :each] + tries * np.arange(len(gains))[:, None]
+        gainful = best[gains.ravel()[best] > 1e-7]
+        return [(int(sites[fill]), self.pricer.configuration(taken[fill])) for fill in gainful]
+
+    def dives(
+        self, aim: Aim, master: Master, vertex: Vertex, budget: Budget, work: float
+    ) -> Iterator[Solution]:
+        """A dive. While rounding has let a floor slip, more follow, each over a few reopened nodes."""
+        self.remember(master, vertex)
+        end = self.work + work
+        best, reached = self._dive(aim, master, vertex, budget, end)
+        yield self._solution(best, reached)
+        for _ in range(RETRIES):
+            if best.shortfall(reached) < WHOLE or self.work > end + work:
+                return
+            master = self.master(aim, self._reopened(best.remainder))
+            if (start := self.converge(master, budget, 3 * ROUNDS_IN_A_DIVE)) is None:
+                return
+            master, found = self._dive(aim, master, start, budget, end + work)
+            if found.objective > reached.objective + WHOLE:
+                best, reached = master, found
+                yield self._solution(best, reached)
+
+    def _dive(
+        self, aim: Aim, master: Master, vertex: Vertex, budget: Budget, end: float
+    ) -> tuple[Master, Vertex]:
+        """Fixes whole gangs, then whole nodes, a few at a time. At the time limit it keeps what is fixed."""
+        remainder = master.remainder
+        while (not budget.over and _round_seats(remainder, master.served(vertex))) or self._fix_nodes(
+            remainder, master.in_use(vertex)
+        ):
+            smaller = self.master(aim, remainder, master.columns)
+            if (found := self.converge(smaller, budget, ROUNDS_IN_A_DIVE if self.work < end else 0)) is None:
+                break
+            self.columns.update(dict.fromkeys(column for column, _ in smaller.in_use(found)))
+            master, vertex = smaller, found
+        return master, vertex
+
+    def _reopened(self, done: Remainder) -> Remainder:
+        """`done` without the nodes that were fixed last, and some others."""
+        fixed = list(done.fixed.elements())
+        earlier = fixed[: -REOPENED // 4]
+        kept = self._random.sample(earlier, max(len(earlier) // 2, len(fixed) - REOPENED))
+        remainder = self._untouched()
+        for column, count in Counter(kept).items():
+            remainder.fix(column, count, self._supply(column, count))
+        return remainder
+
+    def _untouched(self) -> Remainder:
+        return Remainder(list(map(len, self.scope.survey.nodes)), dict(self.scope.seats))
+
+    def _supply(self, column: Column, count: int) -> dict[Need, int]:
+        kind = self.scope.survey.sites[column[0]].kind
+        return {(piece, piece.domain(kind)): n * count for piece, n in Counter(column[1]).items()}
+
+    def _fix_nodes(self, remainder: Remainder, in_use: list[tuple[Column, float]]) -> bool:
+        chosen = {column: math.floor(value + WHOLE) for column, value in in_use if value > 1 - WHOLE}
+        if sum(chosen.values()) <= len(in_use) // 20:
+            nearest = sorted(in_use, key=lambda item: -item[1])[: 1 + len(in_use) // 20]
+            chosen = {column: 1 for column, _ in nearest} | chosen
+        wanted = remainder.wanted()
+        for place, (column, count) in enumerate(chosen.items()):
+            count = min(count, remainder.nodes[column[0]])
+            supply = self._supply(column, count)
+            if not place or count > 1 or all(wanted[need] >= n for need, n in supply.items()):
+                remainder.fix(column, count, supply)
+                wanted.subtract(supply)
+        return bool(chosen)
+
+    def _solution(self, master: Master, vertex: Vertex) -> Solution:
+        layouts: dict[int, Layout] = {}
+        nodes = [iter(nodes) for nodes in self.scope.survey.nodes]
+        for (site, pieces), count in master.remainder.fixed.items():
+            layout = lay_out(self.scope.survey.sites[site], pieces)
+            layouts.update((next(nodes[site]), layout) for _ in range(count))
+            self.columns[site, pieces] = None
+        return Solution(
+            layouts, {seat: math.floor(value + WHOLE) for seat, value in master.served(vertex).items()}
+        )
+
+
+def _round_seats(remainder: Remainder, served: dict[Seat, float]) -> bool:
+    """Part of a gang is worth nothing, so gangs are made whole before any node is fixed for them."""
+    several = {seat: value for seat, value in served.items() if seat[0].demand.counts.total() > 1}
+    broken = [seat for seat, value in several.items() if WHOLE < value % 1 < 1 - WHOLE]
+    broken.sort(key=lambda seat: several[seat] % 1)
+    for seat in broken[: 1 + len(broken) // 4]:
+        remainder.seats[seat] = math.floor(several[seat])
+    return bool(broken)

@@ -1,0 +1,50 @@
+"""The bound of the full configuration model, found by pricing each site exactly."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cosa_lattice.allocation.column_generation.master import Column, Master
+from cosa_lattice.allocation.formulations.base import expression
+from cosa_lattice.allocation.formulations.candidates import Scope
+from cosa_lattice.allocation.formulations.pool_model import Pool, PoolProgram
+from cosa_lattice.allocation.formulations.solution import configuration, lay_out
+from cosa_lattice.budget import Budget
+from cosa_lattice.milp.growing import Vertex
+
+BRANCHES = 100
+
+
+class ExactPricer:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.work = 0
+        """The squares of the sizes of the models solved so far, summed."""
+        self._programs: dict[int, PoolProgram] = {}
+        self._number = {piece: number for number, piece in enumerate(scope.pieces)}
+
+    def price(self, master: Master, vertex: Vertex, budget: Budget) -> tuple[float | None, list[Column]]:
+        """A Lagrangian bound, which holds at any prices, and the best configuration of each site."""
+        duals = np.maximum(vertex.duals, 0)
+        bound = master.worth_of_requests(duals)
+        columns: list[Column] = []
+        for site, prices in zip(master.sites.tolist(), master.piece_prices(duals), strict=True):
+            nodes = self.scope.survey.nodes[site]
+            if site not in self._programs:
+                self._programs[site] = PoolProgram(self.scope, [Pool({site: 1}, nodes[0])])
+            program = self._programs[site]
+            holds = program.holds[program.pools[0]]
+            terms = [(x, price) for piece, x in holds.items() if (price := prices[self._number[piece]]) > 0]
+            if not terms:
+                continue
+            outcome = program.maximise(expression(terms), budget, nodes=BRANCHES)
+            self.work += program.problem.numVariables() ** 2
+            if outcome.bound is None:
+                return None, columns
+            bound += len(nodes) * (max(outcome.bound, 0) + 1e-6)
+            if outcome.found:
+                layout = lay_out(
+                    self.scope.survey.sites[site], program.pieces_in(program.pools[0], outcome.values)
+                )
+                columns.append((site, configuration(piece for piece, _ in layout)))
+        return bound, columns

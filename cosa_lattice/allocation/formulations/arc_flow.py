@@ -1,0 +1,49 @@
+"""The ways to fill one device, as arcs between the states of its room."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from cosa_lattice.allocation.node.device_state import Ask, Hardware
+
+Arc = tuple[int, int, Ask]
+"""From one room to another, by taking an ask."""
+GRIDS = (1000, 200, 100, 60, 24, 12, 4, 1)
+
+
+def share_arcs(unit: int, rooms: Collection[int], asks: Sequence[Ask], most: int) -> tuple[list[Arc], int]:
+    """Arcs on the finest grid that needs at most `most`, and that grid.
+
+    On a grid coarser than `unit` every share is rounded down, so whatever fitted still does.
+    """
+    for grid in (unit, *(grid for grid in GRIDS if grid < unit)):
+        reached = {room * grid // unit for room in rooms if room > 0}
+        arcs: list[Arc] = []
+        # Largest first: a device's shares can be taken in any order, so one order is enough.
+        for ask in sorted(asks, key=lambda ask: -ask.units):
+            size, tails = ask.units * grid // unit, set()
+            for room in sorted(reached):
+                while room >= size > 0 and room not in tails and len(arcs) <= most:
+                    tails.add(room)
+                    arcs.append((room, room - size, ask))
+                    room -= size
+                    reached.add(room)
+        if len(arcs) <= most:
+            return arcs, grid
+    return [], 1
+
+
+def slice_arcs(hardware: Hardware, rooms: Collection[int], asks: Sequence[Ask], whole: int) -> list[Arc]:
+    """Slices are taken from the lowest offset up. A free device is the room `whole`."""
+    arcs: dict[Arc, None] = {}
+    pending = [room for room in rooms if room < 0 or room == hardware.unit]
+    seen = set(pending)
+    for room in pending:
+        for ask in asks:
+            for offset, after in hardware.cuts(room, ask):
+                above = -(-after >> (offset or 0) << (offset or 0))
+                arcs[whole if room > 0 else room, above, ask] = None
+                if above not in seen:
+                    seen.add(above)
+                    pending.append(above)
+    return list(arcs)

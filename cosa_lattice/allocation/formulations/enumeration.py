@@ -1,0 +1,160 @@
+"""Lists every configuration of every node, where there are few enough."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from cosa_lattice.allocation.batch.indexed import Amounts, Piece, Site, covers, minus
+from cosa_lattice.allocation.formulations.candidates import Scope
+from cosa_lattice.allocation.formulations.solution import Configuration, Layout, lay_out
+from cosa_lattice.allocation.node.device_state import Spot, State
+from cosa_lattice.allocation.node.packing import fits
+from cosa_lattice.allocation.node.reachable_states import Outcomes, advance, canonical
+from cosa_lattice.allocation.node.shape_search import SearchLimit, Steps, backtrack
+from cosa_lattice.budget import Budget
+
+MOST_CONFIGURATIONS = 4000
+MOST_OF_ONE_SITE = 3000
+MOST_OF_ALL_SITES = 60_000
+MOST_PIECES_ON_A_NODE = 200
+STEPS_FOR_LEFTOVERS = 600_000
+
+Limits = Sequence[tuple[Piece, int]]
+Listed = dict[Configuration, Amounts]
+"""A site's configurations, each after those that it extends, with the resources that it leaves."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """Sites with the same configurations. `left` is the greatest height of the state that each leaves."""
+
+    sites: list[int]
+    left: dict[Configuration, int]
+
+
+@dataclass(frozen=True)
+class Menu:
+    """The configurations that a model chooses from."""
+
+    scope: Scope
+    families: list[Family]
+    targets: dict[tuple[int, Configuration], State] | None = None
+    """Where leftovers are weighed: the highest state that a configuration can leave on a site."""
+
+    def layout(self, index: int, pieces: Configuration) -> Layout:
+        site = self.scope.survey.sites[index]
+        if self.targets is None:
+            return lay_out(site, pieces)
+        hardware, target = site.kind.hardware, self.targets[index, pieces]
+        alike = hardware in self.scope.batch.symmetric
+
+        def moves(level: int, state: State) -> Iterator[tuple[Spot, State]]:
+            for spot, after in hardware.moves(state, pieces[level].ask, alike):
+                if level + 1 < len(pieces) or canonical(hardware, after, alike) == target:
+                    yield spot, after
+
+        spots = backtrack(
+            site.state, len(pieces), moves, lambda _, s: canonical(hardware, s, alike), Steps(10**9)
+        )
+        return list(zip(pieces, spots or (), strict=True))
+
+
+def full_menu(scope: Scope, leftovers: bool, budget: Budget) -> Menu:
+    """Every undominated configuration, with leftovers if asked for and few. May raise SearchLimit."""
+    # Counting what adds up is far cheaper than packing it, and tells when not to start.
+    steps = Steps(MOST_OF_ALL_SITES)
+    candidates = [_that_add_up(scope, index, steps, budget) for index in range(len(scope.survey.sites))]
+    if leftovers:
+        with suppress(SearchLimit):
+            return _with_leftovers(scope, candidates, budget)
+    listed = [
+        _that_pack(site, found, budget) for site, found in zip(scope.survey.sites, candidates, strict=True)
+    ]
+    return Menu(scope, _families(scope, [dict.fromkeys(found, 0) for found in listed]))
+
+
+def _that_add_up(scope: Scope, index: int, steps: Steps, budget: Budget) -> Listed:
+    site = scope.survey.sites[index]
+    found: Listed = {}
+    hardware = site.kind.hardware
+    numbers = scope.copies[index].nonzero()[0]
+    limits = [(scope.pieces[number], int(scope.copies[index, number])) for number in numbers]
+    sizes = {piece: hardware.ticks(piece.ask) for piece, _ in limits}
+
+    def extend(pieces: Configuration, room: int, free: int, resources: Amounts, limits: Limits) -> None:
+        steps.take()
+        if len(found) > MOST_OF_ONE_SITE or len(pieces) > MOST_PIECES_ON_A_NODE or budget.over:
+            raise SearchLimit
+        found[pieces] = resources
+        limits = [
+            (p, n)
+            for p, n in limits
+            if n and sizes[p] <= room and p.ask.size <= free and covers(resources, p.resources)
+        ]
+        for place, (piece, most) in enumerate(limits):
+            left = room - sizes[piece], free - piece.ask.size, minus(resources, piece.resources)
+            extend((*pieces, piece), *left, [(piece, most - 1), *limits[place + 1 :]])
+
+    room = int(hardware.room(site.state) * hardware.unit * hardware.slots)
+    extend((), room, site.state.count(hardware.unit), site.resources, limits)
+    return found
+
+
+def _that_pack(site: Site, candidates: Listed, budget: Budget) -> Listed:
+    found: Listed = {}
+    for pieces, resources in candidates.items():
+        if budget.over:
+            raise SearchLimit
+        if not pieces or (
+            pieces[:-1] in found and fits(site.kind.hardware, site.state, [p.ask for p in pieces])
+        ):
+            found[pieces] = resources
+    return found
+
+
+def _with_leftovers(scope: Scope, candidates: list[Listed], budget: Budget) -> Menu:
+    """Following every placement also tells what packs: a candidate that does not has no outcome."""
+    steps, targets = Steps(STEPS_FOR_LEFTOVERS), {}
+    heights: list[dict[Configuration, int]] = []
+    advanced: set[object] = set()
+    for index, (site, found) in enumerate(zip(scope.survey.sites, candidates, strict=True)):
+        hardware = site.kind.hardware
+        alike = hardware in scope.batch.symmetric
+        outcomes: dict[Configuration, Outcomes] = {(): (canonical(hardware, site.state, alike),)}
+        heights.append({})
+        for pieces, resources in found.items():
+            if budget.over:
+                raise SearchLimit
+            if pieces:
+                step = hardware, outcomes[pieces[:-1]], pieces[-1].ask, alike
+                outcomes[pieces], work = advance(*step)
+                steps.take(1 if step in advanced else work)
+                advanced.add(step)
+            if outcomes[pieces]:
+                best = scope.order.state_height(site.kind, outcomes[pieces], resources, steps)
+                heights[index][pieces], targets[index, pieces] = best
+    return Menu(scope, _families(scope, heights), targets)
+
+
+def _families(scope: Scope, heights: list[dict[Configuration, int]]) -> list[Family]:
+    families: dict[object, Family] = {}
+    kept = Steps(MOST_CONFIGURATIONS)
+    for index, (site, left) in enumerate(zip(scope.survey.sites, heights, strict=True)):
+        if (key := (tuple(left.items()), *site.kind.labels.items())) not in families:
+            families[key] = Family([], _undominated(left))
+            kept.take(len(families[key].left))
+        families[key].sites.append(index)
+    return list(families.values())
+
+
+def _undominated(left: dict[Configuration, int]) -> dict[Configuration, int]:
+    """A configuration is dominated if one more piece leaves a state that is as high."""
+    dominated = {
+        smaller
+        for pieces, height in left.items()
+        for place in range(len(pieces))
+        if left[smaller := pieces[:place] + pieces[place + 1 :]] <= height
+    }
+    return {pieces: height for pieces, height in left.items() if pieces not in dominated}

@@ -1,0 +1,37 @@
+"""Turns spots into placements, and gives device numbers to running work that came without them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from cosa_lattice.allocation.node.device_state import Spot, ask_of, hardware_of
+from cosa_lattice.allocation.node.node import Placement
+from cosa_lattice.allocation.node.packing import try_pack
+from cosa_lattice.allocation.node.quantity import Quantity
+from cosa_lattice.allocation.node.terms import BaseTerm, Need, Share, Slice
+from cosa_lattice.allocation.node.usage import Ledger
+
+
+def placement_of(
+    node: str, term: BaseTerm | None, spot: Spot, resources: Mapping[str, Quantity], index: int, part: int = 0
+) -> Placement:
+    share = term.fraction if isinstance(term, Share) else None
+    profile = term.profile if isinstance(term, Slice) else None
+    return Placement(node, spot.devices, share, profile, spot.offset, resources, index, part)
+
+
+def settle(ledger: Ledger, needs: Sequence[Need]) -> list[list[Placement]] | None:
+    """Placements for all of `needs` on the ledger's node, or None if they do not fit."""
+    node, terms = ledger.node, [term for need in needs for term in need]
+    shares = [*ledger.shared.values(), *(term.fraction for term in terms if isinstance(term, Share))]
+    hardware = hardware_of(node.graph, node.mig, math.lcm(*(share.denominator for share in shares)))
+    asks = [ask_of(term, hardware.unit, [node.graph]) for term in terms]
+    found = try_pack(hardware, hardware.state_of(ledger), asks)
+    if found is None:
+        return None
+    spots = iter(found)
+    return [
+        [placement_of(node.name, term, next(spots), {}, index) for index, term in enumerate(need)]
+        for need in needs
+    ]

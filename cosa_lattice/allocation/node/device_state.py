@@ -1,0 +1,234 @@
+"""The devices of one node in integers: their state, and where a term can go in it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from cosa_lattice.allocation.node.mig import Geometry
+from cosa_lattice.allocation.node.shape_search import SearchLimit, components
+from cosa_lattice.allocation.node.terms import Array, BaseTerm, Clique, Group, Share, Slice, Term
+from cosa_lattice.allocation.node.topology import Topology
+from cosa_lattice.allocation.node.usage import Ledger
+from cosa_lattice.errors import InputError
+
+SMALL_NODE = 12
+"""Up to this many devices, every placement of a term is listed."""
+CACHED = 1 << 17
+
+State = tuple[int, ...]
+"""Each device's room in share units (`unit` if wholly free), or minus the mask of its free MIG slots."""
+
+
+class Spot(NamedTuple):
+    devices: tuple[int, ...] = ()
+    offset: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Ask:
+    """A term without its models: whole devices, share units, a slice, or nothing. Hashed by identity."""
+
+    size: int = 0
+    term: Term | None = None
+    units: int = 0
+    profile: str | None = None
+
+    @property
+    def is_part(self) -> bool:
+        return bool(self.units or self.profile)
+
+    @cached_property
+    def rank(self) -> tuple[int, int, str]:
+        """A fixed order, so that equal multisets of asks are equal tuples."""
+        return self.size, self.units, self.profile or str(self.term)
+
+
+NOTHING = Ask()
+
+
+def ask_of(term: BaseTerm, unit: int, topologies: Iterable[Topology]) -> Ask:
+    """The simplest ask that means what `term` does on these topologies."""
+    if isinstance(term, Term) and all(term.takes_any(topology) for topology in topologies):
+        term = Group(term.size)
+    elif type(term) is Clique and term.size == 2:
+        term = Array(2)
+    return _shared_ask(replace(term, models=()), unit)
+
+
+@lru_cache(CACHED)
+def _shared_ask(term: BaseTerm, unit: int) -> Ask:
+    if isinstance(term, Share):
+        return Ask(units=int(term.fraction * unit))
+    if isinstance(term, Slice):
+        return Ask(profile=term.profile)
+    assert isinstance(term, Term)
+    return Ask(term.size, term)
+
+
+@dataclass(frozen=True, eq=False)
+class Hardware:
+    """Get one from `hardware_of`, so that equal hardware is one object and shares what is cached."""
+
+    topology: Topology
+    mig: Geometry | None
+    unit: int
+
+    @property
+    def empty(self) -> State:
+        return (self.unit,) * self.topology.devices
+
+    @property
+    def slots(self) -> int:
+        return self.mig.slots if self.mig else 1
+
+    def state_of(self, ledger: Ledger) -> State:
+        state = list(self.empty)
+        for device in ledger.whole:
+            state[device] = 0
+        for device, load in ledger.shared.items():
+            state[device] = int((1 - load) * self.unit)
+        for device, used in ledger.sliced.items():
+            state[device] = -((1 << self.slots) - 1 & ~used)
+        return tuple(state)
+
+    def free(self, state: State) -> list[int]:
+        return list(_wholly_free(state, self.unit))
+
+    def room(self, state: Iterable[int]) -> Fraction:
+        """The free capacity, in devices."""
+        ticks = sum(room * self.slots if room >= 0 else (-room).bit_count() * self.unit for room in state)
+        return Fraction(ticks, self.unit * self.slots)
+
+    def ticks(self, ask: Ask) -> int:
+        """What `ask` takes, where a device is `unit` times `slots`."""
+        if ask.profile and self.mig and (profile := self.mig.profile(ask.profile)):
+            return profile.size * self.unit
+        return (ask.size * self.unit + ask.units) * self.slots
+
+    def capacity(self, ask: Ask) -> Fraction:
+        """How many devices' worth `ask` takes here."""
+        return Fraction(self.ticks(ask), self.unit * self.slots)
+
+    def is_shaped(self, ask: Ask) -> bool:
+        """Whether it matters which free devices `ask` gets."""
+        return ask.term is not None and not ask.term.takes_any(self.topology)
+
+    def cuts(self, room: int, ask: Ask) -> Sequence[tuple[int | None, int]]:
+        """Each way to take a share or slice from one device: its offset, and the room afterwards."""
+        if ask.units:
+            return ((None, room - ask.units),) if room >= ask.units else ()
+        return _slice_cuts(self, room, ask)
+
+    def moves(self, state: State, ask: Ask, alike: bool = False) -> Iterator[tuple[Spot, State]]:
+        """Every spot for `ask`, lowest first, with the state after it. May raise SearchLimit.
+
+        With `alike`, devices in the same state are taken to be interchangeable unless `ask` is shaped.
+        """
+        if ask.is_part:
+            devices = sorted(map(state.index, set(state))) if alike else range(len(state))
+            for device in devices:
+                for offset, room in self.cuts(state[device], ask):
+                    yield Spot((device,), offset), (*state[:device], room, *state[device + 1 :])
+            return
+        for chosen in self._choices(self.free(state), ask, alike):
+            yield Spot(chosen), without(state, chosen)
+
+    def _choices(self, free: list[int], ask: Ask, alike: bool) -> Iterable[tuple[int, ...]]:
+        if len(free) < ask.size:
+            return ()
+        if not self.is_shaped(ask):
+            return itertools.islice(itertools.combinations(free, ask.size), 1 if alike else None)
+        if self.topology.devices > SMALL_NODE:
+            return self._checked(free, ask)
+        return filter(set(free).issuperset, _catalogue(self, ask))
+
+    def _checked(self, free: list[int], ask: Ask) -> Iterator[tuple[int, ...]]:
+        assert ask.term is not None
+        allowed = set(free)
+        for choice in map(tuple, ask.term.placements(self.topology, free)):
+            if not len(choice) == len(allowed.intersection(choice)) == ask.size:
+                raise InputError(
+                    f"{ask.term} offers {list(choice)}; a placement is {ask.size} different free devices"
+                )
+            yield choice
+
+    def after(self, state: State, ask: Ask, spot: Spot) -> State:
+        if not ask.is_part:
+            return without(state, spot.devices)
+        device = spot.devices[0]
+        return (*state[:device], dict(self.cuts(state[device], ask))[spot.offset], *state[device + 1 :])
+
+    def held(self, state: State) -> State:
+        """The state in which only what is taken in `state` is free."""
+        everything = (1 << self.slots) - 1
+        return tuple(self.unit - room if room >= 0 else -(everything & ~-room) for room in state)
+
+
+hardware_of = lru_cache(CACHED)(Hardware)
+
+
+@lru_cache(512)
+def _wholly_free(state: State, unit: int) -> tuple[int, ...]:
+    return tuple(device for device, room in enumerate(state) if room == unit)
+
+
+def without(state: State, devices: Iterable[int]) -> State:
+    rooms = list(state)
+    for device in devices:
+        rooms[device] = 0
+    return tuple(rooms)
+
+
+@lru_cache(CACHED)
+def _slice_cuts(hardware: Hardware, room: int, ask: Ask) -> tuple[tuple[int, int], ...]:
+    profile = hardware.mig and hardware.mig.profile(str(ask.profile))
+    if not profile or 0 <= room < hardware.unit:
+        return ()
+    slots = (1 << hardware.slots) - 1 if room > 0 else -room
+    masks = ((offset, profile.mask(offset)) for offset in sorted(set(profile.offsets)))
+    return tuple((offset, -(slots ^ mask)) for offset, mask in masks if slots & mask == mask)
+
+
+@lru_cache(CACHED)
+def _catalogue(hardware: Hardware, ask: Ask) -> list[tuple[int, ...]]:
+    return sorted(hardware._checked(hardware.free(hardware.empty), ask), key=sorted)
+
+
+@lru_cache(CACHED)
+def lowest(hardware: Hardware, state: State, ask: Ask) -> tuple[Spot, State] | None:
+    try:
+        return next(hardware.moves(state, ask), None)
+    except SearchLimit:
+        return None
+
+
+@lru_cache(CACHED)
+def most_copies(hardware: Hardware, state: State, ask: Ask) -> int:
+    """An upper bound on how many of `ask` fit at once. It is exact unless `ask` is shaped."""
+    if ask.units:
+        return sum(room // ask.units for room in state if room > 0)
+    if ask.profile:
+        return sum(_slices_in(hardware, room, ask) for room in state)
+    free = hardware.free(state)
+    if not hardware.is_shaped(ask):
+        return len(free) // ask.size
+    try:
+        if next(hardware.moves(state, ask), None) is None:
+            return 0
+    except SearchLimit:
+        pass
+    if type(ask.term) in (Array, Clique):
+        return sum(len(component) // ask.size for component in components(hardware.topology, free))
+    return len(free) // ask.size
+
+
+def _slices_in(hardware: Hardware, room: int, ask: Ask) -> int:
+    count = 0
+    while cuts := hardware.cuts(room, ask):
+        count, room = count + 1, cuts[0][1]
+    return count

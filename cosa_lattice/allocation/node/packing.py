@@ -1,0 +1,200 @@
+"""Fits several asks on one node at once."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from operator import attrgetter
+
+from cosa_lattice.allocation.node.device_state import (
+    CACHED,
+    SMALL_NODE,
+    Ask,
+    Hardware,
+    Spot,
+    State,
+    lowest,
+    without,
+)
+from cosa_lattice.allocation.node.shape_search import (
+    SearchLimit,
+    Steps,
+    backtrack,
+    components,
+    path_cover,
+    upward,
+)
+from cosa_lattice.allocation.node.terms import Array, Clique
+
+PACKING_STEPS = 4000
+QUICK_STEPS = 40
+
+
+def pack(hardware: Hardware, state: State, asks: Sequence[Ask]) -> Sequence[Spot] | None:
+    """A spot for each ask, or None if there is none. Raises SearchLimit if it cannot tell."""
+    spots = _pack(hardware, state, tuple(asks), PACKING_STEPS)
+    if isinstance(spots, bool):
+        raise SearchLimit
+    return spots
+
+
+def try_pack(
+    hardware: Hardware, state: State, asks: Sequence[Ask], quick: bool = False
+) -> Sequence[Spot] | None:
+    """None also where it cannot tell. With `quick` it soon gives up."""
+    spots = _pack(hardware, state, tuple(asks), QUICK_STEPS if quick else PACKING_STEPS)
+    return None if isinstance(spots, bool) else spots
+
+
+def fits(hardware: Hardware, state: State, asks: Sequence[Ask]) -> bool:
+    return pack(hardware, state, sorted(asks, key=attrgetter("rank"))) is not None
+
+
+@lru_cache(CACHED)
+def _pack(hardware: Hardware, state: State, asks: tuple[Ask, ...], effort: int) -> list[Spot] | bool | None:
+    """False if the search gave up."""
+    # Only shaped asks care which free devices they get, so the three stages never need to undo each other.
+    spare = state.count(hardware.unit) - sum(ask.size for ask in asks)
+    if spare < 0:
+        return None
+    order = sorted(range(len(asks)), key=lambda index: hardest_first(hardware, asks[index]))
+    shaped = [index for index in order if hardware.is_shaped(asks[index])]
+    parts = [index for index in order if asks[index].is_part]
+    spots: dict[int, Spot] = {}
+    for stage, indices in ((_place_shapes, shaped), (_place_parts, parts)):
+        try:
+            found = (
+                stage(hardware, state, [asks[index] for index in indices], spare, effort) if indices else []
+            )
+        except SearchLimit:
+            return False
+        if found is None:
+            return None
+        for index, spot in zip(indices, found, strict=True):
+            spots[index], state = spot, hardware.after(state, asks[index], spot)
+    free = iter(_least_useful_first(hardware, state) if len(spots) < len(asks) else ())
+    for index in order:
+        if index not in spots:
+            spots[index] = Spot(tuple(sorted(itertools.islice(free, asks[index].size))))
+    return [spots[index] for index in range(len(asks))]
+
+
+def hardest_first(hardware: Hardware, ask: Ask) -> tuple[int, ...]:
+    profile = hardware.mig.profile(ask.profile) if hardware.mig and ask.profile else None
+    slots, offsets = (profile.size, len(profile.offsets)) if profile else (0, 0)
+    return not hardware.is_shaped(ask), type(ask.term) is Array, -ask.size, -slots, offsets, -ask.units
+
+
+def _least_useful_first(hardware: Hardware, state: State) -> list[int]:
+    free = hardware.free(state)
+    if hardware.topology.is_full:
+        return free
+    return [
+        device for path in sorted(path_cover(hardware.topology, frozenset(free)), key=len) for device in path
+    ]
+
+
+def _place_shapes(
+    hardware: Hardware, state: State, asks: list[Ask], spare: int, effort: int
+) -> list[Spot] | None:
+    if spots := _cut_from_paths(hardware, state, asks, effort):
+        return spots
+    if all(type(ask.term) in (Array, Clique) for ask in asks):
+        islands = [len(island) for island in components(hardware.topology, hardware.free(state))]
+        if _fill_bins(islands, [ask.size for ask in asks], effort) is None:
+            return None
+
+    def moves(level: int, now: State) -> Iterator[tuple[Spot, State]]:
+        return hardware.moves(now, asks[level])
+
+    if len(state) > SMALL_NODE and effort == QUICK_STEPS and all(type(ask.term) is Array for ask in asks):
+        raise SearchLimit
+    steps = Steps(8 * effort if len(state) <= SMALL_NODE else effort // 8 + len(asks))
+    return backtrack(state, len(asks), moves, lambda level, now: now, steps)
+
+
+def _cut_from_paths(hardware: Hardware, state: State, asks: list[Ask], effort: int) -> list[Spot] | None:
+    """The quick way: cover the free devices with long paths, and cut each ask from one."""
+    paths = list(path_cover(hardware.topology, frozenset(hardware.free(state))))
+    try:
+        bins = _fill_bins([len(path) for path in paths], [ask.size for ask in asks], effort)
+    except SearchLimit:
+        return None
+    spots = []
+    for ask, index in zip(asks, bins or (), strict=False):
+        devices, paths[index] = upward(paths[index][: ask.size]), paths[index][ask.size :]
+        if type(ask.term) not in (Array, Clique) or not (
+            ask.term and ask.term.allows(hardware.topology, devices)
+        ):
+            return None
+        spots.append(Spot(devices))
+    return spots
+
+
+def _fill_bins(rooms: Sequence[int], sizes: Sequence[int], effort: int) -> list[int] | None:
+    smallest, slack = min(sizes), sum(rooms) - sum(sizes)
+    if slack < 0:
+        return None
+    if chosen := _best_fit(rooms, sizes):
+        return chosen
+
+    def moves(level: int, now: State) -> Iterator[tuple[int, State]]:
+        if sum(room for room in now if room < smallest) <= slack:
+            for room in sorted(room for room in set(now) if room >= sizes[level]):
+                index = now.index(room)
+                yield index, (*now[:index], room - sizes[level], *now[index + 1 :])
+
+    return backtrack(tuple(rooms), len(sizes), moves, _in_any_order, Steps(effort + len(sizes)))
+
+
+def _best_fit(rooms: Sequence[int], sizes: Sequence[int]) -> list[int] | None:
+    """The first descent of the search, without its cost."""
+    bins, chosen = sorted((room, index) for index, room in enumerate(rooms) if room), []
+    for size in sizes:
+        if (place := bisect.bisect_left(bins, (size, 0))) == len(bins):
+            return None
+        room, index = bins.pop(place)
+        bisect.insort(bins, (room - size, index))
+        chosen.append(index)
+    return chosen
+
+
+def _in_any_order(level: int, state: State) -> State:
+    return tuple(sorted(state))
+
+
+def _place_parts(
+    hardware: Hardware, state: State, asks: list[Ask], spare: int, effort: int
+) -> list[Spot] | None:
+    state = without(state, _least_useful_first(hardware, state)[spare:])
+    if all(ask.units for ask in asks):
+        devices = _fill_bins([max(room, 0) for room in state], [ask.units for ask in asks], effort)
+        return None if devices is None else [Spot((device,)) for device in devices]
+    if sum(map(hardware.ticks, asks)) > hardware.room(state) * hardware.unit * hardware.slots:
+        return None
+
+    def moves(level: int, now: State) -> list[tuple[Spot, State]]:
+        return _tightest_cuts(hardware, now, asks[level])
+
+    return backtrack(state, len(asks), moves, _in_any_order, Steps(effort + len(asks)))
+
+
+def _tightest_cuts(hardware: Hardware, state: State, ask: Ask) -> list[tuple[Spot, State]]:
+    def looseness(move: tuple[Spot, State]) -> tuple[int, int]:
+        spot, after = move
+        room = after[spot.devices[0]]
+        # Among equally full devices the highest offset is best: the large profiles start at 0.
+        return room if ask.units else (-room).bit_count(), -(spot.offset or 0)
+
+    return sorted(hardware.moves(state, ask, alike=True), key=looseness)
+
+
+@lru_cache(CACHED)
+def tightest(hardware: Hardware, state: State, ask: Ask) -> tuple[Spot, State] | None:
+    """The spot for one ask that breaks up the least."""
+    if ask.is_part:
+        return next(iter(_tightest_cuts(hardware, state, ask)), None)
+    spots = try_pack(hardware, state, [ask])
+    return (spots[0], without(state, spots[0].devices)) if spots else lowest(hardware, state, ask)

@@ -1,0 +1,43 @@
+"""Every state in which some asks can leave a node's devices."""
+
+from __future__ import annotations
+
+import itertools
+from functools import lru_cache
+
+from cosa_lattice.allocation.node.device_state import CACHED, SMALL_NODE, Ask, Hardware, State
+from cosa_lattice.allocation.node.shape_search import SearchLimit
+
+Outcomes = tuple[State, ...]
+
+
+def canonical(hardware: Hardware, state: State, alike: bool) -> State:
+    """One state for all that serve the same. Only a wholly free device has a place that can matter."""
+    if alike:
+        return tuple(sorted(state))
+    if hardware.unit == 1 and min(state, default=0) >= 0:
+        return state
+    used = iter(sorted(room for room in state if room != hardware.unit))
+    return tuple(room if room == hardware.unit else next(used) for room in state)
+
+
+@lru_cache(CACHED // 8)
+def advance(hardware: Hardware, outcomes: Outcomes, ask: Ask, alike: bool) -> tuple[Outcomes, int]:
+    """The outcomes after one more ask, lowest devices used first, and a measure of the work.
+
+    With `alike`, nothing that follows cares which devices are free.
+    """
+    if hardware.topology.devices > SMALL_NODE and not alike:
+        raise SearchLimit
+    successors = [_successors(hardware, state, ask, alike) for state in outcomes]
+    return tuple(sorted(set().union(*successors))), (len(outcomes) + sum(map(len, successors))) * (
+        4 if ask.is_part else 1
+    )
+
+
+@lru_cache(CACHED)
+def _successors(hardware: Hardware, state: State, ask: Ask, alike: bool) -> frozenset[State]:
+    moves = hardware.moves(state, ask, alike)
+    if alike and ask.size:
+        return frozenset(canonical(hardware, after, alike) for _, after in itertools.islice(moves, 1))
+    return frozenset(canonical(hardware, after, alike) for _, after in moves)

@@ -1,0 +1,166 @@
+"""The terms that requests are made of."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from cosa_lattice.allocation.node import shape_search as graphs
+from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact, quantity_text
+from cosa_lattice.allocation.node.topology import Topology
+from cosa_lattice.errors import InputError
+
+MOST_DEVICES_IN_A_TERM = 1_000_000
+FINEST_SHARE = 10**9
+
+
+@dataclass(frozen=True)
+class BaseTerm(ABC):
+    """Any term. `models` are the device models that it accepts; none means all."""
+
+    keyword: ClassVar[str]
+    models: tuple[str, ...] = field(default=(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "models", tuple(sorted(set(self.models))))
+
+    def accepts(self, model: str | None) -> bool:
+        return not self.models or (model or "").casefold() in map(str.casefold, self.models)
+
+    @property
+    @abstractmethod
+    def argument(self) -> str: ...
+
+    def __str__(self) -> str:
+        models = "|".join(self.models) + "," if self.models else ""
+        return f"{self.keyword}({models}{self.argument})"
+
+
+KINDS: dict[str, type[Term]] = {}
+
+
+@dataclass(frozen=True)
+class Term(BaseTerm):
+    """`size` whole devices of one node.
+
+    A subclass defines `placements`, and is from then on known by its name in capitals.
+    """
+
+    size: int
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.keyword = cls.__name__.upper()
+        KINDS[cls.keyword] = cls
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_whole(self.size, 1, MOST_DEVICES_IN_A_TERM, f"the number of devices in {self.keyword}")
+
+    @property
+    def argument(self) -> str:
+        return str(self.size)
+
+    @abstractmethod
+    def placements(self, topology: Topology, free: Sequence[int]) -> Iterable[Sequence[int]]:
+        """Every choice of `size` devices among `free` that serves this term.
+
+        Whether a choice serves must not depend on which other devices are free.
+        """
+
+    def allows(self, topology: Topology, devices: Sequence[int]) -> bool:
+        return any(set(devices) == set(choice) for choice in self.placements(topology, sorted(devices)))
+
+    def takes_any(self, topology: Topology) -> bool:
+        """True if any `size` devices will do, so that nobody need list them."""
+        return False
+
+
+class Group(Term):
+    """Any devices of one node."""
+
+    def placements(self, topology: Topology, free: Sequence[int]) -> Iterable[Sequence[int]]:
+        return itertools.combinations(free, self.size)
+
+    def takes_any(self, topology: Topology) -> bool:
+        return True
+
+
+class Singleton(Group):
+    """Any devices, on any nodes: it is placed as `size` groups of one."""
+
+
+class Array(Term):
+    """Devices that form a path along links."""
+
+    def placements(self, topology: Topology, free: Sequence[int]) -> Iterable[Sequence[int]]:
+        return graphs.paths(topology, free, self.size)
+
+    def allows(self, topology: Topology, devices: Sequence[int]) -> bool:
+        return all(topology.linked(a, b) for a, b in itertools.pairwise(devices))
+
+    def takes_any(self, topology: Topology) -> bool:
+        return self.size == 1 or topology.is_full
+
+
+class Clique(Term):
+    """Devices that are each linked to every other."""
+
+    def placements(self, topology: Topology, free: Sequence[int]) -> Iterable[Sequence[int]]:
+        return graphs.cliques(topology, free, self.size)
+
+    def allows(self, topology: Topology, devices: Sequence[int]) -> bool:
+        return all(topology.linked(a, b) for a, b in itertools.combinations(devices, 2))
+
+    def takes_any(self, topology: Topology) -> bool:
+        return self.size == 1 or topology.is_full
+
+
+def exact_share(value: object) -> Quantity:
+    share = exact(value, "a share")
+    if not 0 < share <= 1:
+        raise InputError(
+            f"a share is above 0 and at most 1, not {quantity_text(share)}; for several devices use GROUP"
+        )
+    if share.denominator > FINEST_SHARE:
+        raise InputError("a share has at most 9 decimal places; write a third as 1/3")
+    return share
+
+
+@dataclass(frozen=True)
+class Share(BaseTerm):
+    """A fraction of one device."""
+
+    keyword = "SHARE"
+    fraction: Quantity
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "fraction", exact_share(self.fraction))
+
+    @property
+    def argument(self) -> str:
+        return quantity_text(self.fraction)
+
+
+@dataclass(frozen=True)
+class Slice(BaseTerm):
+    """A MIG profile of one device, at one of its legal offsets."""
+
+    keyword = "SLICE"
+    profile: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "profile", self.profile.lower())
+
+    @property
+    def argument(self) -> str:
+        return self.profile
+
+
+Need = tuple[BaseTerm, ...]
+"""A union of terms. The empty union asks for no device."""

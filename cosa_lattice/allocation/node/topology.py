@@ -1,0 +1,112 @@
+"""How the devices of one node are linked."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+from cosa_lattice.allocation.node.quantity import check_whole
+from cosa_lattice.errors import InputError
+
+MOST_DEVICES = 1024
+
+
+@dataclass(frozen=True)
+class Topology:
+    """Devices 0 to `devices` - 1, each with its neighbours. Build one with the functions of this module."""
+
+    neighbours: tuple[frozenset[int], ...] = field(repr=False)
+    kind: str = field(default="links", compare=False)
+    """ring, chain, full, links, mesh or torus: how it was written."""
+    shape: tuple[int, ...] = field(default=(), compare=False)
+    """The sides of a mesh or torus."""
+
+    @property
+    def devices(self) -> int:
+        return len(self.neighbours)
+
+    @cached_property
+    def links(self) -> tuple[tuple[int, int], ...]:
+        return tuple((a, b) for a, near in enumerate(self.neighbours) for b in sorted(near) if a < b)
+
+    @cached_property
+    def is_full(self) -> bool:
+        return all(len(near) == self.devices - 1 for near in self.neighbours)
+
+    def linked(self, a: int, b: int) -> bool:
+        return b in self.neighbours[a]
+
+
+def _build(devices: int, pairs: Iterable[Sequence[int]], kind: str, shape: tuple[int, ...] = ()) -> Topology:
+    neighbours: list[set[int]] = [set() for _ in range(devices)]
+    for a, b in pairs:
+        if a != b:
+            neighbours[a].add(b)
+            neighbours[b].add(a)
+    return Topology(tuple(map(frozenset, neighbours)), kind, shape)
+
+
+def _numbers(devices: int) -> range:
+    check_whole(devices, 0, MOST_DEVICES, "the number of devices in a node")
+    return range(devices)
+
+
+@cache
+def ring(devices: int) -> Topology:
+    return _build(devices, [(a, (a + 1) % devices) for a in _numbers(devices)], "ring")
+
+
+@cache
+def chain(devices: int) -> Topology:
+    return _build(devices, itertools.pairwise(_numbers(devices)), "chain")
+
+
+@cache
+def full(devices: int) -> Topology:
+    return _build(devices, itertools.combinations(_numbers(devices), 2), "full")
+
+
+def from_links(devices: int, links: Iterable[Sequence[int]]) -> Topology:
+    numbers, pairs = _numbers(devices), [list(link) for link in links]
+    for pair in pairs:
+        if len(pair) != 2 or pair[0] == pair[1]:
+            raise InputError(f"link {pair} must name two different devices, as in [0, 1]")
+        for device in pair:
+            if not isinstance(device, int) or device not in numbers:
+                raise InputError(f"link {pair} names device {device}, but {device_range(devices)}")
+    return _build(devices, pairs, "links")
+
+
+def mesh(*sides: int) -> Topology:
+    """A grid, numbered with the last side changing fastest."""
+    return _grid(sides, "mesh")
+
+
+def torus(*sides: int) -> Topology:
+    """A mesh whose rows close into rings."""
+    return _grid(sides, "torus")
+
+
+@cache
+def _grid(sides: tuple[int, ...], kind: str) -> Topology:
+    if not sides:
+        raise InputError(f"a {kind} needs its sides, as in [4, 4]")
+    for side in sides:
+        check_whole(side, 1, MOST_DEVICES, f"a side of a {kind}")
+    numbers = _numbers(math.prod(sides))
+    pairs, stride = [], 1
+    for side in reversed(sides):
+        for device in numbers:
+            if device // stride % side < side - 1:
+                pairs.append((device, device + stride))
+            elif kind == "torus":
+                pairs.append((device, device - stride * (side - 1)))
+        stride *= side
+    return _build(len(numbers), pairs, kind, sides)
+
+
+def device_range(devices: int) -> str:
+    return f"the node's devices are 0 to {devices - 1}" if devices else "the node has no devices"

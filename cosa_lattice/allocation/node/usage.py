@@ -1,0 +1,64 @@
+"""The account of one node: it takes placements one by one, and refuses any that over-commits it."""
+
+from __future__ import annotations
+
+from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
+from cosa_lattice.allocation.node.topology import device_range
+from cosa_lattice.errors import InputError
+
+
+class Ledger:
+    """A device is taken whole, or shared, or sliced; never two of these at once."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.whole = set(node.busy)
+        self.shared: dict[int, Quantity] = {}
+        self.sliced: dict[int, int] = {}
+        self.resources = dict(node.resources)
+
+    def take(self, placement: Placement) -> None:
+        for device in placement.devices:
+            if not isinstance(device, int) or not 0 <= device < self.node.devices:
+                raise InputError(f"there is no device {device}: {device_range(self.node.devices)}")
+        if placement.share is None and placement.profile is None:
+            for device in placement.devices:
+                self._require_unused(device, self.shared, self.sliced)
+                self.whole.add(device)
+        elif len(placement.devices) != 1 or None not in (placement.share, placement.profile):
+            raise InputError("a placement holds one share or one slice, of exactly one device")
+        elif placement.share is not None:
+            self._take_share(placement.devices[0], placement.share)
+        else:
+            self._take_slice(placement.devices[0], str(placement.profile), placement.offset)
+        for name, amount in placement.resources.items():
+            left = self.resources.get(name, 0)
+            if amount > left:
+                raise InputError(
+                    f"{name} is over-committed: {quantity_text(amount)} is held "
+                    f"where {quantity_text(left)} is left"
+                )
+            self.resources[name] = left - amount
+
+    def _require_unused(self, device: int, *others: dict[int, Quantity] | dict[int, int]) -> None:
+        if device in self.whole or any(device in other for other in others):
+            raise InputError(f"device {device} is over-committed: it is already busy or in use")
+
+    def _take_share(self, device: int, share: Quantity) -> None:
+        self._require_unused(device, self.sliced)
+        load = self.shared[device] = self.shared.get(device, 0) + share
+        if load > 1:
+            raise InputError(f"device {device} is over-committed: its shares add up to {quantity_text(load)}")
+
+    def _take_slice(self, device: int, name: str, offset: int | None) -> None:
+        self._require_unused(device, self.shared)
+        profile = self.node.mig and self.node.mig.profile(name)
+        if not profile:
+            known = ", ".join(p.name for p in self.node.mig.profiles) if self.node.mig else "none"
+            raise InputError(f"there is no MIG profile {name}; the node's profiles are: {known}")
+        if offset is None or offset not in profile.offsets:
+            raise InputError(f"{name} starts at one of {list(profile.offsets)}, not at {offset}")
+        if self.sliced.get(device, 0) & profile.mask(offset):
+            raise InputError(f"device {device} is over-committed: {name} at {offset} overlaps another slice")
+        self.sliced[device] = self.sliced.get(device, 0) | profile.mask(offset)

@@ -1,0 +1,158 @@
+"""Turns a method's draft into a checked plan, with its reasons and figures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosa_lattice.allocation.batch.free_capacity import Survey
+from cosa_lattice.allocation.batch.indexed import Batch, Demand, Draft, Grant
+from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.formulations.objectives import measure, served_by_class
+from cosa_lattice.allocation.node.device_numbers import placement_of
+from cosa_lattice.allocation.node.device_state import Ask, Hardware, State
+from cosa_lattice.allocation.node.node import Placement
+from cosa_lattice.allocation.node.quantity import Quantity
+from cosa_lattice.allocation.node.shape_search import SearchLimit
+from cosa_lattice.allocation.plan import refusals as reasons
+from cosa_lattice.allocation.plan.check import check
+from cosa_lattice.allocation.results import Cause, ClassTotal, Decision, Method, Plan, Policy, Summary
+from cosa_lattice.allocation.search.answer import Answer
+from cosa_lattice.allocation.search.greedy import sites_after
+from cosa_lattice.budget import Budget
+
+
+def assemble(
+    order: Order, answer: Answer, fifo: Draft, method: Method, policy: Policy, budget: Budget
+) -> Plan:
+    batch = order.batch
+    own = _Outcome(order, answer.draft, policy)
+    baseline = own if answer.draft is fifo else _Outcome(order, fifo, policy)
+    refusals = own.refusals()
+    decisions = tuple(
+        Decision(request, order.height(c.demand), given, *(() if given else refusals[c.demand]))
+        for request, c, given in zip(batch.requests, batch.class_of, own.placements, strict=True)
+    )
+    classes = tuple(
+        ClassTotal(
+            c.demand.example.label,
+            c.priority,
+            order.height(c.demand),
+            len(c.members),
+            own.served[c.index],
+            baseline.served[c.index],
+            refusals[c.demand][1] if own.served[c.index] < len(c.members) else None,
+        )
+        for c in batch.classes
+    )
+    bound = None if answer.bound is None else _number(answer.bound)
+    figures = own.summary, baseline.summary, budget.elapsed
+    return Plan(
+        method, policy, answer.status, bound, *figures, decisions, baseline.placements, classes, batch.cluster
+    )
+
+
+def empty_moment(order: Order) -> reasons.Moment:
+    totals = [node.resources for node in order.batch.cluster.nodes]
+    return reasons.Moment(order.batch, order.empty, totals, "in all")
+
+
+def _number(value: Quantity) -> float:
+    return value.numerator if value.denominator == 1 else float(value)
+
+
+class _Outcome:
+    def __init__(self, order: Order, draft: Draft, policy: Policy) -> None:
+        self.order, self.batch = order, order.batch
+        batch = order.batch
+        self.placements = placements_of(batch, draft)
+        self.ledgers = check(batch.cluster, batch.requests, self.placements)
+        self.served = served_by_class(batch, draft)
+        self.after = Survey(sites_after(batch, draft))
+        worth = measure(policy, batch, order)
+        free = _room(self.after)
+        self.summary = Summary(
+            served=sum(self.served),
+            refused=len(draft) - sum(self.served),
+            objective_value=_number(
+                sum(value * count for value, count in zip(worth, self.served, strict=True))
+            ),
+            capacity=sum(node.devices for node in batch.cluster.nodes),
+            capacity_used=_number(_room(order.now) - free),
+            capacity_free=_number(free),
+            capacity_stranded=_number(self._stranded()),
+        )
+
+    def refusals(self) -> dict[Demand, tuple[Cause, str]]:
+        batch, empty = self.batch, empty_moment(self.order)
+        before = reasons.Moment(batch, self.order.now, [ledger.resources for ledger in batch.ledgers], "free")
+        after = reasons.Moment(batch, self.after, [ledger.resources for ledger in self.ledgers], "left")
+        refused = dict.fromkeys(c.demand for c in batch.classes if self.served[c.index] < len(c.members))
+        return {
+            demand: ("never_fits", reasons.never_fits(demand, empty))
+            if self.order.height(demand) is None
+            else reasons.explain(demand, before, after)
+            for demand in refused
+        }
+
+    def _stranded(self) -> Fraction:
+        survey = self.after
+        usable: dict[Ask, NDArray[np.bool_]] = {}
+        for piece in self.batch.pieces:
+            usable[piece.ask] = usable.get(piece.ask, False) | (survey.copies(piece) > 0)
+        stranded = Fraction(0)
+        for index, ((kind, state, _), nodes) in enumerate(zip(survey.sites, survey.nodes, strict=True)):
+            if any(state):
+                asks = [ask for ask, sites in usable.items() if sites[index]]
+                stranded += kind.hardware.room(_out_of_reach(kind.hardware, state, asks)) * len(nodes)
+        return stranded
+
+
+def _out_of_reach(hardware: Hardware, state: State, asks: list[Ask]) -> list[int]:
+    """The states of the devices that no placement of any of `asks` touches."""
+    left = {device for device, room in enumerate(state) if room}
+    for ask in asks:
+        if ask.is_part:
+            left = {device for device in left if not hardware.cuts(state[device], ask)}
+        elif hardware.is_shaped(ask):
+            with suppress(SearchLimit):
+                for spot, _ in hardware.moves(state, ask):
+                    left.difference_update(spot.devices)
+                    if not left:
+                        break
+        elif ask.size:
+            left.difference_update(hardware.free(state))
+    return [state[device] for device in left]
+
+
+def _room(survey: Survey) -> Fraction:
+    return sum(
+        (room * len(nodes) for room, nodes in zip(survey.rooms, survey.nodes, strict=True)), Fraction(0)
+    )
+
+
+def placements_of(batch: Batch, draft: Draft) -> tuple[tuple[Placement, ...], ...]:
+    pairs = zip(batch.class_of, draft, strict=True)
+    return tuple(_placements(batch, c.demand, grants) if grants else () for c, grants in pairs)
+
+
+def _placements(batch: Batch, demand: Demand, grants: Sequence[Grant]) -> tuple[Placement, ...]:
+    request = demand.example
+    found: dict[tuple[int, int, int], Placement] = {}
+    previous = None
+    for (part, index, _), (node, spot) in zip(demand.slots, grants, strict=True):
+        if earlier := found.get((part, index, node)):
+            found[part, index, node] = replace(earlier, devices=tuple(sorted(earlier.devices + spot.devices)))
+        else:
+            term = request.need[index] if request.need else None
+            resources = {} if part == previous else request.resources
+            found[part, index, node] = placement_of(
+                batch.cluster.nodes[node].name, term, spot, resources, index, part
+            )
+        previous = part
+    return tuple(found.values())

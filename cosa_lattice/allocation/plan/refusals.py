@@ -1,0 +1,190 @@
+"""Why a request was refused, in words that an operator can act on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cosa_lattice.allocation.batch.free_capacity import Survey
+from cosa_lattice.allocation.batch.indexed import Batch, Demand, Piece, Site
+from cosa_lattice.allocation.node.device_state import ask_of, lowest
+from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
+from cosa_lattice.allocation.node.terms import Array, Clique, Slice
+from cosa_lattice.allocation.results import Cause
+
+
+@dataclass(frozen=True)
+class _Stock:
+    """What is free on the nodes that some pieces accept."""
+
+    sites: list[Site]
+    room: Fraction
+    total: dict[str, Quantity]
+    largest: dict[str, Quantity]
+
+
+class Moment:
+    """The cluster at one time. `word` says what its spare capacity is: free, left, or in all."""
+
+    def __init__(
+        self, batch: Batch, survey: Survey, resources: Sequence[Mapping[str, Quantity]], word: str
+    ) -> None:
+        self.batch, self.survey, self.resources, self.word = batch, survey, resources, word
+        self._stocks: dict[object, _Stock] = {}
+
+    def _stock(self, *pieces: Piece) -> _Stock:
+        if (key := frozenset((piece.models, piece.within) for piece in pieces)) not in self._stocks:
+            survey = self.survey
+            sites = np.any([survey.accepted(piece) for piece in pieces], axis=0).nonzero()[0]
+            nodes = [self.resources[node] for site in sites for node in survey.nodes[site]]
+            amounts = {name: [node.get(name, 0) for node in nodes] for name in self.batch.steps}
+            self._stocks[key] = _Stock(
+                [survey.sites[site] for site in sites],
+                sum((survey.rooms[site] * len(survey.nodes[site]) for site in sites), Fraction(0)),
+                {name: sum(values) for name, values in amounts.items()},
+                {name: max(values, default=0) for name, values in amounts.items()},
+            )
+        return self._stocks[key]
+
+    def _spare(self, *pieces: Piece) -> str:
+        """`word`, and which nodes were counted if not all were."""
+        if len(self._stock(*pieces).sites) == len(self.survey.sites):
+            return self.word
+        models = " of its models" if all(piece.models for piece in pieces) else ""
+        label = f" with the label {pieces[0].within}" if pieces[0].within else ""
+        return f"{self.word} on nodes{models}{label}"
+
+    def shortage(self, demand: Demand) -> str | None:
+        """What there is too little of, however it is spread."""
+        counts, request = demand.counts, demand.example
+        for piece in counts:
+            if not self._stock(piece).sites:
+                return f"no node of its models has the label {piece.within}"
+            if piece.ask.profile and not self.batch.size(piece):
+                return f"no device that it accepts offers the MIG profile {piece.ask.profile}"
+        for pieces in (tuple(counts), *((piece,) for piece in counts)):
+            need = sum((self.batch.size(piece) * counts[piece] for piece in pieces), Fraction(0))
+            if need > (room := self._stock(*pieces).room):
+                return f"it needs {_devices(need)}, with {_text(room)} {self._spare(*pieces)}"
+        for name, amount in request.resources.items():
+            if amount * request.gang > (total := self._stock(demand.runs[0][1]).total[name]):
+                spare = self._spare(demand.runs[0][1])
+                return f"it needs {_text(amount * request.gang)} {name}, with {_text(total)} {spare}"
+        return None
+
+    def scatter(self, demand: Demand) -> str:
+        """The largest piece, where the total would do."""
+        survey, request = self.survey, demand.example
+        for piece in demand.counts:
+            if not survey.by_devices(piece).any():
+                return self._largest_piece(piece)
+        first = demand.runs[0][1]
+        stock = self._stock(first)
+        for name, amount in request.resources.items():
+            if amount > stock.largest[name]:
+                return (
+                    f"{_text(stock.total[name])} {name} {self._spare(first)}, but at most "
+                    f"{_text(stock.largest[name])} in one node, and it needs {_text(amount)}"
+                )
+        if not survey.copies(first).any():
+            return self._apart(demand, first)
+        for piece, count in demand.counts.items():
+            copies = survey.copies(piece) * survey.counts
+            most = int(max(copies[sites].sum() for sites in survey.domains(demand.within).values()))
+            if most < count:
+                where = f" within one {demand.within}" if demand.within else ""
+                return f"at most {most} of its {count} parts fit{where}"
+        return "its terms fit one at a time, but not together" + (
+            f" within one {demand.within}" if demand.within else ""
+        )
+
+    def _apart(self, demand: Demand, piece: Piece) -> str:
+        """Each thing that `piece` needs is free somewhere, but no node has them all."""
+        sites = self.survey.by_devices(piece).nonzero()[0]
+        for column, name in enumerate(self.batch.steps):
+            best = sites[self.survey.resources[sites, column].argmax()]
+            if self.survey.sites[best].resources[column] < piece.resources[column]:
+                alike = sites[self.survey.resources[sites, column] == self.survey.resources[best, column]]
+                most = max(
+                    self.resources[node].get(name, 0) for site in alike for node in self.survey.nodes[site]
+                )
+                need = _text(demand.example.resources[name])
+                return (
+                    f"it needs {need} {name}, and nodes with room for its devices have at most {_text(most)}"
+                )
+        return (
+            f"no one node has room for all of {', '.join(demand.example.resources)} and its devices together"
+        )
+
+    def _largest_piece(self, piece: Piece) -> str:
+        stock, ask = self._stock(piece), piece.ask
+        total = f"{_devices(stock.room)} {self._spare(piece)}"
+        if ask.units:
+            room = max(max((0, *site.state)) for site in stock.sites)
+            return f"{total}, but at most {_text(Fraction(room, self.batch.unit))} of one device"
+        if ask.profile:
+            return f"{total}, but {self._largest_slice(stock)}"
+        free = max(site.state.count(self.batch.unit) for site in stock.sites)
+        if free < ask.size:
+            return f"{total}, but at most {free} in one node, and it needs {ask.size}"
+        if type(ask.term) in (Array, Clique):
+            shape = "in one path" if type(ask.term) is Array else "all linked to each other"
+            return (
+                f"{total}, but at most {self._largest_shape(stock, piece)} {shape}, and it needs {ask.size}"
+            )
+        return f"{total} and up to {free} in one node, but none where {ask.term} can be placed"
+
+    def _largest_slice(self, stock: _Stock) -> str:
+        fitting = [
+            (profile.size, profile.name)
+            for hardware, room in {(site.kind.hardware, room) for site in stock.sites for room in site.state}
+            for profile in (hardware.mig.profiles if hardware.mig else ())
+            if hardware.cuts(room, ask_of(Slice(profile.name), hardware.unit, ()))
+        ]
+        return f"the largest slice that fits is {max(fitting)[1]}" if fitting else "no slice fits"
+
+    def _largest_shape(self, stock: _Stock, piece: Piece) -> int:
+        shape = Array if type(piece.ask.term) is Array else Clique
+        size = 1
+        for kind, state, _ in stock.sites:
+            while lowest(
+                kind.hardware, state, ask_of(shape(size + 1), kind.hardware.unit, [kind.hardware.topology])
+            ):
+                size += 1
+        return size
+
+
+def never_fits(demand: Demand, empty: Moment) -> str:
+    return f"it can never fit, even on the empty cluster: {empty.shortage(demand) or empty.scatter(demand)}"
+
+
+def explain(demand: Demand, before: Moment, after: Moment) -> tuple[Cause, str]:
+    """For a request that some state of the cluster could serve."""
+    alone = before.survey.serves(demand)
+    if alone:
+        if after.survey.serves(demand):
+            return (
+                "displaced",
+                "it would still fit: the search was stopped, or a constraint of yours refused it",
+            )
+        return (
+            "displaced",
+            f"other requests took its place: {after.shortage(demand) or after.scatter(demand)}",
+        )
+    if shortage := before.shortage(demand):
+        return "too_little_free", f"too little is free: {shortage}"
+    if alone is None:
+        return "scattered", "enough is free but scattered: the search for a place reached its limit"
+    return "scattered", f"enough is free but scattered: {before.scatter(demand)}"
+
+
+def _text(amount: Quantity) -> str:
+    text = quantity_text(amount)
+    return text if len(text) < 8 or "/" not in text else f"{float(amount):.6g}"
+
+
+def _devices(amount: Quantity) -> str:
+    return f"{_text(amount)} device{'' if amount == 1 else 's'}"

@@ -1,0 +1,202 @@
+"""Methods that place one request at a time and never go back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosa_lattice.allocation.batch.free_capacity import Survey
+from cosa_lattice.allocation.batch.indexed import Batch, Demand, Draft, Grant, Piece, Site, covers, minus
+from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.node.device_state import Spot, State, lowest
+from cosa_lattice.allocation.node.packing import tightest
+from cosa_lattice.allocation.node.shape_search import SearchLimit
+from cosa_lattice.budget import Budget
+
+NODES_TRIED_SINGLY = 24
+Cursors = dict[Piece, int]
+
+
+def fifo(batch: Batch) -> Draft:
+    """Input order within each priority; the first node that fits; its lowest devices."""
+    return FirstFit(batch).fill(queue(batch))
+
+
+def ranked(batch: Batch, order: Order) -> Draft:
+    """As `fifo`, greatest height first."""
+    return FirstFit(batch).fill(queue(batch, [-(order.height(c.demand) or 0) for c in batch.classes]))
+
+
+def best_fit(batch: Batch) -> Draft:
+    """Input order within each priority; the node, and the devices, that leave the least free."""
+    return BestFit(batch).fill(queue(batch))
+
+
+def queue(batch: Batch, keys: Sequence[float] | None = None) -> list[int]:
+    """Requests by priority, then by the key of their class, then in input order."""
+    ranks = [(-c.priority, keys[c.index] if keys else 0) for c in batch.classes]
+    return sorted(range(len(batch.requests)), key=lambda request: ranks[batch.class_of[request].index])
+
+
+def sites_after(batch: Batch, draft: Draft) -> list[Site]:
+    sites = list(batch.sites)
+    for request_class, grants in zip(batch.class_of, draft, strict=True):
+        if grants:
+            _take(sites, request_class.demand, grants)
+    return sites
+
+
+def _take(sites: list[Site], demand: Demand, grants: Sequence[Grant]) -> None:
+    for piece, (node, spot) in zip(demand.pieces, grants, strict=True):
+        kind, state, resources = sites[node]
+        sites[node] = Site(
+            kind, kind.hardware.after(state, piece.ask, spot), minus(resources, piece.resources)
+        )
+
+
+class FirstFit:
+    """Nodes only fill up, so a node that failed a piece, or a domain a request, is not tried again."""
+
+    choose_spot = staticmethod(lowest)
+
+    def __init__(self, batch: Batch, draft: Draft | None = None) -> None:
+        self.batch = batch
+        self.draft: Draft = list(draft) if draft else [None] * len(batch.requests)
+        self.sites = sites_after(batch, self.draft)
+        self._cursors: dict[tuple[str | None, int], Cursors] = {}
+        self._first_domain: dict[Demand, int] = {}
+        self._domains: dict[str | None, list[list[int]]] = {None: [list(range(len(self.sites)))]}
+        self._free = np.zeros((len(batch.steps) + 2, len(self.sites)))
+        self._stale = set(range(len(self.sites)))
+        self._accepted: dict[object, NDArray[np.bool_]] = {}
+
+    def fill(self, requests: Iterable[int], budget: Budget | None = None) -> Draft:
+        for turn, request in enumerate(requests):
+            if budget and turn % 256 == 0 and budget.over:
+                break
+            if self.draft[request] is None:
+                self.draft[request] = self._serve(self.batch.class_of[request].demand)
+        return self.draft
+
+    def _serve(self, demand: Demand) -> list[Grant] | None:
+        domains = self._nodes_by_domain(demand.within)
+        for index in range(self._first_domain.get(demand, 0), len(domains)):
+            cursors = self._cursors.setdefault((demand.within, index), {})
+            if grants := self._in_turn(demand, domains[index], cursors) or self._jointly(
+                demand, domains[index]
+            ):
+                return grants
+            self._first_domain[demand] = index + 1
+        return None
+
+    def _nodes_by_domain(self, within: str | None) -> list[list[int]]:
+        if within not in self._domains:
+            found: dict[str, list[int]] = {}
+            for node, site in enumerate(self.sites):
+                if within in site.kind.labels:
+                    found.setdefault(site.kind.labels[str(within)], []).append(node)
+            self._domains[within] = list(found.values())
+        return self._domains[within]
+
+    def _in_turn(self, demand: Demand, nodes: list[int], cursors: Cursors) -> list[Grant] | None:
+        before: dict[int, Site] = {}
+        moved = {piece: cursors.get(piece, 0) for piece in demand.counts}
+        grants = []
+        for piece in demand.pieces:
+            found = self._find(piece, nodes, moved)
+            if found is None:
+                for node, site in before.items():
+                    self.sites[node] = site
+                self._stale.update(before)
+                return None
+            node, spot, state = found
+            site = self.sites[node]
+            before.setdefault(node, site)
+            self.sites[node] = Site(site.kind, state, minus(site.resources, piece.resources))
+            self._stale.add(node)
+            grants.append(Grant(node, spot))
+        cursors.update(moved)
+        return grants
+
+    def _jointly(self, demand: Demand, nodes: list[int]) -> list[Grant] | None:
+        """A request's own earlier pieces may have stood in the way of its later ones."""
+        if len(demand.pieces) > 1 and self._has_devices_for(demand, nodes):
+            with suppress(SearchLimit):
+                if found := Survey([self.sites[node] for node in nodes]).serve(demand):
+                    grants = [Grant(nodes[node], spot) for node, spot in found]
+                    _take(self.sites, demand, grants)
+                    self._stale.update(node for node, _ in grants)
+                    return grants
+        return None
+
+    def _has_devices_for(self, demand: Demand, nodes: list[int]) -> bool:
+        """A quick test that spares most searches: whole devices, counted in blocks of each size."""
+        free = [self.sites[node].state.count(self.batch.unit) for node in nodes]
+        return all(
+            sum(piece.ask.size // size * count for piece, count in demand.counts.items())
+            <= sum(devices // size for devices in free)
+            for size in {1, *(piece.ask.size or 1 for piece in demand.counts)}
+        )
+
+    def _find(self, piece: Piece, nodes: list[int], cursors: Cursors) -> tuple[int, Spot, State] | None:
+        start = cursors[piece]
+        end = min(len(nodes), start + NODES_TRIED_SINGLY)
+        for place in range(start, end):
+            if found := self._try(piece, nodes[place]):
+                cursors[piece] = place
+                return found
+        if end < len(nodes):
+            for place in self._candidates(piece, nodes)[end:].nonzero()[0].tolist():
+                if found := self._try(piece, nodes[end + place]):
+                    cursors[piece] = end + place
+                    return found
+        return None
+
+    def _try(self, piece: Piece, node: int) -> tuple[int, Spot, State] | None:
+        kind, state, resources = self.sites[node]
+        if covers(resources, piece.resources) and piece.accepts(kind):
+            move = self.choose_spot(kind.hardware, state, piece.ask)
+            return move and (node, *move)
+        return None
+
+    def _candidates(self, piece: Piece, nodes: list[int]) -> NDArray[np.bool_]:
+        """Which of `nodes` are worth trying."""
+        unit = self.batch.unit
+        for node in self._stale:
+            _, state, resources = self.sites[node]
+            self._free[:, node] = (*resources, state.count(unit), max((0, *state)) / unit)
+        self._stale.clear()
+        if (key := (piece.models, piece.within)) not in self._accepted:
+            self._accepted[key] = np.array([piece.accepts(site.kind) for site in self.sites])
+        part = slice(None) if len(nodes) == len(self.sites) else np.array(nodes)
+        worth = self._accepted[key][part]
+        for row, need in enumerate((*piece.resources, piece.ask.size, piece.ask.units / unit)):
+            if need:
+                worth = worth & (self._free[row, part] >= float(need))
+        return worth
+
+
+class TightFit(FirstFit):
+    """The first node that fits, and the devices there that break up the least."""
+
+    choose_spot = staticmethod(tightest)
+
+
+class BestFit(TightFit):
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch)
+        largest = np.array([site.resources for site in batch.empty_sites], dtype=float).max(axis=0)
+        devices = max(len(hardware.empty) for hardware in batch.hardware)
+        self._weights = 1 / np.maximum([*largest, devices, 100 * devices], 1)
+
+    def _find(self, piece: Piece, nodes: list[int], cursors: Cursors) -> tuple[int, Spot, State] | None:
+        places = self._candidates(piece, nodes).nonzero()[0]
+        chosen = places if len(nodes) == len(self.sites) else np.array(nodes)[places]
+        free = self._weights @ self._free[:, chosen]
+        if len(free) and (found := self._try(piece, int(chosen[free.argmin()]))):
+            return found
+        tried = (self._try(piece, node) for node in chosen[free.argsort(kind="stable")].tolist())
+        return next(filter(None, tried), None)

@@ -1,0 +1,197 @@
+"""Solves a batch whose configurations are too many to list. No bound rests on heuristic pricing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from cosa_lattice.allocation.batch.indexed import Draft
+from cosa_lattice.allocation.column_generation.diving import WORK, Generator
+from cosa_lattice.allocation.column_generation.exact_pricing import ExactPricer
+from cosa_lattice.allocation.column_generation.master import Aim
+from cosa_lattice.allocation.formulations import pool_model as pools
+from cosa_lattice.allocation.formulations.base import LONGEST_SOLVE
+from cosa_lattice.allocation.formulations.configuration_model import ConfigurationProgram
+from cosa_lattice.allocation.formulations.solution import solution_of
+from cosa_lattice.allocation.search.incumbent import Incumbent
+from cosa_lattice.budget import Budget
+from cosa_lattice.milp import SolverError
+
+TINY, SMALL, MEDIUM = 150, 600, 2500
+"""Sizes of the exact model, in pairs of a node and a piece that it could hold."""
+MOST_POOLED_HOLDINGS = 200_000
+MOST_EXACT_PRICINGS = 200
+MOST_PRICING_WORK = 500_000
+MOST_RELAXATIONS = 8
+BRANCHING = 100_000
+"""Branches times the size of the model."""
+LONGEST_SEARCH = 120.0
+"""Seconds, where the caller gave no limit. Counts of work add up over many priorities."""
+TIE_WEIGHT = 0.004
+TIE_GAP = 0.02
+LIGHT = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, "mip_allow_cut_separation_at_nodes": False}
+"""HiGHS's options for a search that is cut short: no strong branching, restarts or cuts below the root."""
+
+
+class Unlisted:
+    def __init__(self, best: Incumbent, starts: Sequence[Draft], budget: Budget) -> None:
+        self.best, self.scope, self.starts = best, best.scope, starts
+        self._timed = budget.remaining < math.inf
+        self.budget = budget if self._timed else Budget(LONGEST_SEARCH)
+        self.size = int((self.scope.copies > 0).sum(axis=1) @ self.scope.survey.counts)
+        self._pricings_left, self._relaxations_left = MOST_EXACT_PRICINGS, MOST_RELAXATIONS
+        self._branching_left, self._choices_left = 3 * BRANCHING, MOST_RELAXATIONS
+
+    def solve(self) -> None:
+        for index in self.best.open_goals():
+            for step in self._steps(index):
+                if not self._good_enough(index) and not self.budget.over:
+                    # A model that HiGHS cannot solve costs only what it might have gained or proved.
+                    with suppress(SolverError):
+                        step(index)
+
+    def _good_enough(self, index: int) -> bool:
+        best = self.best
+        only_a_tie = index >= best.decisive and self.size > SMALL
+        return best.closed(index) or (only_a_tie and best.values[index] >= (1 - TIE_GAP) * best.bounds[index])
+
+    def _steps(self, index: int) -> list[Callable[[int], None]]:
+        """Cheapest first. Each may raise the plan or lower the bound, and the two may then meet."""
+        if self.size <= TINY:
+            return [self._relax, self._dive, self._branch, self._choose_among_columns, self._price_exactly]
+        if index == self.best.decisive and self.size > MEDIUM and "generator" not in vars(self):
+            return [self._dive]
+        if index >= self.best.decisive:
+            return [self._relax, self._dive, self._choose_among_columns] if self.size <= MEDIUM else []
+        if self.size > MEDIUM and any(self.best.values[k] < self.best.bounds[k] for k in range(index)):
+            # A higher priority is left unproved, so the dear proofs could not make the plan optimal.
+            return [self._relax, self._dive, self._choose_among_columns]
+        return [
+            self._relax,
+            self._dive,
+            self._choose_among_columns,
+            self._relax_in_whole_numbers,
+            self._price_exactly,
+            self._dive_again,
+            self._branch,
+        ]
+
+    @cached_property
+    def generator(self) -> Generator:
+        generator = Generator(self.scope)
+        for draft in self.starts:
+            generator.learn(solution_of(self.scope.batch, draft))
+        return generator
+
+    @cached_property
+    def _pools(self) -> list[pools.Pool]:
+        return pools.pooled(self.scope)
+
+    def _relax(self, index: int) -> None:
+        size = pools.holdings(self.scope, self._pools)
+        if size > MOST_POOLED_HOLDINGS or (size > MEDIUM and not self._relaxations_left):
+            return
+        self._relaxations_left -= size > MEDIUM
+        program = pools.PoolProgram(self.scope, self._pools)
+        program.require(self.best.sure_floors(index))
+        time = self.budget.part(0.5, LONGEST_SOLVE)
+        self.best.limit(
+            index, program.maximise(program.total(self.best.goals[index]), time, relax=True).bound
+        )
+
+    def _relax_in_whole_numbers(self, index: int) -> None:
+        if self.size <= 4 * MEDIUM and pools.holdings(self.scope, self._pools) <= MEDIUM:
+            program = pools.PoolProgram(self.scope, self._pools)
+            program.require(self.best.sure_floors(index))
+            time = self.budget.part(0.3, LONGEST_SOLVE)
+            self.best.limit(
+                index,
+                program.maximise(program.total(self.best.goals[index]), time, nodes=200, options=LIGHT).bound,
+            )
+
+    def _dive(self, index: int) -> None:
+        generator, aim = self.generator, self._aim(index)
+        work = WORK if index < self.best.decisive else WORK / 8
+        if generator.work < (2 * WORK if index < self.best.decisive else WORK / 2):
+            generator.learn(solution_of(self.scope.batch, self.best.draft))
+            master = generator.master(aim)
+            if vertex := generator.converge(master, self.budget.part(0.5), work=work):
+                for solution in generator.dives(aim, master, vertex, self.budget, work):
+                    self.best.offer_solution(solution)
+                    if self.best.closed(index):
+                        break
+
+    def _choose_among_columns(self, index: int) -> None:
+        """The configuration model over the known columns. Unlike a dive, it lets no earlier goal slip."""
+        if self.size > (4 * MEDIUM if index < self.best.decisive else 2 * SMALL) or self._choices_left <= 0:
+            return
+        self._choices_left -= 3 if self.size > MEDIUM else 1
+        best, plan = self.best, solution_of(self.scope.batch, self.best.draft)
+        self.generator.learn(plan)
+        program = ConfigurationProgram(self.generator.menu())
+        program.require(best.floors(index))
+        time = self.budget.part(0.5, LONGEST_SOLVE)
+        outcome = program.maximise(
+            program.total(best.goals[index]), time, nodes=50, start=program.start(plan), options=LIGHT
+        )
+        if outcome.found:
+            best.offer_solution(program.solution(outcome.values))
+
+    def _dive_again(self, index: int) -> None:
+        """Pricing is random, so a small problem is worth several tries."""
+        for _ in range(4):
+            if self.generator.work < WORK / 4 and not self.best.closed(index) and not self.budget.over:
+                self._dive(index)
+
+    def _aim(self, index: int) -> Aim:
+        """This goal, with the next ones as faint tie-breaks."""
+        worth: dict[int, float] = {}
+        for distance, goal in enumerate(self.best.goals[index : index + 3]):
+            requests = max(1, sum(self.scope.most[number] for number in goal.weights))
+            typical = goal.value(self.scope.most) / requests or 1
+            for number, weight in goal.weights.items():
+                worth[number] = worth.get(number, 0) + TIE_WEIGHT**distance * weight / typical
+        return Aim(worth, self.best.floors(index), 100 * max(worth.values(), default=1))
+
+    def _price_exactly(self, index: int) -> None:
+        sites, goal = len(self.scope.survey.sites), self.best.goals[index]
+        if self.size > 4 * MEDIUM or self._pricings_left < sites:
+            return
+        worth = {number: weight / goal.divisor for number, weight in goal.weights.items()}
+        master = self.generator.master(Aim(worth, self.best.sure_floors(index), 1000 * max(worth.values())))
+        pricer, time = ExactPricer(self.scope), self.budget.part(0.5, LONGEST_SOLVE)
+        while self._pricings_left >= sites and (vertex := self.generator.converge(master, time)):
+            if goal.rounded(vertex.objective) >= self.best.bounds[index]:
+                break
+            self._pricings_left -= sites
+            bound, columns = pricer.price(master, vertex, time)
+            self.best.limit(index, bound)
+            if not master.add(columns) or pricer.work > MOST_PRICING_WORK:
+                break
+        self.generator.columns.update(master.columns)
+
+    def _branch(self, index: int) -> None:
+        best = self.best
+        # Given a time limit, a caller has said how long a proof may take.
+        timed = index < best.decisive and self._timed
+        if self.size > (MEDIUM if timed else SMALL) or (self._branching_left <= 0 and self.size > TINY):
+            return
+        branching = BRANCHING if index < best.decisive else BRANCHING // 10
+        self._branching_left -= branching
+        program = pools.PoolProgram(self.scope, pools.single_nodes(self.scope))
+        program.require(best.floors(index))
+        sure, total = best.floors_are_sure(index), program.total(best.goals[index])
+        if sure:
+            program.problem += total <= best.bounds[index] / best.goals[index].divisor + 1e-6, "known_bound.0"
+        start = program.start(solution_of(self.scope.batch, best.draft))
+        time = self.budget.part(at_most=LONGEST_SOLVE)
+        nodes = branching // max(program.problem.numVariables(), 20)
+        outcome = program.maximise(
+            total, time, nodes=nodes, gap=best.gap_for(index), start=start, options=LIGHT
+        )
+        if outcome.found:
+            best.offer_solution(program.solution(outcome.values))
+        if sure:
+            best.limit(index, outcome.bound)

@@ -1,0 +1,137 @@
+"""The `milp` method: greedy plans first, then each goal in turn by the model that suits the batch."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cosa_lattice.allocation.batch.indexed import Draft
+from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.formulations.base import LONGEST_SOLVE
+from cosa_lattice.allocation.formulations.candidates import Scope
+from cosa_lattice.allocation.formulations.configuration_model import ConfigurationProgram
+from cosa_lattice.allocation.formulations.enumeration import Menu, full_menu
+from cosa_lattice.allocation.node.shape_search import SearchLimit
+from cosa_lattice.allocation.results import Policy
+from cosa_lattice.allocation.search import greedy
+from cosa_lattice.allocation.search.answer import Answer
+from cosa_lattice.allocation.search.incumbent import Incumbent
+from cosa_lattice.allocation.search.per_device import Apart, comes_apart
+from cosa_lattice.budget import Budget
+
+BRANCHES = 20_000
+BRANCHES_FOR_A_TIE = 200
+FEW_NODES = 32
+# On few nodes, rounding the relaxation is quicker than presolve or a subproblem.
+JUST_ROUND: dict[str, bool | str] = {
+    "presolve": "off",
+    "mip_detect_symmetry": False,
+    **{f"mip_heuristic_run_{name}": True for name in ("zi_round", "shifting")},
+    **{f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")},
+}
+MOST_FOR_BEST_FIT = 1_000_000
+"""Requests times nodes: best fit looks at every node for every request."""
+MOST_PAIRS = 20_000_000
+"""Distinct nodes times distinct pieces: past this, only greedy plans are made."""
+
+
+def optimise(
+    order: Order, fifo: Draft, policy: Policy, budget: Budget, gap: float = 0.0, ties: bool = True
+) -> Answer:
+    """Without `ties`, the goals after the first are not pursued."""
+    best = Incumbent(Scope(order), policy, fifo, gap, ties)
+    return _search(best, fifo, policy, budget, leftovers=ties and policy != "height")
+
+
+def _search(best: Incumbent, fifo: Draft, policy: Policy, budget: Budget, leftovers: bool) -> Answer:
+    scope = best.scope
+    small = len(scope.batch.requests) * len(scope.batch.sites) <= MOST_FOR_BEST_FIT
+    plans = _greedy_plans(best, small, budget)
+    starts = [fifo, *itertools.islice(plans, 1)]
+    if not scope.seats or budget.over or (best.settled and not leftovers):
+        return best.answer()
+    if len(scope.survey.sites) * len(scope.pieces) > MOST_PAIRS:
+        return best.answer()
+    try:
+        menu = full_menu(scope, leftovers, budget)
+    except SearchLimit:
+        if comes_apart(scope.batch) and not best.settled:
+            return _device_by_device(best, fifo, policy, budget)
+        starts += plans
+        if not best.settled and not budget.over:
+            from cosa_lattice.allocation.search.large_batch import Unlisted
+
+            Unlisted(best, starts, budget).solve()
+    else:
+        solve_listed(best, menu, budget)
+    return best.answer()
+
+
+def _device_by_device(best: Incumbent, fifo: Draft, policy: Policy, budget: Budget) -> Answer:
+    apart = Apart(best.scope.order)
+    inner = Incumbent(Scope(apart.order), policy, apart.split(fifo), best.gap, best.ties)
+    inner.offer(apart.split(best.draft))
+    answer = _search(inner, apart.split(fifo), policy, budget, leftovers=False)
+    return replace(answer, draft=apart.join(answer.draft))
+
+
+def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:
+    program = ConfigurationProgram(menu)
+    options = JUST_ROUND if len(best.batch.sites) <= FEW_NODES else {}
+    start = None
+    for index in best.open_goals():
+        branches = BRANCHES if index < best.decisive else BRANCHES_FOR_A_TIE
+        program.require(best.floors(index))
+        sure = best.floors_are_sure(index)
+        objective, time = program.total(best.goals[index]), budget.part(at_most=LONGEST_SOLVE)
+        outcome = program.maximise(
+            objective, time, nodes=branches, gap=best.gap_for(index), start=start, options=options
+        )
+        if outcome.found:
+            best.offer_solution(program.solution(start := outcome.values))
+        if sure:
+            best.limit(index, outcome.bound)
+    if menu.targets is not None:
+        program.require(best.floors(len(best.goals)))
+        objective, time = program.squared_heights_left(), budget.part(at_most=LONGEST_SOLVE)
+        outcome = program.maximise(
+            objective, time, nodes=BRANCHES_FOR_A_TIE, gap=1e-4, start=start, options=options
+        )
+        if outcome.found:
+            best.offer_solution(program.solution(outcome.values))
+
+
+def _greedy_plans(best: Incumbent, small: bool, budget: Budget) -> Iterator[Draft]:
+    """Offers quick plans one by one. Best fit comes last, because the last of equal plans is kept."""
+    batch, order = best.batch, best.scope.order
+    sizes = _sizes(best.scope)
+    worth = {
+        index: float(w * goal.step) for goal in best.goals if goal.first for index, w in goal.weights.items()
+    }
+    thrifty = [-worth.get(index, 0) / (size + 1e-12) for index, size in enumerate(sizes)]
+    highest = [-float(order.height(c.demand) or 0) for c in batch.classes]
+    orders = [
+        (greedy.TightFit, highest),
+        (greedy.BestFit, thrifty),
+        (greedy.BestFit, [-size for size in sizes]),
+    ]
+    for fit, keys in orders if small else [(greedy.TightFit, thrifty)]:
+        if not budget.over:
+            draft = fit(batch).fill(greedy.queue(batch, keys), budget)
+            best.offer(draft)
+            yield draft
+
+
+def _sizes(scope: Scope) -> list[float]:
+    """For each class, the fractions of the free devices and of each free resource that it takes, summed."""
+    survey, batch = scope.survey, scope.batch
+    totals = np.maximum(survey.counts @ survey.resources, 1)
+    room = max(float(survey.counts @ np.array(survey.rooms, dtype=float)), 1)
+    return [
+        float(batch.devices(c.demand)) / room
+        + float((np.array(c.demand.resources, dtype=float) / totals).sum())
+        for c in batch.classes
+    ]
