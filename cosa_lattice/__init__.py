@@ -65,8 +65,8 @@ _NAMES_BY_MODULE = {
     "reports.plots.pareto": ("plot_pareto",),
     "reports.plots.roofline": ("plot_roofline",),
     "reports.plots.sweep": ("plot_sweep",),
-    "scheduling.accelerator": ("Accelerator", "Level", "Mac"),
-    "scheduling.workload": ("Tensor", "Workload"),
+    "scheduling.data.accelerator": ("Accelerator", "Level", "Mac"),
+    "scheduling.data.workload": ("Tensor", "Workload"),
 }
 
 if TYPE_CHECKING:
@@ -90,8 +90,8 @@ if TYPE_CHECKING:
     from cosa_lattice.reports.plots.pareto import plot_pareto
     from cosa_lattice.reports.plots.roofline import plot_roofline
     from cosa_lattice.reports.plots.sweep import plot_sweep
-    from cosa_lattice.scheduling.accelerator import Accelerator, Level, Mac
-    from cosa_lattice.scheduling.workload import Tensor, Workload
+    from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
+    from cosa_lattice.scheduling.data.workload import Tensor, Workload
 else:
 
     def __getattr__(name: str) -> object:

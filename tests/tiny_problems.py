@@ -5,13 +5,13 @@ import random
 from dataclasses import replace
 from itertools import combinations, permutations, product
 
-from cosa_lattice.scheduling.accelerator import Accelerator, Level, Mac
-from cosa_lattice.scheduling.constraints import Factor, Keep, MinUtilisation, Order, Share, Split
-from cosa_lattice.scheduling.cost import cost_of
-from cosa_lattice.scheduling.legality import allowed
-from cosa_lattice.scheduling.mapping import LevelMapping, Loop, Mapping
-from cosa_lattice.scheduling.space import Space
-from cosa_lattice.scheduling.workload import Tensor, Workload
+from cosa_lattice.scheduling.cost.legality import allowed
+from cosa_lattice.scheduling.cost.model import cost_of
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.data.constraints import Factor, Keep, MinUtilisation, Order, Share, Split
+from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
+from cosa_lattice.scheduling.data.workload import Tensor, Workload
+from cosa_lattice.scheduling.mapspace.space import Space
 
 
 def tensor(name, *axes):

@@ -14,11 +14,11 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.inputs import Inputs
 from cosa_lattice.formats.output import unique_names
 from cosa_lattice.formats.results.stored import read_stored_schedule
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.constraints import LoopKind
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.constraints import LoopKind
+from cosa_lattice.scheduling.data.options import Objective, Options
+from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
 from cosa_lattice.scheduling.network import NetworkResult, ShapeResult, evaluate_shape, schedule_network
-from cosa_lattice.scheduling.options import Objective, Options
-from cosa_lattice.scheduling.shapes import Shape, distinct_shapes
 
 if TYPE_CHECKING:
     import pulp

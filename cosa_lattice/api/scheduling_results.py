@@ -16,9 +16,9 @@ from cosa_lattice.reports.blocks import Block
 from cosa_lattice.reports.figures import counted, energy, percent, some_of
 from cosa_lattice.reports.layer import layer_report
 from cosa_lattice.reports.network import schedule_report
-from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.network import NetworkResult, ShapeResult
-from cosa_lattice.scheduling.options import Objective
 
 
 @dataclass(frozen=True)

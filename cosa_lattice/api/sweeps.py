@@ -18,8 +18,8 @@ from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.results.folder import prepare_file, write_files
 from cosa_lattice.reports.blocks import Block
 from cosa_lattice.reports.sweep import sweep_report
-from cosa_lattice.scheduling.options import Objective, Options
-from cosa_lattice.scheduling.shapes import distinct_shapes
+from cosa_lattice.scheduling.data.options import Objective, Options
+from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.sweeps import results
 from cosa_lattice.sweeps.executors import workers
 from cosa_lattice.sweeps.run import Run

@@ -19,9 +19,9 @@ from cosa_lattice.formats.layers import einsum_text
 from cosa_lattice.formats.quantities import size_text
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
 from cosa_lattice.reports.figures import NOTHING, counted, number, some_of
-from cosa_lattice.scheduling.accelerator import Accelerator, Level
-from cosa_lattice.scheduling.mapping import Mapping
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.workload import Workload
 
 Named = TypeVar("Named", bound=Node | Work | Request)
 

@@ -9,9 +9,9 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.layers import CONV_DIMENSIONS
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import did_you_mean
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.constraints import Constraint, Factor, Keep, KeepOnly, Order, Share, Split
-from cosa_lattice.scheduling.workload import ROLES, Workload
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.constraints import Constraint, Factor, Keep, KeepOnly, Order, Share, Split
+from cosa_lattice.scheduling.data.workload import ROLES, Workload
 
 _OPTIONAL = ("G", "D", "T")
 _STOCK = (*CONV_DIMENSIONS, *_OPTIONAL, "M", "B")

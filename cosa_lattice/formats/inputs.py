@@ -16,9 +16,9 @@ from cosa_lattice.formats.tree import as_tree
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster
     from cosa_lattice.allocation.batch.request import Request
-    from cosa_lattice.scheduling.accelerator import Accelerator
-    from cosa_lattice.scheduling.mapping import Mapping
-    from cosa_lattice.scheduling.workload import Workload
+    from cosa_lattice.scheduling.data.accelerator import Accelerator
+    from cosa_lattice.scheduling.data.mapping import Mapping
+    from cosa_lattice.scheduling.data.workload import Workload
 
 _FROM_PYTHON = Origin("<Python>")
 _KEY_OF_CLASS = {

@@ -9,7 +9,7 @@ from dataclasses import replace
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.spelling import did_you_mean, shown
-from cosa_lattice.scheduling.workload import Axis, Tensor, Workload
+from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 
 CONV_DIMENSIONS = ("R", "S", "P", "Q", "C", "K", "N")
 _WINDOWS = (("P", "R"), ("Q", "S"), ("D", "T"))

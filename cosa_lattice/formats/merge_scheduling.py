@@ -17,10 +17,10 @@ from cosa_lattice.formats.native import constraints as native_constraints
 from cosa_lattice.formats.native import layer as native_layer
 from cosa_lattice.formats.native import mapping as native_mapping
 from cosa_lattice.formats.tree import placed
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.constraints import Constraint
-from cosa_lattice.scheduling.mapping import Mapping
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.constraints import Constraint
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.workload import Workload
 
 
 def layers(found: Gathered) -> tuple[Workload, ...]:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
 from cosa_lattice.reports.figures import NOTHING, EnergyUnit, energy, number, percent, size, some_of
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.cost import Cost
-from cosa_lattice.scheduling.mapping import LevelMapping, Mapping
+from cosa_lattice.scheduling.cost.model import Cost
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.mapping import LevelMapping, Mapping
+from cosa_lattice.scheduling.data.options import Objective
+from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.network import ShapeResult
-from cosa_lattice.scheduling.options import Objective
 from cosa_lattice.scheduling.results import LayerResult
-from cosa_lattice.scheduling.workload import Workload
 
 OBJECTIVES = {"edp": "EDP", "energy": "energy", "latency": "latency", "cosa": "CoSA objective"}
 _UNITS = {"edp": " pJ x cycles", "energy": " pJ", "latency": " cycles", "cosa": ""}

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.cost import cost_of
-from cosa_lattice.scheduling.legality import disobeyed, faults
-from cosa_lattice.scheduling.mapping import Mapping
+from cosa_lattice.scheduling.cost.legality import disobeyed, faults
+from cosa_lattice.scheduling.cost.model import cost_of
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.mapspace.space import Space
 from cosa_lattice.scheduling.results import LayerResult
-from cosa_lattice.scheduling.space import Space
-from cosa_lattice.scheduling.workload import Workload
 
 
 def evaluate_layer(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> LayerResult:

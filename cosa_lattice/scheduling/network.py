@@ -10,13 +10,13 @@ from functools import partial
 
 from cosa_lattice.budget import interrupts_deferred, stop_requested
 from cosa_lattice.errors import InputError
-from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
+from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.evaluate import evaluate_layer
-from cosa_lattice.scheduling.mapping import Mapping
-from cosa_lattice.scheduling.options import Options
 from cosa_lattice.scheduling.results import LayerResult, Schedule
-from cosa_lattice.scheduling.shapes import Shape, distinct_shapes
-from cosa_lattice.scheduling.workload import Workload
 from cosa_lattice.workers import run_each
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.cost import Cost
-from cosa_lattice.scheduling.mapping import Mapping
-from cosa_lattice.scheduling.options import Objective
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.cost.model import Cost
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.options import Objective
+from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.status import Status
 
 

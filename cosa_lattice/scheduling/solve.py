@@ -13,19 +13,19 @@ from cosa_lattice import milp
 from cosa_lattice.budget import Budget, interrupts_deferred
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.amendments import Baseline
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.constraints import LoopKind
-from cosa_lattice.scheduling.effort import AbandonedError, Effort
-from cosa_lattice.scheduling.formulation.builder import Linear, total
-from cosa_lattice.scheduling.formulation.cosa import Cosa
-from cosa_lattice.scheduling.formulation.true_cost import TrueCost
-from cosa_lattice.scheduling.optimise import Optimiser, goal_of
-from cosa_lattice.scheduling.options import Options
-from cosa_lattice.scheduling.padding import padded_space
-from cosa_lattice.scheduling.proxy import solve_proxy
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.constraints import LoopKind
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.formulations.common.builder import Linear, total
+from cosa_lattice.scheduling.formulations.cosa import Cosa
+from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
+from cosa_lattice.scheduling.mapspace.effort import AbandonedError, Effort
+from cosa_lattice.scheduling.mapspace.padding import padded_space
+from cosa_lattice.scheduling.mapspace.space import KINDS, Space
 from cosa_lattice.scheduling.results import LayerResult
-from cosa_lattice.scheduling.space import KINDS, Space
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.search.cosa import solve_proxy
+from cosa_lattice.scheduling.search.layer import Optimiser, goal_of
 
 # Even a first mapping needs CoSA's model, which says who keeps what.
 _LEAST_BUILD_SECONDS = 1.0

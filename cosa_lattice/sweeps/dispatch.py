@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 from cosa_lattice.budget import stop_requested
 from cosa_lattice.errors import InputError
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.options import Options
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.sweeps.executors import Workers
 from cosa_lattice.sweeps.keys import REVISION
 from cosa_lattice.sweeps.solve import Solve, solve

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.data.accelerator import Accelerator
 
 FIELD_OF_KEY = {
     "capacity": "capacity_bits",

@@ -8,9 +8,9 @@ from collections.abc import Mapping as Table
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.options import Options
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.workload import Workload
 
 FORMAT = 1
 REVISION = 1

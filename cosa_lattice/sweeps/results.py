@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.options import Objective
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.status import Status
 from cosa_lattice.sweeps.grid import Grid
 

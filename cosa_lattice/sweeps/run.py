@@ -11,8 +11,8 @@ from functools import partial
 
 from cosa_lattice.budget import interrupts_deferred, stop_requested
 from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.scheduling.options import Options
-from cosa_lattice.scheduling.shapes import Shape
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.status import Status
 from cosa_lattice.sweeps import keys
 from cosa_lattice.sweeps.dispatch import INTERRUPTED, Dispatcher, Task

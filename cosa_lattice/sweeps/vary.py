@@ -16,7 +16,7 @@ from cosa_lattice.formats.native.accelerator import fanout, note_defaults
 from cosa_lattice.formats.quantities import size_bits
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import did_you_mean, folded, shown
-from cosa_lattice.scheduling.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.sweeps.grid import FIELD_OF_KEY, Grid, Variation
 
 Vary = Table[str, Any] | Iterable[str] | str

@@ -5,7 +5,7 @@ from reading import assert_reads_back, problem, refusal, save
 
 from cosa_lattice.formats.builtin import catalogue
 from cosa_lattice.formats.inputs import load
-from cosa_lattice.scheduling.constraints import Factor, Keep
+from cosa_lattice.scheduling.data.constraints import Factor, Keep
 
 LAYER = "layers: [{name: NAME, gemm: {M: 2, N: 2, K: 2}}]"
 TIMELOOP_LAYER = "problem: {shape: cnn-layer, C: 2, K: 3, N: 1, P: 5, Q: 1, R: 1, S: 1}"

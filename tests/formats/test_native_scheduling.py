@@ -3,9 +3,17 @@ from reading import assert_reads_back, problem, refusal, save
 
 from cosa_lattice import limits
 from cosa_lattice.formats.inputs import load
-from cosa_lattice.scheduling.accelerator import Level, Mac
-from cosa_lattice.scheduling.constraints import Factor, Keep, KeepOnly, MinUtilisation, Order, Share, Split
-from cosa_lattice.scheduling.mapping import LevelMapping, Loop
+from cosa_lattice.scheduling.data.accelerator import Level, Mac
+from cosa_lattice.scheduling.data.constraints import (
+    Factor,
+    Keep,
+    KeepOnly,
+    MinUtilisation,
+    Order,
+    Share,
+    Split,
+)
+from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop
 
 SAMPLE = """
 accelerator:

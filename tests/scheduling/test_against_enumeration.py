@@ -8,17 +8,17 @@ from itertools import dropwhile, permutations, product
 import pytest
 from tiny_problems import every_cost, every_mapping, random_problem, tensor
 
-from cosa_lattice.scheduling.accelerator import Accelerator, Level
-from cosa_lattice.scheduling.constraints import Factor, Split
-from cosa_lattice.scheduling.cost import cost_of
-from cosa_lattice.scheduling.formulation.cosa import Cosa
-from cosa_lattice.scheduling.legality import allowed, follows
-from cosa_lattice.scheduling.options import Options
-from cosa_lattice.scheduling.orders import patterns
-from cosa_lattice.scheduling.padding import padded_space
+from cosa_lattice.scheduling.cost.legality import allowed, follows
+from cosa_lattice.scheduling.cost.model import cost_of
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.data.constraints import Factor, Split
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.formulations.cosa import Cosa
+from cosa_lattice.scheduling.mapspace.loop_orders import patterns
+from cosa_lattice.scheduling.mapspace.padding import padded_space
+from cosa_lattice.scheduling.mapspace.space import Space
 from cosa_lattice.scheduling.solve import formulate, schedule_layer
-from cosa_lattice.scheduling.space import Space
-from cosa_lattice.scheduling.workload import Workload
 
 RANKS = {"edp": lambda e, c: (e * c,), "energy": lambda e, c: (e, c), "latency": lambda e, c: (c, e)}
 NOISE = 1 + 1e-9

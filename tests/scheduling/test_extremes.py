@@ -9,19 +9,19 @@ from tiny_problems import every_cost, tensor
 from cosa_lattice import milp
 from cosa_lattice.budget import Budget
 from cosa_lattice.errors import InputError
-from cosa_lattice.scheduling import effort
-from cosa_lattice.scheduling.accelerator import Accelerator, Level, Mac
-from cosa_lattice.scheduling.constraints import Factor, Keep, KeepOnly
-from cosa_lattice.scheduling.formulation.true_cost import TrueCost
-from cosa_lattice.scheduling.goal import Goal
-from cosa_lattice.scheduling.legality import allowed
-from cosa_lattice.scheduling.options import Options
-from cosa_lattice.scheduling.orders import patterns
-from cosa_lattice.scheduling.roofline import Figures
-from cosa_lattice.scheduling.search import minimise
+from cosa_lattice.scheduling.cost.legality import allowed
+from cosa_lattice.scheduling.cost.roofline import Figures
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.data.constraints import Factor, Keep, KeepOnly
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
+from cosa_lattice.scheduling.mapspace import effort
+from cosa_lattice.scheduling.mapspace.loop_orders import patterns
+from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.search.goal import Goal
+from cosa_lattice.scheduling.search.outer_approximation import minimise
 from cosa_lattice.scheduling.solve import formulate, schedule_layer
-from cosa_lattice.scheduling.space import Space
-from cosa_lattice.scheduling.workload import Workload
 
 
 def filter_layer(outputs, taps):

@@ -4,10 +4,10 @@ from command_line import CHIP, copy, product
 import cosa_lattice
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling import solve
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.network import schedule_network
-from cosa_lattice.scheduling.options import Options
 from cosa_lattice.scheduling.results import LayerResult
-from cosa_lattice.scheduling.shapes import distinct_shapes
 
 LAYERS = [product("a", 2, 3, 4, count=2), copy("b", 4), product("c", 2, 3, 4), product("d", 3, 2, 4)]
 

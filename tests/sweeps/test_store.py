@@ -13,8 +13,8 @@ from sweeping import SOLVES, entries, sweep
 
 import cosa_lattice as cl
 from cosa_lattice.scheduling import solve as solver
-from cosa_lattice.scheduling.constraints import Keep, KeepOnly
-from cosa_lattice.scheduling.options import Options
+from cosa_lattice.scheduling.data.constraints import Keep, KeepOnly
+from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.sweeps import keys
 
 SAMPLE = Path(__file__).parent / "format-1"

@@ -15,8 +15,8 @@ from cosa_lattice.formats.native import constraints
 from cosa_lattice.formats.quantities import size_bits, size_text
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.tree import placed
-from cosa_lattice.scheduling.accelerator import Accelerator, Level, Mac
-from cosa_lattice.scheduling.constraints import Constraint
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.data.constraints import Constraint
 
 _PLAIN_KEYS = {
     **dict.fromkeys(("read_pj", "write_pj", "update_pj"), number),

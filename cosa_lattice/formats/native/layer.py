@@ -13,7 +13,7 @@ from cosa_lattice.formats import layers
 from cosa_lattice.formats.fields import Fields, described, integer
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.tree import Map, Seq, placed
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.workload import Workload
 
 CONV_KEYS = (*"CKPQRSNGDT", "batch", "groups", "depthwise", "stride", "dilation")
 GEMM_KEYS = ("M", "N", "K", "B", "batch")

@@ -8,10 +8,10 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.fields import Fields, integer, one_of
 from cosa_lattice.formats.native.constraints import level_name
 from cosa_lattice.formats.tree import Seq, placed
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.constraints import Keep, KeepOnly
-from cosa_lattice.scheduling.mapping import LevelMapping, Loop, Mapping
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.constraints import Keep, KeepOnly
+from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
+from cosa_lattice.scheduling.data.workload import Workload
 
 _LOOP_KEYS = ("temporal", "spatial_x", "spatial_y")
 _KEYS = ("level", *_LOOP_KEYS, "keeps")

@@ -18,7 +18,7 @@ from cosa_lattice.formats.onnx.shapes import Shapes, attributes, is_standard
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import first_few
 from cosa_lattice.formats.tree import placed
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.workload import Workload
 
 _MULTIPLIES = re.compile("Conv|MatMul|Gemm|Einsum|Attention|LSTM|GRU|RNN|DFT|STFT|MoE")
 

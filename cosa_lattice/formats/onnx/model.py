@@ -10,7 +10,7 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.documents import read_bytes
 from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.workload import Workload
 
 
 def read_model(path: Path, dims: Mapping[str, int], symbols: set[str], remarks: Remarks) -> list[Workload]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.layers import conv, plain_axes
-from cosa_lattice.scheduling.workload import Tensor, Workload
+from cosa_lattice.scheduling.data.workload import Tensor, Workload
 
 Shape = tuple[int, ...]
 

@@ -8,8 +8,8 @@ from cosa_lattice.formats.output import unique_names, yaml_text
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
 from cosa_lattice.formats.timeloop import writer
 from cosa_lattice.formats.timeloop.keys import EXTRA_KEY
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.cost import Cost, LevelCost
+from cosa_lattice.scheduling.cost.model import Cost, LevelCost
+from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.network import NetworkResult, ShapeResult
 from cosa_lattice.scheduling.results import LayerResult
 

@@ -13,9 +13,9 @@ from cosa_lattice.formats.fields import listed
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.results.document import FORMAT
 from cosa_lattice.formats.tree import Map, Seq
-from cosa_lattice.scheduling.accelerator import Accelerator
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.scheduling.network import ShapeResult, evaluate_shape
-from cosa_lattice.scheduling.shapes import Shape
 
 
 @dataclass(frozen=True)

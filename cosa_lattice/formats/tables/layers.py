@@ -14,7 +14,7 @@ from cosa_lattice.formats.spelling import shown
 from cosa_lattice.formats.tables.columns import numbers, other_columns, usable_aliases, warn_unread
 from cosa_lattice.formats.tables.sheet import Sheet
 from cosa_lattice.formats.tree import as_tree, placed
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.workload import Workload
 
 _SIZES = (*"ckpqrsngdtmb", "batch", "groups")
 _STEPS = tuple(f"{axis}{step}" for step in ("stride", "dilation") for axis in ("", "w", "h"))

@@ -16,9 +16,9 @@ from cosa_lattice.formats.timeloop.directives import Directive
 from cosa_lattice.formats.timeloop.hierarchy import Hierarchy, hierarchy_of
 from cosa_lattice.formats.timeloop.settings import settings
 from cosa_lattice.formats.tree import placed
-from cosa_lattice.scheduling.accelerator import Accelerator, Level
-from cosa_lattice.scheduling.constraints import Constraint, KeepOnly
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.data.constraints import Constraint, KeepOnly
+from cosa_lattice.scheduling.data.workload import Workload
 
 _KEYS = ("arithmetic", "storage", "subtree", "local", "nodes", "attributes", "constraints", "version", "name")
 

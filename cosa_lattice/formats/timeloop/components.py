@@ -15,7 +15,7 @@ from cosa_lattice.formats.timeloop.expressions import arithmetic
 from cosa_lattice.formats.timeloop.keys import EXTRA_KEY
 from cosa_lattice.formats.timeloop.settings import overlaid, respelt
 from cosa_lattice.formats.tree import Map, placed
-from cosa_lattice.scheduling.accelerator import Level, Mac
+from cosa_lattice.scheduling.data.accelerator import Level, Mac
 
 _DEFAULT_WORD_BITS = 16
 _BITS_PER_KB = 8192

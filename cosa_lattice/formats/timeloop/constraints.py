@@ -14,7 +14,7 @@ from cosa_lattice.formats.timeloop.directives import Bound, Directive, directive
 from cosa_lattice.formats.timeloop.hierarchy import Branch
 from cosa_lattice.formats.timeloop.settings import settings
 from cosa_lattice.formats.tree import Map
-from cosa_lattice.scheduling.constraints import (
+from cosa_lattice.scheduling.data.constraints import (
     Constraint,
     Factor,
     Keep,
@@ -24,7 +24,7 @@ from cosa_lattice.scheduling.constraints import (
     Order,
     Split,
 )
-from cosa_lattice.scheduling.workload import ROLES, Workload
+from cosa_lattice.scheduling.data.workload import ROLES, Workload
 
 _OUTERMOST_MARK = "_"
 

@@ -12,7 +12,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.fields import Fields
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.tree import Seq
-from cosa_lattice.scheduling.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 
 Actions = dict[str, float]
 EnergyTable = dict[str, Actions]

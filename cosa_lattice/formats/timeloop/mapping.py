@@ -10,10 +10,10 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import did_you_mean
 from cosa_lattice.formats.timeloop.directives import Directive
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.constraints import Factor, Keep, KeepOnly
-from cosa_lattice.scheduling.mapping import LevelMapping, Loop, Mapping
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.constraints import Factor, Keep, KeepOnly
+from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
+from cosa_lattice.scheduling.data.workload import Workload
 
 
 @dataclass

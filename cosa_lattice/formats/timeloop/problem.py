@@ -15,7 +15,7 @@ from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.spelling import did_you_mean, folded, shown
 from cosa_lattice.formats.timeloop.settings import MOST_KEYS, settings
 from cosa_lattice.formats.tree import Map, Seq, placed
-from cosa_lattice.scheduling.workload import Axis, Tensor, Workload
+from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 
 Term = tuple[str, str | int]
 """A dimension, and its coefficient or the name of one."""

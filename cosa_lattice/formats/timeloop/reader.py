@@ -25,10 +25,10 @@ from cosa_lattice.formats.timeloop.mapping import mapping_of
 from cosa_lattice.formats.timeloop.problem import shape_of, workload_of
 from cosa_lattice.formats.timeloop.settings import respelt, sections
 from cosa_lattice.formats.tree import Map, placed
-from cosa_lattice.scheduling.accelerator import Accelerator
-from cosa_lattice.scheduling.constraints import Constraint
-from cosa_lattice.scheduling.mapping import Mapping
-from cosa_lattice.scheduling.workload import Workload
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.constraints import Constraint
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.workload import Workload
 
 
 def read_cfg(path: Path) -> Map:

@@ -11,10 +11,9 @@ from dataclasses import replace
 from typing import Any
 
 from cosa_lattice.formats.timeloop.keys import EXTRA_FORMAT, EXTRA_KEY
-from cosa_lattice.scheduling.accelerator import Accelerator, Level
-from cosa_lattice.scheduling.cost import element_bits
-from cosa_lattice.scheduling.mapping import LevelMapping, Loop, Mapping
-from cosa_lattice.scheduling.workload import Axis, Tensor, Workload
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, element_bits
+from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
+from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 
 Section = dict[str, Any]
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from cosa_lattice.reports.plots.canvas import LONGEST_NAME, literal, shortened
-from cosa_lattice.scheduling.cost import Cost
+from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.results import LayerResult, Schedule
 
 NO_MAPPING = "No layer has a mapping."

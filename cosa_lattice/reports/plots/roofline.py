@@ -9,8 +9,7 @@ from cosa_lattice.reports.plots import canvas
 from cosa_lattice.reports.plots.labels import label_apart
 from cosa_lattice.reports.plots.layers import NO_MAPPING, Solved, as_schedule, solved
 from cosa_lattice.reports.plots.scatter import Spot, numbered
-from cosa_lattice.scheduling.accelerator import Level
-from cosa_lattice.scheduling.cost import element_bits
+from cosa_lattice.scheduling.data.accelerator import Level, element_bits
 from cosa_lattice.scheduling.results import LayerResult, Schedule
 
 if TYPE_CHECKING:

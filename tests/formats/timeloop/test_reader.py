@@ -7,8 +7,8 @@ import pytest
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.inputs import load
-from cosa_lattice.scheduling.constraints import Factor, Keep, KeepOnly, MinUtilisation, Order, Split
-from cosa_lattice.scheduling.mapping import Loop
+from cosa_lattice.scheduling.data.constraints import Factor, Keep, KeepOnly, MinUtilisation, Order, Split
+from cosa_lattice.scheduling.data.mapping import Loop
 
 FLAT = """\
 arch:

@@ -13,9 +13,9 @@ from cosa_lattice.formats.inputs import load
 from cosa_lattice.formats.layers import conv, einsum, with_bits
 from cosa_lattice.formats.output import yaml_text
 from cosa_lattice.formats.timeloop.writer import directives, whole_file
-from cosa_lattice.scheduling.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
 from cosa_lattice.scheduling.evaluate import evaluate_layer
-from cosa_lattice.scheduling.mapping import LevelMapping, Loop, Mapping
 
 LAYERS = [
     conv("grouped", {"G": 2, "C": 4, "K": 6, "P": 4, "Q": 2, "R": 3}, stride=(2, 1)),

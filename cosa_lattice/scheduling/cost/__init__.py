@@ -1,0 +1,1 @@
+"""What a mapping costs and whether it is legal, worked out without a solver."""

@@ -1,0 +1,218 @@
+"""The cost of a mapping, counted as timeloop-model counts it. docs/cost-model.md states the rules."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping as Table
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from itertools import pairwise
+
+from cosa_lattice.scheduling.data.accelerator import Accelerator, element_bits
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.workload import Tensor, Workload, axis_width
+
+
+@dataclass(frozen=True)
+class TensorCost:
+    """Words for one instance of a level, and energy for all of them."""
+
+    tile: int
+    reads: int
+    fills: int
+    updates: int
+    energy_pj: float
+
+
+@dataclass(frozen=True)
+class LevelCost:
+    """`fullness` is the fraction of the usable capacity that tiles take. `cycles` is by kind of bandwidth."""
+
+    name: str
+    instances: int
+    tensors: Table[str, TensorCost]
+    used_bits: int
+    fullness: float | None
+    cycles: Table[str, int]
+
+    @property
+    def energy_pj(self) -> float:
+        return sum(tensor.energy_pj for tensor in self.tensors.values())
+
+
+@dataclass(frozen=True)
+class Cost:
+    """`utilisation` is the fraction of the MACs in use."""
+
+    levels: tuple[LevelCost, ...]
+    mac_energy_pj: float
+    compute_cycles: int
+    utilisation: float
+
+    @property
+    def energy_pj(self) -> float:
+        return self.mac_energy_pj + sum(level.energy_pj for level in self.levels)
+
+    @property
+    def cycles(self) -> int:
+        return max(
+            [self.compute_cycles, *(count for level in self.levels for count in level.cycles.values())]
+        )
+
+    @property
+    def edp(self) -> float:
+        return self.energy_pj * self.cycles
+
+    @property
+    def limited_by(self) -> str:
+        """`compute`, or the bandwidth that sets the cycles."""
+        limits = [("compute", self.compute_cycles)]
+        for level in self.levels:
+            limits += [(f"{level.name} {kind} bandwidth", count) for kind, count in level.cycles.items()]
+        return max(limits, key=lambda limit: limit[1])[0]
+
+
+def clusters(accelerator: Accelerator, index: int) -> int:
+    """The most instances of a level that are charged for an access."""
+    return -(-accelerator.instances(index) // accelerator.levels[index].cluster)
+
+
+def cost_of(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Cost:
+    """Costs a mapping whose factors cover the workload. Whether it is legal is for `legality` to say."""
+    dimensions = tuple(workload.sizes)
+    extents = [mapping.extents(index, dimensions) for index in range(len(mapping.levels) + 1)]
+    counts = {
+        tensor.name: _counts(mapping, extents, tensor, tensor is workload.output)
+        for tensor in workload.tensors
+    }
+    return Cost(
+        levels=tuple(
+            _level_cost(accelerator, workload, index, mapping.instances(index), counts)
+            for index in range(len(mapping.levels))
+        ),
+        mac_energy_pj=workload.macs * accelerator.mac.operation_pj,
+        compute_cycles=mapping.steps * accelerator.mac.cycles,
+        utilisation=mapping.instances(len(mapping.levels)) / accelerator.mac_count,
+    )
+
+
+_Counts = dict[int, tuple[int, int, int, int]]
+_Extents = list[dict[str, int]]
+
+
+def _counts(mapping: Mapping, extents: _Extents, tensor: Tensor, is_output: bool) -> _Counts:
+    """Tile, reads, fills and updates at each level that keeps the tensor."""
+    keepers = [index for index, level in enumerate(mapping.levels) if tensor.name in level.keeps]
+    counts: _Counts = {}
+    delivered_here = 0
+    for parent, child in pairwise([*keepers, len(mapping.levels)]):
+        delivered_below = _delivered(mapping, extents, tensor, child)
+        served = delivered_below * math.prod(
+            _distinct_tiles(mapping, extents, tensor, index) for index in range(parent, child)
+        )
+        tile = tensor.words(extents[parent])
+        if is_output:
+            first_visits = _own_share(mapping, extents, tensor, parent)
+            counts[parent] = (
+                tile,
+                max(0, served - first_visits),
+                max(0, delivered_here - first_visits),
+                served,
+            )
+        else:
+            counts[parent] = tile, served, delivered_here, 0
+        delivered_here = delivered_below
+    return counts
+
+
+def _delivered(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> int:
+    """Words that one instance of a level receives."""
+    if index == len(mapping.levels):
+        return mapping.steps
+    above = [
+        (at, loop) for at in reversed(range(index)) for loop in mapping.levels[at].temporal if loop.size > 1
+    ]
+    words = tile = tensor.words(extents[index])
+    moves = tensor.dimensions
+    first = next((place for place, (_, loop) in enumerate(above) if loop.dimension in moves), len(above))
+    if above and first == 0:
+        at, (dimension, size) = above[0]
+        step = extents[at + 1][dimension] * mapping.levels[at].spatial.get(dimension, 1)
+        axis = next(axis for axis in tensor.axes if dimension in dict(axis))
+        width = axis_width(axis, extents[index])
+        words += (size - 1) * (tile // width) * min(width, dict(axis)[dimension] * step)
+        first = 1
+    return words * math.prod(loop.size for _, loop in above[first:])
+
+
+def _distinct_tiles(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> int:
+    """How many different tiles the fan-out beneath a level holds."""
+    unrolled = mapping.levels[index].spatial
+    count = 1
+    for axis in tensor.axes if unrolled else ():
+        loops = [
+            (stride * extents[index + 1][name], unrolled[name]) for name, stride in axis if name in unrolled
+        ]
+        count *= distinct_offsets(tuple(loops))
+    return count
+
+
+@lru_cache(maxsize=1 << 16)
+def distinct_offsets(loops: tuple[tuple[int, int], ...]) -> int:
+    """How many different sums the (step, size) loops reach."""
+    if len(loops) < 2:
+        return loops[0][1] if loops else 1
+    if len(loops) == 2:
+        (step_a, size_a), (step_b, size_b) = loops
+        unit = math.gcd(step_a, step_b)
+        return size_a * size_b - max(0, size_a - step_b // unit) * max(0, size_b - step_a // unit)
+    offsets = {0}
+    for step, size in loops:
+        offsets = {offset + step * position for offset in offsets for position in range(size)}
+    return len(offsets)
+
+
+def _own_share(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> int:
+    """The part of the output that one instance of a level ever holds."""
+    share = tensor.words(extents[0])
+    for level, below in zip(mapping.levels[:index], extents[1:], strict=False):
+        if unrolled := level.spatial:
+            together = {name: extent * unrolled.get(name, 1) for name, extent in below.items()}
+            share = share * tensor.words(below) // tensor.words(together)
+    return share
+
+
+def _level_cost(
+    accelerator: Accelerator, workload: Workload, index: int, instances: int, counts: dict[str, _Counts]
+) -> LevelCost:
+    level = accelerator.levels[index]
+    charged = min(instances, clusters(accelerator, index))
+    access_bits = level.block * level.word_bits
+    tensors, used_bits, read_bits, written_bits = {}, 0, 0, 0
+    for tensor in workload.tensors:
+        if index not in counts[tensor.name]:
+            continue
+        tile, reads, fills, updates = counts[tensor.name][index]
+        bits = element_bits(level, workload, tensor)
+        accesses = [-(-words * bits // access_bits) for words in (reads, fills, updates)]
+        energy = charged * sum(count * pj for count, pj in zip(accesses, level.access_pj, strict=True))
+        tensors[tensor.name] = TensorCost(tile, reads, fills, updates, energy)
+        used_bits += tile * bits
+        read_bits += reads * bits
+        written_bits += (fills + updates) * bits
+    moved = {"read": read_bits, "write": written_bits, "shared": read_bits + written_bits}
+    cycles = {kind: _cycles(moved[kind], level.word_bits, limit) for kind, limit in level.bandwidths.items()}
+    fullness = used_bits / level.usable_bits if level.usable_bits else None
+    return LevelCost(level.name, instances, tensors, used_bits, fullness, cycles)
+
+
+def _cycles(bits: int, word_bits: int, bandwidth: float) -> int:
+    numerator, denominator = _as_written(bandwidth)
+    return -(-bits * denominator // (word_bits * numerator))
+
+
+@lru_cache(maxsize=256)
+def _as_written(bandwidth: float) -> tuple[int, int]:
+    # 179 words at 17.9 a cycle take 10 cycles, which the nearest float would round up to 11.
+    return Fraction(str(bandwidth)).as_integer_ratio()

@@ -1,0 +1,62 @@
+"""Bounds that need no solver: every word must move at least once, and only so many MACs can work."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from cosa_lattice.scheduling.cost.model import clusters, distinct_offsets
+from cosa_lattice.scheduling.data.workload import Tensor
+from cosa_lattice.scheduling.mapspace.space import Space
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Energy and cycles: a cost, or a bound or a limit on one."""
+
+    energy_pj: float = math.inf
+    cycles: float = math.inf
+
+    @property
+    def edp(self) -> float:
+        return self.energy_pj * self.cycles
+
+
+def words_touched(space: Space, tensor: Tensor) -> int:
+    """A level that keeps the tensor serves at least this many words, over all its instances."""
+    words = 1
+    for axis in space.axes(tensor):
+        loops = sorted(
+            ((stride, space.workload.sizes[name]) for name, stride in axis), key=lambda loop: loop[1]
+        )
+        words *= distinct_offsets(tuple(loops[-2:]))
+    return words
+
+
+def charged_fraction(space: Space, index: int) -> float:
+    """The least part of a level's accesses that the cap on clusters leaves to be paid for."""
+    return min(1.0, clusters(space.accelerator, index) / space.most_instances[index])
+
+
+def roofline(space: Space) -> Figures:
+    accelerator, workload = space.accelerator, space.workload
+    steps = -(-workload.macs // space.most_instances[-1])
+    energy = workload.macs * accelerator.mac.operation_pj
+    cycles = float(steps * accelerator.mac.cycles)
+    for index, level in enumerate(accelerator.levels):
+        read = written = 0.0
+        read_pj, fill_pj, update_pj = level.access_pj
+        for tensor in workload.tensors:
+            if space.keep_choices(tensor, index) != {True}:
+                continue
+            words = words_touched(space, tensor) * space.bits(tensor, index) / level.word_bits
+            if tensor is workload.output:
+                written, word_pj = written + words, update_pj
+            else:
+                read, written = read + words, written + (words if index else 0)
+                word_pj = read_pj + (fill_pj if index else 0)
+            energy += words / level.block * word_pj * charged_fraction(space, index)
+        moved = {"read": read, "write": written, "shared": read + written}
+        for kind, bandwidth in level.bandwidths.items():
+            cycles = max(cycles, moved[kind] / space.most_instances[index] / bandwidth)
+    return Figures(energy, math.ceil(cycles * (1 - 1e-12)))

@@ -1,0 +1,150 @@
+"""A stack of memory levels, outermost first, each fanning out to copies of the next, above the MACs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from cosa_lattice.errors import InputError
+from cosa_lattice.scheduling.data.constraints import Constraint
+from cosa_lattice.scheduling.data.workload import Tensor, Workload
+
+_BITS_PER_KIB = 8192
+
+
+@dataclass(frozen=True)
+class Level:
+    """One memory level. Capacity and bandwidths are per instance, and `None` is no limit.
+
+    An access moves `block` words of `word_bits` and costs `read_pj` or `write_pj`; where those are `None`,
+    Timeloop's defaults apply. An update costs a write unless `update_pj` is given. Bandwidths are in words
+    a cycle. `cluster` instances share one array. `buffering` is 2 for double buffering. `tensor_bits` gives
+    the width of a tensor, by name or role, at this level alone. `fanout` is the X by Y mesh beneath it.
+    """
+
+    name: str
+    capacity_bits: int | None = None
+    word_bits: int = 8
+    fanout: tuple[int, int] = (1, 1)
+    read_pj: float | None = None
+    write_pj: float | None = None
+    update_pj: float | None = None
+    dram: bool = False
+    block: int = 1
+    cluster: int = 1
+    read_bandwidth: float | None = None
+    write_bandwidth: float | None = None
+    shared_bandwidth: float | None = None
+    buffering: float = 1
+    tensor_bits: Mapping[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        where = f"level {self.name}"
+        for key in ("word_bits", "block", "cluster", "buffering"):
+            _require(where, key, getattr(self, key), 1)
+        for key in ("capacity_bits", "read_pj", "write_pj", "update_pj"):
+            _require(where, key, getattr(self, key), 0)
+        for key, width in self.tensor_bits.items():
+            _require(where, f"the width of {key}", width, 1)
+        _require(where, "fanout", min(self.fanout), 1)
+        for kind, bandwidth in self.bandwidths.items():
+            if not 0 < bandwidth < math.inf:
+                raise InputError(
+                    f"{where} has a {kind} bandwidth of {bandwidth}; give more than 0, or leave it out"
+                )
+
+    @property
+    def bandwidths(self) -> dict[str, float]:
+        """The limits that it has, among `read`, `write` and `shared`."""
+        given = {"read": self.read_bandwidth, "write": self.write_bandwidth, "shared": self.shared_bandwidth}
+        return {kind: limit for kind, limit in given.items() if limit is not None}
+
+    @property
+    def usable_bits(self) -> int | None:
+        """What one set of tiles may take."""
+        return None if self.capacity_bits is None else int(self.capacity_bits // self.buffering)
+
+    @property
+    def default_pj(self) -> float:
+        """Timeloop's built-in energy for one access."""
+        scale = self.word_bits * self.block / 16
+        if self.dram or self.capacity_bits is None:
+            return 200 * scale
+        cluster_kib = self.capacity_bits * self.cluster / _BITS_PER_KIB
+        return (1 + (cluster_kib - 0.5) * 5 / 99.5) * scale
+
+    @property
+    def access_pj(self) -> tuple[float, float, float]:
+        """The energy of one read, one fill and one update."""
+        read = self.default_pj if self.read_pj is None else self.read_pj
+        write = self.default_pj if self.write_pj is None else self.write_pj
+        return read, write, write if self.update_pj is None else self.update_pj
+
+
+@dataclass(frozen=True)
+class Mac:
+    """One multiply-accumulate unit. Without `energy_pj`, Timeloop's default for its width applies."""
+
+    name: str = "MAC"
+    word_bits: int = 8
+    energy_pj: float | None = None
+    cycles: int = 1
+
+    def __post_init__(self) -> None:
+        for key, least in (("word_bits", 1), ("cycles", 1), ("energy_pj", 0)):
+            _require("the MAC", key, getattr(self, key), least)
+
+    @property
+    def operation_pj(self) -> float:
+        return (self.word_bits / 16) ** 2 if self.energy_pj is None else self.energy_pj
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    """Hardware, and the dataflow constraints that its mappings obey.
+
+    With `span_mesh`, one dimension may be unrolled along both axes of a mesh. Timeloop cannot express that,
+    so a design read from its files has it off.
+    """
+
+    name: str
+    levels: tuple[Level, ...]
+    mac: Mac = field(default_factory=Mac)
+    constraints: tuple[Constraint, ...] = ()
+    span_mesh: bool = True
+
+    def __post_init__(self) -> None:
+        names = [level.name for level in self.levels]
+        if not names:
+            raise InputError(f"accelerator {self.name} has no memory level; give at least one")
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"two levels are named {repeated[0]}; rename one")
+        for constraint in self.constraints:
+            if constraint.level is not None and constraint.level not in names:
+                message = f"a constraint names level {constraint.level}; the levels are {', '.join(names)}"
+                raise InputError(message, constraint.origin)
+
+    def index(self, level: str) -> int:
+        return [each.name for each in self.levels].index(level)
+
+    def instances(self, index: int) -> int:
+        """Copies of the level at `index`; one past the innermost level, the number of MACs."""
+        return math.prod(math.prod(level.fanout) for level in self.levels[:index])
+
+    @property
+    def mac_count(self) -> int:
+        return self.instances(len(self.levels))
+
+
+def _require(where: str, key: str, value: float | None, least: float) -> None:
+    if value is not None and not least <= value < math.inf:
+        raise InputError(f"{where} has {key} = {value}; give {least} or more")
+
+
+def element_bits(level: Level, workload: Workload, tensor: Tensor) -> int:
+    """The width of one element of a tensor at a level."""
+    for name, bits in level.tensor_bits.items():
+        if tensor in workload.tensors_called(name):
+            return bits
+    return tensor.bits or level.word_bits

@@ -1,0 +1,1 @@
+"""The mapspace: the mappings open to one layer on one accelerator."""

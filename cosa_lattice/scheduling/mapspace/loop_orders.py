@@ -1,0 +1,105 @@
+"""The few loop orders worth choosing among at a level.
+
+Only the innermost loops of an order matter: the run that leaves a tensor in place, and whether the very
+first loop slides a window. Every order that obeys the constraints is matched or beaten by a pattern here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from collections.abc import Mapping as Table
+from dataclasses import dataclass
+from itertools import combinations, takewhile
+
+from cosa_lattice.scheduling.mapspace.effort import Effort
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """`order` is innermost first. It obeys the constraints provided that the `absent` loops have size 1.
+
+    `free` holds (tensor, dimension) for each loop that leaves the tensor in place.
+    """
+
+    order: tuple[str, ...]
+    absent: frozenset[str]
+    free: frozenset[tuple[str, str]]
+    slides: str | None
+
+    def beats(self, other: Pattern) -> bool:
+        if not (self.absent <= other.absent and other.slides in (None, self.slides)):
+            return False
+        return all(pair in self.free or pair[1] in other.absent for pair in other.free)
+
+
+def patterns(
+    dimensions: Sequence[str],
+    moves: Table[str, frozenset[str]],
+    sliding: frozenset[str],
+    prescribed: Sequence[tuple[str, ...]],
+    effort: Effort | None = None,
+) -> list[Pattern]:
+    """`moves` gives the dimensions that move each tensor; `sliding`, those that gain from coming first."""
+    best: list[Pattern] = []
+    effort = effort or Effort()
+    for start, excluded in _prescribed_starts(dimensions, prescribed):
+        rest = [name for name in dimensions if name not in start and name not in excluded]
+        for order, absent in _orders(start, rest, list(moves.values()), sliding, opening=True):
+            effort.spend(0.2 + len(best) / 50)
+            free = frozenset(
+                (tensor, name) for tensor, moving in moves.items() for name in _until(order, moving)
+            )
+            slides = order[0] if order and order[0] in sliding else None
+            pattern = Pattern(order, absent | excluded, free, slides)
+            if not any(other.beats(pattern) for other in best):
+                best = [other for other in best if not pattern.beats(other)] + [pattern]
+    return best
+
+
+def _until(order: tuple[str, ...], moving: frozenset[str]) -> Iterator[str]:
+    return takewhile(lambda name: name not in moving, order)
+
+
+def _prescribed_starts(
+    dimensions: Sequence[str], prescribed: Sequence[tuple[str, ...]]
+) -> Iterator[tuple[list[str], frozenset[str]]]:
+    """Each run of loops that all the prescriptions agree on, with the loops that must be absent for that."""
+    listed = [name for name in dimensions if any(name in order for order in prescribed)]
+    for count in range(len(listed) + 1):
+        for absent in map(frozenset, combinations(listed, count)):
+            runs = [[name for name in order if name in listed and name not in absent] for order in prescribed]
+            longest = max(runs, key=len, default=[])
+            if all(longest[: len(run)] == run for run in runs):
+                yield longest, absent
+                if not absent:
+                    return
+
+
+def _orders(
+    start: list[str], rest: list[str], resting: list[frozenset[str]], sliding: frozenset[str], opening: bool
+) -> Iterator[tuple[tuple[str, ...], frozenset[str]]]:
+    """Orders that begin with `start`. `resting` holds the tensors that no loop has moved yet."""
+
+    def after(name: str) -> Iterator[tuple[tuple[str, ...], frozenset[str]]]:
+        still = [moving for moving in resting if name not in moving]
+        for order, absent in _orders(
+            start[1:], [each for each in rest if each != name], still, sliding, False
+        ):
+            yield (name, *order), absent
+
+    def moved_by(name: str) -> tuple[bool, ...]:
+        return tuple(name in moving for moving in resting)
+
+    if start:
+        yield from after(start[0])
+        if resting or opening:
+            for order, absent in _orders(start[1:], rest, resting, sliding, opening):
+                yield order, absent | {start[0]}
+        return
+    harmless = [name for name in rest if not any(moved_by(name))]
+    sparing = {moved_by(name): name for name in reversed(rest) if not all(moved_by(name))}
+    firsts = [name for name in rest if opening and name in sliding]
+    for name in firsts + (harmless[:1] or list(sparing.values())):
+        yield from after(name)
+    if not sparing:
+        yield tuple(rest), frozenset()

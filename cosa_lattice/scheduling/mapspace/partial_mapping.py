@@ -1,0 +1,32 @@
+"""A mapping in the making: plain tables of factors, orders and keeps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
+from cosa_lattice.scheduling.mapspace.mesh import lay_out
+from cosa_lattice.scheduling.mapspace.space import Slot, Space
+
+
+@dataclass
+class Draft:
+    """`orders` are innermost first; a loop that one leaves out goes where the constraints put it."""
+
+    factors: dict[Slot, dict[str, int]]
+    orders: list[tuple[str, ...]]
+    keeps: list[tuple[str, ...]]
+
+    def mapping(self, space: Space) -> Mapping | None:
+        """`None` if some spatial loops do not fit their mesh."""
+        levels = []
+        for index, level in enumerate(space.accelerator.levels):
+            layout = lay_out(space, index, self.factors[index, "spatial"])
+            if layout is None:
+                return None
+            sizes = self.factors[index, "temporal"]
+            prescribed = [name for order in space.orders(index) for name in order]
+            order = dict.fromkeys([*self.orders[index], *prescribed, *sizes])
+            temporal = tuple(Loop(name, sizes[name]) for name in order if sizes.get(name, 1) > 1)
+            levels.append(LevelMapping(level.name, self.keeps[index], temporal, *layout))
+        return Mapping(tuple(levels))

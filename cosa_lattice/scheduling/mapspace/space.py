@@ -1,0 +1,216 @@
+"""The mappings open to one layer: an accelerator's constraints, resolved against that layer's names."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from collections.abc import Mapping as Table
+from dataclasses import replace
+from functools import cached_property
+from itertools import product
+
+from cosa_lattice.scheduling.data.accelerator import Accelerator, element_bits
+from cosa_lattice.scheduling.data.constraints import (
+    Constraint,
+    Factor,
+    Keep,
+    KeepOnly,
+    LoopKind,
+    MinUtilisation,
+    Order,
+    Share,
+    Split,
+)
+from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
+from cosa_lattice.scheduling.mapspace.divisors import divisors, divisors_up_to, prime_factors
+
+KINDS: tuple[LoopKind, ...] = ("temporal", "spatial")
+Slot = tuple[int, LoopKind]
+"""A place for loops: a level's index, and whether in time or in space."""
+
+
+class Space:
+    """`sizes` lists what each dimension may be padded to. `dimensions` leaves out those of size 1."""
+
+    def __init__(
+        self, accelerator: Accelerator, workload: Workload, sizes: Table[str, tuple[int, ...]] | None = None
+    ) -> None:
+        self.accelerator = accelerator
+        self.workload = workload
+        self.sizes = {name: (size,) for name, size in workload.sizes.items()} | dict(sizes or {})
+        self.dimensions = tuple(name for name, choices in self.sizes.items() if max(choices) > 1)
+        self.depth = len(accelerator.levels)
+        self.slots: list[Slot] = list(product(range(self.depth), KINDS))
+        self.waived = tuple(rule for rule in accelerator.constraints if self._exceeds_layer(rule))
+        self.constraints = tuple(rule for rule in accelerator.constraints if rule not in self.waived)
+        self._ranges: dict[tuple[str, int, LoopKind], tuple[int, int]] = {}
+        self._keeps: dict[tuple[str, int], set[bool]] = {}
+        self._extents: dict[str, list[int]] = {}
+        self._unrollings: dict[int, tuple[int, ...]] = {}
+        self._resolve_factors()
+        self._resolve_keeps()
+
+    def under(self, constraints: Sequence[Constraint]) -> Space:
+        return Space(replace(self.accelerator, constraints=tuple(constraints)), self.workload, self.sizes)
+
+    def _exceeds_layer(self, rule: Constraint) -> bool:
+        """As in Timeloop, a fixed factor does not bind a layer whose dimension is smaller."""
+        if not isinstance(rule, Factor) or rule.size is None or rule.relation == "<=":
+            return False
+        return rule.size > self.workload.sizes.get(rule.dimension, 1)
+
+    def _resolve_factors(self) -> None:
+        for rule in self.constraints:
+            if isinstance(rule, Factor) and rule.dimension in self.sizes:
+                key = (rule.dimension, self.accelerator.index(rule.level), rule.kind)
+                low, high = self.factor_range(*key)
+                size = rule.size or self.workload.sizes[rule.dimension]
+                low = low if rule.relation == "<=" else max(low, size)
+                high = high if rule.relation == ">=" else min(high, size)
+                self._ranges[key] = low, high
+
+    def _resolve_keeps(self) -> None:
+        for tensor in self.workload.tensors:
+            for index, level in enumerate(self.accelerator.levels):
+                holds_a_word = level.usable_bits is None or level.usable_bits >= self.bits(tensor, index)
+                choices = {True} if holds_a_word else set()
+                self._keeps[tensor.name, index] = choices | {False} if index else choices
+        for rule in self.constraints:
+            for tensor, kept in self.keeps_set_by(rule):
+                assert rule.level is not None
+                self._keeps[tensor.name, self.accelerator.index(rule.level)] &= {kept}
+
+    def keeps_set_by(self, rule: Constraint) -> Iterator[tuple[Tensor, bool]]:
+        if isinstance(rule, Keep):
+            yield from ((tensor, rule.kept) for tensor in self.workload.tensors_called(rule.tensor))
+        elif isinstance(rule, KeepOnly):
+            kept = {tensor for name in rule.tensors for tensor in self.workload.tensors_called(name)}
+            yield from ((tensor, tensor in kept) for tensor in self.workload.tensors)
+
+    def factor_range(self, dimension: str, index: int, kind: LoopKind) -> tuple[int, int]:
+        """The least and the greatest size of one loop. The least is the greater where constraints clash."""
+        largest = max(self.sizes[dimension])
+        if kind == "spatial":
+            largest = min(largest, self.fanout(index))
+        return self._ranges.get((dimension, index, kind), (1, largest))
+
+    def keep_choices(self, tensor: Tensor, index: int) -> set[bool]:
+        return self._keeps[tensor.name, index]
+
+    def bits(self, tensor: Tensor, index: int) -> int:
+        return element_bits(self.accelerator.levels[index], self.workload, tensor)
+
+    def fanout(self, index: int) -> int:
+        return math.prod(self.accelerator.levels[index].fanout)
+
+    def share(self, tensor: Tensor, index: int) -> float | None:
+        """The fraction of a level that the user gave to a tensor."""
+        rules = [rule for rule in self._at(index) if isinstance(rule, Share)]
+        return min(
+            (r.fraction for r in rules if tensor in self.workload.tensors_called(r.tensor)), default=None
+        )
+
+    def tile_limit(self, tensor: Tensor, index: int) -> int | None:
+        """The most words that one tile of the tensor can have at a level."""
+        usable = self.accelerator.levels[index].usable_bits
+        if usable is None:
+            return None
+        return int(usable * (self.share(tensor, index) or 1) + 1e-9) // self.bits(tensor, index)
+
+    def orders(self, index: int) -> list[tuple[str, ...]]:
+        """Each prescribed run of innermost loops."""
+        rules = [rule for rule in self._at(index) if isinstance(rule, Order)]
+        return [tuple(name for name in rule.innermost if name in self.dimensions) for rule in rules]
+
+    def splits(self, index: int) -> list[Split]:
+        return [rule for rule in self._at(index) if isinstance(rule, Split)]
+
+    def _at(self, index: int) -> list[Constraint]:
+        return [rule for rule in self.constraints if rule.level == self.accelerator.levels[index].name]
+
+    def may_span(self, index: int) -> bool:
+        """Whether one dimension may lie along both axes of the mesh beneath a level."""
+        if self.splits(index):
+            return False
+        ranges = [self.factor_range(name, index, "spatial") for name in self.dimensions]
+        # Timeloop's one axis for each dimension gives way where it could only idle or break a constraint.
+        alone = len(self.dimensions) == 1
+        forced = any(low > max(self.accelerator.levels[index].fanout) for low, _ in ranges)
+        return self.accelerator.span_mesh or alone or forced
+
+    @cached_property
+    def constrained_dimensions(self) -> set[str]:
+        """The dimensions that some constraint names."""
+        named: set[str] = set()
+        for rule in self.accelerator.constraints:
+            if isinstance(rule, Factor):
+                named.add(rule.dimension)
+            elif isinstance(rule, Order | Split):
+                named.update(rule.innermost if isinstance(rule, Order) else rule.order)
+        return named
+
+    @cached_property
+    def least_macs_in_use(self) -> int:
+        fractions = [rule.fraction for rule in self.constraints if isinstance(rule, MinUtilisation)]
+        return max(1, math.ceil(max(fractions, default=0) * self.accelerator.mac_count - 1e-9))
+
+    def axes(self, tensor: Tensor) -> list[Axis]:
+        """The tensor's axes without the dimensions of size 1."""
+        axes = [tuple(term for term in axis if term[0] in self.dimensions) for axis in tensor.axes]
+        return [axis for axis in axes if axis]
+
+    def extents(self, dimension: str) -> list[int]:
+        """Every size that some of a dimension's loops can cover."""
+        if dimension not in self._extents:
+            self._extents[dimension] = sorted(
+                {part for size in self.sizes[dimension] for part in divisors(size)}
+            )
+        return self._extents[dimension]
+
+    def divides(self, extent: int, dimension: str) -> bool:
+        return any(size % extent == 0 for size in self.sizes[dimension])
+
+    def primes(self, dimension: str) -> Counter[int]:
+        """Each prime of the dimension, with the most times that it can occur."""
+        most: Counter[int] = Counter()
+        for size in self.sizes[dimension]:
+            most |= Counter(prime_factors(size))
+        return most
+
+    def largest_extent(self, dimension: str, index: int) -> int:
+        """How much of a dimension the loops at a level and below can cover, given the tiles that must fit."""
+        limit = max(self.sizes[dimension])
+        for tensor in self.workload.tensors:
+            for stride in [dict(axis)[dimension] for axis in tensor.axes if dimension in dict(axis)]:
+                for above in range(index + 1):
+                    words = self.tile_limit(tensor, above)
+                    if words is not None and self.keep_choices(tensor, above) == {True}:
+                        limit = min(limit, 1 + (words - 1) // stride)
+        return max((extent for extent in self.extents(dimension) if extent <= limit), default=1)
+
+    def unrollings(self, index: int) -> tuple[int, ...]:
+        """The numbers of instances that a level's spatial loops might use, in rising order."""
+        if index not in self._unrollings:
+            self._unrollings[index] = self._list_unrollings(index)
+        return self._unrollings[index]
+
+    def _list_unrollings(self, index: int) -> tuple[int, ...]:
+        free = [name for name in self.dimensions if self.factor_range(name, index, "spatial")[1] > 1]
+        primes = [prime for name in free for prime in self.primes(name).elements()]
+        along_x, along_y = (divisors_up_to(primes, size) for size in self.accelerator.levels[index].fanout)
+        whole = math.prod(primes)
+        return tuple(sorted({x * y for x in along_x for y in along_y if whole % (x * y) == 0}))
+
+    @cached_property
+    def most_instances(self) -> list[int]:
+        """For each level, and then for the MACs, a number of instances in use that no mapping passes."""
+        whole = math.prod(prime for name in self.dimensions for prime in self.primes(name).elements())
+        reachable, most = {1}, [1]
+        for index in range(self.depth):
+            counts = self.unrollings(index)
+            reachable = {
+                above * count for above in reachable for count in counts if whole % (above * count) == 0
+            }
+            most.append(max(reachable))
+        return most

@@ -1,0 +1,1 @@
+"""The searches that find one layer's mapping and prove its bound."""

@@ -1,0 +1,61 @@
+"""Solves CoSA's formulation for one layer, and checks and costs what comes back."""
+
+from __future__ import annotations
+
+from cosa_lattice import milp
+from cosa_lattice.budget import Budget
+from cosa_lattice.scheduling.cost.legality import allowed
+from cosa_lattice.scheduling.cost.model import cost_of
+from cosa_lattice.scheduling.formulations.cosa import Cosa
+from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.results import LayerResult
+from cosa_lattice.scheduling.search.goal import Goal
+from cosa_lattice.scheduling.search.hill_climb import first_mapping
+from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
+
+# On models this small, these cost HiGHS more time than they save.
+_OPTIONS = {
+    "mip_allow_restart": False,
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    # One word too many in a large buffer is a very small step in logarithms.
+    "mip_feasibility_tolerance": 1e-9,
+}
+_EXACT = 1e-6
+
+
+def solve_proxy(
+    model: Cosa, space: Space, gap: float, budget: Budget, *, amended: bool = False
+) -> LayerResult:
+    """`space` is the one that the model was built from. `amended` says that a user has added rows."""
+    workload = space.workload
+    outcome = milp.solve(model.builder.problem, budget, gap=gap, options=_OPTIONS)
+    if outcome.status == "infeasible":
+        return LayerResult(workload, "infeasible", reason=_why_infeasible(model, space, budget, amended))
+    mapping = model.draft(outcome.values).mapping(model.space) if outcome.found else None
+    if not (mapping and allowed(model.space, mapping)):
+        first = None if amended else first_mapping(model.space, Goal("latency"), Budget(0.05), sweeps=1)
+        if first is None:
+            return LayerResult(
+                workload, "time_limit", bound=outcome.bound, reason="No mapping was found in time."
+            )
+        mapping = first.mapping
+    value, bound = model.value(mapping), outcome.bound
+    if bound is not None and value - bound <= _EXACT:
+        bound = value
+    proved = bound is not None and value - bound <= gap * abs(value)
+    cost = cost_of(space.accelerator, workload, mapping)
+    return LayerResult(workload, "optimal" if proved else "feasible", mapping, cost, value, bound)
+
+
+def _why_infeasible(model: Cosa, space: Space, budget: Budget, amended: bool) -> str:
+    if proved_infeasible(space, budget):
+        return explain(space, budget)
+    if amended and not proved_infeasible(model.space, budget):
+        return "No mapping meets the constraints added to the model."
+    return (
+        "CoSA's formulation has no solution: it keeps every tensor that is not bypassed, in equal shares, "
+        f"while the other objectives choose both. {explain(model.space, budget)}"
+    )

@@ -1,0 +1,142 @@
+"""Hill climbing on the cost model: a first mapping without a solver, and a polish for the solver's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from cosa_lattice.budget import Budget
+from cosa_lattice.scheduling.cost.legality import disobeyed, faults
+from cosa_lattice.scheduling.data.constraints import MinUtilisation
+from cosa_lattice.scheduling.mapspace.divisors import divisors, prime_factors
+from cosa_lattice.scheduling.mapspace.effort import AbandonedError, Effort
+from cosa_lattice.scheduling.mapspace.loop_orders import patterns
+from cosa_lattice.scheduling.mapspace.partial_mapping import Draft
+from cosa_lattice.scheduling.mapspace.space import Slot, Space
+from cosa_lattice.scheduling.search.goal import Candidate, Goal
+
+
+def first_mapping(space: Space, goal: Goal, budget: Budget, sweeps: int) -> Candidate | None:
+    return improve(space, outermost_draft(space), goal, budget, sweeps)
+
+
+def improve(space: Space, draft: Draft, goal: Goal, budget: Budget, sweeps: int) -> Candidate | None:
+    """Keeps each single change that helps. `None` if the draft is illegal or a constraint stays unmet."""
+    climb = _Climb(space, goal, Effort(budget))
+    if not climb.offer(draft):
+        return None
+    for _ in range(sweeps):
+        before = climb.draft
+        for _ in climb.sweep():
+            if budget.over:
+                break
+        if climb.draft is before:
+            break
+    return None if disobeyed(space, climb.best.mapping) else climb.best
+
+
+def outermost_draft(space: Space) -> Draft:
+    """The smallest tiles that the constraints on factors and keeps allow."""
+    factors: dict[Slot, dict[str, int]] = {slot: {} for slot in space.slots}
+    for name in space.dimensions:
+        left = space.workload.sizes[name]
+        for slot, loops in factors.items():
+            low, _ = space.factor_range(name, *slot)
+            loops[name] = next((size for size in divisors(left) if size >= low), 1)
+            left //= loops[name]
+        for slot, loops in sorted(factors.items(), key=lambda item: item[0][1] == "spatial"):
+            _, high = space.factor_range(name, *slot)
+            more = max((size for size in divisors(left) if size * loops[name] <= high), default=1)
+            loops[name], left = loops[name] * more, left // more
+    tensors = space.workload.tensors
+    keeps = [
+        tuple(tensor.name for tensor in tensors if False not in space.keep_choices(tensor, index))
+        for index in range(space.depth)
+    ]
+    return Draft(factors, [()] * space.depth, keeps)
+
+
+class _Climb:
+    best: Candidate
+    draft: Draft
+
+    def __init__(self, space: Space, goal: Goal, effort: Effort) -> None:
+        # Utilisation is built up step by step, so it is checked only at the end.
+        self._space = space.under(
+            [rule for rule in space.constraints if not isinstance(rule, MinUtilisation)]
+        )
+        self._goal, self._least_macs = goal, space.least_macs_in_use
+        self._effort = effort
+        self._rank: tuple[float, ...] | None = None
+
+    def offer(self, draft: Draft) -> bool:
+        space = self._space
+        mapping = draft.mapping(space)
+        if mapping is None or faults(space, mapping):
+            return False
+        candidate = Candidate.of(space, mapping)
+        rank = (max(0, self._least_macs - mapping.instances(space.depth)), *self._goal.rank(candidate.cost))
+        if self._rank is not None and rank >= self._rank:
+            return False
+        if disobeyed(space, mapping):
+            return False
+        self.best, self.draft, self._rank = candidate, draft, rank
+        return True
+
+    def sweep(self) -> Iterator[None]:
+        """Yields after each trial."""
+        yield from self._change_keeps()
+        targets = sorted(self._space.slots, key=lambda slot: (slot[1] == "temporal", -slot[0]))
+        for target in targets:
+            yield from self._fill(target)
+        with suppress(AbandonedError):
+            yield from self._change_orders()
+
+    def _change_keeps(self) -> Iterator[None]:
+        space = self._space
+        for index in range(space.depth):
+            for tensor in space.workload.tensors:
+                if len(space.keep_choices(tensor, index)) == 2:
+                    keeps = list(self.draft.keeps)
+                    changed = {*keeps[index]} ^ {tensor.name}
+                    keeps[index] = tuple(each.name for each in space.workload.tensors if each.name in changed)
+                    self.offer(replace(self.draft, keeps=keeps))
+                    yield
+
+    def _change_orders(self) -> Iterator[None]:
+        space = self._space
+        moves = {tensor.name: tensor.dimensions for tensor in space.workload.tensors}
+        for index in range(space.depth - 1):
+            loops = [name for name, size in self.draft.factors[index, "temporal"].items() if size > 1]
+            if len(loops) < 2:
+                continue
+            for pattern in patterns(loops, moves, frozenset(), space.orders(index), self._effort):
+                orders = list(self.draft.orders)
+                orders[index] = pattern.order
+                self.offer(replace(self.draft, orders=orders))
+                yield
+
+    def _fill(self, target: Slot) -> Iterator[None]:
+        """Moves primes into one slot, a dimension at a time in turn, for as long as any move helps."""
+        waiting = list(self._space.dimensions)
+        while waiting:
+            name = waiting.pop(0)
+            for draft in self._moves(name, target):
+                moved = self.offer(draft)
+                yield
+                if moved:
+                    waiting.append(name)
+                    break
+
+    def _moves(self, name: str, target: Slot) -> Iterator[Draft]:
+        factors = self.draft.factors
+        _, high = self._space.factor_range(name, *target)
+        for source, loops in factors.items():
+            for prime in sorted({*prime_factors(loops[name])}, reverse=True) if source != target else ():
+                if factors[target][name] * prime <= high:
+                    changed = {
+                        source: {**loops, name: loops[name] // prime},
+                        target: {**factors[target], name: factors[target][name] * prime},
+                    }
+                    yield replace(self.draft, factors=factors | changed)
