@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from cosa_lattice.formats.layers import conv
+from cosa_lattice.formats.common.layers import conv
 
 
 def baseline_rows(name):

@@ -5,9 +5,9 @@ import textwrap
 import pytest
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.inputs import load
+from cosa_lattice.formats.common.output import yaml_text
+from cosa_lattice.formats.loading.inputs import load
 from cosa_lattice.formats.native.writer import json_text, native_data
-from cosa_lattice.formats.output import yaml_text
 
 
 def save(folder, name, text):

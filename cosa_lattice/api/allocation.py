@@ -12,7 +12,7 @@ from cosa_lattice.api.display import field_values
 from cosa_lattice.api.inputs import PathLike, load, model_file, recorded_warnings
 from cosa_lattice.budget import interrupts_deferred, stop_requested
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.inputs import Inputs
+from cosa_lattice.formats.loading.inputs import Inputs
 
 if TYPE_CHECKING:
     import pulp

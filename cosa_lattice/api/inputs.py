@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cosa_lattice.errors import InputError, InputWarning, Origin
-from cosa_lattice.formats import inputs as reader
-from cosa_lattice.formats.inputs import Inputs
+from cosa_lattice.formats.loading import inputs as reader
+from cosa_lattice.formats.loading.inputs import Inputs
 from cosa_lattice.formats.results.folder import prepare_file
 
 PathLike = str | os.PathLike[str]

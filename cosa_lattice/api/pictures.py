@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cosa_lattice.api.inputs import PathLike
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.output import write_whole
+from cosa_lattice.formats.common.output import write_whole
 from cosa_lattice.formats.results.folder import prepare_file
 from cosa_lattice.reports.plots.canvas import require_matplotlib
 

@@ -11,8 +11,8 @@ from cosa_lattice.api.inputs import PathLike, load, model_file
 from cosa_lattice.api.scheduling_results import LayerSchedule, Schedule, presented
 from cosa_lattice.budget import interrupts_deferred, stop_requested
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.inputs import Inputs
-from cosa_lattice.formats.output import unique_names
+from cosa_lattice.formats.common.output import unique_names
+from cosa_lattice.formats.loading.inputs import Inputs
 from cosa_lattice.formats.results.stored import read_stored_schedule
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import LoopKind

@@ -9,7 +9,7 @@ from typing import Any
 
 from cosa_lattice.api.display import Result, field_values
 from cosa_lattice.api.inputs import PathLike
-from cosa_lattice.formats.inputs import Inputs
+from cosa_lattice.formats.loading.inputs import Inputs
 from cosa_lattice.formats.results.folder import write_files
 from cosa_lattice.formats.results.schedule import layer_document, schedule_document, timeloop_files
 from cosa_lattice.reports.blocks import Block

@@ -14,7 +14,7 @@ from cosa_lattice.api.inputs import PathLike, load
 from cosa_lattice.api.scheduling import _accelerator, _weights
 from cosa_lattice.budget import interrupts_deferred
 from cosa_lattice.errors import InputWarning
-from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.results.folder import prepare_file, write_files
 from cosa_lattice.reports.blocks import Block
 from cosa_lattice.reports.sweep import sweep_report

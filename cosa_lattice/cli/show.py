@@ -31,9 +31,9 @@ def show(
 ) -> None:
     """Print what was understood, with every default assumed."""
     from cosa_lattice.cli import show_report
-    from cosa_lattice.formats.inputs import load
+    from cosa_lattice.formats.common.output import yaml_text
+    from cosa_lattice.formats.loading.inputs import load
     from cosa_lattice.formats.native import writer
-    from cosa_lattice.formats.output import yaml_text
 
     if as_json and native:
         raise click.UsageError("give --json or --native, not both")
@@ -57,8 +57,8 @@ def show(
 @flags.as_json
 def list_builtins(as_json: bool) -> None:
     """List the built-in models and instances."""
-    from cosa_lattice.formats.builtin import catalogue
-    from cosa_lattice.formats.gather import FORMAT
+    from cosa_lattice.formats.loading.builtin import catalogue
+    from cosa_lattice.formats.loading.gather import FORMAT
     from cosa_lattice.formats.native.writer import json_text
     from cosa_lattice.reports.blocks import Column, Table
 

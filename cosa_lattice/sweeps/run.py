@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from cosa_lattice.budget import interrupts_deferred, stop_requested
-from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.status import Status

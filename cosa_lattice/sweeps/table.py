@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cosa_lattice.formats.output import csv_text
+from cosa_lattice.formats.common.output import csv_text
 from cosa_lattice.formats.results.document import FORMAT, Document
 from cosa_lattice.sweeps.results import Point, Sweep
 

@@ -5,7 +5,7 @@ from reading import refusal, save
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.documents import parse_json, parse_yaml, read_documents
+from cosa_lattice.formats.common.documents import parse_json, parse_yaml, read_documents
 
 
 def test_yaml_follows_version_1_2():

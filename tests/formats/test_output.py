@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.documents import parse_yaml
-from cosa_lattice.formats.output import safe_name, unique_names, write_whole, yaml_text
+from cosa_lattice.formats.common.documents import parse_yaml
+from cosa_lattice.formats.common.output import safe_name, unique_names, write_whole, yaml_text
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):

@@ -8,10 +8,10 @@ from fractions import Fraction
 import pytest
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.inputs import load
-from cosa_lattice.formats.layers import einsum, einsum_text
+from cosa_lattice.formats.common.layers import einsum, einsum_text
+from cosa_lattice.formats.common.quantities import plain_number, quantity, size_bits, size_text
+from cosa_lattice.formats.loading.inputs import load
 from cosa_lattice.formats.native.request import need
-from cosa_lattice.formats.quantities import plain_number, quantity, size_bits, size_text
 
 PIECES = [
     *"()[]{},;:*+-=/.|\"'#&!<> \t\n\0²٣é",

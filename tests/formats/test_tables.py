@@ -6,8 +6,8 @@ import pytest
 from reading import problem, refusal, save
 
 from cosa_lattice import limits
-from cosa_lattice.formats.inputs import load
-from cosa_lattice.formats.output import csv_text
+from cosa_lattice.formats.common.output import csv_text
+from cosa_lattice.formats.loading.inputs import load
 
 TABLES = {
     "layers": (

@@ -10,11 +10,11 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import Fields, described, flag, integer, number
+from cosa_lattice.formats.common.fields import Fields, described, flag, integer, number
+from cosa_lattice.formats.common.quantities import size_bits, size_text
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.tree import placed
 from cosa_lattice.formats.native import constraints
-from cosa_lattice.formats.quantities import size_bits, size_text
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.tree import placed
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
 from cosa_lattice.scheduling.data.constraints import Constraint
 

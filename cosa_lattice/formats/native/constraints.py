@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any, Literal
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import Fields, integer, number, one_of, text
-from cosa_lattice.formats.spelling import shown
+from cosa_lattice.formats.common.fields import Fields, integer, number, one_of, text
+from cosa_lattice.formats.common.spelling import shown
 from cosa_lattice.scheduling.data.constraints import (
     Constraint,
     Factor,

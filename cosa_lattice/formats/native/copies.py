@@ -10,7 +10,7 @@ from cosa_lattice import limits
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import integer
+from cosa_lattice.formats.common.fields import integer
 
 T = TypeVar("T", Node, Request)
 

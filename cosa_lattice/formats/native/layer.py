@@ -9,10 +9,10 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats import layers
-from cosa_lattice.formats.fields import Fields, described, integer
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.tree import Map, Seq, placed
+from cosa_lattice.formats.common import layers
+from cosa_lattice.formats.common.fields import Fields, described, integer
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.tree import Map, Seq, placed
 from cosa_lattice.scheduling.data.workload import Workload
 
 CONV_KEYS = (*"CKPQRSNGDT", "batch", "groups", "depthwise", "stride", "dilation")

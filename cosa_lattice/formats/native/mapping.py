@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.fields import Fields, integer, one_of
+from cosa_lattice.formats.common.fields import Fields, integer, one_of
+from cosa_lattice.formats.common.tree import Seq, placed
 from cosa_lattice.formats.native.constraints import level_name
-from cosa_lattice.formats.tree import Seq, placed
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import Keep, KeepOnly
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping

@@ -8,10 +8,10 @@ from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.terms import Need
 from cosa_lattice.errors import Origin
-from cosa_lattice.formats.fields import Fields, described, text
+from cosa_lattice.formats.common.fields import Fields, described, text
+from cosa_lattice.formats.common.quantities import quantity
 from cosa_lattice.formats.native.copies import Copies, count
 from cosa_lattice.formats.native.node import written_amounts
-from cosa_lattice.formats.quantities import quantity
 
 KEYS = ("name", "count", "need", "resources", "priority", "gang", "within")
 

@@ -7,10 +7,10 @@ from typing import Any
 from cosa_lattice.allocation.batch.cluster import Work
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import Fields, described
+from cosa_lattice.formats.common.fields import Fields, described
+from cosa_lattice.formats.common.quantities import plain_number, quantity
 from cosa_lattice.formats.native.node import device_numbers, written_amounts
 from cosa_lattice.formats.native.request import need
-from cosa_lattice.formats.quantities import plain_number, quantity
 
 _PLACEMENT_KEYS = ("node", "devices", "share", "profile", "offset", "resources", "term", "part")
 _KEYS = ("name", "need", "placement", *_PLACEMENT_KEYS)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.documents import YAML_SUFFIXES
-from cosa_lattice.formats.gather import FORMAT
-from cosa_lattice.formats.inputs import Inputs
-from cosa_lattice.formats.output import write_whole, yaml_text
+from cosa_lattice.formats.common.documents import YAML_SUFFIXES
+from cosa_lattice.formats.common.output import write_whole, yaml_text
+from cosa_lattice.formats.loading.gather import FORMAT
+from cosa_lattice.formats.loading.inputs import Inputs
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster

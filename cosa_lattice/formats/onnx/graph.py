@@ -12,12 +12,12 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.layers import check_limits
+from cosa_lattice.formats.common.layers import check_limits
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import first_few
+from cosa_lattice.formats.common.tree import placed
 from cosa_lattice.formats.onnx.operators import OPERATORS, Operation
 from cosa_lattice.formats.onnx.shapes import Shapes, attributes, is_standard
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import first_few
-from cosa_lattice.formats.tree import placed
 from cosa_lattice.scheduling.data.workload import Workload
 
 _MULTIPLIES = re.compile("Conv|MatMul|Gemm|Einsum|Attention|LSTM|GRU|RNN|DFT|STFT|MoE")

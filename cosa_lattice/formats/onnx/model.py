@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.documents import read_bytes
-from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.common.documents import read_bytes
+from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.scheduling.data.workload import Workload
 
 

@@ -12,7 +12,7 @@ from itertools import zip_longest
 from typing import Any
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.layers import conv, plain_axes
+from cosa_lattice.formats.common.layers import conv, plain_axes
 from cosa_lattice.scheduling.data.workload import Tensor, Workload
 
 Shape = tuple[int, ...]

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.allocation.results import Decision, Plan, Ranking, Study
-from cosa_lattice.formats.output import csv_text
+from cosa_lattice.formats.common.output import csv_text
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
 
 _PLACEMENT_COLUMNS = ("part", "term", "node", "devices", "share", "profile", "offset")

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cosa_lattice.errors import InputError, InputWarning, Origin
-from cosa_lattice.formats.output import write_whole
+from cosa_lattice.formats.common.output import write_whole
 
 
 def prepare_folder(folder: Path) -> None:

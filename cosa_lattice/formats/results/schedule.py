@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from cosa_lattice.formats.output import unique_names, yaml_text
+from cosa_lattice.formats.common.output import unique_names, yaml_text
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
 from cosa_lattice.formats.timeloop import writer
 from cosa_lattice.formats.timeloop.keys import EXTRA_KEY

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.documents import read_documents
-from cosa_lattice.formats.fields import listed
-from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.common.documents import read_documents
+from cosa_lattice.formats.common.fields import listed
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.tree import Map, Seq
 from cosa_lattice.formats.results.document import FORMAT
-from cosa_lattice.formats.tree import Map, Seq
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.scheduling.network import ShapeResult, evaluate_shape

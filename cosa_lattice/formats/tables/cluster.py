@@ -13,12 +13,13 @@ from cosa_lattice import limits
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import Fields, text
+from cosa_lattice.formats.common.fields import Fields, text
+from cosa_lattice.formats.common.quantities import exact_number
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.tree import Map, as_tree, placed
 from cosa_lattice.formats.native import node as native_node
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native.copies import Copies, T, within_limit
-from cosa_lattice.formats.quantities import exact_number
-from cosa_lattice.formats.remarks import Remarks
 from cosa_lattice.formats.tables.columns import (
     DEVICE_COLUMNS,
     MODEL_COLUMNS,
@@ -30,7 +31,6 @@ from cosa_lattice.formats.tables.columns import (
     warn_unread,
 )
 from cosa_lattice.formats.tables.sheet import Sheet, word
-from cosa_lattice.formats.tree import Map, as_tree, placed
 
 _Rows = list[tuple[dict[str, str], Origin]]
 

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Collection, Iterable, Mapping
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.tables.sheet import Sheet
 
 _ROW_NUMBERS_AND_REMARKS = (

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import did_you_mean
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.tables.columns import DEVICE_COLUMNS, MODEL_COLUMNS, NODE_NAMES, REQUEST_NAMES
 from cosa_lattice.formats.tables.sheet import Sheet, find_header
 

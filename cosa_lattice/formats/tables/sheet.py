@@ -10,9 +10,9 @@ from itertools import islice
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.output import FORMULA_STARTS
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import folded, shown
+from cosa_lattice.formats.common.output import FORMULA_STARTS
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import folded, shown
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import Fields, flag, integer, number
-from cosa_lattice.formats.quantities import exact_number
-from cosa_lattice.formats.remarks import Remarks
+from cosa_lattice.formats.common.fields import Fields, flag, integer, number
+from cosa_lattice.formats.common.quantities import exact_number
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.tree import Map, placed
 from cosa_lattice.formats.timeloop.expressions import arithmetic
 from cosa_lattice.formats.timeloop.keys import EXTRA_KEY
 from cosa_lattice.formats.timeloop.settings import overlaid, respelt
-from cosa_lattice.formats.tree import Map, placed
 from cosa_lattice.scheduling.data.accelerator import Level, Mac
 
 _DEFAULT_WORD_BITS = 16

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.constraint_names import channel_renames
-from cosa_lattice.formats.layers import CONV_DIMENSIONS
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import did_you_mean
+from cosa_lattice.formats.common.constraint_names import channel_renames
+from cosa_lattice.formats.common.layers import CONV_DIMENSIONS
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import did_you_mean
+from cosa_lattice.formats.common.tree import Map
 from cosa_lattice.formats.timeloop.directives import Bound, Directive, directives_of
 from cosa_lattice.formats.timeloop.hierarchy import Branch
 from cosa_lattice.formats.timeloop.settings import settings
-from cosa_lattice.formats.tree import Map
 from cosa_lattice.scheduling.data.constraints import (
     Constraint,
     Factor,

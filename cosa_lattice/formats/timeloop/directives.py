@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, cast
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import Fields, names, text
-from cosa_lattice.formats.spelling import did_you_mean, shown
+from cosa_lattice.formats.common.fields import Fields, names, text
+from cosa_lattice.formats.common.spelling import did_you_mean, shown
+from cosa_lattice.formats.common.tree import Seq
 from cosa_lattice.formats.timeloop.settings import overlaid, settings
-from cosa_lattice.formats.tree import Seq
 
 Relation = Literal["=", "<=", ">="]
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import Fields
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.tree import Seq
+from cosa_lattice.formats.common.fields import Fields
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.tree import Seq
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 
 Actions = dict[str, float]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.spelling import did_you_mean, folded, shown
+from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
 
 _LONGEST = 200
 _MOST_NAMES = 200

@@ -11,8 +11,8 @@ import libconf
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.documents import read_text
-from cosa_lattice.formats.tree import Map, as_tree
+from cosa_lattice.formats.common.documents import read_text
+from cosa_lattice.formats.common.tree import Map, as_tree
 
 CFG_BYTES = 2**19
 _MOST_FILES = 100

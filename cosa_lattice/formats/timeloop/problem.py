@@ -8,13 +8,13 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import Fields, integer, names, text
-from cosa_lattice.formats.layers import CONV_DIMENSIONS, check_limits, plain_axes
-from cosa_lattice.formats.quantities import exact_number
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import did_you_mean, folded, shown
+from cosa_lattice.formats.common.fields import Fields, integer, names, text
+from cosa_lattice.formats.common.layers import CONV_DIMENSIONS, check_limits, plain_axes
+from cosa_lattice.formats.common.quantities import exact_number
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
+from cosa_lattice.formats.common.tree import Map, Seq, placed
 from cosa_lattice.formats.timeloop.settings import MOST_KEYS, settings
-from cosa_lattice.formats.tree import Map, Seq, placed
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 
 Term = tuple[str, str | int]

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.fields import Fields
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import folded
+from cosa_lattice.formats.common.fields import Fields
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import folded
+from cosa_lattice.formats.common.tree import Map, placed
 from cosa_lattice.formats.timeloop.architecture import accelerator_of
 from cosa_lattice.formats.timeloop.constraints import Translator, section_directives
 from cosa_lattice.formats.timeloop.directives import Directive
@@ -24,7 +25,6 @@ from cosa_lattice.formats.timeloop.keys import (
 from cosa_lattice.formats.timeloop.mapping import mapping_of
 from cosa_lattice.formats.timeloop.problem import shape_of, workload_of
 from cosa_lattice.formats.timeloop.settings import respelt, sections
-from cosa_lattice.formats.tree import Map, placed
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import Constraint
 from cosa_lattice.scheduling.data.mapping import Mapping

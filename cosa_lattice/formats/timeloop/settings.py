@@ -7,9 +7,9 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import Fields
-from cosa_lattice.formats.spelling import folded
-from cosa_lattice.formats.tree import Map
+from cosa_lattice.formats.common.fields import Fields
+from cosa_lattice.formats.common.spelling import folded
+from cosa_lattice.formats.common.tree import Map
 
 MOST_KEYS = 500
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 from timeloop_figures import counts, read_stats, reference_cases
 
-from cosa_lattice.formats.inputs import load
-from cosa_lattice.formats.layers import conv, einsum, with_bits
-from cosa_lattice.formats.output import yaml_text
+from cosa_lattice.formats.common.layers import conv, einsum, with_bits
+from cosa_lattice.formats.common.output import yaml_text
+from cosa_lattice.formats.loading.inputs import load
 from cosa_lattice.formats.timeloop.writer import directives, whole_file
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping

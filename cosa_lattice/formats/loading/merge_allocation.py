@@ -14,14 +14,14 @@ from cosa_lattice.allocation.batch.cluster import Cluster, Work, check_unique
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import listed
-from cosa_lattice.formats.gather import Gathered, Part
+from cosa_lattice.formats.common.fields import listed
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import did_you_mean, first_few, folded
+from cosa_lattice.formats.loading.gather import Gathered, Part
 from cosa_lattice.formats.native import node as native_node
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import running as native_running
 from cosa_lattice.formats.native.copies import Copies, expanded, within_limit
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import did_you_mean, first_few, folded
 
 Holder = TypeVar("Holder", Node, Request, Placement)
 
@@ -48,7 +48,7 @@ def cluster_and_requests(found: Gathered) -> tuple[Cluster | None, tuple[Request
     ]
     running += _entries(found, "running", native_running.read)
     if found.kubernetes:
-        from cosa_lattice.formats.kubernetes import Snapshot
+        from cosa_lattice.formats.cluster_dumps.kubernetes import Snapshot
 
         snapshot = Snapshot(found.kubernetes, remarks)
         nodes += snapshot.nodes()

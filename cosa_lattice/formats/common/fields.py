@@ -8,9 +8,9 @@ from enum import Enum
 from typing import Any, TypeVar
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.quantities import exact_number
-from cosa_lattice.formats.spelling import did_you_mean, folded, shown
-from cosa_lattice.formats.tree import Map, Seq, placed
+from cosa_lattice.formats.common.quantities import exact_number
+from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
+from cosa_lattice.formats.common.tree import Map, Seq, placed
 
 T = TypeVar("T")
 D = TypeVar("D")

@@ -11,12 +11,12 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.terms import Group, Need
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.fields import Fields
+from cosa_lattice.formats.common.fields import Fields
+from cosa_lattice.formats.common.quantities import quantity
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import first_few
+from cosa_lattice.formats.common.tree import Map, Seq, placed
 from cosa_lattice.formats.native.node import FULL_BY_DEFAULT
-from cosa_lattice.formats.quantities import quantity
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import first_few
-from cosa_lattice.formats.tree import Map, Seq, placed
 
 _DEVICE_RESOURCES = (
     "nvidia.com/gpu",

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.spelling import did_you_mean, shown
+from cosa_lattice.formats.common.spelling import did_you_mean, shown
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 
 CONV_DIMENSIONS = ("R", "S", "P", "Q", "C", "K", "N")

@@ -7,8 +7,8 @@ from itertools import combinations
 
 from cosa_lattice.allocation.node.topology import Topology, from_links
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import shown
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import shown
 
 _UNDERLINING = re.compile(r"\x1b?\[[0-9;]{0,8}m")
 _GPU = re.compile(r"GPU[0-9]{1,4}")

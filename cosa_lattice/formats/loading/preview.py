@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.tree import Map, Seq
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.tree import Map, Seq
 
 _START = 2**15
 _CUTS_TRIED = 6

@@ -10,7 +10,7 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.tree import Map, Seq
+from cosa_lattice.formats.common.tree import Map, Seq
 
 _ANY_LIST = "entries in a list"
 _CHUNK = 2**20

@@ -12,12 +12,13 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats import builtin, documents
-from cosa_lattice.formats.fields import integer
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import did_you_mean, folded, shown
+from cosa_lattice.formats.common import documents
+from cosa_lattice.formats.common.fields import integer
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
+from cosa_lattice.formats.common.tree import Map, Seq, placed
+from cosa_lattice.formats.loading import builtin
 from cosa_lattice.formats.timeloop.keys import ROOT_KEYS, is_output
-from cosa_lattice.formats.tree import Map, Seq, placed
 
 FORMAT = 1
 
@@ -127,7 +128,7 @@ def _file(path: Path, found: Gathered, in_folder: bool) -> None:
 
 def _by_content(content: str, origin: Origin, found: Gathered) -> None:
     """A file whose name does not say what it is, such as a pipe."""
-    from cosa_lattice.formats import nvidia_smi
+    from cosa_lattice.formats.cluster_dumps import nvidia_smi
 
     head = content[:4096]
     if re.match(r'\s*\{\s*"', head):

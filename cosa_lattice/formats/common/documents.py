@@ -10,8 +10,8 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.spelling import shown
-from cosa_lattice.formats.tree import Map, Seq
+from cosa_lattice.formats.common.spelling import shown
+from cosa_lattice.formats.common.tree import Map, Seq
 
 YAML_SUFFIXES = (".yaml", ".yml")
 
@@ -52,14 +52,14 @@ def read_documents(path: Path) -> list[Map | Seq]:
 
 
 def parse_json(text: str, file: str) -> list[Map | Seq]:
-    from cosa_lattice.formats import json_tree
+    from cosa_lattice.formats.common import json_tree
 
     _check_start(text, lambda start: parse_json(start, file))
     return _containers([json_tree.build(text, file)] if text and not text.isspace() else [], file)
 
 
 def parse_yaml(text: str, file: str) -> list[Map | Seq]:
-    from cosa_lattice.formats import yaml_tree
+    from cosa_lattice.formats.common import yaml_tree
 
     source = _Source()
     source.add(text, file)
@@ -69,7 +69,7 @@ def parse_yaml(text: str, file: str) -> list[Map | Seq]:
 
 def _check_start(text: str, parse: Callable[[str], list[Map | Seq]]) -> None:
     if len(text) > _LONG_TEXT:
-        from cosa_lattice.formats import preview
+        from cosa_lattice.formats.loading import preview
 
         preview.check_start(text, parse)
 

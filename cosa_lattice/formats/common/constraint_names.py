@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.layers import CONV_DIMENSIONS
-from cosa_lattice.formats.remarks import Remarks
-from cosa_lattice.formats.spelling import did_you_mean
+from cosa_lattice.formats.common.layers import CONV_DIMENSIONS
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import Constraint, Factor, Keep, KeepOnly, Order, Share, Split
 from cosa_lattice.scheduling.data.workload import ROLES, Workload

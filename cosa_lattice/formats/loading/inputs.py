@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats import gather
-from cosa_lattice.formats.spelling import did_you_mean
-from cosa_lattice.formats.tree import as_tree
+from cosa_lattice.formats.common.spelling import did_you_mean
+from cosa_lattice.formats.common.tree import as_tree
+from cosa_lattice.formats.loading import gather
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster
@@ -69,7 +69,7 @@ def load(*inputs: object, dims: Table[str, int] | None = None, layers: Collectio
         raise InputError(f"--dim sets {name}, and the inputs have no such symbolic size.{advice}")
     problem: dict[str, Any] = {}
     if found.timeloop or found.parts.keys() & {"accelerator", "layers", "constraints", "mapping"}:
-        from cosa_lattice.formats import merge_scheduling as scheduling
+        from cosa_lattice.formats.loading import merge_scheduling as scheduling
 
         network = scheduling.layers(found)
         workloads = scheduling.picked(network, layers)
@@ -80,7 +80,7 @@ def load(*inputs: object, dims: Table[str, int] | None = None, layers: Collectio
         except InputError as error:
             problem["_mapping"] = error
     if found.kubernetes or found.parts.keys() & {"nodes", "topologies", "running", "requests"}:
-        from cosa_lattice.formats.merge_allocation import cluster_and_requests
+        from cosa_lattice.formats.loading.merge_allocation import cluster_and_requests
 
         problem["cluster"], problem["requests"] = cluster_and_requests(found)
     return Inputs(**problem, notes=found.remarks.notes, warnings=found.remarks.warnings)

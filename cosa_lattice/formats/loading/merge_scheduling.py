@@ -8,15 +8,15 @@ from pathlib import Path
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats import constraint_names
-from cosa_lattice.formats.fields import listed, one_of
-from cosa_lattice.formats.gather import Gathered
-from cosa_lattice.formats.layers import check_limits
+from cosa_lattice.formats.common import constraint_names
+from cosa_lattice.formats.common.fields import listed, one_of
+from cosa_lattice.formats.common.layers import check_limits
+from cosa_lattice.formats.common.tree import placed
+from cosa_lattice.formats.loading.gather import Gathered
 from cosa_lattice.formats.native import accelerator as native_accelerator
 from cosa_lattice.formats.native import constraints as native_constraints
 from cosa_lattice.formats.native import layer as native_layer
 from cosa_lattice.formats.native import mapping as native_mapping
-from cosa_lattice.formats.tree import placed
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import Constraint
 from cosa_lattice.scheduling.data.mapping import Mapping

@@ -10,8 +10,8 @@ import yaml
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.quantities import exact_number
-from cosa_lattice.formats.tree import Map, Seq
+from cosa_lattice.formats.common.quantities import exact_number
+from cosa_lattice.formats.common.tree import Map, Seq
 
 TEMPLATE_REFUSAL = (
     "templates are not run; only {{include_text('FILE')}} on a line of its own is read. "

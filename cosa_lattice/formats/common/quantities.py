@@ -9,7 +9,7 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.spelling import shown
+from cosa_lattice.formats.common.spelling import shown
 
 _NUMBER = r"[-+]?(?:[0-9]++(?:_[0-9]++)*+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
 _AMOUNT = re.compile(rf"({_NUMBER})\s*([A-Za-z]*)")

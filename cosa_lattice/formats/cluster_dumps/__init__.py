@@ -1,0 +1,1 @@
+"""What cluster tools print: `kubectl` and `nvidia-smi`."""

@@ -1,0 +1,1 @@
+"""Finds what each input is, hands it to its reader, and merges the parts into one problem."""
