@@ -50,11 +50,12 @@ _NAMES_BY_MODULE = {
     "allocation.batch.request": ("Request",),
     "allocation.node.terms": ("Term",),
     "api.allocation": ("allocate", "formulate_allocation", "rank", "study"),
-    "api.allocation_results": ("Plan", "Ranking", "Study"),
+    "allocation.results": ("Plan", "Ranking", "Study"),
     "api.inputs": ("load",),
     "api.scheduling": ("evaluate", "formulate_schedule", "schedule"),
-    "api.scheduling_results": ("LayerSchedule", "Schedule"),
-    "api.sweeps": ("Sweep", "sweep"),
+    "scheduling.results": ("LayerSchedule", "Schedule"),
+    "api.sweeps": ("sweep",),
+    "sweeps.results": ("Sweep",),
     "errors": ("InputError", "InputWarning"),
     "milp.equations": ("equations",),
     "reports.plots.buffers": ("plot_buffers",),
@@ -74,12 +75,11 @@ if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.request import Request
     from cosa_lattice.allocation.node.node import Node
     from cosa_lattice.allocation.node.terms import Term
+    from cosa_lattice.allocation.results import Plan, Ranking, Study
     from cosa_lattice.api.allocation import allocate, formulate_allocation, rank, study
-    from cosa_lattice.api.allocation_results import Plan, Ranking, Study
     from cosa_lattice.api.inputs import load
     from cosa_lattice.api.scheduling import evaluate, formulate_schedule, schedule
-    from cosa_lattice.api.scheduling_results import LayerSchedule, Schedule
-    from cosa_lattice.api.sweeps import Sweep, sweep
+    from cosa_lattice.api.sweeps import sweep
     from cosa_lattice.errors import InputError, InputWarning
     from cosa_lattice.milp.equations import equations
     from cosa_lattice.reports.plots.buffers import plot_buffers
@@ -92,6 +92,8 @@ if TYPE_CHECKING:
     from cosa_lattice.reports.plots.sweep import plot_sweep
     from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
     from cosa_lattice.scheduling.data.workload import Tensor, Workload
+    from cosa_lattice.scheduling.results import LayerSchedule, Schedule
+    from cosa_lattice.sweeps.results import Sweep
 else:
 
     def __getattr__(name: str) -> object:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Placement
+from cosa_lattice.result import PathLike, Result, view_of
 from cosa_lattice.status import Status
 
 Method = Literal["milp", "ranked", "fifo"]
@@ -66,12 +68,14 @@ class ClassTotal:
     reason: str | None
 
 
-@dataclass(frozen=True)
-class Plan:
-    """A checked allocation.
+@dataclass(frozen=True, repr=False)
+class Plan(Result):
+    """A checked allocation, beside FIFO's. `state` is the cluster afterwards, for the next call.
 
     `objective_value` is the policy's first goal, summed over priorities. No best plan passes `bound`.
     """
+
+    _view = "allocation:PlanView"
 
     method: Method
     policy: Policy
@@ -80,12 +84,15 @@ class Plan:
     summary: Summary
     fifo: Summary
     seconds: float = field(compare=False)
-    requests: tuple[Decision, ...] = field(repr=False)
-    fifo_placements: tuple[tuple[Placement, ...], ...] = field(repr=False)
+    requests: tuple[Decision, ...]
+    fifo_placements: tuple[tuple[Placement, ...], ...]
     """What FIFO gives each request, in input order."""
-    classes: tuple[ClassTotal, ...] = field(repr=False)
-    cluster: Cluster = field(repr=False)
+    classes: tuple[ClassTotal, ...]
+    cluster: Cluster
     """The cluster before the batch."""
+    interrupted: bool = field(default=False, kw_only=True)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def served(self) -> int:
@@ -112,6 +119,10 @@ class Plan:
         started = (Work(decision.name, decision.placements) for decision in self.requests if decision.served)
         return Cluster(self.cluster.nodes, (*self.cluster.running, *started))
 
+    def save(self, folder: PathLike) -> tuple[Path, ...]:
+        """Writes what `--out` writes, and returns the paths."""
+        return view_of(self).save(Path(folder))
+
 
 @dataclass(frozen=True)
 class RankedClass:
@@ -124,9 +135,11 @@ class RankedClass:
     """The names of the batch's requests in this class."""
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """The order of requests, lowest class first."""
+@dataclass(frozen=True, repr=False)
+class Ranking(Result):
+    """The order of requests on a cluster, lowest class first."""
+
+    _view = "allocation:RankingView"
 
     classes: tuple[RankedClass, ...]
     never_fit: tuple[Decision, ...]
@@ -134,6 +147,8 @@ class Ranking:
     """False if a limit was passed, so that pairs may be missing. Every pair shown holds."""
     down_sets: int | None
     """The size of Birkhoff's lattice, where it is small enough to count."""
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -162,11 +177,20 @@ class LoadPoint:
     request_failure_rate: float
 
 
-@dataclass(frozen=True)
-class Study:
+@dataclass(frozen=True, repr=False)
+class Study(Result):
+    """Failure rates of the three methods on random batches."""
+
+    _view = "allocation:StudyView"
+
     batches: int
     """For each generator and size."""
     seed: int
     rows: tuple[StudyRow, ...]
     loads: tuple[LoadPoint, ...]
     seconds: float
+    interrupted: bool = field(default=False, kw_only=True)
+
+    def save(self, folder: PathLike) -> tuple[Path, ...]:
+        """Writes what `--out` writes, and returns the paths."""
+        return view_of(self).save(Path(folder))

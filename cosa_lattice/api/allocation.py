@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.results import Method, Policy
-from cosa_lattice.api.allocation_results import Plan, Ranking, Study
-from cosa_lattice.api.display import field_values
-from cosa_lattice.api.inputs import PathLike, load, model_file, recorded_warnings
+from cosa_lattice.allocation.results import Method, Plan, Policy, Ranking, Study
+from cosa_lattice.api.inputs import load, model_file, recorded_warnings
 from cosa_lattice.budget import interrupts_deferred, stop_requested
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.loading.inputs import Inputs
+from cosa_lattice.result import PathLike
 
 if TYPE_CHECKING:
     import pulp
@@ -48,9 +48,7 @@ def allocate(
         )
         interrupted = stop_requested()
     notes = loaded.notes if loaded.requests or release else (*loaded.notes, "The inputs hold no request.")
-    return Plan(
-        **field_values(plan), interrupted=interrupted, notes=notes, warnings=(*loaded.warnings, *warned)
-    )
+    return replace(plan, interrupted=interrupted, notes=notes, warnings=(*loaded.warnings, *warned))
 
 
 class AllocationModel:
@@ -70,9 +68,9 @@ class AllocationModel:
     def solve(self, time_limit: float | None = None, gap: float = 0.0) -> Plan:
         """Solves `problem` as it now stands. The plan is checked apart from the solver."""
         with interrupts_deferred():
-            plan = field_values(self._formulation.solve(time_limit=time_limit, gap=gap))
+            plan = self._formulation.solve(time_limit=time_limit, gap=gap)
             loaded = self._loaded
-            return Plan(**plan, interrupted=stop_requested(), notes=loaded.notes, warnings=loaded.warnings)
+            return replace(plan, interrupted=stop_requested(), notes=loaded.notes, warnings=loaded.warnings)
 
     def export(self, path: PathLike) -> None:
         self._formulation.export(model_file(path))
@@ -96,7 +94,7 @@ def rank(*inputs: object) -> Ranking:
     loaded = load(*inputs)
     with recorded_warnings() as warned:
         order = ranking.rank(_cluster(loaded), loaded.requests)
-    return Ranking(**field_values(order), notes=loaded.notes, warnings=(*loaded.warnings, *warned))
+    return replace(order, notes=loaded.notes, warnings=(*loaded.warnings, *warned))
 
 
 def study(
@@ -111,7 +109,7 @@ def study(
 
     with interrupts_deferred():
         result = experiment.study(batches=batches, seed=seed, jobs=jobs, progress=progress)
-        return Study(**field_values(result), interrupted=stop_requested())
+        return replace(result, interrupted=stop_requested())
 
 
 def _cluster(loaded: Inputs, release: str | Iterable[str] = ()) -> Cluster:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,8 +11,7 @@ from cosa_lattice.errors import InputError, InputWarning, Origin
 from cosa_lattice.formats.loading import inputs as reader
 from cosa_lattice.formats.loading.inputs import Inputs
 from cosa_lattice.formats.results.folder import prepare_file
-
-PathLike = str | os.PathLike[str]
+from cosa_lattice.result import PathLike
 
 
 def load(*inputs: object, dims: Mapping[str, int] | None = None, layer: str | Iterable[str] = ()) -> Inputs:

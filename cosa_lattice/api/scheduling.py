@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cosa_lattice.api.inputs import PathLike, load, model_file
-from cosa_lattice.api.scheduling_results import LayerSchedule, Schedule, presented
+from cosa_lattice.api.inputs import load, model_file
 from cosa_lattice.budget import interrupts_deferred, stop_requested
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.output import unique_names
 from cosa_lattice.formats.loading.inputs import Inputs
 from cosa_lattice.formats.results.stored import read_stored_schedule
+from cosa_lattice.reports.figures import some_of
+from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import LoopKind
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
-from cosa_lattice.scheduling.network import NetworkResult, ShapeResult, evaluate_shape, schedule_network
+from cosa_lattice.scheduling.network import evaluate_shape, schedule_network
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 if TYPE_CHECKING:
     import pulp
@@ -55,7 +57,7 @@ def schedule(
     with interrupts_deferred():
         result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
         notes = [] if path is None else _export(result, options, path)
-        return presented(replace(result, interrupted=stop_requested()), loaded, notes)
+        return _with_remarks(replace(result, interrupted=stop_requested()), loaded, notes)
 
 
 def evaluate(
@@ -78,7 +80,7 @@ def evaluate(
         results = [evaluate_shape(accelerator, shape, loaded.mapping, pad) for shape in shapes]
     else:
         results = schedules[0].evaluated(accelerator, shapes)
-    return presented(NetworkResult(accelerator, "edp", tuple(results)), loaded)
+    return _with_remarks(Schedule(accelerator, "edp", tuple(results)), loaded)
 
 
 class ScheduleModel:
@@ -105,9 +107,7 @@ class ScheduleModel:
 
     def solve(self) -> LayerSchedule:
         """Solves `problem` as it now stands. The mapping is checked and costed apart from the solver."""
-        layer = ShapeResult.of(self._formulation.solve(), self._shape.names)
-        result = NetworkResult(self._accelerator, self._options.objective, (layer,))
-        return presented(result, self._loaded).layers[0]
+        return replace(self._formulation.solve(), names=self._shape.names)
 
     def export(self, path: PathLike) -> None:
         self._formulation.export(model_file(path))
@@ -139,6 +139,22 @@ def formulate_schedule(
     return ScheduleModel(loaded, accelerator, shapes[0], options)
 
 
+def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -> Schedule:
+    """`result`, with what the readers said of its inputs and the solves of its layers."""
+    all_notes = tuple(dict.fromkeys((*inputs.notes, *notes, *_layer_notes(result))))
+    return replace(result, notes=all_notes, warnings=inputs.warnings)
+
+
+def _layer_notes(result: Schedule) -> Iterator[str]:
+    """Each note once, with the layers that have it."""
+    holders: dict[str, list[str]] = {}
+    for layer in result.layers:
+        for note in layer.notes:
+            holders.setdefault(note, []).append(layer.name)
+    for note, names in holders.items():
+        yield note if len(names) == len(result.layers) else f"{some_of(names, 3)}: {note}"
+
+
 def _weights(objective: Objective, weights: tuple[float, float, float] | None) -> tuple[float, float, float]:
     if weights is not None and objective != "cosa":
         raise InputError(
@@ -157,7 +173,7 @@ def _accelerator(loaded: Inputs, span_mesh: bool | None = None) -> Accelerator:
     return loaded.accelerator if span_mesh is None else replace(loaded.accelerator, span_mesh=span_mesh)
 
 
-def _export(result: NetworkResult, options: Options, path: Path) -> Sequence[str]:
+def _export(result: Schedule, options: Options, path: Path) -> Sequence[str]:
     """Writes each shape's model, and returns what the user should know of the files."""
     from cosa_lattice.scheduling.solve import formulate
 

@@ -5,53 +5,24 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from cosa_lattice.api.display import Result, field_values
-from cosa_lattice.api.inputs import PathLike, load
+from cosa_lattice.api.inputs import load
 from cosa_lattice.api.scheduling import _accelerator, _weights
 from cosa_lattice.budget import interrupts_deferred
 from cosa_lattice.errors import InputWarning
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.results.folder import prepare_file, write_files
-from cosa_lattice.reports.blocks import Block
-from cosa_lattice.reports.sweep import sweep_report
+from cosa_lattice.formats.results.folder import prepare_file
+from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
-from cosa_lattice.sweeps import results
 from cosa_lattice.sweeps.executors import workers
+from cosa_lattice.sweeps.results import Sweep
 from cosa_lattice.sweeps.run import Run
 from cosa_lattice.sweeps.store import Store
-from cosa_lattice.sweeps.table import points_csv, sweep_document
+from cosa_lattice.sweeps.table import POINTS_FILE
 from cosa_lattice.sweeps.vary import Vary, explain, read_grid
-
-POINTS_FILE = "points.csv"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sweep(results.Sweep, Result):
-    """A point for each design, in a fixed order: the last varied key changes fastest."""
-
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**sweep_document(self), "notes": list(self.notes), "warnings": list(self.warnings)}
-
-    def save(self, folder: PathLike) -> tuple[Path, ...]:
-        """Writes points.csv, and returns its path."""
-        return write_files(Path(folder), [(POINTS_FILE, points_csv(self))])
-
-    def _report(self) -> Iterable[Block]:
-        return sweep_report(self)
-
-    def _notes(self) -> Iterable[str]:
-        return self.notes
-
-    def __repr__(self) -> str:
-        return f"<Sweep of {len(self.points):,} designs, {len(self.front):,} on the front>"
 
 
 def sweep(
@@ -90,8 +61,8 @@ def sweep(
         prepare_file(folder / POINTS_FILE)
     run = Run(grid, distinct_shapes(loaded.layers), options, Store(folder, objective), remarks, progress)
     with workers(executor, scheduler, jobs) as chosen, interrupts_deferred():
-        found = field_values(run.on(chosen))
-        result = Sweep(**found, notes=remarks.notes, warnings=(*loaded.warnings, *remarks.warnings))
+        found = run.on(chosen)
+        result = replace(found, notes=remarks.notes, warnings=(*loaded.warnings, *remarks.warnings))
         if folder is not None:
             result.save(folder)
     return result

@@ -16,7 +16,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.reports.blocks import Block, visible
 
 if TYPE_CHECKING:
-    from cosa_lattice.api.display import Result
+    from cosa_lattice.result import Result
 
 NO_RESULT = 1
 BAD_INPUT = 2
@@ -56,12 +56,15 @@ def print_blocks(blocks: Iterable[Block]) -> None:
 
 
 def print_result(result: Result, as_json: bool) -> None:
-    print_remarks(result._notes())
+    from cosa_lattice.result import view_of
+
+    view = view_of(result)
+    print_remarks(view.notes())
     if as_json:
         with _printing():
-            sys.stdout.write(result.to_json())
+            sys.stdout.write(view.json())
     else:
-        print_blocks(result._report())
+        print_blocks(view.blocks())
 
 
 def prepare(out: Path | None, report: Path | None = None) -> None:
@@ -70,9 +73,9 @@ def prepare(out: Path | None, report: Path | None = None) -> None:
     if out is not None:
         prepare_folder(out)
     if report is not None:
-        from cosa_lattice.api.pictures import report_file
+        from cosa_lattice.views.base import prepare_report
 
-        report_file(report)
+        prepare_report(report)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from cosa_lattice.budget import interrupts_deferred
 from cosa_lattice.cli import flags, output
 
 if TYPE_CHECKING:
-    from cosa_lattice.api.scheduling_results import Schedule
+    from cosa_lattice.scheduling.results import Schedule
 
 
 @click.command()

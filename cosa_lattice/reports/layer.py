@@ -9,18 +9,16 @@ from cosa_lattice.reports.figures import NOTHING, EnergyUnit, energy, number, pe
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Mapping
-from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.data.workload import Workload
-from cosa_lattice.scheduling.network import ShapeResult
-from cosa_lattice.scheduling.results import LayerResult
+from cosa_lattice.scheduling.results import LayerSchedule
 
 OBJECTIVES = {"edp": "EDP", "energy": "energy", "latency": "latency", "cosa": "CoSA objective"}
-_UNITS = {"edp": " pJ x cycles", "energy": " pJ", "latency": " cycles", "cosa": ""}
+_UNITS = {"edp": " pJ x cycles", "energy": " pJ", "latency": " cycles"}
 _DEEPEST_INDENT = 12
 
 
-def layer_report(accelerator: Accelerator, objective: Objective, layer: ShapeResult) -> Iterator[Block]:
-    workload, cost = layer.workload, layer.cost
+def layer_report(layer: LayerSchedule) -> Iterator[Block]:
+    accelerator, workload, cost = layer.accelerator, layer.workload, layer.cost
     yield Heading(f"{workload.name} on {accelerator.name}: {layer.status}")
     yield f"Sizes: {' '.join(f'{name}={extent}' for name, extent in workload.sizes.items())}"
     if workload.count > 1:
@@ -29,7 +27,7 @@ def layer_report(accelerator: Accelerator, objective: Objective, layer: ShapeRes
     if cost is None or layer.mapping is None:
         yield f"No result: {layer.reason}"
         return
-    yield from _headline(accelerator, objective, layer, cost)
+    yield from _headline(layer, cost)
     yield Heading("Loop nest, and the words of each tensor that a level keeps")
     yield loop_nest(layer.mapped_workload, layer.mapping, cost)
     yield Heading("Levels")
@@ -38,9 +36,8 @@ def layer_report(accelerator: Accelerator, objective: Objective, layer: ShapeRes
     yield from front_report(layer)
 
 
-def _headline(
-    accelerator: Accelerator, objective: Objective, layer: LayerResult, cost: Cost
-) -> Iterator[str]:
+def _headline(layer: LayerSchedule, cost: Cost) -> Iterator[str]:
+    accelerator, objective = layer.accelerator, layer.objective
     in_use = round(cost.utilisation * accelerator.mac_count)
     compute = "" if cost.limited_by == "compute" else f" (compute alone takes {cost.compute_cycles:,})"
     yield f"MACs: {layer.workload.macs:,}{_padding(layer)}"
@@ -52,16 +49,16 @@ def _headline(
     if layer.objective_value is not None:
         name = "EDP" if objective == "edp" else f"Objective ({objective})"
         proof = "" if layer.bound is None else f", bound {number(layer.bound)}, gap {percent(layer.gap, 2)}"
-        yield f"{name}: {number(layer.objective_value)}{_UNITS[objective]}{proof}"
+        yield f"{name}: {number(layer.objective_value)}{_UNITS.get(objective, '')}{proof}"
 
 
-def padded_sizes(layer: LayerResult) -> str:
+def padded_sizes(layer: LayerSchedule) -> str:
     padded = layer.mapped_workload.sizes
     sizes = layer.workload.sizes.items()
     return ", ".join(f"{name} {extent} to {padded[name]}" for name, extent in sizes if padded[name] != extent)
 
 
-def _padding(layer: LayerResult) -> str:
+def _padding(layer: LayerSchedule) -> str:
     extra = layer.mapped_workload.macs - layer.workload.macs
     return f" useful, and {extra:,} of padding ({padded_sizes(layer)})" if extra else ""
 
@@ -122,7 +119,7 @@ def _energy(workload: Workload, cost: Cost) -> Iterator[Block]:
     )
 
 
-def front_report(layer: LayerResult) -> Iterator[Block]:
+def front_report(layer: LayerSchedule) -> Iterator[Block]:
     points = [(point, point.cost, point.mapping) for point in layer.front if point.cost and point.mapping]
     if not points:
         return

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
 from cosa_lattice.reports.figures import NOTHING, EnergyUnit, counted, energy, percent, some_of
 from cosa_lattice.reports.layer import OBJECTIVES, front_report, layer_report, padded_sizes
-from cosa_lattice.scheduling.network import NetworkResult, ShapeResult
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 _MOST_MERGED_LINES = 12
 
 
-def schedule_report(schedule: NetworkResult) -> Iterator[Block]:
+def schedule_report(schedule: Schedule) -> Iterator[Block]:
     if len(schedule.layers) == 1:
-        yield from layer_report(schedule.accelerator, schedule.objective, schedule.layers[0])
+        yield from layer_report(schedule.layers[0])
         return
     layers = counted(sum(layer.workload.count for layer in schedule.layers), "layer")
     shapes = counted(len(schedule.layers), "shape")
@@ -29,7 +29,7 @@ def schedule_report(schedule: NetworkResult) -> Iterator[Block]:
         yield from front_report(layer)
 
 
-def _table(schedule: NetworkResult) -> Table:
+def _table(schedule: Schedule) -> Table:
     least = min((layer.cost.energy_pj for layer in schedule.layers if layer.cost), default=0)
     unit = EnergyUnit.suiting(max(least, schedule.energy_pj / 1e7))
     columns = [
@@ -46,7 +46,7 @@ def _table(schedule: NetworkResult) -> Table:
     return Table(columns, [_row(layer, unit) for layer in schedule.layers], ["Total", *totals, *[""] * 4])
 
 
-def _row(layer: ShapeResult, unit: EnergyUnit) -> list[str]:
+def _row(layer: LayerSchedule, unit: EnergyUnit) -> list[str]:
     workload, cost = layer.workload, layer.cost
     costs = [NOTHING] * 4
     if cost:
@@ -56,7 +56,7 @@ def _row(layer: ShapeResult, unit: EnergyUnit) -> list[str]:
     return [workload.name, *counts, *costs, percent(layer.gap, 2), layer.status]
 
 
-def _totals(schedule: NetworkResult) -> Iterator[str]:
+def _totals(schedule: Schedule) -> Iterator[str]:
     solved = [(layer, layer.cost) for layer in schedule.layers if layer.cost]
     if not solved:
         return
@@ -86,7 +86,7 @@ def _shares(parts: list[tuple[str, float]]) -> str:
     return ", ".join(f"{name} {percent(amount / total, 0)}" for name, amount in ordered if amount)
 
 
-def _asides(schedule: NetworkResult) -> Iterator[Block]:
+def _asides(schedule: Schedule) -> Iterator[Block]:
     if merged := [layer.names for layer in schedule.layers if len(layer.names) > 1]:
         yield Heading("Layers of one shape")
         yield from (f"{names[0]}: also {some_of(names[1:], 4)}" for names in merged[:_MOST_MERGED_LINES])

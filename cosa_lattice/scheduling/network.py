@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from cosa_lattice.budget import interrupts_deferred, stop_requested
@@ -16,24 +16,10 @@ from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.evaluate import evaluate_layer
-from cosa_lattice.scheduling.results import LayerResult, Schedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.workers import run_each
 
-
-@dataclass(frozen=True)
-class ShapeResult(LayerResult):
-    """The result for all the layers in `names`, which have one shape."""
-
-    names: tuple[str, ...] = ()
-
-    @staticmethod
-    def of(result: LayerResult, names: tuple[str, ...] = ()) -> ShapeResult:
-        return ShapeResult(**{**vars(result), "names": names or (result.workload.name,)})
-
-
-@dataclass(frozen=True)
-class NetworkResult(Schedule):
-    layers: tuple[ShapeResult, ...]
+_NOT_STARTED = "interrupted before its solve started"
 
 
 def schedule_network(
@@ -43,26 +29,26 @@ def schedule_network(
     *,
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
-) -> NetworkResult:
+) -> Schedule:
     """Solves each distinct shape once. `progress` is told how many are done, and of how many."""
     shapes = distinct_shapes(layers)
     report = progress or (lambda done, total: None)
-    results: dict[int, LayerResult] = {}
+    results: dict[int, LayerSchedule] = {}
     solves = run_each(partial(_solve, accelerator, options), [shape.workload for shape in shapes], jobs)
     with interrupts_deferred(), closing(solves):
         report(0, len(shapes))
         for index, outcome in solves:
-            results[index] = _result(shapes[index], outcome)
+            results[index] = _result(accelerator, options, shapes[index], outcome)
             report(len(results), len(shapes))
         interrupted = stop_requested()
     ordered = (
-        ShapeResult.of(results.get(index) or _not_started(shape), shape.names)
+        replace(results.get(index) or _unsolved(accelerator, options, shape, _NOT_STARTED), names=shape.names)
         for index, shape in enumerate(shapes)
     )
-    return NetworkResult(accelerator, options.objective, tuple(ordered), interrupted=interrupted)
+    return Schedule(accelerator, options.objective, tuple(ordered), interrupted=interrupted)
 
 
-def evaluate_shape(accelerator: Accelerator, shape: Shape, mapping: Mapping, pad: bool) -> ShapeResult:
+def evaluate_shape(accelerator: Accelerator, shape: Shape, mapping: Mapping, pad: bool) -> LayerSchedule:
     """With `pad`, whatever the mapping covers beyond the layer is padding."""
     layer = padded = shape.workload
     if pad:
@@ -70,17 +56,19 @@ def evaluate_shape(accelerator: Accelerator, shape: Shape, mapping: Mapping, pad
         padded = replace(layer, sizes={name: max(size, covered[name]) for name, size in layer.sizes.items()})
     result = evaluate_layer(accelerator, padded, mapping)
     result = replace(result, workload=layer, padded=padded if result.cost and padded != layer else None)
-    return ShapeResult.of(result, shape.names)
+    return replace(result, names=shape.names)
 
 
-def _solve(accelerator: Accelerator, options: Options, workload: Workload) -> LayerResult:
+def _solve(accelerator: Accelerator, options: Options, workload: Workload) -> LayerSchedule:
     # Imported here, so that a parent that only hands out work never loads the solver.
     from cosa_lattice.scheduling.solve import schedule_layer
 
     return schedule_layer(accelerator, workload, options)
 
 
-def _result(shape: Shape, outcome: Future[LayerResult]) -> LayerResult:
+def _result(
+    accelerator: Accelerator, options: Options, shape: Shape, outcome: Future[LayerSchedule]
+) -> LayerSchedule:
     """A solve that breaks down has found nothing and proved nothing, and must not cost the other layers."""
     try:
         return outcome.result()
@@ -88,8 +76,10 @@ def _result(shape: Shape, outcome: Future[LayerResult]) -> LayerResult:
         raise
     except Exception as error:
         reason = f"the solve failed with {type(error).__name__}: {error}"
-        return LayerResult(shape.workload, "time_limit", reason=reason)
+        return _unsolved(accelerator, options, shape, reason)
 
 
-def _not_started(shape: Shape) -> LayerResult:
-    return LayerResult(shape.workload, "time_limit", reason="interrupted before its solve started")
+def _unsolved(accelerator: Accelerator, options: Options, shape: Shape, reason: str) -> LayerSchedule:
+    return LayerSchedule(
+        shape.workload, "time_limit", reason=reason, accelerator=accelerator, objective=options.objective
+    )

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
 
+from cosa_lattice.result import PathLike, Result, view_of
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import Mapping
@@ -11,15 +14,20 @@ from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.status import Status
 
+SolvedObjective = Objective | Literal["custom"]
+"""What a result's value and bound are of. `custom` is an objective that a user set on a model."""
 
-@dataclass(frozen=True)
-class LayerResult:
-    """One layer's mapping and cost, or in `reason` why it has none.
+
+@dataclass(frozen=True, repr=False)
+class LayerSchedule(Result):
+    """The mapping and cost of one layer, or in `reason` why it has none. Figures are for one occurrence.
 
     `bound` is proved over every legal mapping, or `None`. With padding, `mapping` and `cost` are those of
     `padded`. `front` holds the energy-latency front, fastest first; each point's bound is on the energy of
-    any mapping that is no slower.
+    any mapping that is no slower. `names` are those of all the layers that have this shape.
     """
+
+    _view = "scheduling:LayerView"
 
     workload: Workload
     status: Status
@@ -30,15 +38,28 @@ class LayerResult:
     seconds: float = 0.0
     reason: str | None = None
     padded: Workload | None = None
-    front: tuple[LayerResult, ...] = ()
+    front: tuple[LayerSchedule, ...] = ()
     notes: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    accelerator: Accelerator = field(kw_only=True)
+    objective: SolvedObjective = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "names", self.names or (self.name,))
+
+    @property
+    def name(self) -> str:
+        """The name of the first layer of this shape."""
+        return self.workload.name
 
     @property
     def gap(self) -> float | None:
-        """How far the value may be above the optimum, as a fraction of the value."""
+        """How far the value may be from the optimum, as a fraction of the larger of value and bound."""
         if self.objective_value is None or self.bound is None:
             return None
         excess = self.objective_value - self.bound
+        # Only a user's own objective can be maximised, and so have its bound above it.
+        excess = abs(excess) if self.objective == "custom" else excess
         return excess / max(abs(self.objective_value), abs(self.bound)) if excess > 0 else 0.0
 
     @property
@@ -47,28 +68,46 @@ class LayerResult:
         return self.padded or self.workload
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """One result for each distinct shape. Totals weigh by count, over the layers that have a mapping."""
+@dataclass(frozen=True, repr=False)
+class Schedule(Result):
+    """A network's mappings: one for each distinct shape. Totals weigh by count, over those that exist."""
+
+    _view = "scheduling:ScheduleView"
 
     accelerator: Accelerator
-    objective: Objective
-    layers: tuple[LayerResult, ...]
+    objective: SolvedObjective
+    layers: tuple[LayerSchedule, ...]
     notes: tuple[str, ...] = ()
     interrupted: bool = False
+    warnings: tuple[str, ...] = ()
+
+    def layer(self, name: str) -> LayerSchedule:
+        """The result for the layer of this name, also where it was merged with others of its shape."""
+        for layer in self.layers:
+            if name in layer.names:
+                return layer
+        raise KeyError(name)
 
     @property
     def complete(self) -> bool:
+        """Whether every layer has a mapping."""
         return all(layer.cost for layer in self.layers)
 
     @property
     def macs(self) -> int:
+        """The useful multiply-accumulates of all layers."""
         return sum(layer.workload.count * layer.workload.macs for layer in self.layers if layer.cost)
 
     @property
     def cycles(self) -> int:
+        """The cycles of all layers, run one after another."""
         return sum(layer.workload.count * layer.cost.cycles for layer in self.layers if layer.cost)
 
     @property
     def energy_pj(self) -> float:
+        """The energy of all layers."""
         return sum(layer.workload.count * layer.cost.energy_pj for layer in self.layers if layer.cost)
+
+    def save(self, folder: PathLike) -> tuple[Path, ...]:
+        """Writes what `--out` writes, and returns the paths."""
+        return view_of(self).save(Path(folder))

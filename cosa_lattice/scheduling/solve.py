@@ -23,7 +23,7 @@ from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.effort import AbandonedError, Effort
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import KINDS, Space
-from cosa_lattice.scheduling.results import LayerResult
+from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.cosa import solve_proxy
 from cosa_lattice.scheduling.search.layer import Optimiser, goal_of
 
@@ -31,23 +31,29 @@ from cosa_lattice.scheduling.search.layer import Optimiser, goal_of
 _LEAST_BUILD_SECONDS = 1.0
 
 
-def schedule_layer(accelerator: Accelerator, workload: Workload, options: Options) -> LayerResult:
+def schedule_layer(accelerator: Accelerator, workload: Workload, options: Options) -> LayerSchedule:
     space = Space(accelerator, workload)
     if options.objective == "cosa":
         return _run(space, lambda: _by_proxy(space, options))
     return _run(space, lambda: Optimiser(space, options).result())
 
 
-def _by_proxy(space: Space, options: Options) -> LayerResult:
+def _by_proxy(space: Space, options: Options) -> LayerSchedule:
     budget = Budget(options.time_limit)
     try:
         model = Cosa(space, options.weights, Effort(Budget(max(budget.remaining, _LEAST_BUILD_SECONDS))))
     except AbandonedError as error:
-        return LayerResult(space.workload, "time_limit", reason=f"No mapping was found: {error}.")
+        return LayerSchedule(
+            space.workload,
+            "time_limit",
+            reason=f"No mapping was found: {error}.",
+            accelerator=space.accelerator,
+            objective="cosa",
+        )
     return solve_proxy(model, space, options.target_gap, budget)
 
 
-def _run(space: Space, solve: Callable[[], LayerResult]) -> LayerResult:
+def _run(space: Space, solve: Callable[[], LayerSchedule]) -> LayerSchedule:
     start = time.monotonic()
     with interrupts_deferred():
         result = solve()
@@ -98,7 +104,7 @@ class ScheduleModel:
         _require_among(level, self._model.tiling.names)
         return self._space.accelerator.index(level)
 
-    def solve(self) -> LayerResult:
+    def solve(self) -> LayerSchedule:
         """A checked and costed mapping that obeys the added constraints too."""
         if self._baseline.objective_changed:
             raise InputError(
@@ -114,7 +120,7 @@ class ScheduleModel:
     def _amend(self, model: TrueCost) -> None:
         self._baseline.repeat_on(model.builder.problem)
 
-    def export(self, path: str | Path, result: LayerResult | None = None) -> None:
+    def export(self, path: str | Path, result: LayerSchedule | None = None) -> None:
         """Writes an LP or MPS file. A true-cost model is made exact at `result`, or else at its own."""
         problem = self.problem
         if isinstance(self._model, TrueCost):

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from cosa_lattice.result import PathLike, Result, view_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.status import Status
@@ -29,17 +31,24 @@ class Point:
         return None if self.cycles is None or self.energy_pj is None else self.energy_pj * self.cycles
 
 
-@dataclass(frozen=True)
-class Sweep:
-    """A point for each design. `solved` and `reused` count solves: one is one shape on one design."""
+@dataclass(frozen=True, repr=False)
+class Sweep(Result):
+    """A point for each design, in a fixed order: the last varied key changes fastest.
 
-    grid: Grid = field(repr=False)
+    `solved` and `reused` count solves: one is one shape on one design.
+    """
+
+    _view = "sweep:SweepView"
+
+    grid: Grid
     objective: Objective
-    points: tuple[Point, ...] = field(repr=False)
+    points: tuple[Point, ...]
     solved: int
     reused: int
     solve_seconds: float = field(compare=False)
     interrupted: bool = False
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def varied(self) -> tuple[str, ...]:
@@ -60,6 +69,10 @@ class Sweep:
     def design(self, point: Point) -> Accelerator:
         """The accelerator of one point, to schedule on or to sweep further."""
         return self.grid.design(point.values)
+
+    def save(self, folder: PathLike) -> tuple[Path, ...]:
+        """Writes points.csv, and returns its path."""
+        return view_of(self).save(Path(folder))
 
 
 def with_front(points: Sequence[Point]) -> tuple[Point, ...]:

@@ -6,6 +6,7 @@ from cosa_lattice.formats.common.output import csv_text
 from cosa_lattice.formats.results.document import FORMAT, Document
 from cosa_lattice.sweeps.results import Point, Sweep
 
+POINTS_FILE = "points.csv"
 _COLUMNS = ("cycles", "energy_pj", "edp", "gap", "status", "pareto", "reason")
 
 
@@ -35,4 +36,6 @@ def sweep_document(sweep: Sweep) -> Document:
         "reused": sweep.reused,
         "solve_seconds": round(sweep.solve_seconds, 4),
         "interrupted": sweep.interrupted,
+        "notes": list(sweep.notes),
+        "warnings": list(sweep.warnings),
     }

@@ -7,7 +7,7 @@ from cosa_lattice.scheduling import solve
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.network import schedule_network
-from cosa_lattice.scheduling.results import LayerResult
+from cosa_lattice.scheduling.results import LayerSchedule
 
 LAYERS = [product("a", 2, 3, 4, count=2), copy("b", 4), product("c", 2, 3, 4), product("d", 3, 2, 4)]
 
@@ -38,7 +38,7 @@ def test_each_shape_is_solved_once_and_a_breakdown_costs_only_its_own(inputs, mo
         solved.append(workload.name)
         if workload.name == "b":
             raise RuntimeError("out of order")
-        return LayerResult(workload, "infeasible")
+        return LayerSchedule(workload, "infeasible", accelerator=accelerator, objective="edp")
 
     monkeypatch.setattr(solve, "schedule_layer", schedule_layer)
     result = schedule_network(

@@ -27,6 +27,9 @@ def plan_document(plan: Plan) -> Document:
         "fifo": asdict(plan.fifo),
         "classes": [asdict(total) for total in plan.classes],
         "requests": [_decision(decision) for decision in plan.requests],
+        "interrupted": plan.interrupted,
+        "notes": list(plan.notes),
+        "warnings": list(plan.warnings),
     }
 
 
@@ -97,6 +100,8 @@ def ranking_document(ranking: Ranking) -> Document:
             for each in ranking.classes
         ],
         "never_fit": [{"name": decision.name, "reason": decision.reason} for decision in ranking.never_fit],
+        "notes": list(ranking.notes),
+        "warnings": list(ranking.warnings),
     }
 
 
@@ -108,4 +113,5 @@ def study_document(study: Study) -> Document:
         "seconds": round(study.seconds, 4),
         "rows": [asdict(row) for row in study.rows],
         "loads": [asdict(point) for point in study.loads],
+        "interrupted": study.interrupted,
     }

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from cosa_lattice.formats.common.output import unique_names, yaml_text
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
 from cosa_lattice.formats.timeloop import writer
 from cosa_lattice.formats.timeloop.keys import EXTRA_KEY
 from cosa_lattice.scheduling.cost.model import Cost, LevelCost
-from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.network import NetworkResult, ShapeResult
-from cosa_lattice.scheduling.results import LayerResult
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 
-def schedule_document(schedule: NetworkResult, warnings: Sequence[str] = ()) -> Document:
+def schedule_document(schedule: Schedule) -> Document:
     return {
         "format": FORMAT,
         "objective": schedule.objective,
         "accelerator": schedule.accelerator.name,
-        "layers": [layer_document(schedule.accelerator, layer) for layer in schedule.layers],
+        "layers": [layer_document(layer) for layer in schedule.layers],
         "total": {
             "macs": schedule.macs,
             "padding_macs": sum(layer.workload.count * _padding(layer) for layer in schedule.layers),
@@ -29,11 +27,11 @@ def schedule_document(schedule: NetworkResult, warnings: Sequence[str] = ()) -> 
         },
         "interrupted": schedule.interrupted,
         "notes": list(schedule.notes),
-        "warnings": list(warnings),
+        "warnings": list(schedule.warnings),
     }
 
 
-def layer_document(accelerator: Accelerator, layer: ShapeResult) -> Document:
+def layer_document(layer: LayerSchedule) -> Document:
     document = {
         "name": layer.workload.name,
         "names": list(layer.names),
@@ -43,19 +41,19 @@ def layer_document(accelerator: Accelerator, layer: ShapeResult) -> Document:
         "seconds": round(layer.seconds, 4),
         "reason": layer.reason,
         "notes": list(layer.notes),
-        **_solution(accelerator, layer),
+        **_solution(layer),
     }
     if layer.front:
-        document["pareto"] = [_solution(accelerator, point) for point in layer.front]
+        document["pareto"] = [_solution(point) for point in layer.front]
     return document
 
 
-def _padding(layer: LayerResult) -> int:
+def _padding(layer: LayerSchedule) -> int:
     return layer.mapped_workload.macs - layer.workload.macs
 
 
-def _solution(accelerator: Accelerator, layer: LayerResult) -> Document:
-    mapping = layer.mapping and writer.directives(accelerator, layer.mapped_workload, layer.mapping)
+def _solution(layer: LayerSchedule) -> Document:
+    mapping = layer.mapping and writer.directives(layer.accelerator, layer.mapped_workload, layer.mapping)
     return {
         "status": layer.status,
         "objective_value": finite(layer.objective_value),
@@ -100,7 +98,7 @@ def _use(level: LevelCost) -> Document:
     }
 
 
-def timeloop_files(schedule: NetworkResult) -> Iterator[tuple[str, str | None]]:
+def timeloop_files(schedule: Schedule) -> Iterator[tuple[str, str | None]]:
     """Each file's name and text. A layer with no mapping has no text."""
     stems = unique_names(layer.workload.name for layer in schedule.layers)
     for stem, layer in zip(stems, schedule.layers, strict=True):
@@ -112,7 +110,7 @@ def timeloop_files(schedule: NetworkResult) -> Iterator[tuple[str, str | None]]:
         yield f"{stem}.timeloop.yaml", yaml_text(writer.whole_file(*problem))
 
 
-def timeloop_notes(schedule: NetworkResult) -> list[str]:
+def timeloop_notes(schedule: Schedule) -> list[str]:
     """Where the whole files depart from the inputs, or timeloop-model's figures from ours."""
     files = (
         writer.whole_file(schedule.accelerator, layer.mapped_workload, layer.mapping)

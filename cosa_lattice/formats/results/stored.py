@@ -15,14 +15,15 @@ from cosa_lattice.formats.common.tree import Map, Seq
 from cosa_lattice.formats.results.document import FORMAT
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.shapes import Shape
-from cosa_lattice.scheduling.network import ShapeResult, evaluate_shape
+from cosa_lattice.scheduling.network import evaluate_shape
+from cosa_lattice.scheduling.results import LayerSchedule
 
 
 @dataclass(frozen=True)
 class StoredSchedule:
     layers: Seq
 
-    def evaluated(self, accelerator: Accelerator, shapes: Sequence[Shape]) -> list[ShapeResult]:
+    def evaluated(self, accelerator: Accelerator, shapes: Sequence[Shape]) -> list[LayerSchedule]:
         """Each shape under the mapping stored for a layer of its name and sizes."""
         by_name: dict[str, list[Map]] = {}
         for entry, origin in self.layers.located():
@@ -32,7 +33,7 @@ class StoredSchedule:
                 by_name.setdefault(str(name), []).append(entry)
         return [self._evaluated(accelerator, shape, by_name.get(shape.names[0], [])) for shape in shapes]
 
-    def _evaluated(self, accelerator: Accelerator, shape: Shape, namesakes: list[Map]) -> ShapeResult:
+    def _evaluated(self, accelerator: Accelerator, shape: Shape, namesakes: list[Map]) -> LayerSchedule:
         from cosa_lattice.formats.timeloop.reader import read_mapping
 
         layer = shape.workload
@@ -45,11 +46,13 @@ class StoredSchedule:
         mapping = read_mapping([entry.only(["mapping"])], accelerator, layer, Remarks())
         if mapping is None:
             reason = "the stored schedule has no mapping for this layer"
-            return ShapeResult(
+            return LayerSchedule(
                 layer,
                 "infeasible" if entry.get("status") == "infeasible" else "time_limit",
                 reason=reason,
                 names=shape.names,
+                accelerator=accelerator,
+                objective="edp",
             )
         return evaluate_shape(accelerator, shape, mapping, pad=bool(entry.get("padded_sizes")))
 

@@ -11,7 +11,7 @@ from cosa_lattice.reports.figures import counted, energy
 from cosa_lattice.reports.html.pictures import Picture, pictures
 from cosa_lattice.reports.layer import layer_report, loop_nest
 from cosa_lattice.reports.notebook import as_html
-from cosa_lattice.scheduling.network import NetworkResult, ShapeResult
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _STYLE = """
@@ -49,7 +49,7 @@ def page(result: Any, blocks: Iterable[Block], notes: Sequence[str], warnings: S
         *(f"<p><strong>Warning:</strong> {_text(text)}</p>" for text in (*cut_short, *warnings)),
         *map(_figure, pictures(result)),
         f"<section><h2>Figures</h2>{as_html(rest)}</section>",
-        *(_loop_nests(result) if isinstance(result, NetworkResult) and len(result.layers) > 1 else ()),
+        *(_loop_nests(result) if isinstance(result, Schedule) and len(result.layers) > 1 else ()),
         *(["<h2>Notes</h2><ul>", *(f"<li>{_text(note)}</li>" for note in notes), "</ul>"] if notes else ()),
         "</body></html>\n",
     )
@@ -64,20 +64,20 @@ def _figure(picture: Picture) -> str:
     return f"<figure>{picture.inline()}<figcaption>{_text(picture.caption)}</figcaption></figure>"
 
 
-def _loop_nests(schedule: NetworkResult) -> Iterator[str]:
+def _loop_nests(schedule: Schedule) -> Iterator[str]:
     yield "<h2>Loop nests</h2>"
     yield "<p>The outermost loop is first. A tensor's column has its tile, in words, where it is kept.</p>"
     for layer in schedule.layers:
-        yield f"<section><h3>{_text(layer.workload.name)}</h3>{_loop_nest(schedule, layer)}</section>"
+        yield f"<section><h3>{_text(layer.workload.name)}</h3>{_loop_nest(layer)}</section>"
 
 
-def _loop_nest(schedule: NetworkResult, layer: ShapeResult) -> str:
+def _loop_nest(layer: LayerSchedule) -> str:
     if layer.cost is None or layer.mapping is None:
         return as_html([f"No result: {layer.reason}"])
     nest = loop_nest(layer.mapped_workload, layer.mapping, layer.cost)
     sizes = " ".join(f"{name}={size}" for name, size in layer.workload.sizes.items())
     figures = f"{sizes}: {counted(layer.cost.cycles, 'cycle')}, {energy(layer.cost.energy_pj)}"
-    report = list(layer_report(schedule.accelerator, schedule.objective, layer))
+    report = list(layer_report(layer))
     at = report.index(nest)
     # The title, and the nest under its heading, are already there.
     details = as_html([*report[1 : at - 1], *report[at + 1 :]])

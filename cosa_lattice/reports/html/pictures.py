@@ -16,7 +16,7 @@ from cosa_lattice.allocation.results import Plan, Ranking, Study
 from cosa_lattice.reports.plots import buffers, energy, failures, hasse, nodes, pareto, roofline, sweep
 from cosa_lattice.reports.plots.canvas import can_plot, offscreen_axes, require_matplotlib
 from cosa_lattice.reports.plots.layers import as_schedule
-from cosa_lattice.scheduling.results import LayerResult, Schedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.sweeps.results import Sweep
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Picture:
 def pictures(result: Any) -> Iterator[Picture]:
     if isinstance(result, Schedule):
         yield from _of_schedule(result)
-    elif isinstance(result, LayerResult):
+    elif isinstance(result, LayerSchedule):
         yield from _of_schedule(as_schedule(result))
     elif isinstance(result, Study):
         caption = "The share of all requests that each method refuses, on batches from the default generator."
@@ -91,7 +91,7 @@ def _of_schedule(schedule: Schedule) -> Iterator[Picture]:
     yield from _fronts(schedule.layers)
 
 
-def _fronts(layers: Sequence[LayerResult]) -> Iterator[Picture]:
+def _fronts(layers: Sequence[LayerSchedule]) -> Iterator[Picture]:
     """Of a network, a front that is one point gets no plot."""
     for layer in [layer for layer in layers if len(layer.front) > (len(layers) > 1)][:_MOST_FRONTS]:
         caption = "No mapping that is as fast as a point takes less energy than its bound."

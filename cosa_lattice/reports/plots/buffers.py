@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cosa_lattice.reports.figures import counted, percent, size
 from cosa_lattice.reports.plots import canvas
 from cosa_lattice.reports.plots.layers import NO_MAPPING, as_schedule, heaviest, part_shown, solved
-from cosa_lattice.scheduling.results import LayerResult, Schedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ _CHARACTERS_ACROSS = 96
 _MOST_NUMBERED_COLUMNS = 18
 
 
-def plot_buffers(result: Schedule | LayerResult, ax: Axes | None = None) -> Axes:
+def plot_buffers(result: Schedule | LayerSchedule, ax: Axes | None = None) -> Axes:
     """The share of each level's usable capacity that tiles take, and the share of the MACs in use."""
     schedule = as_schedule(result)
     layers = heaviest(solved(schedule), lambda cost: cost.energy_pj)

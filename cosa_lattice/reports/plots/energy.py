@@ -8,7 +8,7 @@ from cosa_lattice.reports.figures import EnergyUnit
 from cosa_lattice.reports.plots import canvas
 from cosa_lattice.reports.plots.layers import NO_MAPPING, Solved, as_schedule, heaviest, part_shown, solved
 from cosa_lattice.reports.plots.scatter import numbered, unit_name
-from cosa_lattice.scheduling.results import LayerResult, Schedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _Series = list[tuple[str, list[float]]]
 
 
-def plot_energy(result: Schedule | LayerResult, ax: Axes | None = None) -> Axes:
+def plot_energy(result: Schedule | LayerSchedule, ax: Axes | None = None) -> Axes:
     """A bar for each layer, over all its occurrences, split by level. For one layer, by level and tensor."""
     schedule = as_schedule(result)
     layers = heaviest(solved(schedule), lambda cost: cost.energy_pj)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
 
 from cosa_lattice.reports.plots.canvas import LONGEST_NAME, literal, shortened
 from cosa_lattice.scheduling.cost.model import Cost
-from cosa_lattice.scheduling.results import LayerResult, Schedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 NO_MAPPING = "No layer has a mapping."
 
@@ -18,7 +17,7 @@ _MOST_ROWS = 48
 
 @dataclass(frozen=True)
 class Solved:
-    result: LayerResult
+    result: LayerSchedule
     cost: Cost
     name: str
 
@@ -32,8 +31,8 @@ class Solved:
         return literal(self.name) + times
 
 
-def as_schedule(result: Any) -> Schedule:
-    """A schedule as it is, or one of its layers, which knows its accelerator, as a schedule of its own."""
+def as_schedule(result: Schedule | LayerSchedule) -> Schedule:
+    """A schedule as it is, or one of its layers as a schedule of its own."""
     return (
         result if isinstance(result, Schedule) else Schedule(result.accelerator, result.objective, (result,))
     )

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from cosa_lattice.errors import InputError
 from cosa_lattice.reports.plots import canvas
 from cosa_lattice.reports.plots.scatter import cost_axes
-from cosa_lattice.scheduling.results import LayerResult, Schedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def plot_pareto(result: LayerResult | Schedule, ax: Axes | None = None) -> Axes:
+def plot_pareto(result: LayerSchedule | Schedule, ax: Axes | None = None) -> Axes:
     """The front of a layer scheduled with `pareto=True`, above each point's proved bound on energy."""
     if isinstance(result, Schedule):
         if len(result.layers) != 1:

@@ -10,7 +10,7 @@ from cosa_lattice.reports.plots.labels import label_apart
 from cosa_lattice.reports.plots.layers import NO_MAPPING, Solved, as_schedule, solved
 from cosa_lattice.reports.plots.scatter import Spot, numbered
 from cosa_lattice.scheduling.data.accelerator import Level, element_bits
-from cosa_lattice.scheduling.results import LayerResult, Schedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -20,7 +20,7 @@ _MOST_LABELS = 24
 _TRAFFIC = {"read": "read from", "write": "written to", "shared": "read from or written to"}
 
 
-def plot_roofline(result: Schedule | LayerResult, ax: Axes | None = None) -> Axes:
+def plot_roofline(result: Schedule | LayerSchedule, ax: Axes | None = None) -> Axes:
     """MACs a cycle against MACs for each word of traffic. A marker's shape says what limits its layer."""
     schedule = as_schedule(result)
     layers = sorted(solved(schedule), key=lambda each: -each.count * each.cost.cycles)

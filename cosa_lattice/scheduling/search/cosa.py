@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from cosa_lattice import milp
 from cosa_lattice.budget import Budget
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.formulations.cosa import Cosa
 from cosa_lattice.scheduling.mapspace.space import Space
-from cosa_lattice.scheduling.results import LayerResult
+from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
@@ -28,26 +30,25 @@ _EXACT = 1e-6
 
 def solve_proxy(
     model: Cosa, space: Space, gap: float, budget: Budget, *, amended: bool = False
-) -> LayerResult:
+) -> LayerSchedule:
     """`space` is the one that the model was built from. `amended` says that a user has added rows."""
     workload = space.workload
+    result = partial(LayerSchedule, accelerator=space.accelerator, objective="cosa")
     outcome = milp.solve(model.builder.problem, budget, gap=gap, options=_OPTIONS)
     if outcome.status == "infeasible":
-        return LayerResult(workload, "infeasible", reason=_why_infeasible(model, space, budget, amended))
+        return result(workload, "infeasible", reason=_why_infeasible(model, space, budget, amended))
     mapping = model.draft(outcome.values).mapping(model.space) if outcome.found else None
     if not (mapping and allowed(model.space, mapping)):
         first = None if amended else first_mapping(model.space, Goal("latency"), Budget(0.05), sweeps=1)
         if first is None:
-            return LayerResult(
-                workload, "time_limit", bound=outcome.bound, reason="No mapping was found in time."
-            )
+            return result(workload, "time_limit", bound=outcome.bound, reason="No mapping was found in time.")
         mapping = first.mapping
     value, bound = model.value(mapping), outcome.bound
     if bound is not None and value - bound <= _EXACT:
         bound = value
     proved = bound is not None and value - bound <= gap * abs(value)
     cost = cost_of(space.accelerator, workload, mapping)
-    return LayerResult(workload, "optimal" if proved else "feasible", mapping, cost, value, bound)
+    return result(workload, "optimal" if proved else "feasible", mapping, cost, value, bound)
 
 
 def _why_infeasible(model: Cosa, space: Space, budget: Budget, amended: bool) -> str:

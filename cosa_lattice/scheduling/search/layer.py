@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from cosa_lattice.budget import Budget
 from cosa_lattice.scheduling.cost.roofline import Figures
@@ -12,7 +13,7 @@ from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Space
-from cosa_lattice.scheduling.results import LayerResult
+from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
@@ -42,9 +43,10 @@ class Optimiser:
         self._budget = Budget(options.time_limit)
         open_ended = options.time_limit is None and options.target_gap > 0
         self._most_nodes = _NODES_WITHOUT_LIMIT if open_ended else math.inf
+        self._schedule = partial(LayerSchedule, accelerator=space.accelerator, objective=options.objective)
         self._known: list[Candidate] = []
 
-    def result(self) -> LayerResult:
+    def result(self) -> LayerSchedule:
         goal = goal_of(self._options)
         budget = self._budget.part(0.3 if self._options.pareto else 1)
         if self._amend is None:
@@ -93,7 +95,7 @@ class Optimiser:
             )
         return proof
 
-    def _result(self, goal: Goal, proof: Proof) -> LayerResult:
+    def _result(self, goal: Goal, proof: Proof) -> LayerSchedule:
         assert proof.best
         workload, best = self._space.workload, proof.best
         value = goal.value(best.cost)
@@ -101,23 +103,25 @@ class Optimiser:
         proved = proof.closed or value <= bound * (1 + self._options.target_gap)
         status: Status = "optimal" if proved else "feasible"
         padded = best.workload if best.workload.sizes != workload.sizes else None
-        return LayerResult(workload, status, best.mapping, best.cost, value, bound, padded=padded)
+        return self._schedule(
+            workload, status, best.mapping, best.cost, value, bound, padded=padded, objective=goal.objective
+        )
 
-    def _failure(self, goal: Goal, proof: Proof) -> LayerResult:
+    def _failure(self, goal: Goal, proof: Proof) -> LayerSchedule:
         workload = self._space.workload
         if not proof.closed:
             reason = f"No mapping was found{f': {proof.obstacle}' if proof.obstacle else ' in time'}."
-            return LayerResult(workload, "time_limit", bound=proof.bound, reason=reason)
+            return self._schedule(workload, "time_limit", bound=proof.bound, reason=reason)
         if (goal.limits == Figures() and not self._amend) or proved_infeasible(self._space, self._budget):
-            return LayerResult(workload, "infeasible", reason=explain(self._space, self._budget))
+            return self._schedule(workload, "infeasible", reason=explain(self._space, self._budget))
         limits = [(goal.limits.cycles, "cycles"), (goal.limits.energy_pj, "pJ")]
         broken = [f"the budget of {limit:,} {unit}" for limit, unit in limits if limit < math.inf]
         broken += ["the constraints added to the model"] if self._amend else []
-        return LayerResult(workload, "infeasible", reason=f"No mapping meets {' and '.join(broken)}.")
+        return self._schedule(workload, "infeasible", reason=f"No mapping meets {' and '.join(broken)}.")
 
-    def _front(self, limits: Figures) -> tuple[tuple[LayerResult, ...], tuple[str, ...]]:
+    def _front(self, limits: Figures) -> tuple[tuple[LayerSchedule, ...], tuple[str, ...]]:
         """The least energy, then the least energy of anything faster, and so on until nothing is faster."""
-        front: list[LayerResult] = []
+        front: list[LayerSchedule] = []
         while True:
             goal = Goal("energy", limits)
             proof = self._prove(goal, self._budget.part(0.5))

@@ -1,0 +1,1 @@
+"""For each kind of result, its report, its JSON and its files."""

@@ -1,0 +1,58 @@
+"""The views of a schedule and of one of its layers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from cosa_lattice.formats.results.document import Document
+from cosa_lattice.formats.results.schedule import layer_document, schedule_document, timeloop_files
+from cosa_lattice.reports.blocks import Block
+from cosa_lattice.reports.figures import counted, energy, percent
+from cosa_lattice.reports.layer import layer_report
+from cosa_lattice.reports.network import schedule_report
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
+from cosa_lattice.views.base import BaseView
+
+
+class LayerView(BaseView[LayerSchedule]):
+    """How a `LayerSchedule` is shown."""
+
+    def summary(self) -> str:
+        """The layer's name, status, cost and gap."""
+        layer = self.result
+        cost = f", {layer.cost.cycles:,} cycles, {energy(layer.cost.energy_pj)}" if layer.cost else ""
+        gap = "" if layer.gap is None else f", gap {percent(layer.gap, 2)}"
+        return f"LayerSchedule {layer.name!r}: {layer.status}{cost}{gap}"
+
+    def blocks(self) -> Iterable[Block]:
+        """The report of `cosa-lattice schedule` on this layer alone."""
+        return layer_report(self.result)
+
+    def document(self) -> Document:
+        """The layer's entry in the JSON of `cosa-lattice schedule`."""
+        return layer_document(self.result)
+
+
+class ScheduleView(BaseView[Schedule]):
+    """How a `Schedule` is shown and stored."""
+
+    def summary(self) -> str:
+        """The number of shapes, the accelerator and the totals."""
+        schedule = self.result
+        solved = sum(layer.cost is not None for layer in schedule.layers)
+        shapes = counted(len(schedule.layers), "shape")
+        shapes = shapes if schedule.complete else f"{solved} of {shapes}"
+        totals = f"{schedule.cycles:,} cycles, {energy(schedule.energy_pj)}"
+        return f"Schedule of {shapes} on {schedule.accelerator.name!r}: {totals}"
+
+    def blocks(self) -> Iterable[Block]:
+        """The report of `cosa-lattice schedule`."""
+        return schedule_report(self.result)
+
+    def document(self) -> Document:
+        """The JSON of `cosa-lattice schedule`."""
+        return schedule_document(self.result)
+
+    def files(self) -> Iterable[tuple[str, str | None]]:
+        """schedule.json, and two Timeloop files for each shape."""
+        return [("schedule.json", self.json()), *timeloop_files(self.result)]
