@@ -96,7 +96,9 @@ class AllocationModel:
             return assemble(self._order, self._answer(budget, gap), self._fifo, "milp", self._policy, budget)
 
     def _objective(self) -> tuple[int, dict[str, float]]:
-        return self.problem.sense, {x.name: weight for x, weight in self.problem.objective.items() if weight}
+        return self.problem.sense, {
+            x.name: weight for x, weight in (self.problem.objective or pulp.lpSum([])).items() if weight
+        }
 
     def _release_goals(self) -> None:
         for reached in self._reached:
@@ -105,7 +107,7 @@ class AllocationModel:
     def _answer(self, budget: Budget, gap: float) -> Answer:
         if self._objective() != self._own_objective or not self._decisive:
             return self._decoded(milp.solve(self.problem, budget, gap=gap))
-        objective = self.problem.objective
+        objective = self.problem.objective or pulp.lpSum([])
         try:
             return self._in_strict_order(budget, gap)
         finally:
@@ -128,7 +130,9 @@ class AllocationModel:
             if outcome.objective is not None:
                 best, reached.lowBound = outcome, max(0, outcome.objective - 1e-4)
                 start = {
-                    x.name: round(x.varValue) for x in self.problem.variables() if x.cat == pulp.LpInteger
+                    x.name: round(x.varValue or 0)
+                    for x in self.problem.variables()
+                    if x.cat == pulp.LpInteger
                 }
             elif best is None:
                 return self._decoded(outcome)

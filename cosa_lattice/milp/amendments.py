@@ -21,7 +21,7 @@ class Baseline:
 
     def _current_objective(self) -> tuple[int, dict[str, float]]:
         return self._problem.sense, {
-            variable.name: weight for variable, weight in self._problem.objective.items()
+            variable.name: weight for variable, weight in (self._problem.objective or pulp.lpSum([])).items()
         }
 
     @property
@@ -40,7 +40,7 @@ class Baseline:
             if variable.name not in variables:
                 variables[variable.name] = twin.add_variable(variable.name, *bounds, variable.cat)
             elif bounds != self._bounds.get(variable.name):
-                variables[variable.name].bounds(*bounds)
+                variables[variable.name].lowBound, variables[variable.name].upBound = bounds
         for place, row in enumerate(self._problem.constraints()[self._rows :]):
             left = (
                 pulp.lpSum([weight * variables[variable.name] for variable, weight in row.items()])

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 import pulp
 import sympy
+
+from cosa_lattice.milp.editable import EditableModel
+from cosa_lattice.milp.formulas import Formulas
 
 _MOST_TERMS = 8
 _RELATIONS = {pulp.LpConstraintLE: sympy.Le, pulp.LpConstraintGE: sympy.Ge, pulp.LpConstraintEQ: sympy.Eq}
@@ -34,11 +37,29 @@ class Equations:
         return "\n".join([f"{self.sense} {self.objective}", *rows])
 
 
-def equations(problem: pulp.LpProblem, prefix: str = "", most: int = 2) -> Equations:
-    """At most `most` rows of each family whose name starts with `prefix`. Long sums are cut short.
+@overload
+def equations(problem: pulp.LpProblem, prefix: str = "", most: int = 2) -> Equations: ...
 
-    A row belongs to the family that its name begins with, up to the first dot or numbered part.
+
+@overload
+def equations(problem: EditableModel[Any], prefix: str = "", most: int = 2) -> Formulas: ...
+
+
+def equations(
+    problem: pulp.LpProblem | EditableModel[Any], prefix: str = "", most: int = 2
+) -> Equations | Formulas:
+    """A model's mathematics, to print or to show in a notebook.
+
+    Args:
+        problem: A model from `formulate_schedule` or `formulate_allocation`, which is shown as its paper
+            would show it: one indexed line for each family of rows. Or a `pulp.LpProblem`, such as
+            `model.problem`, which is shown row by row with its numbers, typeset by sympy.
+        prefix: Shows only the families whose names start with this. A row belongs to the family that its
+            name begins with, up to the first dot or numbered part.
+        most: How many rows of each family of a `pulp.LpProblem` are shown. Long sums are cut short.
     """
+    if isinstance(problem, EditableModel):
+        return problem.equations(prefix)
     rows = defaultdict(list)
     for row in problem.constraints():
         if (row.name or "").startswith(prefix):

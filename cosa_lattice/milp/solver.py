@@ -126,5 +126,5 @@ def _read_outcome(loaded: Loaded) -> Outcome:
         variable.varValue = values[variable.name] = value
     duals = {}
     if solution.dual_valid and not loaded.has_integers:
-        duals = {row.name: dual for row, dual in zip(loaded.constraints, solution.row_dual, strict=True)}
+        duals = {str(row.name): dual for row, dual in zip(loaded.constraints, solution.row_dual, strict=True)}
     return Outcome("optimal" if proved else "feasible", info.objective_function_value, bound, values, duals)

@@ -17,7 +17,6 @@ from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import LoopKind
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.workload import Workload
-from cosa_lattice.scheduling.formulations.common.builder import Linear, total
 from cosa_lattice.scheduling.formulations.cosa import Cosa
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.effort import AbandonedError, Effort
@@ -82,12 +81,12 @@ class ScheduleModel:
     def variables(self) -> dict[str, pulp.LpVariable]:
         return {variable.name: variable for variable in self.problem.variables()}
 
-    def log_factor(self, level: str, dimension: str, kind: LoopKind = "temporal") -> Linear:
+    def log_factor(self, level: str, dimension: str, kind: LoopKind = "temporal") -> pulp.LpAffineExpression:
         """The natural logarithm of one loop's size, as a linear expression."""
         _require_among(dimension, list(self._space.sizes))
         _require_among(kind, list(KINDS))
         index = self._index(level)
-        return total(
+        return pulp.lpSum(
             [
                 self._model.tiling.log_loop(dimension, index, kind)
                 if dimension in self._space.dimensions
@@ -95,10 +94,10 @@ class ScheduleModel:
             ]
         )
 
-    def keeps(self, level: str, tensor: str) -> Linear:
+    def keeps(self, level: str, tensor: str) -> pulp.LpAffineExpression:
         """1 if the level keeps the tensor and 0 if it is bypassed, as a linear expression."""
         _require_among(tensor, [each.name for each in self._space.workload.tensors])
-        return total([self._model.tiling.keep[tensor, self._index(level)]])
+        return pulp.lpSum([self._model.tiling.keep[tensor, self._index(level)]])
 
     def _index(self, level: str) -> int:
         _require_among(level, self._model.tiling.names)

@@ -127,7 +127,7 @@ class PoolProgram(Program):
 
     def _within(self, family: str, terms: Sequence[tuple[pulp.LpVariable, int]], total: int) -> None:
         """A knapsack row, scaled to the solver's precision. Dropping a tiny term only relaxes it."""
-        if sum(x.upBound * amount for x, amount in terms) > total:
+        if sum((x.upBound or 0) * amount for x, amount in terms) > total:
             scale = max(1, max(amount for _, amount in terms) / 1000)
             self._at_most(
                 family, [(x, amount / scale) for x, amount in terms if amount / scale > 1e-6], total / scale

@@ -1,0 +1,157 @@
+"""What a user has changed in a PuLP problem since it was built."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import pulp
+
+from cosa_lattice.errors import InputError
+from cosa_lattice.milp.transfer import NEGLIGIBLE
+
+
+class Range(NamedTuple):
+    """The values from `low` to `high`, either of which may be infinite."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, low: float | None, high: float | None) -> Range:
+        """From PuLP's bounds, of which an open one is `None` in version 3 and infinite in 4."""
+        return cls(-math.inf if low is None else low, math.inf if high is None else high)
+
+
+class RowData(NamedTuple):
+    """A row as plain data: its weighted sum of variables lies within `limits`."""
+
+    weights: Mapping[str, float]
+    limits: Range
+
+
+class VariableData(NamedTuple):
+    """A variable as plain data."""
+
+    bounds: Range
+    integer: bool
+
+
+class ObjectiveData(NamedTuple):
+    """An objective as plain data. `sense` is 1 to minimise and -1 to maximise."""
+
+    weights: Mapping[str, float]
+    constant: float
+    sense: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A problem at one moment, as plain data by name."""
+
+    rows: Mapping[str, RowData]
+    variables: Mapping[str, VariableData]
+    objective: ObjectiveData
+
+    @classmethod
+    def of(cls, problem: pulp.LpProblem) -> Snapshot:
+        """The problem as it stands. A row with no variable that always holds counts as removed."""
+        variables = problem.variables()
+        for name, uses in Counter(variable.name for variable in variables).most_common(1):
+            if uses > 1:
+                raise InputError(f"two variables of the model are named {name}; give yours another name")
+        rows = {}
+        for place, row in enumerate(problem.constraints()):
+            data = RowData(_weights(row), Range.of(row.getLb(), row.getUb()))
+            if data.weights or not data.limits.low <= 0 <= data.limits.high:
+                rows[row.name or f"_C{place + 1}"] = data
+        objective = pulp.lpSum([] if problem.objective is None else [problem.objective])
+        return cls(
+            rows,
+            {
+                each.name: VariableData(Range.of(each.lowBound, each.upBound), each.cat != pulp.LpContinuous)
+                for each in variables
+            },
+            ObjectiveData(_weights(objective), objective.constant, problem.sense),
+        )
+
+
+def _weights(linear: pulp.LpConstraint | pulp.LpAffineExpression) -> dict[str, float]:
+    return {variable.name: weight for variable, weight in linear.items() if abs(weight) > NEGLIGIBLE}
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The differences between a problem as it was `built` and as it is `now`. False if there are none."""
+
+    built: Snapshot
+    now: Snapshot
+
+    def __bool__(self) -> bool:
+        return bool(self.objective_changed or self.rows or self.edited_variables)
+
+    @property
+    def objective_changed(self) -> bool:
+        """Whether the objective or its sense is another."""
+        return self.built.objective != self.now.objective
+
+    @cached_property
+    def added_rows(self) -> list[str]:
+        """The names of the new rows."""
+        return [name for name in self.now.rows if name not in self.built.rows]
+
+    @cached_property
+    def edited_rows(self) -> list[str]:
+        """The names of the rows with another right-hand side, sense or coefficient."""
+        return [name for name, row in self.now.rows.items() if self.built.rows.get(name, row) != row]
+
+    @cached_property
+    def removed_rows(self) -> list[str]:
+        """The names of the rows that are gone."""
+        return [name for name in self.built.rows if name not in self.now.rows]
+
+    @property
+    def rows(self) -> list[str]:
+        """The names of the added, edited and removed rows."""
+        return [*self.added_rows, *self.edited_rows, *self.removed_rows]
+
+    @cached_property
+    def added_variables(self) -> list[str]:
+        """The names of the new variables."""
+        return [name for name in self.now.variables if name not in self.built.variables]
+
+    @cached_property
+    def edited_variables(self) -> list[str]:
+        """The names of the variables with other bounds, or that became or ceased to be integers."""
+        variables = self.now.variables.items()
+        return [name for name, data in variables if self.built.variables.get(name, data) != data]
+
+    def loosens_row(self, name: str) -> bool:
+        """Whether a row that was built may now admit what it did not, as far as variables' bounds tell."""
+        before, after = self.built.rows[name], self.now.rows.get(name)
+        if after is None:
+            return True
+        # The old sum is the new one plus a difference, whose range follows from the bounds.
+        low, high = after.limits
+        for variable in before.weights.keys() | after.weights.keys():
+            if difference := before.weights.get(variable, 0) - after.weights.get(variable, 0):
+                data = self.now.variables.get(variable) or self.built.variables[variable]
+                least, most = sorted(difference * bound for bound in data.bounds)
+                low, high = low + least, high + most
+        return low < before.limits.low or high > before.limits.high
+
+    def loosens_variable(self, name: str) -> bool:
+        """Whether a variable that was built may now take a value that it could not."""
+        before, after = self.built.variables[name], self.now.variables[name]
+        wider = after.bounds.low < before.bounds.low or after.bounds.high > before.bounds.high
+        return wider or (before.integer and not after.integer)
+
+    @property
+    def loosened(self) -> list[str]:
+        """The names of the rows and variables that may now admit more than they were built to."""
+        rows = filter(self.loosens_row, [*self.edited_rows, *self.removed_rows])
+        return [*rows, *filter(self.loosens_variable, self.edited_variables)]

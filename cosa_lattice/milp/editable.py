@@ -1,0 +1,84 @@
+"""The base class of the models that users read, change and solve."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Generic, TypeVar
+
+import pulp
+
+from cosa_lattice.errors import InputError
+from cosa_lattice.milp.changes import Changes, Snapshot
+from cosa_lattice.milp.formulas import Formulas, formulas
+from cosa_lattice.milp.formulation import Family, Formulation, Values, family_of, weighted_sum
+
+_Formulation = TypeVar("_Formulation", bound=Formulation)
+
+
+class EditableModel(Generic[_Formulation]):
+    """A formulation in a user's hands, which knows what has been changed in it."""
+
+    def __init__(self, formulation: _Formulation) -> None:
+        self._formulation = formulation
+        self._built = Snapshot.of(formulation.problem)
+
+    @property
+    def problem(self) -> pulp.LpProblem:
+        """The PuLP problem that `solve` solves. Change it in place."""
+        return self._formulation.problem
+
+    @problem.setter
+    def problem(self, problem: pulp.LpProblem) -> None:
+        # `model.problem += row` assigns the same problem again.
+        if problem is not self._formulation.problem:
+            raise InputError("a model's `problem` cannot be replaced by another; change it in place")
+
+    @property
+    def variables(self) -> dict[str, pulp.LpVariable]:
+        """Every variable, by name. After `solve` they hold the solution."""
+        return {variable.name: variable for variable in self.problem.variables()}
+
+    @property
+    def rows(self) -> dict[str, pulp.LpConstraint]:
+        """Every row that has a name, by that name. Editing one edits `problem`."""
+        return {row.name: row for row in self.problem.constraints() if row.name and row.name[0] != "_"}
+
+    @property
+    def families(self) -> Mapping[str, Family]:
+        """The function that made each family of rows. `help` on one gives its formula and source."""
+        return {**self._formulation.CONSTRAINTS, **self._formulation.CUTS}
+
+    def equations(self, prefix: str = "") -> Formulas:
+        """The model as a paper would state it, with your changes. `prefix` picks families by name."""
+        return formulas(self._formulation, self._changes(), prefix)
+
+    def remove(self, name: str) -> None:
+        """Removes the row of this name, or all the rows of the family of this name."""
+        rows = {each: row for each, row in self.rows.items() if name in (each, family_of(each))}
+        if not rows:
+            raise InputError(f"the model has no row or family named {name}; `rows` lists them")
+        for each, row in rows.items():
+            if hasattr(self.problem.constraints, "__delitem__"):
+                with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                    del self.problem.constraints[each]
+            else:
+                # PuLP 4 cannot delete a row, so it is left empty and without a name.
+                row.subInPlace(weighted_sum(row.items()))
+                row.changeRHS(0)
+                row.name = None
+
+    def _changes(self) -> Changes:
+        """What has been changed, once it is known to be of a kind that HiGHS takes."""
+        problem = self.problem
+        if problem.has_sos() if hasattr(problem, "has_sos") else problem.sos1 or problem.sos2:
+            raise InputError("HiGHS takes no special ordered sets (SOS); state the model's with binaries")
+        return Changes(self._built, Snapshot.of(problem))
+
+    def _hold(self, values: Values) -> None:
+        """Leaves a solution in the variables. Those that it lacks hold `None`."""
+        for variable in self.problem.variables():
+            value = values.get(variable.name)
+            if value is not None and variable.cat != pulp.LpContinuous:
+                value = float(round(value))
+            variable.varValue = value

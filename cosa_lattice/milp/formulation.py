@@ -1,0 +1,123 @@
+"""A formulation: a PuLP problem whose rows come in named families, each made by one function."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, ClassVar, TypeAlias
+
+import pulp
+
+Linear: TypeAlias = "float | pulp.LpVariable | pulp.LpAffineExpression"
+"""A number, a variable or a linear expression."""
+Binary: TypeAlias = "int | pulp.LpVariable"
+"""A binary variable, or the 0 or 1 that stands in for it where there is no choice."""
+Index: TypeAlias = tuple[object, ...]
+Row: TypeAlias = "tuple[Index, pulp.LpConstraint | bool]"
+"""A constraint, after the indices that name it. Comparing two numbers gives a `bool`."""
+Rows: TypeAlias = Iterator[Row]
+Family: TypeAlias = Callable[[Any], Iterable[Row]]
+"""A function that yields a model's rows of one kind. The indented block of its docstring is its formula."""
+Values: TypeAlias = Mapping[str, float]
+"""A solution: each variable's value, by name."""
+
+
+class NamedProblem:
+    """A PuLP problem whose variables and rows are named `family.index.index`: `keep.Buffer.Inputs`."""
+
+    def __init__(self, problem: pulp.LpProblem) -> None:
+        self.problem = problem
+        self._labels: dict[str, str] = {}
+        self._uses: Counter[str] = Counter()
+
+    def continuous(
+        self, family: str, *index: object, low: float | None = 0, high: float | None = None
+    ) -> pulp.LpVariable:
+        """A new continuous variable, by default 0 or more."""
+        return self.problem.add_variable(self._name(family, index), low, high)
+
+    def integer(self, family: str, *index: object, high: float) -> pulp.LpVariable:
+        """A new integer variable from 0 to `high`."""
+        return self.problem.add_variable(self._name(family, index), 0, high, pulp.LpInteger)
+
+    def binary(self, family: str, *index: object) -> pulp.LpVariable:
+        """A new binary variable."""
+        return self.integer(family, *index, high=1)
+
+    def choice(self, count: int, family: str, *index: object) -> list[Binary]:
+        """A binary for each of `count` options. A lone option needs none."""
+        return [1] if count == 1 else [self.binary(family, *index, place) for place in range(count)]
+
+    def add_rows(self, family: str, rows: Iterable[Row]) -> None:
+        """Adds rows under the name of their family."""
+        for index, row in rows:
+            if row is False:
+                # Solvers and files treat a row with no variable each in their own way.
+                row = self.binary("contradiction", *index) >= 2
+            if row is not True:
+                self.problem.addConstraint(row, self._name(family, index))
+
+    def copy(self) -> NamedProblem:
+        """The problem as it now stands. Rows and variables that are added to the copy stay there."""
+        other = NamedProblem(self.problem.copy())
+        other._labels, other._uses = dict(self._labels), Counter(self._uses)
+        return other
+
+    def label(self, text: str) -> str:
+        """How an index is spelt in a name. A user's text that an LP file could misread gets a number."""
+        if text not in self._labels:
+            plain = re.fullmatch("[A-Za-z0-9]{1,24}", text)
+            self._labels[text] = text if plain else f"name_{len(self._labels)}"
+        return self._labels[text]
+
+    def _name(self, family: str, index: Index) -> str:
+        name = ".".join([family, *(self.label(str(part)) for part in index)])
+        self._uses[name] += 1
+        return name if self._uses[name] == 1 else f"{name}._{self._uses[name]}"
+
+
+class Formulation(NamedProblem):
+    """A model that makes its variables and then calls `add_families`."""
+
+    CONSTRAINTS: ClassVar[Mapping[str, Family]]
+    """The families that define the model, by the name that their rows begin with."""
+    CUTS: ClassVar[Mapping[str, Family]] = {}
+    """The families that only strengthen the model: without them its optimum is the same."""
+    SYMBOLS: ClassVar[Mapping[str, str]] = {}
+    """What each symbol of the formulas stands for."""
+
+    objective_formula = ""
+    """The objective, in the notation of the families' formulas."""
+
+    def add_families(self) -> None:
+        """Adds the rows of every family."""
+        for name, family in {**self.CONSTRAINTS, **self.CUTS}.items():
+            self.add_rows(name, family(self))
+
+
+def family_of(name: str) -> str:
+    """The family that a row or variable belongs to: its name up to the first dot."""
+    return name.partition(".")[0]
+
+
+def is_one(value: Linear) -> bool:
+    """Whether `value` is the constant 1. `==` would make a constraint of a variable."""
+    return isinstance(value, int) and value == 1
+
+
+def value_of(linear: Linear, values: Values) -> float:
+    """The value of a number, a variable or an expression in a solution. A variable that it lacks is 0."""
+    if isinstance(linear, int | float):
+        return linear
+    if isinstance(linear, pulp.LpVariable):
+        return values.get(linear.name, 0)
+    return linear.constant + sum(weight * values.get(each.name, 0) for each, weight in linear.items())
+
+
+def weighted_sum(terms: Iterable[tuple[pulp.LpVariable, float]]) -> pulp.LpAffineExpression:
+    """The sum of variables times weights. On long rows it is ten times as fast as `lpSum`."""
+    total = pulp.lpSum([])
+    for variable, weight in terms:
+        total.addterm(variable, float(weight))
+    return total
