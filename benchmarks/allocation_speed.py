@@ -20,7 +20,7 @@ from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.lexicographic import solve_listed
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.allocation.study import random_batch
-from cosa_lattice.budget import Budget
+from cosa_lattice.stopping import Deadline
 
 
 def milliseconds(call, *arguments):
@@ -42,7 +42,9 @@ def one_batch():
             cluster, requests = random_batch(generator, 120, seed, load)
             scope = Scope(Order(Batch(cluster, requests)))
             best = Incumbent(scope, "count", fifo(scope.batch), 0.0, ties=False)
-            proofs.append(milliseconds(solve_listed, best, full_menu(scope, False, Budget()), Budget())[1])
+            proofs.append(
+                milliseconds(solve_listed, best, full_menu(scope, False, Deadline()), Deadline())[1]
+            )
             plan, spent = milliseconds(allocate, cluster, requests)
             calls.append(spent)
             proved += plan.status == best.answer().status == "optimal"

@@ -18,8 +18,8 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, Any, ParamSpec, TypeVar, cast
 
-from cosa_lattice.budget import interrupts_deferred, stop_requested
 from cosa_lattice.errors import InputError
+from cosa_lattice.stopping import interrupts_deferred, stop_requested
 
 _Arguments = ParamSpec("_Arguments")
 _Task = TypeVar("_Task")

@@ -6,9 +6,9 @@ import pulp
 import pytest
 
 from cosa_lattice import milp
-from cosa_lattice.budget import Budget
 from cosa_lattice.milp import tree
 from cosa_lattice.milp.equations import equations
+from cosa_lattice.stopping import Deadline
 
 
 def knapsack(seed, items=10):
@@ -52,8 +52,8 @@ def test_both_searches_reach_the_enumerated_optimum(seed):
         pytest.approx(best),
         pytest.approx(best),
     )
-    assert tree.search(problem, Referee(problem), Budget()) == best - 0.5
-    assert all(tree.search(problem, Referee(problem), Budget(), nodes) <= best for nodes in range(0, 30, 3))
+    assert tree.search(problem, Referee(problem), Deadline()) == best - 0.5
+    assert all(tree.search(problem, Referee(problem), Deadline(), nodes) <= best for nodes in range(0, 30, 3))
 
 
 def test_a_maximised_bound_keeps_its_sign():
@@ -66,7 +66,7 @@ def test_a_maximised_bound_keeps_its_sign():
 
 def test_a_limit_is_never_called_optimal():
     problem, best = knapsack(1)
-    assert milp.solve(problem, Budget(0)).status == "time_limit"
+    assert milp.solve(problem, Deadline(0)).status == "time_limit"
     start = {variable.name: 0 for variable in problem.variables()}
     outcome = milp.solve(problem, start=start, options={"mip_max_nodes": 0, "presolve": "off"})
     assert outcome.status == "feasible"
@@ -78,7 +78,7 @@ def test_infeasible():
     problem, _ = knapsack(2)
     problem.addConstraint(pulp.lpSum(problem.variables()) >= 11)
     assert milp.solve(problem).status == "infeasible"
-    assert tree.search(problem, Referee(problem), Budget()) == math.inf
+    assert tree.search(problem, Referee(problem), Deadline()) == math.inf
 
 
 def test_a_misspelt_option_and_a_repeated_name_are_refused():

@@ -8,10 +8,17 @@ from itertools import combinations, permutations, product
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
-from cosa_lattice.scheduling.data.constraints import Factor, Keep, MinUtilisation, Order, Share, Split
+from cosa_lattice.scheduling.data.constraints import (
+    CapacityShare,
+    Factor,
+    Keep,
+    LoopOrder,
+    MinUtilisation,
+    Split,
+)
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
 from cosa_lattice.scheduling.data.workload import Tensor, Workload
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 
 def tensor(name, *axes):
@@ -78,10 +85,10 @@ def random_constraint(rng, levels, layer):
         [
             Factor(level, kind, dimension, rng.choice([1, 1, 2, None])),
             Factor(level, kind, dimension, 2, rng.choice(["<=", ">="])),
-            Order(level, some),
-            Order(level, some),
+            LoopOrder(level, some),
+            LoopOrder(level, some),
             Split(level, some, rng.choice([None, 0, 1, 2, 3])),
-            Share(inner, rng.choice(layer.tensors).name, 0.5),
+            CapacityShare(inner, rng.choice(layer.tensors).name, 0.5),
             MinUtilisation(rng.choice([0.3, 0.6, 1.0])),
         ]
     )
@@ -138,7 +145,7 @@ def _keep_sets(accelerator, layer):
 
 def every_mapping(accelerator, layer):
     """Every factorisation, loop order, mesh layout and bypass that is legal and obeys the constraints."""
-    space, keep_sets = Space(accelerator, layer), _keep_sets(accelerator, layer)
+    space, keep_sets = Mapspace(accelerator, layer), _keep_sets(accelerator, layer)
     for factors in product(*(_splits(size, _limits(accelerator)) for size in layer.sizes.values())):
         slots = [
             tuple(Loop(name, size) for name, size in zip(layer.sizes, sizes, strict=True) if size > 1)

@@ -3,7 +3,7 @@
 import os
 import time
 
-from cosa_lattice.budget import stop_requested
+from cosa_lattice.stopping import stop_requested
 
 
 def exit_if(asked):

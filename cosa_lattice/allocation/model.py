@@ -22,14 +22,13 @@ from cosa_lattice.allocation.formulations.configuration_model import Configurati
 from cosa_lattice.allocation.formulations.enumeration import full_menu
 from cosa_lattice.allocation.formulations.objectives import goals_of, served_by_class, standing_floors
 from cosa_lattice.allocation.formulations.solution import deal
-from cosa_lattice.allocation.node.shape_search import SearchLimit
 from cosa_lattice.allocation.options import check_choice, check_limits
 from cosa_lattice.allocation.plan.build import assemble
 from cosa_lattice.allocation.results import Plan, Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
-from cosa_lattice.budget import Budget, interrupts_deferred
 from cosa_lattice.errors import InputError, InputWarning
+from cosa_lattice.stopping import Deadline, SearchLimit, interrupts_deferred
 
 MOST_HOLDINGS = 1_000_000
 MOST_PLACEMENTS = 200_000
@@ -79,7 +78,7 @@ class AllocationModel:
             self._goals[: max(0, self._decisive - 1)] if self._objective() == self._own_objective else []
         )
         if earlier:
-            solved = self._solved or self._answer(Budget(), 0.0).draft
+            solved = self._solved or self._answer(Deadline(), 0.0).draft
             served = served_by_class(self._order.batch, solved)
             for goal, reached in zip(earlier, self._reached, strict=False):
                 reached.lowBound = goal.value(served) / goal.divisor
@@ -92,8 +91,10 @@ class AllocationModel:
         """A checked plan. Under an objective of your own, `status` speaks of that and `bound` is None."""
         check_limits(time_limit, gap)
         with interrupts_deferred():
-            budget = Budget(time_limit)
-            return assemble(self._order, self._answer(budget, gap), self._fifo, "milp", self._policy, budget)
+            deadline = Deadline(time_limit)
+            return assemble(
+                self._order, self._answer(deadline, gap), self._fifo, "milp", self._policy, deadline
+            )
 
     def _objective(self) -> tuple[int, dict[str, float]]:
         return self.problem.sense, {
@@ -104,24 +105,24 @@ class AllocationModel:
         for reached in self._reached:
             reached.lowBound = 0
 
-    def _answer(self, budget: Budget, gap: float) -> Answer:
+    def _answer(self, deadline: Deadline, gap: float) -> Answer:
         if self._objective() != self._own_objective or not self._decisive:
-            return self._decoded(milp.solve(self.problem, budget, gap=gap))
+            return self._decoded(milp.solve(self.problem, deadline, gap=gap))
         objective = self.problem.objective or pulp.lpSum([])
         try:
-            return self._in_strict_order(budget, gap)
+            return self._in_strict_order(deadline, gap)
         finally:
             self.problem.setObjective(objective)
             self._release_goals()
 
-    def _in_strict_order(self, budget: Budget, gap: float) -> Answer:
+    def _in_strict_order(self, deadline: Deadline, gap: float) -> Answer:
         best: milp.Outcome | None = None
         start: dict[str, float] = {}
         proved, bound = True, Fraction(0)
         for index, (goal, reached) in enumerate(zip(self._goals, self._reached, strict=True)):
             self.problem.setObjective(self._program.total(goal))
             allowed = gap if index >= self._decisive - 1 else 0.0
-            outcome = milp.solve(self.problem, budget, gap=allowed, start=start)
+            outcome = milp.solve(self.problem, deadline, gap=allowed, start=start)
             if goal.first:
                 most = goal.value(self._program.scope.most)
                 known = proved and outcome.bound is not None
@@ -152,7 +153,7 @@ class AllocationModel:
 
 def _exact_program(scope: Scope) -> Program:
     try:
-        return ConfigurationProgram(full_menu(scope, False, Budget()))
+        return ConfigurationProgram(full_menu(scope, False, Deadline()))
     except SearchLimit:
         nodes = pools.single_nodes(scope)
     if (size := pools.holdings(scope, nodes)) > MOST_HOLDINGS:

@@ -14,7 +14,7 @@ from cosa_lattice.allocation.plan.build import assemble
 from cosa_lattice.allocation.results import Method, Plan, Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
-from cosa_lattice.budget import Budget, interrupts_deferred
+from cosa_lattice.stopping import Deadline, interrupts_deferred
 
 LEAST_SECONDS_FOR_ORDER = 1.0
 """So that a small batch has the same heights at any time limit."""
@@ -35,15 +35,15 @@ def allocate(
     check_choice("policy", policy, Policy)
     check_limits(time_limit, gap)
     with interrupts_deferred():
-        budget = Budget(time_limit)
+        deadline = Deadline(time_limit)
         batch = Batch(cluster, requests)
-        order = Order(batch, Budget(max(LEAST_SECONDS_FOR_ORDER, budget.remaining / 3)))
+        order = Order(batch, Deadline(max(LEAST_SECONDS_FOR_ORDER, deadline.remaining / 3)))
         fifo = greedy.fifo(batch)
         if method == "milp":
             from cosa_lattice.allocation.search.lexicographic import optimise
 
             # Checking and explaining the plan will take about as long as all that came before.
-            search = budget.part(at_most=max(budget.remaining - budget.elapsed, budget.remaining / 2))
+            search = deadline.part(at_most=max(deadline.remaining - deadline.elapsed, deadline.remaining / 2))
             answer = optimise(order, fifo, policy, search, gap)
         else:
             answer = Answer(fifo if method == "fifo" else greedy.ranked(batch, order))
@@ -51,4 +51,4 @@ def allocate(
             from cosa_lattice.allocation.model import AllocationModel
 
             AllocationModel(order, fifo, policy, answer.draft if method == "milp" else None).export(export)
-        return assemble(order, answer, fifo, method, policy, budget)
+        return assemble(order, answer, fifo, method, policy, deadline)

@@ -23,8 +23,8 @@ from cosa_lattice.allocation.plan.check import check
 from cosa_lattice.allocation.results import Generator, LoadPoint, Method, Study, StudyRow
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.lexicographic import optimise
-from cosa_lattice.budget import Budget, interrupts_deferred, stop_requested
 from cosa_lattice.errors import InputError
+from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
 from cosa_lattice.workers import run_each
 
 NODE = 8
@@ -111,7 +111,7 @@ def study(
         for cell, count in sizes.items()
         for first in range(0, count, BATCHES_IN_A_TASK)
     ]
-    tallies, clock = {cell: _Tally() for cell in sizes}, Budget()
+    tallies, clock = {cell: _Tally() for cell in sizes}, Deadline()
     with interrupts_deferred():
         for index, result in run_each(_run, tasks, jobs):
             tallies[tasks[index][0]].add(result.result())
@@ -156,7 +156,7 @@ def _one_batch(cluster: Cluster, requests: list[Request]) -> _Tally:
     ordered = clock()
     drafts["ranked"] = greedy.ranked(batch, order)
     second = clock()
-    drafts["milp"] = optimise(order, drafts["fifo"], "count", Budget(), ties=False).draft
+    drafts["milp"] = optimise(order, drafts["fifo"], "count", Deadline(), ties=False).draft
     spent = [first - start, counted - start + second - first, ordered - start + clock() - second]
     tally = _Tally(1, len(requests), nanoseconds=Counter(dict(zip(METHODS, spent, strict=True))))
     for method, draft in drafts.items():

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cosa_lattice.api.inputs import load, model_file
-from cosa_lattice.budget import interrupts_deferred, stop_requested
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.output import unique_names
 from cosa_lattice.formats.loading.inputs import Inputs
@@ -21,6 +20,7 @@ from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
 from cosa_lattice.scheduling.network import evaluate_shape, schedule_network
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
+from cosa_lattice.stopping import interrupts_deferred, stop_requested
 
 if TYPE_CHECKING:
     import pulp

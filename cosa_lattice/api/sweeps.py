@@ -10,13 +10,13 @@ from pathlib import Path
 
 from cosa_lattice.api.inputs import load
 from cosa_lattice.api.scheduling import _accelerator, _weights
-from cosa_lattice.budget import interrupts_deferred
 from cosa_lattice.errors import InputWarning
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.results.folder import prepare_file
 from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
+from cosa_lattice.stopping import interrupts_deferred
 from cosa_lattice.sweeps.executors import workers
 from cosa_lattice.sweeps.results import Sweep
 from cosa_lattice.sweeps.run import Run

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import cosa_lattice
-from cosa_lattice.budget import interrupts_deferred
 from cosa_lattice.cli import flags, output
+from cosa_lattice.stopping import interrupts_deferred
 
 if TYPE_CHECKING:
     from cosa_lattice.scheduling.results import Schedule

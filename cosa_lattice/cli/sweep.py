@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 import cosa_lattice
-from cosa_lattice.budget import interrupts_deferred
 from cosa_lattice.cli import flags, output
+from cosa_lattice.stopping import interrupts_deferred
 
 
 @click.command()

@@ -14,8 +14,8 @@ import highspy
 import numpy as np
 from numpy.typing import NDArray
 
-from cosa_lattice.budget import Budget
 from cosa_lattice.milp.transfer import check
+from cosa_lattice.stopping import Deadline
 
 PRIMAL_SIMPLEX = 4
 
@@ -63,13 +63,15 @@ class GrowingLp:
     def remove(self, columns: Sequence[int]) -> None:
         check(self._highs.deleteCols(len(columns), np.array(columns, dtype=np.int32)), "remove columns")
 
-    def solve(self, budget: Budget) -> Vertex | None:
+    def solve(self, deadline: Deadline) -> Vertex | None:
         """None if it stopped short of the optimum."""
         highs = self._highs
-        if budget.over:
+        if deadline.passed:
             return None
         # HiGHS's clock runs on from one solve to the next.
-        check(highs.setOptionValue("time_limit", highs.getRunTime() + budget.remaining), "set the time limit")
+        check(
+            highs.setOptionValue("time_limit", highs.getRunTime() + deadline.remaining), "set the time limit"
+        )
         highs.run()
         if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return None

@@ -11,9 +11,9 @@ import highspy
 import numpy as np
 import pulp
 
-from cosa_lattice.budget import Budget, interrupts_deferred, stop_requested
 from cosa_lattice.milp.transfer import Loaded, SolverError, check, load
 from cosa_lattice.status import Status
+from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
 
 __all__ = ["Outcome", "SolverError", "solve"]
 
@@ -44,7 +44,7 @@ class Outcome:
 
 def solve(
     problem: pulp.LpProblem,
-    budget: Budget | None = None,
+    deadline: Deadline | None = None,
     *,
     gap: float = 0.0,
     absolute_gap: float = 1e-6,
@@ -56,14 +56,19 @@ def solve(
 
     `start` may be partial. `relax` drops integrality. `options` go to HiGHS under its own names.
     """
-    budget = budget or Budget()
+    deadline = deadline or Deadline()
     loaded = load(problem, relax=relax)
     if not loaded.variables:
         return _without_variables(problem, loaded)
-    if budget.over:
+    if deadline.passed:
         return Outcome("time_limit")
     highs = loaded.highs
-    settings = {"threads": 1, "mip_rel_gap": gap, "mip_abs_gap": absolute_gap, "time_limit": budget.remaining}
+    settings = {
+        "threads": 1,
+        "mip_rel_gap": gap,
+        "mip_abs_gap": absolute_gap,
+        "time_limit": deadline.remaining,
+    }
     for name, value in {**settings, **(options or {})}.items():
         check(highs.setOptionValue(name, value), f"set {name} to {value}")
     if start and loaded.has_integers:

@@ -15,9 +15,9 @@ from typing import Protocol
 import numpy as np
 import pulp
 
-from cosa_lattice.budget import Budget
 from cosa_lattice.milp.relaxation import Box, Point, Relaxation
 from cosa_lattice.milp.transfer import SolverError
+from cosa_lattice.stopping import Deadline
 
 _WHOLE = 1e-6
 _ROOT_ROUNDS = 20
@@ -57,14 +57,16 @@ class _Node:
     branch: _Branch | None = field(default=None, compare=False)
 
 
-def search(problem: pulp.LpProblem, referee: Referee, budget: Budget, most_nodes: float = math.inf) -> float:
+def search(
+    problem: pulp.LpProblem, referee: Referee, deadline: Deadline, most_nodes: float = math.inf
+) -> float:
     """Minimises. Returns a value that no solution is below: the referee's cutoff, unless stopped early."""
-    return _Tree(problem, referee, budget).run(most_nodes)
+    return _Tree(problem, referee, deadline).run(most_nodes)
 
 
 class _Tree:
-    def __init__(self, problem: pulp.LpProblem, referee: Referee, budget: Budget) -> None:
-        self._lp, self._referee, self._budget = Relaxation(problem), referee, budget
+    def __init__(self, problem: pulp.LpProblem, referee: Referee, deadline: Deadline) -> None:
+        self._lp, self._referee, self._deadline = Relaxation(problem), referee, deadline
         self._serials = count(0, -1)
         self._priorities = np.empty(0)
         # The bound of the node in hand, which stands if HiGHS then fails on it or runs out of time.
@@ -78,7 +80,7 @@ class _Tree:
         dive = [_Node(-math.inf, next(self._serials), self._lp.whole)]
         waiting: list[_Node] = []
         unresolved = math.inf
-        while (dive or waiting) and most_nodes > 0 and not self._budget.over:
+        while (dive or waiting) and most_nodes > 0 and not self._deadline.passed:
             node = dive.pop() if dive else heapq.heappop(waiting)
             if node.bound >= self._referee.cutoff:
                 continue
@@ -104,7 +106,7 @@ class _Tree:
         return grown
 
     def _solve(self, box: Box, bound: float, branch: _Branch | None) -> Point | None:
-        point = self._lp.solve(box, self._referee.cutoff, self._budget.remaining)
+        point = self._lp.solve(box, self._referee.cutoff, self._deadline.remaining)
         if branch:
             reached = point.objective if point else min(self._referee.cutoff, bound + _RISE_AT_DEAD_END)
             self._gains[branch.side, branch.place] += max(0.0, reached - bound) / branch.distance
@@ -123,7 +125,7 @@ class _Tree:
             grown = self._catch_up()
             if len(fractional) and not (grown and rounds):
                 return self._branch(self._fix_by_reduced_cost(box, point), point, fractional)
-            if self._budget.over:
+            if self._deadline.passed:
                 return [_Node(point.objective, next(self._serials), box)]
             rounds, box = max(0, rounds - 1), self._lp.complete(box)
             self._reached = point.objective

@@ -9,13 +9,13 @@ from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
 
 
 def evaluate_layer(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> LayerSchedule:
     """Like timeloop-model, this costs a mapping that breaks a dataflow constraint; a note says which."""
-    space = Space(accelerator, workload)
+    space = Mapspace(accelerator, workload)
     result = partial(LayerSchedule, accelerator=accelerator, objective="edp")
     if found := faults(space, mapping):
         return result(workload, "infeasible", reason="Illegal mapping: " + "; ".join(found) + ".")

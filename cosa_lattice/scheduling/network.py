@@ -8,7 +8,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from cosa_lattice.budget import interrupts_deferred, stop_requested
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import Mapping
@@ -17,6 +16,7 @@ from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.evaluate import evaluate_layer
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
+from cosa_lattice.stopping import interrupts_deferred, stop_requested
 from cosa_lattice.workers import run_each
 
 _NOT_STARTED = "interrupted before its solve started"

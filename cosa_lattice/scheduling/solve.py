@@ -10,7 +10,6 @@ from pathlib import Path
 import pulp
 
 from cosa_lattice import milp
-from cosa_lattice.budget import Budget, interrupts_deferred
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.amendments import Baseline
 from cosa_lattice.scheduling.data.accelerator import Accelerator
@@ -21,26 +20,27 @@ from cosa_lattice.scheduling.formulations.cosa import Cosa
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.effort import AbandonedError, Effort
 from cosa_lattice.scheduling.mapspace.padding import padded_space
-from cosa_lattice.scheduling.mapspace.space import KINDS, Space
+from cosa_lattice.scheduling.mapspace.space import KINDS, Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.cosa import solve_proxy
 from cosa_lattice.scheduling.search.layer import Optimiser, goal_of
+from cosa_lattice.stopping import Deadline, interrupts_deferred
 
 # Even a first mapping needs CoSA's model, which says who keeps what.
 _LEAST_BUILD_SECONDS = 1.0
 
 
 def schedule_layer(accelerator: Accelerator, workload: Workload, options: Options) -> LayerSchedule:
-    space = Space(accelerator, workload)
+    space = Mapspace(accelerator, workload)
     if options.objective == "cosa":
         return _run(space, lambda: _by_proxy(space, options))
     return _run(space, lambda: Optimiser(space, options).result())
 
 
-def _by_proxy(space: Space, options: Options) -> LayerSchedule:
-    budget = Budget(options.time_limit)
+def _by_proxy(space: Mapspace, options: Options) -> LayerSchedule:
+    deadline = Deadline(options.time_limit)
     try:
-        model = Cosa(space, options.weights, Effort(Budget(max(budget.remaining, _LEAST_BUILD_SECONDS))))
+        model = Cosa(space, options.weights, Effort(Deadline(max(deadline.remaining, _LEAST_BUILD_SECONDS))))
     except AbandonedError as error:
         return LayerSchedule(
             space.workload,
@@ -49,10 +49,10 @@ def _by_proxy(space: Space, options: Options) -> LayerSchedule:
             accelerator=space.accelerator,
             objective="cosa",
         )
-    return solve_proxy(model, space, options.target_gap, budget)
+    return solve_proxy(model, space, options.target_gap, deadline)
 
 
-def _run(space: Space, solve: Callable[[], LayerSchedule]) -> LayerSchedule:
+def _run(space: Mapspace, solve: Callable[[], LayerSchedule]) -> LayerSchedule:
     start = time.monotonic()
     with interrupts_deferred():
         result = solve()
@@ -66,7 +66,7 @@ class ScheduleModel:
     """One layer's formulation. Add constraints to `problem`, then `solve`, as often as you like."""
 
     def __init__(self, accelerator: Accelerator, workload: Workload, options: Options) -> None:
-        self._space, self._options = Space(accelerator, workload), options
+        self._space, self._options = Mapspace(accelerator, workload), options
         self._model = Cosa(self._space, options.weights) if options.objective == "cosa" else self._true_cost()
         self.problem: pulp.LpProblem = self._model.builder.problem
         self._baseline = Baseline(self.problem)
@@ -111,8 +111,10 @@ class ScheduleModel:
             )
         space, options, model, amended = self._space, self._options, self._model, self._baseline.amended
         if isinstance(model, Cosa):
-            budget = Budget(options.time_limit)
-            return _run(space, lambda: solve_proxy(model, space, options.target_gap, budget, amended=amended))
+            deadline = Deadline(options.time_limit)
+            return _run(
+                space, lambda: solve_proxy(model, space, options.target_gap, deadline, amended=amended)
+            )
         # A search adds rows that hold for its own goal only, so each works on a model of its own.
         return _run(space, lambda: Optimiser(space, options, self._amend if amended else None).result())
 

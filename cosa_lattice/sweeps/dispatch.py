@@ -8,11 +8,11 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from cosa_lattice.budget import stop_requested
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.stopping import stop_requested
 from cosa_lattice.sweeps.executors import Workers
 from cosa_lattice.sweeps.keys import REVISION
 from cosa_lattice.sweeps.solve import Solve, solve

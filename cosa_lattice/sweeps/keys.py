@@ -8,19 +8,37 @@ from collections.abc import Mapping as Table
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data import constraints
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
 from cosa_lattice.scheduling.data.options import Options
-from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.data.workload import Tensor, Workload
 
 FORMAT = 1
 REVISION = 1
 """Raise this when the cost model changes or a proof is mended, so that no earlier solve is reused."""
 
+# These are part of every stored key, so they stay as they are when a class is renamed.
+_TAGS: dict[type, str] = {
+    Accelerator: "Accelerator",
+    Level: "Level",
+    Mac: "Mac",
+    Workload: "Workload",
+    Tensor: "Tensor",
+    Options: "Options",
+    constraints.Factor: "Factor",
+    constraints.LoopOrder: "Order",
+    constraints.Split: "Split",
+    constraints.Keep: "Keep",
+    constraints.KeepOnly: "KeepOnly",
+    constraints.CapacityShare: "Share",
+    constraints.MinUtilisation: "MinUtilisation",
+}
+
 
 def bare_accelerator(accelerator: Accelerator) -> Accelerator:
     """Without its name or its files' lines, which would otherwise find their way into a stored reason."""
-    constraints = tuple(replace(rule, origin=None) for rule in accelerator.constraints)
-    return replace(accelerator, name="design", constraints=constraints)
+    rules = tuple(replace(rule, origin=None) for rule in accelerator.constraints)
+    return replace(accelerator, name="design", constraints=rules)
 
 
 def bare_layer(workload: Workload) -> Workload:
@@ -57,5 +75,5 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value):
         given = ((field.name, getattr(value, field.name)) for field in fields(value) if field.compare)
         kept = {name: _plain(each) for name, each in given if each is not None and each is not False}
-        return [type(value).__name__, kept]
+        return [_TAGS[type(value)], kept]
     return _plain(float(value))

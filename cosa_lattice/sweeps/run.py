@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from cosa_lattice.budget import interrupts_deferred, stop_requested
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.status import Status
+from cosa_lattice.stopping import interrupts_deferred, stop_requested
 from cosa_lattice.sweeps import keys
 from cosa_lattice.sweeps.dispatch import INTERRUPTED, Dispatcher, Task
 from cosa_lattice.sweeps.executors import Workers

@@ -15,7 +15,7 @@ from cosa_lattice.allocation.node import topology
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.ranking import rank
 from cosa_lattice.allocation.solve import allocate
-from cosa_lattice.budget import Budget
+from cosa_lattice.stopping import Deadline
 
 SEEDS = range(int(os.environ.get("COSA_LATTICE_SEEDS", 20)))
 
@@ -165,7 +165,7 @@ def test_out_of_time_the_order_of_unions_stays_sound():
     cluster = Cluster([Node("n", 6, topology=topology.ring(6))])
     requests = [Request(need, need) for need in ("ARRAY(2), ARRAY(2)", "GROUP(2), ARRAY(3)", "SINGLETON(5)")]
     _, true, _ = claimed(cluster, requests)
-    hurried = order.Order(Batch(cluster, requests), Budget(0))
+    hurried = order.Order(Batch(cluster, requests), Deadline(0))
     pairs = itertools.product(range(len(hurried.universe)), repeat=2)
     assert not hurried.exact
     assert {pair for pair in pairs if hurried.poset.at_most(*pair)} < true

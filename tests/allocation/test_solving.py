@@ -5,7 +5,7 @@ import pytest
 from allocation_oracle import servable_sets, states_after
 
 import cosa_lattice as cl
-from cosa_lattice import budget
+from cosa_lattice import stopping as budget
 from cosa_lattice.allocation.column_generation import diving as generation
 from cosa_lattice.allocation.formulations import enumeration as listing
 from cosa_lattice.allocation.node import topology

@@ -5,12 +5,12 @@ from cosa_lattice import limits
 from cosa_lattice.formats.loading.inputs import load
 from cosa_lattice.scheduling.data.accelerator import Level, Mac
 from cosa_lattice.scheduling.data.constraints import (
+    CapacityShare,
     Factor,
     Keep,
     KeepOnly,
+    LoopOrder,
     MinUtilisation,
-    Order,
-    Share,
     Split,
 )
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop
@@ -100,12 +100,12 @@ def test_every_field_and_constraint(tmp_path):
         Keep("Buffer", "Inputs"),
         Keep("Buffer", "Outputs"),
         Keep("Buffer", "Weights", kept=False),
-        Share("Buffer", "Inputs", 0.25),
+        CapacityShare("Buffer", "Inputs", 0.25),
         Factor("Buffer", "temporal", "R", None),
         Factor("Buffer", "temporal", "P", 2, ">="),
         Factor("Buffer", "temporal", "P", 8, "<="),
         Factor("Buffer", "spatial", "K", 4),
-        Order("Buffer", ("R", "P")),
+        LoopOrder("Buffer", ("R", "P")),
         Split("Buffer", ("K", "C"), 1),
         MinUtilisation(0.5),
         KeepOnly("Wires", ()),

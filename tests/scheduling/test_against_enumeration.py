@@ -17,7 +17,7 @@ from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.formulations.cosa import Cosa
 from cosa_lattice.scheduling.mapspace.loop_orders import patterns
 from cosa_lattice.scheduling.mapspace.padding import padded_space
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.solve import formulate, schedule_layer
 
 RANKS = {"edp": lambda e, c: (e * c,), "energy": lambda e, c: (e, c), "latency": lambda e, c: (c, e)}
@@ -45,7 +45,7 @@ def test_gap_0_reaches_the_optimum_and_breaks_its_ties(seed):
             return
         best = min(rank(*cost) for cost in costs)
         assert result.status == "optimal"
-        assert allowed(Space(accelerator, layer), result.mapping)
+        assert allowed(Mapspace(accelerator, layer), result.mapping)
         assert rank(*figures(result)) == pytest.approx(best, rel=1e-9)
         assert result.bound == pytest.approx(best[0], rel=1e-9)
 
@@ -97,7 +97,7 @@ def test_padding_reaches_the_best_of_its_sizes(seed):
     accelerator, layer = random_problem(seed, most_mappings=80)
     unbound = tuple(rule for rule in accelerator.constraints if not isinstance(rule, Factor))
     accelerator = replace(accelerator, constraints=unbound)
-    choices = padded_space(Space(accelerator, layer)).sizes
+    choices = padded_space(Mapspace(accelerator, layer)).sizes
     padded = (
         replace(layer, sizes=dict(zip(choices, sizes, strict=True))) for sizes in product(*choices.values())
     )
@@ -123,7 +123,7 @@ def test_a_users_row_is_obeyed_and_the_rest_is_still_searched(seed):
 def test_cosas_objective_reaches_its_optimum(seed):
     accelerator, layer, _ = problem(seed)
     weights = (0.1, 10, 1) if seed % 2 else (1, 0.5, 2)
-    model = Cosa(Space(accelerator, layer), weights)
+    model = Cosa(Mapspace(accelerator, layer), weights)
     best = min(map(model.value, every_mapping(model.space.accelerator, layer)), default=None)
     result = schedule_layer(accelerator, layer, Options("cosa", weights=weights))
     assert result.status == ("infeasible" if best is None else "optimal")

@@ -7,7 +7,6 @@ import pytest
 from tiny_problems import every_cost, tensor
 
 from cosa_lattice import milp
-from cosa_lattice.budget import Budget
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.roofline import Figures
@@ -18,10 +17,11 @@ from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace import effort
 from cosa_lattice.scheduling.mapspace.loop_orders import patterns
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.outer_approximation import minimise
 from cosa_lattice.scheduling.solve import formulate, schedule_layer
+from cosa_lattice.stopping import Deadline
 
 
 def filter_layer(outputs, taps):
@@ -50,7 +50,7 @@ def test_a_window_slides_through_a_bypassed_level_too_small_to_keep_it():
     assert (result.status, result.objective_value) == ("optimal", pytest.approx(least))
     within = schedule_layer(accelerator, layer, Options("latency", max_energy=least))
     assert within.status == "optimal"
-    model = TrueCost(Space(accelerator, layer))
+    model = TrueCost(Mapspace(accelerator, layer))
     model.aim("energy", Figures())
     model.refine(result.cost, 1e-9)
     assert milp.solve(model.builder.problem).bound <= math.log(least) + 1e-6
@@ -64,9 +64,9 @@ def test_a_term_too_small_to_matter_does_not_leave_ties_to_be_listed(monkeypatch
         level("Free", 0, 1000),
     )
     accelerator = Accelerator("chip", levels, Mac(energy_pj=0), (KeepOnly("Buffer", ("W",)),))
-    space = Space(accelerator, filter_layer(6, 4))
+    space = Mapspace(accelerator, filter_layer(6, 4))
     monkeypatch.setattr(TrueCost, "exclude", lambda *_: pytest.fail("a tie was cut off by itself"))
-    assert minimise(space, Goal("energy"), None, 0, Budget()).closed
+    assert minimise(space, Goal("energy"), None, 0, Deadline()).closed
 
 
 def test_a_model_too_large_to_build_leaves_a_mapping_and_a_true_bound(monkeypatch):
@@ -75,7 +75,7 @@ def test_a_model_too_large_to_build_leaves_a_mapping_and_a_true_bound(monkeypatc
     monkeypatch.setattr(effort, "_MOST_CASES", 50)
     result = schedule_layer(CHIP, layer, Options())
     assert result.status == "feasible"
-    assert allowed(Space(CHIP, layer), result.mapping)
+    assert allowed(Mapspace(CHIP, layer), result.mapping)
     assert result.bound <= optimum <= result.objective_value
     assert "too many to build" in result.notes[0]
     with pytest.raises(InputError, match="too many to build"):
@@ -84,14 +84,14 @@ def test_a_model_too_large_to_build_leaves_a_mapping_and_a_true_bound(monkeypatc
 
 def test_building_stops_when_time_is_up():
     with pytest.raises(effort.AbandonedError, match="in time"):
-        TrueCost(Space(CHIP, filter_layer(55440, 5040)), effort.Effort(Budget(0)))
+        TrueCost(Mapspace(CHIP, filter_layer(55440, 5040)), effort.Effort(Deadline(0)))
 
 
 def test_listing_the_orders_of_many_tensors_stops():
     rng, dimensions = random.Random(0), [f"d{place}" for place in range(32)]
     moves = {f"t{place}": frozenset(rng.sample(dimensions, 16)) for place in range(16)}
     with pytest.raises(effort.AbandonedError):
-        patterns(dimensions, moves, frozenset(), [], effort.Effort(Budget(0.05)))
+        patterns(dimensions, moves, frozenset(), [], effort.Effort(Deadline(0.05)))
 
 
 def test_a_layer_whose_cost_would_overflow_is_refused():

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from cosa_lattice.allocation.batch.indexed import Demand, Grant, Piece, Site, covers, minus
 from cosa_lattice.allocation.node.device_state import NOTHING, Ask, most_copies
 from cosa_lattice.allocation.node.packing import pack
-from cosa_lattice.allocation.node.shape_search import SearchLimit, Steps, backtrack
+from cosa_lattice.allocation.node.shape_search import backtrack
+from cosa_lattice.stopping import SearchLimit, Steps
 
 PLENTY = 1e9
 """More copies than any batch asks for."""

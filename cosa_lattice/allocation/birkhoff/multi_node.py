@@ -13,8 +13,8 @@ from cosa_lattice.allocation.batch.indexed import Demand, Piece, Site, covers
 from cosa_lattice.allocation.node.device_state import CACHED, NOTHING, Ask, Hardware, State, ask_of
 from cosa_lattice.allocation.node.packing import hardest_first, pack
 from cosa_lattice.allocation.node.reachable_states import Outcomes, advance
-from cosa_lattice.allocation.node.shape_search import SearchLimit, Steps
 from cosa_lattice.allocation.node.terms import Group
+from cosa_lattice.stopping import SearchLimit, Steps
 
 MOST_PIECES = 64
 MOST_SUBSETS = 256

@@ -16,10 +16,9 @@ from cosa_lattice.allocation.birkhoff.multi_node import asks_of, fits_every_plac
 from cosa_lattice.allocation.birkhoff.single_node import inside
 from cosa_lattice.allocation.node.device_state import CACHED, Ask, Hardware, State, ask_of, lowest
 from cosa_lattice.allocation.node.packing import try_pack
-from cosa_lattice.allocation.node.shape_search import SearchLimit, Steps
 from cosa_lattice.allocation.node.terms import Array, Clique, Group
-from cosa_lattice.budget import Budget
 from cosa_lattice.poset import Poset, closure, members
+from cosa_lattice.stopping import Deadline, SearchLimit, Steps
 
 STEPS_FOR_ONE_UNION = 30_000
 STEPS_FOR_ALL_UNIONS = 300_000
@@ -37,9 +36,9 @@ class _Need(NamedTuple):
 class Order:
     """The universe is GROUP(k) and ARRAY(k) for each k that a node serves, and the batch's own requests."""
 
-    def __init__(self, batch: Batch, budget: Budget | None = None) -> None:
-        """Once `budget` is over, a union is above only what fits inside one of its pieces."""
-        self._budget, self._fruitless = budget or Budget(), 0
+    def __init__(self, batch: Batch, deadline: Deadline | None = None) -> None:
+        """Once `deadline` is over, a union is above only what fits inside one of its pieces."""
+        self._deadline, self._fruitless = deadline or Deadline(), 0
         self.batch, self.empty = batch, Survey(batch.empty_sites)
         self.now = self.empty if batch.sites == batch.empty_sites else Survey(batch.sites)
         self.exact = True
@@ -165,7 +164,7 @@ class Order:
         try:
             for index in members(self._affordable(demand.resources) & ~below):
                 self._steps.take()
-                if self._budget.over:
+                if self._deadline.passed:
                     raise SearchLimit
                 other = self.universe[index]
                 if _whole_devices(other) <= touched:

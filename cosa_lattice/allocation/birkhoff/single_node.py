@@ -6,8 +6,9 @@ from functools import lru_cache
 
 from cosa_lattice.allocation.node.device_state import CACHED, NOTHING, SMALL_NODE, Ask, Hardware, ask_of
 from cosa_lattice.allocation.node.packing import pack
-from cosa_lattice.allocation.node.shape_search import SearchLimit, Steps, components, path_cover
+from cosa_lattice.allocation.node.shape_search import MOST_STEPS, components, path_cover
 from cosa_lattice.allocation.node.terms import Array, Clique, Group
+from cosa_lattice.stopping import SearchLimit, Steps
 
 PLACEMENTS_ON_A_LARGE_NODE = 200
 _MADE_OF: dict[type, set[type]] = {Array: {Array}, Clique: {Array, Clique}}
@@ -34,7 +35,7 @@ def inside(hardware: Hardware, asks: tuple[Ask, ...], outer: Ask) -> bool | None
 
 def _inside_each(hardware: Hardware, asks: tuple[Ask, ...], outer: Ask, matters_where: bool) -> bool | None:
     empty = hardware.empty
-    steps = Steps() if len(empty) <= SMALL_NODE else Steps(PLACEMENTS_ON_A_LARGE_NODE)
+    steps = Steps(MOST_STEPS if len(empty) <= SMALL_NODE else PLACEMENTS_ON_A_LARGE_NODE)
     try:
         for _, after in hardware.moves(empty, outer, alike=not matters_where):
             steps.take()

@@ -14,8 +14,8 @@ from cosa_lattice.allocation.column_generation.pricing import Pricer
 from cosa_lattice.allocation.formulations.candidates import Scope
 from cosa_lattice.allocation.formulations.enumeration import Family, Menu
 from cosa_lattice.allocation.formulations.solution import Layout, Need, Seat, Solution, configuration, lay_out
-from cosa_lattice.budget import Budget
 from cosa_lattice.milp.growing import Vertex
+from cosa_lattice.stopping import Deadline
 
 FILLS = 1200
 ROUNDS = 150
@@ -63,10 +63,10 @@ class Generator:
         return master
 
     def converge(
-        self, master: Master, budget: Budget, rounds: int = ROUNDS, work: float = WORK
+        self, master: Master, deadline: Deadline, rounds: int = ROUNDS, work: float = WORK
     ) -> Vertex | None:
         """Prices until nothing more is gained. None if time ran out before the first solve ended."""
-        vertex, history, end = self.solve(master, budget), [], self.work + work
+        vertex, history, end = self.solve(master, deadline), [], self.work + work
         for _ in range(rounds):
             if vertex is None or not len(master.sites) or self.work > end:
                 break
@@ -81,14 +81,14 @@ class Generator:
             if len(before) > 1.5 * keep:
                 master.prune(vertex, keep)
             master.add(columns)
-            if (better := self.solve(master, budget)) is None:
+            if (better := self.solve(master, deadline)) is None:
                 master.columns = before
                 break
             vertex = better
         return vertex
 
-    def solve(self, master: Master, budget: Budget) -> Vertex | None:
-        vertex = master.lp.solve(budget)
+    def solve(self, master: Master, deadline: Deadline) -> Vertex | None:
+        vertex = master.lp.solve(deadline)
         if vertex:
             self._pivot_work += (vertex.iterations + 10) * (len(vertex.values) + 10 * len(vertex.duals))
         return vertex
@@ -106,34 +106,36 @@ class Generator:
         return [(int(sites[fill]), self.pricer.configuration(taken[fill])) for fill in gainful]
 
     def dives(
-        self, aim: Aim, master: Master, vertex: Vertex, budget: Budget, work: float
+        self, aim: Aim, master: Master, vertex: Vertex, deadline: Deadline, work: float
     ) -> Iterator[Solution]:
         """A dive. While rounding has let a floor slip, more follow, each over a few reopened nodes."""
         self.remember(master, vertex)
         end = self.work + work
-        best, reached = self._dive(aim, master, vertex, budget, end)
+        best, reached = self._dive(aim, master, vertex, deadline, end)
         yield self._solution(best, reached)
         for _ in range(RETRIES):
             if best.shortfall(reached) < WHOLE or self.work > end + work:
                 return
             master = self.master(aim, self._reopened(best.remainder))
-            if (start := self.converge(master, budget, 3 * ROUNDS_IN_A_DIVE)) is None:
+            if (start := self.converge(master, deadline, 3 * ROUNDS_IN_A_DIVE)) is None:
                 return
-            master, found = self._dive(aim, master, start, budget, end + work)
+            master, found = self._dive(aim, master, start, deadline, end + work)
             if found.objective > reached.objective + WHOLE:
                 best, reached = master, found
                 yield self._solution(best, reached)
 
     def _dive(
-        self, aim: Aim, master: Master, vertex: Vertex, budget: Budget, end: float
+        self, aim: Aim, master: Master, vertex: Vertex, deadline: Deadline, end: float
     ) -> tuple[Master, Vertex]:
         """Fixes whole gangs, then whole nodes, a few at a time. At the time limit it keeps what is fixed."""
         remainder = master.remainder
-        while (not budget.over and _round_seats(remainder, master.served(vertex))) or self._fix_nodes(
+        while (not deadline.passed and _round_seats(remainder, master.served(vertex))) or self._fix_nodes(
             remainder, master.in_use(vertex)
         ):
             smaller = self.master(aim, remainder, master.columns)
-            if (found := self.converge(smaller, budget, ROUNDS_IN_A_DIVE if self.work < end else 0)) is None:
+            if (
+                found := self.converge(smaller, deadline, ROUNDS_IN_A_DIVE if self.work < end else 0)
+            ) is None:
                 break
             self.columns.update(dict.fromkeys(column for column, _ in smaller.in_use(found)))
             master, vertex = smaller, found

@@ -9,8 +9,8 @@ from cosa_lattice.allocation.formulations.base import expression
 from cosa_lattice.allocation.formulations.candidates import Scope
 from cosa_lattice.allocation.formulations.pool_model import Pool, PoolProgram
 from cosa_lattice.allocation.formulations.solution import configuration, lay_out
-from cosa_lattice.budget import Budget
 from cosa_lattice.milp.growing import Vertex
+from cosa_lattice.stopping import Deadline
 
 BRANCHES = 100
 
@@ -23,7 +23,7 @@ class ExactPricer:
         self._programs: dict[int, PoolProgram] = {}
         self._number = {piece: number for number, piece in enumerate(scope.pieces)}
 
-    def price(self, master: Master, vertex: Vertex, budget: Budget) -> tuple[float | None, list[Column]]:
+    def price(self, master: Master, vertex: Vertex, deadline: Deadline) -> tuple[float | None, list[Column]]:
         """A Lagrangian bound, which holds at any prices, and the best configuration of each site."""
         duals = np.maximum(vertex.duals, 0)
         bound = master.worth_of_requests(duals)
@@ -37,7 +37,7 @@ class ExactPricer:
             terms = [(x, price) for piece, x in holds.items() if (price := prices[self._number[piece]]) > 0]
             if not terms:
                 continue
-            outcome = program.maximise(expression(terms), budget, nodes=BRANCHES)
+            outcome = program.maximise(expression(terms), deadline, nodes=BRANCHES)
             self.work += program.problem.numVariables() ** 2
             if outcome.bound is None:
                 return None, columns

@@ -11,7 +11,7 @@ from cosa_lattice import milp
 from cosa_lattice.allocation.formulations.candidates import Scope
 from cosa_lattice.allocation.formulations.objectives import Floor, Goal
 from cosa_lattice.allocation.formulations.solution import Need, Seat, Solution
-from cosa_lattice.budget import Budget
+from cosa_lattice.stopping import Deadline
 
 LONGEST_SOLVE = 30.0
 """Seconds. Counts of work end every search; this only guards against a slow root node."""
@@ -90,7 +90,7 @@ class Program(ABC):
     def maximise(
         self,
         objective: pulp.LpAffineExpression,
-        budget: Budget,
+        deadline: Deadline,
         *,
         nodes: int = 1,
         gap: float = 0.0,
@@ -102,7 +102,7 @@ class Program(ABC):
         self.problem.setObjective(objective)
         start = {name: round(value) for name, value in (start or {}).items()}
         settings = {"mip_max_nodes": nodes, "mip_heuristic_run_feasibility_jump": False, **(options or {})}
-        return milp.solve(self.problem, budget, gap=gap, start=start, relax=relax, options=settings)
+        return milp.solve(self.problem, deadline, gap=gap, start=start, relax=relax, options=settings)
 
     def _served_in(self, values: Values) -> dict[Seat, int]:
         return {seat: round(values[variable.name]) for seat, variable in self.served.items()}

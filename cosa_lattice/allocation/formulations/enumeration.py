@@ -12,8 +12,8 @@ from cosa_lattice.allocation.formulations.solution import Configuration, Layout,
 from cosa_lattice.allocation.node.device_state import Spot, State
 from cosa_lattice.allocation.node.packing import fits
 from cosa_lattice.allocation.node.reachable_states import Outcomes, advance, canonical
-from cosa_lattice.allocation.node.shape_search import SearchLimit, Steps, backtrack
-from cosa_lattice.budget import Budget
+from cosa_lattice.allocation.node.shape_search import backtrack
+from cosa_lattice.stopping import Deadline, SearchLimit, Steps
 
 MOST_CONFIGURATIONS = 4000
 MOST_OF_ONE_SITE = 3000
@@ -61,21 +61,21 @@ class Menu:
         return list(zip(pieces, spots or (), strict=True))
 
 
-def full_menu(scope: Scope, leftovers: bool, budget: Budget) -> Menu:
+def full_menu(scope: Scope, leftovers: bool, deadline: Deadline) -> Menu:
     """Every undominated configuration, with leftovers if asked for and few. May raise SearchLimit."""
     # Counting what adds up is far cheaper than packing it, and tells when not to start.
     steps = Steps(MOST_OF_ALL_SITES)
-    candidates = [_that_add_up(scope, index, steps, budget) for index in range(len(scope.survey.sites))]
+    candidates = [_that_add_up(scope, index, steps, deadline) for index in range(len(scope.survey.sites))]
     if leftovers:
         with suppress(SearchLimit):
-            return _with_leftovers(scope, candidates, budget)
+            return _with_leftovers(scope, candidates, deadline)
     listed = [
-        _that_pack(site, found, budget) for site, found in zip(scope.survey.sites, candidates, strict=True)
+        _that_pack(site, found, deadline) for site, found in zip(scope.survey.sites, candidates, strict=True)
     ]
     return Menu(scope, _families(scope, [dict.fromkeys(found, 0) for found in listed]))
 
 
-def _that_add_up(scope: Scope, index: int, steps: Steps, budget: Budget) -> Listed:
+def _that_add_up(scope: Scope, index: int, steps: Steps, deadline: Deadline) -> Listed:
     site = scope.survey.sites[index]
     found: Listed = {}
     hardware = site.kind.hardware
@@ -85,7 +85,7 @@ def _that_add_up(scope: Scope, index: int, steps: Steps, budget: Budget) -> List
 
     def extend(pieces: Configuration, room: int, free: int, resources: Amounts, limits: Limits) -> None:
         steps.take()
-        if len(found) > MOST_OF_ONE_SITE or len(pieces) > MOST_PIECES_ON_A_NODE or budget.over:
+        if len(found) > MOST_OF_ONE_SITE or len(pieces) > MOST_PIECES_ON_A_NODE or deadline.passed:
             raise SearchLimit
         found[pieces] = resources
         limits = [
@@ -102,10 +102,10 @@ def _that_add_up(scope: Scope, index: int, steps: Steps, budget: Budget) -> List
     return found
 
 
-def _that_pack(site: Site, candidates: Listed, budget: Budget) -> Listed:
+def _that_pack(site: Site, candidates: Listed, deadline: Deadline) -> Listed:
     found: Listed = {}
     for pieces, resources in candidates.items():
-        if budget.over:
+        if deadline.passed:
             raise SearchLimit
         if not pieces or (
             pieces[:-1] in found and fits(site.kind.hardware, site.state, [p.ask for p in pieces])
@@ -114,7 +114,7 @@ def _that_pack(site: Site, candidates: Listed, budget: Budget) -> Listed:
     return found
 
 
-def _with_leftovers(scope: Scope, candidates: list[Listed], budget: Budget) -> Menu:
+def _with_leftovers(scope: Scope, candidates: list[Listed], deadline: Deadline) -> Menu:
     """Following every placement also tells what packs: a candidate that does not has no outcome."""
     steps, targets = Steps(STEPS_FOR_LEFTOVERS), {}
     heights: list[dict[Configuration, int]] = []
@@ -125,7 +125,7 @@ def _with_leftovers(scope: Scope, candidates: list[Listed], budget: Budget) -> M
         outcomes: dict[Configuration, Outcomes] = {(): (canonical(hardware, site.state, alike),)}
         heights.append({})
         for pieces, resources in found.items():
-            if budget.over:
+            if deadline.passed:
                 raise SearchLimit
             if pieces:
                 step = hardware, outcomes[pieces[:-1]], pieces[-1].ask, alike

@@ -19,8 +19,9 @@ from cosa_lattice.allocation.formulations.base import Program, Terms, Values
 from cosa_lattice.allocation.formulations.candidates import Scope
 from cosa_lattice.allocation.formulations.solution import Layout, Solution, lay_out
 from cosa_lattice.allocation.node.device_state import Ask, Hardware, Spot, without
-from cosa_lattice.allocation.node.shape_search import SearchLimit, components
+from cosa_lattice.allocation.node.shape_search import components
 from cosa_lattice.allocation.node.terms import Array, Clique
+from cosa_lattice.stopping import SearchLimit
 
 MOST_PLACEMENTS_IN_ALL = 4000
 MOST_HOLDINGS = 60_000

@@ -10,11 +10,12 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from cosa_lattice.allocation.node.mig import Geometry
-from cosa_lattice.allocation.node.shape_search import SearchLimit, components
+from cosa_lattice.allocation.node.shape_search import components
 from cosa_lattice.allocation.node.terms import Array, BaseTerm, Clique, Group, Share, Slice, Term
 from cosa_lattice.allocation.node.topology import Topology
 from cosa_lattice.allocation.node.usage import Ledger
 from cosa_lattice.errors import InputError
+from cosa_lattice.stopping import SearchLimit
 
 SMALL_NODE = 12
 """Up to this many devices, every placement of a term is listed."""

@@ -18,15 +18,9 @@ from cosa_lattice.allocation.node.device_state import (
     lowest,
     without,
 )
-from cosa_lattice.allocation.node.shape_search import (
-    SearchLimit,
-    Steps,
-    backtrack,
-    components,
-    path_cover,
-    upward,
-)
+from cosa_lattice.allocation.node.shape_search import backtrack, components, path_cover, upward
 from cosa_lattice.allocation.node.terms import Array, Clique
+from cosa_lattice.stopping import SearchLimit, Steps
 
 PACKING_STEPS = 4000
 QUICK_STEPS = 40

@@ -6,7 +6,7 @@ import itertools
 from functools import lru_cache
 
 from cosa_lattice.allocation.node.device_state import CACHED, SMALL_NODE, Ask, Hardware, State
-from cosa_lattice.allocation.node.shape_search import SearchLimit
+from cosa_lattice.stopping import SearchLimit
 
 Outcomes = tuple[State, ...]
 

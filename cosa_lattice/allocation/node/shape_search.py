@@ -8,27 +8,12 @@ from functools import lru_cache
 from typing import TypeVar
 
 from cosa_lattice.allocation.node.topology import Topology
+from cosa_lattice.stopping import Steps
 
 MOST_STEPS = 30_000
 STEPS_ON_A_LARGE_NODE = 1500
 S = TypeVar("S")
 M = TypeVar("M")
-
-
-class SearchLimit(Exception):
-    """A search gave up, so what it did not find may still exist."""
-
-
-class Steps:
-    """A count of work. Unlike a clock, it stops a search at the same point on every run."""
-
-    def __init__(self, most: int = MOST_STEPS) -> None:
-        self.left = most
-
-    def take(self, steps: int = 1) -> None:
-        self.left -= steps
-        if self.left < 0:
-            raise SearchLimit
 
 
 def backtrack(
@@ -180,7 +165,7 @@ def _walks(near: dict[int, frozenset[int]], length: int, steps: Steps) -> Iterat
 
 
 def cliques(topology: Topology, free: Collection[int], size: int) -> Iterator[tuple[int, ...]]:
-    steps = Steps()
+    steps = Steps(MOST_STEPS)
     stack: list[tuple[tuple[int, ...], list[int]]] = [((), sorted(free))]
     while stack:
         chosen, candidates = stack.pop()

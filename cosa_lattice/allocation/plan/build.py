@@ -18,17 +18,16 @@ from cosa_lattice.allocation.node.device_numbers import placement_of
 from cosa_lattice.allocation.node.device_state import Ask, Hardware, State
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.quantity import Quantity
-from cosa_lattice.allocation.node.shape_search import SearchLimit
 from cosa_lattice.allocation.plan import refusals as reasons
 from cosa_lattice.allocation.plan.check import check
 from cosa_lattice.allocation.results import Cause, ClassTotal, Decision, Method, Plan, Policy, Summary
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.greedy import sites_after
-from cosa_lattice.budget import Budget
+from cosa_lattice.stopping import Deadline, SearchLimit
 
 
 def assemble(
-    order: Order, answer: Answer, fifo: Draft, method: Method, policy: Policy, budget: Budget
+    order: Order, answer: Answer, fifo: Draft, method: Method, policy: Policy, deadline: Deadline
 ) -> Plan:
     batch = order.batch
     own = _Outcome(order, answer.draft, policy)
@@ -51,7 +50,7 @@ def assemble(
         for c in batch.classes
     )
     bound = None if answer.bound is None else _number(answer.bound)
-    figures = own.summary, baseline.summary, budget.elapsed
+    figures = own.summary, baseline.summary, deadline.elapsed
     return Plan(
         method, policy, answer.status, bound, *figures, decisions, baseline.placements, classes, batch.cluster
     )

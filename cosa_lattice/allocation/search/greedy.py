@@ -13,8 +13,7 @@ from cosa_lattice.allocation.batch.indexed import Batch, Demand, Draft, Grant, P
 from cosa_lattice.allocation.birkhoff.request_order import Order
 from cosa_lattice.allocation.node.device_state import Spot, State, lowest
 from cosa_lattice.allocation.node.packing import tightest
-from cosa_lattice.allocation.node.shape_search import SearchLimit
-from cosa_lattice.budget import Budget
+from cosa_lattice.stopping import Deadline, SearchLimit
 
 NODES_TRIED_SINGLY = 24
 Cursors = dict[Piece, int]
@@ -73,9 +72,9 @@ class FirstFit:
         self._stale = set(range(len(self.sites)))
         self._accepted: dict[object, NDArray[np.bool_]] = {}
 
-    def fill(self, requests: Iterable[int], budget: Budget | None = None) -> Draft:
+    def fill(self, requests: Iterable[int], deadline: Deadline | None = None) -> Draft:
         for turn, request in enumerate(requests):
-            if budget and turn % 256 == 0 and budget.over:
+            if deadline and turn % 256 == 0 and deadline.passed:
                 break
             if self.draft[request] is None:
                 self.draft[request] = self._serve(self.batch.class_of[request].demand)

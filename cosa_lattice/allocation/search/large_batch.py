@@ -16,8 +16,8 @@ from cosa_lattice.allocation.formulations.base import LONGEST_SOLVE
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationProgram
 from cosa_lattice.allocation.formulations.solution import solution_of
 from cosa_lattice.allocation.search.incumbent import Incumbent
-from cosa_lattice.budget import Budget
 from cosa_lattice.milp import SolverError
+from cosa_lattice.stopping import Deadline
 
 TINY, SMALL, MEDIUM = 150, 600, 2500
 """Sizes of the exact model, in pairs of a node and a piece that it could hold."""
@@ -36,10 +36,10 @@ LIGHT = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, "mip_allow_cut
 
 
 class Unlisted:
-    def __init__(self, best: Incumbent, starts: Sequence[Draft], budget: Budget) -> None:
+    def __init__(self, best: Incumbent, starts: Sequence[Draft], deadline: Deadline) -> None:
         self.best, self.scope, self.starts = best, best.scope, starts
-        self._timed = budget.remaining < math.inf
-        self.budget = budget if self._timed else Budget(LONGEST_SEARCH)
+        self._timed = deadline.remaining < math.inf
+        self.deadline = deadline if self._timed else Deadline(LONGEST_SEARCH)
         self.size = int((self.scope.copies > 0).sum(axis=1) @ self.scope.survey.counts)
         self._pricings_left, self._relaxations_left = MOST_EXACT_PRICINGS, MOST_RELAXATIONS
         self._branching_left, self._choices_left = 3 * BRANCHING, MOST_RELAXATIONS
@@ -47,7 +47,7 @@ class Unlisted:
     def solve(self) -> None:
         for index in self.best.open_goals():
             for step in self._steps(index):
-                if not self._good_enough(index) and not self.budget.over:
+                if not self._good_enough(index) and not self.deadline.passed:
                     # A model that HiGHS cannot solve costs only what it might have gained or proved.
                     with suppress(SolverError):
                         step(index)
@@ -96,7 +96,7 @@ class Unlisted:
         self._relaxations_left -= size > MEDIUM
         program = pools.PoolProgram(self.scope, self._pools)
         program.require(self.best.sure_floors(index))
-        time = self.budget.part(0.5, LONGEST_SOLVE)
+        time = self.deadline.part(0.5, LONGEST_SOLVE)
         self.best.limit(
             index, program.maximise(program.total(self.best.goals[index]), time, relax=True).bound
         )
@@ -105,7 +105,7 @@ class Unlisted:
         if self.size <= 4 * MEDIUM and pools.holdings(self.scope, self._pools) <= MEDIUM:
             program = pools.PoolProgram(self.scope, self._pools)
             program.require(self.best.sure_floors(index))
-            time = self.budget.part(0.3, LONGEST_SOLVE)
+            time = self.deadline.part(0.3, LONGEST_SOLVE)
             self.best.limit(
                 index,
                 program.maximise(program.total(self.best.goals[index]), time, nodes=200, options=LIGHT).bound,
@@ -117,8 +117,8 @@ class Unlisted:
         if generator.work < (2 * WORK if index < self.best.decisive else WORK / 2):
             generator.learn(solution_of(self.scope.batch, self.best.draft))
             master = generator.master(aim)
-            if vertex := generator.converge(master, self.budget.part(0.5), work=work):
-                for solution in generator.dives(aim, master, vertex, self.budget, work):
+            if vertex := generator.converge(master, self.deadline.part(0.5), work=work):
+                for solution in generator.dives(aim, master, vertex, self.deadline, work):
                     self.best.offer_solution(solution)
                     if self.best.closed(index):
                         break
@@ -132,7 +132,7 @@ class Unlisted:
         self.generator.learn(plan)
         program = ConfigurationProgram(self.generator.menu())
         program.require(best.floors(index))
-        time = self.budget.part(0.5, LONGEST_SOLVE)
+        time = self.deadline.part(0.5, LONGEST_SOLVE)
         outcome = program.maximise(
             program.total(best.goals[index]), time, nodes=50, start=program.start(plan), options=LIGHT
         )
@@ -142,7 +142,7 @@ class Unlisted:
     def _dive_again(self, index: int) -> None:
         """Pricing is random, so a small problem is worth several tries."""
         for _ in range(4):
-            if self.generator.work < WORK / 4 and not self.best.closed(index) and not self.budget.over:
+            if self.generator.work < WORK / 4 and not self.best.closed(index) and not self.deadline.passed:
                 self._dive(index)
 
     def _aim(self, index: int) -> Aim:
@@ -161,7 +161,7 @@ class Unlisted:
             return
         worth = {number: weight / goal.divisor for number, weight in goal.weights.items()}
         master = self.generator.master(Aim(worth, self.best.sure_floors(index), 1000 * max(worth.values())))
-        pricer, time = ExactPricer(self.scope), self.budget.part(0.5, LONGEST_SOLVE)
+        pricer, time = ExactPricer(self.scope), self.deadline.part(0.5, LONGEST_SOLVE)
         while self._pricings_left >= sites and (vertex := self.generator.converge(master, time)):
             if goal.rounded(vertex.objective) >= self.best.bounds[index]:
                 break
@@ -186,7 +186,7 @@ class Unlisted:
         if sure:
             program.problem += total <= best.bounds[index] / best.goals[index].divisor + 1e-6, "known_bound.0"
         start = program.start(solution_of(self.scope.batch, best.draft))
-        time = self.budget.part(at_most=LONGEST_SOLVE)
+        time = self.deadline.part(at_most=LONGEST_SOLVE)
         nodes = branching // max(program.problem.numVariables(), 20)
         outcome = program.maximise(
             total, time, nodes=nodes, gap=best.gap_for(index), start=start, options=LIGHT

@@ -14,13 +14,12 @@ from cosa_lattice.allocation.formulations.base import LONGEST_SOLVE
 from cosa_lattice.allocation.formulations.candidates import Scope
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationProgram
 from cosa_lattice.allocation.formulations.enumeration import Menu, full_menu
-from cosa_lattice.allocation.node.shape_search import SearchLimit
 from cosa_lattice.allocation.results import Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.per_device import Apart, comes_apart
-from cosa_lattice.budget import Budget
+from cosa_lattice.stopping import Deadline, SearchLimit
 
 BRANCHES = 20_000
 BRANCHES_FOR_A_TIE = 200
@@ -39,46 +38,46 @@ MOST_PAIRS = 20_000_000
 
 
 def optimise(
-    order: Order, fifo: Draft, policy: Policy, budget: Budget, gap: float = 0.0, ties: bool = True
+    order: Order, fifo: Draft, policy: Policy, deadline: Deadline, gap: float = 0.0, ties: bool = True
 ) -> Answer:
     """Without `ties`, the goals after the first are not pursued."""
     best = Incumbent(Scope(order), policy, fifo, gap, ties)
-    return _search(best, fifo, policy, budget, leftovers=ties and policy != "height")
+    return _search(best, fifo, policy, deadline, leftovers=ties and policy != "height")
 
 
-def _search(best: Incumbent, fifo: Draft, policy: Policy, budget: Budget, leftovers: bool) -> Answer:
+def _search(best: Incumbent, fifo: Draft, policy: Policy, deadline: Deadline, leftovers: bool) -> Answer:
     scope = best.scope
     small = len(scope.batch.requests) * len(scope.batch.sites) <= MOST_FOR_BEST_FIT
-    plans = _greedy_plans(best, small, budget)
+    plans = _greedy_plans(best, small, deadline)
     starts = [fifo, *itertools.islice(plans, 1)]
-    if not scope.seats or budget.over or (best.settled and not leftovers):
+    if not scope.seats or deadline.passed or (best.settled and not leftovers):
         return best.answer()
     if len(scope.survey.sites) * len(scope.pieces) > MOST_PAIRS:
         return best.answer()
     try:
-        menu = full_menu(scope, leftovers, budget)
+        menu = full_menu(scope, leftovers, deadline)
     except SearchLimit:
         if comes_apart(scope.batch) and not best.settled:
-            return _device_by_device(best, fifo, policy, budget)
+            return _device_by_device(best, fifo, policy, deadline)
         starts += plans
-        if not best.settled and not budget.over:
+        if not best.settled and not deadline.passed:
             from cosa_lattice.allocation.search.large_batch import Unlisted
 
-            Unlisted(best, starts, budget).solve()
+            Unlisted(best, starts, deadline).solve()
     else:
-        solve_listed(best, menu, budget)
+        solve_listed(best, menu, deadline)
     return best.answer()
 
 
-def _device_by_device(best: Incumbent, fifo: Draft, policy: Policy, budget: Budget) -> Answer:
+def _device_by_device(best: Incumbent, fifo: Draft, policy: Policy, deadline: Deadline) -> Answer:
     apart = Apart(best.scope.order)
     inner = Incumbent(Scope(apart.order), policy, apart.split(fifo), best.gap, best.ties)
     inner.offer(apart.split(best.draft))
-    answer = _search(inner, apart.split(fifo), policy, budget, leftovers=False)
+    answer = _search(inner, apart.split(fifo), policy, deadline, leftovers=False)
     return replace(answer, draft=apart.join(answer.draft))
 
 
-def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:
+def solve_listed(best: Incumbent, menu: Menu, deadline: Deadline) -> None:
     program = ConfigurationProgram(menu)
     options = JUST_ROUND if len(best.batch.sites) <= FEW_NODES else {}
     start = None
@@ -86,7 +85,7 @@ def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:
         branches = BRANCHES if index < best.decisive else BRANCHES_FOR_A_TIE
         program.require(best.floors(index))
         sure = best.floors_are_sure(index)
-        objective, time = program.total(best.goals[index]), budget.part(at_most=LONGEST_SOLVE)
+        objective, time = program.total(best.goals[index]), deadline.part(at_most=LONGEST_SOLVE)
         outcome = program.maximise(
             objective, time, nodes=branches, gap=best.gap_for(index), start=start, options=options
         )
@@ -96,7 +95,7 @@ def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:
             best.limit(index, outcome.bound)
     if menu.targets is not None:
         program.require(best.floors(len(best.goals)))
-        objective, time = program.squared_heights_left(), budget.part(at_most=LONGEST_SOLVE)
+        objective, time = program.squared_heights_left(), deadline.part(at_most=LONGEST_SOLVE)
         outcome = program.maximise(
             objective, time, nodes=BRANCHES_FOR_A_TIE, gap=1e-4, start=start, options=options
         )
@@ -104,7 +103,7 @@ def solve_listed(best: Incumbent, menu: Menu, budget: Budget) -> None:
             best.offer_solution(program.solution(outcome.values))
 
 
-def _greedy_plans(best: Incumbent, small: bool, budget: Budget) -> Iterator[Draft]:
+def _greedy_plans(best: Incumbent, small: bool, deadline: Deadline) -> Iterator[Draft]:
     """Offers quick plans one by one. Best fit comes last, because the last of equal plans is kept."""
     batch, order = best.batch, best.scope.order
     sizes = _sizes(best.scope)
@@ -119,8 +118,8 @@ def _greedy_plans(best: Incumbent, small: bool, budget: Budget) -> Iterator[Draf
         (greedy.BestFit, [-size for size in sizes]),
     ]
     for fit, keys in orders if small else [(greedy.TightFit, thrifty)]:
-        if not budget.over:
-            draft = fit(batch).fill(greedy.queue(batch, keys), budget)
+        if not deadline.passed:
+            draft = fit(batch).fill(greedy.queue(batch, keys), deadline)
             best.offer(draft)
             yield draft
 

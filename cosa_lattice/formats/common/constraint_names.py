@@ -10,7 +10,15 @@ from cosa_lattice.formats.common.layers import CONV_DIMENSIONS
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.data.constraints import Constraint, Factor, Keep, KeepOnly, Order, Share, Split
+from cosa_lattice.scheduling.data.constraints import (
+    CapacityShare,
+    Constraint,
+    Factor,
+    Keep,
+    KeepOnly,
+    LoopOrder,
+    Split,
+)
 from cosa_lattice.scheduling.data.workload import ROLES, Workload
 
 _OPTIONAL = ("G", "D", "T")
@@ -41,7 +49,7 @@ def _renamed(rule: Constraint, renames: dict[str, str]) -> Constraint:
     match rule:
         case Factor():
             return replace(rule, dimension=names[0])
-        case Order():
+        case LoopOrder():
             return replace(rule, innermost=names)
         case Split():
             return replace(rule, order=names)
@@ -76,7 +84,7 @@ def _tensors(design: Accelerator) -> Iterator[tuple[str, str, Origin | None]]:
     for rule in design.constraints:
         if isinstance(rule, KeepOnly):
             yield from ((name, str(rule), rule.origin) for name in rule.tensors)
-        elif isinstance(rule, Keep | Share):
+        elif isinstance(rule, Keep | CapacityShare):
             yield rule.tensor, str(rule), rule.origin
 
 
@@ -84,6 +92,6 @@ def _dimensions(rule: Constraint) -> Sequence[str]:
     match rule:
         case Factor(dimension=dimension):
             return (dimension,)
-        case Order(innermost=names) | Split(order=names):
+        case LoopOrder(innermost=names) | Split(order=names):
             return names
     return ()

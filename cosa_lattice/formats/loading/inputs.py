@@ -24,7 +24,7 @@ _FROM_PYTHON = Origin("<Python>")
 _KEY_OF_CLASS = {
     "Accelerator": "accelerator",
     "Workload": "layers",
-    "_Rule": "constraints",
+    "BaseConstraint": "constraints",
     "Mapping": "mapping",
     "Cluster": "nodes",
     "Node": "nodes",

@@ -11,13 +11,13 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, integer, number, one_of, text
 from cosa_lattice.formats.common.spelling import shown
 from cosa_lattice.scheduling.data.constraints import (
+    CapacityShare,
     Constraint,
     Factor,
     Keep,
     KeepOnly,
+    LoopOrder,
     MinUtilisation,
-    Order,
-    Share,
     Split,
 )
 
@@ -51,13 +51,13 @@ def read_on_level(fields: Fields, level: str) -> Iterator[Constraint]:
         for tensor in fields.names(key, ()):
             yield Keep(level, tensor, key == "keep", origin=fields.at(key))
     for tensor, fraction in fields.each("shares", number).items():
-        yield Share(level, tensor, fraction, origin=fields.at("shares"))
+        yield CapacityShare(level, tensor, fraction, origin=fields.at("shares"))
     for kind in ("temporal", "spatial"):
         for dimension, bounds in fields.each(kind, _bounds).items():
             for relation, size in bounds:
                 yield Factor(level, kind, dimension, size, relation, origin=fields.at(kind))
     if "order" in fields:
-        yield Order(level, fields.names("order"), origin=fields.at("order"))
+        yield LoopOrder(level, fields.names("order"), origin=fields.at("order"))
     if "spatial_order" in fields or "split" in fields:
         order, split = fields.names("spatial_order", ()), fields.integer("split", None)
         yield Split(level, order, split, origin=fields.at("spatial_order"))
@@ -103,7 +103,7 @@ def _keys(constraint: Constraint) -> dict[str, Any]:
         case Factor(kind=kind, dimension=dimension, size=size, relation=relation):
             bound = size or "whole"
             return {kind: {dimension: bound if relation == "=" else f"{relation}{bound}"}}
-        case Order(innermost=innermost):
+        case LoopOrder(innermost=innermost):
             return {"order": list(innermost)}
         case Split(order=order, split=split):
             return {"spatial_order": list(order)} | ({} if split is None else {"split": split})
@@ -111,7 +111,7 @@ def _keys(constraint: Constraint) -> dict[str, Any]:
             return {"keep" if kept else "bypass": [tensor]}
         case KeepOnly(tensors=tensors):
             return {"keeps": list(tensors)}
-        case Share(tensor=tensor, fraction=fraction):
+        case CapacityShare(tensor=tensor, fraction=fraction):
             return {"shares": {tensor: fraction}}
         case MinUtilisation(fraction=fraction):
             return {"min_utilisation": fraction}

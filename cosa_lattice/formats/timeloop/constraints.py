@@ -20,8 +20,8 @@ from cosa_lattice.scheduling.data.constraints import (
     Keep,
     KeepOnly,
     LoopKind,
+    LoopOrder,
     MinUtilisation,
-    Order,
     Split,
 )
 from cosa_lattice.scheduling.data.workload import ROLES, Workload
@@ -82,7 +82,7 @@ class Translator:
                 if directive.kind == "spatial":
                     spatial.setdefault(directive.level(self._levels), []).append(directive)
                 elif order := self._order(directive):
-                    yield Order(directive.level(self._levels), order, origin=directive.origin)
+                    yield LoopOrder(directive.level(self._levels), order, origin=directive.origin)
         for level, group in spatial.items():
             yield from self._splits(level, group)
 

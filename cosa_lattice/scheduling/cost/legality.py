@@ -5,14 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from cosa_lattice.scheduling.data.constraints import Constraint, Factor, MinUtilisation, Order, Share, Split
+from cosa_lattice.scheduling.data.constraints import (
+    CapacityShare,
+    Constraint,
+    Factor,
+    LoopOrder,
+    MinUtilisation,
+    Split,
+)
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Tensor
 from cosa_lattice.scheduling.mapspace.mesh import obeys_split
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 
-def faults(space: Space, mapping: Mapping) -> list[str]:
+def faults(space: Mapspace, mapping: Mapping) -> list[str]:
     """Why the mapping is illegal: the level, the tensor, and what it needs against what there is."""
     return list(_naming_faults(space, mapping)) or [
         *_coverage_faults(space, mapping),
@@ -21,7 +28,7 @@ def faults(space: Space, mapping: Mapping) -> list[str]:
     ]
 
 
-def _naming_faults(space: Space, mapping: Mapping) -> Iterator[str]:
+def _naming_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
     names = [level.name for level in space.accelerator.levels]
     if [level.level for level in mapping.levels] != names:
         yield f"the mapping must have the levels {', '.join(names)}, in that order"
@@ -34,7 +41,7 @@ def _naming_faults(space: Space, mapping: Mapping) -> Iterator[str]:
             yield f"{level.level} keeps {name}, which the layer lacks"
 
 
-def _coverage_faults(space: Space, mapping: Mapping) -> Iterator[str]:
+def _coverage_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
     for dimension, covered in mapping.extents(0, tuple(space.sizes)).items():
         if covered not in space.sizes[dimension]:
             size = space.workload.sizes[dimension]
@@ -44,7 +51,7 @@ def _coverage_faults(space: Space, mapping: Mapping) -> Iterator[str]:
             yield f"{mapping.levels[0].level} is the outermost level, so it must keep {tensor.name}"
 
 
-def _fanout_faults(space: Space, mapping: Mapping) -> Iterator[str]:
+def _fanout_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
     for level, mapped in zip(space.accelerator.levels, mapping.levels, strict=True):
         for axis, loops, size in zip("XY", (mapped.spatial_x, mapped.spatial_y), level.fanout, strict=True):
             if (needed := math.prod(loop.size for loop in loops)) > size:
@@ -55,7 +62,7 @@ def _fanout_faults(space: Space, mapping: Mapping) -> Iterator[str]:
                 )
 
 
-def _capacity_faults(space: Space, mapping: Mapping) -> Iterator[str]:
+def _capacity_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
     for index, level in enumerate(space.accelerator.levels):
         if level.usable_bits is None:
             continue
@@ -72,17 +79,17 @@ def _capacity_faults(space: Space, mapping: Mapping) -> Iterator[str]:
             )
 
 
-def kept_tiles(space: Space, mapping: Mapping, index: int) -> dict[Tensor, int]:
+def kept_tiles(space: Mapspace, mapping: Mapping, index: int) -> dict[Tensor, int]:
     extents = mapping.extents(index, tuple(space.sizes))
     keeps = mapping.levels[index].keeps
     return {tensor: tensor.words(extents) for tensor in space.workload.tensors if tensor.name in keeps}
 
 
-def disobeyed(space: Space, mapping: Mapping) -> list[Constraint]:
+def disobeyed(space: Mapspace, mapping: Mapping) -> list[Constraint]:
     return [rule for rule in space.constraints if not _obeys(space, mapping, rule)]
 
 
-def _obeys(space: Space, mapping: Mapping, rule: Constraint) -> bool:
+def _obeys(space: Mapspace, mapping: Mapping, rule: Constraint) -> bool:
     if isinstance(rule, MinUtilisation):
         return mapping.instances(space.depth) >= rule.fraction * space.accelerator.mac_count - 1e-9
     index = space.accelerator.index(rule.level)
@@ -91,11 +98,11 @@ def _obeys(space: Space, mapping: Mapping, rule: Constraint) -> bool:
         size = (dict(level.temporal) if rule.kind == "temporal" else level.spatial).get(rule.dimension, 1)
         wanted = rule.size or space.workload.sizes.get(rule.dimension, 1)
         return {"=": size == wanted, "<=": size <= wanted, ">=": size >= wanted}[rule.relation]
-    if isinstance(rule, Order):
+    if isinstance(rule, LoopOrder):
         return follows([loop.dimension for loop in level.temporal if loop.size > 1], rule.innermost)
     if isinstance(rule, Split):
         return obeys_split(rule, space.sizes, (level.spatial_x, level.spatial_y))
-    if isinstance(rule, Share):
+    if isinstance(rule, CapacityShare):
         tiles, named = kept_tiles(space, mapping, index), space.workload.tensors_called(rule.tensor)
         limits = [(tiles.get(tensor, 0), space.tile_limit(tensor, index)) for tensor in named]
         return all(limit is None or words <= limit for words, limit in limits)
@@ -108,5 +115,5 @@ def follows(loops: list[str], innermost: tuple[str, ...]) -> bool:
     return loops[: len(prescribed)] == prescribed
 
 
-def allowed(space: Space, mapping: Mapping) -> bool:
+def allowed(space: Mapspace, mapping: Mapping) -> bool:
     return not faults(space, mapping) and not disobeyed(space, mapping)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cosa_lattice.scheduling.cost.model import clusters, distinct_offsets
 from cosa_lattice.scheduling.data.workload import Tensor
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Figures:
         return self.energy_pj * self.cycles
 
 
-def words_touched(space: Space, tensor: Tensor) -> int:
+def words_touched(space: Mapspace, tensor: Tensor) -> int:
     """A level that keeps the tensor serves at least this many words, over all its instances."""
     words = 1
     for axis in space.axes(tensor):
@@ -33,12 +33,12 @@ def words_touched(space: Space, tensor: Tensor) -> int:
     return words
 
 
-def charged_fraction(space: Space, index: int) -> float:
+def charged_fraction(space: Mapspace, index: int) -> float:
     """The least part of a level's accesses that the cap on clusters leaves to be paid for."""
     return min(1.0, clusters(space.accelerator, index) / space.most_instances[index])
 
 
-def roofline(space: Space) -> Figures:
+def roofline(space: Mapspace) -> Figures:
     accelerator, workload = space.accelerator, space.workload
     steps = -(-workload.macs // space.most_instances[-1])
     energy = workload.macs * accelerator.mac.operation_pj

@@ -15,12 +15,12 @@ LoopKind = Literal["temporal", "spatial"]
 
 
 @dataclass(frozen=True)
-class _Rule:
+class BaseConstraint:
     origin: Origin | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)
-class Factor(_Rule):
+class Factor(BaseConstraint):
     """Fixes or bounds one loop. A `size` of `None` is the whole dimension."""
 
     level: str
@@ -39,7 +39,7 @@ class Factor(_Rule):
 
 
 @dataclass(frozen=True)
-class Order(_Rule):
+class LoopOrder(BaseConstraint):
     """A level's innermost temporal loops, innermost first. The dimensions not listed go outside them."""
 
     level: str
@@ -53,7 +53,7 @@ class Order(_Rule):
 
 
 @dataclass(frozen=True)
-class Split(_Rule):
+class Split(BaseConstraint):
     """Timeloop's spatial permutation: the dimensions start as `order`, and the first `split` lie along X.
 
     The rest lie along Y. A `split` of `None` may fall anywhere.
@@ -74,7 +74,7 @@ class Split(_Rule):
 
 
 @dataclass(frozen=True)
-class Keep(_Rule):
+class Keep(BaseConstraint):
     """A tensor is kept at a level, or with `kept=False` bypasses it."""
 
     level: str
@@ -86,7 +86,7 @@ class Keep(_Rule):
 
 
 @dataclass(frozen=True)
-class KeepOnly(_Rule):
+class KeepOnly(BaseConstraint):
     """A level keeps these tensors, and every other one bypasses it."""
 
     level: str
@@ -97,7 +97,7 @@ class KeepOnly(_Rule):
 
 
 @dataclass(frozen=True)
-class Share(_Rule):
+class CapacityShare(BaseConstraint):
     """A tensor's tile takes at most this fraction of a level."""
 
     level: str
@@ -113,7 +113,7 @@ class Share(_Rule):
 
 
 @dataclass(frozen=True)
-class MinUtilisation(_Rule):
+class MinUtilisation(BaseConstraint):
     """At least this fraction of the MACs is in use."""
 
     fraction: float
@@ -127,9 +127,9 @@ class MinUtilisation(_Rule):
         return f"minimum utilisation {self.fraction:g}"
 
 
-Constraint = Factor | Order | Split | Keep | KeepOnly | Share | MinUtilisation
+Constraint = Factor | LoopOrder | Split | Keep | KeepOnly | CapacityShare | MinUtilisation
 
 
-def _refuse_repeats(rule: _Rule, dimensions: tuple[str, ...]) -> None:
+def _refuse_repeats(rule: BaseConstraint, dimensions: tuple[str, ...]) -> None:
     if len(set(dimensions)) < len(dimensions):
         raise InputError(f"{rule}: name each dimension once", rule.origin)

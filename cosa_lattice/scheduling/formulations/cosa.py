@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from itertools import dropwhile
 
-from cosa_lattice.scheduling.data.constraints import Constraint, Keep, Share
+from cosa_lattice.scheduling.data.constraints import CapacityShare, Constraint, Keep
 from cosa_lattice.scheduling.data.mapping import Loop, Mapping
 from cosa_lattice.scheduling.data.workload import Tensor
 from cosa_lattice.scheduling.formulations.common import windows
@@ -14,8 +14,8 @@ from cosa_lattice.scheduling.formulations.common.fanout import loops_fit_fanouts
 from cosa_lattice.scheduling.formulations.common.loop_order import LevelOrder
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling, Values
 from cosa_lattice.scheduling.mapspace.effort import Effort
-from cosa_lattice.scheduling.mapspace.partial_mapping import Draft
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 Weights = tuple[float, float, float]
 
@@ -23,7 +23,7 @@ Weights = tuple[float, float, float]
 class Cosa:
     """`space` is the user's, with CoSA's own rules added: who keeps what, and in which shares."""
 
-    def __init__(self, space: Space, weights: Weights, effort: Effort | None = None) -> None:
+    def __init__(self, space: Mapspace, weights: Weights, effort: Effort | None = None) -> None:
         self.space = space = space.under([*space.constraints, *_fixed_keeps_and_shares(space)])
         self.weights = weights
         self.builder = Builder("cosa")
@@ -90,16 +90,16 @@ class Cosa:
             traffic *= math.prod(loop.size for loop in loops)
         return float(self._weigh(log(utilisation), log(mapping.steps), log(traffic)))
 
-    def draft(self, values: Values) -> Draft:
+    def draft(self, values: Values) -> PartialMapping:
         orders = [order.order(values) for order in self._orders]
-        return Draft(self.tiling.factors(values), orders, self.tiling.keeps(values))
+        return PartialMapping(self.tiling.factors(values), orders, self.tiling.keeps(values))
 
 
 def _from_first_related(loops: tuple[Loop, ...], related: list[str]) -> list[Loop]:
     return list(dropwhile(lambda loop: loop.dimension not in related, loops))
 
 
-def _related(space: Space, tensor: Tensor) -> list[str]:
+def _related(space: Mapspace, tensor: Tensor) -> list[str]:
     """The dimensions that index a tensor. As in the paper, a filter's do not count for a window."""
     output = space.workload.output.dimensions
     names = []
@@ -108,7 +108,7 @@ def _related(space: Space, tensor: Tensor) -> list[str]:
     return [name for name in names if name in space.dimensions]
 
 
-def _fixed_keeps_and_shares(space: Space) -> list[Constraint]:
+def _fixed_keeps_and_shares(space: Mapspace) -> list[Constraint]:
     """Each level keeps what it can, in equal shares of whatever the user has not shared out."""
     rules: list[Constraint] = []
     for index, level in enumerate(space.accelerator.levels):
@@ -121,12 +121,14 @@ def _fixed_keeps_and_shares(space: Space) -> list[Constraint]:
             scale = max(1.0, sum(share or 0 for share in given))
             for tensor, share in zip(kept, given, strict=True):
                 rules.append(
-                    Share(level.name, tensor.name, share / scale if share else left / given.count(None))
+                    CapacityShare(
+                        level.name, tensor.name, share / scale if share else left / given.count(None)
+                    )
                 )
     return rules
 
 
-def _kept(space: Space, index: int) -> list[Tensor]:
+def _kept(space: Mapspace, index: int) -> list[Tensor]:
     """All that is not bypassed, but for those that would leave a share too small for one word."""
     kept = [tensor for tensor in space.workload.tensors if space.keep_choices(tensor, index) == {True}]
     usable = space.accelerator.levels[index].usable_bits

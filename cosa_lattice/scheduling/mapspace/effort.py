@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from cosa_lattice.budget import Budget
 from cosa_lattice.errors import InputError
+from cosa_lattice.stopping import Deadline
 
 _MOST_CASES = 100_000
 
@@ -13,8 +13,8 @@ class AbandonedError(InputError):
 
 
 class Effort:
-    def __init__(self, budget: Budget | None = None) -> None:
-        self._budget = budget
+    def __init__(self, deadline: Deadline | None = None) -> None:
+        self._deadline = deadline
         self.cases = 0.0
 
     def spend(self, cases: float = 0) -> None:
@@ -22,5 +22,5 @@ class Effort:
         self.cases += cases
         if self.cases > _MOST_CASES:
             raise AbandonedError(f"the layer's model has over {_MOST_CASES:,} cases, too many to build")
-        if self._budget and self._budget.over:
+        if self._deadline and self._deadline.passed:
             raise AbandonedError("the layer's model could not be built in time")

@@ -12,17 +12,17 @@ from dataclasses import replace
 
 from cosa_lattice.scheduling.data.constraints import Split
 from cosa_lattice.scheduling.data.workload import Tensor
-from cosa_lattice.scheduling.mapspace.partial_mapping import Draft
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 # A larger product can be slow to factorise, or have too many divisors to list.
 _LARGEST_JOINED = 2**48
 
 
-class Fused:
+class MergedDimensions:
     """`space` has one dimension for each group, under the name of the group's first member."""
 
-    def __init__(self, original: Space, *, join: bool = True) -> None:
+    def __init__(self, original: Mapspace, *, join: bool = True) -> None:
         self.original = original
         self._groups = {group[0]: group for group in _groups(original) if join and len(group) > 1}
         workload = original.workload
@@ -44,9 +44,9 @@ class Fused:
             output=shorten(workload.output),
         )
         padded = {name: choices for name, choices in original.sizes.items() if len(choices) > 1}
-        self.space = Space(original.accelerator, fused, padded) if joined else original
+        self.space = Mapspace(original.accelerator, fused, padded) if joined else original
 
-    def separate(self, draft: Draft) -> Draft:
+    def separate(self, draft: PartialMapping) -> PartialMapping:
         """The same mapping over the original dimensions."""
         factors = {slot: dict(loops) for slot, loops in draft.factors.items()}
         for name, group in self._groups.items():
@@ -60,10 +60,10 @@ class Fused:
             tuple(member for name in order for member in self._groups.get(name, [name]))
             for order in draft.orders
         ]
-        return Draft(factors, orders, draft.keeps)
+        return PartialMapping(factors, orders, draft.keeps)
 
 
-def _groups(space: Space) -> list[list[str]]:
+def _groups(space: Mapspace) -> list[list[str]]:
     levels = space.accelerator.levels
     one_axis_each = any(min(level.fanout) > 1 for level in levels) and not space.accelerator.span_mesh
     if one_axis_each or any(isinstance(rule, Split) for rule in space.constraints):

@@ -10,12 +10,12 @@ from itertools import combinations
 from cosa_lattice.scheduling.data.constraints import Split
 from cosa_lattice.scheduling.data.mapping import Loop
 from cosa_lattice.scheduling.mapspace.divisors import divisors_up_to, prime_factors
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 Layout = tuple[tuple[Loop, ...], tuple[Loop, ...]]
 
 
-def lay_out(space: Space, index: int, unrolled: Table[str, int]) -> Layout | None:
+def lay_out(space: Mapspace, index: int, unrolled: Table[str, int]) -> Layout | None:
     """Loops along X and along Y, or `None` if they cannot fit. A dimension spans both only if it must."""
     size_x, size_y = space.accelerator.levels[index].fanout
     rules = space.splits(index)

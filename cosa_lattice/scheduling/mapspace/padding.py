@@ -6,16 +6,18 @@ import math
 
 from cosa_lattice.scheduling.data.constraints import Factor
 from cosa_lattice.scheduling.mapspace.divisors import divisors
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 _MOST_PADDED_SIZES = 4
 
 
-def padded_space(space: Space) -> Space:
-    return Space(space.accelerator, space.workload, {name: _sizes(space, name) for name in space.dimensions})
+def padded_space(space: Mapspace) -> Mapspace:
+    return Mapspace(
+        space.accelerator, space.workload, {name: _sizes(space, name) for name in space.dimensions}
+    )
 
 
-def _sizes(space: Space, dimension: str) -> tuple[int, ...]:
+def _sizes(space: Mapspace, dimension: str) -> tuple[int, ...]:
     """The size itself, and the next multiples of what it might be split by but does not divide into."""
     size = space.workload.sizes[dimension]
     rules = [rule for rule in space.constraints if isinstance(rule, Factor) and rule.dimension == dimension]

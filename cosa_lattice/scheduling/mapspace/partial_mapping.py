@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
 from cosa_lattice.scheduling.mapspace.mesh import lay_out
-from cosa_lattice.scheduling.mapspace.space import Slot, Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
 
 
 @dataclass
-class Draft:
+class PartialMapping:
     """`orders` are innermost first; a loop that one leaves out goes where the constraints put it."""
 
     factors: dict[Slot, dict[str, int]]
     orders: list[tuple[str, ...]]
     keeps: list[tuple[str, ...]]
 
-    def mapping(self, space: Space) -> Mapping | None:
+    def mapping(self, space: Mapspace) -> Mapping | None:
         """`None` if some spatial loops do not fit their mesh."""
         levels = []
         for index, level in enumerate(space.accelerator.levels):

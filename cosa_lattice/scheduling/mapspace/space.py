@@ -12,14 +12,14 @@ from itertools import product
 
 from cosa_lattice.scheduling.data.accelerator import Accelerator, element_bits
 from cosa_lattice.scheduling.data.constraints import (
+    CapacityShare,
     Constraint,
     Factor,
     Keep,
     KeepOnly,
     LoopKind,
+    LoopOrder,
     MinUtilisation,
-    Order,
-    Share,
     Split,
 )
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
@@ -30,7 +30,7 @@ Slot = tuple[int, LoopKind]
 """A place for loops: a level's index, and whether in time or in space."""
 
 
-class Space:
+class Mapspace:
     """`sizes` lists what each dimension may be padded to. `dimensions` leaves out those of size 1."""
 
     def __init__(
@@ -51,8 +51,8 @@ class Space:
         self._resolve_factors()
         self._resolve_keeps()
 
-    def under(self, constraints: Sequence[Constraint]) -> Space:
-        return Space(replace(self.accelerator, constraints=tuple(constraints)), self.workload, self.sizes)
+    def under(self, constraints: Sequence[Constraint]) -> Mapspace:
+        return Mapspace(replace(self.accelerator, constraints=tuple(constraints)), self.workload, self.sizes)
 
     def _exceeds_layer(self, rule: Constraint) -> bool:
         """As in Timeloop, a fixed factor does not bind a layer whose dimension is smaller."""
@@ -106,7 +106,7 @@ class Space:
 
     def share(self, tensor: Tensor, index: int) -> float | None:
         """The fraction of a level that the user gave to a tensor."""
-        rules = [rule for rule in self._at(index) if isinstance(rule, Share)]
+        rules = [rule for rule in self._at(index) if isinstance(rule, CapacityShare)]
         return min(
             (r.fraction for r in rules if tensor in self.workload.tensors_called(r.tensor)), default=None
         )
@@ -120,7 +120,7 @@ class Space:
 
     def orders(self, index: int) -> list[tuple[str, ...]]:
         """Each prescribed run of innermost loops."""
-        rules = [rule for rule in self._at(index) if isinstance(rule, Order)]
+        rules = [rule for rule in self._at(index) if isinstance(rule, LoopOrder)]
         return [tuple(name for name in rule.innermost if name in self.dimensions) for rule in rules]
 
     def splits(self, index: int) -> list[Split]:
@@ -146,8 +146,8 @@ class Space:
         for rule in self.accelerator.constraints:
             if isinstance(rule, Factor):
                 named.add(rule.dimension)
-            elif isinstance(rule, Order | Split):
-                named.update(rule.innermost if isinstance(rule, Order) else rule.order)
+            elif isinstance(rule, LoopOrder | Split):
+                named.update(rule.innermost if isinstance(rule, LoopOrder) else rule.order)
         return named
 
     @cached_property

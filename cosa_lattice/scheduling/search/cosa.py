@@ -5,15 +5,15 @@ from __future__ import annotations
 from functools import partial
 
 from cosa_lattice import milp
-from cosa_lattice.budget import Budget
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.formulations.cosa import Cosa
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
+from cosa_lattice.stopping import Deadline
 
 # On models this small, these cost HiGHS more time than they save.
 _OPTIONS = {
@@ -29,17 +29,17 @@ _EXACT = 1e-6
 
 
 def solve_proxy(
-    model: Cosa, space: Space, gap: float, budget: Budget, *, amended: bool = False
+    model: Cosa, space: Mapspace, gap: float, deadline: Deadline, *, amended: bool = False
 ) -> LayerSchedule:
     """`space` is the one that the model was built from. `amended` says that a user has added rows."""
     workload = space.workload
     result = partial(LayerSchedule, accelerator=space.accelerator, objective="cosa")
-    outcome = milp.solve(model.builder.problem, budget, gap=gap, options=_OPTIONS)
+    outcome = milp.solve(model.builder.problem, deadline, gap=gap, options=_OPTIONS)
     if outcome.status == "infeasible":
-        return result(workload, "infeasible", reason=_why_infeasible(model, space, budget, amended))
+        return result(workload, "infeasible", reason=_why_infeasible(model, space, deadline, amended))
     mapping = model.draft(outcome.values).mapping(model.space) if outcome.found else None
     if not (mapping and allowed(model.space, mapping)):
-        first = None if amended else first_mapping(model.space, Goal("latency"), Budget(0.05), sweeps=1)
+        first = None if amended else first_mapping(model.space, Goal("latency"), Deadline(0.05), sweeps=1)
         if first is None:
             return result(workload, "time_limit", bound=outcome.bound, reason="No mapping was found in time.")
         mapping = first.mapping
@@ -51,12 +51,12 @@ def solve_proxy(
     return result(workload, "optimal" if proved else "feasible", mapping, cost, value, bound)
 
 
-def _why_infeasible(model: Cosa, space: Space, budget: Budget, amended: bool) -> str:
-    if proved_infeasible(space, budget):
-        return explain(space, budget)
-    if amended and not proved_infeasible(model.space, budget):
+def _why_infeasible(model: Cosa, space: Mapspace, deadline: Deadline, amended: bool) -> str:
+    if proved_infeasible(space, deadline):
+        return explain(space, deadline)
+    if amended and not proved_infeasible(model.space, deadline):
         return "No mapping meets the constraints added to the model."
     return (
         "CoSA's formulation has no solution: it keeps every tensor that is not bypassed, in equal shares, "
-        f"while the other objectives choose both. {explain(model.space, budget)}"
+        f"while the other objectives choose both. {explain(model.space, deadline)}"
     )

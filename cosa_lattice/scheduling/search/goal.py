@@ -10,7 +10,7 @@ from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.data.workload import Workload
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 # Energies that are equal can differ in their last digits, having been summed in another order.
 _DIGITS = 12
@@ -25,7 +25,7 @@ class Candidate:
     cost: Cost
 
     @classmethod
-    def of(cls, space: Space, mapping: Mapping) -> Candidate:
+    def of(cls, space: Mapspace, mapping: Mapping) -> Candidate:
         sizes = mapping.extents(0, tuple(space.sizes))
         workload = space.workload if sizes == space.workload.sizes else replace(space.workload, sizes=sizes)
         return cls(workload, mapping, cost_of(space.accelerator, workload, mapping))

@@ -6,37 +6,39 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from cosa_lattice.budget import Budget
 from cosa_lattice.scheduling.cost.legality import disobeyed, faults
 from cosa_lattice.scheduling.data.constraints import MinUtilisation
 from cosa_lattice.scheduling.mapspace.divisors import divisors, prime_factors
 from cosa_lattice.scheduling.mapspace.effort import AbandonedError, Effort
 from cosa_lattice.scheduling.mapspace.loop_orders import patterns
-from cosa_lattice.scheduling.mapspace.partial_mapping import Draft
-from cosa_lattice.scheduling.mapspace.space import Slot, Space
+from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
+from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
+from cosa_lattice.stopping import Deadline
 
 
-def first_mapping(space: Space, goal: Goal, budget: Budget, sweeps: int) -> Candidate | None:
-    return improve(space, outermost_draft(space), goal, budget, sweeps)
+def first_mapping(space: Mapspace, goal: Goal, deadline: Deadline, sweeps: int) -> Candidate | None:
+    return improve(space, outermost_mapping(space), goal, deadline, sweeps)
 
 
-def improve(space: Space, draft: Draft, goal: Goal, budget: Budget, sweeps: int) -> Candidate | None:
+def improve(
+    space: Mapspace, draft: PartialMapping, goal: Goal, deadline: Deadline, sweeps: int
+) -> Candidate | None:
     """Keeps each single change that helps. `None` if the draft is illegal or a constraint stays unmet."""
-    climb = _Climb(space, goal, Effort(budget))
+    climb = _Climb(space, goal, Effort(deadline))
     if not climb.offer(draft):
         return None
     for _ in range(sweeps):
         before = climb.draft
         for _ in climb.sweep():
-            if budget.over:
+            if deadline.passed:
                 break
         if climb.draft is before:
             break
     return None if disobeyed(space, climb.best.mapping) else climb.best
 
 
-def outermost_draft(space: Space) -> Draft:
+def outermost_mapping(space: Mapspace) -> PartialMapping:
     """The smallest tiles that the constraints on factors and keeps allow."""
     factors: dict[Slot, dict[str, int]] = {slot: {} for slot in space.slots}
     for name in space.dimensions:
@@ -54,14 +56,14 @@ def outermost_draft(space: Space) -> Draft:
         tuple(tensor.name for tensor in tensors if False not in space.keep_choices(tensor, index))
         for index in range(space.depth)
     ]
-    return Draft(factors, [()] * space.depth, keeps)
+    return PartialMapping(factors, [()] * space.depth, keeps)
 
 
 class _Climb:
     best: Candidate
-    draft: Draft
+    draft: PartialMapping
 
-    def __init__(self, space: Space, goal: Goal, effort: Effort) -> None:
+    def __init__(self, space: Mapspace, goal: Goal, effort: Effort) -> None:
         # Utilisation is built up step by step, so it is checked only at the end.
         self._space = space.under(
             [rule for rule in space.constraints if not isinstance(rule, MinUtilisation)]
@@ -70,7 +72,7 @@ class _Climb:
         self._effort = effort
         self._rank: tuple[float, ...] | None = None
 
-    def offer(self, draft: Draft) -> bool:
+    def offer(self, draft: PartialMapping) -> bool:
         space = self._space
         mapping = draft.mapping(space)
         if mapping is None or faults(space, mapping):
@@ -129,7 +131,7 @@ class _Climb:
                     waiting.append(name)
                     break
 
-    def _moves(self, name: str, target: Slot) -> Iterator[Draft]:
+    def _moves(self, name: str, target: Slot) -> Iterator[PartialMapping]:
         factors = self.draft.factors
         _, high = self._space.factor_range(name, *target)
         for source, loops in factors.items():

@@ -5,30 +5,30 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from cosa_lattice.budget import Budget
 from cosa_lattice.scheduling.cost.legality import faults
 from cosa_lattice.scheduling.data.constraints import Constraint, Factor
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Goal
-from cosa_lattice.scheduling.search.hill_climb import first_mapping, outermost_draft
+from cosa_lattice.scheduling.search.hill_climb import first_mapping, outermost_mapping
 from cosa_lattice.scheduling.search.outer_approximation import minimise
+from cosa_lattice.stopping import Deadline
 
 _MOST_CONFLICTS = 3
 
 
-def proved_infeasible(space: Space, budget: Budget) -> bool:
+def proved_infeasible(space: Mapspace, deadline: Deadline) -> bool:
     goal = Goal("latency")
-    if first_mapping(space, goal, budget, sweeps=0):
+    if first_mapping(space, goal, deadline, sweeps=0):
         return False
-    proof = minimise(space, goal, None, math.inf, budget)
+    proof = minimise(space, goal, None, math.inf, deadline)
     return proof.closed and proof.best is None
 
 
-def explain(space: Space, budget: Budget) -> str:
+def explain(space: Mapspace, deadline: Deadline) -> str:
     """For a space with no mapping. Each set that it names conflicts; given time, no part of one does."""
 
     def conflict(rules: list[Constraint]) -> bool:
-        return proved_infeasible(space.under(rules), budget)
+        return proved_infeasible(space.under(rules), deadline)
 
     if conflict([]):
         return f"No mapping fits this accelerator{_smallest_tiles(space.under([]))}."
@@ -56,7 +56,7 @@ def _narrow(
     return _narrow(given + needed, first, conflict) + needed
 
 
-def _describe(space: Space, rules: list[Constraint]) -> str:
+def _describe(space: Mapspace, rules: list[Constraint]) -> str:
     listed = "; ".join(f"{rule} ({rule.origin})" if rule.origin else str(rule) for rule in rules)
     dimensions = dict.fromkeys(rule.dimension for rule in rules if isinstance(rule, Factor))
     sizes = ", ".join(f"{name}={space.workload.sizes[name]}" for name in dimensions if name in space.sizes)
@@ -64,7 +64,7 @@ def _describe(space: Space, rules: list[Constraint]) -> str:
     return f"{subject}{f' for {sizes}' if sizes else ''}: {listed}{_smallest_tiles(space.under(rules))}."
 
 
-def _smallest_tiles(space: Space) -> str:
-    mapping = outermost_draft(space).mapping(space)
+def _smallest_tiles(space: Mapspace) -> str:
+    mapping = outermost_mapping(space).mapping(space)
     found = faults(space, mapping) if mapping else []
     return f". With the smallest tiles, {found[0]}" if found else ""

@@ -7,18 +7,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from cosa_lattice.budget import Budget
 from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.padding import padded_space
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
 from cosa_lattice.scheduling.search.outer_approximation import Proof, minimise
 from cosa_lattice.status import Status
+from cosa_lattice.stopping import Deadline
 
 # Where the first goal is only met within a gap, settling its ties exactly is not worth a long search.
 _TIE_BREAK_NODES = 1000
@@ -36,11 +36,11 @@ class Optimiser:
     """`amend` adds a user's own rows to each model."""
 
     def __init__(
-        self, space: Space, options: Options, amend: Callable[[TrueCost], None] | None = None
+        self, space: Mapspace, options: Options, amend: Callable[[TrueCost], None] | None = None
     ) -> None:
         self._unpadded, self._options, self._amend = space, options, amend
         self._space = padded_space(space) if options.pad else space
-        self._budget = Budget(options.time_limit)
+        self._deadline = Deadline(options.time_limit)
         open_ended = options.time_limit is None and options.target_gap > 0
         self._most_nodes = _NODES_WITHOUT_LIMIT if open_ended else math.inf
         self._schedule = partial(LayerSchedule, accelerator=space.accelerator, objective=options.objective)
@@ -48,13 +48,13 @@ class Optimiser:
 
     def result(self) -> LayerSchedule:
         goal = goal_of(self._options)
-        budget = self._budget.part(0.3 if self._options.pareto else 1)
+        deadline = self._deadline.part(0.3 if self._options.pareto else 1)
         if self._amend is None:
-            self._start(goal, budget)
-        proof = self._prove(goal, budget)
+            self._start(goal, deadline)
+        proof = self._prove(goal, deadline)
         if proof.best is None:
             return self._failure(goal, proof)
-        cut_short = self._most_nodes < math.inf and not budget.over
+        cut_short = self._most_nodes < math.inf and not deadline.passed
         front, notes = self._front(goal.limits) if self._options.pareto else ((), ())
         # A point of the front can beat the first answer, within the gap.
         result = self._result(goal, replace(proof, best=self._best_known(goal)) if front else proof)
@@ -68,30 +68,32 @@ class Optimiser:
         admitted = [known for known in self._known if goal.admits(known.cost)]
         return min(admitted, key=lambda known: goal.rank(known.cost), default=None)
 
-    def _start(self, goal: Goal, budget: Budget) -> None:
+    def _start(self, goal: Goal, deadline: Deadline) -> None:
         # The tree search finds better mappings than a climb does, but later.
-        sweeps = 1 if budget.remaining < _SHORT_OF_TIME else 0
+        sweeps = 1 if deadline.remaining < _SHORT_OF_TIME else 0
         if first := first_mapping(
-            self._unpadded, goal, Budget(max(budget.remaining, _LEAST_CLIMB_SECONDS)), sweeps
+            self._unpadded, goal, Deadline(max(deadline.remaining, _LEAST_CLIMB_SECONDS)), sweeps
         ):
             self._known.append(first)
         if self._space.sizes != self._unpadded.sizes:
-            self._minimise(self._unpadded, goal, budget.part(0.5))
+            self._minimise(self._unpadded, goal, deadline.part(0.5))
 
-    def _minimise(self, space: Space, goal: Goal, budget: Budget, most_nodes: float = math.inf) -> Proof:
+    def _minimise(
+        self, space: Mapspace, goal: Goal, deadline: Deadline, most_nodes: float = math.inf
+    ) -> Proof:
         start = self._best_known(goal)
         gap, most_nodes = self._options.target_gap, min(most_nodes, self._most_nodes)
-        proof = minimise(space, goal, start, gap, budget, amend=self._amend, most_nodes=most_nodes)
+        proof = minimise(space, goal, start, gap, deadline, amend=self._amend, most_nodes=most_nodes)
         if proof.best:
             self._known.append(proof.best)
         return proof
 
-    def _prove(self, goal: Goal, budget: Budget) -> Proof:
-        proof = self._minimise(self._space, goal, budget)
+    def _prove(self, goal: Goal, deadline: Deadline) -> Proof:
+        proof = self._minimise(self._space, goal, deadline)
         if proof.best and (second := goal.tie_break(proof.best.cost)):
             most_nodes = _TIE_BREAK_NODES if self._options.target_gap else math.inf
             return replace(
-                proof, best=self._minimise(self._space, second, budget, most_nodes).best or proof.best
+                proof, best=self._minimise(self._space, second, deadline, most_nodes).best or proof.best
             )
         return proof
 
@@ -112,8 +114,8 @@ class Optimiser:
         if not proof.closed:
             reason = f"No mapping was found{f': {proof.obstacle}' if proof.obstacle else ' in time'}."
             return self._schedule(workload, "time_limit", bound=proof.bound, reason=reason)
-        if (goal.limits == Figures() and not self._amend) or proved_infeasible(self._space, self._budget):
-            return self._schedule(workload, "infeasible", reason=explain(self._space, self._budget))
+        if (goal.limits == Figures() and not self._amend) or proved_infeasible(self._space, self._deadline):
+            return self._schedule(workload, "infeasible", reason=explain(self._space, self._deadline))
         limits = [(goal.limits.cycles, "cycles"), (goal.limits.energy_pj, "pJ")]
         broken = [f"the budget of {limit:,} {unit}" for limit, unit in limits if limit < math.inf]
         broken += ["the constraints added to the model"] if self._amend else []
@@ -124,7 +126,7 @@ class Optimiser:
         front: list[LayerSchedule] = []
         while True:
             goal = Goal("energy", limits)
-            proof = self._prove(goal, self._budget.part(0.5))
+            proof = self._prove(goal, self._deadline.part(0.5))
             if proof.best is None:
                 break
             cost = proof.best.cost

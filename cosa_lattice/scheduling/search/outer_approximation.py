@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cosa_lattice.budget import Budget
 from cosa_lattice.milp import tree
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.roofline import roofline
@@ -14,10 +13,11 @@ from cosa_lattice.scheduling.data.constraints import Keep
 from cosa_lattice.scheduling.formulations.common.tiling import Values
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.effort import AbandonedError, Effort
-from cosa_lattice.scheduling.mapspace.merged_dimensions import Fused
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.merged_dimensions import MergedDimensions
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping, improve
+from cosa_lattice.stopping import Deadline
 
 EXACT = 1e-9
 """A gap of 0 tells costs apart to nine digits."""
@@ -40,11 +40,11 @@ class Proof:
 
 
 def minimise(
-    space: Space,
+    space: Mapspace,
     goal: Goal,
     best: Candidate | None,
     gap: float,
-    budget: Budget,
+    deadline: Deadline,
     *,
     amend: Callable[[TrueCost], None] | None = None,
     most_nodes: float = math.inf,
@@ -56,31 +56,31 @@ def minimise(
         return Proof(None, math.inf, True)
     if best and goal.value(best.cost) <= least * (1 + gap):
         return Proof(best, min(least, goal.value(best.cost)), True)
-    if budget.over:
+    if deadline.passed:
         return Proof(best, least, False)
     # A user's rows may tell apart the dimensions that would otherwise be joined, and mappings that tie.
-    fused = Fused(space, join=amend is None)
-    effort = Effort(budget.part(0.6))
+    fused = MergedDimensions(space, join=amend is None)
+    effort = Effort(deadline.part(0.6))
     try:
         model = TrueCost(fused.space, effort, canonical=amend is None)
     except AbandonedError as error:
-        return Proof(best if amend else _climb(space, goal, best, budget), least, False, str(error))
+        return Proof(best if amend else _climb(space, goal, best, deadline), least, False, str(error))
     if amend:
         amend(model)
     elif effort.cases > _MANY_CASES:
-        best = _climb(space, goal, best, budget)
+        best = _climb(space, goal, best, deadline)
         # A larger model takes both more pivots a node, and longer ones.
         most_nodes *= (_MANY_CASES / effort.cases) ** 2
-    referee = _Referee(model, fused, goal, gap, budget if amend is None else None)
+    referee = _Referee(model, fused, goal, gap, deadline if amend is None else None)
     if best:
         referee.accept(best)
-    reached = tree.search(model.builder.problem, referee, budget, most_nodes)
+    reached = tree.search(model.builder.problem, referee, deadline, most_nodes)
     if reached >= referee.cutoff:
         return Proof(referee.best, max(least, referee.bound_when_closed), True)
     return Proof(referee.best, max(least, math.exp(reached) * (1 - EXACT)), False)
 
 
-def _climb(space: Space, goal: Goal, best: Candidate | None, budget: Budget) -> Candidate | None:
+def _climb(space: Mapspace, goal: Goal, best: Candidate | None, deadline: Deadline) -> Candidate | None:
     # Neither keeping a one-word tile nor growing a bypassed one helps alone, so one climb must keep them all.
     keeps = [
         Keep(level.name, tensor.name)
@@ -89,7 +89,7 @@ def _climb(space: Space, goal: Goal, best: Candidate | None, budget: Budget) -> 
         if len(space.keep_choices(tensor, index)) == 2
     ]
     spaces = space.under([*space.constraints, *keeps]), space
-    found = [best, *(first_mapping(each, goal, budget, _SWEEPS_WITHOUT_TREE) for each in spaces)]
+    found = [best, *(first_mapping(each, goal, deadline, _SWEEPS_WITHOUT_TREE) for each in spaces)]
     admitted = [each for each in found if each and goal.admits(each.cost)]
     return min(admitted, key=lambda each: goal.rank(each.cost), default=None)
 
@@ -97,7 +97,9 @@ def _climb(space: Space, goal: Goal, best: Candidate | None, budget: Budget) -> 
 class _Referee:
     """With a `polish` budget, each new best mapping is improved by hill climbing."""
 
-    def __init__(self, model: TrueCost, fused: Fused, goal: Goal, gap: float, polish: Budget | None) -> None:
+    def __init__(
+        self, model: TrueCost, fused: MergedDimensions, goal: Goal, gap: float, polish: Deadline | None
+    ) -> None:
         self._model, self._fused, self._goal, self._gap, self._polish = model, fused, goal, gap, polish
         self.best: Candidate | None = None
         self.cutoff = self.bound_when_closed = math.inf

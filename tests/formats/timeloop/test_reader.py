@@ -7,7 +7,7 @@ import pytest
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.loading.inputs import load
-from cosa_lattice.scheduling.data.constraints import Factor, Keep, KeepOnly, MinUtilisation, Order, Split
+from cosa_lattice.scheduling.data.constraints import Factor, Keep, KeepOnly, LoopOrder, MinUtilisation, Split
 from cosa_lattice.scheduling.data.mapping import Loop
 
 FLAT = """\
@@ -152,7 +152,7 @@ def test_f2_whole_dimensions_bounds_partial_permutations_and_split(read):
         Factor("RF", "temporal", "P", None),
         Factor("RF", "temporal", "K", 8, "<="),
         Factor("RF", "temporal", "C", 2, ">="),
-        Order("RF", ("R", "S")),
+        LoopOrder("RF", ("R", "S")),
         Split("SRAM", ("K", "C"), 1),
         MinUtilisation(0.5),
     }

@@ -14,7 +14,7 @@ from cosa_lattice.scheduling.data.workload import Tensor
 from cosa_lattice.scheduling.formulations.common.builder import Builder, Linear, log, total
 from cosa_lattice.scheduling.mapspace.divisors import divisors_up_to, exponent
 from cosa_lattice.scheduling.mapspace.effort import Effort
-from cosa_lattice.scheduling.mapspace.space import KINDS, Slot, Space
+from cosa_lattice.scheduling.mapspace.space import KINDS, Mapspace, Slot
 
 _MOST_PRODUCTS = 64
 Values = Table[str, float]
@@ -39,7 +39,7 @@ class Power:
 class Tiling:
     """One integer counts the equal primes of a loop; with `binary`, each has a binary of its own."""
 
-    def __init__(self, builder: Builder, space: Space, effort: Effort, *, binary: bool = False) -> None:
+    def __init__(self, builder: Builder, space: Mapspace, effort: Effort, *, binary: bool = False) -> None:
         self.builder, self.space, self.effort = builder, space, effort
         self.names = [level.name for level in space.accelerator.levels]
         self.slots = space.slots

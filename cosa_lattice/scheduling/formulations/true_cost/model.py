@@ -19,8 +19,8 @@ from cosa_lattice.scheduling.formulations.true_cost.reuse import Reuse
 from cosa_lattice.scheduling.formulations.true_cost.tangents import Sum, Term
 from cosa_lattice.scheduling.formulations.true_cost.traffic import ACCESSES, Count, Traffic
 from cosa_lattice.scheduling.mapspace.effort import Effort
-from cosa_lattice.scheduling.mapspace.partial_mapping import Draft
-from cosa_lattice.scheduling.mapspace.space import Space
+from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 _EXPORT_ERROR = 1e-4
 _SEPARATION_ERROR = 5e-4
@@ -44,7 +44,7 @@ _CARRIES = {"read": ("reads",), "write": ("fills", "updates"), "shared": ACCESSE
 class TrueCost:
     """`canonical` leaves out mappings that tie with another, which a user's rows might tell apart."""
 
-    def __init__(self, space: Space, effort: Effort | None = None, *, canonical: bool = False) -> None:
+    def __init__(self, space: Mapspace, effort: Effort | None = None, *, canonical: bool = False) -> None:
         self.space = space
         self.builder = Builder("true_cost")
         self.tiling = Tiling(self.builder, space, effort or Effort())
@@ -196,9 +196,9 @@ class TrueCost:
                 )
         self.builder.at_least(total(changes), 1, "another_mapping")
 
-    def draft(self, values: Values) -> Draft:
+    def draft(self, values: Values) -> PartialMapping:
         orders = [order.order(values) for order in self._orders]
-        return Draft(self.tiling.factors(values), orders, self.tiling.keeps(values))
+        return PartialMapping(self.tiling.factors(values), orders, self.tiling.keeps(values))
 
 
 def _tile_bits(index: int, tensor: str, bits: int, cost: Cost) -> float:
