@@ -25,7 +25,7 @@ from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.lexicographic import optimise
 from cosa_lattice.errors import InputError
 from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
-from cosa_lattice.workers import run_each
+from cosa_lattice.workers.pool import run_each
 
 NODE = 8
 PAPER_FRD = {24: 0.33, 120: 0.47}

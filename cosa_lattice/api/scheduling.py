@@ -12,7 +12,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.output import unique_names
 from cosa_lattice.formats.loading.inputs import Inputs
 from cosa_lattice.formats.results.stored import read_stored_schedule
-from cosa_lattice.reports.figures import some_of
+from cosa_lattice.reports.formatting import some_of
 from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import LoopKind

@@ -18,10 +18,10 @@ from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.stopping import interrupts_deferred
 from cosa_lattice.sweeps.executors import workers
+from cosa_lattice.sweeps.output import POINTS_FILE
 from cosa_lattice.sweeps.results import Sweep
 from cosa_lattice.sweeps.run import Run
 from cosa_lattice.sweeps.store import Store
-from cosa_lattice.sweeps.table import POINTS_FILE
 from cosa_lattice.sweeps.vary import Vary, explain, read_grid
 
 

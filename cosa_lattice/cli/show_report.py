@@ -18,7 +18,7 @@ from cosa_lattice.formats.common.layers import einsum_text
 from cosa_lattice.formats.common.quantities import size_text
 from cosa_lattice.formats.loading.inputs import Inputs
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
-from cosa_lattice.reports.figures import NOTHING, counted, number, some_of
+from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload

@@ -57,7 +57,7 @@ def sweep(inputs: tuple[str, ...], as_json: bool, out: Path, report: Path | None
 
     Run it again to resume, or with more values to widen it: no solve is made twice.
     """
-    from cosa_lattice.sweeps.table import POINTS_FILE
+    from cosa_lattice.sweeps.output import POINTS_FILE
 
     output.prepare(None, report)
     with interrupts_deferred():

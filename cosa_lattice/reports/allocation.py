@@ -10,7 +10,7 @@ from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.quantity import quantity_text
 from cosa_lattice.allocation.results import Decision, Plan, Ranking, Study, Summary
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
-from cosa_lattice.reports.figures import NOTHING, counted, number, percent, some_of
+from cosa_lattice.reports.formatting import NOTHING, counted, number, percent, some_of
 
 _MOST_ROWS = 40
 _MOST_CLASSES = 20

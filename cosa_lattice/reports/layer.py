@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
-from cosa_lattice.reports.figures import NOTHING, EnergyUnit, energy, number, percent, size, some_of
+from cosa_lattice.reports.formatting import NOTHING, EnergyUnit, energy, number, percent, size, some_of
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Mapping

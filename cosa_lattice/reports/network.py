@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
-from cosa_lattice.reports.figures import NOTHING, EnergyUnit, counted, energy, percent, some_of
+from cosa_lattice.reports.formatting import NOTHING, EnergyUnit, counted, energy, percent, some_of
 from cosa_lattice.reports.layer import OBJECTIVES, front_report, layer_report, padded_sizes
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 

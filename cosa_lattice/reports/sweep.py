@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
-from cosa_lattice.reports.figures import NOTHING, EnergyUnit, counted, number, percent
+from cosa_lattice.reports.formatting import NOTHING, EnergyUnit, counted, number, percent
 from cosa_lattice.reports.layer import OBJECTIVES
 from cosa_lattice.sweeps.results import Point, Sweep
 

@@ -17,7 +17,7 @@ from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.evaluate import evaluate_layer
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
-from cosa_lattice.workers import run_each
+from cosa_lattice.workers.pool import run_each
 
 _NOT_STARTED = "interrupted before its solve started"
 

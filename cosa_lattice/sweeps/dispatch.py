@@ -16,7 +16,7 @@ from cosa_lattice.stopping import stop_requested
 from cosa_lattice.sweeps.executors import Workers
 from cosa_lattice.sweeps.keys import REVISION
 from cosa_lattice.sweeps.solve import Solve, solve
-from cosa_lattice.workers import ProcessPool, WorkerLost
+from cosa_lattice.workers.pool import ProcessPool, WorkerLost
 
 _POLL_SECONDS = 0.05
 _RETRIES = 2

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 from cosa_lattice.errors import InputError, InputWarning
-from cosa_lattice.workers import ProcessPool, default_jobs
+from cosa_lattice.workers.pool import ProcessPool, default_jobs
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

@@ -56,8 +56,8 @@ class BaseView(ABC, Generic[_Result]):
 
     def html(self) -> str:
         """The report and its plots, for a notebook."""
-        from cosa_lattice.reports.html.pictures import notebook_images
-        from cosa_lattice.reports.notebook import as_html
+        from cosa_lattice.reports.html.fragment import as_html
+        from cosa_lattice.reports.html.result_plots import notebook_images
 
         tables = as_html([*self.blocks(), *(f"Note: {note}" for note in self.notes())])
         return tables + notebook_images(self.result)
@@ -78,7 +78,7 @@ class BaseView(ABC, Generic[_Result]):
 
 def prepare_report(path: Path) -> None:
     """Checks that a page can be written to `path`, so that no solve is spent on one that cannot."""
-    from cosa_lattice.reports.plots.canvas import require_matplotlib
+    from cosa_lattice.reports.plots.common.canvas import require_matplotlib
 
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError("a report is written to a file that ends in .html", Origin(str(path)))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from cosa_lattice.formats.results.document import Document
 from cosa_lattice.formats.results.schedule import layer_document, schedule_document, timeloop_files
 from cosa_lattice.reports.blocks import Block
-from cosa_lattice.reports.figures import counted, energy, percent
+from cosa_lattice.reports.formatting import counted, energy, percent
 from cosa_lattice.reports.layer import layer_report
 from cosa_lattice.reports.network import schedule_report
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule

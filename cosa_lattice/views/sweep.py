@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from cosa_lattice.formats.results.document import Document
 from cosa_lattice.reports.blocks import Block
 from cosa_lattice.reports.sweep import sweep_report
+from cosa_lattice.sweeps.output import POINTS_FILE, points_csv, sweep_document
 from cosa_lattice.sweeps.results import Sweep
-from cosa_lattice.sweeps.table import POINTS_FILE, points_csv, sweep_document
 from cosa_lattice.views.base import BaseView
 
 

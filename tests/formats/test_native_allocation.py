@@ -15,7 +15,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.loading.inputs import load
 from cosa_lattice.formats.native.writer import state_text
 
-STATE = Path(__file__).parent / "samples" / "state-format-1.json"
+STATE = Path(__file__).parents[1] / "compatibility/format-1/state.json"
 SAMPLE = """
 nodes:
   - name: mpcx

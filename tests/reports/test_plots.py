@@ -8,9 +8,9 @@ from command_line import CHIP, RING, copy, product
 
 import cosa_lattice as cl
 from cosa_lattice.allocation.results import LoadPoint, RankedClass, Ranking, Study
-from cosa_lattice.reports.plots import canvas
-from cosa_lattice.reports.plots.labels import label_apart
-from cosa_lattice.reports.plots.layering import covers_among, lay_out
+from cosa_lattice.reports.plots.common import canvas
+from cosa_lattice.reports.plots.common.point_labels import label_apart
+from cosa_lattice.reports.plots.hasse_layout import covers_among, lay_out
 
 matplotlib = pytest.importorskip("matplotlib")
 

@@ -1,8 +1,8 @@
 import pytest
 
 from cosa_lattice.reports.blocks import Column, Heading, Table, figures
-from cosa_lattice.reports.figures import energy, number, percent, size
-from cosa_lattice.reports.notebook import as_html
+from cosa_lattice.reports.formatting import energy, number, percent, size
+from cosa_lattice.reports.html.fragment import as_html
 from cosa_lattice.reports.terminal import as_text
 
 NAME = "/encoder/layer.11/attention/self/query/MatMul"

@@ -15,7 +15,7 @@ from sweeping import FLAGS, LAYERS, SOLVES, entries, sweep
 
 import cosa_lattice as cl
 from cosa_lattice.sweeps import dispatch
-from cosa_lattice.workers import WorkerLost
+from cosa_lattice.workers.pool import WorkerLost
 
 LONG = ["--vary", f"DRAM.shared_bandwidth={','.join(map(str, range(1, 41)))}"]
 

@@ -17,7 +17,7 @@ from cosa_lattice.scheduling.data.constraints import Keep, KeepOnly
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.sweeps import keys
 
-SAMPLE = Path(__file__).parent / "format-1"
+SAMPLE = Path(__file__).parents[1] / "compatibility/format-1/sweep"
 
 
 def test_a_finished_sweep_solves_nothing_and_a_wider_one_only_what_is_new():

@@ -7,10 +7,10 @@ from html import escape
 from typing import Any
 
 from cosa_lattice.reports.blocks import Block, Heading, visible
-from cosa_lattice.reports.figures import counted, energy
-from cosa_lattice.reports.html.pictures import Picture, pictures
+from cosa_lattice.reports.formatting import counted, energy
+from cosa_lattice.reports.html.fragment import as_html
+from cosa_lattice.reports.html.result_plots import Picture, pictures
 from cosa_lattice.reports.layer import layer_report, loop_nest
-from cosa_lattice.reports.notebook import as_html
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cosa_lattice.reports.figures import counted, percent, size
-from cosa_lattice.reports.plots import canvas
-from cosa_lattice.reports.plots.layers import NO_MAPPING, as_schedule, heaviest, part_shown, solved
+from cosa_lattice.reports.formatting import counted, percent, size
+from cosa_lattice.reports.plots.common import canvas
+from cosa_lattice.reports.plots.common.shown_layers import (
+    NO_MAPPING,
+    as_schedule,
+    heaviest,
+    part_shown,
+    solved,
+)
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 if TYPE_CHECKING:

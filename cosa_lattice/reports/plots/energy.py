@@ -4,10 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cosa_lattice.reports.figures import EnergyUnit
-from cosa_lattice.reports.plots import canvas
-from cosa_lattice.reports.plots.layers import NO_MAPPING, Solved, as_schedule, heaviest, part_shown, solved
-from cosa_lattice.reports.plots.scatter import numbered, unit_name
+from cosa_lattice.reports.formatting import EnergyUnit
+from cosa_lattice.reports.plots.common import canvas
+from cosa_lattice.reports.plots.common.axes import numbered, unit_name
+from cosa_lattice.reports.plots.common.shown_layers import (
+    NO_MAPPING,
+    Solved,
+    as_schedule,
+    heaviest,
+    part_shown,
+    solved,
+)
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 if TYPE_CHECKING:

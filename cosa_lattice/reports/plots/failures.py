@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from cosa_lattice.allocation.results import Study
-from cosa_lattice.reports.plots import canvas
+from cosa_lattice.reports.plots.common import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,9 +6,9 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from cosa_lattice.allocation.results import Plan, RankedClass, Ranking
-from cosa_lattice.reports.figures import counted
-from cosa_lattice.reports.plots import canvas
-from cosa_lattice.reports.plots.layering import Layout, covers_among, lay_out
+from cosa_lattice.reports.formatting import counted
+from cosa_lattice.reports.plots.common import canvas
+from cosa_lattice.reports.plots.hasse_layout import Layout, covers_among, lay_out
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

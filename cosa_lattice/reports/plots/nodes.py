@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.results import Plan, Summary
-from cosa_lattice.reports.figures import counted, percent
-from cosa_lattice.reports.plots import canvas
+from cosa_lattice.reports.formatting import counted, percent
+from cosa_lattice.reports.plots.common import canvas
 from cosa_lattice.reports.plots.occupancy import Cell, cells_by_node, merged
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.reports.plots import canvas
-from cosa_lattice.reports.plots.scatter import cost_axes
+from cosa_lattice.reports.plots.common import canvas
+from cosa_lattice.reports.plots.common.axes import cost_axes
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 if TYPE_CHECKING:

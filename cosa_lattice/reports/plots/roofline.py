@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cosa_lattice.reports.figures import number
-from cosa_lattice.reports.plots import canvas
-from cosa_lattice.reports.plots.labels import label_apart
-from cosa_lattice.reports.plots.layers import NO_MAPPING, Solved, as_schedule, solved
-from cosa_lattice.reports.plots.scatter import Spot, numbered
+from cosa_lattice.reports.formatting import number
+from cosa_lattice.reports.plots.common import canvas
+from cosa_lattice.reports.plots.common.axes import Spot, numbered
+from cosa_lattice.reports.plots.common.point_labels import label_apart
+from cosa_lattice.reports.plots.common.shown_layers import NO_MAPPING, Solved, as_schedule, solved
 from cosa_lattice.scheduling.data.accelerator import Level, element_bits
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 

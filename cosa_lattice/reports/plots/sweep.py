@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from cosa_lattice.reports.figures import counted
-from cosa_lattice.reports.plots import canvas
-from cosa_lattice.reports.plots.labels import ANY_SIDE, LEFT_OR_BELOW, label_apart
-from cosa_lattice.reports.plots.scatter import Spot, cost_axes
+from cosa_lattice.reports.formatting import counted
+from cosa_lattice.reports.plots.common import canvas
+from cosa_lattice.reports.plots.common.axes import Spot, cost_axes
+from cosa_lattice.reports.plots.common.point_labels import ANY_SIDE, LEFT_OR_BELOW, label_apart
 from cosa_lattice.sweeps.results import Point, Sweep
 
 if TYPE_CHECKING:

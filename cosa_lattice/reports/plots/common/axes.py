@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from cosa_lattice.reports.figures import EnergyUnit
-from cosa_lattice.reports.plots.canvas import RULE
+from cosa_lattice.reports.formatting import EnergyUnit
+from cosa_lattice.reports.plots.common.canvas import RULE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

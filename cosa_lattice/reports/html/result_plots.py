@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from cosa_lattice.allocation.results import Plan, Ranking, Study
 from cosa_lattice.reports.plots import buffers, energy, failures, hasse, nodes, pareto, roofline, sweep
-from cosa_lattice.reports.plots.canvas import can_plot, offscreen_axes, require_matplotlib
-from cosa_lattice.reports.plots.layers import as_schedule
+from cosa_lattice.reports.plots.common.canvas import can_plot, offscreen_axes, require_matplotlib
+from cosa_lattice.reports.plots.common.shown_layers import as_schedule
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.sweeps.results import Sweep
 

@@ -8,7 +8,7 @@ import pytest
 from worker_tasks import exit_if, wait_for_stop
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.workers import ProcessPool, WorkerLost, run_each
+from cosa_lattice.workers.pool import ProcessPool, WorkerLost, run_each
 
 
 def process_id(task):
@@ -63,7 +63,7 @@ def test_a_script_needs_no_guard_and_its_workers_die_with_it(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
         "import os, signal, time\n"
-        "from cosa_lattice.workers import run_each\n"
+        "from cosa_lattice.workers.pool import run_each\n"
         "print('started', flush=True)\n"
         "for _ in run_each(time.sleep, [0.2, 1000, 1000], 2):\n"
         "    os.kill(os.getpid(), signal.SIGKILL)\n"

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, product
 from typing import TYPE_CHECKING
 
-from cosa_lattice.reports.plots.canvas import INK, POINTS, literal, settle, size_in_points
-from cosa_lattice.reports.plots.scatter import Spot
+from cosa_lattice.reports.plots.common.axes import Spot
+from cosa_lattice.reports.plots.common.canvas import INK, POINTS, literal, settle, size_in_points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

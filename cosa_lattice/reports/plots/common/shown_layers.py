@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
-from cosa_lattice.reports.plots.canvas import LONGEST_NAME, literal, shortened
+from cosa_lattice.reports.plots.common.canvas import LONGEST_NAME, literal, shortened
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
