@@ -17,7 +17,7 @@ from cosa_lattice.errors import InputError, InputWarning
 from cosa_lattice.formats.common.layers import einsum_text
 from cosa_lattice.formats.common.quantities import size_text
 from cosa_lattice.formats.loading.inputs import Inputs
-from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
+from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.mapping import Mapping
@@ -82,7 +82,7 @@ def _pairs(pairs: Iterable[tuple[str, object]]) -> str:
 def _accelerator(accelerator: Accelerator) -> Iterator[Block]:
     mac = accelerator.mac
     yield Heading(f"Accelerator {accelerator.name}")
-    titles = figures("Instances", "Capacity", "Word bits", "Fan-out", "Read pJ", "Write pJ")
+    titles = numeric_columns("Instances", "Capacity", "Word bits", "Fan-out", "Read pJ", "Write pJ")
     rows = [_level(level, accelerator.instances(index)) for index, level in enumerate(accelerator.levels)]
     yield Table([Column("Level"), *titles, Column("Words a cycle"), Column("Also")], rows)
     yield (
@@ -129,7 +129,7 @@ def _layers(layers: Sequence[Workload]) -> Iterator[Block]:
         rows = [
             [each.name, _pairs(each.sizes.items()), f"{each.count:,}", f"{each.macs:,}"] for each in alike
         ]
-        yield Table([Column("Layer"), Column("Sizes"), *figures("Count", "MACs")], rows)
+        yield Table([Column("Layer"), Column("Sizes"), *numeric_columns("Count", "MACs")], rows)
     macs, count = sum(layer.macs * layer.count for layer in layers), sum(layer.count for layer in layers)
     shapes = len({layer.shape for layer in layers})
     yield f"{counted(count, 'layer')} of {counted(shapes, 'shape')}, {counted(macs, 'MAC')}"
@@ -201,6 +201,6 @@ def _by_kind(
     if len(kinds) > _MOST_KINDS:
         kinds = sorted(kinds, key=lambda kind: -len(kind[1]))[:_MOST_KINDS]
     rows = [[some_of(alike, 3), f"{len(alike):,}", *row] for row, alike in kinds]
-    yield Table([Column("Names"), *figures("Count"), *map(Column, titles)], rows)
+    yield Table([Column("Names"), *numeric_columns("Count"), *map(Column, titles)], rows)
     if len(names) > len(kinds):
         yield f"These are the commonest {len(kinds)} of {len(names):,} kinds; --native prints them all."

@@ -9,7 +9,7 @@ from itertools import islice
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.quantity import quantity_text
 from cosa_lattice.allocation.results import Decision, Plan, Ranking, Study, Summary
-from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
+from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, percent, some_of
 
 _MOST_ROWS = 40
@@ -38,7 +38,10 @@ def _beside_fifo(plan: Plan) -> Table:
         return [method, f"{summary.served:,}", f"{summary.refused:,}", used + share, free, stranded]
 
     summaries = {plan.method: plan.summary, "fifo": plan.fifo}
-    columns = [Column("Method"), *figures("Served", "Refused", "Devices used", "Left free", "Stranded")]
+    columns = [
+        Column("Method"),
+        *numeric_columns("Served", "Refused", "Devices used", "Left free", "Stranded"),
+    ]
     return Table(columns, [row(method, summary) for method, summary in summaries.items()])
 
 
@@ -48,7 +51,7 @@ def _by_request(plan: Plan) -> Table:
         for each, fifo in zip(plan.requests, plan.fifo_placements, strict=True)
     ]
     return Table(
-        [Column("Request"), Column("Need"), *figures("Height"), Column("FIFO"), Column("Plan")], rows
+        [Column("Request"), Column("Need"), *numeric_columns("Height"), Column("FIFO"), Column("Plan")], rows
     )
 
 
@@ -90,7 +93,10 @@ def _by_class(plan: Plan) -> Iterator[Block]:
     ]
     if rest:
         rows.append([f"{len(rest):,} other classes", "", *_sums(counts[len(shown) :])])
-    columns = [Column("Class, most refusals first"), *figures("Height", "Requested", "Served", "FIFO served")]
+    columns = [
+        Column("Class, most refusals first"),
+        *numeric_columns("Height", "Requested", "Served", "FIFO served"),
+    ]
     yield Table(columns, rows, ["Total", "", *_sums(counts)])
     yield from _refusals(plan)
 
@@ -111,7 +117,7 @@ def ranking_report(ranking: Ranking) -> Iterator[Block]:
     classes = ranking.classes
     lattice = "" if ranking.down_sets is None else f", {counted(ranking.down_sets, 'down-set')}"
     yield Heading(f"{counted(len(classes), 'class', 'classes')} of requests{lattice}")
-    columns = [*figures("Height"), Column("Class"), Column("Covers"), Column("Requests")]
+    columns = [*numeric_columns("Height"), Column("Class"), Column("Covers"), Column("Requests")]
     rows = [
         [
             str(each.height),
@@ -147,6 +153,8 @@ def study_report(study: Study) -> Iterator[Block]:
         ]
         for row in study.rows
     ]
-    yield Table([Column("Generator"), *figures("DFEs"), Column("Method"), *figures(*titles)], rows)
+    yield Table(
+        [Column("Generator"), *numeric_columns("DFEs"), Column("Method"), *numeric_columns(*titles)], rows
+    )
     yield "FRD, the failure-rate decrease, is FIFO's failures minus the method's, over FIFO's."
     yield "The paper (Yu et al., ASAP 2016) does not give its generator; none here is tuned to match it."

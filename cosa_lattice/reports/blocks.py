@@ -8,35 +8,45 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Heading:
+    """The title of a report, or of one of its parts."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Column:
-    """Figures stand on the right and are never cut or wrapped. A narrow terminal leaves out `spare` ones."""
+    """The title and layout of one column of a table.
+
+    `numeric` cells stand on the right and are never cut or wrapped. A narrow terminal leaves out `optional`
+    columns. Text that never `wraps` keeps its indentation.
+    """
 
     title: str
-    figures: bool = False
-    spare: bool = False
+    numeric: bool = False
+    optional: bool = False
     wraps: bool = True
 
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text under titled columns, with totals in the `footer`."""
+
     columns: Sequence[Column]
     rows: Sequence[Sequence[str]]
     footer: Sequence[str] = ()
 
 
 Block = Heading | Table | str
+"""One part of a report. A string is a line of text."""
 
 
-def figures(*titles: str) -> list[Column]:
-    return [Column(title, figures=True) for title in titles]
+def numeric_columns(*titles: str) -> list[Column]:
+    """A column of numbers for each title."""
+    return [Column(title, numeric=True) for title in titles]
 
 
 def visible(text: str) -> str:
-    """Control characters as escapes, so that a name cannot move the cursor or start a line."""
+    """The text with control characters as escapes, so that a name cannot move the cursor or start a line."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from cosa_lattice.reports.blocks import Block, Column, Heading, Table, figures
+from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, EnergyUnit, counted, energy, percent, some_of
 from cosa_lattice.reports.layer import OBJECTIVES, front_report, layer_report, padded_sizes
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
@@ -34,11 +34,11 @@ def _table(schedule: Schedule) -> Table:
     unit = EnergyUnit.suiting(max(least, schedule.energy_pj / 1e7))
     columns = [
         Column("Layer"),
-        *figures("Count"),
-        Column("MACs", figures=True, spare=True),
-        *figures("Cycles", f"Energy {unit.name}", "Array"),
-        Column("Limited by", spare=True),
-        *figures("Gap"),
+        *numeric_columns("Count"),
+        Column("MACs", numeric=True, optional=True),
+        *numeric_columns("Cycles", f"Energy {unit.name}", "Array"),
+        Column("Limited by", optional=True),
+        *numeric_columns("Gap"),
         Column("Status"),
     ]
     count = sum(layer.workload.count for layer in schedule.layers if layer.cost)

@@ -66,12 +66,12 @@ def _fitted_widths(table: Table, width: int) -> dict[int, int]:
         cells = max((cell_len(visible(row[index])) for row in rows), default=0)
         widths[index] = max(cells, cell_len(visible(column.title)))
         least[index] = _narrowest(column, cells)
-    for index in [index for index, column in enumerate(table.columns) if column.spare]:
+    for index in [index for index, column in enumerate(table.columns) if column.optional]:
         if _total(least) > width:
             del widths[index], least[index]
     # Titles wrap first, and then the widest text.
     for index in widths:
-        if _total(widths) > width and table.columns[index].figures:
+        if _total(widths) > width and table.columns[index].numeric:
             widths[index] = least[index]
     for _ in range(_total(widths) - width):
         if shrinkable := [index for index in widths if widths[index] > least[index]]:
@@ -81,7 +81,7 @@ def _fitted_widths(table: Table, width: int) -> dict[int, int]:
 
 def _narrowest(column: Column, cells: int) -> int:
     title = max(map(cell_len, visible(column.title).split()), default=1)
-    return max(title, min(cells, _NARROWEST_TEXT) if column.wraps and not column.figures else cells)
+    return max(title, min(cells, _NARROWEST_TEXT) if column.wraps and not column.numeric else cells)
 
 
 def _rich_table(table: Table, widths: dict[int, int]) -> rich.table.Table:
@@ -94,8 +94,8 @@ def _rich_table(table: Table, widths: dict[int, int]) -> rich.table.Table:
     titles = cells([column.title for column in table.columns])
     footers = cells(table.footer or [""] * len(table.columns))
     for (index, width), title, footer in zip(widths.items(), titles, footers, strict=True):
-        figures = table.columns[index].figures
-        drawn.add_column(title, footer, justify="right" if figures else "left", overflow="fold", width=width)
+        numeric = table.columns[index].numeric
+        drawn.add_column(title, footer, justify="right" if numeric else "left", overflow="fold", width=width)
     for row in table.rows:
         drawn.add_row(*cells(row))
     return drawn

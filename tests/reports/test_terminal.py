@@ -1,6 +1,6 @@
 import pytest
 
-from cosa_lattice.reports.blocks import Column, Heading, Table, figures
+from cosa_lattice.reports.blocks import Column, Heading, Table, numeric_columns
 from cosa_lattice.reports.formatting import energy, number, percent, size
 from cosa_lattice.reports.html.fragment import as_html
 from cosa_lattice.reports.terminal import as_text
@@ -8,7 +8,11 @@ from cosa_lattice.reports.terminal import as_text
 NAME = "/encoder/layer.11/attention/self/query/MatMul"
 FIGURES = ["123,456,789,012,345", "9,876,543,210.12"]
 TABLE = Table(
-    [Column("Layer"), Column("Spare", figures=True, spare=True), *figures("Cycles", "Energy in uJ")],
+    [
+        Column("Layer"),
+        Column("Spare", numeric=True, optional=True),
+        *numeric_columns("Cycles", "Energy in uJ"),
+    ],
     [[NAME, "1,000,000,000", *FIGURES]],
     ["Total", "", *FIGURES],
 )

@@ -39,6 +39,6 @@ def _row(columns: Sequence[Column], cells: Sequence[str], tag: str) -> str:
 
 
 def _style(column: Column) -> str:
-    if column.figures:
+    if column.numeric:
         return "text-align:right;white-space:nowrap"
     return "text-align:left" if column.wraps else "text-align:left;white-space:pre;font-family:monospace"

@@ -76,12 +76,12 @@ def _loop_nest(layer: LayerSchedule) -> str:
         return as_html([f"No result: {layer.reason}"])
     nest = loop_nest(layer.mapped_workload, layer.mapping, layer.cost)
     sizes = " ".join(f"{name}={size}" for name, size in layer.workload.sizes.items())
-    figures = f"{sizes}: {counted(layer.cost.cycles, 'cycle')}, {energy(layer.cost.energy_pj)}"
+    summary = f"{sizes}: {counted(layer.cost.cycles, 'cycle')}, {energy(layer.cost.energy_pj)}"
     report = list(layer_report(layer))
     at = report.index(nest)
     # The title, and the nest under its heading, are already there.
     details = as_html([*report[1 : at - 1], *report[at + 1 :]])
     return (
-        f'<p class="aside">{_text(figures)}</p>{as_html([nest])}'
+        f'<p class="aside">{_text(summary)}</p>{as_html([nest])}'
         f"<details><summary>Bound, levels and energy</summary>{details}</details>"
     )
