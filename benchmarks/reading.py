@@ -16,7 +16,7 @@ from cosa_lattice import limits
 READ = """
 import sys
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 try:
     load(sys.argv[1])
 except InputError as error:

@@ -6,7 +6,7 @@ import pytest
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.output import yaml_text
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.native.writer import json_text, native_data
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from cosa_lattice.formats.loading.builtin import catalogue
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.scheduling.evaluate import evaluate_layer
 
 MACS = {"simba": 1024, "simba-large": 4096, "tpu": 32 * 32, "eyeriss": 14 * 12, "gemmini": 16 * 16}

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.results import Method, Plan, Policy, Ranking, Study
-from cosa_lattice.api.inputs import load, model_file, recorded_warnings
+from cosa_lattice.api.inputs import load, recorded_warnings
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.loading.inputs import Inputs
+from cosa_lattice.formats.common.inputs import Inputs
+from cosa_lattice.formats.results.folder import model_file
 from cosa_lattice.result import PathLike
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 

@@ -5,13 +5,10 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 
-from cosa_lattice.errors import InputError, InputWarning, Origin
-from cosa_lattice.formats.loading import inputs as reader
-from cosa_lattice.formats.loading.inputs import Inputs
-from cosa_lattice.formats.results.folder import prepare_file
-from cosa_lattice.result import PathLike
+from cosa_lattice.errors import InputWarning
+from cosa_lattice.formats.common.inputs import Inputs
+from cosa_lattice.formats.loading import load as reader
 
 
 def load(*inputs: object, dims: Mapping[str, int] | None = None, layer: str | Iterable[str] = ()) -> Inputs:
@@ -40,12 +37,3 @@ def recorded_warnings() -> Iterator[list[str]]:
         warnings.warn(each.message, stacklevel=4)
         if issubclass(each.category, InputWarning):
             texts.append(str(each.message))
-
-
-def model_file(path: PathLike) -> Path:
-    """A path to export a model to, tried before any model is built."""
-    path = Path(path)
-    if path.suffix.lower() not in (".lp", ".mps"):
-        raise InputError("a model is exported to a file that ends in .lp or .mps", Origin(str(path)))
-    prepare_file(path)
-    return path

@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cosa_lattice.api.inputs import load, model_file
+from cosa_lattice.api.inputs import load
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.output import unique_names
-from cosa_lattice.formats.loading.inputs import Inputs
+from cosa_lattice.formats.common.file_names import unique_names
+from cosa_lattice.formats.common.inputs import Inputs
+from cosa_lattice.formats.results.folder import model_file
 from cosa_lattice.formats.results.stored import read_stored_schedule
 from cosa_lattice.reports.formatting import some_of
 from cosa_lattice.result import PathLike

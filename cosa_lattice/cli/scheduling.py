@@ -79,7 +79,7 @@ def evaluate(
 
 
 def _deliver(result: Schedule, as_json: bool, out: Path | None, report: Path | None) -> None:
-    from cosa_lattice.formats.results.schedule import timeloop_notes
+    from cosa_lattice.formats.results.timeloop_files import timeloop_notes
 
     with output.reporting(result, report), output.saving(result.save, out):
         output.print_result(result, as_json)

@@ -32,7 +32,7 @@ def show(
     """Print what was understood, with every default assumed."""
     from cosa_lattice.cli import show_report
     from cosa_lattice.formats.common.output import yaml_text
-    from cosa_lattice.formats.loading.inputs import load
+    from cosa_lattice.formats.loading.load import load
     from cosa_lattice.formats.native import writer
 
     if as_json and native:
@@ -58,7 +58,7 @@ def show(
 def list_builtins(as_json: bool) -> None:
     """List the built-in models and instances."""
     from cosa_lattice.formats.loading.builtin import catalogue
-    from cosa_lattice.formats.loading.gather import FORMAT
+    from cosa_lattice.formats.native.keys import FORMAT
     from cosa_lattice.formats.native.writer import json_text
     from cosa_lattice.reports.blocks import Column, Table
 

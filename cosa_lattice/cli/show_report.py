@@ -14,9 +14,9 @@ from cosa_lattice.allocation.batch.validate import validate_batch
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.errors import InputError, InputWarning
-from cosa_lattice.formats.common.layers import einsum_text
+from cosa_lattice.formats.common.einsum_syntax import einsum_text
+from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.quantities import size_text
-from cosa_lattice.formats.loading.inputs import Inputs
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level

@@ -35,7 +35,7 @@ class Solve:
 
 def solve(accelerator: Accelerator, workload: Workload, options: Options, revision: int) -> Solve:
     # Imported here, so that a sweep that only hands out work, or finds it all stored, never loads the solver.
-    from cosa_lattice.formats.timeloop.writer import directives
+    from cosa_lattice.formats.timeloop.mapping_writer import directives
     from cosa_lattice.scheduling.solve import schedule_layer
 
     if revision != keys.REVISION:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from cosa_lattice.formats.common.output import write_whole
+from cosa_lattice.formats.common.files import write_whole
 from cosa_lattice.sweeps.keys import FORMAT, digest
 from cosa_lattice.sweeps.solve import Solve
 

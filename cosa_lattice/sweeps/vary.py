@@ -11,11 +11,12 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
+from cosa_lattice.formats.common.accelerator_defaults import note_defaults
 from cosa_lattice.formats.common.fields import number
 from cosa_lattice.formats.common.quantities import size_bits
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
-from cosa_lattice.formats.native.accelerator import fanout, note_defaults
+from cosa_lattice.formats.native.accelerator import fanout
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.sweeps.grid import FIELD_OF_KEY, Grid, Variation
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.output import write_whole
+from cosa_lattice.formats.common.files import write_whole
 from cosa_lattice.formats.results.document import Document, json_text
 from cosa_lattice.formats.results.folder import prepare_file, write_files
 from cosa_lattice.reports.blocks import Block

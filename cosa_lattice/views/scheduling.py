@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from cosa_lattice.formats.results.document import Document
-from cosa_lattice.formats.results.schedule import layer_document, schedule_document, timeloop_files
+from cosa_lattice.formats.results.schedule import layer_document, schedule_document
+from cosa_lattice.formats.results.timeloop_files import timeloop_files
 from cosa_lattice.reports.blocks import Block
 from cosa_lattice.reports.formatting import counted, energy, percent
 from cosa_lattice.reports.layer import layer_report

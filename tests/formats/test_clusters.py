@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 from reading import assert_reads_back, refusal, save
 
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 
 MATRIX = """\
 $ nvidia-smi topo -m

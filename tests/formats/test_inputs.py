@@ -4,7 +4,7 @@ import pytest
 from reading import assert_reads_back, problem, refusal, save
 
 from cosa_lattice.formats.loading.builtin import catalogue
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.scheduling.data.constraints import Factor, Keep
 
 LAYER = "layers: [{name: NAME, gemm: {M: 2, N: 2, K: 2}}]"

@@ -12,7 +12,7 @@ from cosa_lattice.allocation.node import topology
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.terms import Array, Group, Share
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.native.writer import state_text
 
 STATE = Path(__file__).parents[1] / "compatibility/format-1/state.json"

@@ -2,7 +2,7 @@ import pytest
 from reading import assert_reads_back, problem, refusal, save
 
 from cosa_lattice import limits
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.scheduling.data.accelerator import Level, Mac
 from cosa_lattice.scheduling.data.constraints import (
     CapacityShare,

@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from reading import assert_reads_back, refusal
 
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 
 node = helper.make_node
 

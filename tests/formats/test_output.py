@@ -4,7 +4,9 @@ import pytest
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.documents import parse_yaml
-from cosa_lattice.formats.common.output import safe_name, unique_names, write_whole, yaml_text
+from cosa_lattice.formats.common.file_names import safe_name, unique_names
+from cosa_lattice.formats.common.files import write_whole
+from cosa_lattice.formats.common.output import yaml_text
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):

@@ -8,9 +8,9 @@ from fractions import Fraction
 import pytest
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.layers import einsum, einsum_text
+from cosa_lattice.formats.common.einsum_syntax import einsum, einsum_text
 from cosa_lattice.formats.common.quantities import plain_number, quantity, size_bits, size_text
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.native.request import need
 
 PIECES = [

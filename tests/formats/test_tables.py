@@ -7,7 +7,7 @@ from reading import problem, refusal, save
 
 from cosa_lattice import limits
 from cosa_lattice.formats.common.output import csv_text
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 
 TABLES = {
     "layers": (

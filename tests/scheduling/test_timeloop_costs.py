@@ -3,7 +3,7 @@
 import pytest
 from timeloop_figures import counts, reference_cases
 
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.scheduling.evaluate import evaluate_layer
 
 

@@ -13,10 +13,9 @@ from cosa_lattice.allocation.node.terms import Group, Need
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.quantities import quantity
-from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.common.tree import Map, Seq, placed
-from cosa_lattice.formats.native.node import FULL_BY_DEFAULT
 
 _DEVICE_RESOURCES = (
     "nvidia.com/gpu",

@@ -1,4 +1,4 @@
-"""Files as text, and YAML or JSON files as trees that know their lines."""
+"""YAML and JSON files as trees that know their lines."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.common.files import read_text
 from cosa_lattice.formats.common.spelling import shown
 from cosa_lattice.formats.common.tree import Map, Seq
 
@@ -18,30 +19,6 @@ YAML_SUFFIXES = (".yaml", ".yml")
 _INCLUDE = re.compile(r"""^[ \t]*\{\{ *include_text\( *['"]([^'"\n]+)['"] *\) *\}\}[ \t]*(?:#.*)?$""", re.M)
 _MOST_INCLUDES = 100
 _LONG_TEXT = 2**19
-
-
-def read_bytes(path: Path, most: int) -> bytes:
-    origin = Origin(str(path))
-    what = "bytes of YAML (JSON and CSV may be larger)" if most == limits.YAML_BYTES else "bytes in one file"
-    try:
-        size = path.stat().st_size
-        limits.check(size, most, what, origin)
-        with path.open("rb") as file:
-            data = file.read() if size else file.read(most + 1)  # a pipe has no size
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", origin) from None
-    limits.check(len(data), most, what, origin)
-    return data
-
-
-def read_text(path: Path, most: int = limits.TEXT_BYTES) -> str:
-    """The file's UTF-8 text, with no byte-order mark and with `\\n` for every line end."""
-    try:
-        text = read_bytes(path, most).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        origin = Origin(str(path), error.object.count(b"\n", 0, error.start) + 1)
-        raise InputError("this is not UTF-8 text; save the file as UTF-8", origin) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_documents(path: Path) -> list[Map | Seq]:

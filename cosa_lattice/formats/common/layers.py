@@ -1,23 +1,18 @@
-"""Workloads from the usual descriptions of a layer: a convolution, a matrix product, or an einsum."""
+"""Builds the workloads that every reader needs: convolutions and matrix products."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.spelling import did_you_mean, shown
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 
 CONV_DIMENSIONS = ("R", "S", "P", "Q", "C", "K", "N")
 _WINDOWS = (("P", "R"), ("Q", "S"), ("D", "T"))
-
-_NAME = r"[^\W\d]\w*+"
-_TENSOR = re.compile(rf"\s*+({_NAME})\s*+\[([^\[\]]*+)\]\s*+")
-_TERM = re.compile(rf"(?:([0-9]{{1,12}})\s*+\*?\s*+)?({_NAME})|({_NAME})\s*+\*\s*+([0-9]{{1,12}})")
-_EXAMPLE = "O[k,p] += W[k,c,r] * I[c, 2*p + r]"
 
 
 def plain_axes(dimensions: Sequence[str]) -> tuple[Axis, ...]:
@@ -58,45 +53,6 @@ def gemm(name: str, sizes: Mapping[str, int], count: int = 1) -> Workload:
     )
 
 
-def einsum(name: str, expression: str, sizes: Mapping[str, int], count: int = 1) -> Workload:
-    """A layer such as `O[k,p] += W[k,c,r] * I[c, 2*p + r]`."""
-    limits.check(len(expression), limits.EXPRESSION_CHARACTERS, "characters in an einsum")
-    sides = re.split(r"\+?=", expression)
-    if len(sides) != 2:
-        raise InputError(f"the einsum {shown(expression)} needs one +=, as in {_EXAMPLE}")
-    inputs = tuple(_tensor(factor) for factor in re.split(r"(?<=\])\s*+\*", sides[1]))
-    return Workload(name, dict(sizes), inputs, _tensor(sides[0]), count)
-
-
-def _tensor(text: str) -> Tensor:
-    match = _TENSOR.fullmatch(text)
-    if match is None:
-        raise InputError(f"{shown(text.strip())} is no tensor; write an einsum as {_EXAMPLE}")
-    return Tensor(match[1], tuple(map(_axis, match[2].split(","))) if match[2].strip() else ())
-
-
-def _axis(text: str) -> Axis:
-    terms = []
-    for term in text.split("+"):
-        match = _TERM.fullmatch(term.strip())
-        if match is None:
-            raise InputError(f"{shown(text.strip())} is no index; write a sum of dimensions, such as 2*p + r")
-        terms.append((match[2] or match[3], int(match[1] or match[4] or 1)))
-    return tuple(terms)
-
-
-def einsum_text(layer: Workload) -> str:
-    """The expression that `einsum` reads back."""
-
-    def written(tensor: Tensor) -> str:
-        axes = (
-            " + ".join(name if step == 1 else f"{step}*{name}" for name, step in axis) for axis in tensor.axes
-        )
-        return f"{tensor.name}[{', '.join(axes)}]"
-
-    return f"{written(layer.output)} += {' * '.join(map(written, layer.inputs))}"
-
-
 def with_bits(layer: Workload, bits: Mapping[str, int]) -> Workload:
     """The layer with a width for each tensor that `bits` names, by name or role."""
     widths = {}
@@ -116,3 +72,13 @@ def check_limits(layer: Workload) -> Workload:
     for dimension, size in layer.sizes.items():
         limits.check(size, limits.DIMENSION_SIZE, f"steps in dimension {dimension} of layer {layer.name}")
     return layer
+
+
+def channel_renames(named: Collection[str], layers: Sequence[Workload], remarks: Remarks) -> dict[str, str]:
+    """A convolution's output channels go by K or by M. Constraints that use only the other are renamed."""
+    sizes = {name for layer in layers if {"C", "P", "Q"} <= layer.sizes.keys() for name in layer.sizes}
+    for theirs, ours in ("MK", "KM"):
+        if theirs in named and ours not in named and ours in sizes and theirs not in sizes:
+            remarks.note(f"{theirs} in the constraints is taken as {ours}, the layers' output channels")
+            return {theirs: ours}
+    return {}

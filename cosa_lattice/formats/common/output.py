@@ -1,56 +1,13 @@
-"""Writing files whole, and keeping users' names as text in file names, CSV cells and YAML."""
+"""Plain data as CSV or YAML text, in which users' names stay text."""
 
 from __future__ import annotations
 
 import csv
 import io
-import os
-import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from cosa_lattice.errors import InputError, Origin
-
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-_LONGEST_NAME = 80
-_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\.|$)", re.I)
-
-
-def write_whole(path: Path, content: str | bytes) -> None:
-    """Replace `path` in one step, so that a reader or a crash never meets half a file."""
-    draft = path.parent / f".{os.urandom(8).hex()}.part"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", Origin(str(path))) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-
-
-def safe_name(text: str) -> str:
-    """A file name, with no suffix, that stays in its folder on any system."""
-    name = re.sub(r"[^A-Za-z0-9_.-]+", "_", text)[:_LONGEST_NAME].strip(".-") or "unnamed"
-    return f"_{name}" if _WINDOWS_DEVICE.match(name) else name
-
-
-def unique_names(texts: Iterable[str]) -> list[str]:
-    """A safe name for each text, no two alike even where letter case is ignored."""
-    names: list[str] = []
-    uses: dict[str, int] = {}
-    for text in texts:
-        name = stem = safe_name(text)
-        while name.lower() in uses:
-            uses[stem.lower()] += 1
-            name = f"{stem}-{uses[stem.lower()]}"
-        uses[name.lower()] = 1
-        names.append(name)
-    return names
 
 
 def safe_cell(value: object) -> object:

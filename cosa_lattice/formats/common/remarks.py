@@ -25,3 +25,6 @@ class Remarks:
     @property
     def warnings(self) -> tuple[str, ...]:
         return tuple(self._warnings)
+
+
+FULL_BY_DEFAULT = "Where a node has no topology, each of its devices is taken to be linked to every other."

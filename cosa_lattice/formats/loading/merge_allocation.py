@@ -3,34 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.allocation.batch.cluster import Cluster, Work, check_unique
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import listed
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import did_you_mean, first_few, folded
-from cosa_lattice.formats.loading.gather import Gathered, Part
+from cosa_lattice.formats.common.spelling import first_few
+from cosa_lattice.formats.loading.resource_names import (
+    clashing_spellings,
+    respelt,
+    warn_of_absent_resources,
+)
+from cosa_lattice.formats.loading.sections import Gathered, Part
 from cosa_lattice.formats.native import node as native_node
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import running as native_running
 from cosa_lattice.formats.native.copies import Copies, expanded, within_limit
-
-Holder = TypeVar("Holder", Node, Request, Placement)
-
-_UNITS: dict[str, tuple[str, int | Fraction]] = {
-    "cpus": ("cpu", 1),
-    "cpu_milli": ("cpu", Fraction(1, 1000)),
-    "memory_mib": ("memory", 2**20),
-    "memory_gib": ("memory", 2**30),
-}
 
 
 def cluster_and_requests(found: Gathered) -> tuple[Cluster | None, tuple[Request, ...]]:
@@ -62,14 +57,14 @@ def cluster_and_requests(found: Gathered) -> tuple[Cluster | None, tuple[Request
         if running:
             raise InputError("running work needs its nodes; add them to the inputs", running[0].origin)
         return None, tuple(requests)
-    if spellings := _clashing_spellings(nodes, running, requests, remarks):
-        nodes = [_respelt(node, spellings) for node in nodes]
-        requests = [_respelt(request, spellings) for request in requests]
+    if spellings := clashing_spellings(nodes, running, requests, remarks):
+        nodes = [respelt(node, spellings) for node in nodes]
+        requests = [respelt(request, spellings) for request in requests]
         running = [
-            replace(work, placements=tuple(_respelt(each, spellings) for each in work.placements))
+            replace(work, placements=tuple(respelt(each, spellings) for each in work.placements))
             for work in running
         ]
-    _warn_of_absent_resources(nodes, requests, remarks)
+    warn_of_absent_resources(nodes, requests, remarks)
     return Cluster(tuple(nodes), tuple(running)), tuple(requests)
 
 
@@ -108,48 +103,3 @@ def _with_topologies(nodes: list[Node], parts: list[Part], remarks: Remarks) -> 
         given |= chosen
         remarks.note(f"{part.origin} gives the topology of these nodes: {first_few(sorted(chosen))}.")
     return nodes
-
-
-def _resource_names(holders: Iterable[Node | Request | Placement]) -> dict[str, None]:
-    return {name: None for holder in holders for name in holder.resources}
-
-
-def _clashing_spellings(
-    nodes: list[Node], running: list[Work], requests: list[Request], remarks: Remarks
-) -> dict[str, tuple[str, Fraction]]:
-    """For a resource that inputs spell in several ways, the nodes' spelling and the factor to it."""
-    placements = [placement for work in running for placement in work.placements]
-    first: dict[str, tuple[str, int | Fraction]] = {}
-    spellings = {}
-    for name in _resource_names([*nodes, *placements, *requests]):
-        meaning, unit = _UNITS.get(folded(name), (folded(name), 1))
-        proper, proper_unit = first.setdefault(meaning, (name, unit))
-        if name != proper:
-            factor = Fraction(unit) / proper_unit
-            spellings[name] = proper, factor
-            remarks.note(
-                f"The resource {name} is counted as {proper}{'' if factor == 1 else f', times {factor}'}."
-            )
-    return spellings
-
-
-def _respelt(holder: Holder, spellings: Mapping[str, tuple[str, Fraction]]) -> Holder:
-    resources: dict[str, int | Fraction] = {}
-    for name, amount in holder.resources.items():
-        proper, factor = spellings.get(name, (name, 1))
-        if proper in resources:
-            raise InputError(
-                f"the resource {proper} is given twice; keep one", getattr(holder, "origin", None)
-            )
-        resources[proper] = amount * factor
-    return replace(holder, resources=resources)
-
-
-def _warn_of_absent_resources(nodes: list[Node], requests: list[Request], remarks: Remarks) -> None:
-    known = _resource_names(nodes)
-    absent = {
-        name: each.origin for each in reversed(requests) for name in each.resources if name not in known
-    }
-    for name, origin in absent.items():
-        problem = f"no node has the resource {name}, so requests for it are refused."
-        remarks.warn(problem + did_you_mean(name, known), origin)

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common import constraint_names
+from cosa_lattice.formats.common.accelerator_defaults import note_defaults
 from cosa_lattice.formats.common.fields import listed, one_of
 from cosa_lattice.formats.common.layers import check_limits
 from cosa_lattice.formats.common.tree import placed
-from cosa_lattice.formats.loading.gather import Gathered
+from cosa_lattice.formats.loading import constraint_names
+from cosa_lattice.formats.loading.sections import Gathered
 from cosa_lattice.formats.native import accelerator as native_accelerator
 from cosa_lattice.formats.native import constraints as native_constraints
 from cosa_lattice.formats.native import layer as native_layer
@@ -57,7 +58,7 @@ def accelerator(found: Gathered, workloads: tuple[Workload, ...]) -> Accelerator
         return None
     limits.check(len(design.levels), limits.LEVELS, "levels")
     design = replace(design, constraints=(*design.constraints, *_constraints(found, design, workloads)))
-    native_accelerator.note_defaults(design, found.remarks)
+    note_defaults(design, found.remarks)
     if workloads:
         with placed(next((part.origin for part in found.parts["accelerator"]), None)):
             return constraint_names.matched(design, workloads, found.remarks)

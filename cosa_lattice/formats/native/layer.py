@@ -9,7 +9,7 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common import layers
+from cosa_lattice.formats.common import einsum_syntax, layers
 from cosa_lattice.formats.common.fields import Fields, described, integer
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import Map, Seq, placed
@@ -101,7 +101,7 @@ def _gemm(name: str, fields: Fields) -> Workload:
 
 
 def _einsum(name: str, fields: Fields, remarks: Remarks) -> Workload:
-    layer = layers.einsum(name, fields.text("einsum"), fields.each("sizes", integer))
+    layer = einsum_syntax.einsum(name, fields.text("einsum"), fields.each("sizes", integer))
     used = {dimension for tensor in layer.tensors for dimension in tensor.dimensions}
     if unused := [dimension for dimension, size in layer.sizes.items() if dimension not in used and size > 1]:
         problem = f"no tensor of layer {name} uses {', '.join(unused)}, which still multiplies its MACs"
@@ -118,9 +118,9 @@ def _with_bits(layer: Workload, fields: Fields) -> Workload:
 def written(layer: Workload) -> dict[str, Any]:
     """The layer as a `conv` or `gemm` if it reads back the same, and otherwise as an `einsum`."""
     data: dict[str, Any] = {"name": layer.name}
-    bare = layers.einsum_text(layer), list(layer.sizes)
+    bare = einsum_syntax.einsum_text(layer), list(layer.sizes)
     for keys, candidate in _short_forms(layer):
-        if (layers.einsum_text(candidate), list(candidate.sizes)) == bare:
+        if (einsum_syntax.einsum_text(candidate), list(candidate.sizes)) == bare:
             data |= keys
             break
     else:

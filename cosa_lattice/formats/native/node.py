@@ -16,16 +16,15 @@ from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.node.topology import Topology
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.cluster_dumps import nvidia_smi
-from cosa_lattice.formats.common.documents import read_text
 from cosa_lattice.formats.common.fields import Fields, described, integer, one_of, text
+from cosa_lattice.formats.common.files import read_text
 from cosa_lattice.formats.common.quantities import plain_number, quantity
-from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean, shown
 from cosa_lattice.formats.common.tree import Map, Seq, placed
 from cosa_lattice.formats.native.copies import Copies, count
 
 KEYS = ("name", "count", "devices", "model", "topology", "busy", "resources", "labels", "mig")
-FULL_BY_DEFAULT = "Where a node has no topology, each of its devices is taken to be linked to every other."
 
 _PLAIN = {"ring": topology.ring, "chain": topology.chain, "full": topology.full}
 _GRIDS = {"mesh": topology.mesh, "torus": topology.torus}

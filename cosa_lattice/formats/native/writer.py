@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.documents import YAML_SUFFIXES
-from cosa_lattice.formats.common.output import write_whole, yaml_text
-from cosa_lattice.formats.loading.gather import FORMAT
-from cosa_lattice.formats.loading.inputs import Inputs
+from cosa_lattice.formats.common.files import write_whole
+from cosa_lattice.formats.common.inputs import Inputs
+from cosa_lattice.formats.common.output import yaml_text
+from cosa_lattice.formats.native.keys import FORMAT
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster

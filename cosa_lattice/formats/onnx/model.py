@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.documents import read_bytes
+from cosa_lattice.formats.common.files import read_bytes
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.scheduling.data.workload import Workload
 
@@ -19,10 +19,10 @@ def read_model(path: Path, dims: Mapping[str, int], symbols: set[str], remarks: 
     if find_spec("onnx") is None:
         raise InputError("reading ONNX needs an extra: pip install 'cosa-lattice[onnx]'", origin)
     data = read_bytes(path, limits.ONNX_BYTES)
-    from cosa_lattice.formats.onnx import graph
+    from cosa_lattice.formats.onnx import graph, input_sizes, parsing
 
-    model = graph.parse(data, origin)
+    model = parsing.parse(data, origin)
     del data
-    sizes = graph.set_input_sizes(model, dims, origin, remarks)
+    sizes = input_sizes.set_input_sizes(model, dims, origin, remarks)
     symbols.update(sizes)
     return graph.read_layers(model, sizes, origin, remarks)

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cosa_lattice.errors import InputError, InputWarning, Origin
-from cosa_lattice.formats.common.output import write_whole
+from cosa_lattice.formats.common.files import write_whole
+from cosa_lattice.result import PathLike
 
 
 def prepare_folder(folder: Path) -> None:
@@ -42,3 +43,12 @@ def write_files(folder: Path, files: Iterable[tuple[str, str | None]]) -> tuple[
             message = f"{folder / name} is from an earlier run; this run has no result for it"
             warnings.warn(message, InputWarning, stacklevel=3)
     return tuple(written)
+
+
+def model_file(path: PathLike) -> Path:
+    """A path to export a model to, tried before any model is built."""
+    path = Path(path)
+    if path.suffix.lower() not in (".lp", ".mps"):
+        raise InputError("a model is exported to a file that ends in .lp or .mps", Origin(str(path)))
+    prepare_file(path)
+    return path

@@ -1,13 +1,9 @@
-"""A schedule as JSON, and as Timeloop files."""
+"""A schedule as JSON."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from cosa_lattice.formats.common.output import unique_names, yaml_text
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
-from cosa_lattice.formats.timeloop import writer
-from cosa_lattice.formats.timeloop.keys import EXTRA_KEY
+from cosa_lattice.formats.timeloop import mapping_writer
 from cosa_lattice.scheduling.cost.model import Cost, LevelCost
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
@@ -53,7 +49,9 @@ def _padding(layer: LayerSchedule) -> int:
 
 
 def _solution(layer: LayerSchedule) -> Document:
-    mapping = layer.mapping and writer.directives(layer.accelerator, layer.mapped_workload, layer.mapping)
+    mapping = layer.mapping and mapping_writer.directives(
+        layer.accelerator, layer.mapped_workload, layer.mapping
+    )
     return {
         "status": layer.status,
         "objective_value": finite(layer.objective_value),
@@ -96,25 +94,3 @@ def _use(level: LevelCost) -> Document:
         "bandwidth_cycles": dict(level.cycles),
         "energy_pj": {name: float(tensor.energy_pj) for name, tensor in level.tensors.items()},
     }
-
-
-def timeloop_files(schedule: Schedule) -> Iterator[tuple[str, str | None]]:
-    """Each file's name and text. A layer with no mapping has no text."""
-    stems = unique_names(layer.workload.name for layer in schedule.layers)
-    for stem, layer in zip(stems, schedule.layers, strict=True):
-        if layer.mapping is None or layer.cost is None:
-            yield from ((f"{stem}.mapping.yaml", None), (f"{stem}.timeloop.yaml", None))
-            continue
-        problem = schedule.accelerator, layer.mapped_workload, layer.mapping
-        yield f"{stem}.mapping.yaml", yaml_text({"mapping": writer.directives(*problem)})
-        yield f"{stem}.timeloop.yaml", yaml_text(writer.whole_file(*problem))
-
-
-def timeloop_notes(schedule: Schedule) -> list[str]:
-    """Where the whole files depart from the inputs, or timeloop-model's figures from ours."""
-    files = (
-        writer.whole_file(schedule.accelerator, layer.mapped_workload, layer.mapping)
-        for layer in schedule.layers
-        if layer.mapping and layer.cost
-    )
-    return list(dict.fromkeys(note for file in files for note in file[EXTRA_KEY].get("notes", ())))

@@ -30,7 +30,7 @@ from cosa_lattice.formats.tables.columns import (
     usable_aliases,
     warn_unread,
 )
-from cosa_lattice.formats.tables.sheet import Sheet, word
+from cosa_lattice.formats.tables.csv_table import Sheet, word
 
 _Rows = list[tuple[dict[str, str], Origin]]
 

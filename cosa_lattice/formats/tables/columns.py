@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.tables.sheet import Sheet
+from cosa_lattice.formats.tables.csv_table import Sheet
 
 _ROW_NUMBERS_AND_REMARKS = (
     "id",

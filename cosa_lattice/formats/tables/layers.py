@@ -13,7 +13,7 @@ from cosa_lattice.formats.common.spelling import shown
 from cosa_lattice.formats.common.tree import as_tree, placed
 from cosa_lattice.formats.native.layer import read_one
 from cosa_lattice.formats.tables.columns import numbers, other_columns, usable_aliases, warn_unread
-from cosa_lattice.formats.tables.sheet import Sheet
+from cosa_lattice.formats.tables.csv_table import Sheet
 from cosa_lattice.scheduling.data.workload import Workload
 
 _SIZES = (*"ckpqrsngdtmb", "batch", "groups")

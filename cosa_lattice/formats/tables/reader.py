@@ -10,7 +10,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.tables.columns import DEVICE_COLUMNS, MODEL_COLUMNS, NODE_NAMES, REQUEST_NAMES
-from cosa_lattice.formats.tables.sheet import Sheet, find_header
+from cosa_lattice.formats.tables.csv_table import Sheet, find_header
 
 _OF_REQUESTS = {"need", "gpu_milli", "gpu_spec", "priority", "gang", "within"}
 _ONLY_OF_NODES = {"sn", "topology"}

@@ -11,11 +11,13 @@ from typing import Any
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import placed
-from cosa_lattice.formats.timeloop.components import Component, level_of, mac_of, mesh_of, report_unused
-from cosa_lattice.formats.timeloop.constraints import Translator, section_directives
-from cosa_lattice.formats.timeloop.directives import Directive
+from cosa_lattice.formats.timeloop.attributes import Component
+from cosa_lattice.formats.timeloop.components import level_of, mac_of, mesh_of
+from cosa_lattice.formats.timeloop.constraints import Translator
+from cosa_lattice.formats.timeloop.directives import Directive, section_directives
+from cosa_lattice.formats.timeloop.fields import settings
 from cosa_lattice.formats.timeloop.hierarchy import Hierarchy, hierarchy_of
-from cosa_lattice.formats.timeloop.settings import settings
+from cosa_lattice.formats.timeloop.unused_attributes import report_unused
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.constraints import Constraint, KeepOnly
 from cosa_lattice.scheduling.data.workload import Workload

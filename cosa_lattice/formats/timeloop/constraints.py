@@ -6,14 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.constraint_names import channel_renames
-from cosa_lattice.formats.common.layers import CONV_DIMENSIONS
+from cosa_lattice.formats.common.layers import CONV_DIMENSIONS, channel_renames
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
-from cosa_lattice.formats.common.tree import Map
-from cosa_lattice.formats.timeloop.directives import Bound, Directive, directives_of
+from cosa_lattice.formats.timeloop.directives import Bound, Directive
 from cosa_lattice.formats.timeloop.hierarchy import Branch
-from cosa_lattice.formats.timeloop.settings import settings
 from cosa_lattice.scheduling.data.constraints import (
     Constraint,
     Factor,
@@ -27,32 +24,6 @@ from cosa_lattice.scheduling.data.constraints import (
 from cosa_lattice.scheduling.data.workload import ROLES, Workload
 
 _OUTERMOST_MARK = "_"
-
-
-def section_directives(section: Any, origin: Origin, remarks: Remarks) -> Iterator[Directive]:
-    """A list, or keys that hold one as `targets`, as `constraints`, or under the name that it chooses."""
-    if not isinstance(section, Map):
-        yield from directives_of(section, origin)
-        return
-    named = [key for key in settings(section, "", origin, None).entries if key.startswith("constraints_")]
-    fields = settings(
-        section, "the mapspace", origin, ("constraints", "targets", "version", "template", *named)
-    )
-    if (template := fields.text("template", "uber")) != "uber":
-        remarks.warn(f"the {template} mapspace is not modelled; factors divide evenly", fields.at("template"))
-    chosen = "constraints"
-    if isinstance(fields.entries.get(chosen), str) and fields.entries[chosen]:
-        chosen = f"constraints_{fields.text(chosen)}".lower().replace("-", "_")
-        if chosen not in named:
-            raise InputError(
-                f"there is no list {chosen}.{did_you_mean(chosen, named)}", fields.at("constraints")
-            )
-    for key in named:
-        if key != chosen:
-            remarks.warn(f"{key} is not applied, because `constraints:` does not choose it", fields.at(key))
-    for key in (chosen, "targets"):
-        if fields.entries.get(key):
-            yield from section_directives(fields.entries[key], fields.at(key), remarks)
 
 
 class Translator:

@@ -9,9 +9,10 @@ from typing import Any, Literal, NamedTuple, cast
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, names, text
+from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean, shown
-from cosa_lattice.formats.common.tree import Seq
-from cosa_lattice.formats.timeloop.settings import overlaid, settings
+from cosa_lattice.formats.common.tree import Map, Seq
+from cosa_lattice.formats.timeloop.fields import overlaid, settings
 
 Relation = Literal["=", "<=", ">="]
 
@@ -168,3 +169,29 @@ def parse_permutation(value: Any, dimensions: Collection[str]) -> tuple[str, ...
     if len(set(order)) < len(order):
         raise InputError(f"{shown(_words(value))} names a dimension twice; name each once")
     return tuple(order)
+
+
+def section_directives(section: Any, origin: Origin, remarks: Remarks) -> Iterator[Directive]:
+    """A list, or keys that hold one as `targets`, as `constraints`, or under the name that it chooses."""
+    if not isinstance(section, Map):
+        yield from directives_of(section, origin)
+        return
+    named = [key for key in settings(section, "", origin, None).entries if key.startswith("constraints_")]
+    fields = settings(
+        section, "the mapspace", origin, ("constraints", "targets", "version", "template", *named)
+    )
+    if (template := fields.text("template", "uber")) != "uber":
+        remarks.warn(f"the {template} mapspace is not modelled; factors divide evenly", fields.at("template"))
+    chosen = "constraints"
+    if isinstance(fields.entries.get(chosen), str) and fields.entries[chosen]:
+        chosen = f"constraints_{fields.text(chosen)}".lower().replace("-", "_")
+        if chosen not in named:
+            raise InputError(
+                f"there is no list {chosen}.{did_you_mean(chosen, named)}", fields.at("constraints")
+            )
+    for key in named:
+        if key != chosen:
+            remarks.warn(f"{key} is not applied, because `constraints:` does not choose it", fields.at(key))
+    for key in (chosen, "targets"):
+        if fields.entries.get(key):
+            yield from section_directives(fields.entries[key], fields.at(key), remarks)

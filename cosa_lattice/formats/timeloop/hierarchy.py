@@ -11,9 +11,9 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import Map, Seq
-from cosa_lattice.formats.timeloop.components import Attributes, Component
+from cosa_lattice.formats.timeloop.attributes import Attributes, Component
 from cosa_lattice.formats.timeloop.directives import Directive, directive_of, fanout_level_name
-from cosa_lattice.formats.timeloop.settings import overlaid, settings
+from cosa_lattice.formats.timeloop.fields import overlaid, settings
 
 _MOST_PARTS = 500
 _STORAGE_CLASSES = ("dram", "sram", "regfile", "smartbuffer", "storage")

@@ -11,7 +11,7 @@ import libconf
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.documents import read_text
+from cosa_lattice.formats.common.files import read_text
 from cosa_lattice.formats.common.tree import Map, as_tree
 
 CFG_BYTES = 2**19

@@ -3,121 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.fields import Fields, integer, names, text
-from cosa_lattice.formats.common.layers import CONV_DIMENSIONS, check_limits, plain_axes
+from cosa_lattice.formats.common.fields import Fields
+from cosa_lattice.formats.common.layers import check_limits
 from cosa_lattice.formats.common.quantities import exact_number
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
-from cosa_lattice.formats.common.tree import Map, Seq, placed
-from cosa_lattice.formats.timeloop.settings import MOST_KEYS, settings
-from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
-
-Term = tuple[str, str | int]
-"""A dimension, and its coefficient or the name of one."""
+from cosa_lattice.formats.common.tree import Map, placed
+from cosa_lattice.formats.timeloop.fields import MOST_KEYS
+from cosa_lattice.formats.timeloop.problem_shapes import (
+    CNN_LAYER,
+    STOCK_SHAPES,
+    Shape,
+    shape_of,
+)
+from cosa_lattice.scheduling.data.workload import Workload
 
 # These describe the input picture, which follows from the loop bounds.
 _DERIVED = ("H", "W", "Hpad", "Wpad")
 _DENSITIES = ("densities", "density", "commondensity", "common_density")
-
-
-@dataclass(frozen=True)
-class DataSpace:
-    name: str
-    axes: tuple[tuple[Term, ...], ...]
-
-    def tensor(self, coefficients: Mapping[str, int]) -> Tensor:
-        axes: list[Axis] = [
-            tuple((name, coefficients[step] if isinstance(step, str) else step) for name, step in axis)
-            for axis in self.axes
-        ]
-        return Tensor(self.name, tuple(axes))
-
-
-@dataclass(frozen=True)
-class Shape:
-    """`coefficients` holds the defaults."""
-
-    name: str
-    dimensions: tuple[str, ...]
-    coefficients: Mapping[str, int]
-    inputs: tuple[DataSpace, ...]
-    output: DataSpace
-
-
-def _plain(name: str, dimensions: str) -> DataSpace:
-    return DataSpace(name, plain_axes(dimensions))
-
-
-_WINDOWS = ((("R", "Wdilation"), ("P", "Wstride")), (("S", "Hdilation"), ("Q", "Hstride")))
-CNN_LAYER = Shape(
-    "cnn-layer",
-    CONV_DIMENSIONS,
-    dict.fromkeys(("Wstride", "Hstride", "Wdilation", "Hdilation"), 1),
-    (_plain("Weights", "CKRS"), DataSpace("Inputs", (*plain_axes("NC"), *_WINDOWS))),
-    _plain("Outputs", "NKQP"),
-)
-_STOCK_SHAPES = (
-    CNN_LAYER,
-    Shape("gemm-ABZ", tuple("MNK"), {}, (_plain("A", "MK"), _plain("B", "NK")), _plain("Z", "MN")),
-    Shape(
-        "gemm", tuple("MNK"), {}, (_plain("A", "MK"), _plain("B", "NK"), _plain("C", "MN")), _plain("D", "MN")
-    ),
-)
-
-
-def shape_of(section: Any, origin: Origin) -> Shape:
-    known = ("name", "dimensions", "coefficients", "data_spaces", "flatten", "version")
-    shape = settings(section, "the shape", origin, known, {"dataspaces": "data_spaces"})
-    if shape.entries.get("flatten"):
-        raise InputError("flatten is not modelled; give the dimensions as they are", shape.at("flatten"))
-    dimensions = shape.names("dimensions")
-    limits.check(len(dimensions), limits.DIMENSIONS, "dimensions", shape.at("dimensions"))
-    if len(set(dimensions)) < len(dimensions):
-        raise InputError("the shape lists a dimension twice; name each once", shape.at("dimensions"))
-    coefficients = {}
-    for value, at in shape.sequence("coefficients", Seq((), origin)).located():
-        coefficient = settings(value, "a coefficient", at, ("name", "default"))
-        coefficients[coefficient.text("name")] = coefficient.integer("default", 1)
-    spaces: dict[bool, list[DataSpace]] = {False: [], True: []}
-    for value, at in shape.sequence("data_spaces").located():
-        space = settings(value, "a data space", at, ("name", "projection", "read_write"))
-        spaces[space.flag("read_write", False)].append(_data_space(space, dimensions, coefficients))
-    if len(spaces[True]) != 1:
-        problem = f"the shape has {len(spaces[True])} data spaces with `read-write: true`; mark exactly one"
-        raise InputError(problem, shape.at("data_spaces"))
-    return Shape(
-        shape.text("name", "inline"), dimensions, coefficients, tuple(spaces[False]), spaces[True][0]
-    )
-
-
-def _data_space(space: Fields, dimensions: tuple[str, ...], coefficients: Mapping[str, int]) -> DataSpace:
-    def term(value: Any) -> Term:
-        parts = names(value)
-        if len(parts) not in (1, 2):
-            raise InputError("write each axis as [[P]] or as [[R, Wdilation], [P, Wstride]]")
-        if parts[0] not in dimensions:
-            raise InputError(f"{parts[0]} is not among the shape's dimensions, {', '.join(dimensions)}")
-        if len(parts) == 1 or parts[1] in coefficients:
-            return parts[0], parts[1] if parts[1:] else 1
-        if not parts[1].isdecimal():
-            raise InputError(
-                f"{parts[1]} is not among the shape's coefficients.{did_you_mean(parts[1], coefficients)}"
-            )
-        return parts[0], integer(parts[1])
-
-    def axes(value: Any) -> tuple[tuple[Term, ...], ...]:
-        if not isinstance(value, list):
-            raise InputError(f"give a list of axes, not {shown(value)}")
-        return tuple(
-            tuple(map(term, axis if isinstance(axis, list) else [text(axis)])) for axis in value if axis != []
-        )
-
-    return DataSpace(space.text("name"), space.read("projection", axes))
 
 
 def workload_of(
@@ -150,7 +57,7 @@ def _shape(problem: Fields, given: Mapping[str, Shape], remarks: Remarks) -> Sha
         shape = next(iter(given.values()), CNN_LAYER)
         remarks.note(f"a problem with no shape is taken as {shape.name}")
         return shape
-    shapes = {folded(shape.name): shape for shape in _STOCK_SHAPES} | dict(given)
+    shapes = {folded(shape.name): shape for shape in STOCK_SHAPES} | dict(given)
     name = problem.text("shape")
     key = folded(name.removesuffix(".yaml").removesuffix(".yml").removesuffix(".cfg"))
     if key not in shapes:

@@ -12,9 +12,10 @@ from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import folded
 from cosa_lattice.formats.common.tree import Map, placed
 from cosa_lattice.formats.timeloop.architecture import accelerator_of
-from cosa_lattice.formats.timeloop.constraints import Translator, section_directives
-from cosa_lattice.formats.timeloop.directives import Directive
+from cosa_lattice.formats.timeloop.constraints import Translator
+from cosa_lattice.formats.timeloop.directives import Directive, section_directives
 from cosa_lattice.formats.timeloop.energy import check_instances, energy_table, with_energies
+from cosa_lattice.formats.timeloop.fields import respelt, sections
 from cosa_lattice.formats.timeloop.keys import (
     ARCHITECTURE_KEYS,
     CONSTRAINT_KEYS,
@@ -23,8 +24,8 @@ from cosa_lattice.formats.timeloop.keys import (
     EXTRA_KEY,
 )
 from cosa_lattice.formats.timeloop.mapping import mapping_of
-from cosa_lattice.formats.timeloop.problem import shape_of, workload_of
-from cosa_lattice.formats.timeloop.settings import respelt, sections
+from cosa_lattice.formats.timeloop.problem import workload_of
+from cosa_lattice.formats.timeloop.problem_shapes import shape_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import Constraint
 from cosa_lattice.scheduling.data.mapping import Mapping

@@ -1,62 +1,21 @@
-"""A mapping as Timeloop's directives, and a layer as one whole file that timeloop-model runs."""
+"""Writes a layer, its accelerator and its mapping as one file that timeloop-model runs."""
 
 from __future__ import annotations
 
 import math
 import re
 import string
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Table
 from dataclasses import replace
-from typing import Any
 
 from cosa_lattice.formats.timeloop.keys import EXTRA_FORMAT, EXTRA_KEY
+from cosa_lattice.formats.timeloop.mapping_writer import Section, renamed_directives
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, element_bits
-from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
+from cosa_lattice.scheduling.data.mapping import Loop, Mapping
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 
-Section = dict[str, Any]
-
 _MOST_ENTRIES = 2**32 - 1  # Timeloop holds a size in 32 bits
-
-
-def directives(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> list[Section]:
-    """Every bypass, temporal and spatial directive, innermost level first, under the input's own names."""
-    return _directives(accelerator, workload, mapping, {name: name for name in workload.sizes})
-
-
-def _directives(
-    accelerator: Accelerator, workload: Workload, mapping: Mapping, names: Table[str, str]
-) -> list[Section]:
-    tensors = [tensor.name for tensor in workload.tensors]
-    entries: list[Section] = []
-    for level, loops in reversed(list(zip(accelerator.levels, mapping.levels, strict=True))):
-        keep = [name for name in tensors if name in loops.keeps]
-        bypass = [name for name in tensors if name not in keep]
-        entries.append({"target": level.name, "type": "bypass", "keep": keep, "bypass": bypass})
-        if level.fanout != (1, 1):
-            # Left to itself Timeloop lets neighbours pass data, which the cost model does not count.
-            spatial = {**_spatial(loops, names), "no_link_transfer": list(tensors)}
-            entries.append({"target": level.name, "type": "spatial", **spatial})
-        entries.append({"target": level.name, "type": "temporal", **_nest(loops.temporal, names)})
-    return entries
-
-
-def _nest(loops: Iterable[tuple[str, int]], names: Table[str, str]) -> Section:
-    sizes = {dimension: size for dimension, size in loops if size > 1}
-    order = [names[dimension] for dimension in (*sizes, *(name for name in names if name not in sizes))]
-    return {
-        "factors": " ".join(f"{name}={sizes.get(dimension, 1)}" for dimension, name in names.items()),
-        "permutation": (" " if any(len(name) > 1 for name in order) else "").join(order),
-    }
-
-
-def _spatial(loops: LevelMapping, names: Table[str, str]) -> Section:
-    nest = _nest(loops.spatial.items(), names)
-    if not loops.spans_mesh:
-        return {**nest, "split": sum(loop.size > 1 for loop in loops.spatial_x)}
-    x, y = (_nest(axis, names)["factors"] for axis in (loops.spatial_x, loops.spatial_y))
-    return {**nest, "split": len(loops.spatial), "factors_x": x, "factors_y": y}
 
 
 def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Section:
@@ -69,7 +28,7 @@ def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -
         EXTRA_KEY: {"format": EXTRA_FORMAT, "layer": workload.name} | ({"notes": notes} if notes else {}),
         "arch": _architecture(accelerator, workload, mapping),
         "problem": _problem(workload, letters),
-        "mapping": _directives(accelerator, workload, mapping, letters),
+        "mapping": renamed_directives(accelerator, workload, mapping, letters),
     }
     if tables := list(_energy_tables(accelerator)):
         file["ERT"] = {"version": 0.3, "tables": tables}

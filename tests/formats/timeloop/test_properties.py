@@ -7,7 +7,7 @@ from contextlib import suppress
 from timeloop_figures import reference_cases
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.timeloop.directives import parse_factors, parse_permutation
 from cosa_lattice.formats.timeloop.expressions import arithmetic
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from timeloop_figures import counts, read_stats
 
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.scheduling.evaluate import evaluate_layer
 
 

@@ -6,7 +6,7 @@ from textwrap import dedent
 import pytest
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.loading.inputs import load
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.scheduling.data.constraints import Factor, Keep, KeepOnly, LoopOrder, MinUtilisation, Split
 from cosa_lattice.scheduling.data.mapping import Loop
 

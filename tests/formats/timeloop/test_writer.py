@@ -9,10 +9,12 @@ from dataclasses import replace
 import pytest
 from timeloop_figures import counts, read_stats, reference_cases
 
-from cosa_lattice.formats.common.layers import conv, einsum, with_bits
+from cosa_lattice.formats.common.einsum_syntax import einsum
+from cosa_lattice.formats.common.layers import conv, with_bits
 from cosa_lattice.formats.common.output import yaml_text
-from cosa_lattice.formats.loading.inputs import load
-from cosa_lattice.formats.timeloop.writer import directives, whole_file
+from cosa_lattice.formats.loading.load import load
+from cosa_lattice.formats.timeloop.mapping_writer import directives
+from cosa_lattice.formats.timeloop.writer import whole_file
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
 from cosa_lattice.scheduling.evaluate import evaluate_layer

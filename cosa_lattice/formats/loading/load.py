@@ -5,20 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable
 from collections.abc import Mapping as Table
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.common.tree import as_tree
-from cosa_lattice.formats.loading import gather
+from cosa_lattice.formats.loading import files, root_keys
+from cosa_lattice.formats.loading.sections import Gathered
 
 if TYPE_CHECKING:
-    from cosa_lattice.allocation.batch.cluster import Cluster
-    from cosa_lattice.allocation.batch.request import Request
-    from cosa_lattice.scheduling.data.accelerator import Accelerator
-    from cosa_lattice.scheduling.data.mapping import Mapping
-    from cosa_lattice.scheduling.data.workload import Workload
+    pass
 
 _FROM_PYTHON = Origin("<Python>")
 _KEY_OF_CLASS = {
@@ -33,33 +30,13 @@ _KEY_OF_CLASS = {
 }
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """What was understood. `notes` name the defaults assumed; `warnings` what was corrected or left out."""
-
-    accelerator: Accelerator | None = None
-    layers: tuple[Workload, ...] = ()
-    cluster: Cluster | None = None
-    requests: tuple[Request, ...] = ()
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    _mapping: Mapping | InputError | None = field(default=None, repr=False)
-
-    @property
-    def mapping(self) -> Mapping | None:
-        """Raises if a mapping was given and cannot be read, so that only those who need it are stopped."""
-        if isinstance(self._mapping, InputError):
-            raise self._mapping
-        return self._mapping
-
-
 def load(*inputs: object, dims: Table[str, int] | None = None, layers: Collection[str] = ()) -> Inputs:
     """Read `inputs`, in any order. `dims` sets the symbolic sizes of ONNX models; `layers` picks by name.
 
     An input is a path, a built-in name, a library object, a dictionary in the form of a file, earlier
     `Inputs`, or a list of these.
     """
-    found = gather.Gathered(dims or {})
+    found = Gathered(dims or {})
     for source in inputs:
         _add(source, found)
     for name in found.dims.keys() - found.symbols:
@@ -86,13 +63,13 @@ def load(*inputs: object, dims: Table[str, int] | None = None, layers: Collectio
     return Inputs(**problem, notes=found.remarks.notes, warnings=found.remarks.warnings)
 
 
-def _add(source: object, found: gather.Gathered) -> None:
+def _add(source: object, found: Gathered) -> None:
     if isinstance(source, str | os.PathLike):
-        gather.gather(source, found)
+        files.gather(source, found)
     elif isinstance(source, Inputs):
         _add_again(source, found)
     elif isinstance(source, Table):
-        gather.document(as_tree(source, _FROM_PYTHON), found, in_folder=False)
+        root_keys.document(as_tree(source, _FROM_PYTHON), found, in_folder=False)
     elif key := _key_of(source):
         found.add(key, source, _FROM_PYTHON)
     elif isinstance(source, Iterable) and not isinstance(source, bytes):
@@ -108,7 +85,7 @@ def _key_of(source: object) -> str | None:
     return next((_KEY_OF_CLASS[name] for name in ours if name in _KEY_OF_CLASS), None)
 
 
-def _add_again(earlier: Inputs, found: gather.Gathered) -> None:
+def _add_again(earlier: Inputs, found: Gathered) -> None:
     if earlier._mapping is not None:
         found.add("mapping", earlier._mapping, _FROM_PYTHON)
     _add(filter(None, (earlier.accelerator, earlier.layers, earlier.cluster, earlier.requests)), found)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.layers import CONV_DIMENSIONS
+from cosa_lattice.formats.common.layers import CONV_DIMENSIONS, channel_renames
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.scheduling.data.accelerator import Accelerator
@@ -23,16 +23,6 @@ from cosa_lattice.scheduling.data.workload import ROLES, Workload
 
 _OPTIONAL = ("G", "D", "T")
 _STOCK = (*CONV_DIMENSIONS, *_OPTIONAL, "M", "B")
-
-
-def channel_renames(named: Collection[str], layers: Sequence[Workload], remarks: Remarks) -> dict[str, str]:
-    """A convolution's output channels go by K or by M. Constraints that use only the other are renamed."""
-    sizes = {name for layer in layers if {"C", "P", "Q"} <= layer.sizes.keys() for name in layer.sizes}
-    for theirs, ours in ("MK", "KM"):
-        if theirs in named and ours not in named and ours in sizes and theirs not in sizes:
-            remarks.note(f"{theirs} in the constraints is taken as {ours}, the layers' output channels")
-            return {theirs: ours}
-    return {}
 
 
 def matched(design: Accelerator, layers: Sequence[Workload], remarks: Remarks) -> Accelerator:

@@ -1,0 +1,44 @@
+"""Finds the files that a name stands for: a built-in, a file, or those of a folder."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.common import documents
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import did_you_mean
+from cosa_lattice.formats.loading import builtin
+from cosa_lattice.formats.timeloop.keys import is_output
+
+TABLE_SUFFIXES = (".csv", ".tsv")
+SUFFIXES = (*documents.YAML_SUFFIXES, *TABLE_SUFFIXES, ".json", ".cfg", ".onnx")
+
+
+def resolve(source: str | os.PathLike[str], remarks: Remarks) -> Path:
+    name = os.fspath(source)
+    model = builtin.find(name) if isinstance(source, str) else None
+    if not os.path.exists(name):
+        if model:
+            return model.path
+        folder = os.path.dirname(name)
+        options = [each.name for each in builtin.catalogue()]
+        if os.path.isdir(folder or "."):
+            options += [os.path.join(folder, each.name) for each in Path(folder).glob("*")]
+        advice = did_you_mean(name, options) or " `cosa-lattice list` shows the built-in names."
+        raise InputError(f"there is no such file, folder or built-in name.{advice}", Origin(name))
+    if model and os.path.isdir(name):  # often the --out folder of an earlier run
+        remarks.warn(f"{name} means the built-in {model.kind}; for the folder, write ./{name}")
+        return model.path
+    return Path(name)
+
+
+def is_input(path: Path) -> bool:
+    wanted = path.suffix.lower() in SUFFIXES or path.name.lower().endswith("topo.txt")
+    return wanted and not path.name.startswith(".") and not is_output(path.name) and path.is_file()
+
+
+def natural_order(path: Path) -> list[int | str]:
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split("([0-9]+)", str(path)))]

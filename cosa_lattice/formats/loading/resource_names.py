@@ -1,0 +1,69 @@
+"""Gives each resource one name and one unit across all inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from fractions import Fraction
+from typing import TypeVar
+
+from cosa_lattice.allocation.batch.cluster import Work
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.errors import InputError
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import did_you_mean, folded
+
+Holder = TypeVar("Holder", Node, Request, Placement)
+
+_UNITS: dict[str, tuple[str, int | Fraction]] = {
+    "cpus": ("cpu", 1),
+    "cpu_milli": ("cpu", Fraction(1, 1000)),
+    "memory_mib": ("memory", 2**20),
+    "memory_gib": ("memory", 2**30),
+}
+
+
+def _resource_names(holders: Iterable[Node | Request | Placement]) -> dict[str, None]:
+    return {name: None for holder in holders for name in holder.resources}
+
+
+def clashing_spellings(
+    nodes: list[Node], running: list[Work], requests: list[Request], remarks: Remarks
+) -> dict[str, tuple[str, Fraction]]:
+    """For a resource that inputs spell in several ways, the nodes' spelling and the factor to it."""
+    placements = [placement for work in running for placement in work.placements]
+    first: dict[str, tuple[str, int | Fraction]] = {}
+    spellings = {}
+    for name in _resource_names([*nodes, *placements, *requests]):
+        meaning, unit = _UNITS.get(folded(name), (folded(name), 1))
+        proper, proper_unit = first.setdefault(meaning, (name, unit))
+        if name != proper:
+            factor = Fraction(unit) / proper_unit
+            spellings[name] = proper, factor
+            remarks.note(
+                f"The resource {name} is counted as {proper}{'' if factor == 1 else f', times {factor}'}."
+            )
+    return spellings
+
+
+def respelt(holder: Holder, spellings: Mapping[str, tuple[str, Fraction]]) -> Holder:
+    resources: dict[str, int | Fraction] = {}
+    for name, amount in holder.resources.items():
+        proper, factor = spellings.get(name, (name, 1))
+        if proper in resources:
+            raise InputError(
+                f"the resource {proper} is given twice; keep one", getattr(holder, "origin", None)
+            )
+        resources[proper] = amount * factor
+    return replace(holder, resources=resources)
+
+
+def warn_of_absent_resources(nodes: list[Node], requests: list[Request], remarks: Remarks) -> None:
+    known = _resource_names(nodes)
+    absent = {
+        name: each.origin for each in reversed(requests) for name in each.resources if name not in known
+    }
+    for name, origin in absent.items():
+        problem = f"no node has the resource {name}, so requests for it are refused."
+        remarks.warn(problem + did_you_mean(name, known), origin)

@@ -1,0 +1,22 @@
+"""The native form's root keys and its format version."""
+
+from __future__ import annotations
+
+from cosa_lattice.errors import InputError
+from cosa_lattice.formats.common.fields import integer
+from cosa_lattice.formats.common.tree import Map, placed
+
+FORMAT = 1
+
+NATIVE_KEYS = ("accelerator", "layers", "constraints", "mapping", "nodes", "running", "requests")
+LABEL_KEYS = ("format", "name", "description", "total", "notes", "warnings")
+
+
+def check_format(document: Map) -> None:
+    if "format" in document:
+        with placed(document.at("format")):
+            if integer(document["format"]) != FORMAT:
+                raise InputError(
+                    f"the file has format {document['format']}, and this version reads format {FORMAT}; "
+                    "upgrade cosa-lattice"
+                )

@@ -1,0 +1,68 @@
+"""A component of an architecture, and its attributes with inheritance and arithmetic worked out."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from dataclasses import dataclass, field
+from typing import Any
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.common.fields import Fields, integer, number
+from cosa_lattice.formats.common.quantities import exact_number
+from cosa_lattice.formats.common.tree import Map
+from cosa_lattice.formats.timeloop.expressions import arithmetic
+from cosa_lattice.formats.timeloop.fields import overlaid, respelt
+
+SYNONYMS = {
+    "word_width": "word_bits",
+    "datawidth": "word_bits",
+    "n_words": "block_size",
+    "memory_width": "width",
+    "data_storage_width": "width",
+    "memory_depth": "depth",
+    "data_storage_depth": "depth",
+    "size_kb": "sizekb",
+    "mesh_x": "meshx",
+    "mesh_y": "meshy",
+}
+
+
+@dataclass(frozen=True)
+class Component:
+    """`copies` is how many its place in the tree makes. `scope` holds the names that it inherits."""
+
+    name: str
+    kind: str
+    own: Map
+    scope: Map
+    copies: int = 1
+    mesh: tuple[int, int] | None = None
+    variables: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def origin(self) -> Origin:
+        return self.own.origin
+
+
+class Attributes(Fields):
+    """A component's own attributes over those that it inherits. A number may be written as arithmetic."""
+
+    def __init__(self, component: Component) -> None:
+        entries = overlaid(respelt(component.scope, SYNONYMS), respelt(component.own, SYNONYMS))
+        super().__init__(entries, component.name, component.origin)
+        # `datawidth: datawidth` means the inherited value, so an attribute does not shadow a name that it is.
+        own = {key: value for key, value in respelt(component.own, {}).items() if key != str(value).lower()}
+        self._names = ChainMap(own, respelt(component.scope, {}), component.variables)
+
+    def _worked_out(self, value: Any) -> Any:
+        is_expression = isinstance(value, str) and exact_number(value) is None
+        return arithmetic(value, self._names) if is_expression else value
+
+    def count(self, key: str, least: int = 1) -> int | None:
+        found = self.read(key, lambda value: integer(self._worked_out(value)), None)
+        if found is not None and found < least:
+            raise InputError(f"{self.what} has {key} = {found}; give {least} or more", self.at(key))
+        return found
+
+    def amount(self, key: str) -> float | None:
+        return self.read(key, lambda value: number(self._worked_out(value)), None)
