@@ -15,7 +15,7 @@ from cosa_lattice.formats.common.accelerator_defaults import note_defaults
 from cosa_lattice.formats.common.fields import number
 from cosa_lattice.formats.common.quantities import size_bits
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
+from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
 from cosa_lattice.formats.native.accelerator import fanout
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.sweeps.grid import FIELD_OF_KEY, Grid, Variation
@@ -47,7 +47,7 @@ def _pairs(vary: Vary) -> Iterator[tuple[str, Any]]:
     for setting in [vary] if isinstance(vary, str) else vary:
         name, _, values = str(setting).rpartition("=")
         if not name:
-            raise InputError(f"cannot vary {shown(setting)}; write LEVEL.KEY=A,B,C, as in {_EXAMPLE}")
+            raise InputError(f"cannot vary {excerpt(setting)}; write LEVEL.KEY=A,B,C, as in {_EXAMPLE}")
         yield name, values
 
 
@@ -76,7 +76,7 @@ def _variation(base: Accelerator, name: str, texts: list[str], remarks: Remarks)
             value = _value(level, key, text)
             replace(level, **{FIELD_OF_KEY[key]: value})  # a level checks itself
         except InputError as error:
-            raise InputError(f"cannot vary {level.name}.{key} to {shown(text)}: {error.message}") from None
+            raise InputError(f"cannot vary {level.name}.{key} to {excerpt(text)}: {error.message}") from None
         if value in spellings:
             remarks.warn(f"{level.name}.{key} has {spellings[value]} again, as {text}; it is taken once")
         spellings.setdefault(value, text)
@@ -86,20 +86,20 @@ def _variation(base: Accelerator, name: str, texts: list[str], remarks: Remarks)
 def _target(base: Accelerator, name: str) -> tuple[Level, str]:
     level_name, _, key = (part.strip() for part in name.rpartition("."))
     if not level_name:
-        raise InputError(f"cannot vary {shown(name)}; write LEVEL.KEY=A,B,C, as in {_EXAMPLE}")
+        raise InputError(f"cannot vary {excerpt(name)}; write LEVEL.KEY=A,B,C, as in {_EXAMPLE}")
     names = [level.name for level in base.levels]
     alike = [level for level in base.levels if level.name == level_name] or [
         level for level in base.levels if level.name.lower() == level_name.lower()
     ]
     if len(alike) != 1:
         raise InputError(
-            f"cannot vary {shown(name)}: {base.name} has no level {shown(level_name)}."
+            f"cannot vary {excerpt(name)}: {base.name} has no level {excerpt(level_name)}."
             f"{did_you_mean(level_name, names)} Its levels are {', '.join(names)}."
         )
-    key = "fanout" if folded(key) == "fan_out" else folded(key)
+    key = "fanout" if normal_key(key) == "fan_out" else normal_key(key)
     if key not in FIELD_OF_KEY:
         advice = "" if key == "bandwidth" else did_you_mean(key, FIELD_OF_KEY)
-        raise InputError(f"cannot vary {shown(name)}.{advice} The keys are {', '.join(FIELD_OF_KEY)}.")
+        raise InputError(f"cannot vary {excerpt(name)}.{advice} The keys are {', '.join(FIELD_OF_KEY)}.")
     return alike[0], key
 
 

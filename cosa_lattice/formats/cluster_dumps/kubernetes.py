@@ -15,7 +15,7 @@ from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.quantities import quantity
 from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.spelling import first_few
-from cosa_lattice.formats.common.tree import Map, Seq, placed
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList, errors_at
 
 _DEVICE_RESOURCES = (
     "nvidia.com/gpu",
@@ -44,12 +44,12 @@ _Amounts = dict[str, Fraction]
 def _under(fields: Fields, *keys: str) -> Fields:
     """The keys nested under `keys`, or none."""
     for key in keys:
-        fields = Fields(fields.mapping(key, Map((), fields.origin)), fields.what, fields.origin)
+        fields = Fields(fields.mapping(key, LocatedDict((), fields.origin)), fields.what, fields.origin)
     return fields
 
 
 def _entries(fields: Fields, key: str) -> Iterator[Fields]:
-    for entry, origin in fields.sequence(key, Seq((), fields.origin)).located():
+    for entry, origin in fields.sequence(key, LocatedList((), fields.origin)).located():
         yield Fields(entry, fields.what, origin)
 
 
@@ -89,10 +89,10 @@ def _device_count(amounts: _Amounts, what: str, origin: Origin) -> int:
     return int(total)
 
 
-class Snapshot:
+class KubectlDump:
     """The nodes and pods of some kubectl outputs."""
 
-    def __init__(self, documents: Sequence[Map], remarks: Remarks) -> None:
+    def __init__(self, documents: Sequence[LocatedDict], remarks: Remarks) -> None:
         self._remarks = remarks
         self._left_out: defaultdict[str, list[tuple[str, Origin]]] = defaultdict(list)
         self._objects: dict[str, list[Fields]] = {"Node": [], "Pod": []}
@@ -140,7 +140,7 @@ class Snapshot:
                 self._remarks.note(FULL_BY_DEFAULT)
             model = next((labels[label] for label in _MODEL_LABELS if labels.get(label)), None)
             resources = self._resources(amounts)
-            with placed(node.origin):
+            with errors_at(node.origin):
                 yield Node(node.what, devices, model, resources=resources, labels=labels, origin=node.origin)
 
     def pods(self, nodes: Sequence[Node]) -> tuple[list[Work], list[Request]]:
@@ -155,7 +155,7 @@ class Snapshot:
             spec = _under(pod, "spec")
             amounts = _effective_requests(spec) | slot
             node = spec.text("nodeName", None) if spec.entries.get("nodeName") else None
-            with placed(pod.origin):
+            with errors_at(pod.origin):
                 if node is None:
                     requests.append(self._request(pod, spec, amounts, models))
                 elif node in names:

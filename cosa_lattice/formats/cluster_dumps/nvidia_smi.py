@@ -8,7 +8,7 @@ from itertools import combinations
 from cosa_lattice.allocation.node.topology import Topology, from_links
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import shown
+from cosa_lattice.formats.common.spelling import excerpt
 
 _UNDERLINING = re.compile(r"\x1b?\[[0-9;]{0,8}m")
 _GPU = re.compile(r"GPU[0-9]{1,4}")
@@ -49,7 +49,9 @@ def read_topology(text: str, file: str, remarks: Remarks) -> Topology:
 def _cells(words: list[str], gpus: int, origin: Origin) -> list[str]:
     for word in [*words, ""][:gpus]:
         if not _CONNECTION.fullmatch(word):
-            raise InputError(f"expected {gpus} entries such as X, NV2 or SYS, and met {shown(word)}", origin)
+            raise InputError(
+                f"expected {gpus} entries such as X, NV2 or SYS, and met {excerpt(word)}", origin
+            )
     return words[:gpus]
 
 

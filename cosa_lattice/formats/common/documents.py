@@ -11,8 +11,8 @@ from typing import Any
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.files import read_text
-from cosa_lattice.formats.common.spelling import shown
-from cosa_lattice.formats.common.tree import Map, Seq
+from cosa_lattice.formats.common.spelling import excerpt
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 
 YAML_SUFFIXES = (".yaml", ".yml")
 
@@ -21,21 +21,21 @@ _MOST_INCLUDES = 100
 _LONG_TEXT = 2**19
 
 
-def read_documents(path: Path) -> list[Map | Seq]:
+def read_documents(path: Path) -> list[LocatedDict | LocatedList]:
     """The documents of a JSON or YAML file, leaving out empty ones."""
     if path.suffix.lower() == ".json":
         return parse_json(read_text(path), str(path))
     return parse_yaml(read_text(path, limits.YAML_BYTES), str(path))
 
 
-def parse_json(text: str, file: str) -> list[Map | Seq]:
+def parse_json(text: str, file: str) -> list[LocatedDict | LocatedList]:
     from cosa_lattice.formats.common import json_tree
 
     _check_start(text, lambda start: parse_json(start, file))
     return _containers([json_tree.build(text, file)] if text and not text.isspace() else [], file)
 
 
-def parse_yaml(text: str, file: str) -> list[Map | Seq]:
+def parse_yaml(text: str, file: str) -> list[LocatedDict | LocatedList]:
     from cosa_lattice.formats.common import yaml_tree
 
     source = _Source()
@@ -44,18 +44,18 @@ def parse_yaml(text: str, file: str) -> list[Map | Seq]:
     return _containers(yaml_tree.build("".join(source.pieces), source.locate), file)
 
 
-def _check_start(text: str, parse: Callable[[str], list[Map | Seq]]) -> None:
+def _check_start(text: str, parse: Callable[[str], list[LocatedDict | LocatedList]]) -> None:
     if len(text) > _LONG_TEXT:
         from cosa_lattice.formats.loading import preview
 
         preview.check_start(text, parse)
 
 
-def _containers(documents: list[Any], file: str) -> list[Map | Seq]:
+def _containers(documents: list[Any], file: str) -> list[LocatedDict | LocatedList]:
     for document in documents:
-        if not isinstance(document, Map | Seq | None):
+        if not isinstance(document, LocatedDict | LocatedList | None):
             expected = "expected keys such as accelerator, layers, nodes or requests"
-            raise InputError(f"{expected}, and found only {shown(document)}", Origin(file, 1))
+            raise InputError(f"{expected}, and found only {excerpt(document)}", Origin(file, 1))
     return [document for document in documents if document is not None]
 
 

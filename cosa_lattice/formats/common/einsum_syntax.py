@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.spelling import shown
+from cosa_lattice.formats.common.spelling import excerpt
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 
 _NAME = r"[^\W\d]\w*+"
@@ -21,7 +21,7 @@ def einsum(name: str, expression: str, sizes: Mapping[str, int], count: int = 1)
     limits.check(len(expression), limits.EXPRESSION_CHARACTERS, "characters in an einsum")
     sides = re.split(r"\+?=", expression)
     if len(sides) != 2:
-        raise InputError(f"the einsum {shown(expression)} needs one +=, as in {_EXAMPLE}")
+        raise InputError(f"the einsum {excerpt(expression)} needs one +=, as in {_EXAMPLE}")
     inputs = tuple(_tensor(factor) for factor in re.split(r"(?<=\])\s*+\*", sides[1]))
     return Workload(name, dict(sizes), inputs, _tensor(sides[0]), count)
 
@@ -29,7 +29,7 @@ def einsum(name: str, expression: str, sizes: Mapping[str, int], count: int = 1)
 def _tensor(text: str) -> Tensor:
     match = _TENSOR.fullmatch(text)
     if match is None:
-        raise InputError(f"{shown(text.strip())} is no tensor; write an einsum as {_EXAMPLE}")
+        raise InputError(f"{excerpt(text.strip())} is no tensor; write an einsum as {_EXAMPLE}")
     return Tensor(match[1], tuple(map(_axis, match[2].split(","))) if match[2].strip() else ())
 
 
@@ -38,7 +38,9 @@ def _axis(text: str) -> Axis:
     for term in text.split("+"):
         match = _TERM.fullmatch(term.strip())
         if match is None:
-            raise InputError(f"{shown(text.strip())} is no index; write a sum of dimensions, such as 2*p + r")
+            raise InputError(
+                f"{excerpt(text.strip())} is no index; write a sum of dimensions, such as 2*p + r"
+            )
         terms.append((match[2] or match[3], int(match[1] or match[4] or 1)))
     return tuple(terms)
 

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.quantities import exact_number
-from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
-from cosa_lattice.formats.common.tree import Map, Seq, placed
+from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList, errors_at
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -36,14 +36,14 @@ def integer(value: Any) -> int:
         return value
     exact = exact_number(value)
     if exact is None or exact.denominator != 1:
-        raise InputError(f"give a whole number, not {shown(value)}")
+        raise InputError(f"give a whole number, not {excerpt(value)}")
     return exact.numerator
 
 
 def number(value: Any) -> float:
     exact = exact_number(value)
     if exact is None:
-        raise InputError(f"give a number, not {shown(value)}")
+        raise InputError(f"give a number, not {excerpt(value)}")
     return exact.numerator if exact.denominator == 1 else float(exact)
 
 
@@ -51,18 +51,18 @@ def text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, str | int | float) or not (stripped := str(value).strip()):
-        raise InputError(f"give some text, not {shown(value)}")
+        raise InputError(f"give some text, not {excerpt(value)}")
     if stripped.isprintable():
         return unicodedata.normalize("NFC", stripped)
     spaced = " ".join(stripped.split())
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in spaced):
-        raise InputError(f"{shown(value)} holds a control character; remove it")
+        raise InputError(f"{excerpt(value)} holds a control character; remove it")
     return unicodedata.normalize("NFC", spaced)
 
 
 def flag(value: Any) -> bool:
     if not isinstance(value, str | int) or str(value).lower() not in _FLAGS:
-        raise InputError(f"give true or false, not {shown(value)}")
+        raise InputError(f"give true or false, not {excerpt(value)}")
     return _FLAGS[str(value).lower()]
 
 
@@ -73,15 +73,15 @@ def names(value: Any) -> tuple[str, ...]:
     return tuple(text(value).replace(",", " ").split())
 
 
-def _sequence(value: Any) -> Seq:
-    if not isinstance(value, Seq):
-        raise InputError(f"give a list, not {shown(value)}")
+def _sequence(value: Any) -> LocatedList:
+    if not isinstance(value, LocatedList):
+        raise InputError(f"give a list, not {excerpt(value)}")
     return value
 
 
-def _mapping(value: Any) -> Map:
-    if not isinstance(value, Map):
-        raise InputError(f"give keys and values, as in {{key: value}}, not {shown(value)}")
+def _mapping(value: Any) -> LocatedDict:
+    if not isinstance(value, LocatedDict):
+        raise InputError(f"give keys and values, as in {{key: value}}, not {excerpt(value)}")
     return value
 
 
@@ -92,9 +92,9 @@ class Fields:
     """
 
     def __init__(self, value: Any, what: str, origin: Origin, known: Collection[str] | None = None) -> None:
-        if not isinstance(value, Map):
+        if not isinstance(value, LocatedDict):
             raise InputError(
-                f"{what} needs keys and values, as in {{key: value}}, not {shown(value)}", origin
+                f"{what} needs keys and values, as in {{key: value}}, not {excerpt(value)}", origin
             )
         self.what = what
         self.origin = value.origin
@@ -102,14 +102,14 @@ class Fields:
             value if known is None or all(map(known.__contains__, value)) else self._respelt(value, known)
         )
 
-    def _respelt(self, entries: Map, known: Collection[str]) -> Map:
-        spellings = {folded(key): key for key in known}
-        respelt = Map((), entries.origin)
+    def _respelt(self, entries: LocatedDict, known: Collection[str]) -> LocatedDict:
+        spellings = {normal_key(key): key for key in known}
+        respelt = LocatedDict((), entries.origin)
         for key, value in entries.items():
-            proper = key if key in known else spellings.get(folded(key))
+            proper = key if key in known else spellings.get(normal_key(key))
             if proper is None:
                 advice = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
-                raise InputError(f"{self.what} has the unknown key {shown(key)}.{advice}", entries.at(key))
+                raise InputError(f"{self.what} has the unknown key {excerpt(key)}.{advice}", entries.at(key))
             if proper in respelt:
                 raise InputError(f"{self.what} gives {proper} twice; keep one", entries.at(key))
             respelt[proper], respelt.origins[proper] = value, entries.at(key)
@@ -139,7 +139,7 @@ class Fields:
         if key not in self:
             return {}
         inner = Fields(self.mapping(key), f"{key} of {self.what}", self.at(key))
-        with placed(self.at(key)):
+        with errors_at(self.at(key)):
             return {text(name): inner.read(name, convert) for name in inner.entries}
 
     def integer(self, key: str, default: D | _Required = _Required.KEY) -> int | D:
@@ -157,16 +157,16 @@ class Fields:
     def names(self, key: str, default: D | _Required = _Required.KEY) -> tuple[str, ...] | D:
         return self.read(key, names, default)
 
-    def sequence(self, key: str, default: D | _Required = _Required.KEY) -> Seq | D:
+    def sequence(self, key: str, default: D | _Required = _Required.KEY) -> LocatedList | D:
         return self.read(key, _sequence, default)
 
-    def mapping(self, key: str, default: D | _Required = _Required.KEY) -> Map | D:
+    def mapping(self, key: str, default: D | _Required = _Required.KEY) -> LocatedDict | D:
         return self.read(key, _mapping, default)
 
 
 def described(kind: str, value: Any) -> str:
     """`level Buffer`, or `a level` where the entry has no usable name."""
-    name = value.get("name") if isinstance(value, Map) else None
+    name = value.get("name") if isinstance(value, LocatedDict) else None
     return (
         f"{kind} {name}"
         if isinstance(name, str | int) and str(name).isprintable() and name != ""
@@ -180,11 +180,11 @@ def one_of(name: str, known: Collection[str], what: str) -> str:
     if name in known or len(alike) == 1:
         return name if name in known else alike[0]
     advice = did_you_mean(name, known) or f" Choose from {', '.join(list(known)[:20]) or 'none'}."
-    raise InputError(f"there is no {what} {shown(name)}.{advice}")
+    raise InputError(f"there is no {what} {excerpt(name)}.{advice}")
 
 
-def listed(value: Any, key: str, origin: Origin) -> Seq:
+def listed(value: Any, key: str, origin: Origin) -> LocatedList:
     """The list under a root key, which may be empty."""
-    if not isinstance(value, Seq | None):
-        raise InputError(f"{key} takes a list, each entry starting with `- `, not {shown(value)}", origin)
-    return Seq((), origin) if value is None else value
+    if not isinstance(value, LocatedList | None):
+        raise InputError(f"{key} takes a list, each entry starting with `- `, not {excerpt(value)}", origin)
+    return LocatedList((), origin) if value is None else value

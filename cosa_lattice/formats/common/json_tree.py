@@ -1,4 +1,4 @@
-"""JSON text as `Map` and `Seq`. The standard parser gives no lines, so a scan of the punctuation does."""
+"""Parses JSON into dictionaries and lists that know their lines."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.tree import Map, Seq
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 
 _ANY_LIST = "entries in a list"
 _CHUNK = 2**20
@@ -95,8 +95,8 @@ def _object_lines(marks: str, file: str) -> array[int]:
     return closed
 
 
-def _map(pairs: list[tuple[str, Any]], file: str, lines: Iterator[int]) -> Map:
-    entries = Map((), Origin(file, next(lines)))
+def _map(pairs: list[tuple[str, Any]], file: str, lines: Iterator[int]) -> LocatedDict:
+    entries = LocatedDict((), Origin(file, next(lines)))
     for key, value in pairs:
         line = next(lines)
         if key in entries:
@@ -108,5 +108,5 @@ def _map(pairs: list[tuple[str, Any]], file: str, lines: Iterator[int]) -> Map:
     return entries
 
 
-def _seq(items: list[Any], origin: Origin) -> Seq:
-    return Seq((_seq(item, origin) if type(item) is list else item for item in items), origin)
+def _seq(items: list[Any], origin: Origin) -> LocatedList:
+    return LocatedList((_seq(item, origin) if type(item) is list else item for item in items), origin)

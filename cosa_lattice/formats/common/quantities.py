@@ -9,7 +9,7 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.spelling import shown
+from cosa_lattice.formats.common.spelling import excerpt
 
 _NUMBER = r"[-+]?(?:[0-9]++(?:_[0-9]++)*+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
 _AMOUNT = re.compile(rf"({_NUMBER})\s*([A-Za-z]*)")
@@ -57,7 +57,7 @@ def quantity(value: Any) -> Fraction:
     """An amount of a resource, exactly: `4`, `0.5`, `500m`, `64Gi` or `64 GiB`."""
     found = _amount(value)
     if found is None or found[0] < 0 or found[1].removesuffix("B") not in _PREFIXES:
-        raise InputError(f"{shown(value)} is no quantity; give 0 or more, such as 4, 0.5, 500m or 64Gi")
+        raise InputError(f"{excerpt(value)} is no quantity; give 0 or more, such as 4, 0.5, 500m or 64Gi")
     return found[0] * _PREFIXES[found[1].removesuffix("B")]
 
 
@@ -70,9 +70,11 @@ def size_bits(value: Any, word_bits: int = 8) -> int:
     if number == 0:
         return 0
     if unit in ("b", "Kb", "Mb", "Gb"):
-        raise InputError(f"{shown(value)} may be bits or bytes; write bits, B, KiB, MiB or GiB")
+        raise InputError(f"{excerpt(value)} may be bits or bytes; write bits, B, KiB, MiB or GiB")
     if number < 0 or unit.lower() not in units:
-        raise InputError(f"{shown(value)} is no size; give a unit, as in 64 KiB, 512 B, 128 words or 96 bits")
+        raise InputError(
+            f"{excerpt(value)} is no size; give a unit, as in 64 KiB, 512 B, 128 words or 96 bits"
+        )
     return int(number * units[unit.lower()])
 
 

@@ -19,7 +19,7 @@ def did_you_mean(word: str, options: Iterable[str]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def folded(key: str) -> str:
+def normal_key(key: str) -> str:
     """A key or column name without the differences of letter case, spaces and hyphens."""
     return "_".join(key.lower().replace("-", " ").replace("_", " ").split())
 
@@ -28,7 +28,7 @@ def first_few(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
-def shown(value: Any) -> str:
+def excerpt(value: Any) -> str:
     """A user's value, short enough for a message."""
     if isinstance(value, dict | list):
         return "a set of keys" if isinstance(value, dict) else "a list"

@@ -10,7 +10,7 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 
 
-class Map(dict[str, Any]):
+class LocatedDict(dict[str, Any]):
     """`origins` need only hold the keys that stand on another line than `origin`."""
 
     __slots__ = ("origin", "origins", "tag")
@@ -24,14 +24,14 @@ class Map(dict[str, Any]):
     def at(self, key: str) -> Origin:
         return self.origins.get(key, self.origin)
 
-    def only(self, keys: Iterable[str]) -> Map:
+    def only(self, keys: Iterable[str]) -> LocatedDict:
         """A copy with just those of `keys` that it has."""
-        part = Map(((key, self[key]) for key in keys if key in self), self.origin)
+        part = LocatedDict(((key, self[key]) for key in keys if key in self), self.origin)
         part.origins, part.tag = self.origins, self.tag
         return part
 
 
-class Seq(list[Any]):
+class LocatedList(list[Any]):
     __slots__ = ("origin", "origins", "tag")
 
     def __init__(self, items: Iterable[Any], origin: Origin) -> None:
@@ -42,26 +42,32 @@ class Seq(list[Any]):
 
     def at(self, index: int) -> Origin:
         item = self[index]
-        return item.origin if isinstance(item, Map | Seq) else self.origins.get(index, self.origin)
+        return (
+            item.origin
+            if isinstance(item, LocatedDict | LocatedList)
+            else self.origins.get(index, self.origin)
+        )
 
     def located(self) -> Iterator[tuple[Any, Origin]]:
         return ((item, self.at(index)) for index, item in enumerate(self))
 
 
-def as_tree(value: Any, origin: Origin, depth: int = 0) -> Any:
-    """Plain data as `Map` and `Seq`, all of it placed at `origin`."""
-    if value is None or isinstance(value, (str, int, Map, Seq)):
+def as_located(value: Any, origin: Origin, depth: int = 0) -> Any:
+    """Plain data as `LocatedDict` and `LocatedList`, all of it placed at `origin`."""
+    if value is None or isinstance(value, (str, int, LocatedDict, LocatedList)):
         return value
     limits.check(depth, limits.NESTING, "levels of nesting", origin)
     if isinstance(value, Mapping):
-        return Map(((str(key), as_tree(item, origin, depth + 1)) for key, item in value.items()), origin)
+        return LocatedDict(
+            ((str(key), as_located(item, origin, depth + 1)) for key, item in value.items()), origin
+        )
     if isinstance(value, list | tuple):
-        return Seq((as_tree(item, origin, depth + 1) for item in value), origin)
+        return LocatedList((as_located(item, origin, depth + 1) for item in value), origin)
     return value
 
 
 @contextmanager
-def placed(origin: Origin | None) -> Iterator[None]:
+def errors_at(origin: Origin | None) -> Iterator[None]:
     """Give `origin` to any input error inside that has no place yet."""
     try:
         yield

@@ -1,4 +1,4 @@
-"""YAML text as `Map` and `Seq`, built from the parser's events so that limits apply before anything grows."""
+"""Parses YAML into dictionaries and lists that know their lines."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import yaml
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.quantities import exact_number
-from cosa_lattice.formats.common.tree import Map, Seq
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 
 TEMPLATE_REFUSAL = (
     "templates are not run; only {{include_text('FILE')}} on a line of its own is read. "
@@ -126,7 +126,7 @@ class _Builder:
 
     def _scalar(self, event: Any) -> Any:
         if event.tag and event.tag.startswith("!") and not event.value:  # such as Timeloop's `- !Nothing`
-            tagged = Map((), self._origin(event))
+            tagged = LocatedDict((), self._origin(event))
             tagged.tag = event.tag.lstrip("!")
             return tagged
         is_text = event.style or (event.tag and event.tag.endswith(":str"))
@@ -146,8 +146,8 @@ class _Builder:
         limits.check(depth + height - 1, limits.NESTING, "levels of nesting", origin)
         return value
 
-    def _seq(self, start: Any, depth: int) -> Seq:
-        items = Seq((), self._origin(start))
+    def _seq(self, start: Any, depth: int) -> LocatedList:
+        items = LocatedList((), self._origin(start))
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             if type(event) is yaml.ScalarEvent and (origin := self._origin(event)) is not items.origin:
                 items.origins[len(items)] = origin
@@ -155,8 +155,8 @@ class _Builder:
             limits.check(len(items), limits.LIST_ENTRIES, "entries in a list", items.origin)
         return items
 
-    def _map(self, start: Any, depth: int) -> Map:
-        entries = Map((), self._origin(start))
+    def _map(self, start: Any, depth: int) -> LocatedDict:
+        entries = LocatedDict((), self._origin(start))
         merges = []
         while type(event := self._next()) is not yaml.MappingEndEvent:
             origin = self._origin(event)
@@ -175,8 +175,8 @@ class _Builder:
             if origin is not entries.origin:
                 entries.origins[key] = origin
         for value, deep, origin in merges:
-            for defaults in value if isinstance(value, Seq) else [value]:
-                if not isinstance(defaults, Map):
+            for defaults in value if isinstance(value, LocatedList) else [value]:
+                if not isinstance(defaults, LocatedDict):
                     raise InputError("a merge takes an alias of a set of keys, such as `<<: *base`", origin)
                 entries = _merged(entries, defaults, deep)
         return entries
@@ -198,12 +198,12 @@ def _refuse_cut_text(key: str, value: str, origin: Origin) -> None:
         raise InputError(f"{problem}; quote the whole text, and write numbers as 1024 or 0.5", origin)
 
 
-def _merged(entries: Map, defaults: Map, deep: bool) -> Map:
-    merged = Map(entries, entries.origin)
+def _merged(entries: LocatedDict, defaults: LocatedDict, deep: bool) -> LocatedDict:
+    merged = LocatedDict(entries, entries.origin)
     merged.origins, merged.tag = dict(entries.origins), entries.tag
     for key, value in defaults.items():
         if key not in merged:
             merged[key], merged.origins[key] = value, defaults.at(key)
-        elif deep and isinstance(value, Map) and isinstance(merged[key], Map):
+        elif deep and isinstance(value, LocatedDict) and isinstance(merged[key], LocatedDict):
             merged[key] = _merged(merged[key], value, deep)
     return merged

@@ -25,7 +25,7 @@ _OPTIONAL = ("G", "D", "T")
 _STOCK = (*CONV_DIMENSIONS, *_OPTIONAL, "M", "B")
 
 
-def matched(design: Accelerator, layers: Sequence[Workload], remarks: Remarks) -> Accelerator:
+def with_layer_names(design: Accelerator, layers: Sequence[Workload], remarks: Remarks) -> Accelerator:
     """The design with its constraints in the layers' names."""
     named = {name for rule in design.constraints for name in _dimensions(rule)}
     if renames := channel_renames(named, layers, remarks):

@@ -10,30 +10,30 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common import documents
 from cosa_lattice.formats.common.files import read_text
-from cosa_lattice.formats.common.tree import Map, Seq
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 from cosa_lattice.formats.loading.paths import SUFFIXES, TABLE_SUFFIXES, is_input, natural_order, resolve
 from cosa_lattice.formats.loading.root_keys import (
-    document,
+    add_document,
     is_layer_list,
 )
-from cosa_lattice.formats.loading.sections import Gathered
+from cosa_lattice.formats.loading.sections import Sections
 
 _LAYER_LIST = "layers.yaml"
 
 
-def gather(source: str | os.PathLike[str], found: Gathered) -> None:
-    path = resolve(source, found.remarks)
+def add_source(source: str | os.PathLike[str], sections: Sections) -> None:
+    path = resolve(source, sections.remarks)
     if path.is_dir():
-        _folder(path, found)
+        _folder(path, sections)
     else:
-        _file(path, found, in_folder=False)
+        _file(path, sections, in_folder=False)
 
 
-def _folder(folder: Path, found: Gathered) -> None:
+def _folder(folder: Path, sections: Sections) -> None:
     if (folder / _LAYER_LIST).is_file():
         listed = documents.read_documents(folder / _LAYER_LIST)
         if listed and is_layer_list(listed[0]):
-            document(listed[0], found, in_folder=True)
+            add_document(listed[0], sections, in_folder=True)
             return
     paths = []
     for count, (parent, folders, names) in enumerate(os.walk(folder), 1):
@@ -43,54 +43,56 @@ def _folder(folder: Path, found: Gathered) -> None:
     if not paths:
         raise InputError(f"the folder holds no file that ends in {', '.join(SUFFIXES)}", Origin(str(folder)))
     for path in sorted(paths, key=natural_order):
-        _file(path, found, in_folder=True)
+        _file(path, sections, in_folder=True)
 
 
-def _file(path: Path, found: Gathered, in_folder: bool) -> None:
+def _file(path: Path, sections: Sections, in_folder: bool) -> None:
     suffix, origin = path.suffix.lower(), Origin(str(path))
     if suffix == ".onnx":
         from cosa_lattice.formats.onnx.model import read_model
 
-        for layer in read_model(path, found.dims, found.symbols, found.remarks):
-            found.add("layers", layer, origin)
+        for layer in read_model(path, sections.dims, sections.symbols, sections.remarks):
+            sections.add("layers", layer, origin)
     elif suffix == ".cfg":
         from cosa_lattice.formats.timeloop.reader import read_cfg
 
-        document(read_cfg(path), found, in_folder)
+        add_document(read_cfg(path), sections, in_folder)
     elif suffix in TABLE_SUFFIXES:
-        _table(read_text(path, limits.TABLE_BYTES), origin, found, in_folder)
+        _table(read_text(path, limits.TABLE_BYTES), origin, sections, in_folder)
     elif suffix in (".xls", ".xlsx", ".ods"):
         raise InputError("a workbook is not read; save the sheet as CSV UTF-8", origin)
     elif suffix in SUFFIXES:
-        _documents(documents.read_documents(path), origin, found, in_folder)
+        _documents(documents.read_documents(path), origin, sections, in_folder)
     else:
-        _by_content(read_text(path), origin, found)
+        _by_content(read_text(path), origin, sections)
 
 
-def _by_content(content: str, origin: Origin, found: Gathered) -> None:
+def _by_content(content: str, origin: Origin, sections: Sections) -> None:
     """A file whose name does not say what it is, such as a pipe."""
     from cosa_lattice.formats.cluster_dumps import nvidia_smi
 
     head = content[:4096]
     if re.match(r'\s*\{\s*"', head):
-        _documents(documents.parse_json(content, origin.file), origin, found, in_folder=False)
+        _documents(documents.parse_json(content, origin.file), origin, sections, in_folder=False)
     elif nvidia_smi.is_matrix(head):
-        found.add("topologies", nvidia_smi.read_topology(content, origin.file, found.remarks), origin)
+        sections.add("topologies", nvidia_smi.read_topology(content, origin.file, sections.remarks), origin)
     elif re.search(r"^[\w -]+:(?:\s*$| [\[{&])", head, re.M):
-        _documents(documents.parse_yaml(content, origin.file), origin, found, in_folder=False)
+        _documents(documents.parse_yaml(content, origin.file), origin, sections, in_folder=False)
     else:
-        _table(content, origin, found, in_folder=False)
+        _table(content, origin, sections, in_folder=False)
 
 
-def _table(content: str, origin: Origin, found: Gathered, in_folder: bool) -> None:
+def _table(content: str, origin: Origin, sections: Sections, in_folder: bool) -> None:
     from cosa_lattice.formats.tables.reader import read_table
 
-    if table := read_table(content, origin.file, found.remarks, optional=in_folder):
-        found.add(*table, origin)
+    if table := read_table(content, origin.file, sections.remarks, optional=in_folder):
+        sections.add(*table, origin)
 
 
-def _documents(parsed: list[Map | Seq], origin: Origin, found: Gathered, in_folder: bool) -> None:
+def _documents(
+    parsed: list[LocatedDict | LocatedList], origin: Origin, sections: Sections, in_folder: bool
+) -> None:
     if not parsed and not in_folder:
         raise InputError("the file is empty; give an accelerator, layers, nodes or requests", origin)
     for each in parsed:
-        document(each, found, in_folder)
+        add_document(each, sections, in_folder)

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.spelling import did_you_mean
-from cosa_lattice.formats.common.tree import as_tree
+from cosa_lattice.formats.common.tree import as_located
 from cosa_lattice.formats.loading import files, root_keys
-from cosa_lattice.formats.loading.sections import Gathered
+from cosa_lattice.formats.loading.sections import Sections
 
 if TYPE_CHECKING:
     pass
@@ -36,45 +36,46 @@ def load(*inputs: object, dims: Table[str, int] | None = None, layers: Collectio
     An input is a path, a built-in name, a library object, a dictionary in the form of a file, earlier
     `Inputs`, or a list of these.
     """
-    found = Gathered(dims or {})
+    sections = Sections(dims or {})
     for source in inputs:
-        _add(source, found)
-    for name in found.dims.keys() - found.symbols:
+        _add(source, sections)
+    for name in sections.dims.keys() - sections.symbols:
         advice = (
-            did_you_mean(name, found.symbols) or f" They have {', '.join(sorted(found.symbols)) or 'none'}."
+            did_you_mean(name, sections.symbols)
+            or f" They have {', '.join(sorted(sections.symbols)) or 'none'}."
         )
         raise InputError(f"--dim sets {name}, and the inputs have no such symbolic size.{advice}")
     problem: dict[str, Any] = {}
-    if found.timeloop or found.parts.keys() & {"accelerator", "layers", "constraints", "mapping"}:
+    if sections.timeloop or sections.native.keys() & {"accelerator", "layers", "constraints", "mapping"}:
         from cosa_lattice.formats.loading import merge_scheduling as scheduling
 
-        network = scheduling.layers(found)
+        network = scheduling.layers(sections)
         workloads = scheduling.picked(network, layers)
-        accelerator = scheduling.accelerator(found, network)
+        accelerator = scheduling.accelerator(sections, network)
         problem |= {"layers": workloads, "accelerator": accelerator}
         try:
-            problem["_mapping"] = scheduling.mapping(found, accelerator, workloads)
+            problem["_mapping"] = scheduling.mapping(sections, accelerator, workloads)
         except InputError as error:
             problem["_mapping"] = error
-    if found.kubernetes or found.parts.keys() & {"nodes", "topologies", "running", "requests"}:
+    if sections.kubernetes or sections.native.keys() & {"nodes", "topologies", "running", "requests"}:
         from cosa_lattice.formats.loading.merge_allocation import cluster_and_requests
 
-        problem["cluster"], problem["requests"] = cluster_and_requests(found)
-    return Inputs(**problem, notes=found.remarks.notes, warnings=found.remarks.warnings)
+        problem["cluster"], problem["requests"] = cluster_and_requests(sections)
+    return Inputs(**problem, notes=sections.remarks.notes, warnings=sections.remarks.warnings)
 
 
-def _add(source: object, found: Gathered) -> None:
+def _add(source: object, sections: Sections) -> None:
     if isinstance(source, str | os.PathLike):
-        files.gather(source, found)
+        files.add_source(source, sections)
     elif isinstance(source, Inputs):
-        _add_again(source, found)
+        _add_again(source, sections)
     elif isinstance(source, Table):
-        root_keys.document(as_tree(source, _FROM_PYTHON), found, in_folder=False)
+        root_keys.add_document(as_located(source, _FROM_PYTHON), sections, in_folder=False)
     elif key := _key_of(source):
-        found.add(key, source, _FROM_PYTHON)
+        sections.add(key, source, _FROM_PYTHON)
     elif isinstance(source, Iterable) and not isinstance(source, bytes):
         for each in source:
-            _add(each, found)
+            _add(each, sections)
     else:
         raise InputError(f"a {type(source).__name__} is no input; give a path, a built-in name or a model")
 
@@ -85,11 +86,11 @@ def _key_of(source: object) -> str | None:
     return next((_KEY_OF_CLASS[name] for name in ours if name in _KEY_OF_CLASS), None)
 
 
-def _add_again(earlier: Inputs, found: Gathered) -> None:
+def _add_again(earlier: Inputs, sections: Sections) -> None:
     if earlier._mapping is not None:
-        found.add("mapping", earlier._mapping, _FROM_PYTHON)
-    _add(filter(None, (earlier.accelerator, earlier.layers, earlier.cluster, earlier.requests)), found)
+        sections.add("mapping", earlier._mapping, _FROM_PYTHON)
+    _add(filter(None, (earlier.accelerator, earlier.layers, earlier.cluster, earlier.requests)), sections)
     for note in earlier.notes:
-        found.remarks.note(note)
+        sections.remarks.note(note)
     for warning in earlier.warnings:
-        found.remarks.warn(warning)
+        sections.remarks.warn(warning)

@@ -17,60 +17,63 @@ from cosa_lattice.formats.common.fields import listed
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.loading.resource_names import (
-    clashing_spellings,
-    respelt,
+    resource_conversions,
     warn_of_absent_resources,
+    with_converted_resources,
 )
-from cosa_lattice.formats.loading.sections import Gathered, Part
+from cosa_lattice.formats.loading.sections import Section, Sections
 from cosa_lattice.formats.native import node as native_node
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import running as native_running
 from cosa_lattice.formats.native.copies import Copies, expanded, within_limit
 
 
-def cluster_and_requests(found: Gathered) -> tuple[Cluster | None, tuple[Request, ...]]:
-    remarks = found.remarks
-    node_entries = _entries(found, "nodes", lambda entry, origin: native_node.read(entry, origin, remarks))
+def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Request, ...]]:
+    remarks = sections.remarks
+    node_entries = _entries(sections, "nodes", lambda entry, origin: native_node.read(entry, origin, remarks))
     node_copies = within_limit(node_entries, "nodes")
-    request_copies = within_limit(_entries(found, "requests", native_request.read), "requests")
+    request_copies = within_limit(_entries(sections, "requests", native_request.read), "requests")
     nodes: list[Node] = expanded(node_copies)
     requests: list[Request] = expanded(request_copies)
     running = [
         work
-        for part in found.parts["nodes"]
-        if isinstance(part.value, Cluster)
-        for work in part.value.running
+        for section in sections.native["nodes"]
+        if isinstance(section.value, Cluster)
+        for work in section.value.running
     ]
-    running += _entries(found, "running", native_running.read)
-    if found.kubernetes:
-        from cosa_lattice.formats.cluster_dumps.kubernetes import Snapshot
+    running += _entries(sections, "running", native_running.read)
+    if sections.kubernetes:
+        from cosa_lattice.formats.cluster_dumps.kubernetes import KubectlDump
 
-        snapshot = Snapshot(found.kubernetes, remarks)
-        nodes += snapshot.nodes()
-        bound, pending = snapshot.pods(nodes)
+        dump = KubectlDump(sections.kubernetes, remarks)
+        nodes += dump.nodes()
+        bound, pending = dump.pods(nodes)
         running, requests = running + bound, requests + pending
         limits.check(len(nodes), limits.NODES, "nodes")
         limits.check(len(requests), limits.REQUESTS, "requests")
-    nodes = _with_topologies(nodes, found.parts["topologies"], remarks)
+    nodes = _with_topologies(nodes, sections.native["topologies"], remarks)
     check_unique(requests, "request")
     if not nodes:
         if running:
             raise InputError("running work needs its nodes; add them to the inputs", running[0].origin)
         return None, tuple(requests)
-    if spellings := clashing_spellings(nodes, running, requests, remarks):
-        nodes = [respelt(node, spellings) for node in nodes]
-        requests = [respelt(request, spellings) for request in requests]
+    if conversions := resource_conversions(nodes, running, requests, remarks):
+        nodes = [with_converted_resources(node, conversions) for node in nodes]
+        requests = [with_converted_resources(request, conversions) for request in requests]
         running = [
-            replace(work, placements=tuple(respelt(each, spellings) for each in work.placements))
+            replace(
+                work,
+                placements=tuple(with_converted_resources(each, conversions) for each in work.placements),
+            )
             for work in running
         ]
     warn_of_absent_resources(nodes, requests, remarks)
     return Cluster(tuple(nodes), tuple(running)), tuple(requests)
 
 
-def _entries(found: Gathered, key: str, read: Callable[[Any, Origin], Any]) -> Iterator[Any]:
-    for part in found.parts[key]:
-        value = part.value
+def _entries(sections: Sections, key: str, read: Callable[[Any, Origin], Any]) -> Iterator[Any]:
+    for section in sections.native[key]:
+        value = section.value
         if isinstance(value, Cluster):
             yield from (Copies(node, node.name, node.origin) for node in value.nodes)
         elif isinstance(value, Node | Request):
@@ -80,26 +83,27 @@ def _entries(found: Gathered, key: str, read: Callable[[Any, Origin], Any]) -> I
         elif isinstance(value, tuple):  # the rows of a table, already read
             yield from value
         else:
-            yield from (read(entry, origin) for entry, origin in listed(value, key, part.origin).located())
+            yield from (read(entry, origin) for entry, origin in listed(value, key, section.origin).located())
 
 
-def _with_topologies(nodes: list[Node], parts: list[Part], remarks: Remarks) -> list[Node]:
+def _with_topologies(nodes: list[Node], native: list[Section], remarks: Remarks) -> list[Node]:
     """A matrix from nvidia-smi is for the node that its file is named after, or else for all of its size."""
-    named = [(re.sub(r"[-_.]topo$", "", Path(part.origin.file).stem), part) for part in parts]
+    named = [(re.sub(r"[-_.]topo$", "", Path(section.origin.file).stem), section) for section in native]
     if not nodes:
         return [
-            Node(name, part.value.devices, topology=part.value, origin=part.origin) for name, part in named
+            Node(name, section.value.devices, topology=section.value, origin=section.origin)
+            for name, section in named
         ]
     names = {node.name for node in nodes}
     given: set[str] = set()
-    for name, part in sorted(named, key=lambda each: each[0] not in names):
-        size = part.value.devices
+    for name, section in sorted(named, key=lambda each: each[0] not in names):
+        size = section.value.devices
         alike = {node.name for node in nodes if node.devices == size and node.graph.kind == "full"} - given
         chosen = {name} if name in names else alike
         if not chosen:
             problem = f"no node of {size} devices is without a topology; name the file after its node"
-            raise InputError(problem, part.origin)
-        nodes = [replace(node, topology=part.value) if node.name in chosen else node for node in nodes]
+            raise InputError(problem, section.origin)
+        nodes = [replace(node, topology=section.value) if node.name in chosen else node for node in nodes]
         given |= chosen
-        remarks.note(f"{part.origin} gives the topology of these nodes: {first_few(sorted(chosen))}.")
+        remarks.note(f"{section.origin} gives the topology of these nodes: {first_few(sorted(chosen))}.")
     return nodes

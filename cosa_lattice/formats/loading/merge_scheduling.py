@@ -11,9 +11,9 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.accelerator_defaults import note_defaults
 from cosa_lattice.formats.common.fields import listed, one_of
 from cosa_lattice.formats.common.layers import check_limits
-from cosa_lattice.formats.common.tree import placed
+from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.loading import constraint_names
-from cosa_lattice.formats.loading.sections import Gathered
+from cosa_lattice.formats.loading.sections import Sections
 from cosa_lattice.formats.native import accelerator as native_accelerator
 from cosa_lattice.formats.native import constraints as native_constraints
 from cosa_lattice.formats.native import layer as native_layer
@@ -24,22 +24,22 @@ from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
 
-def layers(found: Gathered) -> tuple[Workload, ...]:
+def layers(sections: Sections) -> tuple[Workload, ...]:
     read: list[Workload] = []
-    for part in found.parts["layers"]:
-        with placed(part.origin):
-            if isinstance(part.value, Workload):
-                read.append(check_limits(part.value))
-            elif isinstance(part.value, tuple):  # the rows of a table, already read
-                read += part.value
+    for section in sections.native["layers"]:
+        with errors_at(section.origin):
+            if isinstance(section.value, Workload):
+                read.append(check_limits(section.value))
+            elif isinstance(section.value, tuple):  # the rows of a table, already read
+                read += section.value
             else:
-                read += native_layer.read(listed(part.value, "layers", part.origin), found.remarks)
+                read += native_layer.read(listed(section.value, "layers", section.origin), sections.remarks)
             limits.check(len(read), limits.LAYERS, "layers")
-    if found.timeloop:
+    if sections.timeloop:
         from cosa_lattice.formats.timeloop.reader import read_layers
 
-        counts = {Path(file).stem: n for file, n in found.occurrences.items()}
-        for layer in read_layers(found.timeloop, found.remarks, bool(read)):
+        counts = {Path(file).stem: n for file, n in sections.layer_file_counts.items()}
+        for layer in read_layers(sections.timeloop, sections.remarks, bool(read)):
             read.append(check_limits(replace(layer, count=layer.count * counts.get(layer.name, 1))))
     return tuple(read)
 
@@ -50,79 +50,83 @@ def picked(workloads: tuple[Workload, ...], names: Collection[str]) -> tuple[Wor
     return tuple(layer for layer in workloads if layer.name in chosen or not names)
 
 
-def accelerator(found: Gathered, workloads: tuple[Workload, ...]) -> Accelerator | None:
-    design = _design(found, workloads)
+def accelerator(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator | None:
+    design = _design(sections, workloads)
     if design is None:
-        if found.parts["constraints"]:
-            raise InputError("constraints need an accelerator; add one", found.parts["constraints"][0].origin)
+        if sections.native["constraints"]:
+            raise InputError(
+                "constraints need an accelerator; add one", sections.native["constraints"][0].origin
+            )
         return None
     limits.check(len(design.levels), limits.LEVELS, "levels")
-    design = replace(design, constraints=(*design.constraints, *_constraints(found, design, workloads)))
-    note_defaults(design, found.remarks)
+    design = replace(design, constraints=(*design.constraints, *_constraints(sections, design, workloads)))
+    note_defaults(design, sections.remarks)
     if workloads:
-        with placed(next((part.origin for part in found.parts["accelerator"]), None)):
-            return constraint_names.matched(design, workloads, found.remarks)
+        with errors_at(next((section.origin for section in sections.native["accelerator"]), None)):
+            return constraint_names.with_layer_names(design, workloads, sections.remarks)
     return design
 
 
-def _design(found: Gathered, workloads: tuple[Workload, ...]) -> Accelerator | None:
-    parts = found.parts["accelerator"]
+def _design(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator | None:
+    native = sections.native["accelerator"]
     designs = [
-        part.value
-        if isinstance(part.value, Accelerator)
-        else native_accelerator.read(part.value, part.origin, found.remarks)
-        for part in parts
+        section.value
+        if isinstance(section.value, Accelerator)
+        else native_accelerator.read(section.value, section.origin, sections.remarks)
+        for section in native
     ]
-    if found.timeloop:
+    if sections.timeloop:
         from cosa_lattice.formats.timeloop.reader import apply_energy_table, read_accelerator
 
-        if design := read_accelerator(found.timeloop, found.remarks, workloads):
+        if design := read_accelerator(sections.timeloop, sections.remarks, workloads):
             designs.append(design)
-        elif designs and any("ERT" in document for document in found.timeloop):
-            designs[0] = apply_energy_table(found.timeloop, designs[0], found.remarks)
+        elif designs and any("ERT" in document for document in sections.timeloop):
+            designs[0] = apply_energy_table(sections.timeloop, designs[0], sections.remarks)
     if len(designs) > 1:
         problem = f"two accelerators are given, {designs[0].name} and {designs[1].name}; give one"
-        raise InputError(problem, parts[-1].origin)
+        raise InputError(problem, native[-1].origin)
     return designs[0] if designs else None
 
 
 def _constraints(
-    found: Gathered, design: Accelerator, workloads: tuple[Workload, ...]
+    sections: Sections, design: Accelerator, workloads: tuple[Workload, ...]
 ) -> Iterator[Constraint]:
     levels = [level.name for level in design.levels]
-    for part in found.parts["constraints"]:
-        if isinstance(part.value, Constraint):
-            yield part.value
+    for section in sections.native["constraints"]:
+        if isinstance(section.value, Constraint):
+            yield section.value
         else:
-            for entry, origin in listed(part.value, "constraints", part.origin).located():
+            for entry, origin in listed(section.value, "constraints", section.origin).located():
                 yield from native_constraints.read_entry(entry, origin, levels)
-    if found.timeloop:
+    if sections.timeloop:
         from cosa_lattice.formats.timeloop.reader import read_constraints
 
-        yield from read_constraints(found.timeloop, design, workloads, found.remarks)
+        yield from read_constraints(sections.timeloop, design, workloads, sections.remarks)
 
 
-def mapping(found: Gathered, design: Accelerator | None, workloads: tuple[Workload, ...]) -> Mapping | None:
-    parts = found.parts["mapping"]
-    origins = [part.origin for part in parts] + [
-        each.at("mapping") for each in found.timeloop if each.get("mapping")
+def mapping(
+    sections: Sections, design: Accelerator | None, workloads: tuple[Workload, ...]
+) -> Mapping | None:
+    native = sections.native["mapping"]
+    origins = [section.origin for section in native] + [
+        each.at("mapping") for each in sections.timeloop if each.get("mapping")
     ]
     if not origins:
         return None
-    if parts and len(origins) > 1:
+    if native and len(origins) > 1:
         raise InputError(f"a second mapping, after that of {origins[0]}; give one", origins[1])
-    if parts and isinstance(parts[0].value, InputError):
-        raise parts[0].value
-    if parts and isinstance(parts[0].value, Mapping):
-        return parts[0].value
+    if native and isinstance(native[0].value, InputError):
+        raise native[0].value
+    if native and isinstance(native[0].value, Mapping):
+        return native[0].value
     if design is None:
         raise InputError("a mapping needs its accelerator; add it to the inputs", origins[0])
     if len({layer.shape for layer in workloads}) != 1:
         raise InputError(
             f"a mapping is for one layer, and {len(workloads)} are given; give its own", origins[0]
         )
-    if parts:
-        return native_mapping.read(listed(parts[0].value, "mapping", origins[0]), design, workloads[0])
+    if native:
+        return native_mapping.read(listed(native[0].value, "mapping", origins[0]), design, workloads[0])
     from cosa_lattice.formats.timeloop.reader import read_mapping
 
-    return read_mapping(found.timeloop, design, workloads[0], found.remarks)
+    return read_mapping(sections.timeloop, design, workloads[0], sections.remarks)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import Map, Seq
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 
 _START = 2**15
 _CUTS_TRIED = 6
@@ -17,13 +17,13 @@ _CUTS_TRIED = 6
 _CUTS = ((r"(?=\n *- )", ""), (r"(?<=\})(?=\s*,)", "]}"), (r"(?<=\})(?=\s*,)", "]"))
 
 
-def check_start(text: str, parse: Callable[[str], list[Map | Seq]]) -> None:
+def check_start(text: str, parse: Callable[[str], list[LocatedDict | LocatedList]]) -> None:
     for start in _closed_starts(text[:_START]):
         documents = None
         with suppress(InputError):  # cut in the wrong place; reading the whole file will tell
             documents = parse(start)
         if documents:
-            if isinstance(documents[0], Map):
+            if isinstance(documents[0], LocatedDict):
                 _check_entries(documents[0])
             return
 
@@ -34,21 +34,21 @@ def _closed_starts(start: str) -> Iterator[str]:
         yield from (start[:end] + closing for end in reversed(ends[-_CUTS_TRIED:]))
 
 
-def _whole_entries(document: Map, key: str) -> Seq:
+def _whole_entries(document: LocatedDict, key: str) -> LocatedList:
     """The cut may have gone through the last entry."""
     entries = document.get(key)
-    whole = Seq((), document.at(key))
-    if isinstance(entries, Seq):
+    whole = LocatedList((), document.at(key))
+    if isinstance(entries, LocatedList):
         whole += entries[:-1]
         whole.origins = entries.origins
     return whole
 
 
-def _check_entries(document: Map) -> None:
+def _check_entries(document: LocatedDict) -> None:
     if "apiVersion" in document or document.keys() & {"objective", "method"}:  # not the native form
         return
     design = document.get("accelerator")
-    if isinstance(design, Map) and len(_whole_entries(design, "levels")) > limits.LEVELS:
+    if isinstance(design, LocatedDict) and len(_whole_entries(design, "levels")) > limits.LEVELS:
         raise limits.past(limits.LEVELS, "levels", design.at("levels"))
     if layers := _whole_entries(document, "layers"):
         from cosa_lattice.formats.native import layer

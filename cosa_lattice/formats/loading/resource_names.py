@@ -12,7 +12,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import did_you_mean, folded
+from cosa_lattice.formats.common.spelling import did_you_mean, normal_key
 
 Holder = TypeVar("Holder", Node, Request, Placement)
 
@@ -28,29 +28,29 @@ def _resource_names(holders: Iterable[Node | Request | Placement]) -> dict[str, 
     return {name: None for holder in holders for name in holder.resources}
 
 
-def clashing_spellings(
+def resource_conversions(
     nodes: list[Node], running: list[Work], requests: list[Request], remarks: Remarks
 ) -> dict[str, tuple[str, Fraction]]:
     """For a resource that inputs spell in several ways, the nodes' spelling and the factor to it."""
     placements = [placement for work in running for placement in work.placements]
     first: dict[str, tuple[str, int | Fraction]] = {}
-    spellings = {}
+    conversions = {}
     for name in _resource_names([*nodes, *placements, *requests]):
-        meaning, unit = _UNITS.get(folded(name), (folded(name), 1))
+        meaning, unit = _UNITS.get(normal_key(name), (normal_key(name), 1))
         proper, proper_unit = first.setdefault(meaning, (name, unit))
         if name != proper:
             factor = Fraction(unit) / proper_unit
-            spellings[name] = proper, factor
+            conversions[name] = proper, factor
             remarks.note(
                 f"The resource {name} is counted as {proper}{'' if factor == 1 else f', times {factor}'}."
             )
-    return spellings
+    return conversions
 
 
-def respelt(holder: Holder, spellings: Mapping[str, tuple[str, Fraction]]) -> Holder:
+def with_converted_resources(holder: Holder, conversions: Mapping[str, tuple[str, Fraction]]) -> Holder:
     resources: dict[str, int | Fraction] = {}
     for name, amount in holder.resources.items():
-        proper, factor = spellings.get(name, (name, 1))
+        proper, factor = conversions.get(name, (name, 1))
         if proper in resources:
             raise InputError(
                 f"the resource {proper} is given twice; keep one", getattr(holder, "origin", None)

@@ -9,46 +9,48 @@ from typing import Any
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common import documents
-from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
-from cosa_lattice.formats.common.tree import Map, Seq
-from cosa_lattice.formats.loading.sections import Gathered
+from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
+from cosa_lattice.formats.loading.sections import Sections
 from cosa_lattice.formats.native.keys import LABEL_KEYS, NATIVE_KEYS, check_format
 from cosa_lattice.formats.timeloop.keys import ROOT_KEYS
 
 
-def document(parsed: Map | Seq, found: Gathered, in_folder: bool) -> None:
-    if isinstance(parsed, Seq):
-        _list(parsed, found, in_folder)
+def add_document(parsed: LocatedDict | LocatedList, sections: Sections, in_folder: bool) -> None:
+    if isinstance(parsed, LocatedList):
+        _list(parsed, sections, in_folder)
     elif "apiVersion" in parsed or ("items" in parsed and len(parsed) <= 3):
-        found.kubernetes.append(parsed)
+        sections.kubernetes.append(parsed)
     elif "format" in parsed and any(key in parsed for key in ("objective", "method")):
         if not in_folder:
             advice = "give the mapping or the state that --out wrote beside it"
             raise InputError(f"this is a result, not an input; {advice}", parsed.origin)
     else:
-        _keys(parsed, found, in_folder)
+        _keys(parsed, sections, in_folder)
 
 
-def is_layer_list(document: Map | Seq) -> bool:
-    return isinstance(document, Seq) and all(isinstance(item, str | int) for item in document)
+def is_layer_list(document: LocatedDict | LocatedList) -> bool:
+    return isinstance(document, LocatedList) and all(isinstance(item, str | int) for item in document)
 
 
-def _list(document: Seq, found: Gathered, in_folder: bool) -> None:
+def _list(document: LocatedList, sections: Sections, in_folder: bool) -> None:
     """A bare list is Timeloop's directives, or CoSA's list of the layer files beside it."""
     if document and all(_is_directive(item) for item in document):
-        found.timeloop.append(Map({"mapping": document}, document.origin))
+        sections.timeloop.append(LocatedDict({"mapping": document}, document.origin))
     elif document and is_layer_list(document):
         limits.check(len(document), limits.LAYERS, "layers", document.origin)
         for name, origin in document.located():
             path = Path(origin.file).parent / f"{name}.yaml"
             if not os.path.isfile(path):
-                raise InputError(f"the list names the layer {shown(name)}, and {path} does not exist", origin)
-            if not found.occurrences[str(path)]:
+                raise InputError(
+                    f"the list names the layer {excerpt(name)}, and {path} does not exist", origin
+                )
+            if not sections.layer_file_counts[str(path)]:
                 for layer in documents.read_documents(path):
-                    if not isinstance(layer, Map) or "problem" not in layer:
+                    if not isinstance(layer, LocatedDict) or "problem" not in layer:
                         raise InputError(f"{path} is listed as a layer, and has no problem key", origin)
-                    _keys(layer, found, in_folder)
-            found.occurrences[str(path)] += 1
+                    _keys(layer, sections, in_folder)
+            sections.layer_file_counts[str(path)] += 1
     else:
         raise InputError(
             "a bare list is not read; put it under layers:, nodes: or requests:", document.origin
@@ -56,38 +58,40 @@ def _list(document: Seq, found: Gathered, in_folder: bool) -> None:
 
 
 def _is_directive(entry: Any) -> bool:
-    return isinstance(entry, Map) and ("target" in entry or "type" in entry)
+    return isinstance(entry, LocatedDict) and ("target" in entry or "type" in entry)
 
 
-def _keys(document: Map, found: Gathered, in_folder: bool) -> None:
+def _keys(document: LocatedDict, sections: Sections, in_folder: bool) -> None:
     check_format(document)
     timeloop, unknown = document.only(()), []
     for key, value in document.items():
-        if folded(key) in ("constraints", "mapping") and isinstance(value, Seq):
-            _shared_key(folded(key), value, timeloop, found)
+        if normal_key(key) in ("constraints", "mapping") and isinstance(value, LocatedList):
+            _shared_key(normal_key(key), value, timeloop, sections)
         elif key in ROOT_KEYS:
             timeloop[key] = value
-        elif folded(key) in NATIVE_KEYS:
-            found.add(folded(key), value, document.at(key))
-        elif folded(key) not in LABEL_KEYS and not (key.startswith(("_", "x-")) or key.endswith("_ignore")):
+        elif normal_key(key) in NATIVE_KEYS:
+            sections.add(normal_key(key), value, document.at(key))
+        elif normal_key(key) not in LABEL_KEYS and not (
+            key.startswith(("_", "x-")) or key.endswith("_ignore")
+        ):
             unknown.append(key)
     for key in unknown:
         advice = did_you_mean(key, (*NATIVE_KEYS, *ROOT_KEYS))
         if not advice and (timeloop or (in_folder and len(unknown) == len(document))):
-            found.remarks.warn(f"the key {shown(key)} is not read", document.at(key))
+            sections.remarks.warn(f"the key {excerpt(key)} is not read", document.at(key))
             continue
         advice = advice or f" The keys are {', '.join(NATIVE_KEYS)}, and Timeloop's."
-        raise InputError(f"unknown key {shown(key)}.{advice}", document.at(key))
+        raise InputError(f"unknown key {excerpt(key)}.{advice}", document.at(key))
     if timeloop:
-        found.timeloop.append(timeloop)
+        sections.timeloop.append(timeloop)
 
 
-def _shared_key(key: str, entries: Seq, timeloop: Map, found: Gathered) -> None:
+def _shared_key(key: str, entries: LocatedList, timeloop: LocatedDict, sections: Sections) -> None:
     """Both forms have `constraints` and `mapping`. Native entries have `level`, Timeloop's `target`."""
-    native, directives = Seq((), entries.origin), Seq((), entries.origin)
+    native, directives = LocatedList((), entries.origin), LocatedList((), entries.origin)
     for entry in entries:
         (directives if _is_directive(entry) else native).append(entry)
     if directives:
         timeloop[key] = directives
     if native:
-        found.add(key, native, entries.origin)
+        sections.add(key, native, entries.origin)

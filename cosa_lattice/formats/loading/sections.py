@@ -9,11 +9,11 @@ from typing import Any
 
 from cosa_lattice.errors import Origin
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import Map
+from cosa_lattice.formats.common.tree import LocatedDict
 
 
 @dataclass(frozen=True)
-class Part:
+class Section:
     """The value of a native key, or a library object that stands for one."""
 
     value: Any
@@ -21,16 +21,16 @@ class Part:
 
 
 @dataclass
-class Gathered:
-    """`parts` holds, under each native key, what every input gave for it, in the order given."""
+class Sections:
+    """`native` holds, under each native key, what every input gave for it, in the order given."""
 
     dims: Mapping[str, int]
     remarks: Remarks = field(default_factory=Remarks)
-    parts: defaultdict[str, list[Part]] = field(default_factory=lambda: defaultdict(list))
-    timeloop: list[Map] = field(default_factory=list)
-    kubernetes: list[Map] = field(default_factory=list)
-    occurrences: Counter[str] = field(default_factory=Counter)
+    native: defaultdict[str, list[Section]] = field(default_factory=lambda: defaultdict(list))
+    timeloop: list[LocatedDict] = field(default_factory=list)
+    kubernetes: list[LocatedDict] = field(default_factory=list)
+    layer_file_counts: Counter[str] = field(default_factory=Counter)
     symbols: set[str] = field(default_factory=set)
 
     def add(self, key: str, value: Any, origin: Origin) -> None:
-        self.parts[key].append(Part(value, origin))
+        self.native[key].append(Section(value, origin))

@@ -13,7 +13,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, described, flag, integer, number
 from cosa_lattice.formats.common.quantities import size_bits, size_text
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import placed
+from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.native import constraints
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
 from cosa_lattice.scheduling.data.constraints import Constraint
@@ -59,7 +59,7 @@ def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
         for entry, place in fields.sequence("constraints").located():
             rules += constraints.read_entry(entry, place, list(levels))
     name, mac = fields.text("name", Path(origin.file).stem), _mac(fields, word_bits)
-    with placed(origin):
+    with errors_at(origin):
         return Accelerator(name, tuple(levels.values()), mac, tuple(rules), fields.flag("span_mesh", True))
 
 
@@ -68,7 +68,7 @@ def _level(fields: Fields, default_word_bits: int) -> Level:
     given: dict[str, Any] = {
         key: fields.read(key, kind) for key, kind in _PLAIN_KEYS.items() if key in fields
     }
-    with placed(fields.origin):
+    with errors_at(fields.origin):
         return Level(
             name=fields.text("name"),
             capacity_bits=fields.read("capacity", lambda size: size_bits(size, word_bits), None),
@@ -94,7 +94,7 @@ def _mac(accelerator: Fields, word_bits: int) -> Mac:
     if "mac" not in accelerator:
         return Mac(word_bits=word_bits)
     fields = Fields(accelerator.mapping("mac"), "the MAC", accelerator.at("mac"), _MAC_KEYS)
-    with placed(fields.origin):
+    with errors_at(fields.origin):
         return Mac(
             fields.text("name", Mac.name),
             fields.integer("word_bits", word_bits),
@@ -103,7 +103,7 @@ def _mac(accelerator: Fields, word_bits: int) -> Mac:
         )
 
 
-def written(accelerator: Accelerator) -> dict[str, Any]:
+def to_native(accelerator: Accelerator) -> dict[str, Any]:
     data: dict[str, Any] = {
         "name": accelerator.name,
         "levels": [_written_level(level) for level in accelerator.levels],

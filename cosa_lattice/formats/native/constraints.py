@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, integer, number, one_of, text
-from cosa_lattice.formats.common.spelling import shown
+from cosa_lattice.formats.common.spelling import excerpt
 from cosa_lattice.scheduling.data.constraints import (
     CapacityShare,
     Constraint,
@@ -70,7 +70,7 @@ def _bounds(value: Any) -> list[_Bound]:
 def _bound(value: Any) -> _Bound:
     match = _BOUND.fullmatch(text(value))
     if match is None:
-        raise InputError(f'give a factor such as 4, "<=8", ">=2" or whole, not {shown(value)}')
+        raise InputError(f'give a factor such as 4, "<=8", ">=2" or whole, not {excerpt(value)}')
     size = None if match[2].isalpha() else integer(match[2])
     return "<=" if match[1] == "<=" else ">=" if match[1] == ">=" else "=", size
 

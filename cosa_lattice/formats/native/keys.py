@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import integer
-from cosa_lattice.formats.common.tree import Map, placed
+from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 
 FORMAT = 1
 
@@ -12,9 +12,9 @@ NATIVE_KEYS = ("accelerator", "layers", "constraints", "mapping", "nodes", "runn
 LABEL_KEYS = ("format", "name", "description", "total", "notes", "warnings")
 
 
-def check_format(document: Map) -> None:
+def check_format(document: LocatedDict) -> None:
     if "format" in document:
-        with placed(document.at("format")):
+        with errors_at(document.at("format")):
             if integer(document["format"]) != FORMAT:
                 raise InputError(
                     f"the file has format {document['format']}, and this version reads format {FORMAT}; "

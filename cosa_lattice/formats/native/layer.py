@@ -12,7 +12,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common import einsum_syntax, layers
 from cosa_lattice.formats.common.fields import Fields, described, integer
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import Map, Seq, placed
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList, errors_at
 from cosa_lattice.scheduling.data.workload import Workload
 
 CONV_KEYS = (*"CKPQRSNGDT", "batch", "groups", "depthwise", "stride", "dilation")
@@ -22,7 +22,7 @@ _KINDS = ("conv", "gemm", "einsum")
 _KEYS = ("name", *_KINDS, "sizes", "bits", "count")
 
 
-def read(entries: Seq, remarks: Remarks) -> list[Workload]:
+def read(entries: LocatedList, remarks: Remarks) -> list[Workload]:
     limits.check(len(entries), limits.LAYERS, "layers", entries.origin)
     return [
         read_one(entry, origin, f"layer{index}", remarks)
@@ -39,7 +39,7 @@ def read_one(entry: Any, origin: Origin, default_name: str, remarks: Remarks) ->
         raise InputError(
             f"layer {name} has sizes, which only an einsum takes; remove them", fields.at("sizes")
         )
-    with placed(origin):
+    with errors_at(origin):
         if "conv" in fields:
             layer = _conv(name, Fields(fields.mapping("conv"), f"conv {name}", origin, CONV_KEYS), remarks)
         elif "gemm" in fields:
@@ -110,12 +110,12 @@ def _einsum(name: str, fields: Fields, remarks: Remarks) -> Workload:
 
 
 def _with_bits(layer: Workload, fields: Fields) -> Workload:
-    if isinstance(fields.entries["bits"], Map):
+    if isinstance(fields.entries["bits"], LocatedDict):
         return layers.with_bits(layer, fields.each("bits", integer))
     return layers.with_bits(layer, {tensor.name: fields.integer("bits") for tensor in layer.tensors})
 
 
-def written(layer: Workload) -> dict[str, Any]:
+def to_native(layer: Workload) -> dict[str, Any]:
     """The layer as a `conv` or `gemm` if it reads back the same, and otherwise as an `einsum`."""
     data: dict[str, Any] = {"name": layer.name}
     bare = einsum_syntax.einsum_text(layer), list(layer.sizes)

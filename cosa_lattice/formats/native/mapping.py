@@ -6,7 +6,7 @@ from typing import Any
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import Fields, integer, one_of
-from cosa_lattice.formats.common.tree import Seq, placed
+from cosa_lattice.formats.common.tree import LocatedList, errors_at
 from cosa_lattice.formats.native.constraints import level_name
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import Keep, KeepOnly
@@ -17,7 +17,7 @@ _LOOP_KEYS = ("temporal", "spatial_x", "spatial_y")
 _KEYS = ("level", *_LOOP_KEYS, "keeps")
 
 
-def read(entries: Seq, accelerator: Accelerator, layer: Workload) -> Mapping:
+def read(entries: LocatedList, accelerator: Accelerator, layer: Workload) -> Mapping:
     names = [level.name for level in accelerator.levels]
     given: dict[str, LevelMapping] = {}
     for entry, origin in entries.located():
@@ -25,7 +25,7 @@ def read(entries: Seq, accelerator: Accelerator, layer: Workload) -> Mapping:
         level = fields.read("level", lambda value: level_name(names, value))
         if level in given:
             raise InputError(f"the mapping has two entries for {level}; merge them", origin)
-        with placed(origin):
+        with errors_at(origin):
             keeps = _named(fields, layer) if "keeps" in fields else _allowed(accelerator, layer, level)
             given[level] = LevelMapping(level, keeps, *(_loops(fields, key, layer) for key in _LOOP_KEYS))
     return Mapping(
@@ -59,7 +59,7 @@ def _allowed(accelerator: Accelerator, layer: Workload, level: str) -> tuple[str
     return tuple(tensor.name for tensor in layer.tensors if tensor in kept)
 
 
-def written(mapping: Mapping) -> list[dict[str, Any]]:
+def to_native(mapping: Mapping) -> list[dict[str, Any]]:
     return [
         {
             "level": level.level,

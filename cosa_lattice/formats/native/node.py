@@ -20,8 +20,8 @@ from cosa_lattice.formats.common.fields import Fields, described, integer, one_o
 from cosa_lattice.formats.common.files import read_text
 from cosa_lattice.formats.common.quantities import plain_number, quantity
 from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
-from cosa_lattice.formats.common.spelling import did_you_mean, shown
-from cosa_lattice.formats.common.tree import Map, Seq, placed
+from cosa_lattice.formats.common.spelling import did_you_mean, excerpt
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList, errors_at
 from cosa_lattice.formats.native.copies import Copies, count
 
 KEYS = ("name", "count", "devices", "model", "topology", "busy", "resources", "labels", "mig")
@@ -45,7 +45,7 @@ def read(entry: Any, origin: Origin, remarks: Remarks) -> Copies[Node]:
     )
     if graph is None and devices is not None and devices > 1:
         remarks.note(FULL_BY_DEFAULT)
-    with placed(origin):
+    with errors_at(origin):
         node = Node(
             name=fields.text("name"),
             devices=(graph.devices if graph else 0) if devices is None else devices,
@@ -85,7 +85,7 @@ def _label(value: Any) -> str:
 
 
 def _topology(value: Any, devices: int | None, origin: Origin, remarks: Remarks) -> Topology:
-    if isinstance(value, Map):
+    if isinstance(value, LocatedDict):
         fields = Fields(value, "the topology", origin, ("links", *_GRIDS))
         if len(fields.entries) != 1:
             raise InputError(f"give one of {_TOPOLOGIES}")
@@ -103,7 +103,7 @@ def _topology(value: Any, devices: int | None, origin: Origin, remarks: Remarks)
     if os.path.isfile(path := Path(origin.file).parent / text(value)):
         return nvidia_smi.read_topology(read_text(path), str(path), remarks)
     advice = did_you_mean(word, _PLAIN) or f" Give {_TOPOLOGIES}."
-    raise InputError(f"{shown(value)} is no topology and no file.{advice}")
+    raise InputError(f"{excerpt(value)} is no topology and no file.{advice}")
 
 
 def _sides(value: Any) -> tuple[int, ...]:
@@ -116,10 +116,10 @@ def _known(devices: int | None) -> int:
     return devices
 
 
-def _linked(devices: int, links: Seq) -> Topology:
+def _linked(devices: int, links: LocatedList) -> Topology:
     pairs = []
     for link, origin in links.located():
-        with placed(origin):
+        with errors_at(origin):
             pairs.append(device_numbers(link.replace("-", " ") if isinstance(link, str) else link))
             if not len(pairs[-1]) == len({end for end in pairs[-1] if 0 <= end < devices}) == 2:
                 topology.from_links(devices, pairs[-1:])  # raises here, where the link's own line is known
@@ -127,7 +127,7 @@ def _linked(devices: int, links: Seq) -> Topology:
 
 
 def _geometry(value: Any) -> Geometry:
-    if not isinstance(value, Map):
+    if not isinstance(value, LocatedDict):
         return GEOMETRIES[one_of(text(value), GEOMETRIES, "MIG geometry")]
     fields = Fields(value, "the MIG geometry", value.origin, ("slots", "profiles"))
     profiles = []
@@ -141,7 +141,7 @@ def _geometry_name(geometry: Geometry) -> str | None:
     return next((name for name, known in GEOMETRIES.items() if known == geometry), None)
 
 
-def written(node: Node) -> dict[str, Any]:
+def to_native(node: Node) -> dict[str, Any]:
     data = {
         "name": node.name,
         "devices": node.devices,

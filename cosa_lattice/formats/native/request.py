@@ -36,7 +36,7 @@ def need(value: Any) -> Need:
     return parse_need(",".join(text(term) for term in terms if term != ""))
 
 
-def written(request: Request) -> dict[str, Any]:
+def to_native(request: Request) -> dict[str, Any]:
     data = {
         "name": request.name,
         "need": need_text(request.need),

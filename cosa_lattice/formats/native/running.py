@@ -52,7 +52,7 @@ def _listed_devices(value: Any) -> tuple[int, ...]:
     return device_numbers(value)
 
 
-def written(work: Work) -> dict[str, Any]:
+def to_native(work: Work) -> dict[str, Any]:
     placements = [_written_placement(placement) for placement in work.placements]
     return {"name": work.name} | (placements[0] if len(placements) == 1 else {"placement": placements})
 

@@ -23,17 +23,17 @@ def native_data(inputs: Inputs) -> dict[str, Any]:
 
     data = {
         "format": FORMAT,
-        "accelerator": inputs.accelerator and accelerator.written(inputs.accelerator),
-        "layers": [layer.written(each) for each in inputs.layers],
-        "mapping": inputs.mapping and mapping.written(inputs.mapping),
+        "accelerator": inputs.accelerator and accelerator.to_native(inputs.accelerator),
+        "layers": [layer.to_native(each) for each in inputs.layers],
+        "mapping": inputs.mapping and mapping.to_native(inputs.mapping),
     }
     if inputs.cluster or inputs.requests:
         from cosa_lattice.formats.native import node, request, running
 
         if inputs.cluster:
-            data["nodes"] = [node.written(each) for each in inputs.cluster.nodes]
-            data["running"] = [running.written(each) for each in inputs.cluster.running]
-        data["requests"] = [request.written(each) for each in inputs.requests]
+            data["nodes"] = [node.to_native(each) for each in inputs.cluster.nodes]
+            data["running"] = [running.to_native(each) for each in inputs.cluster.running]
+        data["requests"] = [request.to_native(each) for each in inputs.requests]
     return {key: value for key, value in data.items() if value}
 
 

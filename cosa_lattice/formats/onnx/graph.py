@@ -13,10 +13,10 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.layers import check_limits
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
-from cosa_lattice.formats.common.tree import placed
+from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.onnx.operators import OPERATORS, Operation
 from cosa_lattice.formats.onnx.parsing import subgraph_nodes
-from cosa_lattice.formats.onnx.shapes import Shapes, attributes, is_standard
+from cosa_lattice.formats.onnx.shapes import ShapeInference, attributes, is_standard
 from cosa_lattice.scheduling.data.workload import Workload
 
 _MULTIPLIES = re.compile("Conv|MatMul|Gemm|Einsum|Attention|LSTM|GRU|RNN|DFT|STFT|MoE")
@@ -25,7 +25,7 @@ _MULTIPLIES = re.compile("Conv|MatMul|Gemm|Einsum|Attention|LSTM|GRU|RNN|DFT|STF
 def read_layers(
     model: onnx.ModelProto, sizes: Mapping[str, int], origin: Origin, remarks: Remarks
 ) -> list[Workload]:
-    shapes = Shapes(model, sizes)
+    shapes = ShapeInference(model, sizes)
     layers = []
     skipped: Counter[str] = Counter()
     lost: defaultdict[str, list[str]] = defaultdict(list)
@@ -39,7 +39,7 @@ def read_layers(
         if layer is None:
             skipped[str(node.op_type)] += 1
         else:
-            with placed(origin):
+            with errors_at(origin):
                 layers.append(check_limits(layer))
     _report(skipped, lost, origin, remarks)
     if not layers:
@@ -48,7 +48,7 @@ def read_layers(
     return layers
 
 
-def _layer(node: onnx.NodeProto, name: str, shapes: Shapes) -> Workload | None:
+def _layer(node: onnx.NodeProto, name: str, shapes: ShapeInference) -> Workload | None:
     """`None` for a node with no MACs. Raises for one whose MACs cannot be modelled."""
     if node.op_type not in OPERATORS or not (is_standard(node) or node.domain == "com.microsoft"):
         if _computes(node) or not (is_standard(node) or node.domain == "com.microsoft"):

@@ -15,7 +15,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.layers import conv, plain_axes
 from cosa_lattice.scheduling.data.workload import Tensor, Workload
 
-Shape = tuple[int, ...]
+TensorShape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class Operation:
     """`operands` are the shapes of the tensors that are multiplied."""
 
     name: str
-    operands: Sequence[Shape]
-    output: Shape
+    operands: Sequence[TensorShape]
+    output: TensorShape
     attributes: dict[str, Any]
 
 
-def _convolution(operation: Operation, inputs: int, outputs: int, positions: Shape) -> Workload:
+def _convolution(operation: Operation, inputs: int, outputs: int, positions: TensorShape) -> Workload:
     """`inputs` and `outputs` are one group's channels. ONNX lists depth, height, width; P is the width."""
     data, weights = operation.operands
     groups, rank = operation.attributes.get("group", 1), len(weights) - 2

@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-Shape = tuple[int, ...]
+TensorShape = tuple[int, ...]
 
 _SMALL = 4096
 _FOLDED = frozenset(
@@ -52,7 +52,7 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
     return {each.name: helper.get_attribute_value(each) for each in node.attribute}
 
 
-class Shapes:
+class ShapeInference:
     def __init__(self, model: onnx.ModelProto, dims: Mapping[str, int]) -> None:
         graph = model.graph
         self._opset = max(
@@ -73,7 +73,7 @@ class Shapes:
         for node in graph.node:
             self._visit(node)
 
-    def of(self, name: str) -> Shape | None:
+    def of(self, name: str) -> TensorShape | None:
         return _shape(self._types.get(name))
 
     def _set(self, name: str, tensor: TensorProto) -> None:
@@ -158,7 +158,7 @@ class Shapes:
             return list(ReferenceEvaluator(graph, opsets={"": self._opset}).run(None, feeds))
 
 
-def _shape(kind: onnx.TypeProto | None) -> Shape | None:
+def _shape(kind: onnx.TypeProto | None) -> TensorShape | None:
     if kind is None or not kind.tensor_type.HasField("shape"):
         return None
     dims = kind.tensor_type.shape.dim

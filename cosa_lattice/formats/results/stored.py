@@ -11,7 +11,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.documents import read_documents
 from cosa_lattice.formats.common.fields import listed
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import Map, Seq
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 from cosa_lattice.formats.results.document import FORMAT
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.shapes import Shape
@@ -21,19 +21,21 @@ from cosa_lattice.scheduling.results import LayerSchedule
 
 @dataclass(frozen=True)
 class StoredSchedule:
-    layers: Seq
+    layers: LocatedList
 
     def evaluated(self, accelerator: Accelerator, shapes: Sequence[Shape]) -> list[LayerSchedule]:
         """Each shape under the mapping stored for a layer of its name and sizes."""
-        by_name: dict[str, list[Map]] = {}
+        by_name: dict[str, list[LocatedDict]] = {}
         for entry, origin in self.layers.located():
-            if not isinstance(entry, Map) or not isinstance(entry.get("names"), Seq):
+            if not isinstance(entry, LocatedDict) or not isinstance(entry.get("names"), LocatedList):
                 raise InputError("this is not a layer as `schedule --json` writes it", origin)
             for name in entry["names"]:
                 by_name.setdefault(str(name), []).append(entry)
         return [self._evaluated(accelerator, shape, by_name.get(shape.names[0], [])) for shape in shapes]
 
-    def _evaluated(self, accelerator: Accelerator, shape: Shape, namesakes: list[Map]) -> LayerSchedule:
+    def _evaluated(
+        self, accelerator: Accelerator, shape: Shape, namesakes: list[LocatedDict]
+    ) -> LayerSchedule:
         from cosa_lattice.formats.timeloop.reader import read_mapping
 
         layer = shape.workload
@@ -63,7 +65,7 @@ def read_stored_schedule(source: object) -> StoredSchedule | None:
         return None
     path = Path(source)
     for document in read_documents(path) if path.suffix.lower() == ".json" else ():
-        if isinstance(document, Map) and document.keys() >= {"format", "objective", "layers"}:
+        if isinstance(document, LocatedDict) and document.keys() >= {"format", "objective", "layers"}:
             if document["format"] != FORMAT:
                 raise InputError(f"this version reads format {FORMAT}; upgrade it", document.at("format"))
             return StoredSchedule(listed(document["layers"], "layers", document.at("layers")))

@@ -16,7 +16,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, text
 from cosa_lattice.formats.common.quantities import exact_number
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import Map, as_tree, placed
+from cosa_lattice.formats.common.tree import LocatedDict, as_located, errors_at
 from cosa_lattice.formats.native import node as native_node
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native.copies import Copies, T, within_limit
@@ -30,7 +30,7 @@ from cosa_lattice.formats.tables.columns import (
     usable_aliases,
     warn_unread,
 )
-from cosa_lattice.formats.tables.csv_table import Sheet, word
+from cosa_lattice.formats.tables.csv_table import CsvTable, word
 
 _Rows = list[tuple[dict[str, str], Origin]]
 
@@ -55,43 +55,43 @@ _SHARE_WITH_COMMA = re.compile(r"(SHARE ?\((?:[^(),]{1,200},)? ?0),(?=[0-9])", r
 _AMOUNT = re.compile(r"[-+]?[0-9.,][0-9.,'\s]*+(?:[eE][-+]?[0-9]+|/[0-9]+|[mkKMGTP]i?B?)?")
 
 
-def read_nodes(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Node], ...]:
-    sheet.check_length(limits.NODES, "nodes")
-    aliases = usable_aliases(sheet, _NODE_ALIASES)
-    others = other_columns(sheet, _NODE_COLUMNS, aliases)
-    rows = _all_rows(sheet, aliases, remarks, partial(_node, sheet, [], {}, Remarks()), "nodes")
+def read_nodes(table: CsvTable, remarks: Remarks) -> tuple[Copies[Node], ...]:
+    table.check_length(limits.NODES, "nodes")
+    aliases = usable_aliases(table, _NODE_ALIASES)
+    others = other_columns(table, _NODE_COLUMNS, aliases)
+    rows = _all_rows(table, aliases, remarks, partial(_node, table, [], {}, Remarks()), "nodes")
     resources = _numeric(
         rows, (name for name in others if name not in _PLACES and not name.startswith("label:"))
     )
     labels = {name: name.removeprefix("label:").lstrip("_") for name in others if name not in resources}
-    _note_columns(sheet, remarks, resources=resources, labels=labels.values())
-    read = partial(_node, sheet, resources, labels, remarks)
+    _note_columns(table, remarks, resources=resources, labels=labels.values())
+    read = partial(_node, table, resources, labels, remarks)
     return within_limit(_each_row(rows, [*_NODE_COLUMNS[1:], *others], read), "nodes")
 
 
-def read_requests(sheet: Sheet, remarks: Remarks) -> tuple[Copies[Request], ...]:
-    sheet.check_length(limits.REQUESTS, "requests")
-    aliases = usable_aliases(sheet, _REQUEST_ALIASES)
-    others = [name for name in other_columns(sheet, _REQUEST_COLUMNS, aliases) if name not in _HISTORY]
-    rows = _all_rows(sheet, aliases, remarks, partial(_request, sheet, []), "requests")
+def read_requests(table: CsvTable, remarks: Remarks) -> tuple[Copies[Request], ...]:
+    table.check_length(limits.REQUESTS, "requests")
+    aliases = usable_aliases(table, _REQUEST_ALIASES)
+    others = [name for name in other_columns(table, _REQUEST_COLUMNS, aliases) if name not in _HISTORY]
+    rows = _all_rows(table, aliases, remarks, partial(_request, table, []), "requests")
     resources = _numeric(rows, others)
-    _note_columns(sheet, remarks, resources=resources)
-    warn_unread(sheet, (name for name in others if name not in resources), remarks)
-    if history := [name for name in sheet.columns if name in _HISTORY]:
-        remarks.note(f"{sheet.file}: every row is a request of one batch, whatever its {', '.join(history)}.")
-    read = partial(_request, sheet, resources)
+    _note_columns(table, remarks, resources=resources)
+    warn_unread(table, (name for name in others if name not in resources), remarks)
+    if history := [name for name in table.columns if name in _HISTORY]:
+        remarks.note(f"{table.file}: every row is a request of one batch, whatever its {', '.join(history)}.")
+    read = partial(_request, table, resources)
     return within_limit(_each_row(rows, [*_REQUEST_COLUMNS[1:], *resources], read), "requests")
 
 
 def _all_rows(
-    sheet: Sheet,
+    table: CsvTable,
     aliases: dict[str, str],
     remarks: Remarks,
     read: Callable[[dict[str, str], Origin], Copies[T]],
     what: str,
 ) -> _Rows:
     """The other columns' meaning depends on every row, so the first rows' fixed columns are tried before."""
-    rows = sheet.rows(remarks, aliases)
+    rows = table.rows(remarks, aliases)
     first: _Rows = list(islice(rows, _FIRST_ROWS))
     fixed = _NODE_COLUMNS if what == "nodes" else _REQUEST_COLUMNS
     within_limit(_each_row(first, list(fixed[1:]), read), what)
@@ -108,7 +108,7 @@ def _each_row(
         if kind in seen and "name" in row and row["name"].isprintable():
             yield Copies(seen[kind].template, text(row["name"]), origin, seen[kind].count)
         else:
-            with placed(origin):
+            with errors_at(origin):
                 seen[kind] = read(row, origin)
             yield seen[kind]
 
@@ -124,20 +124,20 @@ def _numeric(rows: _Rows, columns: Iterable[str]) -> list[str]:
     return numeric
 
 
-def _note_columns(sheet: Sheet, remarks: Remarks, **meanings: Iterable[str]) -> None:
+def _note_columns(table: CsvTable, remarks: Remarks, **meanings: Iterable[str]) -> None:
     for meaning, columns in meanings.items():
         if names := ", ".join(columns):
-            remarks.note(f"{sheet.file}: these columns are taken as {meaning}: {names}.")
+            remarks.note(f"{table.file}: these columns are taken as {meaning}: {names}.")
 
 
-def _amounts(sheet: Sheet, row: dict[str, str], columns: list[str]) -> dict[str, str]:
+def _amounts(table: CsvTable, row: dict[str, str], columns: list[str]) -> dict[str, str]:
     return {
-        column: sheet.number(row[column], column in _WHOLE_AMOUNTS) for column in columns if column in row
+        column: table.number(row[column], column in _WHOLE_AMOUNTS) for column in columns if column in row
     }
 
 
 def _node(
-    sheet: Sheet,
+    table: CsvTable,
     resources: list[str],
     labels: dict[str, str],
     remarks: Remarks,
@@ -145,16 +145,16 @@ def _node(
     origin: Origin,
 ) -> Copies[Node]:
     entry: dict[str, Any] = {key: word(row, key) for key in _NODE_COLUMNS} | {"name": row.get("name")}
-    entry |= numbers(sheet, row, ("count", "devices"))
-    entry["resources"] = _amounts(sheet, row, resources)
+    entry |= numbers(table, row, ("count", "devices"))
+    entry["resources"] = _amounts(table, row, resources)
     entry["labels"] = {label: row[column] for column, label in labels.items() if word(row, column)}
-    return native_node.read(as_tree(entry, origin), origin, remarks)
+    return native_node.read(as_located(entry, origin), origin, remarks)
 
 
-def _request(sheet: Sheet, resources: list[str], row: dict[str, str], origin: Origin) -> Copies[Request]:
-    devices = numbers(sheet, row, ("num_gpu", "gpu_milli"))
+def _request(table: CsvTable, resources: list[str], row: dict[str, str], origin: Origin) -> Copies[Request]:
+    devices = numbers(table, row, ("num_gpu", "gpu_milli"))
     models, written = word(row, "gpu_spec"), word(row, "need") or ""
-    need = _need(Fields(Map(devices, origin), "the row", origin), models)
+    need = _need(Fields(LocatedDict(devices, origin), "the row", origin), models)
     if need and written:
         raise InputError("the row has both need and a number of GPUs; keep one")
     if models and written and models not in written:
@@ -162,11 +162,11 @@ def _request(sheet: Sheet, resources: list[str], row: dict[str, str], origin: Or
     entry = {
         "name": row.get("name"),
         "need": need or _SHARE_WITH_COMMA.sub(r"\1.", written),
-        "resources": _amounts(sheet, row, resources),
+        "resources": _amounts(table, row, resources),
         "within": word(row, "within"),
-        **numbers(sheet, row, ("count", "priority", "gang")),
+        **numbers(table, row, ("count", "priority", "gang")),
     }
-    return native_request.read(as_tree(entry, origin), origin)
+    return native_request.read(as_located(entry, origin), origin)
 
 
 def _need(fields: Fields, models: str | None) -> str:

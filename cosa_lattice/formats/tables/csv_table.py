@@ -12,7 +12,7 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.output import FORMULA_STARTS
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import folded, shown
+from cosa_lattice.formats.common.spelling import excerpt, normal_key
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
@@ -31,7 +31,7 @@ _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+| ?[A-Za-z]*)"
 
 
 @dataclass(frozen=True)
-class Sheet:
+class CsvTable:
     """`columns` are the header's names, folded; an unnamed column is an empty string."""
 
     file: str
@@ -70,7 +70,9 @@ class Sheet:
             pairs = zip(columns, cells, strict=False)
             row = {column: cell for column, cell in pairs if column and cell and cell not in _DASHES}
             if first.lower().rstrip(":") in _TOTALS or (row.keys() <= {"name"} and len(columns) > 1):
-                remarks.warn(f"the row {shown(first)} is taken for a total or a remark, and left out", origin)
+                remarks.warn(
+                    f"the row {excerpt(first)} is taken for a total or a remark, and left out", origin
+                )
             else:
                 empty = False
                 yield row, origin
@@ -118,7 +120,7 @@ class Sheet:
         if (mark, self.separator) == (".", ","):
             return cell
         whole_number, decimal = cell.replace(mark, ""), f"{cell.replace(',', '.')}0"
-        raise InputError(f"{shown(cell)} is ambiguous; write {whole_number} or {decimal}")
+        raise InputError(f"{excerpt(cell)} is ambiguous; write {whole_number} or {decimal}")
 
 
 def word(row: Mapping[str, str], column: str) -> str | None:
@@ -133,13 +135,13 @@ def _unguarded(cell: str) -> str:
 
 
 def _names(cells: list[str]) -> tuple[str, ...]:
-    names = [folded(cell.lstrip("#").translate(_BRACKETS)) for cell in cells]
+    names = [normal_key(cell.lstrip("#").translate(_BRACKETS)) for cell in cells]
     while names and not names[-1]:
         names.pop()
     return tuple("" if name.startswith("unnamed:") else name for name in names)
 
 
-def find_header(content: str, file: str, vocabulary: Collection[str]) -> Sheet | None:
+def find_header(content: str, file: str, vocabulary: Collection[str]) -> CsvTable | None:
     """The first line that holds the most known column names, under the separator that gives them."""
     best, most = None, 0
     for _, line in zip(range(_MOST_TITLE_LINES), _LINE.finditer(content), strict=False):
@@ -151,5 +153,5 @@ def find_header(content: str, file: str, vocabulary: Collection[str]) -> Sheet |
             )
             columns = _names(cells)
             if (known := len({column for column in columns if column in vocabulary})) > most:
-                best, most = Sheet(file, separator, columns, number, content, line.end() + 1), known
+                best, most = CsvTable(file, separator, columns, number, content, line.end() + 1), known
     return best

@@ -9,11 +9,11 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import one_of
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import shown
-from cosa_lattice.formats.common.tree import as_tree, placed
+from cosa_lattice.formats.common.spelling import excerpt
+from cosa_lattice.formats.common.tree import as_located, errors_at
 from cosa_lattice.formats.native.layer import read_one
 from cosa_lattice.formats.tables.columns import numbers, other_columns, usable_aliases, warn_unread
-from cosa_lattice.formats.tables.csv_table import Sheet
+from cosa_lattice.formats.tables.csv_table import CsvTable
 from cosa_lattice.scheduling.data.workload import Workload
 
 _SIZES = (*"ckpqrsngdtmb", "batch", "groups")
@@ -31,29 +31,29 @@ _TYPES = ("conv", "depthwise", "gemm", "matmul", "fc", "linear", "einsum")
 _RANK = re.compile(r"(?<=conv)[123]d$", re.I)
 
 
-def read_layers(sheet: Sheet, remarks: Remarks) -> tuple[Workload, ...]:
-    sheet.check_length(limits.LAYERS, "layers")
-    aliases = usable_aliases(sheet, _ALIASES)
-    unread = other_columns(sheet, _COLUMNS, aliases)
-    if unread and "c" in sheet.columns and "p" not in sheet.columns:
+def read_layers(table: CsvTable, remarks: Remarks) -> tuple[Workload, ...]:
+    table.check_length(limits.LAYERS, "layers")
+    aliases = usable_aliases(table, _ALIASES)
+    unread = other_columns(table, _COLUMNS, aliases)
+    if unread and "c" in table.columns and "p" not in table.columns:
         problem = f"the table has {', '.join(unread)} and no P; give the output's width and height as P and Q"
-        raise InputError(problem, sheet.origin)
-    warn_unread(sheet, unread, remarks)
+        raise InputError(problem, table.origin)
+    warn_unread(table, unread, remarks)
     layers: list[Workload] = []
-    for row, origin in sheet.rows(remarks, aliases):
-        with placed(origin):
+    for row, origin in table.rows(remarks, aliases):
+        with errors_at(origin):
             entry = {
                 "name": row.get("name"),
-                **numbers(sheet, row, ("count", "bits")),
-                **_operation(sheet, row),
+                **numbers(table, row, ("count", "bits")),
+                **_operation(table, row),
             }
-        layers.append(read_one(as_tree(entry, origin), origin, f"layer{len(layers) + 1}", remarks))
+        layers.append(read_one(as_located(entry, origin), origin, f"layer{len(layers) + 1}", remarks))
     return tuple(layers)
 
 
-def _operation(sheet: Sheet, row: dict[str, str]) -> dict[str, Any]:
+def _operation(table: CsvTable, row: dict[str, str]) -> dict[str, Any]:
     kind = one_of(_RANK.sub("", row["type"]), _TYPES, "layer type") if "type" in row else None
-    sizes: dict[str, Any] = numbers(sheet, row, _SIZES)
+    sizes: dict[str, Any] = numbers(table, row, _SIZES)
     if "einsum" in row or kind == "einsum":
         return {"einsum": row.get("einsum"), "sizes": _einsum_sizes(row.get("sizes", ""))}
     if not sizes:
@@ -67,7 +67,7 @@ def _operation(sheet: Sheet, row: dict[str, str]) -> dict[str, Any]:
         sizes["batch"] = sizes.pop("b")
     if "g" not in sizes and ("c" not in sizes or not (depthwise or "k" in sizes)):
         raise InputError("a convolution needs its channels, C and K; fill them in")
-    steps = numbers(sheet, row, _STEPS)
+    steps = numbers(table, row, _STEPS)
     for step in ("stride", "dilation"):
         both = steps.get(step, 1)
         sizes[step] = (
@@ -83,5 +83,5 @@ def _einsum_sizes(cell: str) -> dict[str, str]:
         pair.split("=") for pair in re.findall(r"[^\s,;]+", "=".join(map(str.strip, re.split("[=:]", cell))))
     ]
     if any(len(pair) != 2 for pair in pairs):
-        raise InputError(f"write an einsum's sizes as in m=64 k=128, not {shown(cell)}")
+        raise InputError(f"write an einsum's sizes as in m=64 k=128, not {excerpt(cell)}")
     return dict(pairs)

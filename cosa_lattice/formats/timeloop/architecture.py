@@ -10,12 +10,12 @@ from typing import Any
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import placed
+from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.timeloop.attributes import Component
 from cosa_lattice.formats.timeloop.components import level_of, mac_of, mesh_of
-from cosa_lattice.formats.timeloop.constraints import Translator
+from cosa_lattice.formats.timeloop.constraints import ConstraintTranslator
 from cosa_lattice.formats.timeloop.directives import Directive, section_directives
-from cosa_lattice.formats.timeloop.fields import settings
+from cosa_lattice.formats.timeloop.fields import timeloop_fields
 from cosa_lattice.formats.timeloop.hierarchy import Hierarchy, hierarchy_of
 from cosa_lattice.formats.timeloop.unused_attributes import report_unused
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
@@ -34,7 +34,7 @@ def accelerator_of(
     remarks: Remarks,
 ) -> Accelerator:
     """The hardware, with the constraints that are written inside the section."""
-    architecture = settings(section, "the architecture", origin, _KEYS)
+    architecture = timeloop_fields(section, "the architecture", origin, _KEYS)
     hierarchy = hierarchy_of(architecture, variables, remarks)
     if len(hierarchy.compute) != 1 or not hierarchy.storage:
         raise InputError(
@@ -48,10 +48,10 @@ def accelerator_of(
         inline = architecture.entries["constraints"]
         hierarchy.directives += section_directives(inline, architecture.at("constraints"), remarks)
     levels = tuple(_levels(hierarchy, remarks))
-    translator = Translator([level.name for level in levels], layers, remarks)
+    translator = ConstraintTranslator([level.name for level in levels], layers, remarks)
     constraints = tuple(dict.fromkeys(_constraints(hierarchy, levels, translator, root_directives)))
     name = architecture.text("name", Path(origin.file).stem)
-    with placed(origin):
+    with errors_at(origin):
         return Accelerator(name, levels, mac_of(hierarchy.compute[0], remarks), constraints, span_mesh=False)
 
 
@@ -84,7 +84,7 @@ def _fanout(outer: Component, inner: Component) -> tuple[int, int]:
 def _constraints(
     hierarchy: Hierarchy,
     levels: Sequence[Level],
-    translator: Translator,
+    translator: ConstraintTranslator,
     root_directives: Sequence[Directive],
 ) -> Iterator[Constraint]:
     yield from translator.constraints(hierarchy.directives)

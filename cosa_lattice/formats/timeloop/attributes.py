@@ -9,9 +9,9 @@ from typing import Any
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, integer, number
 from cosa_lattice.formats.common.quantities import exact_number
-from cosa_lattice.formats.common.tree import Map
+from cosa_lattice.formats.common.tree import LocatedDict
 from cosa_lattice.formats.timeloop.expressions import arithmetic
-from cosa_lattice.formats.timeloop.fields import overlaid, respelt
+from cosa_lattice.formats.timeloop.fields import merged, with_standard_keys
 
 SYNONYMS = {
     "word_width": "word_bits",
@@ -29,12 +29,12 @@ SYNONYMS = {
 
 @dataclass(frozen=True)
 class Component:
-    """`copies` is how many its place in the tree makes. `scope` holds the names that it inherits."""
+    """`copies` is how many its place in the tree makes. `inherited` holds the names that it inherits."""
 
     name: str
     kind: str
-    own: Map
-    scope: Map
+    own: LocatedDict
+    inherited: LocatedDict
     copies: int = 1
     mesh: tuple[int, int] | None = None
     variables: dict[str, Any] = field(default_factory=dict)
@@ -48,11 +48,17 @@ class Attributes(Fields):
     """A component's own attributes over those that it inherits. A number may be written as arithmetic."""
 
     def __init__(self, component: Component) -> None:
-        entries = overlaid(respelt(component.scope, SYNONYMS), respelt(component.own, SYNONYMS))
+        entries = merged(
+            with_standard_keys(component.inherited, SYNONYMS), with_standard_keys(component.own, SYNONYMS)
+        )
         super().__init__(entries, component.name, component.origin)
         # `datawidth: datawidth` means the inherited value, so an attribute does not shadow a name that it is.
-        own = {key: value for key, value in respelt(component.own, {}).items() if key != str(value).lower()}
-        self._names = ChainMap(own, respelt(component.scope, {}), component.variables)
+        own = {
+            key: value
+            for key, value in with_standard_keys(component.own, {}).items()
+            if key != str(value).lower()
+        }
+        self._names = ChainMap(own, with_standard_keys(component.inherited, {}), component.variables)
 
     def _worked_out(self, value: Any) -> Any:
         is_expression = isinstance(value, str) and exact_number(value) is None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import Fields, integer
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import Map, placed
+from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 from cosa_lattice.formats.timeloop.attributes import Attributes, Component
 from cosa_lattice.formats.timeloop.keys import EXTRA_KEY
 from cosa_lattice.scheduling.data.accelerator import Level, Mac
@@ -38,7 +38,7 @@ def mesh_of(component: Component) -> tuple[int, int]:
 def mac_of(component: Component, remarks: Remarks) -> Mac:
     attributes = Attributes(component)
     extra = _extra(attributes, ("cycles",))
-    with placed(component.origin):
+    with errors_at(component.origin):
         bits = _word_bits(attributes, remarks)
         return Mac(component.name, bits, attributes.amount("energy"), extra.integer("cycles", 1))
 
@@ -57,7 +57,7 @@ def level_of(component: Component, fanout: tuple[int, int], outermost: bool, rem
             raise InputError(f"{component.name} has no size; give entries, depth or sizeKB", component.origin)
         remarks.note(f"{component.name} has no size, so it is taken to be DRAM without limit")
     energy, buffering = attributes.amount("vector_access_energy"), attributes.amount("multiple_buffering")
-    with placed(component.origin):
+    with errors_at(component.origin):
         level = Level(
             component.name,
             capacity,
@@ -83,7 +83,7 @@ def level_of(component: Component, fanout: tuple[int, int], outermost: bool, rem
 
 
 def _extra(attributes: Attributes, known: tuple[str, ...]) -> Fields:
-    entries = attributes.mapping(EXTRA_KEY, Map((), attributes.origin))
+    entries = attributes.mapping(EXTRA_KEY, LocatedDict((), attributes.origin))
     return Fields(entries, attributes.what, attributes.origin, known)
 
 

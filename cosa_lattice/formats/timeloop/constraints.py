@@ -9,8 +9,8 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.layers import CONV_DIMENSIONS, channel_renames
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
-from cosa_lattice.formats.timeloop.directives import Bound, Directive
-from cosa_lattice.formats.timeloop.hierarchy import Branch
+from cosa_lattice.formats.timeloop.directives import Directive, FactorBound
+from cosa_lattice.formats.timeloop.hierarchy import ParallelBranch
 from cosa_lattice.scheduling.data.constraints import (
     Constraint,
     Factor,
@@ -26,7 +26,7 @@ from cosa_lattice.scheduling.data.workload import ROLES, Workload
 _OUTERMOST_MARK = "_"
 
 
-class Translator:
+class ConstraintTranslator:
     """Turns directives into constraints on `levels`. `layers` say what "every dimension" means."""
 
     def __init__(self, levels: Sequence[str], layers: Sequence[Workload], remarks: Remarks) -> None:
@@ -60,7 +60,9 @@ class Translator:
     def no_temporal_loops(self, level: str, origin: Origin) -> Iterator[Constraint]:
         return (Factor(level, "temporal", name, 1, origin=origin) for name in self._dimensions)
 
-    def side_by_side(self, branches: list[Branch], others: Sequence[Directive]) -> Iterator[Constraint]:
+    def side_by_side(
+        self, branches: list[ParallelBranch], others: Sequence[Directive]
+    ) -> Iterator[Constraint]:
         """In a `!Parallel`, a branch holds only the tensors that it is told to keep."""
         kept: list[dict[str, None]] = []
         for branch in branches:
@@ -95,7 +97,7 @@ class Translator:
             needs = "a fan-out" if directive.kind == "spatial" else "a storage component"
             raise InputError(f"{fields.what} cannot be honoured; it needs {needs}", directive.origin)
 
-    def _bounds(self, directive: Directive) -> list[Bound]:
+    def _bounds(self, directive: Directive) -> list[FactorBound]:
         fields = directive.fields
         written = [*directive.factors(), *directive.factors("factors_only")]
         bounds = [
@@ -105,13 +107,13 @@ class Translator:
             if key in fields:
                 given = {bound.dimension for bound in bounds if bound.relation in (relation, "=")}
                 rest = [name for name in self._dimensions if name not in given]
-                bounds += [Bound(name, cast(Any, relation), fields.integer(key)) for name in rest]
+                bounds += [FactorBound(name, cast(Any, relation), fields.integer(key)) for name in rest]
         still = set(self._indices(directive, "no_iteration_over_dataspaces"))
         if "factors_only" in fields:
             still |= set(self._dimensions) - {bound.dimension for bound in bounds}
         if directive.tensors("must_iterate_over_dataspaces"):
             still |= set(self._dimensions) - set(self._indices(directive, "must_iterate_over_dataspaces"))
-        return bounds + [Bound(name, "=", 1) for name in self._dimensions if name in still]
+        return bounds + [FactorBound(name, "=", 1) for name in self._dimensions if name in still]
 
     def _indices(self, directive: Directive, key: str) -> Iterator[str]:
         names = self._named(directive, key)

@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple, cast
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, names, text
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import did_you_mean, shown
-from cosa_lattice.formats.common.tree import Map, Seq
-from cosa_lattice.formats.timeloop.fields import overlaid, settings
+from cosa_lattice.formats.common.spelling import did_you_mean, excerpt
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
+from cosa_lattice.formats.timeloop.fields import merged, timeloop_fields
 
 Relation = Literal["=", "<=", ">="]
 
@@ -43,7 +43,7 @@ _FACTOR = re.compile(
 )
 
 
-class Bound(NamedTuple):
+class FactorBound(NamedTuple):
     """One entry of `factors`. A size of 0 is the whole dimension."""
 
     dimension: str
@@ -72,9 +72,9 @@ class Directive:
             if candidate in levels:
                 return candidate
         advice = did_you_mean(name, levels) or f" The levels are {', '.join(levels)}."
-        raise InputError(f"the target {shown(self.target)} is no storage level.{advice}", self.origin)
+        raise InputError(f"the target {excerpt(self.target)} is no storage level.{advice}", self.origin)
 
-    def factors(self, key: str = "factors") -> tuple[Bound, ...]:
+    def factors(self, key: str = "factors") -> tuple[FactorBound, ...]:
         return self.fields.read(key, parse_factors, ())
 
     def permutation(self, dimensions: Collection[str]) -> tuple[str, ...]:
@@ -91,12 +91,12 @@ def fanout_level_name(node: str) -> str:
 
 def directives_of(entries: Any, origin: Origin) -> Iterator[Directive]:
     """A list of directives, or of targets that each hold a list of `constraints`."""
-    if not isinstance(entries, Seq):
+    if not isinstance(entries, LocatedList):
         raise InputError(
-            f"give a list of entries that each have a target and a type, not {shown(entries)}", origin
+            f"give a list of entries that each have a target and a type, not {excerpt(entries)}", origin
         )
     for value, at in entries.located():
-        entry = settings(value, "a directive", at, None, {"name": "target"})
+        entry = timeloop_fields(value, "a directive", at, None, {"name": "target"})
         if "constraints" not in entry:
             yield directive_of(value, at)
             continue
@@ -107,18 +107,20 @@ def directives_of(entries: Any, origin: Origin) -> Iterator[Directive]:
 def directive_of(
     value: Any, origin: Origin, kind: str | None = None, target: str | int | None = None
 ) -> Directive:
-    entry = settings(value, "a directive", origin, None, {"name": "target"})
+    entry = timeloop_fields(value, "a directive", origin, None, {"name": "target"})
     written: str = entry.text("type") if kind is None else kind
     written = written.lower()
     entries = entry.entries
     if "attributes" in entry:
-        entries = overlaid(entries, settings(entry.mapping("attributes"), "attributes", origin, None).entries)
+        entries = merged(
+            entries, timeloop_fields(entry.mapping("attributes"), "attributes", origin, None).entries
+        )
     for key in _REFUSED:
         if entries.get(key) or written == key:
             raise InputError(f"{key} is not modelled, so it cannot be honoured; remove it", entries.at(key))
     if written not in _KINDS:
         advice = did_you_mean(written, _KINDS) or " Give temporal, spatial, bypass or utilization."
-        raise InputError(f"{shown(written)} is no type of directive.{advice}", entry.at("type"))
+        raise InputError(f"{excerpt(written)} is no type of directive.{advice}", entry.at("type"))
     if target is None and _KINDS[written] != "utilization":
         target = entry.read("target", _target)
     rest = entries.only(key for key in entries if key not in ("target", "type", "attributes", *_REFUSED))
@@ -136,23 +138,23 @@ def _words(value: Any) -> str:
     return " ".join(text(part).partition("#")[0] for part in parts if part != "").strip()
 
 
-def parse_factors(value: Any) -> tuple[Bound, ...]:
+def parse_factors(value: Any) -> tuple[FactorBound, ...]:
     """`R1 S1`, `R=1,S=1`, `M<=8`, a list of these, or keys and values."""
     if isinstance(value, dict):
         value = [
             f"{name}={text(size)}".replace("=<=", "<=").replace("=>=", ">=") for name, size in value.items()
         ]
     written, position = _words(value), 0
-    bounds: dict[tuple[str, str], Bound] = {}
+    bounds: dict[tuple[str, str], FactorBound] = {}
     while position < len(written):
         if not (match := _FACTOR.match(written, position)):
-            raise InputError(f"{shown(written[position:])} is no factor; write factors as in R=3 P=16 M<=8")
+            raise InputError(f"{excerpt(written[position:])} is no factor; write factors as in R=3 P=16 M<=8")
         dimension, size = match["name"] or match["letters"], int(match["size"])
         if match["last"] and int(match["last"]) != size:
             raise InputError(
                 f"the remainder in {match[0].strip()} is not modelled; factors must divide evenly"
             )
-        bound = Bound(
+        bound = FactorBound(
             dimension, cast(Relation, match["relation"] if match["relation"] in ("<=", ">=") else "="), size
         )
         if bounds.setdefault(bound[:2], bound) != bound:
@@ -167,17 +169,19 @@ def parse_permutation(value: Any, dimensions: Collection[str]) -> tuple[str, ...
     for word in _words(value).replace(",", " ").split():
         order += [word] if word in dimensions else word
     if len(set(order)) < len(order):
-        raise InputError(f"{shown(_words(value))} names a dimension twice; name each once")
+        raise InputError(f"{excerpt(_words(value))} names a dimension twice; name each once")
     return tuple(order)
 
 
 def section_directives(section: Any, origin: Origin, remarks: Remarks) -> Iterator[Directive]:
     """A list, or keys that hold one as `targets`, as `constraints`, or under the name that it chooses."""
-    if not isinstance(section, Map):
+    if not isinstance(section, LocatedDict):
         yield from directives_of(section, origin)
         return
-    named = [key for key in settings(section, "", origin, None).entries if key.startswith("constraints_")]
-    fields = settings(
+    named = [
+        key for key in timeloop_fields(section, "", origin, None).entries if key.startswith("constraints_")
+    ]
+    fields = timeloop_fields(
         section, "the mapspace", origin, ("constraints", "targets", "version", "template", *named)
     )
     if (template := fields.text("template", "uber")) != "uber":

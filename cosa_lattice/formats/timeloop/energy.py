@@ -11,7 +11,7 @@ from typing import Any
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import Seq
+from cosa_lattice.formats.common.tree import LocatedList
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 
 Actions = dict[str, float]
@@ -62,7 +62,7 @@ def _entries(ert: Fields) -> Iterator[tuple[str, str, Fields]]:
         for path, value in tables.items():
             actions = Fields(value, path, tables.at(path))
             for action, listed in actions.entries.items():
-                for each in listed if isinstance(listed, Seq) else [listed]:
+                for each in listed if isinstance(listed, LocatedList) else [listed]:
                     yield path, action, Fields(each, f"{action} of {path}", actions.at(action))
         return
     for value, origin in ert.sequence("tables").located():

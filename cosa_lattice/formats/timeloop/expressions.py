@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
+from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
 
 _LONGEST = 200
 _MOST_NAMES = 200
@@ -43,7 +43,7 @@ def arithmetic(text: str, names: Mapping[str, Any]) -> float:
         if isinstance(error, InputError):
             raise
         functions = ", ".join(_FUNCTIONS)
-        raise InputError(f"give a number, or arithmetic with {functions}; not {shown(text)}") from None
+        raise InputError(f"give a number, or arithmetic with {functions}; not {excerpt(text)}") from None
 
 
 class _Calculator:
@@ -76,7 +76,7 @@ class _Calculator:
         self._looked_up += 1
         if self._looked_up > _MOST_NAMES:
             raise InputError(f"{name} is defined by itself, or through too many names; give a number")
-        if folded(name) not in self._names:
+        if normal_key(name) not in self._names:
             advice = did_you_mean(name, self._names) or " Give a number, or define it under `variables`."
             raise InputError(f"{name} is no attribute or variable.{advice}")
-        return self.value(self._names[folded(name)])
+        return self.value(self._names[normal_key(name)])

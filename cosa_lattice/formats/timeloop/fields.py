@@ -8,29 +8,29 @@ from typing import Any
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields
-from cosa_lattice.formats.common.spelling import folded
-from cosa_lattice.formats.common.tree import Map
+from cosa_lattice.formats.common.spelling import normal_key
+from cosa_lattice.formats.common.tree import LocatedDict
 
 MOST_KEYS = 500
 
 
-def respelt(entries: Map, synonyms: Mapping[str, str]) -> Map:
+def with_standard_keys(entries: LocatedDict, synonyms: Mapping[str, str]) -> LocatedDict:
     """The keys that have a value, folded and renamed. Of two synonyms, the one listed first counts."""
     limits.check(len(entries), MOST_KEYS, "keys in one place", entries.origin)
     rank = {synonym: place for place, synonym in enumerate(synonyms, 1)}
-    result = Map((), entries.origin)
+    result = LocatedDict((), entries.origin)
     written: dict[str, str] = {}
-    for key in sorted(entries, key=lambda key: rank.get(folded(key), 0)):
-        first = written.setdefault(folded(key), key)
+    for key in sorted(entries, key=lambda key: rank.get(normal_key(key), 0)):
+        first = written.setdefault(normal_key(key), key)
         if first != key and entries[first] != entries[key]:
             raise InputError(f"{first} and {key} are one key, with two values; keep one", entries.at(key))
-        proper = synonyms.get(folded(key), folded(key))
+        proper = synonyms.get(normal_key(key), normal_key(key))
         if entries[key] is not None and proper not in result:
             result[proper], result.origins[proper] = entries[key], entries.at(key)
     return result
 
 
-def settings(
+def timeloop_fields(
     value: Any,
     what: str,
     origin: Origin,
@@ -38,18 +38,20 @@ def settings(
     synonyms: Mapping[str, str] | None = None,
 ) -> Fields:
     """`value` with its keys respelt. Given `known`, any other key is refused."""
-    return Fields(respelt(Fields(value, what, origin).entries, synonyms or {}), what, origin, known)
+    return Fields(
+        with_standard_keys(Fields(value, what, origin).entries, synonyms or {}), what, origin, known
+    )
 
 
-def overlaid(below: Map, above: Map) -> Map:
+def merged(below: LocatedDict, above: LocatedDict) -> LocatedDict:
     """The keys of both, with those of `above` winning."""
-    result = Map({**below, **above}, above.origin)
+    result = LocatedDict({**below, **above}, above.origin)
     limits.check(len(result), MOST_KEYS, "attributes", above.origin)
     result.origins = {key: (above if key in above else below).at(key) for key in result}
     return result
 
 
-def sections(documents: Sequence[Map], *keys: str) -> Iterator[tuple[Any, Origin]]:
+def sections_under(documents: Sequence[LocatedDict], *keys: str) -> Iterator[tuple[Any, Origin]]:
     """What stands under these root keys, unless it is empty."""
     for document in documents:
         yield from ((document[key], document.at(key)) for key in keys if document.get(key))

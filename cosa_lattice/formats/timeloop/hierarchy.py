@@ -10,10 +10,10 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import Map, Seq
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 from cosa_lattice.formats.timeloop.attributes import Attributes, Component
 from cosa_lattice.formats.timeloop.directives import Directive, directive_of, fanout_level_name
-from cosa_lattice.formats.timeloop.fields import overlaid, settings
+from cosa_lattice.formats.timeloop.fields import merged, timeloop_fields
 
 _MOST_PARTS = 500
 _STORAGE_CLASSES = ("dram", "sram", "regfile", "smartbuffer", "storage")
@@ -25,7 +25,7 @@ _NODE_KEYS = (*_LOCAL_KEYS, "spatial", "constraints", "sparse_optimizations", "n
 
 
 @dataclass
-class Branch:
+class ParallelBranch:
     """One side of a `!Parallel`: its levels, and the directives written in it."""
 
     levels: list[str]
@@ -37,7 +37,7 @@ class Hierarchy:
     storage: list[Component] = field(default_factory=list)
     compute: list[Component] = field(default_factory=list)
     directives: list[Directive] = field(default_factory=list)
-    parallels: list[list[Branch]] = field(default_factory=list)
+    parallels: list[list[ParallelBranch]] = field(default_factory=list)
     flat: bool = False
     parts: int = 0
 
@@ -79,26 +79,26 @@ def _from_flat(architecture: Fields, variables: dict[str, Any], remarks: Remarks
     ]
     mac = ("compute", "MAC", architecture.mapping("arithmetic"), architecture.at("arithmetic"))
     for kind, unnamed, value, origin in [*reversed(parts), mac]:
-        part = settings(value, f"a {kind} level", origin, None)
+        part = timeloop_fields(value, f"a {kind} level", origin, None)
         name = part.text("name", unnamed)
         own = part.mapping("attributes", value)
-        hierarchy.add(Component(name, kind, own, Map((), origin), variables=variables), remarks)
+        hierarchy.add(Component(name, kind, own, LocatedDict((), origin), variables=variables), remarks)
     return hierarchy
 
 
 def _from_subtree(node: Fields, variables: dict[str, Any], remarks: Remarks) -> Hierarchy:
-    hierarchy, scope, copies = Hierarchy(), Map((), node.origin), 1
+    hierarchy, inherited, copies = Hierarchy(), LocatedDict((), node.origin), 1
     while True:
-        scope = overlaid(scope, _attributes(node))
+        inherited = merged(inherited, _attributes(node))
         for value, origin in _items(node, "local").located():
             hierarchy.count_part(origin)
-            local = settings(value, "a component", origin, _LOCAL_KEYS)
+            local = timeloop_fields(value, "a component", origin, _LOCAL_KEYS)
             if local.flag("enabled", True):
                 part = Component(
                     local.text("name"),
                     local.text("class"),
                     _attributes(local),
-                    scope,
+                    inherited,
                     copies,
                     None,
                     variables,
@@ -108,8 +108,10 @@ def _from_subtree(node: Fields, variables: dict[str, Any], remarks: Remarks) -> 
             return hierarchy
         if len(below) > 1:
             raise InputError("a subtree that branches is not modelled; give one subtree in each", below.at(1))
-        node = settings(below[0], "a subtree", below.at(0), ("name", "attributes", "local", "subtree"))
-        whole = Component(node.text("name", "subtree"), "", _attributes(node), scope, copies, None, variables)
+        node = timeloop_fields(below[0], "a subtree", below.at(0), ("name", "attributes", "local", "subtree"))
+        whole = Component(
+            node.text("name", "subtree"), "", _attributes(node), inherited, copies, None, variables
+        )
         copies = _with_range(whole).copies
 
 
@@ -119,18 +121,18 @@ def _with_range(component: Component) -> Component:
         return component
     if not (match := _RANGE.fullmatch(component.name)):
         raise InputError(f"write the range in {component.name} as in PE[0..15]", component.origin)
-    last = Map({"end of the range": match[3]}, component.origin)
-    named = replace(component, name=match[1], own=overlaid(component.own, last))
+    last = LocatedDict({"end of the range": match[3]}, component.origin)
+    named = replace(component, name=match[1], own=merged(component.own, last))
     end = Attributes(named).count("end_of_the_range", int(match[2])) or 0
     return replace(component, name=match[1], copies=component.copies * (end - int(match[2]) + 1))
 
 
-def _attributes(node: Fields) -> Map:
-    return node.mapping("attributes", Map((), node.origin))
+def _attributes(node: Fields) -> LocatedDict:
+    return node.mapping("attributes", LocatedDict((), node.origin))
 
 
-def _items(node: Fields, key: str) -> Seq:
-    return node.sequence(key, Seq((), node.origin))
+def _items(node: Fields, key: str) -> LocatedList:
+    return node.sequence(key, LocatedList((), node.origin))
 
 
 class _NodeWalk:
@@ -138,13 +140,13 @@ class _NodeWalk:
 
     def __init__(self, origin: Origin, variables: dict[str, Any], remarks: Remarks) -> None:
         self._hierarchy = Hierarchy()
-        self._scope = Map((), origin)
+        self._scope = LocatedDict((), origin)
         self._mesh = (1, 1)
         self._written: list[Directive] = []
         self._variables = variables
         self._remarks = remarks
 
-    def read(self, nodes: Seq) -> Hierarchy:
+    def read(self, nodes: LocatedList) -> Hierarchy:
         for value, origin in nodes.located():
             self._node(value, origin)
         return self._hierarchy
@@ -164,17 +166,17 @@ class _NodeWalk:
         ):
             tags = "!Component, !Container, !Hierarchical, !Parallel or !Nothing"
             raise InputError(f"!{value.tag} is not modelled; use {tags}", origin)
-        if tag in ("hierarchical", "parallel") or (isinstance(value, Map) and "nodes" in value):
-            nodes = _items(settings(value, "a branch", origin, ("nodes", "name")), "nodes")
+        if tag in ("hierarchical", "parallel") or (isinstance(value, LocatedDict) and "nodes" in value):
+            nodes = _items(timeloop_fields(value, "a branch", origin, ("nodes", "name")), "nodes")
             self._parallel(nodes) if tag == "parallel" else self.read(nodes)
             return
-        node = settings(value, "a node", origin, _NODE_KEYS)
+        node = timeloop_fields(value, "a node", origin, _NODE_KEYS)
         if tag == "nothing" or node.text("class", "").lower() == "nothing":
             self._written += self._directives(node)  # what it keeps passes the other branches by
         elif node.flag("enabled", True):
             self._leaf(node, is_container=tag == "container" or (not tag and "class" not in node))
 
-    def _parallel(self, nodes: Seq) -> None:
+    def _parallel(self, nodes: LocatedList) -> None:
         storage, directives, branches = self._hierarchy.storage, self._written, []
         for value, origin in nodes.located():
             levels_before, directives_before, mesh_before = len(storage), len(directives), self._mesh
@@ -182,7 +184,9 @@ class _NodeWalk:
             if self._mesh != mesh_before:
                 raise InputError("a fan-out inside !Parallel is not modelled; move it above", origin)
             branches.append(
-                Branch([part.name for part in storage[levels_before:]], directives[directives_before:])
+                ParallelBranch(
+                    [part.name for part in storage[levels_before:]], directives[directives_before:]
+                )
             )
         self._hierarchy.parallels.append(branches)
 
@@ -196,7 +200,7 @@ class _NodeWalk:
         fanout_level = self._fan_out(node, part)
         levels_before = len(self._hierarchy.storage)
         if is_container:
-            self._scope = overlaid(self._scope, part.own)
+            self._scope = merged(self._scope, part.own)
         else:
             self._hierarchy.add(replace(part, mesh=self._mesh), self._remarks)
         is_level = len(self._hierarchy.storage) > levels_before
@@ -208,20 +212,24 @@ class _NodeWalk:
     def _fan_out(self, node: Fields, part: Component) -> str | None:
         if "spatial" not in node:
             return None
-        given = settings(node.mapping("spatial"), f"spatial of {part.name}", node.origin, ("meshx", "meshy"))
-        spatial = Attributes(replace(part, own=given.entries, scope=overlaid(part.scope, part.own)))
+        given = timeloop_fields(
+            node.mapping("spatial"), f"spatial of {part.name}", node.origin, ("meshx", "meshy")
+        )
+        spatial = Attributes(replace(part, own=given.entries, inherited=merged(part.inherited, part.own)))
         x, y = ((spatial.count(key) or 1) if key in given else 1 for key in ("meshx", "meshy"))
         if x * y == 1:
             return None
         name = fanout_level_name(part.name)
         self._hierarchy.add(
-            replace(part, name=name, kind="dummy_storage", own=Map((), node.origin)), self._remarks
+            replace(part, name=name, kind="dummy_storage", own=LocatedDict((), node.origin)), self._remarks
         )
         self._mesh = (self._mesh[0] * x, self._mesh[1] * y)
         return name
 
     def _directives(self, node: Fields) -> list[Directive]:
-        groups = settings(node.mapping("constraints", Map((), node.origin)), "constraints", node.origin, None)
+        groups = timeloop_fields(
+            node.mapping("constraints", LocatedDict((), node.origin)), "constraints", node.origin, None
+        )
         name = node.text("name", "!Nothing")
         return [
             directive_of(value, groups.at(kind), kind, name)

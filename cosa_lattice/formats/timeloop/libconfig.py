@@ -12,7 +12,7 @@ import libconf
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.files import read_text
-from cosa_lattice.formats.common.tree import Map, as_tree
+from cosa_lattice.formats.common.tree import LocatedDict, as_located
 
 CFG_BYTES = 2**19
 _MOST_FILES = 100
@@ -20,7 +20,7 @@ _INCLUDE = re.compile(r'^[ \t]*@include +"([^"\n]+)"[ \t]*$', re.M)
 _ADVICE = "Check the brackets and quotes, and write each setting as name = value;"
 
 
-def parse(path: Path) -> Map:
+def parse(path: Path) -> LocatedDict:
     tokens, depth = [], 0
     for token in _Source().tokens(path):
         depth += (token.type in ("{", "(", "[")) - (token.type in ("}", ")", "]"))
@@ -30,7 +30,7 @@ def parse(path: Path) -> Map:
         raise InputError("the file is empty; give an arch, a problem or a mapspace", Origin(str(path)))
     stream = libconf.TokenStream(tokens)
     try:
-        return cast(Map, _Parser(stream).parse())
+        return cast(LocatedDict, _Parser(stream).parse())
     except libconf.ConfigParseError:
         found = "it ends early" if stream.finished() else f"{stream.peek().text[:60]} is out of place"
         problem = f"this is not valid libconfig: {found}. {_ADVICE}"
@@ -68,14 +68,14 @@ class _Source:
 
 
 class _Parser(libconf.Parser):  # type: ignore[misc]
-    def setting_list_or_empty(self) -> Map:
-        entries = Map((), _origin(self.tokens.peek() or self.tokens.tokens[-1]))
+    def setting_list_or_empty(self) -> LocatedDict:
+        entries = LocatedDict((), _origin(self.tokens.peek() or self.tokens.tokens[-1]))
         while (token := self.tokens.peek()) and (setting := self.setting()):
             name, value = setting
             if name in entries:
                 problem = f"{name} is given twice, first on line {entries.at(name).line}; keep one"
                 raise InputError(problem, _origin(token))
-            entries[name], entries.origins[name] = as_tree(value, _origin(token)), _origin(token)
+            entries[name], entries.origins[name] = as_located(value, _origin(token)), _origin(token)
         return entries
 
     def integer64(self) -> int | None:

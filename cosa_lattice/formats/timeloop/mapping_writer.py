@@ -10,19 +10,19 @@ from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
-Section = dict[str, Any]
+Entry = dict[str, Any]
 
 
-def directives(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> list[Section]:
+def directives(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> list[Entry]:
     """Every bypass, temporal and spatial directive, innermost level first, under the input's own names."""
     return renamed_directives(accelerator, workload, mapping, {name: name for name in workload.sizes})
 
 
 def renamed_directives(
     accelerator: Accelerator, workload: Workload, mapping: Mapping, names: Table[str, str]
-) -> list[Section]:
+) -> list[Entry]:
     tensors = [tensor.name for tensor in workload.tensors]
-    entries: list[Section] = []
+    entries: list[Entry] = []
     for level, loops in reversed(list(zip(accelerator.levels, mapping.levels, strict=True))):
         keep = [name for name in tensors if name in loops.keeps]
         bypass = [name for name in tensors if name not in keep]
@@ -35,7 +35,7 @@ def renamed_directives(
     return entries
 
 
-def _nest(loops: Iterable[tuple[str, int]], names: Table[str, str]) -> Section:
+def _nest(loops: Iterable[tuple[str, int]], names: Table[str, str]) -> Entry:
     sizes = {dimension: size for dimension, size in loops if size > 1}
     order = [names[dimension] for dimension in (*sizes, *(name for name in names if name not in sizes))]
     return {
@@ -44,7 +44,7 @@ def _nest(loops: Iterable[tuple[str, int]], names: Table[str, str]) -> Section:
     }
 
 
-def _spatial(loops: LevelMapping, names: Table[str, str]) -> Section:
+def _spatial(loops: LevelMapping, names: Table[str, str]) -> Entry:
     nest = _nest(loops.spatial.items(), names)
     if not loops.spans_mesh:
         return {**nest, "split": sum(loop.size > 1 for loop in loops.spatial_x)}

@@ -11,13 +11,13 @@ from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.layers import check_limits
 from cosa_lattice.formats.common.quantities import exact_number
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import did_you_mean, folded, shown
-from cosa_lattice.formats.common.tree import Map, placed
+from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
+from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 from cosa_lattice.formats.timeloop.fields import MOST_KEYS
 from cosa_lattice.formats.timeloop.problem_shapes import (
     CNN_LAYER,
     STOCK_SHAPES,
-    Shape,
+    ProblemShape,
     shape_of,
 )
 from cosa_lattice.scheduling.data.workload import Workload
@@ -28,7 +28,7 @@ _DENSITIES = ("densities", "density", "commondensity", "common_density")
 
 
 def workload_of(
-    section: Any, origin: Origin, name: str, given_shapes: Mapping[str, Shape], remarks: Remarks
+    section: Any, origin: Origin, name: str, given_shapes: Mapping[str, ProblemShape], remarks: Remarks
 ) -> Workload:
     """`given_shapes` are those of the call's shape files, by folded name."""
     problem = Fields(section, "the problem", origin)
@@ -38,36 +38,36 @@ def workload_of(
     )
     if "instance" in problem:
         _warn_of_sparsity(beside, remarks)
-        if stray := [key for key in beside if folded(key) not in _DENSITIES]:
+        if stray := [key for key in beside if normal_key(key) not in _DENSITIES]:
             advice = did_you_mean(stray[0], ("shape", "version")) or " Move it under `instance`."
             raise InputError(
-                f"the problem has the unknown key {shown(stray[0])}.{advice}", beside.at(stray[0])
+                f"the problem has the unknown key {excerpt(stray[0])}.{advice}", beside.at(stray[0])
             )
     values = _values(Fields(problem.mapping("instance", beside), "the problem", origin), shape, remarks)
-    with placed(origin):
+    with errors_at(origin):
         inputs = tuple(space.tensor(values) for space in shape.inputs)
         sizes = {dimension: values[dimension] for dimension in shape.dimensions}
         return check_limits(Workload(name, sizes, inputs, shape.output.tensor(values)))
 
 
-def _shape(problem: Fields, given: Mapping[str, Shape], remarks: Remarks) -> Shape:
-    if isinstance(problem.entries.get("shape"), Map):
+def _shape(problem: Fields, given: Mapping[str, ProblemShape], remarks: Remarks) -> ProblemShape:
+    if isinstance(problem.entries.get("shape"), LocatedDict):
         return shape_of(problem.mapping("shape"), problem.at("shape"))
     if "shape" not in problem:
         shape = next(iter(given.values()), CNN_LAYER)
         remarks.note(f"a problem with no shape is taken as {shape.name}")
         return shape
-    shapes = {folded(shape.name): shape for shape in STOCK_SHAPES} | dict(given)
+    shapes = {normal_key(shape.name): shape for shape in STOCK_SHAPES} | dict(given)
     name = problem.text("shape")
-    key = folded(name.removesuffix(".yaml").removesuffix(".yml").removesuffix(".cfg"))
+    key = normal_key(name.removesuffix(".yaml").removesuffix(".yml").removesuffix(".cfg"))
     if key not in shapes:
         known = [shape.name for shape in shapes.values()]
         advice = did_you_mean(name, known) or f" Give its file as another input, or use {', '.join(known)}."
-        raise InputError(f"the shape {shown(name)} is unknown.{advice}", problem.at("shape"))
+        raise InputError(f"the shape {excerpt(name)} is unknown.{advice}", problem.at("shape"))
     return shapes[key]
 
 
-def _values(instance: Fields, shape: Shape, remarks: Remarks) -> dict[str, int]:
+def _values(instance: Fields, shape: ProblemShape, remarks: Remarks) -> dict[str, int]:
     """Each dimension's size and each coefficient."""
     limits.check(len(instance.entries) + len(shape.coefficients), MOST_KEYS, "keys", instance.origin)
     defaults = {**dict.fromkeys(shape.dimensions, 1), **shape.coefficients}
@@ -75,7 +75,7 @@ def _values(instance: Fields, shape: Shape, remarks: Remarks) -> dict[str, int]:
     _warn_of_sparsity(instance.entries, remarks)
     unknown = []
     for key in instance.entries:
-        if key in defaults or folded(key) in _DENSITIES or key not in instance:
+        if key in defaults or normal_key(key) in _DENSITIES or key not in instance:
             continue
         if proper := next((name for name in defaults if _squeezed(name) == _squeezed(key)), None):
             _take_respelt(instance, key, proper, values, defaults[proper], remarks)
@@ -96,7 +96,7 @@ def _values(instance: Fields, shape: Shape, remarks: Remarks) -> dict[str, int]:
 
 
 def _squeezed(key: str) -> str:
-    return folded(key).replace("_", "")
+    return normal_key(key).replace("_", "")
 
 
 def _positive(instance: Fields, key: str) -> int:
@@ -116,8 +116,10 @@ def _take_respelt(
     remarks.warn(f"{key}: {value} is read as {proper}; Timeloop would ignore this spelling", instance.at(key))
 
 
-def _report_unknown(instance: Fields, key: str, missing: list[str], shape: Shape, remarks: Remarks) -> None:
-    problem = f"the problem gives {shown(key)}, which its shape does not declare."
+def _report_unknown(
+    instance: Fields, key: str, missing: list[str], shape: ProblemShape, remarks: Remarks
+) -> None:
+    problem = f"the problem gives {excerpt(key)}, which its shape does not declare."
     advice = did_you_mean(key, [*shape.coefficients, "instance", "shape"])
     if missing and not advice:
         advice = f" It gives no size for {', '.join(missing)}."
@@ -126,9 +128,9 @@ def _report_unknown(instance: Fields, key: str, missing: list[str], shape: Shape
     remarks.warn(f"{problem} It is ignored, as in Timeloop", instance.at(key))
 
 
-def _warn_of_sparsity(entries: Map, remarks: Remarks) -> None:
+def _warn_of_sparsity(entries: LocatedDict, remarks: Remarks) -> None:
     for key, value in entries.items():
-        if folded(key) in _DENSITIES and not _is_dense(value):
+        if normal_key(key) in _DENSITIES and not _is_dense(value):
             remarks.warn(
                 f"{key} is ignored: sparsity is not modelled, so tensors count as dense", entries.at(key)
             )

@@ -10,9 +10,9 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, integer, names, text
 from cosa_lattice.formats.common.layers import CONV_DIMENSIONS, plain_axes
-from cosa_lattice.formats.common.spelling import did_you_mean, shown
-from cosa_lattice.formats.common.tree import Seq
-from cosa_lattice.formats.timeloop.fields import settings
+from cosa_lattice.formats.common.spelling import did_you_mean, excerpt
+from cosa_lattice.formats.common.tree import LocatedList
+from cosa_lattice.formats.timeloop.fields import timeloop_fields
 from cosa_lattice.scheduling.data.workload import Axis, Tensor
 
 Term = tuple[str, str | int]
@@ -33,7 +33,7 @@ class DataSpace:
 
 
 @dataclass(frozen=True)
-class Shape:
+class ProblemShape:
     """`coefficients` holds the defaults."""
 
     name: str
@@ -48,7 +48,7 @@ def _plain(name: str, dimensions: str) -> DataSpace:
 
 
 _WINDOWS = ((("R", "Wdilation"), ("P", "Wstride")), (("S", "Hdilation"), ("Q", "Hstride")))
-CNN_LAYER = Shape(
+CNN_LAYER = ProblemShape(
     "cnn-layer",
     CONV_DIMENSIONS,
     dict.fromkeys(("Wstride", "Hstride", "Wdilation", "Hdilation"), 1),
@@ -57,16 +57,16 @@ CNN_LAYER = Shape(
 )
 STOCK_SHAPES = (
     CNN_LAYER,
-    Shape("gemm-ABZ", tuple("MNK"), {}, (_plain("A", "MK"), _plain("B", "NK")), _plain("Z", "MN")),
-    Shape(
+    ProblemShape("gemm-ABZ", tuple("MNK"), {}, (_plain("A", "MK"), _plain("B", "NK")), _plain("Z", "MN")),
+    ProblemShape(
         "gemm", tuple("MNK"), {}, (_plain("A", "MK"), _plain("B", "NK"), _plain("C", "MN")), _plain("D", "MN")
     ),
 )
 
 
-def shape_of(section: Any, origin: Origin) -> Shape:
+def shape_of(section: Any, origin: Origin) -> ProblemShape:
     known = ("name", "dimensions", "coefficients", "data_spaces", "flatten", "version")
-    shape = settings(section, "the shape", origin, known, {"dataspaces": "data_spaces"})
+    shape = timeloop_fields(section, "the shape", origin, known, {"dataspaces": "data_spaces"})
     if shape.entries.get("flatten"):
         raise InputError("flatten is not modelled; give the dimensions as they are", shape.at("flatten"))
     dimensions = shape.names("dimensions")
@@ -74,17 +74,17 @@ def shape_of(section: Any, origin: Origin) -> Shape:
     if len(set(dimensions)) < len(dimensions):
         raise InputError("the shape lists a dimension twice; name each once", shape.at("dimensions"))
     coefficients = {}
-    for value, at in shape.sequence("coefficients", Seq((), origin)).located():
-        coefficient = settings(value, "a coefficient", at, ("name", "default"))
+    for value, at in shape.sequence("coefficients", LocatedList((), origin)).located():
+        coefficient = timeloop_fields(value, "a coefficient", at, ("name", "default"))
         coefficients[coefficient.text("name")] = coefficient.integer("default", 1)
     spaces: dict[bool, list[DataSpace]] = {False: [], True: []}
     for value, at in shape.sequence("data_spaces").located():
-        space = settings(value, "a data space", at, ("name", "projection", "read_write"))
+        space = timeloop_fields(value, "a data space", at, ("name", "projection", "read_write"))
         spaces[space.flag("read_write", False)].append(_data_space(space, dimensions, coefficients))
     if len(spaces[True]) != 1:
         problem = f"the shape has {len(spaces[True])} data spaces with `read-write: true`; mark exactly one"
         raise InputError(problem, shape.at("data_spaces"))
-    return Shape(
+    return ProblemShape(
         shape.text("name", "inline"), dimensions, coefficients, tuple(spaces[False]), spaces[True][0]
     )
 
@@ -106,7 +106,7 @@ def _data_space(space: Fields, dimensions: tuple[str, ...], coefficients: Mappin
 
     def axes(value: Any) -> tuple[tuple[Term, ...], ...]:
         if not isinstance(value, list):
-            raise InputError(f"give a list of axes, not {shown(value)}")
+            raise InputError(f"give a list of axes, not {excerpt(value)}")
         return tuple(
             tuple(map(term, axis if isinstance(axis, list) else [text(axis)])) for axis in value if axis != []
         )

@@ -9,13 +9,13 @@ from typing import Any
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import folded
-from cosa_lattice.formats.common.tree import Map, placed
+from cosa_lattice.formats.common.spelling import normal_key
+from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 from cosa_lattice.formats.timeloop.architecture import accelerator_of
-from cosa_lattice.formats.timeloop.constraints import Translator
+from cosa_lattice.formats.timeloop.constraints import ConstraintTranslator
 from cosa_lattice.formats.timeloop.directives import Directive, section_directives
 from cosa_lattice.formats.timeloop.energy import check_instances, energy_table, with_energies
-from cosa_lattice.formats.timeloop.fields import respelt, sections
+from cosa_lattice.formats.timeloop.fields import sections_under, with_standard_keys
 from cosa_lattice.formats.timeloop.keys import (
     ARCHITECTURE_KEYS,
     CONSTRAINT_KEYS,
@@ -32,19 +32,21 @@ from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
 
-def read_cfg(path: Path) -> Map:
+def read_cfg(path: Path) -> LocatedDict:
     from cosa_lattice.formats.timeloop import libconfig
 
     return libconfig.parse(path)
 
 
-def read_layers(documents: Sequence[Map], remarks: Remarks, others: bool = False) -> tuple[Workload, ...]:
+def read_layers(
+    documents: Sequence[LocatedDict], remarks: Remarks, others: bool = False
+) -> tuple[Workload, ...]:
     """One layer for each `problem`. `others` says that the call has layers from other kinds of input."""
     _report_unused(documents, remarks)
     shapes = {}
-    for section, origin in sections(documents, "shape"):
+    for section, origin in sections_under(documents, "shape"):
         shape = shape_of(section, origin)
-        shapes.update({folded(shape.name): shape, folded(Path(origin.file).stem): shape})
+        shapes.update({normal_key(shape.name): shape, normal_key(Path(origin.file).stem): shape})
     holders = [document for document in documents if "problem" in document]
     written = [document for document in holders if not document.get(DUMP_KEY)]
     if len(written) < len(holders) and (written or others):
@@ -59,65 +61,67 @@ def read_layers(documents: Sequence[Map], remarks: Remarks, others: bool = False
 
 
 def read_accelerator(
-    documents: Sequence[Map], remarks: Remarks, layers: Sequence[Workload] = ()
+    documents: Sequence[LocatedDict], remarks: Remarks, layers: Sequence[Workload] = ()
 ) -> Accelerator | None:
     """The one architecture, with its energy table and the constraints inside it."""
     documents = _current(documents, remarks)
-    found = list(sections(documents, *ARCHITECTURE_KEYS))
+    found = list(sections_under(documents, *ARCHITECTURE_KEYS))
     if not found:
         return None
     for section, origin in found[1:]:
         if section != found[0][0]:
             raise InputError(f"this is a second accelerator, after that of {found[0][1]}; give one", origin)
     variables: dict[str, Any] = {}
-    for section, origin in sections(documents, "variables"):
-        variables.update(respelt(Fields(section, "variables", origin).entries, {}))
+    for section, origin in sections_under(documents, "variables"):
+        variables.update(with_standard_keys(Fields(section, "variables", origin).entries, {}))
     accelerator = accelerator_of(*found[0], variables, layers, _root_directives(documents, remarks), remarks)
     return apply_energy_table(documents, accelerator, remarks)
 
 
-def apply_energy_table(documents: Sequence[Map], accelerator: Accelerator, remarks: Remarks) -> Accelerator:
-    tables = [(energy_table(section, origin), origin) for section, origin in sections(documents, "ERT")]
+def apply_energy_table(
+    documents: Sequence[LocatedDict], accelerator: Accelerator, remarks: Remarks
+) -> Accelerator:
+    tables = [(energy_table(section, origin), origin) for section, origin in sections_under(documents, "ERT")]
     for table, origin in tables[1:]:
         if table != tables[0][0]:
             raise InputError(f"this ERT differs from that of {tables[0][1]}; give one", origin)
     if not tables:
         return accelerator
-    check_instances(*next(sections(documents, "ERT")), accelerator, remarks)
+    check_instances(*next(sections_under(documents, "ERT")), accelerator, remarks)
     return with_energies(accelerator, *tables[0], remarks)
 
 
 def read_constraints(
-    documents: Sequence[Map], accelerator: Accelerator, layers: Sequence[Workload], remarks: Remarks
+    documents: Sequence[LocatedDict], accelerator: Accelerator, layers: Sequence[Workload], remarks: Remarks
 ) -> tuple[Constraint, ...]:
     """The constraints under every root key that holds any, but for those that `accelerator` has."""
-    translator = Translator([level.name for level in accelerator.levels], layers, remarks)
+    translator = ConstraintTranslator([level.name for level in accelerator.levels], layers, remarks)
     found = dict.fromkeys(translator.constraints(_root_directives(_current(documents, remarks), remarks)))
     known = set(accelerator.constraints)
     return tuple(constraint for constraint in found if constraint not in known)
 
 
 def read_mapping(
-    documents: Sequence[Map], accelerator: Accelerator, layer: Workload, remarks: Remarks
+    documents: Sequence[LocatedDict], accelerator: Accelerator, layer: Workload, remarks: Remarks
 ) -> Mapping | None:
     holders = [document for document in documents if document.get("mapping")]
     holders = [document for document in holders if not document.get(DUMP_KEY)] or holders
-    found = list(sections(holders, "mapping"))
+    found = list(sections_under(holders, "mapping"))
     for section, origin in found[1:]:
         if section != found[0][0]:
             raise InputError(f"this is a second mapping, after that of {found[0][1]}; give one", origin)
     if not found:
         return None
-    with placed(found[0][1]):
+    with errors_at(found[0][1]):
         return mapping_of(list(section_directives(*found[0], remarks)), accelerator, layer, remarks)
 
 
-def _root_directives(documents: Sequence[Map], remarks: Remarks) -> list[Directive]:
-    found = sections(documents, *CONSTRAINT_KEYS)
+def _root_directives(documents: Sequence[LocatedDict], remarks: Remarks) -> list[Directive]:
+    found = sections_under(documents, *CONSTRAINT_KEYS)
     return [each for section, origin in found for each in section_directives(section, origin, remarks)]
 
 
-def _current(documents: Sequence[Map], remarks: Remarks) -> list[Map]:
+def _current(documents: Sequence[LocatedDict], remarks: Remarks) -> list[LocatedDict]:
     """Timeloop's processed copy of an architecture gives way to the source in the same folder."""
     sources = {
         Path(document.origin.file).parent: document.origin.file
@@ -133,19 +137,23 @@ def _current(documents: Sequence[Map], remarks: Remarks) -> list[Map]:
     return current
 
 
-def _extra(document: Map) -> Fields:
-    extra = Fields(document.get(EXTRA_KEY) or Map((), document.origin), EXTRA_KEY, document.at(EXTRA_KEY))
+def _extra(document: LocatedDict) -> Fields:
+    extra = Fields(
+        document.get(EXTRA_KEY) or LocatedDict((), document.origin), EXTRA_KEY, document.at(EXTRA_KEY)
+    )
     if extra.integer("format", EXTRA_FORMAT) > EXTRA_FORMAT:
         raise InputError("a newer cosa-lattice wrote this file; upgrade to read it", extra.at("format"))
     return extra
 
 
-def _report_unused(documents: Sequence[Map], remarks: Remarks) -> None:
+def _report_unused(documents: Sequence[LocatedDict], remarks: Remarks) -> None:
     for key, topic in (("sparse_optimizations", "sparsity"), ("layout", "data layout")):
-        for section, origin in sections(documents, key):
-            if not isinstance(section, Map) or any(section[name] for name in section.keys() - {"version"}):
+        for section, origin in sections_under(documents, key):
+            if not isinstance(section, LocatedDict) or any(
+                section[name] for name in section.keys() - {"version"}
+            ):
                 remarks.warn(f"{key} is ignored: {topic} is not modelled", origin)
-    if any(sections(documents, "mapper")):
+    if any(sections_under(documents, "mapper")):
         remarks.note("the `mapper` section is not used; the objective and limits come from the options")
-    if any(sections(documents, "components", "compound_components")):
+    if any(sections_under(documents, "components", "compound_components")):
         remarks.note("Accelergy's component classes are not used; their energies come only from an ERT")

@@ -8,7 +8,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import Fields, flag
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.timeloop.attributes import SYNONYMS, Component
-from cosa_lattice.formats.timeloop.fields import respelt
+from cosa_lattice.formats.timeloop.fields import with_standard_keys
 from cosa_lattice.formats.timeloop.keys import EXTRA_KEY
 
 _MODELLED = (
@@ -39,7 +39,7 @@ _NOT_MODELLED = {
 
 def report_unused(component: Component, strict: bool, remarks: Remarks) -> None:
     """Names each attribute that is not read. Only the flat form is `strict`: Accelergy takes any name."""
-    own = Fields(respelt(component.own, SYNONYMS), component.name, component.origin)
+    own = Fields(with_standard_keys(component.own, SYNONYMS), component.name, component.origin)
     if not own.read("reduction_supported", flag, True):
         problem = f"reduction_supported: false is not modelled; {component.name} accumulates in place"
         remarks.warn(problem, own.at("reduction_supported"))

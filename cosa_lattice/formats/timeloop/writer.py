@@ -10,7 +10,7 @@ from collections.abc import Mapping as Table
 from dataclasses import replace
 
 from cosa_lattice.formats.timeloop.keys import EXTRA_FORMAT, EXTRA_KEY
-from cosa_lattice.formats.timeloop.mapping_writer import Section, renamed_directives
+from cosa_lattice.formats.timeloop.mapping_writer import Entry, renamed_directives
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, element_bits
 from cosa_lattice.scheduling.data.mapping import Loop, Mapping
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
@@ -18,7 +18,7 @@ from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 _MOST_ENTRIES = 2**32 - 1  # Timeloop holds a size in 32 bits
 
 
-def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Section:
+def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Entry:
     """The flat architecture, problem and mapping. What Timeloop cannot say is under `cosa_lattice` keys."""
     workload = _without_scalars(workload)
     letters = _letters(list(workload.sizes))
@@ -111,7 +111,7 @@ def _expressible(accelerator: Accelerator, mapping: Mapping) -> tuple[Accelerato
     return replace(accelerator, levels=tuple(levels), mac=mac, constraints=()), Mapping(tuple(entries))
 
 
-def _architecture(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Section:
+def _architecture(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Entry:
     storage, x, y = [], 1, 1
     for index, level in enumerate(accelerator.levels):
         extents = mapping.extents(index, tuple(workload.sizes))
@@ -123,15 +123,15 @@ def _architecture(accelerator: Accelerator, workload: Workload, mapping: Mapping
         )
         x, y = x * level.fanout[0], y * level.fanout[1]
     mac = accelerator.mac
-    arithmetic: Section = {"name": mac.name, "instances": x * y, "meshX": x, "word-bits": mac.word_bits}
+    arithmetic: Entry = {"name": mac.name, "instances": x * y, "meshX": x, "word-bits": mac.word_bits}
     if mac.cycles > 1:
         arithmetic[EXTRA_KEY] = {"cycles": mac.cycles}
     return {"arithmetic": arithmetic, "storage": storage[::-1]}
 
 
-def _storage(level: Level, workload: Workload, held: int) -> Section:
-    section: Section = {"word-bits": level.word_bits, "block-size": level.block}
-    extra: Section = {}
+def _storage(level: Level, workload: Workload, held: int) -> Entry:
+    section: Entry = {"word-bits": level.word_bits, "block-size": level.block}
+    extra: Entry = {}
     is_dram = level.dram or level.capacity_bits is None
     if is_dram:
         section["technology"] = "DRAM"
@@ -167,7 +167,7 @@ def _needs_table(level: Level) -> bool:
     return len(set(level.access_pj)) > 1
 
 
-def _energy_tables(accelerator: Accelerator) -> Iterator[Section]:
+def _energy_tables(accelerator: Accelerator) -> Iterator[Entry]:
     energies = {
         level.name: dict(zip(("read", "write", "random_update"), level.access_pj, strict=True))
         for level in accelerator.levels
@@ -179,7 +179,7 @@ def _energy_tables(accelerator: Accelerator) -> Iterator[Section]:
         yield {"name": name, "actions": [{"name": key, "energy": float(pj)} for key, pj in actions.items()]}
 
 
-def _problem(workload: Workload, letters: Table[str, str]) -> Section:
+def _problem(workload: Workload, letters: Table[str, str]) -> Entry:
     """Timeloop wants each coefficient named, so a step of 2 is the coefficient `times2`."""
     steps = sorted({step for tensor in workload.tensors for axis in tensor.axes for _, step in axis} - {1})
     spaces = []
@@ -188,9 +188,9 @@ def _problem(workload: Workload, letters: Table[str, str]) -> Section:
             [[letters[name]] if step == 1 else [letters[name], f"times{step}"] for name, step in axis]
             for axis in tensor.axes
         ]
-        space: Section = {"name": tensor.name, "projection": projection}
+        space: Entry = {"name": tensor.name, "projection": projection}
         spaces.append(space | ({"read-write": True} if tensor is workload.output else {}))
-    shape: Section = {"name": "layer", "dimensions": list(letters.values())}
+    shape: Entry = {"name": "layer", "dimensions": list(letters.values())}
     if steps:
         shape["coefficients"] = [{"name": f"times{step}", "default": step} for step in steps]
     instance = {letters[name]: size for name, size in workload.sizes.items()}
