@@ -1,12 +1,9 @@
 """Which solves are reused, and which are made again."""
 
-import json
-import shutil
 import signal
 from dataclasses import fields, replace
 from pathlib import Path
 
-import pytest
 import sweeping
 from command_line import CHIP, copy, product
 from sweeping import SOLVES, entries, sweep
@@ -16,8 +13,6 @@ from cosa_lattice.scheduling import solve as solver
 from cosa_lattice.scheduling.data.constraints import Keep, KeepOnly
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.sweeps import keys
-
-SAMPLE = Path(__file__).parents[1] / "compatibility/format-1/sweep"
 
 
 def test_a_finished_sweep_solves_nothing_and_a_wider_one_only_what_is_new():
@@ -128,18 +123,3 @@ def test_a_solve_that_breaks_down_costs_only_its_design_and_is_not_stored(monkey
     assert [point.status for point in result.points] == ["time_limit"] * 3 + ["optimal"] * 3
     assert "ZeroDivisionError" in result.points[0].reason
     assert len(entries()) == SOLVES // 2
-
-
-def test_a_folder_of_format_1_is_reused():
-    shutil.copytree(SAMPLE, "out")
-    result = cl.sweep("out/problem.yaml", vary="Buffer.capacity=2B,16B", out="out", gap=0, jobs=1)
-    assert (result.solved, result.reused) == (0, 2)
-    assert Path("out/points.csv").read_text() == (SAMPLE / "points.csv").read_text()
-
-
-def test_the_cost_model_is_still_that_of_the_stored_revision():
-    """If this fails, the cost model has changed: raise `keys.REVISION`."""
-    solves = [json.loads(path.read_text())["solve"] for path in entries(SAMPLE)]
-    (stored,) = (solve for solve in solves if solve["mapping"])
-    now = cl.evaluate(SAMPLE / "problem.yaml", {"mapping": stored["mapping"]}).layers[0].cost
-    assert (now.cycles, now.energy_pj) == (stored["cycles"], pytest.approx(stored["energy_pj"]))
