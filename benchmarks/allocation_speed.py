@@ -17,7 +17,7 @@ from cosa_lattice.allocation.formulations.candidates import Scope
 from cosa_lattice.allocation.formulations.enumeration import full_menu
 from cosa_lattice.allocation.search.greedy import fifo
 from cosa_lattice.allocation.search.incumbent import Incumbent
-from cosa_lattice.allocation.search.lexicographic import solve_listed
+from cosa_lattice.allocation.search.milp_method import solve_listed
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.allocation.study import random_batch
 from cosa_lattice.stopping import Deadline

@@ -40,7 +40,7 @@ def allocate(
         order = Order(batch, Deadline(max(LEAST_SECONDS_FOR_ORDER, deadline.remaining / 3)))
         fifo = greedy.fifo(batch)
         if method == "milp":
-            from cosa_lattice.allocation.search.lexicographic import optimise
+            from cosa_lattice.allocation.search.milp_method import optimise
 
             # Checking and explaining the plan will take about as long as all that came before.
             search = deadline.part(at_most=max(deadline.remaining - deadline.elapsed, deadline.remaining / 2))

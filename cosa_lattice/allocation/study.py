@@ -22,7 +22,7 @@ from cosa_lattice.allocation.plan.build import placements_of
 from cosa_lattice.allocation.plan.check import check
 from cosa_lattice.allocation.results import Generator, LoadPoint, Method, Study, StudyRow
 from cosa_lattice.allocation.search import greedy
-from cosa_lattice.allocation.search.lexicographic import optimise
+from cosa_lattice.allocation.search.milp_method import optimise
 from cosa_lattice.errors import InputError
 from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
 from cosa_lattice.workers.pool import run_each
