@@ -12,9 +12,9 @@ from pathlib import Path
 from runs import run_command, write_json
 
 from cosa_lattice.allocation.batch.indexed import Batch
-from cosa_lattice.allocation.birkhoff.request_order import Order
-from cosa_lattice.allocation.formulations.candidates import Scope
-from cosa_lattice.allocation.formulations.enumeration import full_menu
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
+from cosa_lattice.allocation.formulations.candidates import Candidates
+from cosa_lattice.allocation.formulations.enumeration import list_configurations
 from cosa_lattice.allocation.search.greedy import fifo
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.milp_method import solve_listed
@@ -40,10 +40,10 @@ def one_batch():
         allocate(*random_batch(generator, 120, "warm-up", 1.3))
         for seed in range(100):
             cluster, requests = random_batch(generator, 120, seed, load)
-            scope = Scope(Order(Batch(cluster, requests)))
+            scope = Candidates(RequestOrder(Batch(cluster, requests)))
             best = Incumbent(scope, "count", fifo(scope.batch), 0.0, ties=False)
             proofs.append(
-                milliseconds(solve_listed, best, full_menu(scope, False, Deadline()), Deadline())[1]
+                milliseconds(solve_listed, best, list_configurations(scope, False, Deadline()), Deadline())[1]
             )
             plan, spent = milliseconds(allocate, cluster, requests)
             calls.append(spent)

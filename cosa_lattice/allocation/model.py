@@ -12,18 +12,18 @@ import pulp
 
 from cosa_lattice import milp
 from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.batch.indexed import Batch, Draft
+from cosa_lattice.allocation.batch.indexed import Assignment, Batch
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations import pool_model as pools
-from cosa_lattice.allocation.formulations.base import Program, expression
-from cosa_lattice.allocation.formulations.candidates import Scope
-from cosa_lattice.allocation.formulations.configuration_model import ConfigurationProgram
-from cosa_lattice.allocation.formulations.enumeration import full_menu
+from cosa_lattice.allocation.formulations.base import AllocationFormulation, expression
+from cosa_lattice.allocation.formulations.candidates import Candidates
+from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
+from cosa_lattice.allocation.formulations.enumeration import list_configurations
 from cosa_lattice.allocation.formulations.objectives import goals_of, served_by_class, standing_floors
-from cosa_lattice.allocation.formulations.solution import deal
+from cosa_lattice.allocation.formulations.solution import assign_requests
 from cosa_lattice.allocation.options import check_choice, check_limits
-from cosa_lattice.allocation.plan.build import assemble
+from cosa_lattice.allocation.plan.build import build_plan
 from cosa_lattice.allocation.results import Plan, Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
@@ -37,16 +37,18 @@ MOST_PLACEMENTS = 200_000
 def formulate(cluster: Cluster, requests: Sequence[Request], *, policy: Policy = "count") -> AllocationModel:
     check_choice("policy", policy, Policy)
     batch = Batch(cluster, requests)
-    return AllocationModel(Order(batch), greedy.fifo(batch), policy)
+    return AllocationModel(RequestOrder(batch), greedy.fifo(batch), policy)
 
 
 class AllocationModel:
     """`problem` maximises the policy's first goal. Add rows to it, or set another objective, and `solve`."""
 
-    def __init__(self, order: Order, fifo: Draft, policy: Policy, solved: Draft | None = None) -> None:
+    def __init__(
+        self, order: RequestOrder, fifo: Assignment, policy: Policy, solved: Assignment | None = None
+    ) -> None:
         self._order, self._fifo, self._policy, self._solved = order, fifo, policy, solved
         batch = order.batch
-        self._program = program = _exact_program(Scope(order))
+        self._program = program = _exact_program(Candidates(order))
         self.problem: pulp.LpProblem = program.problem
         program.require(standing_floors(policy, batch, fifo))
         self._goals = goals_of(policy, batch, order)
@@ -92,7 +94,7 @@ class AllocationModel:
         check_limits(time_limit, gap)
         with interrupts_deferred():
             deadline = Deadline(time_limit)
-            return assemble(
+            return build_plan(
                 self._order, self._answer(deadline, gap), self._fifo, "milp", self._policy, deadline
             )
 
@@ -146,14 +148,14 @@ class AllocationModel:
         if not outcome.found:
             return Answer([None] * len(batch.requests), outcome.status)
         solution = self._program.solution(outcome.values)
-        draft = deal(batch, solution)
+        draft = assign_requests(batch, solution)
         whole = sum(served_by_class(batch, draft)) == sum(solution.served.values())
         return Answer(draft, outcome.status if whole else "feasible")
 
 
-def _exact_program(scope: Scope) -> Program:
+def _exact_program(scope: Candidates) -> AllocationFormulation:
     try:
-        return ConfigurationProgram(full_menu(scope, False, Deadline()))
+        return ConfigurationModel(list_configurations(scope, False, Deadline()))
     except SearchLimit:
         nodes = pools.single_nodes(scope)
     if (size := pools.holdings(scope, nodes)) > MOST_HOLDINGS:
@@ -161,7 +163,7 @@ def _exact_program(scope: Scope) -> Program:
             f"the exact model would have over {size:,} variables, and the limit is {MOST_HOLDINGS:,}; "
             "allocate without an export, or use part of the cluster"
         )
-    program = pools.PoolProgram(scope, nodes, MOST_PLACEMENTS)
+    program = pools.PoolModel(scope, nodes, MOST_PLACEMENTS)
     if not program.exact:
         message = (
             "some shapes have too many placements to list, so the model's optimum is only an upper bound"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.plan.build import empty_moment
 from cosa_lattice.allocation.plan.refusals import never_fits
 from cosa_lattice.allocation.results import Decision, RankedClass, Ranking
@@ -15,7 +15,7 @@ from cosa_lattice.allocation.results import Decision, RankedClass, Ranking
 
 def rank(cluster: Cluster, requests: Sequence[Request] = ()) -> Ranking:
     batch = Batch(cluster, requests)
-    order = Order(batch)
+    order = RequestOrder(batch)
     poset, empty = order.poset, empty_moment(order)
     labels: dict[int, dict[str, None]] = {element: {} for element in poset.classes}
     for element, demand in zip(poset.class_of, order.universe, strict=True):

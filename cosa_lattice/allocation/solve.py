@@ -8,9 +8,9 @@ from pathlib import Path
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.options import check_choice, check_limits
-from cosa_lattice.allocation.plan.build import assemble
+from cosa_lattice.allocation.plan.build import build_plan
 from cosa_lattice.allocation.results import Method, Plan, Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
@@ -37,7 +37,7 @@ def allocate(
     with interrupts_deferred():
         deadline = Deadline(time_limit)
         batch = Batch(cluster, requests)
-        order = Order(batch, Deadline(max(LEAST_SECONDS_FOR_ORDER, deadline.remaining / 3)))
+        order = RequestOrder(batch, Deadline(max(LEAST_SECONDS_FOR_ORDER, deadline.remaining / 3)))
         fifo = greedy.fifo(batch)
         if method == "milp":
             from cosa_lattice.allocation.search.milp_method import optimise
@@ -51,4 +51,4 @@ def allocate(
             from cosa_lattice.allocation.model import AllocationModel
 
             AllocationModel(order, fifo, policy, answer.draft if method == "milp" else None).export(export)
-        return assemble(order, answer, fifo, method, policy, deadline)
+        return build_plan(order, answer, fifo, method, policy, deadline)

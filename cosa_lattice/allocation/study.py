@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.batch.indexed import Batch, Draft
+from cosa_lattice.allocation.batch.indexed import Assignment, Batch
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.node.quantity import check_whole
 from cosa_lattice.allocation.node.terms import Array, Group
@@ -150,9 +150,9 @@ def _one_batch(cluster: Cluster, requests: list[Request]) -> _Tally:
     start = clock()
     batch = Batch(cluster, requests)
     counted = clock()
-    drafts: dict[Method, Draft] = {"fifo": greedy.fifo(batch)}
+    drafts: dict[Method, Assignment] = {"fifo": greedy.fifo(batch)}
     first = clock()
-    order = Order(batch)
+    order = RequestOrder(batch)
     ordered = clock()
     drafts["ranked"] = greedy.ranked(batch, order)
     second = clock()

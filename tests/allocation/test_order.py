@@ -49,7 +49,7 @@ def test_the_ring_is_not_a_lattice():
 
 def claimed(cluster, requests):
     """The universe as requests, the pairs that the order claims, and whether it says that it is exact."""
-    found = order.Order(Batch(cluster, requests))
+    found = order.RequestOrder(Batch(cluster, requests))
     pairs = itertools.product(range(len(found.universe)), repeat=2)
     return (
         [d.example for d in found.universe],
@@ -165,7 +165,7 @@ def test_out_of_time_the_order_of_unions_stays_sound():
     cluster = Cluster([Node("n", 6, topology=topology.ring(6))])
     requests = [Request(need, need) for need in ("ARRAY(2), ARRAY(2)", "GROUP(2), ARRAY(3)", "SINGLETON(5)")]
     _, true, _ = claimed(cluster, requests)
-    hurried = order.Order(Batch(cluster, requests), Deadline(0))
+    hurried = order.RequestOrder(Batch(cluster, requests), Deadline(0))
     pairs = itertools.product(range(len(hurried.universe)), repeat=2)
     assert not hurried.exact
     assert {pair for pair in pairs if hurried.poset.at_most(*pair)} < true

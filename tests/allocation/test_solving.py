@@ -91,13 +91,13 @@ def test_generated_columns_fill_many_nodes_and_do_so_alike_each_time(no_listing)
 
 
 def test_ctrl_c_in_a_dive_keeps_a_legal_plan(no_listing, monkeypatch):
-    fix_nodes = generation.Generator._fix_nodes
+    fix_nodes = generation.ColumnGeneration._fix_nodes
 
     def interrupted(*arguments):
         budget._stop.set()
         return fix_nodes(*arguments)
 
-    monkeypatch.setattr(generation.Generator, "_fix_nodes", interrupted)
+    monkeypatch.setattr(generation.ColumnGeneration, "_fix_nodes", interrupted)
     plan = cl.allocate(*triplets(80), policy="devices")
     assert plan.interrupted
     assert plan.fifo.objective_value <= plan.objective_value <= plan.bound == 80

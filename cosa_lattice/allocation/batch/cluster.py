@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from cosa_lattice.allocation.batch.request import Request, as_need
-from cosa_lattice.allocation.node.device_numbers import settle
+from cosa_lattice.allocation.node.device_numbers import number_devices
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import exact_amounts
 from cosa_lattice.allocation.node.terms import Need, exact_share
-from cosa_lattice.allocation.node.usage import Ledger
+from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.errors import InputError, Origin
 
 
@@ -59,9 +59,9 @@ class Cluster:
         if any(work.unnumbered for work in self.running):
             object.__setattr__(self, "running", _numbered(self.running, ledgers))
 
-    def ledgers(self) -> dict[str, Ledger]:
+    def ledgers(self) -> dict[str, NodeUsage]:
         """A fresh account of each node, with the running work entered."""
-        ledgers = {node.name: Ledger(node) for node in self.nodes}
+        ledgers = {node.name: NodeUsage(node) for node in self.nodes}
         for work in self.running:
             for placement in work.placements:
                 if placement.node not in ledgers:
@@ -85,14 +85,14 @@ class Cluster:
         return Cluster(self.nodes, tuple(work for work in self.running if work.name not in finished))
 
 
-def _numbered(running: tuple[Work, ...], ledgers: dict[str, Ledger]) -> tuple[Work, ...]:
+def _numbered(running: tuple[Work, ...], ledgers: dict[str, NodeUsage]) -> tuple[Work, ...]:
     by_node: dict[str, list[Work]] = {}
     for work in running:
         if work.unnumbered:
             by_node.setdefault(work.placements[0].node, []).append(work)
     numbered = {}
     for node, works in by_node.items():
-        found = settle(ledgers[node], [work.unnumbered for work in works])
+        found = number_devices(ledgers[node], [work.unnumbered for work in works])
         if found is None:
             raise InputError(
                 f"node {node} is over-committed: its devices cannot hold {works[-1].name} "

@@ -10,8 +10,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from cosa_lattice.allocation.batch.indexed import Demand, Grant, Piece, Site, covers, minus
-from cosa_lattice.allocation.node.device_state import NOTHING, Ask, most_copies
+from cosa_lattice.allocation.batch.indexed import Demand, NodeState, Piece, PiecePlacement, covers, minus
+from cosa_lattice.allocation.node.device_state import NOTHING, DeviceNeed, most_copies
 from cosa_lattice.allocation.node.packing import pack
 from cosa_lattice.allocation.node.shape_search import backtrack
 from cosa_lattice.stopping import SearchLimit, Steps
@@ -22,17 +22,17 @@ SEARCH_STEPS = 3000
 Floats = NDArray[np.float64]
 
 
-class Survey:
+class FreeCapacity:
     """Nodes, grouped by what they have free."""
 
-    def __init__(self, sites: Sequence[Site]) -> None:
-        groups: dict[Site, list[int]] = {}
+    def __init__(self, sites: Sequence[NodeState]) -> None:
+        groups: dict[NodeState, list[int]] = {}
         for node, site in enumerate(sites):
             groups.setdefault(site, []).append(node)
         self.sites, self.nodes = list(groups), list(groups.values())
         self.counts = np.array([len(nodes) for nodes in self.nodes], dtype=float)
         self.resources = np.array([site.resources for site in self.sites], dtype=float)
-        self._by_devices: dict[Ask, Floats] = {NOTHING: np.full(len(self.sites), PLENTY)}
+        self._by_devices: dict[DeviceNeed, Floats] = {NOTHING: np.full(len(self.sites), PLENTY)}
         self._accepted: dict[object, NDArray[np.bool_]] = {}
         self._domains: dict[str | None, dict[str | None, NDArray[np.intp]]] = {}
 
@@ -95,7 +95,7 @@ class Survey:
             need = sum(-(-piece.ask.size // block) * count for piece, count in demand.counts.items())
             yield _most_blocks(sizes, block, int(self._whole.max()))[self._whole], need
 
-    def serve(self, demand: Demand) -> list[Grant] | None:
+    def serve(self, demand: Demand) -> list[PiecePlacement] | None:
         """Grants for `demand`, or None if there are none. Raises SearchLimit if it cannot tell."""
         useful = sum(self.copies(piece) for piece in demand.counts)
         gave_up = False
@@ -148,12 +148,12 @@ def _may_be_shaped(piece: Piece) -> bool:
 
 
 def assign(
-    pieces: Sequence[Piece], nodes: Sequence[tuple[int, Site]], steps: Steps | None = None
-) -> list[Grant] | None:
+    pieces: Sequence[Piece], nodes: Sequence[tuple[int, NodeState]], steps: Steps | None = None
+) -> list[PiecePlacement] | None:
     """Searches for a node for each piece. Equal sites should be next to each other."""
     order = sorted(range(len(pieces)), key=lambda index: _largest_first(pieces[index]))
     steps = steps or Steps(SEARCH_STEPS + 4 * (len(pieces) + len(nodes) * len(set(pieces))))
-    loads: list[list[Ask]] = [[] for _ in nodes]
+    loads: list[list[DeviceNeed]] = [[] for _ in nodes]
     left = [site.resources for _, site in nodes]
 
     def moves(level: int, previous: int) -> Iterator[tuple[int, int]]:
@@ -174,11 +174,13 @@ def assign(
     if chosen is None:
         return None
     spots = {i: iter(pack(nodes[i][1].kind.hardware, nodes[i][1].state, loads[i]) or ()) for i in set(chosen)}
-    grants = {place: Grant(nodes[i][0], next(spots[i])) for place, i in zip(order, chosen, strict=True)}
+    grants = {
+        place: PiecePlacement(nodes[i][0], next(spots[i])) for place, i in zip(order, chosen, strict=True)
+    }
     return [grants[place] for place in range(len(pieces))]
 
 
-def _packs(site: Site, asks: list[Ask]) -> bool:
+def _packs(site: NodeState, asks: list[DeviceNeed]) -> bool:
     return asks[-1] is NOTHING or pack(site.kind.hardware, site.state, asks) is not None
 
 

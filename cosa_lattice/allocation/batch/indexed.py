@@ -14,10 +14,18 @@ from typing import NamedTuple
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.validate import validate_batch
-from cosa_lattice.allocation.node.device_state import NOTHING, Ask, Hardware, Spot, State, ask_of, hardware_of
+from cosa_lattice.allocation.node.device_state import (
+    NOTHING,
+    DeviceChoice,
+    DeviceNeed,
+    DeviceState,
+    Hardware,
+    device_need_of,
+    hardware_of,
+)
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton
-from cosa_lattice.allocation.node.usage import Ledger
+from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.errors import InputError
 
 MOST_DISTINCT_REQUESTS = 20_000
@@ -27,7 +35,7 @@ Amounts = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class NodeType:
     """What never changes about a node, as far as this batch can tell nodes apart."""
 
     hardware: Hardware
@@ -35,11 +43,11 @@ class Kind:
     labels: Mapping[str, str]
 
 
-class Site(NamedTuple):
+class NodeState(NamedTuple):
     """A node, by what it has free."""
 
-    kind: Kind
-    state: State
+    kind: NodeType
+    state: DeviceState
     resources: Amounts
 
 
@@ -48,17 +56,17 @@ class Piece:
     """The part of a request that lands on one node."""
 
     index: int
-    ask: Ask
+    ask: DeviceNeed
     resources: Amounts
     models: frozenset[str]
     within: str | None
 
-    def accepts(self, kind: Kind) -> bool:
+    def accepts(self, kind: NodeType) -> bool:
         return (not self.models or kind.model in self.models) and (
             not self.within or self.within in kind.labels
         )
 
-    def domain(self, kind: Kind) -> str | None:
+    def domain(self, kind: NodeType) -> str | None:
         return kind.labels[self.within] if self.within else None
 
 
@@ -108,12 +116,12 @@ class RequestClass:
     members: list[int]
 
 
-class Grant(NamedTuple):
+class PiecePlacement(NamedTuple):
     node: int
-    spot: Spot
+    spot: DeviceChoice
 
 
-Draft = list[Sequence[Grant] | None]
+Assignment = list[Sequence[PiecePlacement] | None]
 """For each request, a grant for each of its pieces, or None if it is refused."""
 
 
@@ -152,7 +160,7 @@ class Batch:
             self.class_of.append(classes[key])
         self.classes = list(classes.values())
 
-    def _read_nodes(self, ledgers: list[Ledger], examples: list[Request]) -> None:
+    def _read_nodes(self, ledgers: list[NodeUsage], examples: list[Request]) -> None:
         terms = [term for request in examples for term in request.need]
         shares = [term.fraction for term in terms if isinstance(term, Share)]
         shares += [load for ledger in ledgers for load in ledger.shared.values()]
@@ -162,17 +170,17 @@ class Batch:
         """For each resource that is asked for, the amount that counts as 1."""
         labels = sorted({request.within for request in examples if request.within})
         by_model = any(term.models for term in terms)
-        kinds: dict[object, Kind] = {}
-        self.sites: list[Site] = []
-        self.empty_sites: list[Site] = []
+        kinds: dict[object, NodeType] = {}
+        self.sites: list[NodeState] = []
+        self.empty_sites: list[NodeState] = []
         for ledger in ledgers:
             node = ledger.node
             hardware = hardware_of(node.graph, node.mig, self.unit)
             model = node.model.casefold() if by_model and node.model else None
             seen = {label: node.labels[label] for label in labels if label in node.labels}
-            kind = kinds.setdefault((hardware, model, *seen.items()), Kind(hardware, model, seen))
-            self.sites.append(Site(kind, hardware.state_of(ledger), self._amounts(ledger.resources)))
-            self.empty_sites.append(Site(kind, hardware.empty, self._amounts(node.resources)))
+            kind = kinds.setdefault((hardware, model, *seen.items()), NodeType(hardware, model, seen))
+            self.sites.append(NodeState(kind, hardware.state_of(ledger), self._amounts(ledger.resources)))
+            self.empty_sites.append(NodeState(kind, hardware.empty, self._amounts(node.resources)))
         self.kinds = list(kinds.values())
         self.hardware = list(dict.fromkeys(kind.hardware for kind in self.kinds))
 
@@ -197,7 +205,11 @@ class Batch:
                 yield index, self._piece(one, none, request.within), term.size - 1
 
     def _piece(self, term: BaseTerm | None, resources: Amounts, within: str | None) -> Piece:
-        ask = ask_of(term, self.unit, (hardware.topology for hardware in self.hardware)) if term else NOTHING
+        ask = (
+            device_need_of(term, self.unit, (hardware.topology for hardware in self.hardware))
+            if term
+            else NOTHING
+        )
         key = (ask, resources, frozenset(map(str.casefold, term.models if term else ())), within)
         return self._pieces.setdefault(key, Piece(len(self._pieces), *key))
 

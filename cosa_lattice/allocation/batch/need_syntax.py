@@ -6,7 +6,7 @@ import difflib
 import re
 from fractions import Fraction
 
-from cosa_lattice.allocation.node.terms import KINDS, BaseTerm, Need, Share, Singleton, Slice
+from cosa_lattice.allocation.node.terms import TERM_CLASSES, BaseTerm, Need, Share, Singleton, Slice
 from cosa_lattice.errors import InputError, Origin
 
 LONGEST_NEED = 10_000
@@ -58,12 +58,12 @@ def _term(text: str) -> BaseTerm:
         if not argument:
             raise InputError(f"{text} needs a MIG profile, as in SLICE(3g.20gb)")
         return Slice(argument, models=models)
-    if keyword not in KINDS:
-        known = sorted([*KINDS, Share.keyword, Slice.keyword])
+    if keyword not in TERM_CLASSES:
+        known = sorted([*TERM_CLASSES, Share.keyword, Slice.keyword])
         close = difflib.get_close_matches(keyword, known, n=1)
         hint = f"did you mean {close[0]}?" if close else f"the terms are {', '.join(known)}"
         raise InputError(f"unknown term {call[1]}; {hint}")
-    return KINDS[keyword](_size(argument, text), models=models)
+    return TERM_CLASSES[keyword](_size(argument, text), models=models)
 
 
 def _size(argument: str, term: str) -> int:

@@ -8,11 +8,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from cosa_lattice.allocation.batch.free_capacity import Survey, assign
-from cosa_lattice.allocation.batch.indexed import Demand, Piece, Site, covers
-from cosa_lattice.allocation.node.device_state import CACHED, NOTHING, Ask, Hardware, State, ask_of
+from cosa_lattice.allocation.batch.free_capacity import FreeCapacity, assign
+from cosa_lattice.allocation.batch.indexed import Demand, NodeState, Piece, covers
+from cosa_lattice.allocation.node.device_state import (
+    CACHED,
+    NOTHING,
+    DeviceNeed,
+    DeviceState,
+    Hardware,
+    device_need_of,
+)
 from cosa_lattice.allocation.node.packing import hardest_first, pack
-from cosa_lattice.allocation.node.reachable_states import Outcomes, advance
+from cosa_lattice.allocation.node.reachable_states import ReachableStates, advance
 from cosa_lattice.allocation.node.terms import Group
 from cosa_lattice.stopping import SearchLimit, Steps
 
@@ -24,7 +31,9 @@ Load = tuple[int, tuple[Piece, ...]]
 """A site of the empty cluster, and the pieces on one node of it."""
 
 
-def fits_every_placement(inner: Sequence[Demand], outer: Demand, empty: Survey, steps: Steps) -> list[Demand]:
+def fits_every_placement(
+    inner: Sequence[Demand], outer: Demand, empty: FreeCapacity, steps: Steps
+) -> list[Demand]:
     """Those of `inner` that no placement of `outer` refutes. Raises SearchLimit if it cannot tell."""
     if inner and len(outer.pieces) > MOST_PIECES:
         raise SearchLimit
@@ -35,11 +44,11 @@ def fits_every_placement(inner: Sequence[Demand], outer: Demand, empty: Survey, 
     return list(inner)
 
 
-def asks_of(pieces: Counter[Piece]) -> tuple[Ask, ...]:
+def device_needs_of(pieces: Counter[Piece]) -> tuple[DeviceNeed, ...]:
     return tuple(piece.ask for piece in pieces.elements() if piece.ask is not NOTHING)
 
 
-def _spreads(demand: Demand, empty: Survey, steps: Steps) -> Iterator[list[Load]]:
+def _spreads(demand: Demand, empty: FreeCapacity, steps: Steps) -> Iterator[list[Load]]:
     """Each way to share the pieces of `demand` among nodes, the widest first."""
     pieces = sorted(demand.pieces, key=lambda piece: piece.index)
     seen: set[object] = set()
@@ -66,21 +75,21 @@ def _resources(pieces: Sequence[Piece]) -> tuple[int, ...]:
     return tuple(map(sum, zip(*(piece.resources for piece in pieces), strict=True)))
 
 
-def _holds(site: Site, pieces: tuple[Piece, ...]) -> bool:
+def _holds(site: NodeState, pieces: tuple[Piece, ...]) -> bool:
     if not pieces[-1].accepts(site.kind) or not covers(site.resources, _resources(pieces)):
         return False
     return pack(site.kind.hardware, site.state, [piece.ask for piece in pieces]) is not None
 
 
-def _fits_spread(demand: Demand, spread: list[Load], empty: Survey, steps: Steps) -> bool:
-    wanted = tuple(Counter(asks_of(demand.counts)).items())
+def _fits_spread(demand: Demand, spread: list[Load], empty: FreeCapacity, steps: Steps) -> bool:
+    wanted = tuple(Counter(device_needs_of(demand.counts)).items())
     choices = []
     for site, load in spread:
         kind = empty.sites[site].kind
-        states = _worst_held(kind.hardware, asks_of(Counter(load)), wanted)
+        states = _worst_held(kind.hardware, device_needs_of(Counter(load)), wanted)
         if states is None:
             raise SearchLimit
-        choices.append([Site(kind, state, _resources(load)) for state in states])
+        choices.append([NodeState(kind, state, _resources(load)) for state in states])
     within = demand.within
     domains = dict.fromkeys(sites[0].kind.labels.get(within) if within else None for sites in choices)
     return all(
@@ -98,8 +107,8 @@ def _fits_spread(demand: Demand, spread: list[Load], empty: Survey, steps: Steps
 
 @lru_cache(CACHED)
 def _worst_held(
-    hardware: Hardware, load: tuple[Ask, ...], wanted: tuple[tuple[Ask, int], ...]
-) -> list[State] | None:
+    hardware: Hardware, load: tuple[DeviceNeed, ...], wanted: tuple[tuple[DeviceNeed, int], ...]
+) -> list[DeviceState] | None:
     """What placements of `load` hold on one node, keeping only those that serve the least of `wanted`."""
     devices = sum(ask.size or 1 for ask in load)
     ranges = [range(min(count, devices // ask.size if ask.size else count) + 1) for ask, count in wanted]
@@ -112,7 +121,7 @@ def _worst_held(
     held = _held(hardware, load, alike=not any(hardware.is_shaped(ask) for ask, _ in wanted))
     if held is None:
         return None
-    serving: dict[frozenset[int], State] = {}
+    serving: dict[frozenset[int], DeviceState] = {}
     try:
         for state in held:
             served = (index for index, asks in enumerate(subsets) if pack(hardware, state, asks) is not None)
@@ -123,13 +132,13 @@ def _worst_held(
 
 
 @lru_cache(CACHED)
-def _held(hardware: Hardware, load: tuple[Ask, ...], alike: bool) -> Outcomes | None:
+def _held(hardware: Hardware, load: tuple[DeviceNeed, ...], alike: bool) -> ReachableStates | None:
     """`load` is known to fit, so with `alike` its shapes are as good as groups."""
-    outcomes: Outcomes = (hardware.empty,)
+    outcomes: ReachableStates = (hardware.empty,)
     steps = Steps(STEPS_FOR_ONE_NODE)
     try:
         for ask in sorted(load, key=lambda ask: hardest_first(hardware, ask)):
-            plain = ask_of(Group(ask.size), hardware.unit, ()) if alike and ask.size else ask
+            plain = device_need_of(Group(ask.size), hardware.unit, ()) if alike and ask.size else ask
             outcomes, work = advance(hardware, outcomes, plain, alike)
             steps.take(work)
     except SearchLimit:

@@ -9,12 +9,19 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from cosa_lattice.allocation.batch.free_capacity import Survey
-from cosa_lattice.allocation.batch.indexed import Amounts, Batch, Demand, Kind, Piece, covers, minus
+from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
+from cosa_lattice.allocation.batch.indexed import Amounts, Batch, Demand, NodeType, Piece, covers, minus
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.birkhoff.multi_node import asks_of, fits_every_placement
+from cosa_lattice.allocation.birkhoff.multi_node import device_needs_of, fits_every_placement
 from cosa_lattice.allocation.birkhoff.single_node import inside
-from cosa_lattice.allocation.node.device_state import CACHED, Ask, Hardware, State, ask_of, lowest
+from cosa_lattice.allocation.node.device_state import (
+    CACHED,
+    DeviceNeed,
+    DeviceState,
+    Hardware,
+    device_need_of,
+    lowest,
+)
 from cosa_lattice.allocation.node.packing import try_pack
 from cosa_lattice.allocation.node.terms import Array, Clique, Group
 from cosa_lattice.poset import Poset, closure, members
@@ -25,22 +32,22 @@ STEPS_FOR_ALL_UNIONS = 300_000
 MOST_FRUITLESS_SEARCHES = 2
 
 
-class _Need(NamedTuple):
+class _Pieces(NamedTuple):
     """Pieces with no regard to resources, and the elements of the universe that they stand for."""
 
     pieces: Counter[Piece]
-    asks: tuple[Ask, ...]
+    asks: tuple[DeviceNeed, ...]
     elements: int
 
 
-class Order:
+class RequestOrder:
     """The universe is GROUP(k) and ARRAY(k) for each k that a node serves, and the batch's own requests."""
 
     def __init__(self, batch: Batch, deadline: Deadline | None = None) -> None:
         """Once `deadline` is over, a union is above only what fits inside one of its pieces."""
         self._deadline, self._fruitless = deadline or Deadline(), 0
-        self.batch, self.empty = batch, Survey(batch.empty_sites)
-        self.now = self.empty if batch.sites == batch.empty_sites else Survey(batch.sites)
+        self.batch, self.empty = batch, FreeCapacity(batch.empty_sites)
+        self.now = self.empty if batch.sites == batch.empty_sites else FreeCapacity(batch.sites)
         self.exact = True
         possible = [demand for demand in batch.demands if self.empty.serves(demand) is not False]
         self.universe = [*self._standard(), *possible]
@@ -56,8 +63,8 @@ class Order:
         return self.poset.height(self.place[demand]) if demand in self.place else None
 
     def state_height(
-        self, kind: Kind, states: Sequence[State], resources: Amounts, steps: Steps
-    ) -> tuple[int, State]:
+        self, kind: NodeType, states: Sequence[DeviceState], resources: Amounts, steps: Steps
+    ) -> tuple[int, DeviceState]:
         """The greatest height of the down-set that one node serves in any of `states`, and that state."""
         affordable = self._affordable(resources) & self._classes
         served = self._served.setdefault(kind, {})
@@ -71,7 +78,7 @@ class Order:
         hardware = self.batch.hardware
 
         def too_long(size: int) -> bool:
-            ask = ask_of(Array(size), self.batch.unit, (each.topology for each in hardware))
+            ask = device_need_of(Array(size), self.batch.unit, (each.topology for each in hardware))
             return not any(lowest(each, each.empty, ask) for each in hardware)
 
         sizes = range(1, max(len(each.empty) for each in hardware) + 1)
@@ -87,7 +94,8 @@ class Order:
             key = tuple((piece.ask, piece.models, piece.within, n) for piece, n in demand.counts.items())
             needs[key] = demand, needs.get(key, (demand, 0))[1] | 1 << index
         self._needs = [
-            _Need(demand.counts, asks_of(demand.counts), elements) for demand, elements in needs.values()
+            _Pieces(demand.counts, device_needs_of(demand.counts), elements)
+            for demand, elements in needs.values()
         ]
         self._chains = _chains(self._needs)
         self._ladders = []
@@ -97,9 +105,9 @@ class Order:
             self._ladders.append(([amount for amount, _ in rungs], list(sets)))
         self._given_up: set[object] = set()
         self._inside_ask: dict[object, int] = {}
-        self._served: dict[Kind, dict[State, int]] = {}
-        self._accepted_needs: dict[Kind, tuple[tuple[tuple[Ask, ...], ...], list[int]]] = {}
-        self._hosts: dict[Piece, list[Kind]] = {}
+        self._served: dict[NodeType, dict[DeviceState, int]] = {}
+        self._accepted_needs: dict[NodeType, tuple[tuple[tuple[DeviceNeed, ...], ...], list[int]]] = {}
+        self._hosts: dict[Piece, list[NodeType]] = {}
 
     def _affordable(self, resources: Amounts) -> int:
         elements = (1 << len(self.universe)) - 1
@@ -107,7 +115,7 @@ class Order:
             elements &= sets[bisect.bisect_right(amounts, amount)]
         return elements
 
-    def _served_by(self, kind: Kind, state: State) -> int:
+    def _served_by(self, kind: NodeType, state: DeviceState) -> int:
         if kind not in self._accepted_needs:
             needs = [
                 (asks, elements)
@@ -118,7 +126,7 @@ class Order:
         needs_asks, elements = self._accepted_needs[kind]
         return sum(itertools.compress(elements, _which_fit(kind.hardware, state, needs_asks)))
 
-    def _kinds(self, piece: Piece) -> list[Kind]:
+    def _kinds(self, piece: Piece) -> list[NodeType]:
         """The kinds of node that can take `piece`, whatever the values of their labels."""
         if piece not in self._hosts:
             kinds = (self.empty.sites[site].kind for site in self.empty.copies(piece).nonzero()[0])
@@ -127,7 +135,9 @@ class Order:
             )
         return self._hosts[piece]
 
-    def _inside(self, kind: Kind, pieces: Counter[Piece], asks: tuple[Ask, ...], outer: Ask) -> bool:
+    def _inside(
+        self, kind: NodeType, pieces: Counter[Piece], asks: tuple[DeviceNeed, ...], outer: DeviceNeed
+    ) -> bool:
         question = kind.hardware, asks, type(outer.term)
         if not all(piece.accepts(kind) for piece in pieces) or question in self._given_up:
             return False
@@ -146,7 +156,7 @@ class Order:
             below &= self._inside_ask[key]
         return below
 
-    def _part_inside(self, kind: Kind, chain: list[_Need], outer: Ask) -> int:
+    def _part_inside(self, kind: NodeType, chain: list[_Pieces], outer: DeviceNeed) -> int:
         """Whatever holds one need of a chain holds the smaller ones, so bisection finds them all."""
         fitting = bisect.bisect_left(
             chain, True, key=lambda need: not self._inside(kind, need.pieces, need.asks, outer)
@@ -196,7 +206,9 @@ class Order:
             while load[piece] < count and piece.ask.size <= room and covers(resources, piece.resources):
                 self._steps.take()
                 more = load + Counter([piece])
-                if not all(self._inside(kind, more, asks_of(more), host.ask) for kind in self._kinds(host)):
+                if not all(
+                    self._inside(kind, more, device_needs_of(more), host.ask) for kind in self._kinds(host)
+                ):
                     break
                 load, resources, room = more, minus(resources, piece.resources), room - piece.ask.size
         return load
@@ -214,9 +226,9 @@ class Order:
             self._fruitless += steps.left < 0
 
 
-def _chains(needs: Sequence[_Need]) -> list[list[_Need]]:
+def _chains(needs: Sequence[_Pieces]) -> list[list[_Pieces]]:
     """Needs that differ only in size, smallest first. Each also stands for the elements of those before."""
-    chains: dict[object, list[_Need]] = {}
+    chains: dict[object, list[_Pieces]] = {}
     for index, need in enumerate(sorted(needs, key=lambda need: [ask.rank for ask in need.asks[:1]])):
         (piece, count), *others = need.pieces.items()
         shape = type(piece.ask.term)
@@ -227,7 +239,9 @@ def _chains(needs: Sequence[_Need]) -> list[list[_Need]]:
 
 
 @lru_cache(CACHED // 8)
-def _which_fit(hardware: Hardware, state: State, needs: tuple[tuple[Ask, ...], ...]) -> list[bool]:
+def _which_fit(
+    hardware: Hardware, state: DeviceState, needs: tuple[tuple[DeviceNeed, ...], ...]
+) -> list[bool]:
     return [try_pack(hardware, state, asks) is not None for asks in needs]
 
 

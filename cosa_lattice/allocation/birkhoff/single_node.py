@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from cosa_lattice.allocation.node.device_state import CACHED, NOTHING, SMALL_NODE, Ask, Hardware, ask_of
+from cosa_lattice.allocation.node.device_state import (
+    CACHED,
+    NOTHING,
+    SMALL_NODE,
+    DeviceNeed,
+    Hardware,
+    device_need_of,
+)
 from cosa_lattice.allocation.node.packing import pack
 from cosa_lattice.allocation.node.shape_search import MOST_STEPS, components, path_cover
 from cosa_lattice.allocation.node.terms import Array, Clique, Group
@@ -15,7 +22,7 @@ _MADE_OF: dict[type, set[type]] = {Array: {Array}, Clique: {Array, Clique}}
 
 
 @lru_cache(CACHED)
-def inside(hardware: Hardware, asks: tuple[Ask, ...], outer: Ask) -> bool | None:
+def inside(hardware: Hardware, asks: tuple[DeviceNeed, ...], outer: DeviceNeed) -> bool | None:
     """None if that could not be decided within the limits."""
     if not asks or asks == (outer,):
         return True
@@ -24,7 +31,7 @@ def inside(hardware: Hardware, asks: tuple[Ask, ...], outer: Ask) -> bool | None
     kinds = {type(ask.term) for ask in asks if hardware.is_shaped(ask)}
     if kinds and kinds <= _MADE_OF.get(type(outer.term), set()):
         # A path can be cut into paths, and any part of a clique is both.
-        asks = tuple(ask_of(Group(ask.size), hardware.unit, ()) if ask.size else ask for ask in asks)
+        asks = tuple(device_need_of(Group(ask.size), hardware.unit, ()) if ask.size else ask for ask in asks)
         kinds = set()
     if outer.size and not kinds and not any(ask.is_part for ask in asks):
         return True
@@ -33,7 +40,9 @@ def inside(hardware: Hardware, asks: tuple[Ask, ...], outer: Ask) -> bool | None
     return _inside_each(hardware, asks, outer, matters_where=bool(kinds))
 
 
-def _inside_each(hardware: Hardware, asks: tuple[Ask, ...], outer: Ask, matters_where: bool) -> bool | None:
+def _inside_each(
+    hardware: Hardware, asks: tuple[DeviceNeed, ...], outer: DeviceNeed, matters_where: bool
+) -> bool | None:
     empty = hardware.empty
     steps = Steps(MOST_STEPS if len(empty) <= SMALL_NODE else PLACEMENTS_ON_A_LARGE_NODE)
     try:
@@ -48,7 +57,7 @@ def _inside_each(hardware: Hardware, asks: tuple[Ask, ...], outer: Ask, matters_
     return True
 
 
-def _inside_a_large_group(hardware: Hardware, asks: tuple[Ask, ...], group: Ask) -> bool | None:
+def _inside_a_large_group(hardware: Hardware, asks: tuple[DeviceNeed, ...], group: DeviceNeed) -> bool | None:
     missing = hardware.topology.devices - group.size
     if len(asks) == 1 and type(asks[0].term) is Array:
         to_break, exact = _devices_to_break_every_path(hardware, asks[0].size)

@@ -9,11 +9,18 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cosa_lattice.allocation.column_generation.master import Aim, Column, Master, Remainder
+from cosa_lattice.allocation.column_generation.master import Column, DiveState, Master, MasterObjective
 from cosa_lattice.allocation.column_generation.pricing import Pricer
-from cosa_lattice.allocation.formulations.candidates import Scope
-from cosa_lattice.allocation.formulations.enumeration import Family, Menu
-from cosa_lattice.allocation.formulations.solution import Layout, Need, Seat, Solution, configuration, lay_out
+from cosa_lattice.allocation.formulations.candidates import Candidates
+from cosa_lattice.allocation.formulations.enumeration import ConfigurationSet, NodeGroup
+from cosa_lattice.allocation.formulations.solution import (
+    ClassInDomain,
+    Layout,
+    PieceInDomain,
+    Solution,
+    configuration,
+    lay_out,
+)
 from cosa_lattice.milp.growing import Vertex
 from cosa_lattice.stopping import Deadline
 
@@ -30,8 +37,8 @@ WORK = 1.2e8
 WHOLE = 1e-6
 
 
-class Generator:
-    def __init__(self, scope: Scope) -> None:
+class ColumnGeneration:
+    def __init__(self, scope: Candidates) -> None:
         self.scope, self.pricer = scope, Pricer(scope)
         self.columns: dict[Column, None] = {}
         self._site_of = {node: site for site, nodes in enumerate(scope.survey.nodes) for node in nodes}
@@ -51,13 +58,15 @@ class Generator:
         best = np.argsort(-costs, kind="stable")[: KEPT_COLUMNS + 2 * len(vertex.duals)]
         self.columns = dict.fromkeys(columns[index] for index in best.tolist())
 
-    def menu(self) -> Menu:
-        families = [Family([site], {(): 0}) for site in range(len(self.scope.survey.sites))]
+    def menu(self) -> ConfigurationSet:
+        families = [NodeGroup([site], {(): 0}) for site in range(len(self.scope.survey.sites))]
         for site, pieces in self.columns:
             families[site].left[pieces] = 0
-        return Menu(self.scope, families)
+        return ConfigurationSet(self.scope, families)
 
-    def master(self, aim: Aim, remainder: Remainder | None = None, columns: Iterable[Column] = ()) -> Master:
+    def master(
+        self, aim: MasterObjective, remainder: DiveState | None = None, columns: Iterable[Column] = ()
+    ) -> Master:
         master = Master(self.scope, aim, remainder or self._untouched())
         master.add(columns or self.columns)
         return master
@@ -106,7 +115,7 @@ class Generator:
         return [(int(sites[fill]), self.pricer.configuration(taken[fill])) for fill in gainful]
 
     def dives(
-        self, aim: Aim, master: Master, vertex: Vertex, deadline: Deadline, work: float
+        self, aim: MasterObjective, master: Master, vertex: Vertex, deadline: Deadline, work: float
     ) -> Iterator[Solution]:
         """A dive. While rounding has let a floor slip, more follow, each over a few reopened nodes."""
         self.remember(master, vertex)
@@ -125,7 +134,7 @@ class Generator:
                 yield self._solution(best, reached)
 
     def _dive(
-        self, aim: Aim, master: Master, vertex: Vertex, deadline: Deadline, end: float
+        self, aim: MasterObjective, master: Master, vertex: Vertex, deadline: Deadline, end: float
     ) -> tuple[Master, Vertex]:
         """Fixes whole gangs, then whole nodes, a few at a time. At the time limit it keeps what is fixed."""
         remainder = master.remainder
@@ -141,7 +150,7 @@ class Generator:
             master, vertex = smaller, found
         return master, vertex
 
-    def _reopened(self, done: Remainder) -> Remainder:
+    def _reopened(self, done: DiveState) -> DiveState:
         """`done` without the nodes that were fixed last, and some others."""
         fixed = list(done.fixed.elements())
         earlier = fixed[: -REOPENED // 4]
@@ -151,14 +160,14 @@ class Generator:
             remainder.fix(column, count, self._supply(column, count))
         return remainder
 
-    def _untouched(self) -> Remainder:
-        return Remainder(list(map(len, self.scope.survey.nodes)), dict(self.scope.seats))
+    def _untouched(self) -> DiveState:
+        return DiveState(list(map(len, self.scope.survey.nodes)), dict(self.scope.seats))
 
-    def _supply(self, column: Column, count: int) -> dict[Need, int]:
+    def _supply(self, column: Column, count: int) -> dict[PieceInDomain, int]:
         kind = self.scope.survey.sites[column[0]].kind
         return {(piece, piece.domain(kind)): n * count for piece, n in Counter(column[1]).items()}
 
-    def _fix_nodes(self, remainder: Remainder, in_use: list[tuple[Column, float]]) -> bool:
+    def _fix_nodes(self, remainder: DiveState, in_use: list[tuple[Column, float]]) -> bool:
         chosen = {column: math.floor(value + WHOLE) for column, value in in_use if value > 1 - WHOLE}
         if sum(chosen.values()) <= len(in_use) // 20:
             nearest = sorted(in_use, key=lambda item: -item[1])[: 1 + len(in_use) // 20]
@@ -184,7 +193,7 @@ class Generator:
         )
 
 
-def _round_seats(remainder: Remainder, served: dict[Seat, float]) -> bool:
+def _round_seats(remainder: DiveState, served: dict[ClassInDomain, float]) -> bool:
     """Part of a gang is worth nothing, so gangs are made whole before any node is fixed for them."""
     several = {seat: value for seat, value in served.items() if seat[0].demand.counts.total() > 1}
     broken = [seat for seat, value in several.items() if WHOLE < value % 1 < 1 - WHOLE]

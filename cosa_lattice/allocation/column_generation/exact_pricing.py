@@ -6,8 +6,8 @@ import numpy as np
 
 from cosa_lattice.allocation.column_generation.master import Column, Master
 from cosa_lattice.allocation.formulations.base import expression
-from cosa_lattice.allocation.formulations.candidates import Scope
-from cosa_lattice.allocation.formulations.pool_model import Pool, PoolProgram
+from cosa_lattice.allocation.formulations.candidates import Candidates
+from cosa_lattice.allocation.formulations.pool_model import Pool, PoolModel
 from cosa_lattice.allocation.formulations.solution import configuration, lay_out
 from cosa_lattice.milp.growing import Vertex
 from cosa_lattice.stopping import Deadline
@@ -16,11 +16,11 @@ BRANCHES = 100
 
 
 class ExactPricer:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Candidates) -> None:
         self.scope = scope
         self.work = 0
         """The squares of the sizes of the models solved so far, summed."""
-        self._programs: dict[int, PoolProgram] = {}
+        self._programs: dict[int, PoolModel] = {}
         self._number = {piece: number for number, piece in enumerate(scope.pieces)}
 
     def price(self, master: Master, vertex: Vertex, deadline: Deadline) -> tuple[float | None, list[Column]]:
@@ -31,7 +31,7 @@ class ExactPricer:
         for site, prices in zip(master.sites.tolist(), master.piece_prices(duals), strict=True):
             nodes = self.scope.survey.nodes[site]
             if site not in self._programs:
-                self._programs[site] = PoolProgram(self.scope, [Pool({site: 1}, nodes[0])])
+                self._programs[site] = PoolModel(self.scope, [Pool({site: 1}, nodes[0])])
             program = self._programs[site]
             holds = program.holds[program.pools[0]]
             terms = [(x, price) for piece, x in holds.items() if (price := prices[self._number[piece]]) > 0]

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cosa_lattice.allocation.batch.free_capacity import Floats
-from cosa_lattice.allocation.formulations.candidates import Scope
-from cosa_lattice.allocation.formulations.objectives import Floor
-from cosa_lattice.allocation.formulations.solution import Configuration, Need, Seat
+from cosa_lattice.allocation.formulations.candidates import Candidates
+from cosa_lattice.allocation.formulations.objectives import GoalMinimum
+from cosa_lattice.allocation.formulations.solution import ClassInDomain, Configuration, PieceInDomain
 from cosa_lattice.milp.growing import GrowingLp, Vertex
 
 Column = tuple[int, Configuration]
@@ -19,30 +19,30 @@ Column = tuple[int, Configuration]
 
 
 @dataclass(frozen=True)
-class Aim:
+class MasterObjective:
     """The worth of one request of each class, and floors whose shortfall costs `penalty` a unit."""
 
     worth: Mapping[int, float]
-    floors: Sequence[Floor]
+    floors: Sequence[GoalMinimum]
     penalty: float
 
 
 @dataclass
-class Remainder:
+class DiveState:
     """What is still open once some nodes have been given their configurations."""
 
     nodes: list[int]
-    seats: dict[Seat, int]
+    seats: dict[ClassInDomain, int]
     fixed: Counter[Column] = field(default_factory=Counter)
-    supplied: Counter[Need] = field(default_factory=Counter)
+    supplied: Counter[PieceInDomain] = field(default_factory=Counter)
 
-    def fix(self, column: Column, count: int, supply: Mapping[Need, int]) -> None:
+    def fix(self, column: Column, count: int, supply: Mapping[PieceInDomain, int]) -> None:
         self.nodes[column[0]] -= count
         self.fixed[column] += count
         self.supplied.update(supply)
 
-    def wanted(self) -> Counter[Need]:
-        needs: Counter[Need] = Counter()
+    def wanted(self) -> Counter[PieceInDomain]:
+        needs: Counter[PieceInDomain] = Counter()
         for (request_class, domain), most in self.seats.items():
             for piece, count in request_class.demand.counts.items():
                 needs[piece, domain] += count * most
@@ -52,7 +52,7 @@ class Remainder:
 class Master:
     """A row for each need, site, class with several domains, and floor. Seats are the first columns."""
 
-    def __init__(self, scope: Scope, aim: Aim, remainder: Remainder) -> None:
+    def __init__(self, scope: Candidates, aim: MasterObjective, remainder: DiveState) -> None:
         self.scope, self.remainder, self.wanted = scope, remainder, remainder.wanted()
         self.rows = {need: row for row, need in enumerate(scope.needs)}
         self.sites = np.array(remainder.nodes).nonzero()[0]
@@ -89,7 +89,7 @@ class Master:
         """By open site and piece."""
 
     def _add_side_rows(
-        self, aim: Aim, limits: list[float], seats: list[dict[int, float]]
+        self, aim: MasterObjective, limits: list[float], seats: list[dict[int, float]]
     ) -> list[dict[int, float]]:
         once: dict[int, int] = {}
         by_class: dict[int, list[dict[int, float]]] = {}
@@ -158,5 +158,5 @@ class Master:
     def shortfall(self, vertex: Vertex) -> float:
         return float(vertex.values[len(self.remainder.seats) : self.first].sum())
 
-    def served(self, vertex: Vertex) -> dict[Seat, float]:
+    def served(self, vertex: Vertex) -> dict[ClassInDomain, float]:
         return dict(zip(self.remainder.seats, vertex.values.tolist(), strict=False))

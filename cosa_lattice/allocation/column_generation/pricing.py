@@ -11,21 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cosa_lattice.allocation.batch.free_capacity import Floats
-from cosa_lattice.allocation.formulations.candidates import Scope
+from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.solution import Configuration
-from cosa_lattice.allocation.node.device_state import CACHED, Ask, Hardware, State
+from cosa_lattice.allocation.node.device_state import CACHED, DeviceNeed, DeviceState, Hardware
 from cosa_lattice.allocation.node.packing import try_pack
 
 MOST_CANDIDATES = 64
 """Each fill chooses among this many pieces."""
 ROUNDING = 1e-12
-Array = NDArray[Any]
+Numbers = NDArray[Any]
 
 
 class Pricer:
     """It works in floating point and proves nothing: what it finds is laid out and checked later."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Candidates) -> None:
         self.scope, self._random = scope, np.random.default_rng(0)
         pieces, sites, unit = scope.pieces, scope.survey.sites, scope.batch.unit
         self.whole = np.array([piece.ask.size for piece in pieces], dtype=float)
@@ -45,7 +45,9 @@ class Pricer:
             row[: len(shared)] = shared
         self.work = 0
 
-    def price(self, sites: Array, prices: Floats, most: Floats, tries: int) -> tuple[Array, Floats, Array]:
+    def price(
+        self, sites: Numbers, prices: Floats, most: Floats, tries: int
+    ) -> tuple[Numbers, Floats, Numbers]:
         """Fills each of `sites` `tries` times. `prices` and `most` are by site and piece.
 
         Returns, for each fill, its site, its worth, and its pieces' numbers with -1 for none.
@@ -65,7 +67,7 @@ class Pricer:
         total = np.where(taken >= 0, prices[lanes[:, None], taken], 0).sum(axis=1)
         return sites[lanes], total, taken
 
-    def _merit(self, sites: Array, worth: Floats, useful: Array) -> Floats:
+    def _merit(self, sites: Numbers, worth: Floats, useful: Numbers) -> Floats:
         """Worth for size, where each fill weighs devices and resources in its own way, with its own noise."""
         have = np.column_stack([self.room[sites], self.scope.survey.resources[sites]])
         weights = self._random.exponential(size=have.shape) ** 2 / np.maximum(have, 1e-3)
@@ -75,24 +77,24 @@ class Pricer:
         noise = 1 + spread * self._random.random(worth.shape, dtype=np.float32)
         return np.asarray(np.where(worth > 1e-9, worth, 0) / sizes * noise)
 
-    def configuration(self, taken: Array) -> Configuration:
+    def configuration(self, taken: Numbers) -> Configuration:
         return tuple(self.scope.pieces[number] for number in sorted(taken.tolist()) if number >= 0)
 
 
 class _Fills:
     """One node being filled in each row, from candidates in order of merit."""
 
-    def __init__(self, pricer: Pricer, sites: Array, candidates: Array, copies: Floats) -> None:
+    def __init__(self, pricer: Pricer, sites: Numbers, candidates: Numbers, copies: Floats) -> None:
         self.pricer, self.sites, self.candidates, self.copies = pricer, sites, candidates, copies
         self.resources = pricer.scope.survey.resources[sites] * (1 + ROUNDING)
         self.free, self.rooms = pricer.free[sites], pricer.rooms[sites]
         self.needs = pricer.needs[:, candidates]
         self.whole, self.share = pricer.whole[candidates], pricer.share[candidates]
-        self.held: dict[int, tuple[tuple[Ask, ...], int]] = {}
+        self.held: dict[int, tuple[tuple[DeviceNeed, ...], int]] = {}
         self.work = 0
 
-    def run(self, random: np.random.Generator) -> Array:
-        steps: list[Array] = []
+    def run(self, random: np.random.Generator) -> Numbers:
+        steps: list[Numbers] = []
         live = np.arange(len(self.sites))
         restless = random.choice([0.0, 0.15, 0.5], size=len(live))
         while True:
@@ -115,7 +117,7 @@ class _Fills:
             self.copies[rows[moving], choice[moving]] = 0
             steps.append(taken)
 
-    def _fitting(self, live: Array) -> Array:
+    def _fitting(self, live: Numbers) -> Numbers:
         free = self.free[live, None]
         widest = np.where(free > 0, 1, self.rooms[live].max(axis=1, keepdims=True))
         fits = (self.copies[live] > 0) & (self.whole[live] <= free) & (self.share[live] <= widest + ROUNDING)
@@ -123,7 +125,7 @@ class _Fills:
             fits &= needs[live] <= self.resources[live, column, None]
         return np.asarray(fits)
 
-    def _awkward_ones_fit(self, live: Array, choice: Array) -> Array:
+    def _awkward_ones_fit(self, live: Numbers, choice: Numbers) -> Numbers:
         pricer, pieces = self.pricer, self.candidates[live, choice]
         accepted = np.ones(len(live), dtype=bool)
         for place in pricer.awkward[self.sites[live], pieces].nonzero()[0].tolist():
@@ -139,7 +141,7 @@ class _Fills:
                 self.free[row] -= now - opened
         return accepted
 
-    def _take(self, rows: Array, choice: Array) -> None:
+    def _take(self, rows: Numbers, choice: Numbers) -> None:
         self.copies[rows, choice] -= 1
         self.resources[rows] -= self.needs[:, rows, choice].T
         self.free[rows] -= self.whole[rows, choice]
@@ -154,7 +156,7 @@ class _Fills:
 
 
 @lru_cache(CACHED)
-def _opened_by_slices(hardware: Hardware, state: State, asks: Sequence[Ask]) -> int | None:
+def _opened_by_slices(hardware: Hardware, state: DeviceState, asks: Sequence[DeviceNeed]) -> int | None:
     """How many free devices the slices among `asks` take, or None if `asks` do not fit."""
     spots = try_pack(hardware, state, asks, quick=True)
     if spots is None:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from cosa_lattice.allocation.node.device_state import Ask, Hardware
+from cosa_lattice.allocation.node.device_state import DeviceNeed, Hardware
 
-Arc = tuple[int, int, Ask]
+Arc = tuple[int, int, DeviceNeed]
 """From one room to another, by taking an ask."""
 GRIDS = (1000, 200, 100, 60, 24, 12, 4, 1)
 
 
-def share_arcs(unit: int, rooms: Collection[int], asks: Sequence[Ask], most: int) -> tuple[list[Arc], int]:
+def share_arcs(
+    unit: int, rooms: Collection[int], asks: Sequence[DeviceNeed], most: int
+) -> tuple[list[Arc], int]:
     """Arcs on the finest grid that needs at most `most`, and that grid.
 
     On a grid coarser than `unit` every share is rounded down, so whatever fitted still does.
@@ -33,7 +35,9 @@ def share_arcs(unit: int, rooms: Collection[int], asks: Sequence[Ask], most: int
     return [], 1
 
 
-def slice_arcs(hardware: Hardware, rooms: Collection[int], asks: Sequence[Ask], whole: int) -> list[Arc]:
+def slice_arcs(
+    hardware: Hardware, rooms: Collection[int], asks: Sequence[DeviceNeed], whole: int
+) -> list[Arc]:
     """Slices are taken from the lowest offset up. A free device is the room `whole`."""
     arcs: dict[Arc, None] = {}
     pending = [room for room in rooms if room < 0 or room == hardware.unit]

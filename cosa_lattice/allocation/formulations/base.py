@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import pulp
 
 from cosa_lattice import milp
-from cosa_lattice.allocation.formulations.candidates import Scope
-from cosa_lattice.allocation.formulations.objectives import Floor, Goal
-from cosa_lattice.allocation.formulations.solution import Need, Seat, Solution
+from cosa_lattice.allocation.formulations.candidates import Candidates
+from cosa_lattice.allocation.formulations.objectives import Goal, GoalMinimum
+from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain, Solution
 from cosa_lattice.stopping import Deadline
 
 LONGEST_SOLVE = 30.0
@@ -20,16 +20,16 @@ Terms = list[tuple[pulp.LpVariable, float]]
 Values = Mapping[str, float]
 
 
-class Program(ABC):
+class AllocationFormulation(ABC):
     """Names hold only numbers, never a user's text. A row's family is its name up to the first dot."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Candidates) -> None:
         self.scope = scope
         self.problem = pulp.LpProblem("allocation", pulp.LpMaximize)
-        self.served: dict[Seat, pulp.LpVariable] = {}
+        self.served: dict[ClassInDomain, pulp.LpVariable] = {}
         self._rows: dict[str, int] = {}
         self._floors: dict[Goal, int] = {}
-        self._supply: dict[Need, Terms] = {need: [] for need in scope.needs}
+        self._supply: dict[PieceInDomain, Terms] = {need: [] for need in scope.needs}
         for number, (seat, most) in enumerate(scope.seats.items()):
             name = f"served_{seat[0].index}" + (f"_{number}" if seat[0].demand.within else "")
             self.served[seat] = self._variable(name, most)
@@ -80,7 +80,7 @@ class Program(ABC):
         weights = ((variable, goal.weights.get(c.index, 0)) for (c, _), variable in self.served.items())
         return expression((variable, weight / goal.divisor) for variable, weight in weights if weight)
 
-    def require(self, floors: Sequence[Floor]) -> None:
+    def require(self, floors: Sequence[GoalMinimum]) -> None:
         for floor in floors:
             if floor.least > self._floors.get(floor.goal, 0):
                 self._floors[floor.goal] = floor.least
@@ -104,7 +104,7 @@ class Program(ABC):
         settings = {"mip_max_nodes": nodes, "mip_heuristic_run_feasibility_jump": False, **(options or {})}
         return milp.solve(self.problem, deadline, gap=gap, start=start, relax=relax, options=settings)
 
-    def _served_in(self, values: Values) -> dict[Seat, int]:
+    def _served_in(self, values: Values) -> dict[ClassInDomain, int]:
         return {seat: round(values[variable.name]) for seat, variable in self.served.items()}
 
     def _served_start(self, solution: Solution) -> dict[str, float]:

@@ -9,24 +9,24 @@ import numpy as np
 
 from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.batch.indexed import Demand, Piece
-from cosa_lattice.allocation.birkhoff.request_order import Order
-from cosa_lattice.allocation.formulations.solution import Need, Seat
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
+from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain
 
 
-class Scope:
+class Candidates:
     """The requests that the cluster, as it stands, might serve."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: RequestOrder) -> None:
         self.order, self.batch, self.survey = order, order.batch, order.now
         most = {demand: self._most(demand) for demand in self.batch.demands}
-        self.seats: dict[Seat, int] = {
+        self.seats: dict[ClassInDomain, int] = {
             (c, domain): min(times, len(c.members))
             for c in self.batch.classes
             for domain, times in most[c.demand].items()
         }
         """The most requests of a class that each domain could serve."""
         self.most = [min(len(c.members), sum(most[c.demand].values())) for c in self.batch.classes]
-        self.needs: Counter[Need] = Counter()
+        self.needs: Counter[PieceInDomain] = Counter()
         for (request_class, domain), times in self.seats.items():
             for piece, count in request_class.demand.counts.items():
                 self.needs[piece, domain] += count * times

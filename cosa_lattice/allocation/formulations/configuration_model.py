@@ -7,15 +7,15 @@ from functools import cache
 
 import pulp
 
-from cosa_lattice.allocation.formulations.base import Program, Values, expression
-from cosa_lattice.allocation.formulations.enumeration import Menu
+from cosa_lattice.allocation.formulations.base import AllocationFormulation, Values, expression
+from cosa_lattice.allocation.formulations.enumeration import ConfigurationSet
 from cosa_lattice.allocation.formulations.solution import Configuration, Solution, configuration
 
 
-class ConfigurationProgram(Program):
+class ConfigurationModel(AllocationFormulation):
     """Its size does not grow with the number of nodes or requests, only with their variety."""
 
-    def __init__(self, menu: Menu) -> None:
+    def __init__(self, menu: ConfigurationSet) -> None:
         self.menu = menu
         self.holding: list[dict[Configuration, pulp.LpVariable]] = []
         super().__init__(menu.scope)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cosa_lattice.allocation.batch.indexed import Amounts, Piece, Site, covers, minus
-from cosa_lattice.allocation.formulations.candidates import Scope
+from cosa_lattice.allocation.batch.indexed import Amounts, NodeState, Piece, covers, minus
+from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.solution import Configuration, Layout, lay_out
-from cosa_lattice.allocation.node.device_state import Spot, State
+from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceState
 from cosa_lattice.allocation.node.packing import fits
-from cosa_lattice.allocation.node.reachable_states import Outcomes, advance, canonical
+from cosa_lattice.allocation.node.reachable_states import ReachableStates, advance, canonical
 from cosa_lattice.allocation.node.shape_search import backtrack
 from cosa_lattice.stopping import Deadline, SearchLimit, Steps
 
@@ -27,7 +27,7 @@ Listed = dict[Configuration, Amounts]
 
 
 @dataclass(frozen=True)
-class Family:
+class NodeGroup:
     """Sites with the same configurations. `left` is the greatest height of the state that each leaves."""
 
     sites: list[int]
@@ -35,12 +35,12 @@ class Family:
 
 
 @dataclass(frozen=True)
-class Menu:
+class ConfigurationSet:
     """The configurations that a model chooses from."""
 
-    scope: Scope
-    families: list[Family]
-    targets: dict[tuple[int, Configuration], State] | None = None
+    scope: Candidates
+    families: list[NodeGroup]
+    targets: dict[tuple[int, Configuration], DeviceState] | None = None
     """Where leftovers are weighed: the highest state that a configuration can leave on a site."""
 
     def layout(self, index: int, pieces: Configuration) -> Layout:
@@ -50,7 +50,7 @@ class Menu:
         hardware, target = site.kind.hardware, self.targets[index, pieces]
         alike = hardware in self.scope.batch.symmetric
 
-        def moves(level: int, state: State) -> Iterator[tuple[Spot, State]]:
+        def moves(level: int, state: DeviceState) -> Iterator[tuple[DeviceChoice, DeviceState]]:
             for spot, after in hardware.moves(state, pieces[level].ask, alike):
                 if level + 1 < len(pieces) or canonical(hardware, after, alike) == target:
                     yield spot, after
@@ -61,7 +61,7 @@ class Menu:
         return list(zip(pieces, spots or (), strict=True))
 
 
-def full_menu(scope: Scope, leftovers: bool, deadline: Deadline) -> Menu:
+def list_configurations(scope: Candidates, leftovers: bool, deadline: Deadline) -> ConfigurationSet:
     """Every undominated configuration, with leftovers if asked for and few. May raise SearchLimit."""
     # Counting what adds up is far cheaper than packing it, and tells when not to start.
     steps = Steps(MOST_OF_ALL_SITES)
@@ -72,10 +72,10 @@ def full_menu(scope: Scope, leftovers: bool, deadline: Deadline) -> Menu:
     listed = [
         _that_pack(site, found, deadline) for site, found in zip(scope.survey.sites, candidates, strict=True)
     ]
-    return Menu(scope, _families(scope, [dict.fromkeys(found, 0) for found in listed]))
+    return ConfigurationSet(scope, _families(scope, [dict.fromkeys(found, 0) for found in listed]))
 
 
-def _that_add_up(scope: Scope, index: int, steps: Steps, deadline: Deadline) -> Listed:
+def _that_add_up(scope: Candidates, index: int, steps: Steps, deadline: Deadline) -> Listed:
     site = scope.survey.sites[index]
     found: Listed = {}
     hardware = site.kind.hardware
@@ -102,7 +102,7 @@ def _that_add_up(scope: Scope, index: int, steps: Steps, deadline: Deadline) -> 
     return found
 
 
-def _that_pack(site: Site, candidates: Listed, deadline: Deadline) -> Listed:
+def _that_pack(site: NodeState, candidates: Listed, deadline: Deadline) -> Listed:
     found: Listed = {}
     for pieces, resources in candidates.items():
         if deadline.passed:
@@ -114,7 +114,7 @@ def _that_pack(site: Site, candidates: Listed, deadline: Deadline) -> Listed:
     return found
 
 
-def _with_leftovers(scope: Scope, candidates: list[Listed], deadline: Deadline) -> Menu:
+def _with_leftovers(scope: Candidates, candidates: list[Listed], deadline: Deadline) -> ConfigurationSet:
     """Following every placement also tells what packs: a candidate that does not has no outcome."""
     steps, targets = Steps(STEPS_FOR_LEFTOVERS), {}
     heights: list[dict[Configuration, int]] = []
@@ -122,7 +122,7 @@ def _with_leftovers(scope: Scope, candidates: list[Listed], deadline: Deadline) 
     for index, (site, found) in enumerate(zip(scope.survey.sites, candidates, strict=True)):
         hardware = site.kind.hardware
         alike = hardware in scope.batch.symmetric
-        outcomes: dict[Configuration, Outcomes] = {(): (canonical(hardware, site.state, alike),)}
+        outcomes: dict[Configuration, ReachableStates] = {(): (canonical(hardware, site.state, alike),)}
         heights.append({})
         for pieces, resources in found.items():
             if deadline.passed:
@@ -135,15 +135,15 @@ def _with_leftovers(scope: Scope, candidates: list[Listed], deadline: Deadline) 
             if outcomes[pieces]:
                 best = scope.order.state_height(site.kind, outcomes[pieces], resources, steps)
                 heights[index][pieces], targets[index, pieces] = best
-    return Menu(scope, _families(scope, heights), targets)
+    return ConfigurationSet(scope, _families(scope, heights), targets)
 
 
-def _families(scope: Scope, heights: list[dict[Configuration, int]]) -> list[Family]:
-    families: dict[object, Family] = {}
+def _families(scope: Candidates, heights: list[dict[Configuration, int]]) -> list[NodeGroup]:
+    families: dict[object, NodeGroup] = {}
     kept = Steps(MOST_CONFIGURATIONS)
     for index, (site, left) in enumerate(zip(scope.survey.sites, heights, strict=True)):
         if (key := (tuple(left.items()), *site.kind.labels.items())) not in families:
-            families[key] = Family([], _undominated(left))
+            families[key] = NodeGroup([], _undominated(left))
             kept.take(len(families[key].left))
         families[key].sites.append(index)
     return list(families.values())

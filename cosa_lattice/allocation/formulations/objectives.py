@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
-from cosa_lattice.allocation.batch.indexed import Batch, Draft
-from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.batch.indexed import Assignment, Batch
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.results import Policy
 
@@ -47,12 +47,12 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Floor:
+class GoalMinimum:
     goal: Goal
     least: int
 
 
-def measure(name: str, batch: Batch, order: Order) -> list[Quantity]:
+def measure(name: str, batch: Batch, order: RequestOrder) -> list[Quantity]:
     """What serving one request of each class adds."""
     if name == "devices":
         return [batch.devices(c.demand) for c in batch.classes]
@@ -66,7 +66,7 @@ def goal_of(name: str, worth: dict[int, Quantity], first: bool = False) -> Goal:
     return Goal(name, weights, Fraction(common, scale), first)
 
 
-def goals_of(policy: Policy, batch: Batch, order: Order) -> list[Goal]:
+def goals_of(policy: Policy, batch: Batch, order: RequestOrder) -> list[Goal]:
     by_priority, overall = MEASURES[policy]
     worth = {name: measure(name, batch, order) for name in (*by_priority, *overall)}
     levels: dict[int, list[int]] = {}
@@ -80,14 +80,14 @@ def goals_of(policy: Policy, batch: Batch, order: Order) -> list[Goal]:
     return goals + [goal_of(name, dict(enumerate(worth[name]))) for name in overall]
 
 
-def standing_floors(policy: Policy, batch: Batch, fifo: Draft) -> list[Floor]:
+def standing_floors(policy: Policy, batch: Batch, fifo: Assignment) -> list[GoalMinimum]:
     """`height` serves no fewer of the top priority than FIFO does."""
     if policy != "height" or not batch.classes:
         return []
     top = max(request_class.priority for request_class in batch.classes)
     goal = goal_of("fifo", {c.index: 1 for c in batch.classes if c.priority == top})
-    return [Floor(goal, goal.value(served_by_class(batch, fifo)))]
+    return [GoalMinimum(goal, goal.value(served_by_class(batch, fifo)))]
 
 
-def served_by_class(batch: Batch, draft: Draft) -> list[int]:
+def served_by_class(batch: Batch, draft: Assignment) -> list[int]:
     return [sum(draft[request] is not None for request in c.members) for c in batch.classes]

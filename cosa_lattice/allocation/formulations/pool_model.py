@@ -13,12 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 import pulp
 
-from cosa_lattice.allocation.batch.indexed import Piece, Site, covers, minus
+from cosa_lattice.allocation.batch.indexed import NodeState, Piece, covers, minus
 from cosa_lattice.allocation.formulations.arc_flow import Arc, share_arcs, slice_arcs
-from cosa_lattice.allocation.formulations.base import Program, Terms, Values
-from cosa_lattice.allocation.formulations.candidates import Scope
+from cosa_lattice.allocation.formulations.base import AllocationFormulation, Terms, Values
+from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.solution import Layout, Solution, lay_out
-from cosa_lattice.allocation.node.device_state import Ask, Hardware, Spot, without
+from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceNeed, Hardware, without
 from cosa_lattice.allocation.node.shape_search import components
 from cosa_lattice.allocation.node.terms import Array, Clique
 from cosa_lattice.stopping import SearchLimit
@@ -37,18 +37,18 @@ class Pool:
     node: int | None = None
 
 
-def single_nodes(scope: Scope) -> list[Pool]:
+def single_nodes(scope: Candidates) -> list[Pool]:
     survey = scope.survey
     return [Pool({site: 1}, node) for site, nodes in enumerate(survey.nodes) for node in nodes]
 
 
-def pooled(scope: Scope) -> list[Pool]:
+def pooled(scope: Candidates) -> list[Pool]:
     """The finest pools that keep the model small."""
 
-    def free(site: Site) -> int:
+    def free(site: NodeState) -> int:
         return site.state.count(site.kind.hardware.unit)
 
-    keys: list[Callable[[Site], Hashable]] = [
+    keys: list[Callable[[NodeState], Hashable]] = [
         lambda site: site,
         lambda site: (free(site), *((amount**3).bit_length() for amount in site.resources)),
         lambda site: (free(site), *(amount.bit_length() for amount in site.resources)),
@@ -65,19 +65,21 @@ def pooled(scope: Scope) -> list[Pool]:
     return pools
 
 
-def holdings(scope: Scope, pools: Sequence[Pool]) -> int:
+def holdings(scope: Candidates, pools: Sequence[Pool]) -> int:
     """About how many variables the model of these pools has."""
     return sum(int(scope.copies[list(pool.sites)].any(axis=0).sum()) for pool in pools)
 
 
-class PoolProgram(Program):
-    def __init__(self, scope: Scope, pools: Sequence[Pool], placements: int = MOST_PLACEMENTS_IN_ALL) -> None:
+class PoolModel(AllocationFormulation):
+    def __init__(
+        self, scope: Candidates, pools: Sequence[Pool], placements: int = MOST_PLACEMENTS_IN_ALL
+    ) -> None:
         self.pools, self._whole = pools, all(pool.node is not None for pool in pools)
         self.exact = self._whole
         """Whether every solution is a plan. If not, the model is still a relaxation."""
         self.holds: dict[Pool, dict[Piece, pulp.LpVariable]] = {}
         self._opened: dict[Pool, pulp.LpVariable] = {}
-        self._placed: dict[Pool, list[tuple[Ask, Spot, pulp.LpVariable]]] = {}
+        self._placed: dict[Pool, list[tuple[DeviceNeed, DeviceChoice, pulp.LpVariable]]] = {}
         self._placements_left, self._most_placements = placements, placements // 4
         self._numbers = itertools.count()
         super().__init__(scope)
@@ -90,7 +92,7 @@ class PoolProgram(Program):
         for bank in self._banks():
             self._parts_fill_devices(bank)
 
-    def _sites(self, pool: Pool) -> list[tuple[Site, int]]:
+    def _sites(self, pool: Pool) -> list[tuple[NodeState, int]]:
         return [(self.scope.survey.sites[site], count) for site, count in pool.sites.items()]
 
     def _hardware(self, pool: Pool) -> Hardware:
@@ -99,8 +101,10 @@ class PoolProgram(Program):
     def _helper(self, name: str, most: float) -> pulp.LpVariable:
         return self._variable(f"{name}_{next(self._numbers)}", most, self._whole)
 
-    def _holding(self, pools: Sequence[Pool], wanted: Callable[[Ask], object]) -> dict[Ask, Terms]:
-        by_ask: dict[Ask, Terms] = {}
+    def _holding(
+        self, pools: Sequence[Pool], wanted: Callable[[DeviceNeed], object]
+    ) -> dict[DeviceNeed, Terms]:
+        by_ask: dict[DeviceNeed, Terms] = {}
         for pool in pools:
             for piece, variable in self.holds[pool].items():
                 if wanted(piece.ask):
@@ -174,7 +178,9 @@ class PoolProgram(Program):
             self._at_most("overlap", terms, nodes)
         self._linked_shapes_stay_on_islands(site, nodes, shaped)
 
-    def _linked_shapes_stay_on_islands(self, site: Site, nodes: int, shaped: dict[Ask, Terms]) -> None:
+    def _linked_shapes_stay_on_islands(
+        self, site: NodeState, nodes: int, shaped: dict[DeviceNeed, Terms]
+    ) -> None:
         """Implied where placements are listed, but it rounds down what they do not."""
         hardware = site.kind.hardware
         islands = [len(island) for island in components(hardware.topology, hardware.free(site.state))]
@@ -185,7 +191,7 @@ class PoolProgram(Program):
             ]
             self._at_most("islands", terms, nodes * sum(island // size for island in islands))
 
-    def _spots(self, site: Site, ask: Ask) -> list[Spot] | None:
+    def _spots(self, site: NodeState, ask: DeviceNeed) -> list[DeviceChoice] | None:
         most = min(self._most_placements, self._placements_left)
         if not most:
             return None
@@ -242,11 +248,11 @@ class PoolProgram(Program):
         starts: Counter[int],
         whole: int,
         opened: Terms,
-        held: dict[Ask, Terms],
+        held: dict[DeviceNeed, Terms],
         most: int,
     ) -> None:
         balance: dict[int, Terms] = {whole: [(variable, -sign) for variable, sign in opened]}
-        carried: dict[Ask, Terms] = {}
+        carried: dict[DeviceNeed, Terms] = {}
         for tail, head, ask in arcs:
             flow = self._helper("flow", most)
             balance.setdefault(tail, []).append((flow, 1))
@@ -258,10 +264,12 @@ class PoolProgram(Program):
         for ask, terms in carried.items():
             self._at_most("parts", [*held[ask], *terms], 0)
 
-    def _shares_fit_each_device(self, unit: int, rooms: Counter[int], shares: dict[Ask, Terms]) -> Terms:
+    def _shares_fit_each_device(
+        self, unit: int, rooms: Counter[int], shares: dict[DeviceNeed, Terms]
+    ) -> Terms:
         """Returns the devices that this opens, as terms that are taken from those opened in all."""
         opens: Terms = []
-        on_devices: dict[Ask, Terms] = {ask: [] for ask in shares}
+        on_devices: dict[DeviceNeed, Terms] = {ask: [] for ask in shares}
         for room in (room for room in rooms.elements() if room > 0):
             loads = {ask: self._helper("share", room // ask.units) for ask in shares if ask.units <= room}
             terms: Terms = [(variable, ask.units / unit * 1000) for ask, variable in loads.items()]
@@ -297,7 +305,7 @@ class PoolProgram(Program):
             if values[variable.name] > 0.5 and (piece := next((p for p in pieces if p.ask is ask), None)):
                 if covers(site.resources, piece.resources):
                     fixed.append((piece, spot))
-                    site = Site(
+                    site = NodeState(
                         site.kind, without(site.state, spot.devices), minus(site.resources, piece.resources)
                     )
                 pieces.remove(piece)

@@ -8,24 +8,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.indexed import (
+    Assignment,
     Batch,
-    Draft,
-    Grant,
+    NodeState,
     Piece,
+    PiecePlacement,
     RequestClass,
-    Site,
     covers,
     minus,
 )
-from cosa_lattice.allocation.node.device_state import Spot
+from cosa_lattice.allocation.node.device_state import DeviceChoice
 from cosa_lattice.allocation.node.packing import try_pack
 
 Configuration = tuple[Piece, ...]
 """A multiset of pieces, in the order of their indices."""
-Layout = Sequence[tuple[Piece, Spot]]
-Seat = tuple[RequestClass, str | None]
+Layout = Sequence[tuple[Piece, DeviceChoice]]
+ClassInDomain = tuple[RequestClass, str | None]
 """A class of requests, and the value of the label that they are held within."""
-Need = tuple[Piece, str | None]
+PieceInDomain = tuple[Piece, str | None]
 """A piece, and the value of the label that it is held within."""
 
 
@@ -33,14 +33,14 @@ class Solution(NamedTuple):
     """What each node holds, and how many requests of each class are served in each domain."""
 
     layouts: Mapping[int, Layout]
-    served: Mapping[Seat, int]
+    served: Mapping[ClassInDomain, int]
 
 
 def configuration(pieces: Iterable[Piece]) -> Configuration:
     return tuple(sorted(pieces, key=lambda piece: piece.index))
 
 
-def lay_out(site: Site, pieces: Sequence[Piece]) -> Layout:
+def lay_out(site: NodeState, pieces: Sequence[Piece]) -> Layout:
     """Spots for `pieces`, in exact arithmetic. If they do not all fit, the last are left out."""
     resources, affordable = site.resources, []
     for piece in pieces:
@@ -52,13 +52,15 @@ def lay_out(site: Site, pieces: Sequence[Piece]) -> Layout:
     return list(zip(affordable, spots, strict=True))
 
 
-def deal(batch: Batch, solution: Solution) -> Draft:
+def assign_requests(batch: Batch, solution: Solution) -> Assignment:
     """Gives the pieces on the nodes to requests: by priority, and within a class in input order."""
-    supply: dict[Need, list[Grant]] = {}
+    supply: dict[PieceInDomain, list[PiecePlacement]] = {}
     for node in sorted(solution.layouts, reverse=True):
         for piece, spot in reversed(solution.layouts[node]):
-            supply.setdefault((piece, piece.domain(batch.sites[node].kind)), []).append(Grant(node, spot))
-    draft: Draft = [None] * len(batch.requests)
+            supply.setdefault((piece, piece.domain(batch.sites[node].kind)), []).append(
+                PiecePlacement(node, spot)
+            )
+    draft: Assignment = [None] * len(batch.requests)
     waiting = {request_class: iter(request_class.members) for request_class in batch.classes}
     for (request_class, domain), count in sorted(
         solution.served.items(), key=lambda item: -item[0][0].priority
@@ -70,9 +72,9 @@ def deal(batch: Batch, solution: Solution) -> Draft:
     return draft
 
 
-def solution_of(batch: Batch, draft: Draft) -> Solution:
-    layouts: dict[int, list[tuple[Piece, Spot]]] = {}
-    served: Counter[Seat] = Counter()
+def solution_of(batch: Batch, draft: Assignment) -> Solution:
+    layouts: dict[int, list[tuple[Piece, DeviceChoice]]] = {}
+    served: Counter[ClassInDomain] = Counter()
     for request_class, grants in zip(batch.class_of, draft, strict=True):
         if grants:
             pieces = request_class.demand.pieces

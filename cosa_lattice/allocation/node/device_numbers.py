@@ -5,28 +5,33 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from cosa_lattice.allocation.node.device_state import Spot, ask_of, hardware_of
+from cosa_lattice.allocation.node.device_state import DeviceChoice, device_need_of, hardware_of
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.packing import try_pack
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.node.terms import BaseTerm, Need, Share, Slice
-from cosa_lattice.allocation.node.usage import Ledger
+from cosa_lattice.allocation.node.usage import NodeUsage
 
 
 def placement_of(
-    node: str, term: BaseTerm | None, spot: Spot, resources: Mapping[str, Quantity], index: int, part: int = 0
+    node: str,
+    term: BaseTerm | None,
+    spot: DeviceChoice,
+    resources: Mapping[str, Quantity],
+    index: int,
+    part: int = 0,
 ) -> Placement:
     share = term.fraction if isinstance(term, Share) else None
     profile = term.profile if isinstance(term, Slice) else None
     return Placement(node, spot.devices, share, profile, spot.offset, resources, index, part)
 
 
-def settle(ledger: Ledger, needs: Sequence[Need]) -> list[list[Placement]] | None:
+def number_devices(ledger: NodeUsage, needs: Sequence[Need]) -> list[list[Placement]] | None:
     """Placements for all of `needs` on the ledger's node, or None if they do not fit."""
     node, terms = ledger.node, [term for need in needs for term in need]
     shares = [*ledger.shared.values(), *(term.fraction for term in terms if isinstance(term, Share))]
     hardware = hardware_of(node.graph, node.mig, math.lcm(*(share.denominator for share in shares)))
-    asks = [ask_of(term, hardware.unit, [node.graph]) for term in terms]
+    asks = [device_need_of(term, hardware.unit, [node.graph]) for term in terms]
     found = try_pack(hardware, hardware.state_of(ledger), asks)
     if found is None:
         return None

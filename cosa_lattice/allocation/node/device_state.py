@@ -13,7 +13,7 @@ from cosa_lattice.allocation.node.mig import Geometry
 from cosa_lattice.allocation.node.shape_search import components
 from cosa_lattice.allocation.node.terms import Array, BaseTerm, Clique, Group, Share, Slice, Term
 from cosa_lattice.allocation.node.topology import Topology
-from cosa_lattice.allocation.node.usage import Ledger
+from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.errors import InputError
 from cosa_lattice.stopping import SearchLimit
 
@@ -21,17 +21,17 @@ SMALL_NODE = 12
 """Up to this many devices, every placement of a term is listed."""
 CACHED = 1 << 17
 
-State = tuple[int, ...]
+DeviceState = tuple[int, ...]
 """Each device's room in share units (`unit` if wholly free), or minus the mask of its free MIG slots."""
 
 
-class Spot(NamedTuple):
+class DeviceChoice(NamedTuple):
     devices: tuple[int, ...] = ()
     offset: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Ask:
+class DeviceNeed:
     """A term without its models: whole devices, share units, a slice, or nothing. Hashed by identity."""
 
     size: int = 0
@@ -49,10 +49,10 @@ class Ask:
         return self.size, self.units, self.profile or str(self.term)
 
 
-NOTHING = Ask()
+NOTHING = DeviceNeed()
 
 
-def ask_of(term: BaseTerm, unit: int, topologies: Iterable[Topology]) -> Ask:
+def device_need_of(term: BaseTerm, unit: int, topologies: Iterable[Topology]) -> DeviceNeed:
     """The simplest ask that means what `term` does on these topologies."""
     if isinstance(term, Term) and all(term.takes_any(topology) for topology in topologies):
         term = Group(term.size)
@@ -62,13 +62,13 @@ def ask_of(term: BaseTerm, unit: int, topologies: Iterable[Topology]) -> Ask:
 
 
 @lru_cache(CACHED)
-def _shared_ask(term: BaseTerm, unit: int) -> Ask:
+def _shared_ask(term: BaseTerm, unit: int) -> DeviceNeed:
     if isinstance(term, Share):
-        return Ask(units=int(term.fraction * unit))
+        return DeviceNeed(units=int(term.fraction * unit))
     if isinstance(term, Slice):
-        return Ask(profile=term.profile)
+        return DeviceNeed(profile=term.profile)
     assert isinstance(term, Term)
-    return Ask(term.size, term)
+    return DeviceNeed(term.size, term)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +80,14 @@ class Hardware:
     unit: int
 
     @property
-    def empty(self) -> State:
+    def empty(self) -> DeviceState:
         return (self.unit,) * self.topology.devices
 
     @property
     def slots(self) -> int:
         return self.mig.slots if self.mig else 1
 
-    def state_of(self, ledger: Ledger) -> State:
+    def state_of(self, ledger: NodeUsage) -> DeviceState:
         state = list(self.empty)
         for device in ledger.whole:
             state[device] = 0
@@ -97,7 +97,7 @@ class Hardware:
             state[device] = -((1 << self.slots) - 1 & ~used)
         return tuple(state)
 
-    def free(self, state: State) -> list[int]:
+    def free(self, state: DeviceState) -> list[int]:
         return list(_wholly_free(state, self.unit))
 
     def room(self, state: Iterable[int]) -> Fraction:
@@ -105,27 +105,29 @@ class Hardware:
         ticks = sum(room * self.slots if room >= 0 else (-room).bit_count() * self.unit for room in state)
         return Fraction(ticks, self.unit * self.slots)
 
-    def ticks(self, ask: Ask) -> int:
+    def ticks(self, ask: DeviceNeed) -> int:
         """What `ask` takes, where a device is `unit` times `slots`."""
         if ask.profile and self.mig and (profile := self.mig.profile(ask.profile)):
             return profile.size * self.unit
         return (ask.size * self.unit + ask.units) * self.slots
 
-    def capacity(self, ask: Ask) -> Fraction:
+    def capacity(self, ask: DeviceNeed) -> Fraction:
         """How many devices' worth `ask` takes here."""
         return Fraction(self.ticks(ask), self.unit * self.slots)
 
-    def is_shaped(self, ask: Ask) -> bool:
+    def is_shaped(self, ask: DeviceNeed) -> bool:
         """Whether it matters which free devices `ask` gets."""
         return ask.term is not None and not ask.term.takes_any(self.topology)
 
-    def cuts(self, room: int, ask: Ask) -> Sequence[tuple[int | None, int]]:
+    def cuts(self, room: int, ask: DeviceNeed) -> Sequence[tuple[int | None, int]]:
         """Each way to take a share or slice from one device: its offset, and the room afterwards."""
         if ask.units:
             return ((None, room - ask.units),) if room >= ask.units else ()
         return _slice_cuts(self, room, ask)
 
-    def moves(self, state: State, ask: Ask, alike: bool = False) -> Iterator[tuple[Spot, State]]:
+    def moves(
+        self, state: DeviceState, ask: DeviceNeed, alike: bool = False
+    ) -> Iterator[tuple[DeviceChoice, DeviceState]]:
         """Every spot for `ask`, lowest first, with the state after it. May raise SearchLimit.
 
         With `alike`, devices in the same state are taken to be interchangeable unless `ask` is shaped.
@@ -134,12 +136,12 @@ class Hardware:
             devices = sorted(map(state.index, set(state))) if alike else range(len(state))
             for device in devices:
                 for offset, room in self.cuts(state[device], ask):
-                    yield Spot((device,), offset), (*state[:device], room, *state[device + 1 :])
+                    yield DeviceChoice((device,), offset), (*state[:device], room, *state[device + 1 :])
             return
         for chosen in self._choices(self.free(state), ask, alike):
-            yield Spot(chosen), without(state, chosen)
+            yield DeviceChoice(chosen), without(state, chosen)
 
-    def _choices(self, free: list[int], ask: Ask, alike: bool) -> Iterable[tuple[int, ...]]:
+    def _choices(self, free: list[int], ask: DeviceNeed, alike: bool) -> Iterable[tuple[int, ...]]:
         if len(free) < ask.size:
             return ()
         if not self.is_shaped(ask):
@@ -148,7 +150,7 @@ class Hardware:
             return self._checked(free, ask)
         return filter(set(free).issuperset, _catalogue(self, ask))
 
-    def _checked(self, free: list[int], ask: Ask) -> Iterator[tuple[int, ...]]:
+    def _checked(self, free: list[int], ask: DeviceNeed) -> Iterator[tuple[int, ...]]:
         assert ask.term is not None
         allowed = set(free)
         for choice in map(tuple, ask.term.placements(self.topology, free)):
@@ -158,13 +160,13 @@ class Hardware:
                 )
             yield choice
 
-    def after(self, state: State, ask: Ask, spot: Spot) -> State:
+    def after(self, state: DeviceState, ask: DeviceNeed, spot: DeviceChoice) -> DeviceState:
         if not ask.is_part:
             return without(state, spot.devices)
         device = spot.devices[0]
         return (*state[:device], dict(self.cuts(state[device], ask))[spot.offset], *state[device + 1 :])
 
-    def held(self, state: State) -> State:
+    def held(self, state: DeviceState) -> DeviceState:
         """The state in which only what is taken in `state` is free."""
         everything = (1 << self.slots) - 1
         return tuple(self.unit - room if room >= 0 else -(everything & ~-room) for room in state)
@@ -174,11 +176,11 @@ hardware_of = lru_cache(CACHED)(Hardware)
 
 
 @lru_cache(512)
-def _wholly_free(state: State, unit: int) -> tuple[int, ...]:
+def _wholly_free(state: DeviceState, unit: int) -> tuple[int, ...]:
     return tuple(device for device, room in enumerate(state) if room == unit)
 
 
-def without(state: State, devices: Iterable[int]) -> State:
+def without(state: DeviceState, devices: Iterable[int]) -> DeviceState:
     rooms = list(state)
     for device in devices:
         rooms[device] = 0
@@ -186,7 +188,7 @@ def without(state: State, devices: Iterable[int]) -> State:
 
 
 @lru_cache(CACHED)
-def _slice_cuts(hardware: Hardware, room: int, ask: Ask) -> tuple[tuple[int, int], ...]:
+def _slice_cuts(hardware: Hardware, room: int, ask: DeviceNeed) -> tuple[tuple[int, int], ...]:
     profile = hardware.mig and hardware.mig.profile(str(ask.profile))
     if not profile or 0 <= room < hardware.unit:
         return ()
@@ -196,12 +198,14 @@ def _slice_cuts(hardware: Hardware, room: int, ask: Ask) -> tuple[tuple[int, int
 
 
 @lru_cache(CACHED)
-def _catalogue(hardware: Hardware, ask: Ask) -> list[tuple[int, ...]]:
+def _catalogue(hardware: Hardware, ask: DeviceNeed) -> list[tuple[int, ...]]:
     return sorted(hardware._checked(hardware.free(hardware.empty), ask), key=sorted)
 
 
 @lru_cache(CACHED)
-def lowest(hardware: Hardware, state: State, ask: Ask) -> tuple[Spot, State] | None:
+def lowest(
+    hardware: Hardware, state: DeviceState, ask: DeviceNeed
+) -> tuple[DeviceChoice, DeviceState] | None:
     try:
         return next(hardware.moves(state, ask), None)
     except SearchLimit:
@@ -209,7 +213,7 @@ def lowest(hardware: Hardware, state: State, ask: Ask) -> tuple[Spot, State] | N
 
 
 @lru_cache(CACHED)
-def most_copies(hardware: Hardware, state: State, ask: Ask) -> int:
+def most_copies(hardware: Hardware, state: DeviceState, ask: DeviceNeed) -> int:
     """An upper bound on how many of `ask` fit at once. It is exact unless `ask` is shaped."""
     if ask.units:
         return sum(room // ask.units for room in state if room > 0)
@@ -228,7 +232,7 @@ def most_copies(hardware: Hardware, state: State, ask: Ask) -> int:
     return len(free) // ask.size
 
 
-def _slices_in(hardware: Hardware, room: int, ask: Ask) -> int:
+def _slices_in(hardware: Hardware, room: int, ask: DeviceNeed) -> int:
     count = 0
     while cuts := hardware.cuts(room, ask):
         count, room = count + 1, cuts[0][1]

@@ -11,10 +11,10 @@ from operator import attrgetter
 from cosa_lattice.allocation.node.device_state import (
     CACHED,
     SMALL_NODE,
-    Ask,
+    DeviceChoice,
+    DeviceNeed,
+    DeviceState,
     Hardware,
-    Spot,
-    State,
     lowest,
     without,
 )
@@ -26,7 +26,7 @@ PACKING_STEPS = 4000
 QUICK_STEPS = 40
 
 
-def pack(hardware: Hardware, state: State, asks: Sequence[Ask]) -> Sequence[Spot] | None:
+def pack(hardware: Hardware, state: DeviceState, asks: Sequence[DeviceNeed]) -> Sequence[DeviceChoice] | None:
     """A spot for each ask, or None if there is none. Raises SearchLimit if it cannot tell."""
     spots = _pack(hardware, state, tuple(asks), PACKING_STEPS)
     if isinstance(spots, bool):
@@ -35,19 +35,21 @@ def pack(hardware: Hardware, state: State, asks: Sequence[Ask]) -> Sequence[Spot
 
 
 def try_pack(
-    hardware: Hardware, state: State, asks: Sequence[Ask], quick: bool = False
-) -> Sequence[Spot] | None:
+    hardware: Hardware, state: DeviceState, asks: Sequence[DeviceNeed], quick: bool = False
+) -> Sequence[DeviceChoice] | None:
     """None also where it cannot tell. With `quick` it soon gives up."""
     spots = _pack(hardware, state, tuple(asks), QUICK_STEPS if quick else PACKING_STEPS)
     return None if isinstance(spots, bool) else spots
 
 
-def fits(hardware: Hardware, state: State, asks: Sequence[Ask]) -> bool:
+def fits(hardware: Hardware, state: DeviceState, asks: Sequence[DeviceNeed]) -> bool:
     return pack(hardware, state, sorted(asks, key=attrgetter("rank"))) is not None
 
 
 @lru_cache(CACHED)
-def _pack(hardware: Hardware, state: State, asks: tuple[Ask, ...], effort: int) -> list[Spot] | bool | None:
+def _pack(
+    hardware: Hardware, state: DeviceState, asks: tuple[DeviceNeed, ...], effort: int
+) -> list[DeviceChoice] | bool | None:
     """False if the search gave up."""
     # Only shaped asks care which free devices they get, so the three stages never need to undo each other.
     spare = state.count(hardware.unit) - sum(ask.size for ask in asks)
@@ -56,7 +58,7 @@ def _pack(hardware: Hardware, state: State, asks: tuple[Ask, ...], effort: int) 
     order = sorted(range(len(asks)), key=lambda index: hardest_first(hardware, asks[index]))
     shaped = [index for index in order if hardware.is_shaped(asks[index])]
     parts = [index for index in order if asks[index].is_part]
-    spots: dict[int, Spot] = {}
+    spots: dict[int, DeviceChoice] = {}
     for stage, indices in ((_place_shapes, shaped), (_place_parts, parts)):
         try:
             found = (
@@ -71,17 +73,17 @@ def _pack(hardware: Hardware, state: State, asks: tuple[Ask, ...], effort: int) 
     free = iter(_least_useful_first(hardware, state) if len(spots) < len(asks) else ())
     for index in order:
         if index not in spots:
-            spots[index] = Spot(tuple(sorted(itertools.islice(free, asks[index].size))))
+            spots[index] = DeviceChoice(tuple(sorted(itertools.islice(free, asks[index].size))))
     return [spots[index] for index in range(len(asks))]
 
 
-def hardest_first(hardware: Hardware, ask: Ask) -> tuple[int, ...]:
+def hardest_first(hardware: Hardware, ask: DeviceNeed) -> tuple[int, ...]:
     profile = hardware.mig.profile(ask.profile) if hardware.mig and ask.profile else None
     slots, offsets = (profile.size, len(profile.offsets)) if profile else (0, 0)
     return not hardware.is_shaped(ask), type(ask.term) is Array, -ask.size, -slots, offsets, -ask.units
 
 
-def _least_useful_first(hardware: Hardware, state: State) -> list[int]:
+def _least_useful_first(hardware: Hardware, state: DeviceState) -> list[int]:
     free = hardware.free(state)
     if hardware.topology.is_full:
         return free
@@ -91,8 +93,8 @@ def _least_useful_first(hardware: Hardware, state: State) -> list[int]:
 
 
 def _place_shapes(
-    hardware: Hardware, state: State, asks: list[Ask], spare: int, effort: int
-) -> list[Spot] | None:
+    hardware: Hardware, state: DeviceState, asks: list[DeviceNeed], spare: int, effort: int
+) -> list[DeviceChoice] | None:
     if spots := _cut_from_paths(hardware, state, asks, effort):
         return spots
     if all(type(ask.term) in (Array, Clique) for ask in asks):
@@ -100,7 +102,7 @@ def _place_shapes(
         if _fill_bins(islands, [ask.size for ask in asks], effort) is None:
             return None
 
-    def moves(level: int, now: State) -> Iterator[tuple[Spot, State]]:
+    def moves(level: int, now: DeviceState) -> Iterator[tuple[DeviceChoice, DeviceState]]:
         return hardware.moves(now, asks[level])
 
     if len(state) > SMALL_NODE and effort == QUICK_STEPS and all(type(ask.term) is Array for ask in asks):
@@ -109,7 +111,9 @@ def _place_shapes(
     return backtrack(state, len(asks), moves, lambda level, now: now, steps)
 
 
-def _cut_from_paths(hardware: Hardware, state: State, asks: list[Ask], effort: int) -> list[Spot] | None:
+def _cut_from_paths(
+    hardware: Hardware, state: DeviceState, asks: list[DeviceNeed], effort: int
+) -> list[DeviceChoice] | None:
     """The quick way: cover the free devices with long paths, and cut each ask from one."""
     paths = list(path_cover(hardware.topology, frozenset(hardware.free(state))))
     try:
@@ -123,7 +127,7 @@ def _cut_from_paths(hardware: Hardware, state: State, asks: list[Ask], effort: i
             ask.term and ask.term.allows(hardware.topology, devices)
         ):
             return None
-        spots.append(Spot(devices))
+        spots.append(DeviceChoice(devices))
     return spots
 
 
@@ -134,7 +138,7 @@ def _fill_bins(rooms: Sequence[int], sizes: Sequence[int], effort: int) -> list[
     if chosen := _best_fit(rooms, sizes):
         return chosen
 
-    def moves(level: int, now: State) -> Iterator[tuple[int, State]]:
+    def moves(level: int, now: DeviceState) -> Iterator[tuple[int, DeviceState]]:
         if sum(room for room in now if room < smallest) <= slack:
             for room in sorted(room for room in set(now) if room >= sizes[level]):
                 index = now.index(room)
@@ -155,28 +159,30 @@ def _best_fit(rooms: Sequence[int], sizes: Sequence[int]) -> list[int] | None:
     return chosen
 
 
-def _in_any_order(level: int, state: State) -> State:
+def _in_any_order(level: int, state: DeviceState) -> DeviceState:
     return tuple(sorted(state))
 
 
 def _place_parts(
-    hardware: Hardware, state: State, asks: list[Ask], spare: int, effort: int
-) -> list[Spot] | None:
+    hardware: Hardware, state: DeviceState, asks: list[DeviceNeed], spare: int, effort: int
+) -> list[DeviceChoice] | None:
     state = without(state, _least_useful_first(hardware, state)[spare:])
     if all(ask.units for ask in asks):
         devices = _fill_bins([max(room, 0) for room in state], [ask.units for ask in asks], effort)
-        return None if devices is None else [Spot((device,)) for device in devices]
+        return None if devices is None else [DeviceChoice((device,)) for device in devices]
     if sum(map(hardware.ticks, asks)) > hardware.room(state) * hardware.unit * hardware.slots:
         return None
 
-    def moves(level: int, now: State) -> list[tuple[Spot, State]]:
+    def moves(level: int, now: DeviceState) -> list[tuple[DeviceChoice, DeviceState]]:
         return _tightest_cuts(hardware, now, asks[level])
 
     return backtrack(state, len(asks), moves, _in_any_order, Steps(effort + len(asks)))
 
 
-def _tightest_cuts(hardware: Hardware, state: State, ask: Ask) -> list[tuple[Spot, State]]:
-    def looseness(move: tuple[Spot, State]) -> tuple[int, int]:
+def _tightest_cuts(
+    hardware: Hardware, state: DeviceState, ask: DeviceNeed
+) -> list[tuple[DeviceChoice, DeviceState]]:
+    def looseness(move: tuple[DeviceChoice, DeviceState]) -> tuple[int, int]:
         spot, after = move
         room = after[spot.devices[0]]
         # Among equally full devices the highest offset is best: the large profiles start at 0.
@@ -186,7 +192,9 @@ def _tightest_cuts(hardware: Hardware, state: State, ask: Ask) -> list[tuple[Spo
 
 
 @lru_cache(CACHED)
-def tightest(hardware: Hardware, state: State, ask: Ask) -> tuple[Spot, State] | None:
+def tightest(
+    hardware: Hardware, state: DeviceState, ask: DeviceNeed
+) -> tuple[DeviceChoice, DeviceState] | None:
     """The spot for one ask that breaks up the least."""
     if ask.is_part:
         return next(iter(_tightest_cuts(hardware, state, ask)), None)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 from functools import lru_cache
 
-from cosa_lattice.allocation.node.device_state import CACHED, SMALL_NODE, Ask, Hardware, State
+from cosa_lattice.allocation.node.device_state import CACHED, SMALL_NODE, DeviceNeed, DeviceState, Hardware
 from cosa_lattice.stopping import SearchLimit
 
-Outcomes = tuple[State, ...]
+ReachableStates = tuple[DeviceState, ...]
 
 
-def canonical(hardware: Hardware, state: State, alike: bool) -> State:
+def canonical(hardware: Hardware, state: DeviceState, alike: bool) -> DeviceState:
     """One state for all that serve the same. Only a wholly free device has a place that can matter."""
     if alike:
         return tuple(sorted(state))
@@ -22,7 +22,9 @@ def canonical(hardware: Hardware, state: State, alike: bool) -> State:
 
 
 @lru_cache(CACHED // 8)
-def advance(hardware: Hardware, outcomes: Outcomes, ask: Ask, alike: bool) -> tuple[Outcomes, int]:
+def advance(
+    hardware: Hardware, outcomes: ReachableStates, ask: DeviceNeed, alike: bool
+) -> tuple[ReachableStates, int]:
     """The outcomes after one more ask, lowest devices used first, and a measure of the work.
 
     With `alike`, nothing that follows cares which devices are free.
@@ -36,7 +38,9 @@ def advance(hardware: Hardware, outcomes: Outcomes, ask: Ask, alike: bool) -> tu
 
 
 @lru_cache(CACHED)
-def _successors(hardware: Hardware, state: State, ask: Ask, alike: bool) -> frozenset[State]:
+def _successors(
+    hardware: Hardware, state: DeviceState, ask: DeviceNeed, alike: bool
+) -> frozenset[DeviceState]:
     moves = hardware.moves(state, ask, alike)
     if alike and ask.size:
         return frozenset(canonical(hardware, after, alike) for _, after in itertools.islice(moves, 1))

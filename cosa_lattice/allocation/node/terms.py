@@ -39,7 +39,7 @@ class BaseTerm(ABC):
         return f"{self.keyword}({models}{self.argument})"
 
 
-KINDS: dict[str, type[Term]] = {}
+TERM_CLASSES: dict[str, type[Term]] = {}
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Term(BaseTerm):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls.keyword = cls.__name__.upper()
-        KINDS[cls.keyword] = cls
+        TERM_CLASSES[cls.keyword] = cls
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -8,7 +8,7 @@ from cosa_lattice.allocation.node.topology import device_range
 from cosa_lattice.errors import InputError
 
 
-class Ledger:
+class NodeUsage:
     """A device is taken whole, or shared, or sliced; never two of these at once."""
 
     def __init__(self, node: Node) -> None:

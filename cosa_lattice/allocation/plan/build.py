@@ -10,12 +10,12 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from cosa_lattice.allocation.batch.free_capacity import Survey
-from cosa_lattice.allocation.batch.indexed import Batch, Demand, Draft, Grant
-from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
+from cosa_lattice.allocation.batch.indexed import Assignment, Batch, Demand, PiecePlacement
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations.objectives import measure, served_by_class
 from cosa_lattice.allocation.node.device_numbers import placement_of
-from cosa_lattice.allocation.node.device_state import Ask, Hardware, State
+from cosa_lattice.allocation.node.device_state import DeviceNeed, DeviceState, Hardware
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.plan import refusals as reasons
@@ -26,12 +26,12 @@ from cosa_lattice.allocation.search.greedy import sites_after
 from cosa_lattice.stopping import Deadline, SearchLimit
 
 
-def assemble(
-    order: Order, answer: Answer, fifo: Draft, method: Method, policy: Policy, deadline: Deadline
+def build_plan(
+    order: RequestOrder, answer: Answer, fifo: Assignment, method: Method, policy: Policy, deadline: Deadline
 ) -> Plan:
     batch = order.batch
-    own = _Outcome(order, answer.draft, policy)
-    baseline = own if answer.draft is fifo else _Outcome(order, fifo, policy)
+    own = _CheckedAssignment(order, answer.draft, policy)
+    baseline = own if answer.draft is fifo else _CheckedAssignment(order, fifo, policy)
     refusals = own.refusals()
     decisions = tuple(
         Decision(request, order.height(c.demand), given, *(() if given else refusals[c.demand]))
@@ -56,23 +56,23 @@ def assemble(
     )
 
 
-def empty_moment(order: Order) -> reasons.Moment:
+def empty_moment(order: RequestOrder) -> reasons.SpareCapacity:
     totals = [node.resources for node in order.batch.cluster.nodes]
-    return reasons.Moment(order.batch, order.empty, totals, "in all")
+    return reasons.SpareCapacity(order.batch, order.empty, totals, "in all")
 
 
 def _number(value: Quantity) -> float:
     return value.numerator if value.denominator == 1 else float(value)
 
 
-class _Outcome:
-    def __init__(self, order: Order, draft: Draft, policy: Policy) -> None:
+class _CheckedAssignment:
+    def __init__(self, order: RequestOrder, draft: Assignment, policy: Policy) -> None:
         self.order, self.batch = order, order.batch
         batch = order.batch
         self.placements = placements_of(batch, draft)
         self.ledgers = check(batch.cluster, batch.requests, self.placements)
         self.served = served_by_class(batch, draft)
-        self.after = Survey(sites_after(batch, draft))
+        self.after = FreeCapacity(sites_after(batch, draft))
         worth = measure(policy, batch, order)
         free = _room(self.after)
         self.summary = Summary(
@@ -89,8 +89,12 @@ class _Outcome:
 
     def refusals(self) -> dict[Demand, tuple[Cause, str]]:
         batch, empty = self.batch, empty_moment(self.order)
-        before = reasons.Moment(batch, self.order.now, [ledger.resources for ledger in batch.ledgers], "free")
-        after = reasons.Moment(batch, self.after, [ledger.resources for ledger in self.ledgers], "left")
+        before = reasons.SpareCapacity(
+            batch, self.order.now, [ledger.resources for ledger in batch.ledgers], "free"
+        )
+        after = reasons.SpareCapacity(
+            batch, self.after, [ledger.resources for ledger in self.ledgers], "left"
+        )
         refused = dict.fromkeys(c.demand for c in batch.classes if self.served[c.index] < len(c.members))
         return {
             demand: ("never_fits", reasons.never_fits(demand, empty))
@@ -101,7 +105,7 @@ class _Outcome:
 
     def _stranded(self) -> Fraction:
         survey = self.after
-        usable: dict[Ask, NDArray[np.bool_]] = {}
+        usable: dict[DeviceNeed, NDArray[np.bool_]] = {}
         for piece in self.batch.pieces:
             usable[piece.ask] = usable.get(piece.ask, False) | (survey.copies(piece) > 0)
         stranded = Fraction(0)
@@ -112,7 +116,7 @@ class _Outcome:
         return stranded
 
 
-def _out_of_reach(hardware: Hardware, state: State, asks: list[Ask]) -> list[int]:
+def _out_of_reach(hardware: Hardware, state: DeviceState, asks: list[DeviceNeed]) -> list[int]:
     """The states of the devices that no placement of any of `asks` touches."""
     left = {device for device, room in enumerate(state) if room}
     for ask in asks:
@@ -129,18 +133,18 @@ def _out_of_reach(hardware: Hardware, state: State, asks: list[Ask]) -> list[int
     return [state[device] for device in left]
 
 
-def _room(survey: Survey) -> Fraction:
+def _room(survey: FreeCapacity) -> Fraction:
     return sum(
         (room * len(nodes) for room, nodes in zip(survey.rooms, survey.nodes, strict=True)), Fraction(0)
     )
 
 
-def placements_of(batch: Batch, draft: Draft) -> tuple[tuple[Placement, ...], ...]:
+def placements_of(batch: Batch, draft: Assignment) -> tuple[tuple[Placement, ...], ...]:
     pairs = zip(batch.class_of, draft, strict=True)
     return tuple(_placements(batch, c.demand, grants) if grants else () for c, grants in pairs)
 
 
-def _placements(batch: Batch, demand: Demand, grants: Sequence[Grant]) -> tuple[Placement, ...]:
+def _placements(batch: Batch, demand: Demand, grants: Sequence[PiecePlacement]) -> tuple[Placement, ...]:
     request = demand.example
     found: dict[tuple[int, int, int], Placement] = {}
     previous = None

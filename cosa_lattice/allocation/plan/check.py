@@ -9,7 +9,7 @@ from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton, Slice, Term
-from cosa_lattice.allocation.node.usage import Ledger
+from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.errors import InputError
 
 
@@ -19,7 +19,7 @@ class IllegalPlan(RuntimeError):
 
 def check(
     cluster: Cluster, requests: Sequence[Request], placements: Sequence[Sequence[Placement]]
-) -> list[Ledger]:
+) -> list[NodeUsage]:
     """Returns each node's account afterwards. A refused request has no placements."""
     ledgers = cluster.ledgers()
     nodes = {node.name: node for node in cluster.nodes}

@@ -8,9 +8,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from cosa_lattice.allocation.batch.free_capacity import Survey
-from cosa_lattice.allocation.batch.indexed import Batch, Demand, Piece, Site
-from cosa_lattice.allocation.node.device_state import ask_of, lowest
+from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
+from cosa_lattice.allocation.batch.indexed import Batch, Demand, NodeState, Piece
+from cosa_lattice.allocation.node.device_state import device_need_of, lowest
 from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.allocation.node.terms import Array, Clique, Slice
 from cosa_lattice.allocation.results import Cause
@@ -20,17 +20,17 @@ from cosa_lattice.allocation.results import Cause
 class _Stock:
     """What is free on the nodes that some pieces accept."""
 
-    sites: list[Site]
+    sites: list[NodeState]
     room: Fraction
     total: dict[str, Quantity]
     largest: dict[str, Quantity]
 
 
-class Moment:
+class SpareCapacity:
     """The cluster at one time. `word` says what its spare capacity is: free, left, or in all."""
 
     def __init__(
-        self, batch: Batch, survey: Survey, resources: Sequence[Mapping[str, Quantity]], word: str
+        self, batch: Batch, survey: FreeCapacity, resources: Sequence[Mapping[str, Quantity]], word: str
     ) -> None:
         self.batch, self.survey, self.resources, self.word = batch, survey, resources, word
         self._stocks: dict[object, _Stock] = {}
@@ -142,7 +142,7 @@ class Moment:
             (profile.size, profile.name)
             for hardware, room in {(site.kind.hardware, room) for site in stock.sites for room in site.state}
             for profile in (hardware.mig.profiles if hardware.mig else ())
-            if hardware.cuts(room, ask_of(Slice(profile.name), hardware.unit, ()))
+            if hardware.cuts(room, device_need_of(Slice(profile.name), hardware.unit, ()))
         ]
         return f"the largest slice that fits is {max(fitting)[1]}" if fitting else "no slice fits"
 
@@ -151,17 +151,19 @@ class Moment:
         size = 1
         for kind, state, _ in stock.sites:
             while lowest(
-                kind.hardware, state, ask_of(shape(size + 1), kind.hardware.unit, [kind.hardware.topology])
+                kind.hardware,
+                state,
+                device_need_of(shape(size + 1), kind.hardware.unit, [kind.hardware.topology]),
             ):
                 size += 1
         return size
 
 
-def never_fits(demand: Demand, empty: Moment) -> str:
+def never_fits(demand: Demand, empty: SpareCapacity) -> str:
     return f"it can never fit, even on the empty cluster: {empty.shortage(demand) or empty.scatter(demand)}"
 
 
-def explain(demand: Demand, before: Moment, after: Moment) -> tuple[Cause, str]:
+def explain(demand: Demand, before: SpareCapacity, after: SpareCapacity) -> tuple[Cause, str]:
     """For a request that some state of the cluster could serve."""
     alone = before.survey.serves(demand)
     if alone:

@@ -8,10 +8,19 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from cosa_lattice.allocation.batch.free_capacity import Survey
-from cosa_lattice.allocation.batch.indexed import Batch, Demand, Draft, Grant, Piece, Site, covers, minus
-from cosa_lattice.allocation.birkhoff.request_order import Order
-from cosa_lattice.allocation.node.device_state import Spot, State, lowest
+from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
+from cosa_lattice.allocation.batch.indexed import (
+    Assignment,
+    Batch,
+    Demand,
+    NodeState,
+    Piece,
+    PiecePlacement,
+    covers,
+    minus,
+)
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
+from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceState, lowest
 from cosa_lattice.allocation.node.packing import tightest
 from cosa_lattice.stopping import Deadline, SearchLimit
 
@@ -19,17 +28,17 @@ NODES_TRIED_SINGLY = 24
 Cursors = dict[Piece, int]
 
 
-def fifo(batch: Batch) -> Draft:
+def fifo(batch: Batch) -> Assignment:
     """Input order within each priority; the first node that fits; its lowest devices."""
     return FirstFit(batch).fill(queue(batch))
 
 
-def ranked(batch: Batch, order: Order) -> Draft:
+def ranked(batch: Batch, order: RequestOrder) -> Assignment:
     """As `fifo`, greatest height first."""
     return FirstFit(batch).fill(queue(batch, [-(order.height(c.demand) or 0) for c in batch.classes]))
 
 
-def best_fit(batch: Batch) -> Draft:
+def best_fit(batch: Batch) -> Assignment:
     """Input order within each priority; the node, and the devices, that leave the least free."""
     return BestFit(batch).fill(queue(batch))
 
@@ -40,7 +49,7 @@ def queue(batch: Batch, keys: Sequence[float] | None = None) -> list[int]:
     return sorted(range(len(batch.requests)), key=lambda request: ranks[batch.class_of[request].index])
 
 
-def sites_after(batch: Batch, draft: Draft) -> list[Site]:
+def sites_after(batch: Batch, draft: Assignment) -> list[NodeState]:
     sites = list(batch.sites)
     for request_class, grants in zip(batch.class_of, draft, strict=True):
         if grants:
@@ -48,10 +57,10 @@ def sites_after(batch: Batch, draft: Draft) -> list[Site]:
     return sites
 
 
-def _take(sites: list[Site], demand: Demand, grants: Sequence[Grant]) -> None:
+def _take(sites: list[NodeState], demand: Demand, grants: Sequence[PiecePlacement]) -> None:
     for piece, (node, spot) in zip(demand.pieces, grants, strict=True):
         kind, state, resources = sites[node]
-        sites[node] = Site(
+        sites[node] = NodeState(
             kind, kind.hardware.after(state, piece.ask, spot), minus(resources, piece.resources)
         )
 
@@ -61,9 +70,9 @@ class FirstFit:
 
     choose_spot = staticmethod(lowest)
 
-    def __init__(self, batch: Batch, draft: Draft | None = None) -> None:
+    def __init__(self, batch: Batch, draft: Assignment | None = None) -> None:
         self.batch = batch
-        self.draft: Draft = list(draft) if draft else [None] * len(batch.requests)
+        self.draft: Assignment = list(draft) if draft else [None] * len(batch.requests)
         self.sites = sites_after(batch, self.draft)
         self._cursors: dict[tuple[str | None, int], Cursors] = {}
         self._first_domain: dict[Demand, int] = {}
@@ -72,7 +81,7 @@ class FirstFit:
         self._stale = set(range(len(self.sites)))
         self._accepted: dict[object, NDArray[np.bool_]] = {}
 
-    def fill(self, requests: Iterable[int], deadline: Deadline | None = None) -> Draft:
+    def fill(self, requests: Iterable[int], deadline: Deadline | None = None) -> Assignment:
         for turn, request in enumerate(requests):
             if deadline and turn % 256 == 0 and deadline.passed:
                 break
@@ -80,7 +89,7 @@ class FirstFit:
                 self.draft[request] = self._serve(self.batch.class_of[request].demand)
         return self.draft
 
-    def _serve(self, demand: Demand) -> list[Grant] | None:
+    def _serve(self, demand: Demand) -> list[PiecePlacement] | None:
         domains = self._nodes_by_domain(demand.within)
         for index in range(self._first_domain.get(demand, 0), len(domains)):
             cursors = self._cursors.setdefault((demand.within, index), {})
@@ -100,8 +109,8 @@ class FirstFit:
             self._domains[within] = list(found.values())
         return self._domains[within]
 
-    def _in_turn(self, demand: Demand, nodes: list[int], cursors: Cursors) -> list[Grant] | None:
-        before: dict[int, Site] = {}
+    def _in_turn(self, demand: Demand, nodes: list[int], cursors: Cursors) -> list[PiecePlacement] | None:
+        before: dict[int, NodeState] = {}
         moved = {piece: cursors.get(piece, 0) for piece in demand.counts}
         grants = []
         for piece in demand.pieces:
@@ -114,18 +123,18 @@ class FirstFit:
             node, spot, state = found
             site = self.sites[node]
             before.setdefault(node, site)
-            self.sites[node] = Site(site.kind, state, minus(site.resources, piece.resources))
+            self.sites[node] = NodeState(site.kind, state, minus(site.resources, piece.resources))
             self._stale.add(node)
-            grants.append(Grant(node, spot))
+            grants.append(PiecePlacement(node, spot))
         cursors.update(moved)
         return grants
 
-    def _jointly(self, demand: Demand, nodes: list[int]) -> list[Grant] | None:
+    def _jointly(self, demand: Demand, nodes: list[int]) -> list[PiecePlacement] | None:
         """A request's own earlier pieces may have stood in the way of its later ones."""
         if len(demand.pieces) > 1 and self._has_devices_for(demand, nodes):
             with suppress(SearchLimit):
-                if found := Survey([self.sites[node] for node in nodes]).serve(demand):
-                    grants = [Grant(nodes[node], spot) for node, spot in found]
+                if found := FreeCapacity([self.sites[node] for node in nodes]).serve(demand):
+                    grants = [PiecePlacement(nodes[node], spot) for node, spot in found]
                     _take(self.sites, demand, grants)
                     self._stale.update(node for node, _ in grants)
                     return grants
@@ -140,7 +149,9 @@ class FirstFit:
             for size in {1, *(piece.ask.size or 1 for piece in demand.counts)}
         )
 
-    def _find(self, piece: Piece, nodes: list[int], cursors: Cursors) -> tuple[int, Spot, State] | None:
+    def _find(
+        self, piece: Piece, nodes: list[int], cursors: Cursors
+    ) -> tuple[int, DeviceChoice, DeviceState] | None:
         start = cursors[piece]
         end = min(len(nodes), start + NODES_TRIED_SINGLY)
         for place in range(start, end):
@@ -154,7 +165,7 @@ class FirstFit:
                     return found
         return None
 
-    def _try(self, piece: Piece, node: int) -> tuple[int, Spot, State] | None:
+    def _try(self, piece: Piece, node: int) -> tuple[int, DeviceChoice, DeviceState] | None:
         kind, state, resources = self.sites[node]
         if covers(resources, piece.resources) and piece.accepts(kind):
             move = self.choose_spot(kind.hardware, state, piece.ask)
@@ -191,7 +202,9 @@ class BestFit(TightFit):
         devices = max(len(hardware.empty) for hardware in batch.hardware)
         self._weights = 1 / np.maximum([*largest, devices, 100 * devices], 1)
 
-    def _find(self, piece: Piece, nodes: list[int], cursors: Cursors) -> tuple[int, Spot, State] | None:
+    def _find(
+        self, piece: Piece, nodes: list[int], cursors: Cursors
+    ) -> tuple[int, DeviceChoice, DeviceState] | None:
         places = self._candidates(piece, nodes).nonzero()[0]
         chosen = places if len(nodes) == len(self.sites) else np.array(nodes)[places]
         free = self._weights @ self._free[:, chosen]

@@ -5,10 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from fractions import Fraction
 
-from cosa_lattice.allocation.batch.indexed import Draft
-from cosa_lattice.allocation.formulations.candidates import Scope
-from cosa_lattice.allocation.formulations.objectives import Floor, goals_of, served_by_class, standing_floors
-from cosa_lattice.allocation.formulations.solution import Solution, deal
+from cosa_lattice.allocation.batch.indexed import Assignment
+from cosa_lattice.allocation.formulations.candidates import Candidates
+from cosa_lattice.allocation.formulations.objectives import (
+    GoalMinimum,
+    goals_of,
+    served_by_class,
+    standing_floors,
+)
+from cosa_lattice.allocation.formulations.solution import Solution, assign_requests
 from cosa_lattice.allocation.results import Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
@@ -17,7 +22,7 @@ from cosa_lattice.allocation.search.answer import Answer
 class Incumbent:
     """`bounds[k]` holds for goal k in any plan that is best in the strict order of the goals."""
 
-    def __init__(self, scope: Scope, policy: Policy, fifo: Draft, gap: float, ties: bool) -> None:
+    def __init__(self, scope: Candidates, policy: Policy, fifo: Assignment, gap: float, ties: bool) -> None:
         self.scope, self.batch, self.gap, self.ties = scope, scope.batch, gap, ties
         goals = goals_of(policy, scope.batch, scope.order)
         self.decisive = max((index + 1 for index, goal in enumerate(goals) if goal.first), default=0)
@@ -29,7 +34,7 @@ class Incumbent:
         self.values: list[int] = []
         self.offer(fifo)
 
-    def offer(self, draft: Draft) -> bool:
+    def offer(self, draft: Assignment) -> bool:
         """Keeps `draft` unless it is worse."""
         served = served_by_class(self.batch, draft)
         values = [goal.value(served) for goal in self.goals]
@@ -40,17 +45,17 @@ class Incumbent:
 
     def offer_solution(self, solution: Solution) -> bool:
         """Deals out a solver's solution, and adds whatever else still fits."""
-        return self.offer(self.filled(deal(self.batch, solution)))
+        return self.offer(self.filled(assign_requests(self.batch, solution)))
 
-    def filled(self, draft: Draft) -> Draft:
+    def filled(self, draft: Assignment) -> Assignment:
         waiting = [request for request in greedy.queue(self.batch) if draft[request] is None]
         return greedy.TightFit(self.batch, draft).fill(waiting) if waiting else draft
 
-    def floors(self, index: int) -> list[Floor]:
+    def floors(self, index: int) -> list[GoalMinimum]:
         """What a plan must reach on earlier goals to be any better on this one."""
-        return [*self.standing, *map(Floor, self.goals[:index], self.values)]
+        return [*self.standing, *map(GoalMinimum, self.goals[:index], self.values)]
 
-    def sure_floors(self, index: int) -> list[Floor]:
+    def sure_floors(self, index: int) -> list[GoalMinimum]:
         """The floors that a best plan must meet. It may trade away those after an unproved goal."""
         unproved = (earlier for earlier in range(index) if self.values[earlier] < self.bounds[earlier])
         return self.floors(min(index, next(unproved, index) + 1))

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from cosa_lattice.allocation.batch.indexed import Draft
-from cosa_lattice.allocation.column_generation.diving import WORK, Generator
+from cosa_lattice.allocation.batch.indexed import Assignment
+from cosa_lattice.allocation.column_generation.diving import WORK, ColumnGeneration
 from cosa_lattice.allocation.column_generation.exact_pricing import ExactPricer
-from cosa_lattice.allocation.column_generation.master import Aim
+from cosa_lattice.allocation.column_generation.master import MasterObjective
 from cosa_lattice.allocation.formulations import pool_model as pools
 from cosa_lattice.allocation.formulations.base import LONGEST_SOLVE
-from cosa_lattice.allocation.formulations.configuration_model import ConfigurationProgram
+from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
 from cosa_lattice.allocation.formulations.solution import solution_of
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.milp import SolverError
@@ -36,7 +36,7 @@ LIGHT = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, "mip_allow_cut
 
 
 class Unlisted:
-    def __init__(self, best: Incumbent, starts: Sequence[Draft], deadline: Deadline) -> None:
+    def __init__(self, best: Incumbent, starts: Sequence[Assignment], deadline: Deadline) -> None:
         self.best, self.scope, self.starts = best, best.scope, starts
         self._timed = deadline.remaining < math.inf
         self.deadline = deadline if self._timed else Deadline(LONGEST_SEARCH)
@@ -79,8 +79,8 @@ class Unlisted:
         ]
 
     @cached_property
-    def generator(self) -> Generator:
-        generator = Generator(self.scope)
+    def generator(self) -> ColumnGeneration:
+        generator = ColumnGeneration(self.scope)
         for draft in self.starts:
             generator.learn(solution_of(self.scope.batch, draft))
         return generator
@@ -94,7 +94,7 @@ class Unlisted:
         if size > MOST_POOLED_HOLDINGS or (size > MEDIUM and not self._relaxations_left):
             return
         self._relaxations_left -= size > MEDIUM
-        program = pools.PoolProgram(self.scope, self._pools)
+        program = pools.PoolModel(self.scope, self._pools)
         program.require(self.best.sure_floors(index))
         time = self.deadline.part(0.5, LONGEST_SOLVE)
         self.best.limit(
@@ -103,7 +103,7 @@ class Unlisted:
 
     def _relax_in_whole_numbers(self, index: int) -> None:
         if self.size <= 4 * MEDIUM and pools.holdings(self.scope, self._pools) <= MEDIUM:
-            program = pools.PoolProgram(self.scope, self._pools)
+            program = pools.PoolModel(self.scope, self._pools)
             program.require(self.best.sure_floors(index))
             time = self.deadline.part(0.3, LONGEST_SOLVE)
             self.best.limit(
@@ -130,7 +130,7 @@ class Unlisted:
         self._choices_left -= 3 if self.size > MEDIUM else 1
         best, plan = self.best, solution_of(self.scope.batch, self.best.draft)
         self.generator.learn(plan)
-        program = ConfigurationProgram(self.generator.menu())
+        program = ConfigurationModel(self.generator.menu())
         program.require(best.floors(index))
         time = self.deadline.part(0.5, LONGEST_SOLVE)
         outcome = program.maximise(
@@ -145,7 +145,7 @@ class Unlisted:
             if self.generator.work < WORK / 4 and not self.best.closed(index) and not self.deadline.passed:
                 self._dive(index)
 
-    def _aim(self, index: int) -> Aim:
+    def _aim(self, index: int) -> MasterObjective:
         """This goal, with the next ones as faint tie-breaks."""
         worth: dict[int, float] = {}
         for distance, goal in enumerate(self.best.goals[index : index + 3]):
@@ -153,14 +153,16 @@ class Unlisted:
             typical = goal.value(self.scope.most) / requests or 1
             for number, weight in goal.weights.items():
                 worth[number] = worth.get(number, 0) + TIE_WEIGHT**distance * weight / typical
-        return Aim(worth, self.best.floors(index), 100 * max(worth.values(), default=1))
+        return MasterObjective(worth, self.best.floors(index), 100 * max(worth.values(), default=1))
 
     def _price_exactly(self, index: int) -> None:
         sites, goal = len(self.scope.survey.sites), self.best.goals[index]
         if self.size > 4 * MEDIUM or self._pricings_left < sites:
             return
         worth = {number: weight / goal.divisor for number, weight in goal.weights.items()}
-        master = self.generator.master(Aim(worth, self.best.sure_floors(index), 1000 * max(worth.values())))
+        master = self.generator.master(
+            MasterObjective(worth, self.best.sure_floors(index), 1000 * max(worth.values()))
+        )
         pricer, time = ExactPricer(self.scope), self.deadline.part(0.5, LONGEST_SOLVE)
         while self._pricings_left >= sites and (vertex := self.generator.converge(master, time)):
             if goal.rounded(vertex.objective) >= self.best.bounds[index]:
@@ -180,7 +182,7 @@ class Unlisted:
             return
         branching = BRANCHING if index < best.decisive else BRANCHING // 10
         self._branching_left -= branching
-        program = pools.PoolProgram(self.scope, pools.single_nodes(self.scope))
+        program = pools.PoolModel(self.scope, pools.single_nodes(self.scope))
         program.require(best.floors(index))
         sure, total = best.floors_are_sure(index), program.total(best.goals[index])
         if sure:

@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from cosa_lattice.allocation.batch.indexed import Draft
-from cosa_lattice.allocation.birkhoff.request_order import Order
+from cosa_lattice.allocation.batch.indexed import Assignment
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations.base import LONGEST_SOLVE
-from cosa_lattice.allocation.formulations.candidates import Scope
-from cosa_lattice.allocation.formulations.configuration_model import ConfigurationProgram
-from cosa_lattice.allocation.formulations.enumeration import Menu, full_menu
+from cosa_lattice.allocation.formulations.candidates import Candidates
+from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
+from cosa_lattice.allocation.formulations.enumeration import ConfigurationSet, list_configurations
 from cosa_lattice.allocation.results import Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.incumbent import Incumbent
-from cosa_lattice.allocation.search.per_device import Apart, comes_apart
+from cosa_lattice.allocation.search.per_device import DevicesAsNodes, devices_are_independent
 from cosa_lattice.stopping import Deadline, SearchLimit
 
 BRANCHES = 20_000
@@ -38,14 +38,19 @@ MOST_PAIRS = 20_000_000
 
 
 def optimise(
-    order: Order, fifo: Draft, policy: Policy, deadline: Deadline, gap: float = 0.0, ties: bool = True
+    order: RequestOrder,
+    fifo: Assignment,
+    policy: Policy,
+    deadline: Deadline,
+    gap: float = 0.0,
+    ties: bool = True,
 ) -> Answer:
     """Without `ties`, the goals after the first are not pursued."""
-    best = Incumbent(Scope(order), policy, fifo, gap, ties)
+    best = Incumbent(Candidates(order), policy, fifo, gap, ties)
     return _search(best, fifo, policy, deadline, leftovers=ties and policy != "height")
 
 
-def _search(best: Incumbent, fifo: Draft, policy: Policy, deadline: Deadline, leftovers: bool) -> Answer:
+def _search(best: Incumbent, fifo: Assignment, policy: Policy, deadline: Deadline, leftovers: bool) -> Answer:
     scope = best.scope
     small = len(scope.batch.requests) * len(scope.batch.sites) <= MOST_FOR_BEST_FIT
     plans = _greedy_plans(best, small, deadline)
@@ -55,9 +60,9 @@ def _search(best: Incumbent, fifo: Draft, policy: Policy, deadline: Deadline, le
     if len(scope.survey.sites) * len(scope.pieces) > MOST_PAIRS:
         return best.answer()
     try:
-        menu = full_menu(scope, leftovers, deadline)
+        menu = list_configurations(scope, leftovers, deadline)
     except SearchLimit:
-        if comes_apart(scope.batch) and not best.settled:
+        if devices_are_independent(scope.batch) and not best.settled:
             return _device_by_device(best, fifo, policy, deadline)
         starts += plans
         if not best.settled and not deadline.passed:
@@ -69,16 +74,16 @@ def _search(best: Incumbent, fifo: Draft, policy: Policy, deadline: Deadline, le
     return best.answer()
 
 
-def _device_by_device(best: Incumbent, fifo: Draft, policy: Policy, deadline: Deadline) -> Answer:
-    apart = Apart(best.scope.order)
-    inner = Incumbent(Scope(apart.order), policy, apart.split(fifo), best.gap, best.ties)
+def _device_by_device(best: Incumbent, fifo: Assignment, policy: Policy, deadline: Deadline) -> Answer:
+    apart = DevicesAsNodes(best.scope.order)
+    inner = Incumbent(Candidates(apart.order), policy, apart.split(fifo), best.gap, best.ties)
     inner.offer(apart.split(best.draft))
     answer = _search(inner, apart.split(fifo), policy, deadline, leftovers=False)
     return replace(answer, draft=apart.join(answer.draft))
 
 
-def solve_listed(best: Incumbent, menu: Menu, deadline: Deadline) -> None:
-    program = ConfigurationProgram(menu)
+def solve_listed(best: Incumbent, menu: ConfigurationSet, deadline: Deadline) -> None:
+    program = ConfigurationModel(menu)
     options = JUST_ROUND if len(best.batch.sites) <= FEW_NODES else {}
     start = None
     for index in best.open_goals():
@@ -103,7 +108,7 @@ def solve_listed(best: Incumbent, menu: Menu, deadline: Deadline) -> None:
             best.offer_solution(program.solution(outcome.values))
 
 
-def _greedy_plans(best: Incumbent, small: bool, deadline: Deadline) -> Iterator[Draft]:
+def _greedy_plans(best: Incumbent, small: bool, deadline: Deadline) -> Iterator[Assignment]:
     """Offers quick plans one by one. Best fit comes last, because the last of equal plans is kept."""
     batch, order = best.batch, best.scope.order
     sizes = _sizes(best.scope)
@@ -124,7 +129,7 @@ def _greedy_plans(best: Incumbent, small: bool, deadline: Deadline) -> Iterator[
             yield draft
 
 
-def _sizes(scope: Scope) -> list[float]:
+def _sizes(scope: Candidates) -> list[float]:
     """For each class, the fractions of the free devices and of each free resource that it takes, summed."""
     survey, batch = scope.survey, scope.batch
     totals = np.maximum(survey.counts @ survey.resources, 1)
