@@ -1,4 +1,4 @@
-"""The one error for bad input, and the one warning for input that was read with a reservation."""
+"""The one error for bad input, and the warnings about input and about the solver."""
 
 from __future__ import annotations
 
@@ -34,3 +34,10 @@ class InputError(ValueError):
 
 class InputWarning(UserWarning):
     """Part of the input was corrected, or is not modelled."""
+
+
+class SolverWarning(UserWarning):
+    """The solver failed, or gave a bound that a solution in hand contradicts.
+
+    The result rests on neither. It is legal and its claims are true, but it may be worse or less well proved.
+    """

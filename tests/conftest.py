@@ -5,6 +5,11 @@ import pytest
 
 _REPOSITORY = Path(__file__).resolve().parents[1]
 
+# pytest's own filter does not reach the processes that tests start: commands, workers and notebooks.
+os.environ["PYTHONWARNINGS"] = "error::cosa_lattice.errors.SolverWarning"
+# Python imports that class before it looks among the installed packages.
+os.environ["PYTHONPATH"] = os.pathsep.join([str(_REPOSITORY), *filter(None, [os.environ.get("PYTHONPATH")])])
+
 
 @pytest.fixture(scope="session")
 def shared():
