@@ -50,8 +50,8 @@ class Run:
     ) -> None:
         self._grid, self._shapes, self._options = grid, shapes, options
         self._store, self._remarks, self._progress = store, remarks, progress
-        self._bare = Grid(keys.bare_accelerator(grid.base), grid.variations)
-        self._layers = [keys.bare_layer(shape.workload) for shape in shapes]
+        self._bare = Grid(keys.unnamed_accelerator(grid.base), grid.variations)
+        self._layers = [keys.unnamed_layer(shape.workload) for shape in shapes]
         self._digests = [keys.layer_digest(layer, options) for layer in self._layers]
         self._points: dict[int, Point] = {}
         self._solved = self._reused = 0

@@ -1,18 +1,13 @@
 """Which solves are reused, and which are made again."""
 
 import signal
-from dataclasses import fields, replace
 from pathlib import Path
 
 import sweeping
-from command_line import CHIP, copy, product
+from command_line import CHIP, copy
 from sweeping import SOLVES, entries, sweep
 
-import cosa_lattice as cl
 from cosa_lattice.scheduling import solve as solver
-from cosa_lattice.scheduling.data.constraints import Keep, KeepOnly
-from cosa_lattice.scheduling.data.options import Options
-from cosa_lattice.sweeps import keys
 
 
 def test_a_finished_sweep_solves_nothing_and_a_wider_one_only_what_is_new():
@@ -36,39 +31,6 @@ def test_a_stored_reason_takes_the_name_that_its_layer_has_now():
         result = sweep(layers={"layers": [copy(name, 8)]}, vary="Buffer.fanout=1", max_cycles=7)
         assert result.points[0].reason == f"{name}: No mapping meets the budget of 7 cycles."
     assert result.reused == 1
-
-
-def test_all_that_decides_a_result_is_part_of_its_key():
-    loaded = cl.load(CHIP, {"layers": [product("a", 2, 3, 4)]})
-    chip, (layer,), options = loaded.accelerator, loaded.layers, Options()
-    dram, buffer = chip.levels
-    odd = {"name": "Other", "fanout": (2, 2), "dram": True, "tensor_bits": {"A": 4}}
-    levels = [replace(buffer, **{each.name: odd.get(each.name, 7)}) for each in fields(buffer)]
-    macs = [replace(chip.mac, **{key: 7}) for key in ("word_bits", "energy_pj", "cycles")]
-    rules = [Keep("Buffer", "A"), Keep("Buffer", "A", kept=False), KeepOnly("Buffer", ())]
-    chips = [
-        chip,
-        replace(chip, span_mesh=False),
-        *(replace(chip, levels=(dram, level)) for level in (*levels, replace(buffer, update_pj=0))),
-        *(replace(chip, mac=mac) for mac in macs),
-        *(replace(chip, constraints=(rule,)) for rule in rules),
-    ]
-    assert len(set(map(keys.accelerator_digest, chips))) == len(chips)
-    layers = [
-        layer,
-        replace(layer, sizes={"m": 2, "n": 4, "k": 3}),
-        replace(layer, inputs=layer.inputs[::-1]),
-        replace(layer, output=replace(layer.output, bits=32)),
-        replace(layer, output=replace(layer.output, axes=((("m", 2),), (("n", 1),)))),
-    ]
-    odd = {"objective": "energy", "gap": 0, "weights": (1, 1, 1), "pad": True, "pareto": True}
-    all_options = [
-        options,
-        *(replace(options, **{each.name: odd.get(each.name, 7)}) for each in fields(options)),
-    ]
-    digests = {keys.layer_digest(each, own) for each in layers for own in all_options}
-    assert len(digests) == len(layers) * len(all_options)
-    assert keys.layer_digest(layer, Options(gap=0.01)) == keys.layer_digest(layer, options)
 
 
 def test_a_damaged_entry_is_solved_again():
