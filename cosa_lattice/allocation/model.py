@@ -48,19 +48,19 @@ class AllocationModel:
     ) -> None:
         self._order, self._fifo, self._policy, self._solved = order, fifo, policy, solved
         batch = order.batch
-        self._program = program = _exact_program(Candidates(order))
-        self.problem: pulp.LpProblem = program.problem
-        program.require(standing_floors(policy, batch, fifo))
+        self._model = model = _exact_program(Candidates(order))
+        self.problem: pulp.LpProblem = model.problem
+        model.require(standing_floors(policy, batch, fifo))
         self._goals = goals_of(policy, batch, order)
         self._decisive = max((index + 1 for index, goal in enumerate(self._goals) if goal.first), default=0)
         # A goal is held at its optimum by a variable's bound, which unlike a row can be taken back.
         self._reached = [self.problem.add_variable(f"reached_{goal.name}", 0) for goal in self._goals]
         for number, (goal, reached) in enumerate(zip(self._goals, self._reached, strict=True)):
-            self.problem += program.total(goal) - reached >= 0, f"goal.{number}"
+            self.problem += model.total(goal) - reached >= 0, f"goal.{number}"
         worth = {
             index: w * goal.step for goal in self._goals if goal.first for index, w in goal.weights.items()
         }
-        served = program.served.items()
+        served = model.served.items()
         self.problem.setObjective(
             expression((x, float(worth[c.index])) for (c, _), x in served if c.index in worth)
         )
@@ -71,7 +71,7 @@ class AllocationModel:
         batch = self._order.batch
         for request, own in zip(batch.requests, batch.class_of, strict=True):
             if request.name == name:
-                return expression((x, 1) for (c, _), x in self._program.served.items() if c is own)
+                return expression((x, 1) for (c, _), x in self._model.served.items() if c is own)
         raise InputError(f"the batch has no request named {name}")
 
     def export(self, path: Path | str) -> None:
@@ -80,7 +80,7 @@ class AllocationModel:
             self._goals[: max(0, self._decisive - 1)] if self._objective() == self._own_objective else []
         )
         if earlier:
-            solved = self._solved or self._answer(Deadline(), 0.0).draft
+            solved = self._solved or self._answer(Deadline(), 0.0).assignment
             served = served_by_class(self._order.batch, solved)
             for goal, reached in zip(earlier, self._reached, strict=False):
                 reached.lowBound = goal.value(served) / goal.divisor
@@ -122,11 +122,11 @@ class AllocationModel:
         start: dict[str, float] = {}
         proved, bound = True, Fraction(0)
         for index, (goal, reached) in enumerate(zip(self._goals, self._reached, strict=True)):
-            self.problem.setObjective(self._program.total(goal))
+            self.problem.setObjective(self._model.total(goal))
             allowed = gap if index >= self._decisive - 1 else 0.0
             outcome = milp.solve(self.problem, deadline, gap=allowed, start=start)
             if goal.first:
-                most = goal.value(self._program.scope.most)
+                most = goal.value(self._model.candidates.most)
                 known = proved and outcome.bound is not None
                 bound += goal.step * (min(most, goal.rounded(outcome.bound or 0)) if known else most)
             proved &= outcome.status == "optimal" or index >= self._decisive
@@ -147,26 +147,26 @@ class AllocationModel:
         batch = self._order.batch
         if not outcome.found:
             return Answer([None] * len(batch.requests), outcome.status)
-        solution = self._program.solution(outcome.values)
-        draft = assign_requests(batch, solution)
-        whole = sum(served_by_class(batch, draft)) == sum(solution.served.values())
-        return Answer(draft, outcome.status if whole else "feasible")
+        solution = self._model.solution(outcome.values)
+        assignment = assign_requests(batch, solution)
+        whole = sum(served_by_class(batch, assignment)) == sum(solution.served.values())
+        return Answer(assignment, outcome.status if whole else "feasible")
 
 
-def _exact_program(scope: Candidates) -> AllocationFormulation:
+def _exact_program(candidates: Candidates) -> AllocationFormulation:
     try:
-        return ConfigurationModel(list_configurations(scope, False, Deadline()))
+        return ConfigurationModel(list_configurations(candidates, False, Deadline()))
     except SearchLimit:
-        nodes = pools.single_nodes(scope)
-    if (size := pools.holdings(scope, nodes)) > MOST_HOLDINGS:
+        nodes = pools.single_nodes(candidates)
+    if (size := pools.holdings(candidates, nodes)) > MOST_HOLDINGS:
         raise InputError(
             f"the exact model would have over {size:,} variables, and the limit is {MOST_HOLDINGS:,}; "
             "allocate without an export, or use part of the cluster"
         )
-    program = pools.PoolModel(scope, nodes, MOST_PLACEMENTS)
-    if not program.exact:
+    model = pools.PoolModel(candidates, nodes, MOST_PLACEMENTS)
+    if not model.exact:
         message = (
             "some shapes have too many placements to list, so the model's optimum is only an upper bound"
         )
         warnings.warn(message, InputWarning, stacklevel=3)
-    return program
+    return model

@@ -50,5 +50,7 @@ def allocate(
         if export is not None:
             from cosa_lattice.allocation.model import AllocationModel
 
-            AllocationModel(order, fifo, policy, answer.draft if method == "milp" else None).export(export)
+            AllocationModel(order, fifo, policy, answer.assignment if method == "milp" else None).export(
+                export
+            )
         return build_plan(order, answer, fifo, method, policy, deadline)

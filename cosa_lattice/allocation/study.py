@@ -150,19 +150,19 @@ def _one_batch(cluster: Cluster, requests: list[Request]) -> _Tally:
     start = clock()
     batch = Batch(cluster, requests)
     counted = clock()
-    drafts: dict[Method, Assignment] = {"fifo": greedy.fifo(batch)}
+    assignments: dict[Method, Assignment] = {"fifo": greedy.fifo(batch)}
     first = clock()
     order = RequestOrder(batch)
     ordered = clock()
-    drafts["ranked"] = greedy.ranked(batch, order)
+    assignments["ranked"] = greedy.ranked(batch, order)
     second = clock()
-    drafts["milp"] = optimise(order, drafts["fifo"], "count", Deadline(), ties=False).draft
+    assignments["milp"] = optimise(order, assignments["fifo"], "count", Deadline(), ties=False).assignment
     spent = [first - start, counted - start + second - first, ordered - start + clock() - second]
     tally = _Tally(1, len(requests), nanoseconds=Counter(dict(zip(METHODS, spent, strict=True))))
-    for method, draft in drafts.items():
-        check(cluster, requests, placements_of(batch, draft))
-        tally.failed_requests[method] = draft.count(None)
-        tally.failed_batches[method] = int(None in draft)
+    for method, assignment in assignments.items():
+        check(cluster, requests, placements_of(batch, assignment))
+        tally.failed_requests[method] = assignment.count(None)
+        tally.failed_batches[method] = int(None in assignment)
     return tally
 
 

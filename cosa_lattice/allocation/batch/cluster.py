@@ -55,25 +55,29 @@ class Cluster:
             raise InputError("a cluster needs at least one node")
         check_unique(self.nodes, "node")
         check_unique(self.running, "running work")
-        ledgers = self.ledgers()
+        usages = self.usage()
         if any(work.unnumbered for work in self.running):
-            object.__setattr__(self, "running", _numbered(self.running, ledgers))
+            object.__setattr__(self, "running", _numbered(self.running, usages))
 
-    def ledgers(self) -> dict[str, NodeUsage]:
+    def usage(self) -> dict[str, NodeUsage]:
         """A fresh account of each node, with the running work entered."""
-        ledgers = {node.name: NodeUsage(node) for node in self.nodes}
+        usages = {node.name: NodeUsage(node) for node in self.nodes}
         for work in self.running:
             for placement in work.placements:
-                if placement.node not in ledgers:
-                    hint = suggestion(placement.node, ledgers)
+                if placement.node not in usages:
+                    hint = suggestion(placement.node, usages)
                     raise InputError(
                         f"{work.name} runs on unknown node {placement.node}; {hint}", work.origin
                     )
                 try:
-                    ledgers[placement.node].take(placement)
+                    usages[placement.node].take(placement)
                 except InputError as error:
                     raise InputError(f"{work.name} on node {placement.node}: {error}", work.origin) from None
-        return ledgers
+        return usages
+
+    def ledgers(self) -> dict[str, NodeUsage]:
+        """The same as `usage`, under its first name."""
+        return self.usage()
 
     def release(self, names: Iterable[str]) -> Cluster:
         """This cluster once the named work has finished."""
@@ -85,14 +89,14 @@ class Cluster:
         return Cluster(self.nodes, tuple(work for work in self.running if work.name not in finished))
 
 
-def _numbered(running: tuple[Work, ...], ledgers: dict[str, NodeUsage]) -> tuple[Work, ...]:
+def _numbered(running: tuple[Work, ...], usages: dict[str, NodeUsage]) -> tuple[Work, ...]:
     by_node: dict[str, list[Work]] = {}
     for work in running:
         if work.unnumbered:
             by_node.setdefault(work.placements[0].node, []).append(work)
     numbered = {}
     for node, works in by_node.items():
-        found = number_devices(ledgers[node], [work.unnumbered for work in works])
+        found = number_devices(usages[node], [work.unnumbered for work in works])
         if found is None:
             raise InputError(
                 f"node {node} is over-committed: its devices cannot hold {works[-1].name} "

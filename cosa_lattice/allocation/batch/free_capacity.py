@@ -25,36 +25,36 @@ Floats = NDArray[np.float64]
 class FreeCapacity:
     """Nodes, grouped by what they have free."""
 
-    def __init__(self, sites: Sequence[NodeState]) -> None:
+    def __init__(self, states: Sequence[NodeState]) -> None:
         groups: dict[NodeState, list[int]] = {}
-        for node, site in enumerate(sites):
-            groups.setdefault(site, []).append(node)
-        self.sites, self.nodes = list(groups), list(groups.values())
+        for node, state in enumerate(states):
+            groups.setdefault(state, []).append(node)
+        self.states, self.nodes = list(groups), list(groups.values())
         self.counts = np.array([len(nodes) for nodes in self.nodes], dtype=float)
-        self.resources = np.array([site.resources for site in self.sites], dtype=float)
-        self._by_devices: dict[DeviceNeed, Floats] = {NOTHING: np.full(len(self.sites), PLENTY)}
+        self.resources = np.array([state.resources for state in self.states], dtype=float)
+        self._by_devices: dict[DeviceNeed, Floats] = {NOTHING: np.full(len(self.states), PLENTY)}
         self._accepted: dict[object, NDArray[np.bool_]] = {}
         self._domains: dict[str | None, dict[str | None, NDArray[np.intp]]] = {}
 
     @cached_property
     def rooms(self) -> list[Fraction]:
-        return [site.kind.hardware.room(site.state) for site in self.sites]
+        return [state.node_type.hardware.room(state.devices) for state in self.states]
 
     @cached_property
     def _whole(self) -> NDArray[np.intp]:
-        return np.array([site.state.count(site.kind.hardware.unit) for site in self.sites])
+        return np.array([state.devices.count(state.node_type.hardware.unit) for state in self.states])
 
     def accepted(self, piece: Piece) -> NDArray[np.bool_]:
         if (key := (piece.models, piece.within)) not in self._accepted:
-            self._accepted[key] = np.array([piece.accepts(site.kind) for site in self.sites])
+            self._accepted[key] = np.array([piece.accepts(state.node_type) for state in self.states])
         return self._accepted[key]
 
     def by_devices(self, piece: Piece) -> Floats:
         """As `copies`, but with no regard to resources."""
-        if (ask := piece.ask) not in self._by_devices:
-            copies = [most_copies(site.kind.hardware, site.state, ask) for site in self.sites]
-            self._by_devices[ask] = np.array(copies, dtype=float)
-        return self._by_devices[ask] * self.accepted(piece)
+        if (need := piece.need) not in self._by_devices:
+            copies = [most_copies(state.node_type.hardware, state.devices, need) for state in self.states]
+            self._by_devices[need] = np.array(copies, dtype=float)
+        return self._by_devices[need] * self.accepted(piece)
 
     def copies(self, piece: Piece) -> Floats:
         """An upper bound on the copies of `piece` that one node of each site holds."""
@@ -68,10 +68,10 @@ class FreeCapacity:
         """The sites that have each value of a label."""
         if within not in self._domains:
             found: dict[str | None, list[int]] = {}
-            for index, site in enumerate(self.sites):
-                if within is None or within in site.kind.labels:
-                    found.setdefault(site.kind.labels[within] if within else None, []).append(index)
-            self._domains[within] = {value: np.array(sites) for value, sites in found.items()}
+            for index, state in enumerate(self.states):
+                if within is None or within in state.node_type.labels:
+                    found.setdefault(state.node_type.labels[within] if within else None, []).append(index)
+            self._domains[within] = {value: np.array(states) for value, states in found.items()}
         return self._domains[within]
 
     def most(self, demand: Demand) -> dict[str | None, int]:
@@ -90,10 +90,10 @@ class FreeCapacity:
 
     def _joint_limits(self, demand: Demand) -> Iterator[tuple[Floats, int]]:
         """Counts whole devices in blocks, rounding up: the most that each site holds, and the need."""
-        sizes = tuple(sorted({piece.ask.size for piece in demand.counts} - {0}))
+        sizes = tuple(sorted({piece.need.size for piece in demand.counts} - {0}))
         for block in {1, *sizes} if sizes else ():
-            need = sum(-(-piece.ask.size // block) * count for piece, count in demand.counts.items())
-            yield _most_blocks(sizes, block, int(self._whole.max()))[self._whole], need
+            required = sum(-(-piece.need.size // block) * count for piece, count in demand.counts.items())
+            yield _most_blocks(sizes, block, int(self._whole.max()))[self._whole], required
 
     def serve(self, demand: Demand) -> list[PiecePlacement] | None:
         """Grants for `demand`, or None if there are none. Raises SearchLimit if it cannot tell."""
@@ -101,19 +101,21 @@ class FreeCapacity:
         gave_up = False
         tried: set[object] = set()
         for value in self.most(demand):
-            sites = self.domains(demand.within)[value]
-            sites = sites[np.asarray(useful)[sites] > 0]
+            states = self.domains(demand.within)[value]
+            states = states[np.asarray(useful)[states] > 0]
             pieces = len(demand.pieces)
-            nodes = [(node, self.sites[site]) for site in sites for node in self.nodes[site][:pieces]]
+            nodes = [(node, self.states[state]) for state in states for node in self.nodes[state][:pieces]]
             # Racks are often alike, and then fail alike.
             if (
-                key := tuple((s.kind.hardware, s.kind.model, s.state, s.resources) for _, s in nodes)
+                key := tuple(
+                    (s.node_type.hardware, s.node_type.model, s.devices, s.resources) for _, s in nodes
+                )
             ) in tried:
                 continue
             tried.add(key)
             try:
-                if grants := assign(demand.pieces, nodes):
-                    return grants
+                if placed := assign(demand.pieces, nodes):
+                    return placed
             except SearchLimit:
                 gave_up = True
         if gave_up:
@@ -144,7 +146,7 @@ def _most_blocks(sizes: tuple[int, ...], block: int, devices: int) -> Floats:
 
 
 def _may_be_shaped(piece: Piece) -> bool:
-    return piece.ask.term is not None and piece.ask.term.keyword != "GROUP"
+    return piece.need.term is not None and piece.need.term.keyword != "GROUP"
 
 
 def assign(
@@ -154,35 +156,38 @@ def assign(
     order = sorted(range(len(pieces)), key=lambda index: _largest_first(pieces[index]))
     steps = steps or Steps(SEARCH_STEPS + 4 * (len(pieces) + len(nodes) * len(set(pieces))))
     loads: list[list[DeviceNeed]] = [[] for _ in nodes]
-    left = [site.resources for _, site in nodes]
+    left = [state.resources for _, state in nodes]
 
     def moves(level: int, previous: int) -> Iterator[tuple[int, int]]:
         piece = pieces[order[level]]
         start = previous if level and piece is pieces[order[level - 1]] else 0
         for index in range(start, len(nodes)):
-            site, had = nodes[index][1], left[index]
-            if index > start and not loads[index] and not loads[index - 1] and site == nodes[index - 1][1]:
+            state, had = nodes[index][1], left[index]
+            if index > start and not loads[index] and not loads[index - 1] and state == nodes[index - 1][1]:
                 continue
             steps.take()
-            asks = [*loads[index], piece.ask]
-            if piece.accepts(site.kind) and covers(had, piece.resources) and _packs(site, asks):
-                loads[index], left[index] = asks, minus(had, piece.resources)
+            needs = [*loads[index], piece.need]
+            if piece.accepts(state.node_type) and covers(had, piece.resources) and _packs(state, needs):
+                loads[index], left[index] = needs, minus(had, piece.resources)
                 yield index, index
-                loads[index], left[index] = asks[:-1], had
+                loads[index], left[index] = needs[:-1], had
 
     chosen = backtrack(0, len(pieces), moves, lambda level, index: object(), steps)
     if chosen is None:
         return None
-    spots = {i: iter(pack(nodes[i][1].kind.hardware, nodes[i][1].state, loads[i]) or ()) for i in set(chosen)}
-    grants = {
-        place: PiecePlacement(nodes[i][0], next(spots[i])) for place, i in zip(order, chosen, strict=True)
+    choices = {
+        i: iter(pack(nodes[i][1].node_type.hardware, nodes[i][1].devices, loads[i]) or ())
+        for i in set(chosen)
     }
-    return [grants[place] for place in range(len(pieces))]
+    placed = {
+        place: PiecePlacement(nodes[i][0], next(choices[i])) for place, i in zip(order, chosen, strict=True)
+    }
+    return [placed[place] for place in range(len(pieces))]
 
 
-def _packs(site: NodeState, asks: list[DeviceNeed]) -> bool:
-    return asks[-1] is NOTHING or pack(site.kind.hardware, site.state, asks) is not None
+def _packs(state: NodeState, needs: list[DeviceNeed]) -> bool:
+    return needs[-1] is NOTHING or pack(state.node_type.hardware, state.devices, needs) is not None
 
 
 def _largest_first(piece: Piece) -> tuple[int, ...]:
-    return not piece.models, -piece.ask.size, not any(piece.resources), -piece.ask.units, piece.index
+    return not piece.models, -piece.need.size, not any(piece.resources), -piece.need.units, piece.index

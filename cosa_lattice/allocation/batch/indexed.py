@@ -46,8 +46,8 @@ class NodeType:
 class NodeState(NamedTuple):
     """A node, by what it has free."""
 
-    kind: NodeType
-    state: DeviceState
+    node_type: NodeType
+    devices: DeviceState
     resources: Amounts
 
 
@@ -56,18 +56,18 @@ class Piece:
     """The part of a request that lands on one node."""
 
     index: int
-    ask: DeviceNeed
+    need: DeviceNeed
     resources: Amounts
     models: frozenset[str]
     within: str | None
 
-    def accepts(self, kind: NodeType) -> bool:
-        return (not self.models or kind.model in self.models) and (
-            not self.within or self.within in kind.labels
+    def accepts(self, node_type: NodeType) -> bool:
+        return (not self.models or node_type.model in self.models) and (
+            not self.within or self.within in node_type.labels
         )
 
-    def domain(self, kind: NodeType) -> str | None:
-        return kind.labels[self.within] if self.within else None
+    def domain(self, node_type: NodeType) -> str | None:
+        return node_type.labels[self.within] if self.within else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,35 +75,43 @@ class Demand:
     """What a request asks for, whatever its name and priority. `example` is the first such request."""
 
     example: Request
-    runs: tuple[tuple[int, Piece, int], ...]
+    term_pieces: tuple[tuple[int, Piece, int], ...]
     """For one gang part: the term's number, a piece, and how many of it."""
 
     @property
     def within(self) -> str | None:
         return self.example.within
 
+    @property
+    def first_piece(self) -> Piece:
+        """The piece that carries a gang part's resources."""
+        return self.term_pieces[0][1]
+
     @cached_property
     def counts(self) -> Counter[Piece]:
         counts: Counter[Piece] = Counter()
-        for _, piece, count in self.runs:
+        for _, piece, count in self.term_pieces:
             counts[piece] += count * self.example.gang
         return counts
 
     @cached_property
-    def slots(self) -> list[tuple[int, int, Piece]]:
+    def numbered_pieces(self) -> list[tuple[int, int, Piece]]:
         """Each piece in turn, after its gang part and term number."""
         parts = range(self.example.gang)
         return [
-            (part, term, piece) for part in parts for term, piece, count in self.runs for _ in range(count)
+            (part, term, piece)
+            for part in parts
+            for term, piece, count in self.term_pieces
+            for _ in range(count)
         ]
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        return [piece for _, _, piece in self.slots]
+        return [piece for _, _, piece in self.numbered_pieces]
 
     @cached_property
     def resources(self) -> Amounts:
-        return tuple(amount * self.example.gang for amount in self.runs[0][1].resources)
+        return tuple(amount * self.example.gang for amount in self.first_piece.resources)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +126,7 @@ class RequestClass:
 
 class PiecePlacement(NamedTuple):
     node: int
-    spot: DeviceChoice
+    choice: DeviceChoice
 
 
 Assignment = list[Sequence[PiecePlacement] | None]
@@ -145,8 +153,8 @@ class Batch:
                 f"the batch asks for {len(examples):,} different things, and the limit is "
                 f"{MOST_DISTINCT_REQUESTS:,}; round the amounts, or allocate it in parts"
             )
-        self.ledgers = list(cluster.ledgers().values())
-        self._read_nodes(self.ledgers, examples)
+        self.usages = list(cluster.usage().values())
+        self._read_nodes(self.usages, examples)
         self._pieces: dict[object, Piece] = {}
         demands = {index: self.demand_of(requests[index]) for index in keys.values()}
         self.demands = list(demands.values())
@@ -160,41 +168,45 @@ class Batch:
             self.class_of.append(classes[key])
         self.classes = list(classes.values())
 
-    def _read_nodes(self, ledgers: list[NodeUsage], examples: list[Request]) -> None:
+    def _read_nodes(self, usages: list[NodeUsage], examples: list[Request]) -> None:
         terms = [term for request in examples for term in request.need]
         shares = [term.fraction for term in terms if isinstance(term, Share)]
-        shares += [load for ledger in ledgers for load in ledger.shared.values()]
+        shares += [load for usage in usages for load in usage.shared.values()]
         self.unit = math.lcm(*{share.denominator for share in shares})
         names = sorted({name for request in examples for name in request.resources})
-        self.steps = {name: _common_step([r.resources.get(name, 0) for r in examples]) for name in names}
+        self.resource_units = {
+            name: _common_divisor([r.resources.get(name, 0) for r in examples]) for name in names
+        }
         """For each resource that is asked for, the amount that counts as 1."""
         labels = sorted({request.within for request in examples if request.within})
         by_model = any(term.models for term in terms)
-        kinds: dict[object, NodeType] = {}
-        self.sites: list[NodeState] = []
-        self.empty_sites: list[NodeState] = []
-        for ledger in ledgers:
-            node = ledger.node
+        node_types: dict[object, NodeType] = {}
+        self.states: list[NodeState] = []
+        self.empty_states: list[NodeState] = []
+        for usage in usages:
+            node = usage.node
             hardware = hardware_of(node.graph, node.mig, self.unit)
             model = node.model.casefold() if by_model and node.model else None
             seen = {label: node.labels[label] for label in labels if label in node.labels}
-            kind = kinds.setdefault((hardware, model, *seen.items()), NodeType(hardware, model, seen))
-            self.sites.append(NodeState(kind, hardware.state_of(ledger), self._amounts(ledger.resources)))
-            self.empty_sites.append(NodeState(kind, hardware.empty, self._amounts(node.resources)))
-        self.kinds = list(kinds.values())
-        self.hardware = list(dict.fromkeys(kind.hardware for kind in self.kinds))
+            node_type = node_types.setdefault(
+                (hardware, model, *seen.items()), NodeType(hardware, model, seen)
+            )
+            self.states.append(NodeState(node_type, hardware.state_of(usage), self._amounts(usage.resources)))
+            self.empty_states.append(NodeState(node_type, hardware.empty, self._amounts(node.resources)))
+        self.node_types = list(node_types.values())
+        self.hardware = list(dict.fromkeys(node_type.hardware for node_type in self.node_types))
 
     def _amounts(self, resources: Mapping[str, Quantity]) -> Amounts:
-        return tuple(resources.get(name, 0) // step for name, step in self.steps.items())
+        return tuple(resources.get(name, 0) // unit for name, unit in self.resource_units.items())
 
     def demand_of(self, request: Request) -> Demand:
-        runs = tuple(self._runs(request))
-        if sum(count for _, _, count in runs) * request.gang > MOST_PIECES_IN_A_REQUEST:
+        term_pieces = tuple(self._term_pieces(request))
+        if sum(count for _, _, count in term_pieces) * request.gang > MOST_PIECES_IN_A_REQUEST:
             limit = f"{MOST_PIECES_IN_A_REQUEST:,}"
             raise InputError(f"request {request.name} has more than {limit} pieces to place", request.origin)
-        return Demand(request, runs)
+        return Demand(request, term_pieces)
 
-    def _runs(self, request: Request) -> Iterator[tuple[int, Piece, int]]:
+    def _term_pieces(self, request: Request) -> Iterator[tuple[int, Piece, int]]:
         resources, none = self._amounts(request.resources), self._amounts({})
         if not request.need:
             yield 0, self._piece(None, resources, request.within), 1
@@ -205,25 +217,29 @@ class Batch:
                 yield index, self._piece(one, none, request.within), term.size - 1
 
     def _piece(self, term: BaseTerm | None, resources: Amounts, within: str | None) -> Piece:
-        ask = (
+        need = (
             device_need_of(term, self.unit, (hardware.topology for hardware in self.hardware))
             if term
             else NOTHING
         )
-        key = (ask, resources, frozenset(map(str.casefold, term.models if term else ())), within)
+        key = (need, resources, frozenset(map(str.casefold, term.models if term else ())), within)
         return self._pieces.setdefault(key, Piece(len(self._pieces), *key))
 
     @cached_property
     def symmetric(self) -> set[Hardware]:
         """The hardware on which no request can tell one free device from another."""
-        asks = {piece.ask for piece in self.pieces}
-        return {h for h in self.hardware if h.topology.is_full and not any(map(h.is_shaped, asks))}
+        needs = {piece.need for piece in self.pieces}
+        return {h for h in self.hardware if h.topology.is_full and not any(map(h.is_shaped, needs))}
 
     def size(self, piece: Piece) -> Fraction:
         """A piece's worth in devices. Where geometries disagree on a slice, the smallest counts."""
-        if not piece.ask.profile:
-            return self.hardware[0].capacity(piece.ask)
-        sizes = (kind.hardware.capacity(piece.ask) for kind in self.kinds if piece.accepts(kind))
+        if not piece.need.profile:
+            return self.hardware[0].capacity(piece.need)
+        sizes = (
+            node_type.hardware.capacity(piece.need)
+            for node_type in self.node_types
+            if piece.accepts(node_type)
+        )
         return min(filter(None, sizes), default=Fraction(0))
 
     def devices(self, demand: Demand) -> Fraction:
@@ -234,7 +250,7 @@ def _demand_key(request: Request) -> object:
     return request.need, frozenset(request.resources.items()), request.gang, request.within
 
 
-def _common_step(amounts: list[Quantity]) -> Quantity:
+def _common_divisor(amounts: list[Quantity]) -> Quantity:
     numerator = math.gcd(*(amount.numerator for amount in amounts))
     denominator = math.lcm(*(amount.denominator for amount in amounts))
     return numerator if denominator == 1 else Fraction(numerator, denominator)

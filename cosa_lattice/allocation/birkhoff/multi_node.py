@@ -28,7 +28,7 @@ MOST_SUBSETS = 256
 STEPS_FOR_ONE_NODE = 40_000
 
 Load = tuple[int, tuple[Piece, ...]]
-"""A site of the empty cluster, and the pieces on one node of it."""
+"""A node state of the empty cluster, and the pieces on one node of it."""
 
 
 def fits_every_placement(
@@ -45,7 +45,7 @@ def fits_every_placement(
 
 
 def device_needs_of(pieces: Counter[Piece]) -> tuple[DeviceNeed, ...]:
-    return tuple(piece.ask for piece in pieces.elements() if piece.ask is not NOTHING)
+    return tuple(piece.need for piece in pieces.elements() if piece.need is not NOTHING)
 
 
 def _spreads(demand: Demand, empty: FreeCapacity, steps: Steps) -> Iterator[list[Load]]:
@@ -53,19 +53,19 @@ def _spreads(demand: Demand, empty: FreeCapacity, steps: Steps) -> Iterator[list
     pieces = sorted(demand.pieces, key=lambda piece: piece.index)
     seen: set[object] = set()
 
-    def extend(level: int, used: list[Load], sites: Sequence[int]) -> Iterator[list[Load]]:
+    def extend(level: int, used: list[Load], states: Sequence[int]) -> Iterator[list[Load]]:
         if (key := frozenset(Counter(used).items())) in seen and used:
             return
         seen.add(key)
         if level == len(pieces):
             yield used
             return
-        taken = Counter(site for site, _ in used)
-        fresh: list[tuple[int, Load]] = [(len(used), (s, ())) for s in sites if taken[s] < empty.counts[s]]
-        for place, (site, load) in [*fresh, *sorted(enumerate(used), key=lambda item: len(item[1][1]))]:
+        taken = Counter(state for state, _ in used)
+        fresh: list[tuple[int, Load]] = [(len(used), (s, ())) for s in states if taken[s] < empty.counts[s]]
+        for place, (state, load) in [*fresh, *sorted(enumerate(used), key=lambda item: len(item[1][1]))]:
             steps.take()
-            if _holds(empty.sites[site], more := (*load, pieces[level])):
-                yield from extend(level + 1, [*used[:place], (site, more), *used[place + 1 :]], sites)
+            if _holds(empty.states[state], more := (*load, pieces[level])):
+                yield from extend(level + 1, [*used[:place], (state, more), *used[place + 1 :]], states)
 
     for value in empty.most(demand):
         yield from extend(0, [], empty.domains(demand.within)[value].tolist())
@@ -75,28 +75,28 @@ def _resources(pieces: Sequence[Piece]) -> tuple[int, ...]:
     return tuple(map(sum, zip(*(piece.resources for piece in pieces), strict=True)))
 
 
-def _holds(site: NodeState, pieces: tuple[Piece, ...]) -> bool:
-    if not pieces[-1].accepts(site.kind) or not covers(site.resources, _resources(pieces)):
+def _holds(state: NodeState, pieces: tuple[Piece, ...]) -> bool:
+    if not pieces[-1].accepts(state.node_type) or not covers(state.resources, _resources(pieces)):
         return False
-    return pack(site.kind.hardware, site.state, [piece.ask for piece in pieces]) is not None
+    return pack(state.node_type.hardware, state.devices, [piece.need for piece in pieces]) is not None
 
 
 def _fits_spread(demand: Demand, spread: list[Load], empty: FreeCapacity, steps: Steps) -> bool:
     wanted = tuple(Counter(device_needs_of(demand.counts)).items())
     choices = []
-    for site, load in spread:
-        kind = empty.sites[site].kind
-        states = _worst_held(kind.hardware, device_needs_of(Counter(load)), wanted)
-        if states is None:
+    for state, load in spread:
+        node_type = empty.states[state].node_type
+        device_states = _worst_held(node_type.hardware, device_needs_of(Counter(load)), wanted)
+        if device_states is None:
             raise SearchLimit
-        choices.append([NodeState(kind, state, _resources(load)) for state in states])
+        choices.append([NodeState(node_type, devices, _resources(load)) for devices in device_states])
     within = demand.within
-    domains = dict.fromkeys(sites[0].kind.labels.get(within) if within else None for sites in choices)
+    domains = dict.fromkeys(states[0].node_type.labels.get(within) if within else None for states in choices)
     return all(
         any(
             assign(
                 demand.pieces,
-                [(0, s) for s in held if not within or s.kind.labels.get(within) == value],
+                [(0, s) for s in held if not within or s.node_type.labels.get(within) == value],
                 steps,
             )
             for value in domains
@@ -110,37 +110,39 @@ def _worst_held(
     hardware: Hardware, load: tuple[DeviceNeed, ...], wanted: tuple[tuple[DeviceNeed, int], ...]
 ) -> list[DeviceState] | None:
     """What placements of `load` hold on one node, keeping only those that serve the least of `wanted`."""
-    devices = sum(ask.size or 1 for ask in load)
-    ranges = [range(min(count, devices // ask.size if ask.size else count) + 1) for ask, count in wanted]
+    touched = sum(need.size or 1 for need in load)
+    ranges = [range(min(count, touched // need.size if need.size else count) + 1) for need, count in wanted]
     if math.prod(map(len, ranges)) > MOST_SUBSETS:
         return None
     subsets = [
-        [ask for (ask, _), count in zip(wanted, counts, strict=True) for _ in range(count)]
+        [need for (need, _), count in zip(wanted, counts, strict=True) for _ in range(count)]
         for counts in itertools.product(*ranges)
     ]
-    held = _held(hardware, load, alike=not any(hardware.is_shaped(ask) for ask, _ in wanted))
+    held = _held(hardware, load, alike=not any(hardware.is_shaped(need) for need, _ in wanted))
     if held is None:
         return None
     serving: dict[frozenset[int], DeviceState] = {}
     try:
-        for state in held:
-            served = (index for index, asks in enumerate(subsets) if pack(hardware, state, asks) is not None)
-            serving.setdefault(frozenset(served), state)
+        for devices in held:
+            served = (
+                index for index, needs in enumerate(subsets) if pack(hardware, devices, needs) is not None
+            )
+            serving.setdefault(frozenset(served), devices)
     except SearchLimit:
         return None
-    return [state for served, state in serving.items() if not any(other < served for other in serving)]
+    return [devices for served, devices in serving.items() if not any(other < served for other in serving)]
 
 
 @lru_cache(CACHED)
 def _held(hardware: Hardware, load: tuple[DeviceNeed, ...], alike: bool) -> ReachableStates | None:
     """`load` is known to fit, so with `alike` its shapes are as good as groups."""
-    outcomes: ReachableStates = (hardware.empty,)
+    reachable: ReachableStates = (hardware.empty,)
     steps = Steps(STEPS_FOR_ONE_NODE)
     try:
-        for ask in sorted(load, key=lambda ask: hardest_first(hardware, ask)):
-            plain = device_need_of(Group(ask.size), hardware.unit, ()) if alike and ask.size else ask
-            outcomes, work = advance(hardware, outcomes, plain, alike)
+        for need in sorted(load, key=lambda need: hardest_first(hardware, need)):
+            plain = device_need_of(Group(need.size), hardware.unit, ()) if alike and need.size else need
+            reachable, work = advance(hardware, reachable, plain, alike)
             steps.take(work)
     except SearchLimit:
         return None
-    return tuple(map(hardware.held, outcomes))
+    return tuple(map(hardware.held, reachable))

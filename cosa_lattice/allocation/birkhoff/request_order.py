@@ -36,7 +36,7 @@ class _Pieces(NamedTuple):
     """Pieces with no regard to resources, and the elements of the universe that they stand for."""
 
     pieces: Counter[Piece]
-    asks: tuple[DeviceNeed, ...]
+    needs: tuple[DeviceNeed, ...]
     elements: int
 
 
@@ -46,8 +46,8 @@ class RequestOrder:
     def __init__(self, batch: Batch, deadline: Deadline | None = None) -> None:
         """Once `deadline` is over, a union is above only what fits inside one of its pieces."""
         self._deadline, self._fruitless = deadline or Deadline(), 0
-        self.batch, self.empty = batch, FreeCapacity(batch.empty_sites)
-        self.now = self.empty if batch.sites == batch.empty_sites else FreeCapacity(batch.sites)
+        self.batch, self.empty = batch, FreeCapacity(batch.empty_states)
+        self.now = self.empty if batch.states == batch.empty_states else FreeCapacity(batch.states)
         self.exact = True
         possible = [demand for demand in batch.demands if self.empty.serves(demand) is not False]
         self.universe = [*self._standard(), *possible]
@@ -63,23 +63,23 @@ class RequestOrder:
         return self.poset.height(self.place[demand]) if demand in self.place else None
 
     def state_height(
-        self, kind: NodeType, states: Sequence[DeviceState], resources: Amounts, steps: Steps
+        self, node_type: NodeType, device_states: Sequence[DeviceState], resources: Amounts, steps: Steps
     ) -> tuple[int, DeviceState]:
-        """The greatest height of the down-set that one node serves in any of `states`, and that state."""
+        """The greatest height that one node has in any of `device_states`, and the one that has it."""
         affordable = self._affordable(resources) & self._classes
-        served = self._served.setdefault(kind, {})
-        for state in set(states).difference(served):
-            steps.take(20 * len(self._needs))
-            served[state] = self._served_by(kind, state)
-        sizes = [(served[state] & affordable).bit_count() for state in states]
-        return max(sizes) + 1, states[sizes.index(max(sizes))]
+        served = self._served.setdefault(node_type, {})
+        for devices in set(device_states).difference(served):
+            steps.take(20 * len(self._entries))
+            served[devices] = self._served_by(node_type, devices)
+        sizes = [(served[devices] & affordable).bit_count() for devices in device_states]
+        return max(sizes) + 1, device_states[sizes.index(max(sizes))]
 
     def _standard(self) -> Iterator[Demand]:
         hardware = self.batch.hardware
 
         def too_long(size: int) -> bool:
-            ask = device_need_of(Array(size), self.batch.unit, (each.topology for each in hardware))
-            return not any(lowest(each, each.empty, ask) for each in hardware)
+            need = device_need_of(Array(size), self.batch.unit, (each.topology for each in hardware))
+            return not any(lowest(each, each.empty, need) for each in hardware)
 
         sizes = range(1, max(len(each.empty) for each in hardware) + 1)
         longest = bisect.bisect_left(sizes, True, key=too_long)
@@ -89,77 +89,87 @@ class RequestOrder:
 
     def _index(self) -> None:
         """Sets of elements by need and by resources, so that a piece is compared with all of them at once."""
-        needs: dict[object, tuple[Demand, int]] = {}
+        entries: dict[object, tuple[Demand, int]] = {}
         for index, demand in enumerate(self.universe):
-            key = tuple((piece.ask, piece.models, piece.within, n) for piece, n in demand.counts.items())
-            needs[key] = demand, needs.get(key, (demand, 0))[1] | 1 << index
-        self._needs = [
+            key = tuple((piece.need, piece.models, piece.within, n) for piece, n in demand.counts.items())
+            entries[key] = demand, entries.get(key, (demand, 0))[1] | 1 << index
+        self._entries = [
             _Pieces(demand.counts, device_needs_of(demand.counts), elements)
-            for demand, elements in needs.values()
+            for demand, elements in entries.values()
         ]
-        self._chains = _chains(self._needs)
-        self._ladders = []
-        for column in range(len(self.batch.steps)):
+        self._nested_by_size = _nested_by_size(self._entries)
+        self._by_amount = []
+        for column in range(len(self.batch.resource_units)):
             rungs = sorted((demand.resources[column], index) for index, demand in enumerate(self.universe))
             sets = itertools.accumulate((1 << index for _, index in rungs), int.__or__, initial=0)
-            self._ladders.append(([amount for amount, _ in rungs], list(sets)))
+            self._by_amount.append(([amount for amount, _ in rungs], list(sets)))
         self._given_up: set[object] = set()
-        self._inside_ask: dict[object, int] = {}
+        self._inside_need: dict[object, int] = {}
         self._served: dict[NodeType, dict[DeviceState, int]] = {}
-        self._accepted_needs: dict[NodeType, tuple[tuple[tuple[DeviceNeed, ...], ...], list[int]]] = {}
+        self._accepted: dict[NodeType, tuple[tuple[tuple[DeviceNeed, ...], ...], list[int]]] = {}
         self._hosts: dict[Piece, list[NodeType]] = {}
 
     def _affordable(self, resources: Amounts) -> int:
         elements = (1 << len(self.universe)) - 1
-        for (amounts, sets), amount in zip(self._ladders, resources, strict=True):
+        for (amounts, sets), amount in zip(self._by_amount, resources, strict=True):
             elements &= sets[bisect.bisect_right(amounts, amount)]
         return elements
 
-    def _served_by(self, kind: NodeType, state: DeviceState) -> int:
-        if kind not in self._accepted_needs:
-            needs = [
-                (asks, elements)
-                for pieces, asks, elements in self._needs
-                if all(p.accepts(kind) for p in pieces)
+    def _served_by(self, node_type: NodeType, devices: DeviceState) -> int:
+        if node_type not in self._accepted:
+            entries = [
+                (needs, elements)
+                for pieces, needs, elements in self._entries
+                if all(p.accepts(node_type) for p in pieces)
             ]
-            self._accepted_needs[kind] = tuple(asks for asks, _ in needs), [elements for _, elements in needs]
-        needs_asks, elements = self._accepted_needs[kind]
-        return sum(itertools.compress(elements, _which_fit(kind.hardware, state, needs_asks)))
+            self._accepted[node_type] = (
+                tuple(needs for needs, _ in entries),
+                [elements for _, elements in entries],
+            )
+        all_needs, elements = self._accepted[node_type]
+        return sum(itertools.compress(elements, _which_fit(node_type.hardware, devices, all_needs)))
 
-    def _kinds(self, piece: Piece) -> list[NodeType]:
-        """The kinds of node that can take `piece`, whatever the values of their labels."""
+    def _types_for(self, piece: Piece) -> list[NodeType]:
+        """The types of node that can take `piece`, whatever the values of their labels."""
         if piece not in self._hosts:
-            kinds = (self.empty.sites[site].kind for site in self.empty.copies(piece).nonzero()[0])
+            node_types = (
+                self.empty.states[state].node_type for state in self.empty.copies(piece).nonzero()[0]
+            )
             self._hosts[piece] = list(
-                {(kind.hardware, kind.model, *kind.labels): kind for kind in kinds}.values()
+                {
+                    (node_type.hardware, node_type.model, *node_type.labels): node_type
+                    for node_type in node_types
+                }.values()
             )
         return self._hosts[piece]
 
     def _inside(
-        self, kind: NodeType, pieces: Counter[Piece], asks: tuple[DeviceNeed, ...], outer: DeviceNeed
+        self, node_type: NodeType, pieces: Counter[Piece], needs: tuple[DeviceNeed, ...], outer: DeviceNeed
     ) -> bool:
-        question = kind.hardware, asks, type(outer.term)
-        if not all(piece.accepts(kind) for piece in pieces) or question in self._given_up:
+        question = node_type.hardware, needs, type(outer.term)
+        if not all(piece.accepts(node_type) for piece in pieces) or question in self._given_up:
             return False
-        verdict = inside(kind.hardware, asks, outer)
+        verdict = inside(node_type.hardware, needs, outer)
         self.exact &= verdict is not None
-        if verdict is None and kind.hardware.is_shaped(outer):
+        if verdict is None and node_type.hardware.is_shaped(outer):
             # A shape with too many placements to try has too many at its other sizes too.
             self._given_up.add(question)
         return bool(verdict)
 
     def _below_piece(self, piece: Piece) -> int:
         below = self._affordable(piece.resources)
-        for kind in self._kinds(piece):
-            if (key := (kind, piece.ask)) not in self._inside_ask:
-                self._inside_ask[key] = sum(self._part_inside(kind, c, piece.ask) for c in self._chains)
-            below &= self._inside_ask[key]
+        for node_type in self._types_for(piece):
+            if (key := (node_type, piece.need)) not in self._inside_need:
+                self._inside_need[key] = sum(
+                    self._part_inside(node_type, c, piece.need) for c in self._nested_by_size
+                )
+            below &= self._inside_need[key]
         return below
 
-    def _part_inside(self, kind: NodeType, chain: list[_Pieces], outer: DeviceNeed) -> int:
+    def _part_inside(self, node_type: NodeType, chain: list[_Pieces], outer: DeviceNeed) -> int:
         """Whatever holds one need of a chain holds the smaller ones, so bisection finds them all."""
         fitting = bisect.bisect_left(
-            chain, True, key=lambda need: not self._inside(kind, need.pieces, need.asks, outer)
+            chain, True, key=lambda entry: not self._inside(node_type, entry.pieces, entry.needs, outer)
         )
         return chain[fitting - 1].elements if fitting else 0
 
@@ -188,11 +198,11 @@ class RequestOrder:
             return below
 
     def _matches(self, inner: Demand, outer: Demand) -> bool:
-        """The sound rule: the pieces of `inner` can be dealt into those of `outer`, wherever those land."""
+        """The sound rule: the pieces of `inner` can be fitted into those of `outer`, wherever those land."""
         if inner.within not in (None, outer.within) or _largest_piece(inner) > max(_largest_piece(outer), 1):
             return False
-        left = Counter(dict(sorted(inner.counts.items(), key=lambda item: -item[0].ask.size)))
-        for host, count in sorted(outer.counts.items(), key=lambda item: item[0].ask.size):
+        left = Counter(dict(sorted(inner.counts.items(), key=lambda item: -item[0].need.size)))
+        for host, count in sorted(outer.counts.items(), key=lambda item: item[0].need.size):
             while count and (load := self._fill(host, left)):
                 times = min(count, *(left[piece] // copies for piece, copies in load.items()))
                 left -= Counter({piece: copies * times for piece, copies in load.items()})
@@ -201,16 +211,17 @@ class RequestOrder:
 
     def _fill(self, host: Piece, wanted: Counter[Piece]) -> Counter[Piece]:
         load: Counter[Piece] = Counter()
-        resources, room = host.resources, max(host.ask.size, 1)
+        resources, room = host.resources, max(host.need.size, 1)
         for piece, count in wanted.items():
-            while load[piece] < count and piece.ask.size <= room and covers(resources, piece.resources):
+            while load[piece] < count and piece.need.size <= room and covers(resources, piece.resources):
                 self._steps.take()
                 more = load + Counter([piece])
                 if not all(
-                    self._inside(kind, more, device_needs_of(more), host.ask) for kind in self._kinds(host)
+                    self._inside(node_type, more, device_needs_of(more), host.need)
+                    for node_type in self._types_for(host)
                 ):
                     break
-                load, resources, room = more, minus(resources, piece.resources), room - piece.ask.size
+                load, resources, room = more, minus(resources, piece.resources), room - piece.need.size
         return load
 
     def _unrefuted(self, candidates: list[Demand], outer: Demand) -> list[Demand]:
@@ -226,32 +237,32 @@ class RequestOrder:
             self._fruitless += steps.left < 0
 
 
-def _chains(needs: Sequence[_Pieces]) -> list[list[_Pieces]]:
+def _nested_by_size(entries: Sequence[_Pieces]) -> list[list[_Pieces]]:
     """Needs that differ only in size, smallest first. Each also stands for the elements of those before."""
     chains: dict[object, list[_Pieces]] = {}
-    for index, need in enumerate(sorted(needs, key=lambda need: [ask.rank for ask in need.asks[:1]])):
-        (piece, count), *others = need.pieces.items()
-        shape = type(piece.ask.term)
-        nested = not others and (piece.ask.units or shape in (Group, Array, Clique))
+    for index, entry in enumerate(sorted(entries, key=lambda entry: [need.rank for need in entry.needs[:1]])):
+        (piece, count), *others = entry.pieces.items()
+        shape = type(piece.need.term)
+        nested = not others and (piece.need.units or shape in (Group, Array, Clique))
         chain = chains.setdefault((shape, piece.models, piece.within, count) if nested else index, [])
-        chain.append(need._replace(elements=need.elements | chain[-1].elements) if chain else need)
+        chain.append(entry._replace(elements=entry.elements | chain[-1].elements) if chain else entry)
     return list(chains.values())
 
 
 @lru_cache(CACHED // 8)
 def _which_fit(
-    hardware: Hardware, state: DeviceState, needs: tuple[tuple[DeviceNeed, ...], ...]
+    hardware: Hardware, devices: DeviceState, entries: tuple[tuple[DeviceNeed, ...], ...]
 ) -> list[bool]:
-    return [try_pack(hardware, state, asks) is not None for asks in needs]
+    return [try_pack(hardware, devices, needs) is not None for needs in entries]
 
 
 def _largest_piece(demand: Demand) -> int:
-    return max(piece.ask.size for piece in demand.counts)
+    return max(piece.need.size for piece in demand.counts)
 
 
 def _whole_devices(demand: Demand) -> int:
-    return sum(piece.ask.size * count for piece, count in demand.counts.items())
+    return sum(piece.need.size * count for piece, count in demand.counts.items())
 
 
 def _devices_touched(demand: Demand) -> int:
-    return sum((piece.ask.size or piece.ask.is_part) * count for piece, count in demand.counts.items())
+    return sum((piece.need.size or piece.need.is_part) * count for piece, count in demand.counts.items())

@@ -22,33 +22,35 @@ _MADE_OF: dict[type, set[type]] = {Array: {Array}, Clique: {Array, Clique}}
 
 
 @lru_cache(CACHED)
-def inside(hardware: Hardware, asks: tuple[DeviceNeed, ...], outer: DeviceNeed) -> bool | None:
+def inside(hardware: Hardware, needs: tuple[DeviceNeed, ...], outer: DeviceNeed) -> bool | None:
     """None if that could not be decided within the limits."""
-    if not asks or asks == (outer,):
+    if not needs or needs == (outer,):
         return True
-    if outer is NOTHING or sum(ask.size for ask in asks) > max(outer.size, 1):
+    if outer is NOTHING or sum(need.size for need in needs) > max(outer.size, 1):
         return False
-    kinds = {type(ask.term) for ask in asks if hardware.is_shaped(ask)}
-    if kinds and kinds <= _MADE_OF.get(type(outer.term), set()):
+    shapes = {type(need.term) for need in needs if hardware.is_shaped(need)}
+    if shapes and shapes <= _MADE_OF.get(type(outer.term), set()):
         # A path can be cut into paths, and any part of a clique is both.
-        asks = tuple(device_need_of(Group(ask.size), hardware.unit, ()) if ask.size else ask for ask in asks)
-        kinds = set()
-    if outer.size and not kinds and not any(ask.is_part for ask in asks):
+        needs = tuple(
+            device_need_of(Group(need.size), hardware.unit, ()) if need.size else need for need in needs
+        )
+        shapes = set()
+    if outer.size and not shapes and not any(need.is_part for need in needs):
         return True
-    if kinds and outer.size and not hardware.is_shaped(outer) and hardware.topology.devices > SMALL_NODE:
-        return _inside_a_large_group(hardware, asks, outer)
-    return _inside_each(hardware, asks, outer, matters_where=bool(kinds))
+    if shapes and outer.size and not hardware.is_shaped(outer) and hardware.topology.devices > SMALL_NODE:
+        return _inside_a_large_group(hardware, needs, outer)
+    return _inside_each(hardware, needs, outer, matters_where=bool(shapes))
 
 
 def _inside_each(
-    hardware: Hardware, asks: tuple[DeviceNeed, ...], outer: DeviceNeed, matters_where: bool
+    hardware: Hardware, needs: tuple[DeviceNeed, ...], outer: DeviceNeed, matters_where: bool
 ) -> bool | None:
     empty = hardware.empty
     steps = Steps(MOST_STEPS if len(empty) <= SMALL_NODE else PLACEMENTS_ON_A_LARGE_NODE)
     try:
         for _, after in hardware.moves(empty, outer, alike=not matters_where):
             steps.take()
-            if pack(hardware, hardware.held(after), asks) is None:
+            if pack(hardware, hardware.held(after), needs) is None:
                 return False
             if outer.size and not matters_where:
                 break
@@ -57,13 +59,15 @@ def _inside_each(
     return True
 
 
-def _inside_a_large_group(hardware: Hardware, asks: tuple[DeviceNeed, ...], group: DeviceNeed) -> bool | None:
+def _inside_a_large_group(
+    hardware: Hardware, needs: tuple[DeviceNeed, ...], group: DeviceNeed
+) -> bool | None:
     missing = hardware.topology.devices - group.size
-    if len(asks) == 1 and type(asks[0].term) is Array:
-        to_break, exact = _devices_to_break_every_path(hardware, asks[0].size)
+    if len(needs) == 1 and type(needs[0].term) is Array:
+        to_break, exact = _devices_to_break_every_path(hardware, needs[0].size)
         if to_break > missing or exact:
             return to_break > missing
-    return _inside_each(hardware, asks, group, matters_where=True) if not missing else None
+    return _inside_each(hardware, needs, group, matters_where=True) if not missing else None
 
 
 @lru_cache(CACHED)

@@ -38,10 +38,10 @@ WHOLE = 1e-6
 
 
 class ColumnGeneration:
-    def __init__(self, scope: Candidates) -> None:
-        self.scope, self.pricer = scope, Pricer(scope)
+    def __init__(self, candidates: Candidates) -> None:
+        self.candidates, self.pricer = candidates, Pricer(candidates)
         self.columns: dict[Column, None] = {}
-        self._site_of = {node: site for site, nodes in enumerate(scope.survey.nodes) for node in nodes}
+        self._site_of = {node: state for state, nodes in enumerate(candidates.free.nodes) for node in nodes}
         self._pivot_work, self._random = 0, random.Random(0)
 
     @property
@@ -58,16 +58,16 @@ class ColumnGeneration:
         best = np.argsort(-costs, kind="stable")[: KEPT_COLUMNS + 2 * len(vertex.duals)]
         self.columns = dict.fromkeys(columns[index] for index in best.tolist())
 
-    def menu(self) -> ConfigurationSet:
-        families = [NodeGroup([site], {(): 0}) for site in range(len(self.scope.survey.sites))]
-        for site, pieces in self.columns:
-            families[site].left[pieces] = 0
-        return ConfigurationSet(self.scope, families)
+    def configurations(self) -> ConfigurationSet:
+        groups = [NodeGroup([state], {(): 0}) for state in range(len(self.candidates.free.states))]
+        for state, pieces in self.columns:
+            groups[state].left[pieces] = 0
+        return ConfigurationSet(self.candidates, groups)
 
     def master(
-        self, aim: MasterObjective, remainder: DiveState | None = None, columns: Iterable[Column] = ()
+        self, objective: MasterObjective, dive: DiveState | None = None, columns: Iterable[Column] = ()
     ) -> Master:
-        master = Master(self.scope, aim, remainder or self._untouched())
+        master = Master(self.candidates, objective, dive or self._untouched())
         master.add(columns or self.columns)
         return master
 
@@ -77,7 +77,7 @@ class ColumnGeneration:
         """Prices until nothing more is gained. None if time ran out before the first solve ended."""
         vertex, history, end = self.solve(master, deadline), [], self.work + work
         for _ in range(rounds):
-            if vertex is None or not len(master.sites) or self.work > end:
+            if vertex is None or not len(master.states) or self.work > end:
                 break
             history.append(vertex.objective)
             if len(history) > PATIENCE and history[-1] - history[-1 - PATIENCE] < 1e-5 * (
@@ -103,45 +103,45 @@ class ColumnGeneration:
         return vertex
 
     def _price(self, master: Master, vertex: Vertex) -> list[Column]:
-        fills = FILLS // 5 if self.pricer.awkward.any() else FILLS
-        tries = max(2, min(fills // len(master.sites), fills // 4))
-        sites, worth, taken = self.pricer.price(
-            master.sites, master.piece_prices(vertex.duals), master.most, tries
+        fills = FILLS // 5 if self.pricer.needs_packing.any() else FILLS
+        tries = max(2, min(fills // len(master.states), fills // 4))
+        states, worth, taken = self.pricer.price(
+            master.states, master.piece_prices(vertex.duals), master.most, tries
         )
         gains = (worth - np.repeat(master.site_prices(vertex.duals), tries)).reshape(-1, tries)
-        each = max(1, NEW_COLUMNS // len(master.sites))
+        each = max(1, NEW_COLUMNS // len(master.states))
         best = np.argsort(-gains, axis=1, kind="stable")[:, :each] + tries * np.arange(len(gains))[:, None]
         gainful = best[gains.ravel()[best] > 1e-7]
-        return [(int(sites[fill]), self.pricer.configuration(taken[fill])) for fill in gainful]
+        return [(int(states[fill]), self.pricer.configuration(taken[fill])) for fill in gainful]
 
     def dives(
-        self, aim: MasterObjective, master: Master, vertex: Vertex, deadline: Deadline, work: float
+        self, objective: MasterObjective, master: Master, vertex: Vertex, deadline: Deadline, work: float
     ) -> Iterator[Solution]:
         """A dive. While rounding has let a floor slip, more follow, each over a few reopened nodes."""
         self.remember(master, vertex)
         end = self.work + work
-        best, reached = self._dive(aim, master, vertex, deadline, end)
+        best, reached = self._dive(objective, master, vertex, deadline, end)
         yield self._solution(best, reached)
         for _ in range(RETRIES):
             if best.shortfall(reached) < WHOLE or self.work > end + work:
                 return
-            master = self.master(aim, self._reopened(best.remainder))
+            master = self.master(objective, self._reopened(best.dive))
             if (start := self.converge(master, deadline, 3 * ROUNDS_IN_A_DIVE)) is None:
                 return
-            master, found = self._dive(aim, master, start, deadline, end + work)
+            master, found = self._dive(objective, master, start, deadline, end + work)
             if found.objective > reached.objective + WHOLE:
                 best, reached = master, found
                 yield self._solution(best, reached)
 
     def _dive(
-        self, aim: MasterObjective, master: Master, vertex: Vertex, deadline: Deadline, end: float
+        self, objective: MasterObjective, master: Master, vertex: Vertex, deadline: Deadline, end: float
     ) -> tuple[Master, Vertex]:
         """Fixes whole gangs, then whole nodes, a few at a time. At the time limit it keeps what is fixed."""
-        remainder = master.remainder
-        while (not deadline.passed and _round_seats(remainder, master.served(vertex))) or self._fix_nodes(
-            remainder, master.in_use(vertex)
+        dive = master.dive
+        while (not deadline.passed and _round_seats(dive, master.served(vertex))) or self._fix_nodes(
+            dive, master.in_use(vertex)
         ):
-            smaller = self.master(aim, remainder, master.columns)
+            smaller = self.master(objective, dive, master.columns)
             if (
                 found := self.converge(smaller, deadline, ROUNDS_IN_A_DIVE if self.work < end else 0)
             ) is None:
@@ -155,49 +155,49 @@ class ColumnGeneration:
         fixed = list(done.fixed.elements())
         earlier = fixed[: -REOPENED // 4]
         kept = self._random.sample(earlier, max(len(earlier) // 2, len(fixed) - REOPENED))
-        remainder = self._untouched()
+        dive = self._untouched()
         for column, count in Counter(kept).items():
-            remainder.fix(column, count, self._supply(column, count))
-        return remainder
+            dive.fix(column, count, self._supply(column, count))
+        return dive
 
     def _untouched(self) -> DiveState:
-        return DiveState(list(map(len, self.scope.survey.nodes)), dict(self.scope.seats))
+        return DiveState(list(map(len, self.candidates.free.nodes)), dict(self.candidates.servable))
 
     def _supply(self, column: Column, count: int) -> dict[PieceInDomain, int]:
-        kind = self.scope.survey.sites[column[0]].kind
-        return {(piece, piece.domain(kind)): n * count for piece, n in Counter(column[1]).items()}
+        node_type = self.candidates.free.states[column[0]].node_type
+        return {(piece, piece.domain(node_type)): n * count for piece, n in Counter(column[1]).items()}
 
-    def _fix_nodes(self, remainder: DiveState, in_use: list[tuple[Column, float]]) -> bool:
+    def _fix_nodes(self, dive: DiveState, in_use: list[tuple[Column, float]]) -> bool:
         chosen = {column: math.floor(value + WHOLE) for column, value in in_use if value > 1 - WHOLE}
         if sum(chosen.values()) <= len(in_use) // 20:
             nearest = sorted(in_use, key=lambda item: -item[1])[: 1 + len(in_use) // 20]
             chosen = {column: 1 for column, _ in nearest} | chosen
-        wanted = remainder.wanted()
+        wanted = dive.wanted()
         for place, (column, count) in enumerate(chosen.items()):
-            count = min(count, remainder.nodes[column[0]])
+            count = min(count, dive.nodes[column[0]])
             supply = self._supply(column, count)
-            if not place or count > 1 or all(wanted[need] >= n for need, n in supply.items()):
-                remainder.fix(column, count, supply)
+            if not place or count > 1 or all(wanted[key] >= n for key, n in supply.items()):
+                dive.fix(column, count, supply)
                 wanted.subtract(supply)
         return bool(chosen)
 
     def _solution(self, master: Master, vertex: Vertex) -> Solution:
         layouts: dict[int, Layout] = {}
-        nodes = [iter(nodes) for nodes in self.scope.survey.nodes]
-        for (site, pieces), count in master.remainder.fixed.items():
-            layout = lay_out(self.scope.survey.sites[site], pieces)
-            layouts.update((next(nodes[site]), layout) for _ in range(count))
-            self.columns[site, pieces] = None
+        nodes = [iter(nodes) for nodes in self.candidates.free.nodes]
+        for (state, pieces), count in master.dive.fixed.items():
+            layout = lay_out(self.candidates.free.states[state], pieces)
+            layouts.update((next(nodes[state]), layout) for _ in range(count))
+            self.columns[state, pieces] = None
         return Solution(
-            layouts, {seat: math.floor(value + WHOLE) for seat, value in master.served(vertex).items()}
+            layouts, {place: math.floor(value + WHOLE) for place, value in master.served(vertex).items()}
         )
 
 
-def _round_seats(remainder: DiveState, served: dict[ClassInDomain, float]) -> bool:
+def _round_seats(dive: DiveState, served: dict[ClassInDomain, float]) -> bool:
     """Part of a gang is worth nothing, so gangs are made whole before any node is fixed for them."""
-    several = {seat: value for seat, value in served.items() if seat[0].demand.counts.total() > 1}
-    broken = [seat for seat, value in several.items() if WHOLE < value % 1 < 1 - WHOLE]
-    broken.sort(key=lambda seat: several[seat] % 1)
-    for seat in broken[: 1 + len(broken) // 4]:
-        remainder.seats[seat] = math.floor(several[seat])
+    several = {place: value for place, value in served.items() if place[0].demand.counts.total() > 1}
+    broken = [place for place, value in several.items() if WHOLE < value % 1 < 1 - WHOLE]
+    broken.sort(key=lambda place: several[place] % 1)
+    for place in broken[: 1 + len(broken) // 4]:
+        dive.servable[place] = math.floor(several[place])
     return bool(broken)

@@ -23,7 +23,7 @@ class MasterObjective:
     """The worth of one request of each class, and floors whose shortfall costs `penalty` a unit."""
 
     worth: Mapping[int, float]
-    floors: Sequence[GoalMinimum]
+    minimums: Sequence[GoalMinimum]
     penalty: float
 
 
@@ -32,7 +32,7 @@ class DiveState:
     """What is still open once some nodes have been given their configurations."""
 
     nodes: list[int]
-    seats: dict[ClassInDomain, int]
+    servable: dict[ClassInDomain, int]
     fixed: Counter[Column] = field(default_factory=Counter)
     supplied: Counter[PieceInDomain] = field(default_factory=Counter)
 
@@ -42,66 +42,69 @@ class DiveState:
         self.supplied.update(supply)
 
     def wanted(self) -> Counter[PieceInDomain]:
-        needs: Counter[PieceInDomain] = Counter()
-        for (request_class, domain), most in self.seats.items():
+        wanted_pieces: Counter[PieceInDomain] = Counter()
+        for (request_class, domain), most in self.servable.items():
             for piece, count in request_class.demand.counts.items():
-                needs[piece, domain] += count * most
-        return needs - self.supplied
+                wanted_pieces[piece, domain] += count * most
+        return wanted_pieces - self.supplied
 
 
 class Master:
     """A row for each need, site, class with several domains, and floor. Seats are the first columns."""
 
-    def __init__(self, scope: Candidates, aim: MasterObjective, remainder: DiveState) -> None:
-        self.scope, self.remainder, self.wanted = scope, remainder, remainder.wanted()
-        self.rows = {need: row for row, need in enumerate(scope.needs)}
-        self.sites = np.array(remainder.nodes).nonzero()[0]
-        self._site_rows = {site: len(self.rows) + place for place, site in enumerate(self.sites.tolist())}
-        limits = [float(remainder.supplied[need]) for need in self.rows] + [
-            remainder.nodes[s] for s in self.sites
-        ]
-        seats = [
+    def __init__(self, candidates: Candidates, objective: MasterObjective, dive: DiveState) -> None:
+        self.candidates, self.dive, self.wanted = candidates, dive, dive.wanted()
+        self.rows = {key: row for row, key in enumerate(candidates.wanted_pieces)}
+        self.states = np.array(dive.nodes).nonzero()[0]
+        self._site_rows = {state: len(self.rows) + place for place, state in enumerate(self.states.tolist())}
+        limits = [float(dive.supplied[key]) for key in self.rows] + [dive.nodes[s] for s in self.states]
+        servable = [
             {self.rows[p, domain]: float(n) for p, n in c.demand.counts.items()}
-            for c, domain in remainder.seats
+            for c, domain in dive.servable
         ]
-        shortfalls = self._add_side_rows(aim, limits, seats)
+        shortfalls = self._add_side_rows(objective, limits, servable)
         self.lp = GrowingLp(limits)
         self.lp.add(
-            seats, [aim.worth.get(c.index, 0.0) for c, _ in remainder.seats], list(remainder.seats.values())
+            servable,
+            [objective.worth.get(c.index, 0.0) for c, _ in dive.servable],
+            list(dive.servable.values()),
         )
         if shortfalls:
-            self.lp.add(shortfalls, [-aim.penalty] * len(shortfalls))
+            self.lp.add(shortfalls, [-objective.penalty] * len(shortfalls))
         self._seats = [
-            (aim.worth.get(c.index, 0.0), column)
-            for (c, _), column in zip(remainder.seats, seats, strict=True)
+            (objective.worth.get(c.index, 0.0), column)
+            for (c, _), column in zip(dive.servable, servable, strict=True)
         ]
         self._limits = limits
-        self.first = len(seats) + len(shortfalls)
+        self.first = len(servable) + len(shortfalls)
         self.columns: dict[Column, None] = {}
-        by_kind = {
-            kind: [self.rows.get((p, p.domain(kind)), 0) if p.accepts(kind) else 0 for p in scope.pieces]
-            for kind in scope.batch.kinds
+        by_type = {
+            node_type: [
+                self.rows.get((p, p.domain(node_type)), 0) if p.accepts(node_type) else 0
+                for p in candidates.pieces
+            ]
+            for node_type in candidates.batch.node_types
         }
-        rows = [by_kind[scope.survey.sites[site].kind] for site in self.sites]
-        self._piece_rows = np.array(rows, dtype=np.intp).reshape(len(self.sites), len(scope.pieces))
-        wanted = np.array([self.wanted[need] for need in self.rows], dtype=float)
-        self.most = np.minimum(scope.copies[self.sites], wanted[self._piece_rows])
+        rows = [by_type[candidates.free.states[state].node_type] for state in self.states]
+        self._piece_rows = np.array(rows, dtype=np.intp).reshape(len(self.states), len(candidates.pieces))
+        wanted = np.array([self.wanted[key] for key in self.rows], dtype=float)
+        self.most = np.minimum(candidates.copies[self.states], wanted[self._piece_rows])
         """By open site and piece."""
 
     def _add_side_rows(
-        self, aim: MasterObjective, limits: list[float], seats: list[dict[int, float]]
+        self, objective: MasterObjective, limits: list[float], servable: list[dict[int, float]]
     ) -> list[dict[int, float]]:
         once: dict[int, int] = {}
         by_class: dict[int, list[dict[int, float]]] = {}
-        for (request_class, domain), column in zip(self.remainder.seats, seats, strict=True):
+        for (request_class, domain), column in zip(self.dive.servable, servable, strict=True):
             by_class.setdefault(request_class.index, []).append(column)
             if domain is not None:
                 if request_class.index not in once:
                     once[request_class.index] = len(limits)
-                    limits.append(self.scope.most[request_class.index])
+                    limits.append(self.candidates.most[request_class.index])
                 column[once[request_class.index]] = 1
         shortfalls = []
-        for floor in aim.floors:
+        for floor in objective.minimums:
             scale = max(floor.goal.weights.values(), default=1)
             for index, weight in floor.goal.weights.items():
                 for column in by_class.get(index, ()) if weight / scale > 1e-8 else ():
@@ -113,15 +116,15 @@ class Master:
     def add(self, columns: Iterable[Column]) -> int:
         """Adds the new ones, each cut down to what is still wanted. Returns how many that is."""
         entries = []
-        for site, pieces in columns:
-            if site in self._site_rows:
-                kind = self.scope.survey.sites[site].kind
-                counts = {p: min(n, self.wanted[p, p.domain(kind)]) for p, n in Counter(pieces).items()}
-                column = site, tuple(piece for piece, count in counts.items() for _ in range(count))
+        for state, pieces in columns:
+            if state in self._site_rows:
+                node_type = self.candidates.free.states[state].node_type
+                counts = {p: min(n, self.wanted[p, p.domain(node_type)]) for p, n in Counter(pieces).items()}
+                column = state, tuple(piece for piece, count in counts.items() for _ in range(count))
                 if column[1] and column not in self.columns:
                     self.columns[column] = None
-                    entry = {self.rows[p, p.domain(kind)]: -float(n) for p, n in counts.items() if n}
-                    entries.append({**entry, self._site_rows[site]: 1.0})
+                    entry = {self.rows[p, p.domain(node_type)]: -float(n) for p, n in counts.items() if n}
+                    entries.append({**entry, self._site_rows[state]: 1.0})
         if entries:
             self.lp.add(entries)
         return len(entries)
@@ -140,14 +143,14 @@ class Master:
         return np.maximum(duals[self._piece_rows], 0)
 
     def site_prices(self, duals: Floats) -> Floats:
-        return duals[len(self.rows) : len(self.rows) + len(self.sites)]
+        return duals[len(self.rows) : len(self.rows) + len(self.states)]
 
     def worth_of_requests(self, duals: Floats) -> float:
         """The Lagrangian bound at these prices, but for the worth of what the nodes hold."""
-        side = len(self.rows) + len(self.sites)
+        side = len(self.rows) + len(self.states)
         gains = (worth - sum(duals[row] * n for row, n in column.items()) for worth, column in self._seats)
         total = sum(
-            max(gain, 0) * most for gain, most in zip(gains, self.remainder.seats.values(), strict=True)
+            max(gain, 0) * most for gain, most in zip(gains, self.dive.servable.values(), strict=True)
         )
         return float(total + duals[side:] @ np.array(self._limits[side:]))
 
@@ -156,7 +159,7 @@ class Master:
         return [(column, value) for column, value in zip(self.columns, values, strict=False) if value > 1e-6]
 
     def shortfall(self, vertex: Vertex) -> float:
-        return float(vertex.values[len(self.remainder.seats) : self.first].sum())
+        return float(vertex.values[len(self.dive.servable) : self.first].sum())
 
     def served(self, vertex: Vertex) -> dict[ClassInDomain, float]:
-        return dict(zip(self.remainder.seats, vertex.values.tolist(), strict=False))
+        return dict(zip(self.dive.servable, vertex.values.tolist(), strict=False))

@@ -12,7 +12,7 @@ GRIDS = (1000, 200, 100, 60, 24, 12, 4, 1)
 
 
 def share_arcs(
-    unit: int, rooms: Collection[int], asks: Sequence[DeviceNeed], most: int
+    unit: int, rooms: Collection[int], needs: Sequence[DeviceNeed], most: int
 ) -> tuple[list[Arc], int]:
     """Arcs on the finest grid that needs at most `most`, and that grid.
 
@@ -22,12 +22,12 @@ def share_arcs(
         reached = {room * grid // unit for room in rooms if room > 0}
         arcs: list[Arc] = []
         # Largest first: a device's shares can be taken in any order, so one order is enough.
-        for ask in sorted(asks, key=lambda ask: -ask.units):
-            size, tails = ask.units * grid // unit, set()
+        for need in sorted(needs, key=lambda need: -need.units):
+            size, tails = need.units * grid // unit, set()
             for room in sorted(reached):
                 while room >= size > 0 and room not in tails and len(arcs) <= most:
                     tails.add(room)
-                    arcs.append((room, room - size, ask))
+                    arcs.append((room, room - size, need))
                     room -= size
                     reached.add(room)
         if len(arcs) <= most:
@@ -36,17 +36,17 @@ def share_arcs(
 
 
 def slice_arcs(
-    hardware: Hardware, rooms: Collection[int], asks: Sequence[DeviceNeed], whole: int
+    hardware: Hardware, rooms: Collection[int], needs: Sequence[DeviceNeed], whole: int
 ) -> list[Arc]:
     """Slices are taken from the lowest offset up. A free device is the room `whole`."""
     arcs: dict[Arc, None] = {}
     pending = [room for room in rooms if room < 0 or room == hardware.unit]
     seen = set(pending)
     for room in pending:
-        for ask in asks:
-            for offset, after in hardware.cuts(room, ask):
+        for need in needs:
+            for offset, after in hardware.cuts(room, need):
                 above = -(-after >> (offset or 0) << (offset or 0))
-                arcs[whole if room > 0 else room, above, ask] = None
+                arcs[whole if room > 0 else room, above, need] = None
                 if above not in seen:
                     seen.add(above)
                     pending.append(above)

@@ -23,22 +23,22 @@ Values = Mapping[str, float]
 class AllocationFormulation(ABC):
     """Names hold only numbers, never a user's text. A row's family is its name up to the first dot."""
 
-    def __init__(self, scope: Candidates) -> None:
-        self.scope = scope
+    def __init__(self, candidates: Candidates) -> None:
+        self.candidates = candidates
         self.problem = pulp.LpProblem("allocation", pulp.LpMaximize)
         self.served: dict[ClassInDomain, pulp.LpVariable] = {}
         self._rows: dict[str, int] = {}
         self._floors: dict[Goal, int] = {}
-        self._supply: dict[PieceInDomain, Terms] = {need: [] for need in scope.needs}
-        for number, (seat, most) in enumerate(scope.seats.items()):
-            name = f"served_{seat[0].index}" + (f"_{number}" if seat[0].demand.within else "")
-            self.served[seat] = self._variable(name, most)
-        for family in (
+        self._supply: dict[PieceInDomain, Terms] = {key: [] for key in candidates.wanted_pieces}
+        for number, (place, most) in enumerate(candidates.servable.items()):
+            name = f"served_{place[0].index}" + (f"_{number}" if place[0].demand.within else "")
+            self.served[place] = self._variable(name, most)
+        for group in (
             self._nodes_hold_pieces,
             self._served_requests_get_every_piece,
             self._each_is_served_once,
         ):
-            family()
+            group()
 
     @abstractmethod
     def _nodes_hold_pieces(self) -> None:
@@ -48,9 +48,7 @@ class AllocationFormulation(ABC):
     def solution(self, values: Values) -> Solution: ...
 
     def _served_requests_get_every_piece(self) -> None:
-        rows = {
-            need: [(variable, -count) for variable, count in terms] for need, terms in self._supply.items()
-        }
+        rows = {key: [(variable, -count) for variable, count in terms] for key, terms in self._supply.items()}
         for (request_class, domain), variable in self.served.items():
             for piece, count in request_class.demand.counts.items():
                 rows[piece, domain].append((variable, count))
@@ -63,25 +61,25 @@ class AllocationFormulation(ABC):
             by_class.setdefault(request_class.index, []).append((variable, 1))
         for index, terms in by_class.items():
             if len(terms) > 1:
-                self._at_most("once", terms, self.scope.most[index])
+                self._at_most("once", terms, self.candidates.most[index])
 
     def _variable(self, name: str, most: float, whole: bool = True) -> pulp.LpVariable:
         return self.problem.add_variable(name, 0, float(most), pulp.LpInteger if whole else pulp.LpContinuous)
 
-    def _name(self, family: str) -> str:
-        self._rows[family] = self._rows.get(family, -1) + 1
-        return f"{family}.{self._rows[family]}"
+    def _name(self, group: str) -> str:
+        self._rows[group] = self._rows.get(group, -1) + 1
+        return f"{group}.{self._rows[group]}"
 
-    def _at_most(self, family: str, terms: Terms, limit: float) -> None:
+    def _at_most(self, group: str, terms: Terms, limit: float) -> None:
         if terms:
-            self.problem += expression(terms) <= float(limit), self._name(family)
+            self.problem += expression(terms) <= float(limit), self._name(group)
 
     def total(self, goal: Goal) -> pulp.LpAffineExpression:
         weights = ((variable, goal.weights.get(c.index, 0)) for (c, _), variable in self.served.items())
         return expression((variable, weight / goal.divisor) for variable, weight in weights if weight)
 
-    def require(self, floors: Sequence[GoalMinimum]) -> None:
-        for floor in floors:
+    def require(self, minimums: Sequence[GoalMinimum]) -> None:
+        for floor in minimums:
             if floor.least > self._floors.get(floor.goal, 0):
                 self._floors[floor.goal] = floor.least
                 least = floor.least / floor.goal.divisor
@@ -105,10 +103,10 @@ class AllocationFormulation(ABC):
         return milp.solve(self.problem, deadline, gap=gap, start=start, relax=relax, options=settings)
 
     def _served_in(self, values: Values) -> dict[ClassInDomain, int]:
-        return {seat: round(values[variable.name]) for seat, variable in self.served.items()}
+        return {place: round(values[variable.name]) for place, variable in self.served.items()}
 
     def _served_start(self, solution: Solution) -> dict[str, float]:
-        return {variable.name: solution.served.get(seat, 0) for seat, variable in self.served.items()}
+        return {variable.name: solution.served.get(place, 0) for place, variable in self.served.items()}
 
 
 def expression(terms: Iterable[tuple[pulp.LpVariable, float]]) -> pulp.LpAffineExpression:

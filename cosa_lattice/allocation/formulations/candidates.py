@@ -17,40 +17,43 @@ class Candidates:
     """The requests that the cluster, as it stands, might serve."""
 
     def __init__(self, order: RequestOrder) -> None:
-        self.order, self.batch, self.survey = order, order.batch, order.now
+        self.order, self.batch, self.free = order, order.batch, order.now
         most = {demand: self._most(demand) for demand in self.batch.demands}
-        self.seats: dict[ClassInDomain, int] = {
+        self.servable: dict[ClassInDomain, int] = {
             (c, domain): min(times, len(c.members))
             for c in self.batch.classes
             for domain, times in most[c.demand].items()
         }
         """The most requests of a class that each domain could serve."""
         self.most = [min(len(c.members), sum(most[c.demand].values())) for c in self.batch.classes]
-        self.needs: Counter[PieceInDomain] = Counter()
-        for (request_class, domain), times in self.seats.items():
+        self.wanted_pieces: Counter[PieceInDomain] = Counter()
+        for (request_class, domain), times in self.servable.items():
             for piece, count in request_class.demand.counts.items():
-                self.needs[piece, domain] += count * times
-        self.pieces: list[Piece] = sorted({piece for piece, _ in self.needs}, key=lambda piece: piece.index)
+                self.wanted_pieces[piece, domain] += count * times
+        self.pieces: list[Piece] = sorted(
+            {piece for piece, _ in self.wanted_pieces}, key=lambda piece: piece.index
+        )
 
     def _most(self, demand: Demand) -> dict[str | None, int]:
         hopeless = demand not in self.order.place or (
-            len(demand.counts) > 1 and self.survey.serves(demand) is False
+            len(demand.counts) > 1 and self.free.serves(demand) is False
         )
-        return {} if hopeless else self.survey.most(demand)
+        return {} if hopeless else self.free.most(demand)
 
     @cached_property
     def wanted(self) -> Floats:
         """For each site and piece, how many are needed in that site's domain."""
-        by_kind = {
-            kind: [
-                self.needs[piece, piece.domain(kind)] if piece.accepts(kind) else 0 for piece in self.pieces
+        by_type = {
+            node_type: [
+                self.wanted_pieces[piece, piece.domain(node_type)] if piece.accepts(node_type) else 0
+                for piece in self.pieces
             ]
-            for kind in self.batch.kinds
+            for node_type in self.batch.node_types
         }
-        return np.array([by_kind[site.kind] for site in self.survey.sites], dtype=float)
+        return np.array([by_type[state.node_type] for state in self.free.states], dtype=float)
 
     @cached_property
     def copies(self) -> Floats:
         """For each site and piece, an upper bound on the useful copies in one node."""
-        held = np.array([self.survey.copies(piece) for piece in self.pieces]).reshape(self.wanted.shape[::-1])
+        held = np.array([self.free.copies(piece) for piece in self.pieces]).reshape(self.wanted.shape[::-1])
         return np.asarray(np.minimum(held.T, self.wanted))

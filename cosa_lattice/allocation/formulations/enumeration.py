@@ -30,7 +30,7 @@ Listed = dict[Configuration, Amounts]
 class NodeGroup:
     """Sites with the same configurations. `left` is the greatest height of the state that each leaves."""
 
-    sites: list[int]
+    states: list[int]
     left: dict[Configuration, int]
 
 
@@ -38,50 +38,53 @@ class NodeGroup:
 class ConfigurationSet:
     """The configurations that a model chooses from."""
 
-    scope: Candidates
-    families: list[NodeGroup]
+    candidates: Candidates
+    groups: list[NodeGroup]
     targets: dict[tuple[int, Configuration], DeviceState] | None = None
     """Where leftovers are weighed: the highest state that a configuration can leave on a site."""
 
     def layout(self, index: int, pieces: Configuration) -> Layout:
-        site = self.scope.survey.sites[index]
+        state = self.candidates.free.states[index]
         if self.targets is None:
-            return lay_out(site, pieces)
-        hardware, target = site.kind.hardware, self.targets[index, pieces]
-        alike = hardware in self.scope.batch.symmetric
+            return lay_out(state, pieces)
+        hardware, target = state.node_type.hardware, self.targets[index, pieces]
+        alike = hardware in self.candidates.batch.symmetric
 
-        def moves(level: int, state: DeviceState) -> Iterator[tuple[DeviceChoice, DeviceState]]:
-            for spot, after in hardware.moves(state, pieces[level].ask, alike):
+        def moves(level: int, devices: DeviceState) -> Iterator[tuple[DeviceChoice, DeviceState]]:
+            for choice, after in hardware.moves(devices, pieces[level].need, alike):
                 if level + 1 < len(pieces) or canonical(hardware, after, alike) == target:
-                    yield spot, after
+                    yield choice, after
 
-        spots = backtrack(
-            site.state, len(pieces), moves, lambda _, s: canonical(hardware, s, alike), Steps(10**9)
+        choices = backtrack(
+            state.devices, len(pieces), moves, lambda _, s: canonical(hardware, s, alike), Steps(10**9)
         )
-        return list(zip(pieces, spots or (), strict=True))
+        return list(zip(pieces, choices or (), strict=True))
 
 
-def list_configurations(scope: Candidates, leftovers: bool, deadline: Deadline) -> ConfigurationSet:
+def list_configurations(candidates: Candidates, leftovers: bool, deadline: Deadline) -> ConfigurationSet:
     """Every undominated configuration, with leftovers if asked for and few. May raise SearchLimit."""
     # Counting what adds up is far cheaper than packing it, and tells when not to start.
     steps = Steps(MOST_OF_ALL_SITES)
-    candidates = [_that_add_up(scope, index, steps, deadline) for index in range(len(scope.survey.sites))]
+    listable = [
+        _that_add_up(candidates, index, steps, deadline) for index in range(len(candidates.free.states))
+    ]
     if leftovers:
         with suppress(SearchLimit):
-            return _with_leftovers(scope, candidates, deadline)
+            return _with_leftovers(candidates, listable, deadline)
     listed = [
-        _that_pack(site, found, deadline) for site, found in zip(scope.survey.sites, candidates, strict=True)
+        _that_pack(state, found, deadline)
+        for state, found in zip(candidates.free.states, listable, strict=True)
     ]
-    return ConfigurationSet(scope, _families(scope, [dict.fromkeys(found, 0) for found in listed]))
+    return ConfigurationSet(candidates, _groups(candidates, [dict.fromkeys(found, 0) for found in listed]))
 
 
-def _that_add_up(scope: Candidates, index: int, steps: Steps, deadline: Deadline) -> Listed:
-    site = scope.survey.sites[index]
+def _that_add_up(candidates: Candidates, index: int, steps: Steps, deadline: Deadline) -> Listed:
+    state = candidates.free.states[index]
     found: Listed = {}
-    hardware = site.kind.hardware
-    numbers = scope.copies[index].nonzero()[0]
-    limits = [(scope.pieces[number], int(scope.copies[index, number])) for number in numbers]
-    sizes = {piece: hardware.ticks(piece.ask) for piece, _ in limits}
+    hardware = state.node_type.hardware
+    numbers = candidates.copies[index].nonzero()[0]
+    limits = [(candidates.pieces[number], int(candidates.copies[index, number])) for number in numbers]
+    sizes = {piece: hardware.ticks(piece.need) for piece, _ in limits}
 
     def extend(pieces: Configuration, room: int, free: int, resources: Amounts, limits: Limits) -> None:
         steps.take()
@@ -91,62 +94,62 @@ def _that_add_up(scope: Candidates, index: int, steps: Steps, deadline: Deadline
         limits = [
             (p, n)
             for p, n in limits
-            if n and sizes[p] <= room and p.ask.size <= free and covers(resources, p.resources)
+            if n and sizes[p] <= room and p.need.size <= free and covers(resources, p.resources)
         ]
         for place, (piece, most) in enumerate(limits):
-            left = room - sizes[piece], free - piece.ask.size, minus(resources, piece.resources)
+            left = room - sizes[piece], free - piece.need.size, minus(resources, piece.resources)
             extend((*pieces, piece), *left, [(piece, most - 1), *limits[place + 1 :]])
 
-    room = int(hardware.room(site.state) * hardware.unit * hardware.slots)
-    extend((), room, site.state.count(hardware.unit), site.resources, limits)
+    room = int(hardware.room(state.devices) * hardware.unit * hardware.slots)
+    extend((), room, state.devices.count(hardware.unit), state.resources, limits)
     return found
 
 
-def _that_pack(site: NodeState, candidates: Listed, deadline: Deadline) -> Listed:
+def _that_pack(state: NodeState, listable: Listed, deadline: Deadline) -> Listed:
     found: Listed = {}
-    for pieces, resources in candidates.items():
+    for pieces, resources in listable.items():
         if deadline.passed:
             raise SearchLimit
         if not pieces or (
-            pieces[:-1] in found and fits(site.kind.hardware, site.state, [p.ask for p in pieces])
+            pieces[:-1] in found and fits(state.node_type.hardware, state.devices, [p.need for p in pieces])
         ):
             found[pieces] = resources
     return found
 
 
-def _with_leftovers(scope: Candidates, candidates: list[Listed], deadline: Deadline) -> ConfigurationSet:
+def _with_leftovers(candidates: Candidates, listable: list[Listed], deadline: Deadline) -> ConfigurationSet:
     """Following every placement also tells what packs: a candidate that does not has no outcome."""
     steps, targets = Steps(STEPS_FOR_LEFTOVERS), {}
     heights: list[dict[Configuration, int]] = []
     advanced: set[object] = set()
-    for index, (site, found) in enumerate(zip(scope.survey.sites, candidates, strict=True)):
-        hardware = site.kind.hardware
-        alike = hardware in scope.batch.symmetric
-        outcomes: dict[Configuration, ReachableStates] = {(): (canonical(hardware, site.state, alike),)}
+    for index, (state, found) in enumerate(zip(candidates.free.states, listable, strict=True)):
+        hardware = state.node_type.hardware
+        alike = hardware in candidates.batch.symmetric
+        reachable: dict[Configuration, ReachableStates] = {(): (canonical(hardware, state.devices, alike),)}
         heights.append({})
         for pieces, resources in found.items():
             if deadline.passed:
                 raise SearchLimit
             if pieces:
-                step = hardware, outcomes[pieces[:-1]], pieces[-1].ask, alike
-                outcomes[pieces], work = advance(*step)
+                step = hardware, reachable[pieces[:-1]], pieces[-1].need, alike
+                reachable[pieces], work = advance(*step)
                 steps.take(1 if step in advanced else work)
                 advanced.add(step)
-            if outcomes[pieces]:
-                best = scope.order.state_height(site.kind, outcomes[pieces], resources, steps)
+            if reachable[pieces]:
+                best = candidates.order.state_height(state.node_type, reachable[pieces], resources, steps)
                 heights[index][pieces], targets[index, pieces] = best
-    return ConfigurationSet(scope, _families(scope, heights), targets)
+    return ConfigurationSet(candidates, _groups(candidates, heights), targets)
 
 
-def _families(scope: Candidates, heights: list[dict[Configuration, int]]) -> list[NodeGroup]:
-    families: dict[object, NodeGroup] = {}
+def _groups(candidates: Candidates, heights: list[dict[Configuration, int]]) -> list[NodeGroup]:
+    groups: dict[object, NodeGroup] = {}
     kept = Steps(MOST_CONFIGURATIONS)
-    for index, (site, left) in enumerate(zip(scope.survey.sites, heights, strict=True)):
-        if (key := (tuple(left.items()), *site.kind.labels.items())) not in families:
-            families[key] = NodeGroup([], _undominated(left))
-            kept.take(len(families[key].left))
-        families[key].sites.append(index)
-    return list(families.values())
+    for index, (state, left) in enumerate(zip(candidates.free.states, heights, strict=True)):
+        if (key := (tuple(left.items()), *state.node_type.labels.items())) not in groups:
+            groups[key] = NodeGroup([], _undominated(left))
+            kept.take(len(groups[key].left))
+        groups[key].states.append(index)
+    return list(groups.values())
 
 
 def _undominated(left: dict[Configuration, int]) -> dict[Configuration, int]:

@@ -89,5 +89,5 @@ def standing_floors(policy: Policy, batch: Batch, fifo: Assignment) -> list[Goal
     return [GoalMinimum(goal, goal.value(served_by_class(batch, fifo)))]
 
 
-def served_by_class(batch: Batch, draft: Assignment) -> list[int]:
-    return [sum(draft[request] is not None for request in c.members) for c in batch.classes]
+def served_by_class(batch: Batch, assignment: Assignment) -> list[int]:
+    return [sum(assignment[request] is not None for request in c.members) for c in batch.classes]

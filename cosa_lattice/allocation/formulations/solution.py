@@ -40,27 +40,29 @@ def configuration(pieces: Iterable[Piece]) -> Configuration:
     return tuple(sorted(pieces, key=lambda piece: piece.index))
 
 
-def lay_out(site: NodeState, pieces: Sequence[Piece]) -> Layout:
+def lay_out(state: NodeState, pieces: Sequence[Piece]) -> Layout:
     """Spots for `pieces`, in exact arithmetic. If they do not all fit, the last are left out."""
-    resources, affordable = site.resources, []
+    resources, affordable = state.resources, []
     for piece in pieces:
         if covers(resources, piece.resources):
             resources = minus(resources, piece.resources)
             affordable.append(piece)
-    while (spots := try_pack(site.kind.hardware, site.state, [piece.ask for piece in affordable])) is None:
+    while (
+        choices := try_pack(state.node_type.hardware, state.devices, [piece.need for piece in affordable])
+    ) is None:
         affordable.pop()
-    return list(zip(affordable, spots, strict=True))
+    return list(zip(affordable, choices, strict=True))
 
 
 def assign_requests(batch: Batch, solution: Solution) -> Assignment:
     """Gives the pieces on the nodes to requests: by priority, and within a class in input order."""
     supply: dict[PieceInDomain, list[PiecePlacement]] = {}
     for node in sorted(solution.layouts, reverse=True):
-        for piece, spot in reversed(solution.layouts[node]):
-            supply.setdefault((piece, piece.domain(batch.sites[node].kind)), []).append(
-                PiecePlacement(node, spot)
+        for piece, choice in reversed(solution.layouts[node]):
+            supply.setdefault((piece, piece.domain(batch.states[node].node_type)), []).append(
+                PiecePlacement(node, choice)
             )
-    draft: Assignment = [None] * len(batch.requests)
+    assignment: Assignment = [None] * len(batch.requests)
     waiting = {request_class: iter(request_class.members) for request_class in batch.classes}
     for (request_class, domain), count in sorted(
         solution.served.items(), key=lambda item: -item[0][0].priority
@@ -68,17 +70,17 @@ def assign_requests(batch: Batch, solution: Solution) -> Assignment:
         demand = request_class.demand
         times = min(count, *(len(supply.get((piece, domain), ())) // n for piece, n in demand.counts.items()))
         for request in itertools.islice(waiting[request_class], times):
-            draft[request] = [supply[piece, domain].pop() for piece in demand.pieces]
-    return draft
+            assignment[request] = [supply[piece, domain].pop() for piece in demand.pieces]
+    return assignment
 
 
-def solution_of(batch: Batch, draft: Assignment) -> Solution:
+def solution_of(batch: Batch, assignment: Assignment) -> Solution:
     layouts: dict[int, list[tuple[Piece, DeviceChoice]]] = {}
     served: Counter[ClassInDomain] = Counter()
-    for request_class, grants in zip(batch.class_of, draft, strict=True):
-        if grants:
+    for request_class, placed in zip(batch.class_of, assignment, strict=True):
+        if placed:
             pieces = request_class.demand.pieces
-            served[request_class, pieces[0].domain(batch.sites[grants[0].node].kind)] += 1
-            for piece, (node, spot) in zip(pieces, grants, strict=True):
-                layouts.setdefault(node, []).append((piece, spot))
+            served[request_class, pieces[0].domain(batch.states[placed[0].node].node_type)] += 1
+            for piece, (node, choice) in zip(pieces, placed, strict=True):
+                layouts.setdefault(node, []).append((piece, choice))
     return Solution(layouts, served)

@@ -16,27 +16,27 @@ from cosa_lattice.allocation.node.usage import NodeUsage
 def placement_of(
     node: str,
     term: BaseTerm | None,
-    spot: DeviceChoice,
+    choice: DeviceChoice,
     resources: Mapping[str, Quantity],
     index: int,
     part: int = 0,
 ) -> Placement:
     share = term.fraction if isinstance(term, Share) else None
     profile = term.profile if isinstance(term, Slice) else None
-    return Placement(node, spot.devices, share, profile, spot.offset, resources, index, part)
+    return Placement(node, choice.devices, share, profile, choice.offset, resources, index, part)
 
 
-def number_devices(ledger: NodeUsage, needs: Sequence[Need]) -> list[list[Placement]] | None:
+def number_devices(usage: NodeUsage, needs: Sequence[Need]) -> list[list[Placement]] | None:
     """Placements for all of `needs` on the ledger's node, or None if they do not fit."""
-    node, terms = ledger.node, [term for need in needs for term in need]
-    shares = [*ledger.shared.values(), *(term.fraction for term in terms if isinstance(term, Share))]
+    node, terms = usage.node, [term for need in needs for term in need]
+    shares = [*usage.shared.values(), *(term.fraction for term in terms if isinstance(term, Share))]
     hardware = hardware_of(node.graph, node.mig, math.lcm(*(share.denominator for share in shares)))
-    asks = [device_need_of(term, hardware.unit, [node.graph]) for term in terms]
-    found = try_pack(hardware, hardware.state_of(ledger), asks)
+    device_needs = [device_need_of(term, hardware.unit, [node.graph]) for term in terms]
+    found = try_pack(hardware, hardware.state_of(usage), device_needs)
     if found is None:
         return None
-    spots = iter(found)
+    choices = iter(found)
     return [
-        [placement_of(node.name, term, next(spots), {}, index) for index, term in enumerate(need)]
+        [placement_of(node.name, term, next(choices), {}, index) for index, term in enumerate(need)]
         for need in needs
     ]

@@ -58,11 +58,11 @@ def device_need_of(term: BaseTerm, unit: int, topologies: Iterable[Topology]) ->
         term = Group(term.size)
     elif type(term) is Clique and term.size == 2:
         term = Array(2)
-    return _shared_ask(replace(term, models=()), unit)
+    return _shared_need(replace(term, models=()), unit)
 
 
 @lru_cache(CACHED)
-def _shared_ask(term: BaseTerm, unit: int) -> DeviceNeed:
+def _shared_need(term: BaseTerm, unit: int) -> DeviceNeed:
     if isinstance(term, Share):
         return DeviceNeed(units=int(term.fraction * unit))
     if isinstance(term, Slice):
@@ -87,13 +87,13 @@ class Hardware:
     def slots(self) -> int:
         return self.mig.slots if self.mig else 1
 
-    def state_of(self, ledger: NodeUsage) -> DeviceState:
+    def state_of(self, usage: NodeUsage) -> DeviceState:
         state = list(self.empty)
-        for device in ledger.whole:
+        for device in usage.whole:
             state[device] = 0
-        for device, load in ledger.shared.items():
+        for device, load in usage.shared.items():
             state[device] = int((1 - load) * self.unit)
-        for device, used in ledger.sliced.items():
+        for device, used in usage.sliced.items():
             state[device] = -((1 << self.slots) - 1 & ~used)
         return tuple(state)
 
@@ -105,66 +105,66 @@ class Hardware:
         ticks = sum(room * self.slots if room >= 0 else (-room).bit_count() * self.unit for room in state)
         return Fraction(ticks, self.unit * self.slots)
 
-    def ticks(self, ask: DeviceNeed) -> int:
-        """What `ask` takes, where a device is `unit` times `slots`."""
-        if ask.profile and self.mig and (profile := self.mig.profile(ask.profile)):
+    def ticks(self, need: DeviceNeed) -> int:
+        """What `need` takes, where a device is `unit` times `slots`."""
+        if need.profile and self.mig and (profile := self.mig.profile(need.profile)):
             return profile.size * self.unit
-        return (ask.size * self.unit + ask.units) * self.slots
+        return (need.size * self.unit + need.units) * self.slots
 
-    def capacity(self, ask: DeviceNeed) -> Fraction:
-        """How many devices' worth `ask` takes here."""
-        return Fraction(self.ticks(ask), self.unit * self.slots)
+    def capacity(self, need: DeviceNeed) -> Fraction:
+        """How many devices' worth `need` takes here."""
+        return Fraction(self.ticks(need), self.unit * self.slots)
 
-    def is_shaped(self, ask: DeviceNeed) -> bool:
-        """Whether it matters which free devices `ask` gets."""
-        return ask.term is not None and not ask.term.takes_any(self.topology)
+    def is_shaped(self, need: DeviceNeed) -> bool:
+        """Whether it matters which free devices `need` gets."""
+        return need.term is not None and not need.term.takes_any(self.topology)
 
-    def cuts(self, room: int, ask: DeviceNeed) -> Sequence[tuple[int | None, int]]:
+    def cuts(self, room: int, need: DeviceNeed) -> Sequence[tuple[int | None, int]]:
         """Each way to take a share or slice from one device: its offset, and the room afterwards."""
-        if ask.units:
-            return ((None, room - ask.units),) if room >= ask.units else ()
-        return _slice_cuts(self, room, ask)
+        if need.units:
+            return ((None, room - need.units),) if room >= need.units else ()
+        return _slice_cuts(self, room, need)
 
     def moves(
-        self, state: DeviceState, ask: DeviceNeed, alike: bool = False
+        self, state: DeviceState, need: DeviceNeed, alike: bool = False
     ) -> Iterator[tuple[DeviceChoice, DeviceState]]:
-        """Every spot for `ask`, lowest first, with the state after it. May raise SearchLimit.
+        """Every spot for `need`, lowest first, with the state after it. May raise SearchLimit.
 
-        With `alike`, devices in the same state are taken to be interchangeable unless `ask` is shaped.
+        With `alike`, devices in the same state are taken to be interchangeable unless `need` is shaped.
         """
-        if ask.is_part:
+        if need.is_part:
             devices = sorted(map(state.index, set(state))) if alike else range(len(state))
             for device in devices:
-                for offset, room in self.cuts(state[device], ask):
+                for offset, room in self.cuts(state[device], need):
                     yield DeviceChoice((device,), offset), (*state[:device], room, *state[device + 1 :])
             return
-        for chosen in self._choices(self.free(state), ask, alike):
+        for chosen in self._choices(self.free(state), need, alike):
             yield DeviceChoice(chosen), without(state, chosen)
 
-    def _choices(self, free: list[int], ask: DeviceNeed, alike: bool) -> Iterable[tuple[int, ...]]:
-        if len(free) < ask.size:
+    def _choices(self, free: list[int], need: DeviceNeed, alike: bool) -> Iterable[tuple[int, ...]]:
+        if len(free) < need.size:
             return ()
-        if not self.is_shaped(ask):
-            return itertools.islice(itertools.combinations(free, ask.size), 1 if alike else None)
+        if not self.is_shaped(need):
+            return itertools.islice(itertools.combinations(free, need.size), 1 if alike else None)
         if self.topology.devices > SMALL_NODE:
-            return self._checked(free, ask)
-        return filter(set(free).issuperset, _catalogue(self, ask))
+            return self._checked(free, need)
+        return filter(set(free).issuperset, _catalogue(self, need))
 
-    def _checked(self, free: list[int], ask: DeviceNeed) -> Iterator[tuple[int, ...]]:
-        assert ask.term is not None
+    def _checked(self, free: list[int], need: DeviceNeed) -> Iterator[tuple[int, ...]]:
+        assert need.term is not None
         allowed = set(free)
-        for choice in map(tuple, ask.term.placements(self.topology, free)):
-            if not len(choice) == len(allowed.intersection(choice)) == ask.size:
+        for choice in map(tuple, need.term.placements(self.topology, free)):
+            if not len(choice) == len(allowed.intersection(choice)) == need.size:
                 raise InputError(
-                    f"{ask.term} offers {list(choice)}; a placement is {ask.size} different free devices"
+                    f"{need.term} offers {list(choice)}; a placement is {need.size} different free devices"
                 )
             yield choice
 
-    def after(self, state: DeviceState, ask: DeviceNeed, spot: DeviceChoice) -> DeviceState:
-        if not ask.is_part:
-            return without(state, spot.devices)
-        device = spot.devices[0]
-        return (*state[:device], dict(self.cuts(state[device], ask))[spot.offset], *state[device + 1 :])
+    def after(self, state: DeviceState, need: DeviceNeed, choice: DeviceChoice) -> DeviceState:
+        if not need.is_part:
+            return without(state, choice.devices)
+        device = choice.devices[0]
+        return (*state[:device], dict(self.cuts(state[device], need))[choice.offset], *state[device + 1 :])
 
     def held(self, state: DeviceState) -> DeviceState:
         """The state in which only what is taken in `state` is free."""
@@ -188,8 +188,8 @@ def without(state: DeviceState, devices: Iterable[int]) -> DeviceState:
 
 
 @lru_cache(CACHED)
-def _slice_cuts(hardware: Hardware, room: int, ask: DeviceNeed) -> tuple[tuple[int, int], ...]:
-    profile = hardware.mig and hardware.mig.profile(str(ask.profile))
+def _slice_cuts(hardware: Hardware, room: int, need: DeviceNeed) -> tuple[tuple[int, int], ...]:
+    profile = hardware.mig and hardware.mig.profile(str(need.profile))
     if not profile or 0 <= room < hardware.unit:
         return ()
     slots = (1 << hardware.slots) - 1 if room > 0 else -room
@@ -198,42 +198,42 @@ def _slice_cuts(hardware: Hardware, room: int, ask: DeviceNeed) -> tuple[tuple[i
 
 
 @lru_cache(CACHED)
-def _catalogue(hardware: Hardware, ask: DeviceNeed) -> list[tuple[int, ...]]:
-    return sorted(hardware._checked(hardware.free(hardware.empty), ask), key=sorted)
+def _catalogue(hardware: Hardware, need: DeviceNeed) -> list[tuple[int, ...]]:
+    return sorted(hardware._checked(hardware.free(hardware.empty), need), key=sorted)
 
 
 @lru_cache(CACHED)
 def lowest(
-    hardware: Hardware, state: DeviceState, ask: DeviceNeed
+    hardware: Hardware, state: DeviceState, need: DeviceNeed
 ) -> tuple[DeviceChoice, DeviceState] | None:
     try:
-        return next(hardware.moves(state, ask), None)
+        return next(hardware.moves(state, need), None)
     except SearchLimit:
         return None
 
 
 @lru_cache(CACHED)
-def most_copies(hardware: Hardware, state: DeviceState, ask: DeviceNeed) -> int:
-    """An upper bound on how many of `ask` fit at once. It is exact unless `ask` is shaped."""
-    if ask.units:
-        return sum(room // ask.units for room in state if room > 0)
-    if ask.profile:
-        return sum(_slices_in(hardware, room, ask) for room in state)
+def most_copies(hardware: Hardware, state: DeviceState, need: DeviceNeed) -> int:
+    """An upper bound on how many of `need` fit at once. It is exact unless `need` is shaped."""
+    if need.units:
+        return sum(room // need.units for room in state if room > 0)
+    if need.profile:
+        return sum(_slices_in(hardware, room, need) for room in state)
     free = hardware.free(state)
-    if not hardware.is_shaped(ask):
-        return len(free) // ask.size
+    if not hardware.is_shaped(need):
+        return len(free) // need.size
     try:
-        if next(hardware.moves(state, ask), None) is None:
+        if next(hardware.moves(state, need), None) is None:
             return 0
     except SearchLimit:
         pass
-    if type(ask.term) in (Array, Clique):
-        return sum(len(component) // ask.size for component in components(hardware.topology, free))
-    return len(free) // ask.size
+    if type(need.term) in (Array, Clique):
+        return sum(len(component) // need.size for component in components(hardware.topology, free))
+    return len(free) // need.size
 
 
-def _slices_in(hardware: Hardware, room: int, ask: DeviceNeed) -> int:
+def _slices_in(hardware: Hardware, room: int, need: DeviceNeed) -> int:
     count = 0
-    while cuts := hardware.cuts(room, ask):
+    while cuts := hardware.cuts(room, need):
         count, room = count + 1, cuts[0][1]
     return count

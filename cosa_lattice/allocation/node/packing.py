@@ -26,61 +26,63 @@ PACKING_STEPS = 4000
 QUICK_STEPS = 40
 
 
-def pack(hardware: Hardware, state: DeviceState, asks: Sequence[DeviceNeed]) -> Sequence[DeviceChoice] | None:
+def pack(
+    hardware: Hardware, state: DeviceState, needs: Sequence[DeviceNeed]
+) -> Sequence[DeviceChoice] | None:
     """A spot for each ask, or None if there is none. Raises SearchLimit if it cannot tell."""
-    spots = _pack(hardware, state, tuple(asks), PACKING_STEPS)
-    if isinstance(spots, bool):
+    choices = _pack(hardware, state, tuple(needs), PACKING_STEPS)
+    if isinstance(choices, bool):
         raise SearchLimit
-    return spots
+    return choices
 
 
 def try_pack(
-    hardware: Hardware, state: DeviceState, asks: Sequence[DeviceNeed], quick: bool = False
+    hardware: Hardware, state: DeviceState, needs: Sequence[DeviceNeed], quick: bool = False
 ) -> Sequence[DeviceChoice] | None:
     """None also where it cannot tell. With `quick` it soon gives up."""
-    spots = _pack(hardware, state, tuple(asks), QUICK_STEPS if quick else PACKING_STEPS)
-    return None if isinstance(spots, bool) else spots
+    choices = _pack(hardware, state, tuple(needs), QUICK_STEPS if quick else PACKING_STEPS)
+    return None if isinstance(choices, bool) else choices
 
 
-def fits(hardware: Hardware, state: DeviceState, asks: Sequence[DeviceNeed]) -> bool:
-    return pack(hardware, state, sorted(asks, key=attrgetter("rank"))) is not None
+def fits(hardware: Hardware, state: DeviceState, needs: Sequence[DeviceNeed]) -> bool:
+    return pack(hardware, state, sorted(needs, key=attrgetter("rank"))) is not None
 
 
 @lru_cache(CACHED)
 def _pack(
-    hardware: Hardware, state: DeviceState, asks: tuple[DeviceNeed, ...], effort: int
+    hardware: Hardware, state: DeviceState, needs: tuple[DeviceNeed, ...], effort: int
 ) -> list[DeviceChoice] | bool | None:
     """False if the search gave up."""
     # Only shaped asks care which free devices they get, so the three stages never need to undo each other.
-    spare = state.count(hardware.unit) - sum(ask.size for ask in asks)
+    spare = state.count(hardware.unit) - sum(need.size for need in needs)
     if spare < 0:
         return None
-    order = sorted(range(len(asks)), key=lambda index: hardest_first(hardware, asks[index]))
-    shaped = [index for index in order if hardware.is_shaped(asks[index])]
-    parts = [index for index in order if asks[index].is_part]
-    spots: dict[int, DeviceChoice] = {}
+    order = sorted(range(len(needs)), key=lambda index: hardest_first(hardware, needs[index]))
+    shaped = [index for index in order if hardware.is_shaped(needs[index])]
+    parts = [index for index in order if needs[index].is_part]
+    choices: dict[int, DeviceChoice] = {}
     for stage, indices in ((_place_shapes, shaped), (_place_parts, parts)):
         try:
             found = (
-                stage(hardware, state, [asks[index] for index in indices], spare, effort) if indices else []
+                stage(hardware, state, [needs[index] for index in indices], spare, effort) if indices else []
             )
         except SearchLimit:
             return False
         if found is None:
             return None
-        for index, spot in zip(indices, found, strict=True):
-            spots[index], state = spot, hardware.after(state, asks[index], spot)
-    free = iter(_least_useful_first(hardware, state) if len(spots) < len(asks) else ())
+        for index, choice in zip(indices, found, strict=True):
+            choices[index], state = choice, hardware.after(state, needs[index], choice)
+    free = iter(_least_useful_first(hardware, state) if len(choices) < len(needs) else ())
     for index in order:
-        if index not in spots:
-            spots[index] = DeviceChoice(tuple(sorted(itertools.islice(free, asks[index].size))))
-    return [spots[index] for index in range(len(asks))]
+        if index not in choices:
+            choices[index] = DeviceChoice(tuple(sorted(itertools.islice(free, needs[index].size))))
+    return [choices[index] for index in range(len(needs))]
 
 
-def hardest_first(hardware: Hardware, ask: DeviceNeed) -> tuple[int, ...]:
-    profile = hardware.mig.profile(ask.profile) if hardware.mig and ask.profile else None
+def hardest_first(hardware: Hardware, need: DeviceNeed) -> tuple[int, ...]:
+    profile = hardware.mig.profile(need.profile) if hardware.mig and need.profile else None
     slots, offsets = (profile.size, len(profile.offsets)) if profile else (0, 0)
-    return not hardware.is_shaped(ask), type(ask.term) is Array, -ask.size, -slots, offsets, -ask.units
+    return not hardware.is_shaped(need), type(need.term) is Array, -need.size, -slots, offsets, -need.units
 
 
 def _least_useful_first(hardware: Hardware, state: DeviceState) -> list[int]:
@@ -93,42 +95,42 @@ def _least_useful_first(hardware: Hardware, state: DeviceState) -> list[int]:
 
 
 def _place_shapes(
-    hardware: Hardware, state: DeviceState, asks: list[DeviceNeed], spare: int, effort: int
+    hardware: Hardware, state: DeviceState, needs: list[DeviceNeed], spare: int, effort: int
 ) -> list[DeviceChoice] | None:
-    if spots := _cut_from_paths(hardware, state, asks, effort):
-        return spots
-    if all(type(ask.term) in (Array, Clique) for ask in asks):
+    if choices := _cut_from_paths(hardware, state, needs, effort):
+        return choices
+    if all(type(need.term) in (Array, Clique) for need in needs):
         islands = [len(island) for island in components(hardware.topology, hardware.free(state))]
-        if _fill_bins(islands, [ask.size for ask in asks], effort) is None:
+        if _fill_bins(islands, [need.size for need in needs], effort) is None:
             return None
 
     def moves(level: int, now: DeviceState) -> Iterator[tuple[DeviceChoice, DeviceState]]:
-        return hardware.moves(now, asks[level])
+        return hardware.moves(now, needs[level])
 
-    if len(state) > SMALL_NODE and effort == QUICK_STEPS and all(type(ask.term) is Array for ask in asks):
+    if len(state) > SMALL_NODE and effort == QUICK_STEPS and all(type(need.term) is Array for need in needs):
         raise SearchLimit
-    steps = Steps(8 * effort if len(state) <= SMALL_NODE else effort // 8 + len(asks))
-    return backtrack(state, len(asks), moves, lambda level, now: now, steps)
+    steps = Steps(8 * effort if len(state) <= SMALL_NODE else effort // 8 + len(needs))
+    return backtrack(state, len(needs), moves, lambda level, now: now, steps)
 
 
 def _cut_from_paths(
-    hardware: Hardware, state: DeviceState, asks: list[DeviceNeed], effort: int
+    hardware: Hardware, state: DeviceState, needs: list[DeviceNeed], effort: int
 ) -> list[DeviceChoice] | None:
     """The quick way: cover the free devices with long paths, and cut each ask from one."""
     paths = list(path_cover(hardware.topology, frozenset(hardware.free(state))))
     try:
-        bins = _fill_bins([len(path) for path in paths], [ask.size for ask in asks], effort)
+        bins = _fill_bins([len(path) for path in paths], [need.size for need in needs], effort)
     except SearchLimit:
         return None
-    spots = []
-    for ask, index in zip(asks, bins or (), strict=False):
-        devices, paths[index] = upward(paths[index][: ask.size]), paths[index][ask.size :]
-        if type(ask.term) not in (Array, Clique) or not (
-            ask.term and ask.term.allows(hardware.topology, devices)
+    choices = []
+    for need, index in zip(needs, bins or (), strict=False):
+        devices, paths[index] = upward(paths[index][: need.size]), paths[index][need.size :]
+        if type(need.term) not in (Array, Clique) or not (
+            need.term and need.term.allows(hardware.topology, devices)
         ):
             return None
-        spots.append(DeviceChoice(devices))
-    return spots
+        choices.append(DeviceChoice(devices))
+    return choices
 
 
 def _fill_bins(rooms: Sequence[int], sizes: Sequence[int], effort: int) -> list[int] | None:
@@ -164,39 +166,39 @@ def _in_any_order(level: int, state: DeviceState) -> DeviceState:
 
 
 def _place_parts(
-    hardware: Hardware, state: DeviceState, asks: list[DeviceNeed], spare: int, effort: int
+    hardware: Hardware, state: DeviceState, needs: list[DeviceNeed], spare: int, effort: int
 ) -> list[DeviceChoice] | None:
     state = without(state, _least_useful_first(hardware, state)[spare:])
-    if all(ask.units for ask in asks):
-        devices = _fill_bins([max(room, 0) for room in state], [ask.units for ask in asks], effort)
+    if all(need.units for need in needs):
+        devices = _fill_bins([max(room, 0) for room in state], [need.units for need in needs], effort)
         return None if devices is None else [DeviceChoice((device,)) for device in devices]
-    if sum(map(hardware.ticks, asks)) > hardware.room(state) * hardware.unit * hardware.slots:
+    if sum(map(hardware.ticks, needs)) > hardware.room(state) * hardware.unit * hardware.slots:
         return None
 
     def moves(level: int, now: DeviceState) -> list[tuple[DeviceChoice, DeviceState]]:
-        return _tightest_cuts(hardware, now, asks[level])
+        return _tightest_cuts(hardware, now, needs[level])
 
-    return backtrack(state, len(asks), moves, _in_any_order, Steps(effort + len(asks)))
+    return backtrack(state, len(needs), moves, _in_any_order, Steps(effort + len(needs)))
 
 
 def _tightest_cuts(
-    hardware: Hardware, state: DeviceState, ask: DeviceNeed
+    hardware: Hardware, state: DeviceState, need: DeviceNeed
 ) -> list[tuple[DeviceChoice, DeviceState]]:
     def looseness(move: tuple[DeviceChoice, DeviceState]) -> tuple[int, int]:
-        spot, after = move
-        room = after[spot.devices[0]]
+        choice, after = move
+        room = after[choice.devices[0]]
         # Among equally full devices the highest offset is best: the large profiles start at 0.
-        return room if ask.units else (-room).bit_count(), -(spot.offset or 0)
+        return room if need.units else (-room).bit_count(), -(choice.offset or 0)
 
-    return sorted(hardware.moves(state, ask, alike=True), key=looseness)
+    return sorted(hardware.moves(state, need, alike=True), key=looseness)
 
 
 @lru_cache(CACHED)
 def tightest(
-    hardware: Hardware, state: DeviceState, ask: DeviceNeed
+    hardware: Hardware, state: DeviceState, need: DeviceNeed
 ) -> tuple[DeviceChoice, DeviceState] | None:
     """The spot for one ask that breaks up the least."""
-    if ask.is_part:
-        return next(iter(_tightest_cuts(hardware, state, ask)), None)
-    spots = try_pack(hardware, state, [ask])
-    return (spots[0], without(state, spots[0].devices)) if spots else lowest(hardware, state, ask)
+    if need.is_part:
+        return next(iter(_tightest_cuts(hardware, state, need)), None)
+    choices = try_pack(hardware, state, [need])
+    return (choices[0], without(state, choices[0].devices)) if choices else lowest(hardware, state, need)

@@ -23,7 +23,7 @@ def canonical(hardware: Hardware, state: DeviceState, alike: bool) -> DeviceStat
 
 @lru_cache(CACHED // 8)
 def advance(
-    hardware: Hardware, outcomes: ReachableStates, ask: DeviceNeed, alike: bool
+    hardware: Hardware, reachable: ReachableStates, need: DeviceNeed, alike: bool
 ) -> tuple[ReachableStates, int]:
     """The outcomes after one more ask, lowest devices used first, and a measure of the work.
 
@@ -31,17 +31,17 @@ def advance(
     """
     if hardware.topology.devices > SMALL_NODE and not alike:
         raise SearchLimit
-    successors = [_successors(hardware, state, ask, alike) for state in outcomes]
-    return tuple(sorted(set().union(*successors))), (len(outcomes) + sum(map(len, successors))) * (
-        4 if ask.is_part else 1
+    successors = [_successors(hardware, state, need, alike) for state in reachable]
+    return tuple(sorted(set().union(*successors))), (len(reachable) + sum(map(len, successors))) * (
+        4 if need.is_part else 1
     )
 
 
 @lru_cache(CACHED)
 def _successors(
-    hardware: Hardware, state: DeviceState, ask: DeviceNeed, alike: bool
+    hardware: Hardware, state: DeviceState, need: DeviceNeed, alike: bool
 ) -> frozenset[DeviceState]:
-    moves = hardware.moves(state, ask, alike)
-    if alike and ask.size:
+    moves = hardware.moves(state, need, alike)
+    if alike and need.size:
         return frozenset(canonical(hardware, after, alike) for _, after in itertools.islice(moves, 1))
     return frozenset(canonical(hardware, after, alike) for _, after in moves)

@@ -22,7 +22,7 @@ from cosa_lattice.allocation.plan import refusals as reasons
 from cosa_lattice.allocation.plan.check import check
 from cosa_lattice.allocation.results import Cause, ClassTotal, Decision, Method, Plan, Policy, Summary
 from cosa_lattice.allocation.search.answer import Answer
-from cosa_lattice.allocation.search.greedy import sites_after
+from cosa_lattice.allocation.search.greedy import states_after
 from cosa_lattice.stopping import Deadline, SearchLimit
 
 
@@ -30,8 +30,8 @@ def build_plan(
     order: RequestOrder, answer: Answer, fifo: Assignment, method: Method, policy: Policy, deadline: Deadline
 ) -> Plan:
     batch = order.batch
-    own = _CheckedAssignment(order, answer.draft, policy)
-    baseline = own if answer.draft is fifo else _CheckedAssignment(order, fifo, policy)
+    own = _CheckedAssignment(order, answer.assignment, policy)
+    baseline = own if answer.assignment is fifo else _CheckedAssignment(order, fifo, policy)
     refusals = own.refusals()
     decisions = tuple(
         Decision(request, order.height(c.demand), given, *(() if given else refusals[c.demand]))
@@ -66,18 +66,18 @@ def _number(value: Quantity) -> float:
 
 
 class _CheckedAssignment:
-    def __init__(self, order: RequestOrder, draft: Assignment, policy: Policy) -> None:
+    def __init__(self, order: RequestOrder, assignment: Assignment, policy: Policy) -> None:
         self.order, self.batch = order, order.batch
         batch = order.batch
-        self.placements = placements_of(batch, draft)
-        self.ledgers = check(batch.cluster, batch.requests, self.placements)
-        self.served = served_by_class(batch, draft)
-        self.after = FreeCapacity(sites_after(batch, draft))
+        self.placements = placements_of(batch, assignment)
+        self.usages = check(batch.cluster, batch.requests, self.placements)
+        self.served = served_by_class(batch, assignment)
+        self.after = FreeCapacity(states_after(batch, assignment))
         worth = measure(policy, batch, order)
         free = _room(self.after)
         self.summary = Summary(
             served=sum(self.served),
-            refused=len(draft) - sum(self.served),
+            refused=len(assignment) - sum(self.served),
             objective_value=_number(
                 sum(value * count for value, count in zip(worth, self.served, strict=True))
             ),
@@ -90,11 +90,9 @@ class _CheckedAssignment:
     def refusals(self) -> dict[Demand, tuple[Cause, str]]:
         batch, empty = self.batch, empty_moment(self.order)
         before = reasons.SpareCapacity(
-            batch, self.order.now, [ledger.resources for ledger in batch.ledgers], "free"
+            batch, self.order.now, [usage.resources for usage in batch.usages], "free"
         )
-        after = reasons.SpareCapacity(
-            batch, self.after, [ledger.resources for ledger in self.ledgers], "left"
-        )
+        after = reasons.SpareCapacity(batch, self.after, [usage.resources for usage in self.usages], "left")
         refused = dict.fromkeys(c.demand for c in batch.classes if self.served[c.index] < len(c.members))
         return {
             demand: ("never_fits", reasons.never_fits(demand, empty))
@@ -104,58 +102,60 @@ class _CheckedAssignment:
         }
 
     def _stranded(self) -> Fraction:
-        survey = self.after
+        free = self.after
         usable: dict[DeviceNeed, NDArray[np.bool_]] = {}
         for piece in self.batch.pieces:
-            usable[piece.ask] = usable.get(piece.ask, False) | (survey.copies(piece) > 0)
+            usable[piece.need] = usable.get(piece.need, False) | (free.copies(piece) > 0)
         stranded = Fraction(0)
-        for index, ((kind, state, _), nodes) in enumerate(zip(survey.sites, survey.nodes, strict=True)):
-            if any(state):
-                asks = [ask for ask, sites in usable.items() if sites[index]]
-                stranded += kind.hardware.room(_out_of_reach(kind.hardware, state, asks)) * len(nodes)
+        for index, ((node_type, devices, _), nodes) in enumerate(zip(free.states, free.nodes, strict=True)):
+            if any(devices):
+                needs = [need for need, states in usable.items() if states[index]]
+                stranded += node_type.hardware.room(_out_of_reach(node_type.hardware, devices, needs)) * len(
+                    nodes
+                )
         return stranded
 
 
-def _out_of_reach(hardware: Hardware, state: DeviceState, asks: list[DeviceNeed]) -> list[int]:
-    """The states of the devices that no placement of any of `asks` touches."""
-    left = {device for device, room in enumerate(state) if room}
-    for ask in asks:
-        if ask.is_part:
-            left = {device for device in left if not hardware.cuts(state[device], ask)}
-        elif hardware.is_shaped(ask):
+def _out_of_reach(hardware: Hardware, devices: DeviceState, needs: list[DeviceNeed]) -> list[int]:
+    """The states of the devices that no placement of any of `needs` touches."""
+    left = {device for device, room in enumerate(devices) if room}
+    for need in needs:
+        if need.is_part:
+            left = {device for device in left if not hardware.cuts(devices[device], need)}
+        elif hardware.is_shaped(need):
             with suppress(SearchLimit):
-                for spot, _ in hardware.moves(state, ask):
-                    left.difference_update(spot.devices)
+                for choice, _ in hardware.moves(devices, need):
+                    left.difference_update(choice.devices)
                     if not left:
                         break
-        elif ask.size:
-            left.difference_update(hardware.free(state))
-    return [state[device] for device in left]
+        elif need.size:
+            left.difference_update(hardware.free(devices))
+    return [devices[device] for device in left]
 
 
-def _room(survey: FreeCapacity) -> Fraction:
-    return sum(
-        (room * len(nodes) for room, nodes in zip(survey.rooms, survey.nodes, strict=True)), Fraction(0)
-    )
+def _room(free: FreeCapacity) -> Fraction:
+    return sum((room * len(nodes) for room, nodes in zip(free.rooms, free.nodes, strict=True)), Fraction(0))
 
 
-def placements_of(batch: Batch, draft: Assignment) -> tuple[tuple[Placement, ...], ...]:
-    pairs = zip(batch.class_of, draft, strict=True)
-    return tuple(_placements(batch, c.demand, grants) if grants else () for c, grants in pairs)
+def placements_of(batch: Batch, assignment: Assignment) -> tuple[tuple[Placement, ...], ...]:
+    pairs = zip(batch.class_of, assignment, strict=True)
+    return tuple(_placements(batch, c.demand, placed) if placed else () for c, placed in pairs)
 
 
-def _placements(batch: Batch, demand: Demand, grants: Sequence[PiecePlacement]) -> tuple[Placement, ...]:
+def _placements(batch: Batch, demand: Demand, placed: Sequence[PiecePlacement]) -> tuple[Placement, ...]:
     request = demand.example
     found: dict[tuple[int, int, int], Placement] = {}
     previous = None
-    for (part, index, _), (node, spot) in zip(demand.slots, grants, strict=True):
+    for (part, index, _), (node, choice) in zip(demand.numbered_pieces, placed, strict=True):
         if earlier := found.get((part, index, node)):
-            found[part, index, node] = replace(earlier, devices=tuple(sorted(earlier.devices + spot.devices)))
+            found[part, index, node] = replace(
+                earlier, devices=tuple(sorted(earlier.devices + choice.devices))
+            )
         else:
             term = request.need[index] if request.need else None
             resources = {} if part == previous else request.resources
             found[part, index, node] = placement_of(
-                batch.cluster.nodes[node].name, term, spot, resources, index, part
+                batch.cluster.nodes[node].name, term, choice, resources, index, part
             )
         previous = part
     return tuple(found.values())

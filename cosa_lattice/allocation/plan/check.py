@@ -21,18 +21,18 @@ def check(
     cluster: Cluster, requests: Sequence[Request], placements: Sequence[Sequence[Placement]]
 ) -> list[NodeUsage]:
     """Returns each node's account afterwards. A refused request has no placements."""
-    ledgers = cluster.ledgers()
+    usages = cluster.usage()
     nodes = {node.name: node for node in cluster.nodes}
     for request, given in zip(requests, placements, strict=True):
         try:
             for placement in given:
                 _require(placement.node in nodes, "it is on an unknown node")
-                ledgers[placement.node].take(placement)
+                usages[placement.node].take(placement)
             if given:
                 _check_request(request, given, nodes)
         except (InputError, IllegalPlan) as error:
             raise IllegalPlan(f"request {request.name}: {error}") from None
-    return list(ledgers.values())
+    return list(usages.values())
 
 
 def _require(holds: bool, fault: str) -> None:

@@ -20,7 +20,7 @@ from cosa_lattice.allocation.results import Cause
 class _Stock:
     """What is free on the nodes that some pieces accept."""
 
-    sites: list[NodeState]
+    states: list[NodeState]
     room: Fraction
     total: dict[str, Quantity]
     largest: dict[str, Quantity]
@@ -30,20 +30,20 @@ class SpareCapacity:
     """The cluster at one time. `word` says what its spare capacity is: free, left, or in all."""
 
     def __init__(
-        self, batch: Batch, survey: FreeCapacity, resources: Sequence[Mapping[str, Quantity]], word: str
+        self, batch: Batch, free: FreeCapacity, resources: Sequence[Mapping[str, Quantity]], word: str
     ) -> None:
-        self.batch, self.survey, self.resources, self.word = batch, survey, resources, word
+        self.batch, self.free, self.resources, self.word = batch, free, resources, word
         self._stocks: dict[object, _Stock] = {}
 
     def _stock(self, *pieces: Piece) -> _Stock:
         if (key := frozenset((piece.models, piece.within) for piece in pieces)) not in self._stocks:
-            survey = self.survey
-            sites = np.any([survey.accepted(piece) for piece in pieces], axis=0).nonzero()[0]
-            nodes = [self.resources[node] for site in sites for node in survey.nodes[site]]
-            amounts = {name: [node.get(name, 0) for node in nodes] for name in self.batch.steps}
+            free = self.free
+            states = np.any([free.accepted(piece) for piece in pieces], axis=0).nonzero()[0]
+            nodes = [self.resources[node] for state in states for node in free.nodes[state]]
+            amounts = {name: [node.get(name, 0) for node in nodes] for name in self.batch.resource_units}
             self._stocks[key] = _Stock(
-                [survey.sites[site] for site in sites],
-                sum((survey.rooms[site] * len(survey.nodes[site]) for site in sites), Fraction(0)),
+                [free.states[state] for state in states],
+                sum((free.rooms[state] * len(free.nodes[state]) for state in states), Fraction(0)),
                 {name: sum(values) for name, values in amounts.items()},
                 {name: max(values, default=0) for name, values in amounts.items()},
             )
@@ -51,7 +51,7 @@ class SpareCapacity:
 
     def _spare(self, *pieces: Piece) -> str:
         """`word`, and which nodes were counted if not all were."""
-        if len(self._stock(*pieces).sites) == len(self.survey.sites):
+        if len(self._stock(*pieces).states) == len(self.free.states):
             return self.word
         models = " of its models" if all(piece.models for piece in pieces) else ""
         label = f" with the label {pieces[0].within}" if pieces[0].within else ""
@@ -61,27 +61,27 @@ class SpareCapacity:
         """What there is too little of, however it is spread."""
         counts, request = demand.counts, demand.example
         for piece in counts:
-            if not self._stock(piece).sites:
+            if not self._stock(piece).states:
                 return f"no node of its models has the label {piece.within}"
-            if piece.ask.profile and not self.batch.size(piece):
-                return f"no device that it accepts offers the MIG profile {piece.ask.profile}"
+            if piece.need.profile and not self.batch.size(piece):
+                return f"no device that it accepts offers the MIG profile {piece.need.profile}"
         for pieces in (tuple(counts), *((piece,) for piece in counts)):
-            need = sum((self.batch.size(piece) * counts[piece] for piece in pieces), Fraction(0))
-            if need > (room := self._stock(*pieces).room):
-                return f"it needs {_devices(need)}, with {_text(room)} {self._spare(*pieces)}"
+            required = sum((self.batch.size(piece) * counts[piece] for piece in pieces), Fraction(0))
+            if required > (room := self._stock(*pieces).room):
+                return f"it needs {_devices(required)}, with {_text(room)} {self._spare(*pieces)}"
         for name, amount in request.resources.items():
-            if amount * request.gang > (total := self._stock(demand.runs[0][1]).total[name]):
-                spare = self._spare(demand.runs[0][1])
+            if amount * request.gang > (total := self._stock(demand.first_piece).total[name]):
+                spare = self._spare(demand.first_piece)
                 return f"it needs {_text(amount * request.gang)} {name}, with {_text(total)} {spare}"
         return None
 
     def scatter(self, demand: Demand) -> str:
         """The largest piece, where the total would do."""
-        survey, request = self.survey, demand.example
+        free, request = self.free, demand.example
         for piece in demand.counts:
-            if not survey.by_devices(piece).any():
+            if not free.by_devices(piece).any():
                 return self._largest_piece(piece)
-        first = demand.runs[0][1]
+        first = demand.first_piece
         stock = self._stock(first)
         for name, amount in request.resources.items():
             if amount > stock.largest[name]:
@@ -89,11 +89,11 @@ class SpareCapacity:
                     f"{_text(stock.total[name])} {name} {self._spare(first)}, but at most "
                     f"{_text(stock.largest[name])} in one node, and it needs {_text(amount)}"
                 )
-        if not survey.copies(first).any():
+        if not free.copies(first).any():
             return self._apart(demand, first)
         for piece, count in demand.counts.items():
-            copies = survey.copies(piece) * survey.counts
-            most = int(max(copies[sites].sum() for sites in survey.domains(demand.within).values()))
+            copies = free.copies(piece) * free.counts
+            most = int(max(copies[states].sum() for states in free.domains(demand.within).values()))
             if most < count:
                 where = f" within one {demand.within}" if demand.within else ""
                 return f"at most {most} of its {count} parts fit{where}"
@@ -103,57 +103,57 @@ class SpareCapacity:
 
     def _apart(self, demand: Demand, piece: Piece) -> str:
         """Each thing that `piece` needs is free somewhere, but no node has them all."""
-        sites = self.survey.by_devices(piece).nonzero()[0]
-        for column, name in enumerate(self.batch.steps):
-            best = sites[self.survey.resources[sites, column].argmax()]
-            if self.survey.sites[best].resources[column] < piece.resources[column]:
-                alike = sites[self.survey.resources[sites, column] == self.survey.resources[best, column]]
+        states = self.free.by_devices(piece).nonzero()[0]
+        for column, name in enumerate(self.batch.resource_units):
+            best = states[self.free.resources[states, column].argmax()]
+            if self.free.states[best].resources[column] < piece.resources[column]:
+                alike = states[self.free.resources[states, column] == self.free.resources[best, column]]
                 most = max(
-                    self.resources[node].get(name, 0) for site in alike for node in self.survey.nodes[site]
+                    self.resources[node].get(name, 0) for state in alike for node in self.free.nodes[state]
                 )
-                need = _text(demand.example.resources[name])
-                return (
-                    f"it needs {need} {name}, and nodes with room for its devices have at most {_text(most)}"
-                )
+                required = _text(demand.example.resources[name])
+                return f"it needs {required} {name}, and nodes with room for its devices have at most {_text(most)}"
         return (
             f"no one node has room for all of {', '.join(demand.example.resources)} and its devices together"
         )
 
     def _largest_piece(self, piece: Piece) -> str:
-        stock, ask = self._stock(piece), piece.ask
+        stock, need = self._stock(piece), piece.need
         total = f"{_devices(stock.room)} {self._spare(piece)}"
-        if ask.units:
-            room = max(max((0, *site.state)) for site in stock.sites)
+        if need.units:
+            room = max(max((0, *state.devices)) for state in stock.states)
             return f"{total}, but at most {_text(Fraction(room, self.batch.unit))} of one device"
-        if ask.profile:
+        if need.profile:
             return f"{total}, but {self._largest_slice(stock)}"
-        free = max(site.state.count(self.batch.unit) for site in stock.sites)
-        if free < ask.size:
-            return f"{total}, but at most {free} in one node, and it needs {ask.size}"
-        if type(ask.term) in (Array, Clique):
-            shape = "in one path" if type(ask.term) is Array else "all linked to each other"
+        free = max(state.devices.count(self.batch.unit) for state in stock.states)
+        if free < need.size:
+            return f"{total}, but at most {free} in one node, and it needs {need.size}"
+        if type(need.term) in (Array, Clique):
+            shape = "in one path" if type(need.term) is Array else "all linked to each other"
             return (
-                f"{total}, but at most {self._largest_shape(stock, piece)} {shape}, and it needs {ask.size}"
+                f"{total}, but at most {self._largest_shape(stock, piece)} {shape}, and it needs {need.size}"
             )
-        return f"{total} and up to {free} in one node, but none where {ask.term} can be placed"
+        return f"{total} and up to {free} in one node, but none where {need.term} can be placed"
 
     def _largest_slice(self, stock: _Stock) -> str:
         fitting = [
             (profile.size, profile.name)
-            for hardware, room in {(site.kind.hardware, room) for site in stock.sites for room in site.state}
+            for hardware, room in {
+                (state.node_type.hardware, room) for state in stock.states for room in state.devices
+            }
             for profile in (hardware.mig.profiles if hardware.mig else ())
             if hardware.cuts(room, device_need_of(Slice(profile.name), hardware.unit, ()))
         ]
         return f"the largest slice that fits is {max(fitting)[1]}" if fitting else "no slice fits"
 
     def _largest_shape(self, stock: _Stock, piece: Piece) -> int:
-        shape = Array if type(piece.ask.term) is Array else Clique
+        shape = Array if type(piece.need.term) is Array else Clique
         size = 1
-        for kind, state, _ in stock.sites:
+        for node_type, devices, _ in stock.states:
             while lowest(
-                kind.hardware,
-                state,
-                device_need_of(shape(size + 1), kind.hardware.unit, [kind.hardware.topology]),
+                node_type.hardware,
+                devices,
+                device_need_of(shape(size + 1), node_type.hardware.unit, [node_type.hardware.topology]),
             ):
                 size += 1
         return size
@@ -165,9 +165,9 @@ def never_fits(demand: Demand, empty: SpareCapacity) -> str:
 
 def explain(demand: Demand, before: SpareCapacity, after: SpareCapacity) -> tuple[Cause, str]:
     """For a request that some state of the cluster could serve."""
-    alone = before.survey.serves(demand)
+    alone = before.free.serves(demand)
     if alone:
-        if after.survey.serves(demand):
+        if after.free.serves(demand):
             return (
                 "displaced",
                 "it would still fit: the search was stopped, or a constraint of yours refused it",

@@ -11,6 +11,6 @@ from cosa_lattice.status import Status
 
 @dataclass(frozen=True)
 class Answer:
-    draft: Assignment
+    assignment: Assignment
     status: Status = "feasible"
     bound: Quantity | None = None

@@ -49,104 +49,106 @@ def queue(batch: Batch, keys: Sequence[float] | None = None) -> list[int]:
     return sorted(range(len(batch.requests)), key=lambda request: ranks[batch.class_of[request].index])
 
 
-def sites_after(batch: Batch, draft: Assignment) -> list[NodeState]:
-    sites = list(batch.sites)
-    for request_class, grants in zip(batch.class_of, draft, strict=True):
-        if grants:
-            _take(sites, request_class.demand, grants)
-    return sites
+def states_after(batch: Batch, assignment: Assignment) -> list[NodeState]:
+    states = list(batch.states)
+    for request_class, placed in zip(batch.class_of, assignment, strict=True):
+        if placed:
+            _take(states, request_class.demand, placed)
+    return states
 
 
-def _take(sites: list[NodeState], demand: Demand, grants: Sequence[PiecePlacement]) -> None:
-    for piece, (node, spot) in zip(demand.pieces, grants, strict=True):
-        kind, state, resources = sites[node]
-        sites[node] = NodeState(
-            kind, kind.hardware.after(state, piece.ask, spot), minus(resources, piece.resources)
+def _take(states: list[NodeState], demand: Demand, placed: Sequence[PiecePlacement]) -> None:
+    for piece, (node, choice) in zip(demand.pieces, placed, strict=True):
+        node_type, devices, resources = states[node]
+        states[node] = NodeState(
+            node_type,
+            node_type.hardware.after(devices, piece.need, choice),
+            minus(resources, piece.resources),
         )
 
 
 class FirstFit:
     """Nodes only fill up, so a node that failed a piece, or a domain a request, is not tried again."""
 
-    choose_spot = staticmethod(lowest)
+    choose_devices = staticmethod(lowest)
 
-    def __init__(self, batch: Batch, draft: Assignment | None = None) -> None:
+    def __init__(self, batch: Batch, assignment: Assignment | None = None) -> None:
         self.batch = batch
-        self.draft: Assignment = list(draft) if draft else [None] * len(batch.requests)
-        self.sites = sites_after(batch, self.draft)
+        self.assignment: Assignment = list(assignment) if assignment else [None] * len(batch.requests)
+        self.states = states_after(batch, self.assignment)
         self._cursors: dict[tuple[str | None, int], Cursors] = {}
         self._first_domain: dict[Demand, int] = {}
-        self._domains: dict[str | None, list[list[int]]] = {None: [list(range(len(self.sites)))]}
-        self._free = np.zeros((len(batch.steps) + 2, len(self.sites)))
-        self._stale = set(range(len(self.sites)))
+        self._domains: dict[str | None, list[list[int]]] = {None: [list(range(len(self.states)))]}
+        self._free = np.zeros((len(batch.resource_units) + 2, len(self.states)))
+        self._stale = set(range(len(self.states)))
         self._accepted: dict[object, NDArray[np.bool_]] = {}
 
     def fill(self, requests: Iterable[int], deadline: Deadline | None = None) -> Assignment:
         for turn, request in enumerate(requests):
             if deadline and turn % 256 == 0 and deadline.passed:
                 break
-            if self.draft[request] is None:
-                self.draft[request] = self._serve(self.batch.class_of[request].demand)
-        return self.draft
+            if self.assignment[request] is None:
+                self.assignment[request] = self._serve(self.batch.class_of[request].demand)
+        return self.assignment
 
     def _serve(self, demand: Demand) -> list[PiecePlacement] | None:
         domains = self._nodes_by_domain(demand.within)
         for index in range(self._first_domain.get(demand, 0), len(domains)):
             cursors = self._cursors.setdefault((demand.within, index), {})
-            if grants := self._in_turn(demand, domains[index], cursors) or self._jointly(
+            if placed := self._in_turn(demand, domains[index], cursors) or self._jointly(
                 demand, domains[index]
             ):
-                return grants
+                return placed
             self._first_domain[demand] = index + 1
         return None
 
     def _nodes_by_domain(self, within: str | None) -> list[list[int]]:
         if within not in self._domains:
             found: dict[str, list[int]] = {}
-            for node, site in enumerate(self.sites):
-                if within in site.kind.labels:
-                    found.setdefault(site.kind.labels[str(within)], []).append(node)
+            for node, state in enumerate(self.states):
+                if within in state.node_type.labels:
+                    found.setdefault(state.node_type.labels[str(within)], []).append(node)
             self._domains[within] = list(found.values())
         return self._domains[within]
 
     def _in_turn(self, demand: Demand, nodes: list[int], cursors: Cursors) -> list[PiecePlacement] | None:
         before: dict[int, NodeState] = {}
         moved = {piece: cursors.get(piece, 0) for piece in demand.counts}
-        grants = []
+        placed = []
         for piece in demand.pieces:
             found = self._find(piece, nodes, moved)
             if found is None:
-                for node, site in before.items():
-                    self.sites[node] = site
+                for node, state in before.items():
+                    self.states[node] = state
                 self._stale.update(before)
                 return None
-            node, spot, state = found
-            site = self.sites[node]
-            before.setdefault(node, site)
-            self.sites[node] = NodeState(site.kind, state, minus(site.resources, piece.resources))
+            node, choice, devices = found
+            state = self.states[node]
+            before.setdefault(node, state)
+            self.states[node] = NodeState(state.node_type, devices, minus(state.resources, piece.resources))
             self._stale.add(node)
-            grants.append(PiecePlacement(node, spot))
+            placed.append(PiecePlacement(node, choice))
         cursors.update(moved)
-        return grants
+        return placed
 
     def _jointly(self, demand: Demand, nodes: list[int]) -> list[PiecePlacement] | None:
         """A request's own earlier pieces may have stood in the way of its later ones."""
         if len(demand.pieces) > 1 and self._has_devices_for(demand, nodes):
             with suppress(SearchLimit):
-                if found := FreeCapacity([self.sites[node] for node in nodes]).serve(demand):
-                    grants = [PiecePlacement(nodes[node], spot) for node, spot in found]
-                    _take(self.sites, demand, grants)
-                    self._stale.update(node for node, _ in grants)
-                    return grants
+                if found := FreeCapacity([self.states[node] for node in nodes]).serve(demand):
+                    placed = [PiecePlacement(nodes[node], choice) for node, choice in found]
+                    _take(self.states, demand, placed)
+                    self._stale.update(node for node, _ in placed)
+                    return placed
         return None
 
     def _has_devices_for(self, demand: Demand, nodes: list[int]) -> bool:
         """A quick test that spares most searches: whole devices, counted in blocks of each size."""
-        free = [self.sites[node].state.count(self.batch.unit) for node in nodes]
+        free = [self.states[node].devices.count(self.batch.unit) for node in nodes]
         return all(
-            sum(piece.ask.size // size * count for piece, count in demand.counts.items())
+            sum(piece.need.size // size * count for piece, count in demand.counts.items())
             <= sum(devices // size for devices in free)
-            for size in {1, *(piece.ask.size or 1 for piece in demand.counts)}
+            for size in {1, *(piece.need.size or 1 for piece in demand.counts)}
         )
 
     def _find(
@@ -166,9 +168,9 @@ class FirstFit:
         return None
 
     def _try(self, piece: Piece, node: int) -> tuple[int, DeviceChoice, DeviceState] | None:
-        kind, state, resources = self.sites[node]
-        if covers(resources, piece.resources) and piece.accepts(kind):
-            move = self.choose_spot(kind.hardware, state, piece.ask)
+        node_type, devices, resources = self.states[node]
+        if covers(resources, piece.resources) and piece.accepts(node_type):
+            move = self.choose_devices(node_type.hardware, devices, piece.need)
             return move and (node, *move)
         return None
 
@@ -176,29 +178,29 @@ class FirstFit:
         """Which of `nodes` are worth trying."""
         unit = self.batch.unit
         for node in self._stale:
-            _, state, resources = self.sites[node]
-            self._free[:, node] = (*resources, state.count(unit), max((0, *state)) / unit)
+            _, devices, resources = self.states[node]
+            self._free[:, node] = (*resources, devices.count(unit), max((0, *devices)) / unit)
         self._stale.clear()
         if (key := (piece.models, piece.within)) not in self._accepted:
-            self._accepted[key] = np.array([piece.accepts(site.kind) for site in self.sites])
-        part = slice(None) if len(nodes) == len(self.sites) else np.array(nodes)
+            self._accepted[key] = np.array([piece.accepts(state.node_type) for state in self.states])
+        part = slice(None) if len(nodes) == len(self.states) else np.array(nodes)
         worth = self._accepted[key][part]
-        for row, need in enumerate((*piece.resources, piece.ask.size, piece.ask.units / unit)):
-            if need:
-                worth = worth & (self._free[row, part] >= float(need))
+        for row, required in enumerate((*piece.resources, piece.need.size, piece.need.units / unit)):
+            if required:
+                worth = worth & (self._free[row, part] >= float(required))
         return worth
 
 
 class TightFit(FirstFit):
     """The first node that fits, and the devices there that break up the least."""
 
-    choose_spot = staticmethod(tightest)
+    choose_devices = staticmethod(tightest)
 
 
 class BestFit(TightFit):
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
-        largest = np.array([site.resources for site in batch.empty_sites], dtype=float).max(axis=0)
+        largest = np.array([state.resources for state in batch.empty_states], dtype=float).max(axis=0)
         devices = max(len(hardware.empty) for hardware in batch.hardware)
         self._weights = 1 / np.maximum([*largest, devices, 100 * devices], 1)
 
@@ -206,7 +208,7 @@ class BestFit(TightFit):
         self, piece: Piece, nodes: list[int], cursors: Cursors
     ) -> tuple[int, DeviceChoice, DeviceState] | None:
         places = self._candidates(piece, nodes).nonzero()[0]
-        chosen = places if len(nodes) == len(self.sites) else np.array(nodes)[places]
+        chosen = places if len(nodes) == len(self.states) else np.array(nodes)[places]
         free = self._weights @ self._free[:, chosen]
         if len(free) and (found := self._try(piece, int(chosen[free.argmin()]))):
             return found

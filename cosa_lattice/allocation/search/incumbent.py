@@ -22,43 +22,45 @@ from cosa_lattice.allocation.search.answer import Answer
 class Incumbent:
     """`bounds[k]` holds for goal k in any plan that is best in the strict order of the goals."""
 
-    def __init__(self, scope: Candidates, policy: Policy, fifo: Assignment, gap: float, ties: bool) -> None:
-        self.scope, self.batch, self.gap, self.ties = scope, scope.batch, gap, ties
-        goals = goals_of(policy, scope.batch, scope.order)
+    def __init__(
+        self, candidates: Candidates, policy: Policy, fifo: Assignment, gap: float, ties: bool
+    ) -> None:
+        self.candidates, self.batch, self.gap, self.ties = candidates, candidates.batch, gap, ties
+        goals = goals_of(policy, candidates.batch, candidates.order)
         self.decisive = max((index + 1 for index, goal in enumerate(goals) if goal.first), default=0)
         """How many goals must be proved for the plan to be called optimal."""
         self.goals = goals if ties else goals[: self.decisive]
-        self.standing = standing_floors(policy, scope.batch, fifo)
-        self.bounds = [goal.value(scope.most) for goal in self.goals]
-        self.draft = fifo
+        self.standing = standing_floors(policy, candidates.batch, fifo)
+        self.bounds = [goal.value(candidates.most) for goal in self.goals]
+        self.assignment = fifo
         self.values: list[int] = []
         self.offer(fifo)
 
-    def offer(self, draft: Assignment) -> bool:
-        """Keeps `draft` unless it is worse."""
-        served = served_by_class(self.batch, draft)
+    def offer(self, assignment: Assignment) -> bool:
+        """Keeps `assignment` unless it is worse."""
+        served = served_by_class(self.batch, assignment)
         values = [goal.value(served) for goal in self.goals]
         if values < self.values or any(floor.goal.value(served) < floor.least for floor in self.standing):
             return False
-        self.draft, self.values = draft, values
+        self.assignment, self.values = assignment, values
         return True
 
     def offer_solution(self, solution: Solution) -> bool:
         """Deals out a solver's solution, and adds whatever else still fits."""
         return self.offer(self.filled(assign_requests(self.batch, solution)))
 
-    def filled(self, draft: Assignment) -> Assignment:
-        waiting = [request for request in greedy.queue(self.batch) if draft[request] is None]
-        return greedy.TightFit(self.batch, draft).fill(waiting) if waiting else draft
+    def filled(self, assignment: Assignment) -> Assignment:
+        waiting = [request for request in greedy.queue(self.batch) if assignment[request] is None]
+        return greedy.TightFit(self.batch, assignment).fill(waiting) if waiting else assignment
 
-    def floors(self, index: int) -> list[GoalMinimum]:
+    def minimums(self, index: int) -> list[GoalMinimum]:
         """What a plan must reach on earlier goals to be any better on this one."""
         return [*self.standing, *map(GoalMinimum, self.goals[:index], self.values)]
 
     def sure_floors(self, index: int) -> list[GoalMinimum]:
         """The floors that a best plan must meet. It may trade away those after an unproved goal."""
         unproved = (earlier for earlier in range(index) if self.values[earlier] < self.bounds[earlier])
-        return self.floors(min(index, next(unproved, index) + 1))
+        return self.minimums(min(index, next(unproved, index) + 1))
 
     def floors_are_sure(self, index: int) -> bool:
         return len(self.sure_floors(index)) == len(self.standing) + index
@@ -90,4 +92,4 @@ class Incumbent:
         slack = 1 - Fraction(self.gap)
         proved = all(self.values[index] >= reach[index] * slack for index in range(self.decisive))
         bound = sum(goal.step * most for goal, most in zip(self.goals, reach, strict=True) if goal.first)
-        return Answer(self.draft, "optimal" if proved else "feasible", bound)
+        return Answer(self.assignment, "optimal" if proved else "feasible", bound)

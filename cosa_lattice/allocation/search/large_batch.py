@@ -37,10 +37,10 @@ LIGHT = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, "mip_allow_cut
 
 class Unlisted:
     def __init__(self, best: Incumbent, starts: Sequence[Assignment], deadline: Deadline) -> None:
-        self.best, self.scope, self.starts = best, best.scope, starts
+        self.best, self.candidates, self.starts = best, best.candidates, starts
         self._timed = deadline.remaining < math.inf
         self.deadline = deadline if self._timed else Deadline(LONGEST_SEARCH)
-        self.size = int((self.scope.copies > 0).sum(axis=1) @ self.scope.survey.counts)
+        self.size = int((self.candidates.copies > 0).sum(axis=1) @ self.candidates.free.counts)
         self._pricings_left, self._relaxations_left = MOST_EXACT_PRICINGS, MOST_RELAXATIONS
         self._branching_left, self._choices_left = 3 * BRANCHING, MOST_RELAXATIONS
 
@@ -80,45 +80,43 @@ class Unlisted:
 
     @cached_property
     def generator(self) -> ColumnGeneration:
-        generator = ColumnGeneration(self.scope)
-        for draft in self.starts:
-            generator.learn(solution_of(self.scope.batch, draft))
+        generator = ColumnGeneration(self.candidates)
+        for assignment in self.starts:
+            generator.learn(solution_of(self.candidates.batch, assignment))
         return generator
 
     @cached_property
     def _pools(self) -> list[pools.Pool]:
-        return pools.pooled(self.scope)
+        return pools.pooled(self.candidates)
 
     def _relax(self, index: int) -> None:
-        size = pools.holdings(self.scope, self._pools)
+        size = pools.holdings(self.candidates, self._pools)
         if size > MOST_POOLED_HOLDINGS or (size > MEDIUM and not self._relaxations_left):
             return
         self._relaxations_left -= size > MEDIUM
-        program = pools.PoolModel(self.scope, self._pools)
-        program.require(self.best.sure_floors(index))
+        model = pools.PoolModel(self.candidates, self._pools)
+        model.require(self.best.sure_floors(index))
         time = self.deadline.part(0.5, LONGEST_SOLVE)
-        self.best.limit(
-            index, program.maximise(program.total(self.best.goals[index]), time, relax=True).bound
-        )
+        self.best.limit(index, model.maximise(model.total(self.best.goals[index]), time, relax=True).bound)
 
     def _relax_in_whole_numbers(self, index: int) -> None:
-        if self.size <= 4 * MEDIUM and pools.holdings(self.scope, self._pools) <= MEDIUM:
-            program = pools.PoolModel(self.scope, self._pools)
-            program.require(self.best.sure_floors(index))
+        if self.size <= 4 * MEDIUM and pools.holdings(self.candidates, self._pools) <= MEDIUM:
+            model = pools.PoolModel(self.candidates, self._pools)
+            model.require(self.best.sure_floors(index))
             time = self.deadline.part(0.3, LONGEST_SOLVE)
             self.best.limit(
                 index,
-                program.maximise(program.total(self.best.goals[index]), time, nodes=200, options=LIGHT).bound,
+                model.maximise(model.total(self.best.goals[index]), time, nodes=200, options=LIGHT).bound,
             )
 
     def _dive(self, index: int) -> None:
-        generator, aim = self.generator, self._aim(index)
+        generator, objective = self.generator, self._aim(index)
         work = WORK if index < self.best.decisive else WORK / 8
         if generator.work < (2 * WORK if index < self.best.decisive else WORK / 2):
-            generator.learn(solution_of(self.scope.batch, self.best.draft))
-            master = generator.master(aim)
+            generator.learn(solution_of(self.candidates.batch, self.best.assignment))
+            master = generator.master(objective)
             if vertex := generator.converge(master, self.deadline.part(0.5), work=work):
-                for solution in generator.dives(aim, master, vertex, self.deadline, work):
+                for solution in generator.dives(objective, master, vertex, self.deadline, work):
                     self.best.offer_solution(solution)
                     if self.best.closed(index):
                         break
@@ -128,16 +126,16 @@ class Unlisted:
         if self.size > (4 * MEDIUM if index < self.best.decisive else 2 * SMALL) or self._choices_left <= 0:
             return
         self._choices_left -= 3 if self.size > MEDIUM else 1
-        best, plan = self.best, solution_of(self.scope.batch, self.best.draft)
+        best, plan = self.best, solution_of(self.candidates.batch, self.best.assignment)
         self.generator.learn(plan)
-        program = ConfigurationModel(self.generator.menu())
-        program.require(best.floors(index))
+        model = ConfigurationModel(self.generator.configurations())
+        model.require(best.minimums(index))
         time = self.deadline.part(0.5, LONGEST_SOLVE)
-        outcome = program.maximise(
-            program.total(best.goals[index]), time, nodes=50, start=program.start(plan), options=LIGHT
+        outcome = model.maximise(
+            model.total(best.goals[index]), time, nodes=50, start=model.start(plan), options=LIGHT
         )
         if outcome.found:
-            best.offer_solution(program.solution(outcome.values))
+            best.offer_solution(model.solution(outcome.values))
 
     def _dive_again(self, index: int) -> None:
         """Pricing is random, so a small problem is worth several tries."""
@@ -149,25 +147,25 @@ class Unlisted:
         """This goal, with the next ones as faint tie-breaks."""
         worth: dict[int, float] = {}
         for distance, goal in enumerate(self.best.goals[index : index + 3]):
-            requests = max(1, sum(self.scope.most[number] for number in goal.weights))
-            typical = goal.value(self.scope.most) / requests or 1
+            requests = max(1, sum(self.candidates.most[number] for number in goal.weights))
+            typical = goal.value(self.candidates.most) / requests or 1
             for number, weight in goal.weights.items():
                 worth[number] = worth.get(number, 0) + TIE_WEIGHT**distance * weight / typical
-        return MasterObjective(worth, self.best.floors(index), 100 * max(worth.values(), default=1))
+        return MasterObjective(worth, self.best.minimums(index), 100 * max(worth.values(), default=1))
 
     def _price_exactly(self, index: int) -> None:
-        sites, goal = len(self.scope.survey.sites), self.best.goals[index]
-        if self.size > 4 * MEDIUM or self._pricings_left < sites:
+        states, goal = len(self.candidates.free.states), self.best.goals[index]
+        if self.size > 4 * MEDIUM or self._pricings_left < states:
             return
         worth = {number: weight / goal.divisor for number, weight in goal.weights.items()}
         master = self.generator.master(
             MasterObjective(worth, self.best.sure_floors(index), 1000 * max(worth.values()))
         )
-        pricer, time = ExactPricer(self.scope), self.deadline.part(0.5, LONGEST_SOLVE)
-        while self._pricings_left >= sites and (vertex := self.generator.converge(master, time)):
+        pricer, time = ExactPricer(self.candidates), self.deadline.part(0.5, LONGEST_SOLVE)
+        while self._pricings_left >= states and (vertex := self.generator.converge(master, time)):
             if goal.rounded(vertex.objective) >= self.best.bounds[index]:
                 break
-            self._pricings_left -= sites
+            self._pricings_left -= states
             bound, columns = pricer.price(master, vertex, time)
             self.best.limit(index, bound)
             if not master.add(columns) or pricer.work > MOST_PRICING_WORK:
@@ -182,18 +180,18 @@ class Unlisted:
             return
         branching = BRANCHING if index < best.decisive else BRANCHING // 10
         self._branching_left -= branching
-        program = pools.PoolModel(self.scope, pools.single_nodes(self.scope))
-        program.require(best.floors(index))
-        sure, total = best.floors_are_sure(index), program.total(best.goals[index])
+        model = pools.PoolModel(self.candidates, pools.single_nodes(self.candidates))
+        model.require(best.minimums(index))
+        sure, total = best.floors_are_sure(index), model.total(best.goals[index])
         if sure:
-            program.problem += total <= best.bounds[index] / best.goals[index].divisor + 1e-6, "known_bound.0"
-        start = program.start(solution_of(self.scope.batch, best.draft))
+            model.problem += total <= best.bounds[index] / best.goals[index].divisor + 1e-6, "known_bound.0"
+        start = model.start(solution_of(self.candidates.batch, best.assignment))
         time = self.deadline.part(at_most=LONGEST_SOLVE)
-        nodes = branching // max(program.problem.numVariables(), 20)
-        outcome = program.maximise(
+        nodes = branching // max(model.problem.numVariables(), 20)
+        outcome = model.maximise(
             total, time, nodes=nodes, gap=best.gap_for(index), start=start, options=LIGHT
         )
         if outcome.found:
-            best.offer_solution(program.solution(outcome.values))
+            best.offer_solution(model.solution(outcome.values))
         if sure:
             best.limit(index, outcome.bound)

@@ -51,18 +51,18 @@ def optimise(
 
 
 def _search(best: Incumbent, fifo: Assignment, policy: Policy, deadline: Deadline, leftovers: bool) -> Answer:
-    scope = best.scope
-    small = len(scope.batch.requests) * len(scope.batch.sites) <= MOST_FOR_BEST_FIT
+    candidates = best.candidates
+    small = len(candidates.batch.requests) * len(candidates.batch.states) <= MOST_FOR_BEST_FIT
     plans = _greedy_plans(best, small, deadline)
     starts = [fifo, *itertools.islice(plans, 1)]
-    if not scope.seats or deadline.passed or (best.settled and not leftovers):
+    if not candidates.servable or deadline.passed or (best.settled and not leftovers):
         return best.answer()
-    if len(scope.survey.sites) * len(scope.pieces) > MOST_PAIRS:
+    if len(candidates.free.states) * len(candidates.pieces) > MOST_PAIRS:
         return best.answer()
     try:
-        menu = list_configurations(scope, leftovers, deadline)
+        configurations = list_configurations(candidates, leftovers, deadline)
     except SearchLimit:
-        if devices_are_independent(scope.batch) and not best.settled:
+        if devices_are_independent(candidates.batch) and not best.settled:
             return _device_by_device(best, fifo, policy, deadline)
         starts += plans
         if not best.settled and not deadline.passed:
@@ -70,48 +70,48 @@ def _search(best: Incumbent, fifo: Assignment, policy: Policy, deadline: Deadlin
 
             Unlisted(best, starts, deadline).solve()
     else:
-        solve_listed(best, menu, deadline)
+        solve_listed(best, configurations, deadline)
     return best.answer()
 
 
 def _device_by_device(best: Incumbent, fifo: Assignment, policy: Policy, deadline: Deadline) -> Answer:
-    apart = DevicesAsNodes(best.scope.order)
+    apart = DevicesAsNodes(best.candidates.order)
     inner = Incumbent(Candidates(apart.order), policy, apart.split(fifo), best.gap, best.ties)
-    inner.offer(apart.split(best.draft))
+    inner.offer(apart.split(best.assignment))
     answer = _search(inner, apart.split(fifo), policy, deadline, leftovers=False)
-    return replace(answer, draft=apart.join(answer.draft))
+    return replace(answer, assignment=apart.join(answer.assignment))
 
 
-def solve_listed(best: Incumbent, menu: ConfigurationSet, deadline: Deadline) -> None:
-    program = ConfigurationModel(menu)
-    options = JUST_ROUND if len(best.batch.sites) <= FEW_NODES else {}
+def solve_listed(best: Incumbent, configurations: ConfigurationSet, deadline: Deadline) -> None:
+    model = ConfigurationModel(configurations)
+    options = JUST_ROUND if len(best.batch.states) <= FEW_NODES else {}
     start = None
     for index in best.open_goals():
         branches = BRANCHES if index < best.decisive else BRANCHES_FOR_A_TIE
-        program.require(best.floors(index))
+        model.require(best.minimums(index))
         sure = best.floors_are_sure(index)
-        objective, time = program.total(best.goals[index]), deadline.part(at_most=LONGEST_SOLVE)
-        outcome = program.maximise(
+        objective, time = model.total(best.goals[index]), deadline.part(at_most=LONGEST_SOLVE)
+        outcome = model.maximise(
             objective, time, nodes=branches, gap=best.gap_for(index), start=start, options=options
         )
         if outcome.found:
-            best.offer_solution(program.solution(start := outcome.values))
+            best.offer_solution(model.solution(start := outcome.values))
         if sure:
             best.limit(index, outcome.bound)
-    if menu.targets is not None:
-        program.require(best.floors(len(best.goals)))
-        objective, time = program.squared_heights_left(), deadline.part(at_most=LONGEST_SOLVE)
-        outcome = program.maximise(
+    if configurations.targets is not None:
+        model.require(best.minimums(len(best.goals)))
+        objective, time = model.squared_heights_left(), deadline.part(at_most=LONGEST_SOLVE)
+        outcome = model.maximise(
             objective, time, nodes=BRANCHES_FOR_A_TIE, gap=1e-4, start=start, options=options
         )
         if outcome.found:
-            best.offer_solution(program.solution(outcome.values))
+            best.offer_solution(model.solution(outcome.values))
 
 
 def _greedy_plans(best: Incumbent, small: bool, deadline: Deadline) -> Iterator[Assignment]:
     """Offers quick plans one by one. Best fit comes last, because the last of equal plans is kept."""
-    batch, order = best.batch, best.scope.order
-    sizes = _sizes(best.scope)
+    batch, order = best.batch, best.candidates.order
+    sizes = _sizes(best.candidates)
     worth = {
         index: float(w * goal.step) for goal in best.goals if goal.first for index, w in goal.weights.items()
     }
@@ -124,16 +124,16 @@ def _greedy_plans(best: Incumbent, small: bool, deadline: Deadline) -> Iterator[
     ]
     for fit, keys in orders if small else [(greedy.TightFit, thrifty)]:
         if not deadline.passed:
-            draft = fit(batch).fill(greedy.queue(batch, keys), deadline)
-            best.offer(draft)
-            yield draft
+            assignment = fit(batch).fill(greedy.queue(batch, keys), deadline)
+            best.offer(assignment)
+            yield assignment
 
 
-def _sizes(scope: Candidates) -> list[float]:
+def _sizes(candidates: Candidates) -> list[float]:
     """For each class, the fractions of the free devices and of each free resource that it takes, summed."""
-    survey, batch = scope.survey, scope.batch
-    totals = np.maximum(survey.counts @ survey.resources, 1)
-    room = max(float(survey.counts @ np.array(survey.rooms, dtype=float)), 1)
+    free, batch = candidates.free, candidates.batch
+    totals = np.maximum(free.counts @ free.resources, 1)
+    room = max(float(free.counts @ np.array(free.rooms, dtype=float)), 1)
     return [
         float(batch.devices(c.demand)) / room
         + float((np.array(c.demand.resources, dtype=float) / totals).sum())

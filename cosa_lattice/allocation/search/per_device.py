@@ -16,11 +16,12 @@ from cosa_lattice.allocation.node.topology import full
 
 
 def devices_are_independent(batch: Batch) -> bool:
-    asks = {piece.ask for piece in batch.pieces}
+    needs = {piece.need for piece in batch.pieces}
     single = all(
-        ask.is_part or (ask.size == 1 and not any(h.is_shaped(ask) for h in batch.hardware)) for ask in asks
+        need.is_part or (need.size == 1 and not any(h.is_shaped(need) for h in batch.hardware))
+        for need in needs
     )
-    return single and not batch.steps and any(len(site.state) > 1 for site in batch.sites)
+    return single and not batch.resource_units and any(len(state.devices) > 1 for state in batch.states)
 
 
 class DevicesAsNodes:
@@ -28,40 +29,42 @@ class DevicesAsNodes:
 
     def __init__(self, order: RequestOrder) -> None:
         whole = order.batch
-        kinds = {
+        node_types = {
             k: NodeType(hardware_of(full(1), k.hardware.mig, whole.unit), k.model, k.labels)
-            for k in whole.kinds
+            for k in whole.node_types
         }
         self._homes = [
-            (node, device) for node, site in enumerate(whole.sites) for device in range(len(site.state))
+            (node, device) for node, state in enumerate(whole.states) for device in range(len(state.devices))
         ]
-        self._first = list(itertools.accumulate((len(site.state) for site in whole.sites), initial=0))
+        self._first = list(itertools.accumulate((len(state.devices) for state in whole.states), initial=0))
         self.order = copy.copy(order)
         self.order.batch = batch = copy.copy(whole)
-        batch.sites = [
-            NodeState(kinds[site.kind], (room,), ()) for site in whole.sites for room in site.state
+        batch.states = [
+            NodeState(node_types[state.node_type], (room,), ())
+            for state in whole.states
+            for room in state.devices
         ]
-        batch.empty_sites = [NodeState(site.kind, (whole.unit,), ()) for site in batch.sites]
-        batch.kinds = list(kinds.values())
-        batch.hardware = list(dict.fromkeys(kind.hardware for kind in batch.kinds))
-        self.order.now = FreeCapacity(batch.sites)
+        batch.empty_states = [NodeState(state.node_type, (whole.unit,), ()) for state in batch.states]
+        batch.node_types = list(node_types.values())
+        batch.hardware = list(dict.fromkeys(node_type.hardware for node_type in batch.node_types))
+        self.order.now = FreeCapacity(batch.states)
 
-    def split(self, draft: Assignment) -> Assignment:
+    def split(self, assignment: Assignment) -> Assignment:
         return [
-            grants
+            placed
             and [
-                PiecePlacement(self._first[node] + spot.devices[0], DeviceChoice((0,), spot.offset))
-                for node, spot in grants
+                PiecePlacement(self._first[node] + choice.devices[0], DeviceChoice((0,), choice.offset))
+                for node, choice in placed
             ]
-            for grants in draft
+            for placed in assignment
         ]
 
-    def join(self, draft: Assignment) -> Assignment:
+    def join(self, assignment: Assignment) -> Assignment:
         return [
-            grants
+            placed
             and [
-                PiecePlacement(self._homes[i][0], DeviceChoice((self._homes[i][1],), spot.offset))
-                for i, spot in grants
+                PiecePlacement(self._homes[i][0], DeviceChoice((self._homes[i][1],), choice.offset))
+                for i, choice in placed
             ]
-            for grants in draft
+            for placed in assignment
         ]
