@@ -14,6 +14,7 @@ from cosa_lattice.allocation.results import Decision, RankedClass, Ranking
 
 
 def rank(cluster: Cluster, requests: Sequence[Request] = ()) -> Ranking:
+    """The classes of requests on a cluster, with their heights and covers."""
     batch = Batch(cluster, requests)
     order = RequestOrder(batch)
     poset, empty = order.poset, empty_moment(order)

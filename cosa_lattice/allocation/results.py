@@ -21,7 +21,15 @@ Generator = Literal["default", "known-to-fit", "quarter-busy"]
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """What became of one request. One that can never fit has no height."""
+    """What became of one request.
+
+    Attributes:
+        request: The request.
+        height: Its height in the order of requests, or None if it can never fit.
+        placements: What it was given; none if it was refused.
+        cause: The kind of reason for which it was refused.
+        reason: That reason, in words.
+    """
 
     request: Request
     height: int | None
@@ -31,10 +39,12 @@ class Decision:
 
     @property
     def name(self) -> str:
+        """The request's name."""
         return self.request.name
 
     @property
     def served(self) -> bool:
+        """Whether the request was served."""
         return bool(self.placements)
 
 
@@ -96,14 +106,17 @@ class Plan(Result):
 
     @property
     def served(self) -> int:
+        """The number of requests served."""
         return self.summary.served
 
     @property
     def refused(self) -> int:
+        """The number of requests refused."""
         return self.summary.refused
 
     @property
     def objective_value(self) -> float:
+        """The policy's first goal, summed over the priorities."""
         return self.summary.objective_value
 
     @property
@@ -120,7 +133,11 @@ class Plan(Result):
         return Cluster(self.cluster.nodes, (*self.cluster.running, *started))
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:
-        """Writes what `--out` writes, and returns the paths."""
+        """Writes what `--out` writes, and returns the paths.
+
+        Args:
+            folder: Where to write. It is made if need be.
+        """
         return view_of(self).save(Path(folder))
 
 
@@ -192,5 +209,9 @@ class Study(Result):
     interrupted: bool = field(default=False, kw_only=True)
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:
-        """Writes what `--out` writes, and returns the paths."""
+        """Writes what `--out` writes, and returns the paths.
+
+        Args:
+            folder: Where to write. It is made if need be.
+        """
         return view_of(self).save(Path(folder))

@@ -45,6 +45,13 @@ class Work:
 
 @dataclass(frozen=True)
 class Cluster:
+    """Nodes, and the work that is running on them.
+
+    Args:
+        nodes: Its nodes; at least one.
+        running: The work that holds some of their devices and resources.
+    """
+
     nodes: tuple[Node, ...]
     running: tuple[Work, ...] = ()
 
@@ -60,7 +67,7 @@ class Cluster:
             object.__setattr__(self, "running", _numbered(self.running, usages))
 
     def usage(self) -> dict[str, NodeUsage]:
-        """A fresh account of each node, with the running work entered."""
+        """What is in use on each node, by the node's name."""
         usages = {node.name: NodeUsage(node) for node in self.nodes}
         for work in self.running:
             for placement in work.placements:
@@ -80,7 +87,11 @@ class Cluster:
         return self.usage()
 
     def release(self, names: Iterable[str]) -> Cluster:
-        """This cluster once the named work has finished."""
+        """This cluster once some running work has finished.
+
+        Args:
+            names: The name of that work, or several names.
+        """
         finished = {names} if isinstance(names, str) else set(names)
         known = dict.fromkeys(work.name for work in self.running)
         if unknown := sorted(finished - known.keys()):
@@ -114,6 +125,7 @@ def _numbered(running: tuple[Work, ...], usages: dict[str, NodeUsage]) -> tuple[
 
 
 def check_unique(items: Sequence[Node | Work | Request], what: str) -> None:
+    """Refuses two items of one name."""
     seen: dict[str, Origin | None] = {}
     for item in items:
         if item.name in seen:
@@ -123,6 +135,7 @@ def check_unique(items: Sequence[Node | Work | Request], what: str) -> None:
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
+    """The words that point from an unknown name to the known ones."""
     if close := difflib.get_close_matches(name, list(known)[:5000], n=1):
         return f"did you mean {close[0]}?"
     return "the cluster has " + (", ".join(sorted(known)[:8]) or "none") + (", ..." if len(known) > 8 else "")

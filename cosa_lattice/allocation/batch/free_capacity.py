@@ -1,4 +1,4 @@
-"""Whether one request, alone, can be served by a set of nodes."""
+"""What a set of nodes has free, and whether it can serve one request alone."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ Floats = NDArray[np.float64]
 
 
 class FreeCapacity:
-    """Nodes, grouped by what they have free."""
+    """Nodes, grouped by what they have free. Arrays have an entry for each of the distinct `states`."""
 
     def __init__(self, states: Sequence[NodeState]) -> None:
         groups: dict[NodeState, list[int]] = {}
@@ -38,6 +38,7 @@ class FreeCapacity:
 
     @cached_property
     def rooms(self) -> list[Fraction]:
+        """The free capacity of one node in each state, in devices."""
         return [state.node_type.hardware.room(state.devices) for state in self.states]
 
     @cached_property
@@ -45,19 +46,20 @@ class FreeCapacity:
         return np.array([state.devices.count(state.node_type.hardware.unit) for state in self.states])
 
     def accepted(self, piece: Piece) -> NDArray[np.bool_]:
+        """Whether `piece` may go on the nodes in each state."""
         if (key := (piece.models, piece.within)) not in self._accepted:
             self._accepted[key] = np.array([piece.accepts(state.node_type) for state in self.states])
         return self._accepted[key]
 
     def by_devices(self, piece: Piece) -> Floats:
-        """As `copies`, but with no regard to resources."""
+        """An upper bound on the copies of `piece` that the devices of one node in each state hold."""
         if (need := piece.need) not in self._by_devices:
             copies = [most_copies(state.node_type.hardware, state.devices, need) for state in self.states]
             self._by_devices[need] = np.array(copies, dtype=float)
         return self._by_devices[need] * self.accepted(piece)
 
     def copies(self, piece: Piece) -> Floats:
-        """An upper bound on the copies of `piece` that one node of each site holds."""
+        """An upper bound on the copies of `piece` that one node in each state holds."""
         copies = self.by_devices(piece)
         for column, amount in enumerate(piece.resources):
             if amount:
@@ -65,7 +67,7 @@ class FreeCapacity:
         return copies
 
     def domains(self, within: str | None) -> dict[str | None, NDArray[np.intp]]:
-        """The sites that have each value of a label."""
+        """The numbers of the states that have each value of a label."""
         if within not in self._domains:
             found: dict[str | None, list[int]] = {}
             for index, state in enumerate(self.states):
@@ -89,14 +91,14 @@ class FreeCapacity:
         return {value: int(most) for value, most in zip(domains, times, strict=True) if most}
 
     def _joint_limits(self, demand: Demand) -> Iterator[tuple[Floats, int]]:
-        """Counts whole devices in blocks, rounding up: the most that each site holds, and the need."""
+        """Counts whole devices in blocks, rounding up: the most that each node holds, and the need."""
         sizes = tuple(sorted({piece.need.size for piece in demand.counts} - {0}))
         for block in {1, *sizes} if sizes else ():
             required = sum(-(-piece.need.size // block) * count for piece, count in demand.counts.items())
             yield _most_blocks(sizes, block, int(self._whole.max()))[self._whole], required
 
     def serve(self, demand: Demand) -> list[PiecePlacement] | None:
-        """Grants for `demand`, or None if there are none. Raises SearchLimit if it cannot tell."""
+        """A place for each piece of `demand`, or None. Raises SearchLimit if it cannot tell."""
         useful = sum(self.copies(piece) for piece in demand.counts)
         gave_up = False
         tried: set[object] = set()
@@ -123,7 +125,7 @@ class FreeCapacity:
         return None
 
     def serves(self, demand: Demand) -> bool | None:
-        """None if the search gave up."""
+        """Whether `demand` can be served; None if the search gave up."""
         try:
             if len(demand.counts) == 1 and not _may_be_shaped(next(iter(demand.counts))) and self._exact:
                 return bool(self.most(demand))
@@ -152,7 +154,7 @@ def _may_be_shaped(piece: Piece) -> bool:
 def assign(
     pieces: Sequence[Piece], nodes: Sequence[tuple[int, NodeState]], steps: Steps | None = None
 ) -> list[PiecePlacement] | None:
-    """Searches for a node for each piece. Equal sites should be next to each other."""
+    """A place among `nodes` for each piece, or None. Equal states should be next to each other."""
     order = sorted(range(len(pieces)), key=lambda index: _largest_first(pieces[index]))
     steps = steps or Steps(SEARCH_STEPS + 4 * (len(pieces) + len(nodes) * len(set(pieces))))
     loads: list[list[DeviceNeed]] = [[] for _ in nodes]

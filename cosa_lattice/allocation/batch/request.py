@@ -16,10 +16,17 @@ HIGHEST_PRIORITY = 2**63
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """`gang` parts that each get `need` and `resources`; served whole or not at all.
+    """A named call for devices and resources, which is served whole or not at all.
 
-    `resources` come from the node of a part's first term. With `within`, every node used has the
-    same value of that label. `need` may also be given as text.
+    Args:
+        name: Its name, which no other request or running work has.
+        need: The devices that it asks for: text such as `"GROUP(2), ARRAY(3)"`, a term, or several terms.
+        resources: The other resources that it asks for, such as `{"cpu": 4}`. They come from the node of
+            its first term.
+        priority: A higher one goes first.
+        gang: How many parts it has. Each part gets `need` and `resources`.
+        within: A node label. All its nodes have that label, with the same value.
+        origin: The file and line that it was read from, for messages.
     """
 
     name: str
@@ -55,6 +62,7 @@ class Request:
 
 
 def as_need(need: Need | BaseTerm | str, origin: Origin | None) -> Need:
+    """A need from text, from one term or from several."""
     if isinstance(need, str):
         return parse_need(need, origin)
     return (need,) if isinstance(need, BaseTerm) else tuple(need)

@@ -45,6 +45,7 @@ def fits_every_placement(
 
 
 def device_needs_of(pieces: Counter[Piece]) -> tuple[DeviceNeed, ...]:
+    """What each of the pieces asks of devices, leaving out those that ask for none."""
     return tuple(piece.need for piece in pieces.elements() if piece.need is not NOTHING)
 
 
@@ -135,7 +136,7 @@ def _worst_held(
 
 @lru_cache(CACHED)
 def _held(hardware: Hardware, load: tuple[DeviceNeed, ...], alike: bool) -> ReachableStates | None:
-    """`load` is known to fit, so with `alike` its shapes are as good as groups."""
+    """The states in which just a placement of `load` is free. With `alike` its shapes count as groups."""
     reachable: ReachableStates = (hardware.empty,)
     steps = Steps(STEPS_FOR_ONE_NODE)
     try:

@@ -41,7 +41,11 @@ class _Pieces(NamedTuple):
 
 
 class RequestOrder:
-    """The universe is GROUP(k) and ARRAY(k) for each k that a node serves, and the batch's own requests."""
+    """The order of a batch's requests on its cluster, and their heights.
+
+    Its universe is GROUP(k) and ARRAY(k) for each k that a node serves, and the batch's own requests. `empty`
+    and `now` are the free capacity of the empty cluster, and of the cluster as it stands.
+    """
 
     def __init__(self, batch: Batch, deadline: Deadline | None = None) -> None:
         """Once `deadline` is over, a union is above only what fits inside one of its pieces."""
@@ -59,7 +63,7 @@ class RequestOrder:
         self._classes = sum(1 << element for element in self.poset.classes)
 
     def height(self, demand: Demand) -> int | None:
-        """None if no state of the cluster can serve `demand`."""
+        """The height of `demand`, or None if no state of the cluster can serve it."""
         return self.poset.height(self.place[demand]) if demand in self.place else None
 
     def state_height(

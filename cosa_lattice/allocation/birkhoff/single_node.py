@@ -1,4 +1,4 @@
-"""Whether some asks fit inside every placement of another ask, on one node."""
+"""Whether some device needs fit inside every placement of another, on one node."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _MADE_OF: dict[type, set[type]] = {Array: {Array}, Clique: {Array, Clique}}
 
 @lru_cache(CACHED)
 def inside(hardware: Hardware, needs: tuple[DeviceNeed, ...], outer: DeviceNeed) -> bool | None:
-    """None if that could not be decided within the limits."""
+    """Whether `needs` fit inside every placement of `outer`; None if the search ran out of steps."""
     if not needs or needs == (outer,):
         return True
     if outer is NOTHING or sum(need.size for need in needs) > max(outer.size, 1):
@@ -72,7 +72,7 @@ def _inside_a_large_group(
 
 @lru_cache(CACHED)
 def _devices_to_break_every_path(hardware: Hardware, length: int) -> tuple[int, bool]:
-    """A lower bound, and whether it is exact, as it is on rings, chains and fully linked islands."""
+    """A lower bound on the devices to take so that no path of `length` is left, and whether it is exact."""
     least, exact = 0, True
     for size, degrees, paths in _islands(hardware):
         if degrees == {size - 1}:

@@ -1,4 +1,4 @@
-"""Turns spots into placements, and gives device numbers to running work that came without them."""
+"""Turns device choices into placements, and numbers the devices of running work that came without them."""
 
 from __future__ import annotations
 
@@ -21,13 +21,14 @@ def placement_of(
     index: int,
     part: int = 0,
 ) -> Placement:
+    """The placement that `choice` gives to term number `index` of gang part `part`."""
     share = term.fraction if isinstance(term, Share) else None
     profile = term.profile if isinstance(term, Slice) else None
     return Placement(node, choice.devices, share, profile, choice.offset, resources, index, part)
 
 
 def number_devices(usage: NodeUsage, needs: Sequence[Need]) -> list[list[Placement]] | None:
-    """Placements for all of `needs` on the ledger's node, or None if they do not fit."""
+    """Placements for all of `needs` beside what a node already holds, or None if they do not fit."""
     node, terms = usage.node, [term for need in needs for term in need]
     shares = [*usage.shared.values(), *(term.fraction for term in terms if isinstance(term, Share))]
     hardware = hardware_of(node.graph, node.mig, math.lcm(*(share.denominator for share in shares)))

@@ -26,13 +26,18 @@ DeviceState = tuple[int, ...]
 
 
 class DeviceChoice(NamedTuple):
+    """The devices of one node that a term gets, and the offset if it is a slice."""
+
     devices: tuple[int, ...] = ()
     offset: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class DeviceNeed:
-    """A term without its models: whole devices, share units, a slice, or nothing. Hashed by identity."""
+    """What a term asks of a node's devices: whole ones, share units, a slice, or nothing.
+
+    Get one from `device_need_of`: equal needs are one object, and are hashed by identity.
+    """
 
     size: int = 0
     term: Term | None = None
@@ -41,11 +46,12 @@ class DeviceNeed:
 
     @property
     def is_part(self) -> bool:
+        """Whether it is a share or a slice."""
         return bool(self.units or self.profile)
 
     @cached_property
     def rank(self) -> tuple[int, int, str]:
-        """A fixed order, so that equal multisets of asks are equal tuples."""
+        """A fixed order, so that equal multisets of needs are equal tuples."""
         return self.size, self.units, self.profile or str(self.term)
 
 
@@ -53,7 +59,7 @@ NOTHING = DeviceNeed()
 
 
 def device_need_of(term: BaseTerm, unit: int, topologies: Iterable[Topology]) -> DeviceNeed:
-    """The simplest ask that means what `term` does on these topologies."""
+    """The simplest need that means what `term` does on these topologies."""
     if isinstance(term, Term) and all(term.takes_any(topology) for topology in topologies):
         term = Group(term.size)
     elif type(term) is Clique and term.size == 2:
@@ -73,7 +79,10 @@ def _shared_need(term: BaseTerm, unit: int) -> DeviceNeed:
 
 @dataclass(frozen=True, eq=False)
 class Hardware:
-    """Get one from `hardware_of`, so that equal hardware is one object and shares what is cached."""
+    """A node's devices, links and MIG geometry, where one device is `unit` share units.
+
+    Get one from `hardware_of`, so that equal hardware is one object and shares what is cached.
+    """
 
     topology: Topology
     mig: Geometry | None
@@ -81,13 +90,16 @@ class Hardware:
 
     @property
     def empty(self) -> DeviceState:
+        """The state in which every device is free."""
         return (self.unit,) * self.topology.devices
 
     @property
     def slots(self) -> int:
+        """The MIG slots of one device; 1 without MIG."""
         return self.mig.slots if self.mig else 1
 
     def state_of(self, usage: NodeUsage) -> DeviceState:
+        """The state of the devices of a node with this usage."""
         state = list(self.empty)
         for device in usage.whole:
             state[device] = 0
@@ -98,6 +110,7 @@ class Hardware:
         return tuple(state)
 
     def free(self, state: DeviceState) -> list[int]:
+        """The numbers of the wholly free devices."""
         return list(_wholly_free(state, self.unit))
 
     def room(self, state: Iterable[int]) -> Fraction:
@@ -106,7 +119,7 @@ class Hardware:
         return Fraction(ticks, self.unit * self.slots)
 
     def ticks(self, need: DeviceNeed) -> int:
-        """What `need` takes, where a device is `unit` times `slots`."""
+        """What `need` takes, as an integer: a device is `unit` times `slots` ticks."""
         if need.profile and self.mig and (profile := self.mig.profile(need.profile)):
             return profile.size * self.unit
         return (need.size * self.unit + need.units) * self.slots
@@ -128,7 +141,7 @@ class Hardware:
     def moves(
         self, state: DeviceState, need: DeviceNeed, alike: bool = False
     ) -> Iterator[tuple[DeviceChoice, DeviceState]]:
-        """Every spot for `need`, lowest first, with the state after it. May raise SearchLimit.
+        """Every choice for `need`, lowest first, with the state after it. May raise SearchLimit.
 
         With `alike`, devices in the same state are taken to be interchangeable unless `need` is shaped.
         """
@@ -148,7 +161,7 @@ class Hardware:
             return itertools.islice(itertools.combinations(free, need.size), 1 if alike else None)
         if self.topology.devices > SMALL_NODE:
             return self._checked(free, need)
-        return filter(set(free).issuperset, _catalogue(self, need))
+        return filter(set(free).issuperset, _all_placements(self, need))
 
     def _checked(self, free: list[int], need: DeviceNeed) -> Iterator[tuple[int, ...]]:
         assert need.term is not None
@@ -161,6 +174,7 @@ class Hardware:
             yield choice
 
     def after(self, state: DeviceState, need: DeviceNeed, choice: DeviceChoice) -> DeviceState:
+        """The state once `need` has taken `choice`."""
         if not need.is_part:
             return without(state, choice.devices)
         device = choice.devices[0]
@@ -181,6 +195,7 @@ def _wholly_free(state: DeviceState, unit: int) -> tuple[int, ...]:
 
 
 def without(state: DeviceState, devices: Iterable[int]) -> DeviceState:
+    """The state in which `devices` are taken too."""
     rooms = list(state)
     for device in devices:
         rooms[device] = 0
@@ -198,7 +213,7 @@ def _slice_cuts(hardware: Hardware, room: int, need: DeviceNeed) -> tuple[tuple[
 
 
 @lru_cache(CACHED)
-def _catalogue(hardware: Hardware, need: DeviceNeed) -> list[tuple[int, ...]]:
+def _all_placements(hardware: Hardware, need: DeviceNeed) -> list[tuple[int, ...]]:
     return sorted(hardware._checked(hardware.free(hardware.empty), need), key=sorted)
 
 
@@ -206,6 +221,7 @@ def _catalogue(hardware: Hardware, need: DeviceNeed) -> list[tuple[int, ...]]:
 def lowest(
     hardware: Hardware, state: DeviceState, need: DeviceNeed
 ) -> tuple[DeviceChoice, DeviceState] | None:
+    """The lowest choice for `need` with the state after it, or None if none is found."""
     try:
         return next(hardware.moves(state, need), None)
     except SearchLimit:

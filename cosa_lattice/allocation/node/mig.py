@@ -13,24 +13,40 @@ MOST_SLOTS = 16
 
 @dataclass(frozen=True)
 class Profile:
-    """A slice that covers `size` slots, starting at one of `offsets`."""
+    """One size of MIG slice, and where on a device it may start.
+
+    Args:
+        name: What a `SLICE` calls it, such as `3g.20gb`. Case does not matter.
+        size: How many slots it covers.
+        offsets: The slots, from 0, at which it may start.
+    """
 
     name: str
     size: int
     offsets: tuple[int, ...]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "offsets", tuple(self.offsets))
+
     def mask(self, offset: int) -> int:
+        """The slots that it covers from `offset`, as bits."""
         return ((1 << self.size) - 1) << offset
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """The profiles that a device of `slots` slots offers."""
+    """The ways to cut one device into MIG slices.
+
+    Args:
+        profiles: The slices that it offers.
+        slots: How many equal parts it has, at most 16.
+    """
 
     profiles: tuple[Profile, ...]
     slots: int = 8
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "profiles", tuple(self.profiles))
         check_whole(self.slots, 1, MOST_SLOTS, "the number of MIG slots")
         for profile in self.profiles:
             check_whole(profile.size, 1, self.slots, f"the size of profile {profile.name}")
@@ -42,6 +58,7 @@ class Geometry:
                 raise InputError(f"profile {profile.name} is defined twice")
 
     def profile(self, name: str) -> Profile | None:
+        """The profile of this name, or None."""
         return next((profile for profile in self.profiles if profile.name.lower() == name.lower()), None)
 
 

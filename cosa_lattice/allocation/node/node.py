@@ -8,15 +8,25 @@ from fractions import Fraction
 
 from cosa_lattice.allocation.node.mig import Geometry, geometry_of
 from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact_amounts
-from cosa_lattice.allocation.node.topology import MOST_DEVICES, Topology, device_range, full
+from cosa_lattice.allocation.node.topology import MOST_DEVICES, Topology, device_range, full, named
 from cosa_lattice.errors import InputError, Origin
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    """`resources` are totals, before running work. `busy` devices are broken, or in use by no named work.
+    """One machine of a cluster.
 
-    With no `topology` every device is linked to every other. With no `mig` the model's name decides.
+    Args:
+        name: Its name, which no other node has.
+        devices: How many devices it has. They are numbered from 0.
+        model: The model of its devices, which a term may ask for.
+        topology: How its devices are linked: a `Topology`, or one of `"ring"`, `"chain"` and `"full"`.
+            By default every device is linked to every other.
+        busy: The devices that are broken, or in use by no named work.
+        resources: The total of each other resource, such as `{"cpu": 64}`, before running work.
+        labels: What a request's `within` refers to, such as `{"rack": "r1"}`.
+        mig: How its devices can be sliced. By default the model's name decides.
+        origin: The file and line that it was read from, for messages.
     """
 
     name: str
@@ -34,6 +44,8 @@ class Node:
             raise InputError("a node needs a name", self.origin)
         owner = f"node {self.name}"
         check_whole(self.devices, 0, MOST_DEVICES, f"the number of devices of {owner}", self.origin)
+        if not isinstance(self.topology, Topology | None):
+            object.__setattr__(self, "topology", named(self.topology, self.devices, self.origin))
         if self.graph.devices != self.devices:
             raise InputError(
                 f"{owner} has {self.devices} devices, but its topology has {self.graph.devices}", self.origin
@@ -57,9 +69,17 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """What term number `term` of gang part `part` holds on one node.
+    """What one term of a request holds on one node.
 
-    That is whole `devices`, or `share` of one device, or a slice `profile` of one device at `offset`.
+    Args:
+        node: The node's name.
+        devices: The devices that it holds whole, or the one device of a share or slice.
+        share: The fraction of the device, for a share.
+        profile: The MIG profile, for a slice.
+        offset: The slot at which the slice starts.
+        resources: The other resources that it holds on the node.
+        term: The term's place in the request's need, from 0.
+        part: Which part of a gang it belongs to, from 0.
     """
 
     node: str
@@ -72,7 +92,7 @@ class Placement:
     part: int = 0
 
     def capacity(self, node: Node) -> Quantity:
-        """How many devices' worth this holds."""
+        """How many devices' worth this holds on `node`."""
         if self.profile is not None and node.mig and (profile := node.mig.profile(self.profile)):
             return Fraction(profile.size, node.mig.slots)
         return len(self.devices) if self.share is None else self.share

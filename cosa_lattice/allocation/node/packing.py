@@ -1,4 +1,4 @@
-"""Fits several asks on one node at once."""
+"""Fits several device needs on one node at once."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ QUICK_STEPS = 40
 def pack(
     hardware: Hardware, state: DeviceState, needs: Sequence[DeviceNeed]
 ) -> Sequence[DeviceChoice] | None:
-    """A spot for each ask, or None if there is none. Raises SearchLimit if it cannot tell."""
+    """A choice of devices for each need, or None if there is none. Raises SearchLimit if it cannot tell."""
     choices = _pack(hardware, state, tuple(needs), PACKING_STEPS)
     if isinstance(choices, bool):
         raise SearchLimit
@@ -39,12 +39,13 @@ def pack(
 def try_pack(
     hardware: Hardware, state: DeviceState, needs: Sequence[DeviceNeed], quick: bool = False
 ) -> Sequence[DeviceChoice] | None:
-    """None also where it cannot tell. With `quick` it soon gives up."""
+    """A choice of devices for each need, or None if none is found. With `quick` it soon gives up."""
     choices = _pack(hardware, state, tuple(needs), QUICK_STEPS if quick else PACKING_STEPS)
     return None if isinstance(choices, bool) else choices
 
 
 def fits(hardware: Hardware, state: DeviceState, needs: Sequence[DeviceNeed]) -> bool:
+    """Whether all of `needs` fit at once. Raises SearchLimit if it cannot tell."""
     return pack(hardware, state, sorted(needs, key=attrgetter("rank"))) is not None
 
 
@@ -52,8 +53,8 @@ def fits(hardware: Hardware, state: DeviceState, needs: Sequence[DeviceNeed]) ->
 def _pack(
     hardware: Hardware, state: DeviceState, needs: tuple[DeviceNeed, ...], effort: int
 ) -> list[DeviceChoice] | bool | None:
-    """False if the search gave up."""
-    # Only shaped asks care which free devices they get, so the three stages never need to undo each other.
+    """A choice for each need; None if there is none, and False if the search gave up."""
+    # Only shaped needs care which free devices they get, so the three stages never need to undo each other.
     spare = state.count(hardware.unit) - sum(need.size for need in needs)
     if spare < 0:
         return None
@@ -80,6 +81,7 @@ def _pack(
 
 
 def hardest_first(hardware: Hardware, need: DeviceNeed) -> tuple[int, ...]:
+    """The key that sorts needs into the order in which they are packed."""
     profile = hardware.mig.profile(need.profile) if hardware.mig and need.profile else None
     slots, offsets = (profile.size, len(profile.offsets)) if profile else (0, 0)
     return not hardware.is_shaped(need), type(need.term) is Array, -need.size, -slots, offsets, -need.units
@@ -116,7 +118,7 @@ def _place_shapes(
 def _cut_from_paths(
     hardware: Hardware, state: DeviceState, needs: list[DeviceNeed], effort: int
 ) -> list[DeviceChoice] | None:
-    """The quick way: cover the free devices with long paths, and cut each ask from one."""
+    """The quick way: cover the free devices with long paths, and cut each need from one."""
     paths = list(path_cover(hardware.topology, frozenset(hardware.free(state))))
     try:
         bins = _fill_bins([len(path) for path in paths], [need.size for need in needs], effort)
@@ -197,7 +199,7 @@ def _tightest_cuts(
 def tightest(
     hardware: Hardware, state: DeviceState, need: DeviceNeed
 ) -> tuple[DeviceChoice, DeviceState] | None:
-    """The spot for one ask that breaks up the least."""
+    """The choice for one need that breaks up the least, with the state after it."""
     if need.is_part:
         return next(iter(_tightest_cuts(hardware, state, need)), None)
     choices = try_pack(hardware, state, [need])

@@ -22,16 +22,18 @@ def exact(value: object, what: str, origin: Origin | None = None) -> Quantity:
 
 
 def exact_amounts(amounts: Mapping[str, object], owner: str, origin: Origin | None) -> dict[str, Quantity]:
+    """Each of the resources of `owner` as an exact amount."""
     return {name: exact(value, f"{name} of {owner}", origin) for name, value in amounts.items()}
 
 
 def check_whole(value: object, low: int, high: int, what: str, origin: Origin | None = None) -> None:
+    """Refuses `value` unless it is an integer from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
         raise InputError(f"{what} must be a whole number from {low:,} to {high:,}, not {value}", origin)
 
 
 def quantity_text(value: Quantity) -> str:
-    """A decimal where one is exact, otherwise a ratio: 0.25, 1/3."""
+    """An amount as a decimal where one is exact, and otherwise as a ratio: 0.25, 1/3."""
     places = next((n for n in range(25) if 10**n % value.denominator == 0), None)
     if not places:
         return str(value)

@@ -1,4 +1,4 @@
-"""Every state in which some asks can leave a node's devices."""
+"""Every state in which some needs can leave a node's devices."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def canonical(hardware: Hardware, state: DeviceState, alike: bool) -> DeviceStat
 def advance(
     hardware: Hardware, reachable: ReachableStates, need: DeviceNeed, alike: bool
 ) -> tuple[ReachableStates, int]:
-    """The outcomes after one more ask, lowest devices used first, and a measure of the work.
+    """The states that one more need can leave, lowest devices used first, and a measure of the work.
 
     With `alike`, nothing that follows cares which devices are free.
     """

@@ -87,6 +87,7 @@ def upward(path: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def components(topology: Topology, free: Collection[int]) -> tuple[frozenset[int], ...]:
+    """The sets of free devices that are connected by links."""
     return _components(topology, frozenset(free))
 
 
@@ -165,6 +166,7 @@ def _walks(near: dict[int, frozenset[int]], length: int, steps: Steps) -> Iterat
 
 
 def cliques(topology: Topology, free: Collection[int], size: int) -> Iterator[tuple[int, ...]]:
+    """Every set of `size` free devices that are each linked to every other."""
     steps = Steps(MOST_STEPS)
     stack: list[tuple[tuple[int, ...], list[int]]] = [((), sorted(free))]
     while stack:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from cosa_lattice.allocation.node import shape_search as graphs
+from cosa_lattice.allocation.node import shape_search
 from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact, quantity_text
 from cosa_lattice.allocation.node.topology import Topology
 from cosa_lattice.errors import InputError
@@ -19,7 +19,7 @@ FINEST_SHARE = 10**9
 
 @dataclass(frozen=True)
 class BaseTerm(ABC):
-    """Any term. `models` are the device models that it accepts; none means all."""
+    """One part of what a request needs. `models` are the device models that it accepts; none means all."""
 
     keyword: ClassVar[str]
     models: tuple[str, ...] = field(default=(), kw_only=True)
@@ -28,11 +28,13 @@ class BaseTerm(ABC):
         object.__setattr__(self, "models", tuple(sorted(set(self.models))))
 
     def accepts(self, model: str | None) -> bool:
+        """Whether devices of this model will do."""
         return not self.models or (model or "").casefold() in map(str.casefold, self.models)
 
     @property
     @abstractmethod
-    def argument(self) -> str: ...
+    def argument(self) -> str:
+        """What stands between its brackets, after the models."""
 
     def __str__(self) -> str:
         models = "|".join(self.models) + "," if self.models else ""
@@ -44,9 +46,13 @@ TERM_CLASSES: dict[str, type[Term]] = {}
 
 @dataclass(frozen=True)
 class Term(BaseTerm):
-    """`size` whole devices of one node.
+    """A term that asks for whole devices of one node.
 
     A subclass defines `placements`, and is from then on known by its name in capitals.
+
+    Args:
+        size: How many devices.
+        models: The device models that it accepts. By default it accepts all.
     """
 
     size: int
@@ -62,6 +68,7 @@ class Term(BaseTerm):
 
     @property
     def argument(self) -> str:
+        """The number of devices, as text."""
         return str(self.size)
 
     @abstractmethod
@@ -69,57 +76,91 @@ class Term(BaseTerm):
         """Every choice of `size` devices among `free` that serves this term.
 
         Whether a choice serves must not depend on which other devices are free.
+
+        Args:
+            topology: The node's links.
+            free: The numbers of its wholly free devices.
         """
 
     def allows(self, topology: Topology, devices: Sequence[int]) -> bool:
+        """Whether these devices serve this term."""
         return any(set(devices) == set(choice) for choice in self.placements(topology, sorted(devices)))
 
     def takes_any(self, topology: Topology) -> bool:
-        """True if any `size` devices will do, so that nobody need list them."""
+        """Whether any `size` devices will do, so that nobody need list them."""
         return False
 
 
 class Group(Term):
-    """Any devices of one node."""
+    """Any devices of one node: `GROUP(size)`.
+
+    Args:
+        size: How many devices.
+        models: The device models that it accepts. By default it accepts all.
+    """
 
     def placements(self, topology: Topology, free: Sequence[int]) -> Iterable[Sequence[int]]:
+        """Every set of `size` free devices."""
         return itertools.combinations(free, self.size)
 
     def takes_any(self, topology: Topology) -> bool:
+        """True on every topology."""
         return True
 
 
 class Singleton(Group):
-    """Any devices, on any nodes: it is placed as `size` groups of one."""
+    """Any devices, on any nodes: `SINGLETON(size)`. It is placed as `size` groups of one.
+
+    Args:
+        size: How many devices.
+        models: The device models that it accepts. By default it accepts all.
+    """
 
 
 class Array(Term):
-    """Devices that form a path along links."""
+    """Devices of one node that form a path along links: `ARRAY(size)`.
+
+    Args:
+        size: How many devices.
+        models: The device models that it accepts. By default it accepts all.
+    """
 
     def placements(self, topology: Topology, free: Sequence[int]) -> Iterable[Sequence[int]]:
-        return graphs.paths(topology, free, self.size)
+        """One path through each set of `size` free devices that has one."""
+        return shape_search.paths(topology, free, self.size)
 
     def allows(self, topology: Topology, devices: Sequence[int]) -> bool:
+        """Whether each device is linked to the next."""
         return all(topology.linked(a, b) for a, b in itertools.pairwise(devices))
 
     def takes_any(self, topology: Topology) -> bool:
+        """Whether it is one device, or all devices are linked."""
         return self.size == 1 or topology.is_full
 
 
 class Clique(Term):
-    """Devices that are each linked to every other."""
+    """Devices of one node that are each linked to every other: `CLIQUE(size)`.
+
+    Args:
+        size: How many devices.
+        models: The device models that it accepts. By default it accepts all.
+    """
 
     def placements(self, topology: Topology, free: Sequence[int]) -> Iterable[Sequence[int]]:
-        return graphs.cliques(topology, free, self.size)
+        """Every clique of `size` free devices."""
+        return shape_search.cliques(topology, free, self.size)
 
     def allows(self, topology: Topology, devices: Sequence[int]) -> bool:
+        """Whether every two of the devices are linked."""
         return all(topology.linked(a, b) for a, b in itertools.combinations(devices, 2))
 
     def takes_any(self, topology: Topology) -> bool:
+        """Whether it is one device, or all devices are linked."""
         return self.size == 1 or topology.is_full
 
 
 def exact_share(value: object) -> Quantity:
+    """`value` as an exact fraction of one device."""
     share = exact(value, "a share")
     if not 0 < share <= 1:
         raise InputError(
@@ -132,7 +173,12 @@ def exact_share(value: object) -> Quantity:
 
 @dataclass(frozen=True)
 class Share(BaseTerm):
-    """A fraction of one device."""
+    """A fraction of one device: `SHARE(fraction)`.
+
+    Args:
+        fraction: Above 0 and at most 1. A float counts as the decimal that it prints as.
+        models: The device models that it accepts. By default it accepts all.
+    """
 
     keyword = "SHARE"
     fraction: Quantity
@@ -143,12 +189,18 @@ class Share(BaseTerm):
 
     @property
     def argument(self) -> str:
+        """The fraction, as text."""
         return quantity_text(self.fraction)
 
 
 @dataclass(frozen=True)
 class Slice(BaseTerm):
-    """A MIG profile of one device, at one of its legal offsets."""
+    """A MIG slice of one device, at one of its legal offsets: `SLICE(profile)`.
+
+    Args:
+        profile: The name of a profile, such as `3g.20gb`.
+        models: The device models that it accepts. By default it accepts all.
+    """
 
     keyword = "SLICE"
     profile: str
@@ -159,6 +211,7 @@ class Slice(BaseTerm):
 
     @property
     def argument(self) -> str:
+        """The profile's name."""
         return self.profile
 
 

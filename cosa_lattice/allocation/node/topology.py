@@ -9,34 +9,58 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 from cosa_lattice.allocation.node.quantity import check_whole
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import InputError, Origin
 
 MOST_DEVICES = 1024
 
 
 @dataclass(frozen=True)
 class Topology:
-    """Devices 0 to `devices` - 1, each with its neighbours. Build one with the functions of this module."""
+    """The links between the devices of one node.
+
+    `ring`, `chain`, `full`, `mesh`, `torus` and `from_links` build the usual ones.
+
+    Args:
+        neighbours: For each device, from 0, the devices that it is linked to: `[[1], [0, 2], [1]]` is a chain
+            of three. A link is listed at both of its ends.
+        kind: How it is written in a file: `links`, or the name of the function that built it.
+        shape: The sides of a mesh or torus.
+    """
 
     neighbours: tuple[frozenset[int], ...] = field(repr=False)
     kind: str = field(default="links", compare=False)
-    """ring, chain, full, links, mesh or torus: how it was written."""
     shape: tuple[int, ...] = field(default=(), compare=False)
-    """The sides of a mesh or torus."""
+
+    def __post_init__(self) -> None:
+        neighbours = tuple(map(frozenset, self.neighbours))
+        object.__setattr__(self, "neighbours", neighbours)
+        numbers = _numbers(len(neighbours))
+        for a, near in enumerate(neighbours):
+            for b in near:
+                if not isinstance(b, int) or b not in numbers:
+                    raise InputError(f"device {a} is linked to device {b}, but {device_range(self.devices)}")
+                if b == a or a not in neighbours[b]:
+                    raise InputError(
+                        f"device {a} lists device {b}; a link joins two devices, and each lists the other"
+                    )
 
     @property
     def devices(self) -> int:
+        """The number of devices."""
         return len(self.neighbours)
 
     @cached_property
     def links(self) -> tuple[tuple[int, int], ...]:
+        """Each linked pair of devices, the lower first."""
         return tuple((a, b) for a, near in enumerate(self.neighbours) for b in sorted(near) if a < b)
 
     @cached_property
     def is_full(self) -> bool:
+        """Whether every device is linked to every other."""
         return all(len(near) == self.devices - 1 for near in self.neighbours)
 
     def linked(self, a: int, b: int) -> bool:
+        """Whether devices `a` and `b` are linked."""
         return b in self.neighbours[a]
 
 
@@ -56,20 +80,41 @@ def _numbers(devices: int) -> range:
 
 @cache
 def ring(devices: int) -> Topology:
+    """A topology in which each device is linked to the next, and the last to the first.
+
+    Args:
+        devices: How many devices the node has.
+    """
     return _build(devices, [(a, (a + 1) % devices) for a in _numbers(devices)], "ring")
 
 
 @cache
 def chain(devices: int) -> Topology:
+    """A topology in which each device is linked to the next.
+
+    Args:
+        devices: How many devices the node has.
+    """
     return _build(devices, itertools.pairwise(_numbers(devices)), "chain")
 
 
 @cache
 def full(devices: int) -> Topology:
+    """A topology in which every device is linked to every other.
+
+    Args:
+        devices: How many devices the node has.
+    """
     return _build(devices, itertools.combinations(_numbers(devices), 2), "full")
 
 
 def from_links(devices: int, links: Iterable[Sequence[int]]) -> Topology:
+    """A topology with just these links.
+
+    Args:
+        devices: How many devices the node has.
+        links: Pairs of device numbers, from 0, such as `[(0, 2), (1, 3)]`.
+    """
     numbers, pairs = _numbers(devices), [list(link) for link in links]
     for pair in pairs:
         if len(pair) != 2 or pair[0] == pair[1]:
@@ -81,12 +126,20 @@ def from_links(devices: int, links: Iterable[Sequence[int]]) -> Topology:
 
 
 def mesh(*sides: int) -> Topology:
-    """A grid, numbered with the last side changing fastest."""
+    """A grid of devices, numbered with the last side changing fastest.
+
+    Args:
+        sides: The number of devices along each side.
+    """
     return _grid(sides, "mesh")
 
 
 def torus(*sides: int) -> Topology:
-    """A mesh whose rows close into rings."""
+    """A mesh whose rows close into rings.
+
+    Args:
+        sides: The number of devices along each side.
+    """
     return _grid(sides, "torus")
 
 
@@ -108,5 +161,14 @@ def _grid(sides: tuple[int, ...], kind: str) -> Topology:
     return _build(len(numbers), pairs, kind, sides)
 
 
+def named(name: object, devices: int, origin: Origin | None) -> Topology:
+    """The topology that a name alone describes."""
+    for build in (ring, chain, full):
+        if name == build.__name__:
+            return build(devices)
+    raise InputError(f'a topology is a Topology, "ring", "chain" or "full", not {name!r}', origin)
+
+
 def device_range(devices: int) -> str:
+    """The words that tell a user which device numbers exist."""
     return f"the node's devices are 0 to {devices - 1}" if devices else "the node has no devices"

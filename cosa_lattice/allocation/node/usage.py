@@ -1,4 +1,4 @@
-"""The account of one node: it takes placements one by one, and refuses any that over-commits it."""
+"""What is in use on one node."""
 
 from __future__ import annotations
 
@@ -9,7 +9,11 @@ from cosa_lattice.errors import InputError
 
 
 class NodeUsage:
-    """A device is taken whole, or shared, or sliced; never two of these at once."""
+    """What is in use on one node, in the user's own amounts.
+
+    A device is taken `whole`, or `shared`, or `sliced`, and never two of these at once. `resources` are those
+    that are left.
+    """
 
     def __init__(self, node: Node) -> None:
         self.node = node
@@ -19,6 +23,7 @@ class NodeUsage:
         self.resources = dict(node.resources)
 
     def take(self, placement: Placement) -> None:
+        """Adds a placement. Raises InputError if that over-commits the node."""
         for device in placement.devices:
             if not isinstance(device, int) or not 0 <= device < self.node.devices:
                 raise InputError(f"there is no device {device}: {device_range(self.node.devices)}")
