@@ -15,11 +15,11 @@ from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.enumeration import list_configurations
+from cosa_lattice.allocation.random_batches import random_batch
 from cosa_lattice.allocation.search.greedy import fifo
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.milp_method import solve_listed
 from cosa_lattice.allocation.solve import allocate
-from cosa_lattice.allocation.study import random_batch
 from cosa_lattice.stopping import Deadline
 
 

@@ -2,72 +2,40 @@
 
 from __future__ import annotations
 
-import random
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import get_args
 
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.batch.indexed import Assignment, Batch
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
-from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.node.quantity import check_whole
-from cosa_lattice.allocation.node.terms import Array, Group
-from cosa_lattice.allocation.node.topology import ring
 from cosa_lattice.allocation.options import check_choice
 from cosa_lattice.allocation.plan.build import placements_of
 from cosa_lattice.allocation.plan.check import check
+from cosa_lattice.allocation.random_batches import NODE, random_batch
 from cosa_lattice.allocation.results import Generator, LoadPoint, Method, Study, StudyRow
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.milp_method import optimise
 from cosa_lattice.errors import InputError
-from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
-from cosa_lattice.workers.pool import run_each
+from cosa_lattice.stopping import Deadline, stop_requested
+from cosa_lattice.workers.dispatcher import run_all
+from cosa_lattice.workers.outcome import Outcome
 
-NODE = 8
 PAPER_FRD = {24: 0.33, 120: 0.47}
 METHODS: tuple[Method, ...] = ("fifo", "ranked", "milp")
 LOADS = (0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3)
 BATCHES_IN_A_TASK = 100
 
 
-def random_batch(
-    generator: Generator, devices: int, seed: object, load: float = 1.0
-) -> tuple[Cluster, list[Request]]:
-    """Rings of 8, and GROUP or ARRAY requests with equal chance.
-
-    `known-to-fit` cuts each node into random sizes. The others draw sizes from 1 to 8 until the next would
-    pass `load` times the free capacity.
-    """
-    chance = random.Random(str(seed))
-    busy = set(chance.sample(range(devices), devices // 4) if generator == "quarter-busy" else ())
-    nodes = tuple(
-        Node(f"mpcx-{n}", NODE, "MAIA", ring(NODE), tuple(d for d in range(NODE) if n * NODE + d in busy))
-        for n in range(devices // NODE)
-    )
-    sizes = []
-    if generator == "known-to-fit":
-        for _ in nodes:
-            left = NODE
-            while left:
-                sizes.append(chance.randint(1, left))
-                left -= sizes[-1]
-        chance.shuffle(sizes)
-    else:
-        left = round(load * (devices - len(busy)))
-        while (size := chance.randint(1, NODE)) <= left:
-            sizes.append(size)
-            left -= size
-    return Cluster(nodes), [
-        Request(f"r{n}", (chance.choice((Group, Array))(size),)) for n, size in enumerate(sizes)
-    ]
-
-
 @dataclass(frozen=True)
 class _Cell:
+    """One setting of the experiment: a row of the table or, with a `load`, a point of the load curve."""
+
     generator: Generator
     devices: int
     load: float | None = None
@@ -75,6 +43,8 @@ class _Cell:
 
 @dataclass
 class _Tally:
+    """Each method's failures and CPU time, summed over some batches."""
+
     batches: int = 0
     requests: int = 0
     failed_batches: Counter[Method] = field(default_factory=Counter)
@@ -82,6 +52,7 @@ class _Tally:
     nanoseconds: Counter[Method] = field(default_factory=Counter)
 
     def add(self, other: _Tally) -> None:
+        """Adds the other's counts to these."""
         self.batches += other.batches
         self.requests += other.requests
         self.failed_batches += other.failed_batches
@@ -98,7 +69,10 @@ def study(
     jobs: int | None = 1,
     progress: Callable[[int, int], None] | None = None,
 ) -> Study:
-    """A point of the load curve takes a sixteenth as many batches. After Ctrl-C, finished cells remain."""
+    """Runs each method on `batches` random batches for each generator and size.
+
+    A point of the load curve takes a sixteenth as many. After Ctrl-C, the finished rows and points remain.
+    """
     check_whole(batches, 1, 1_000_000, "the number of batches")
     for generator in generators:
         check_choice("generator", generator, Generator)
@@ -112,11 +86,16 @@ def study(
         for first in range(0, count, BATCHES_IN_A_TASK)
     ]
     tallies, clock = {cell: _Tally() for cell in sizes}, Deadline()
-    with interrupts_deferred():
-        for index, result in run_each(_run, tasks, jobs):
-            tallies[tasks[index][0]].add(result.result())
+
+    def _take(index: int, outcome: Outcome[_Tally]) -> None:
+        if outcome.error is not None:
+            raise outcome.error  # a study has no place for a reason, and a row left out would go unseen
+        if outcome.value is not None:
+            tallies[tasks[index][0]].add(outcome.value)
             if progress:
                 progress(sum(tally.batches for tally in tallies.values()), sum(sizes.values()))
+
+    run_all([partial(_run, *task) for task in tasks], _take, jobs)
     done = [
         (cell, tally, method)
         for cell, tally in tallies.items()
@@ -132,8 +111,7 @@ def study(
     return Study(batches, seed, rows, loads, clock.elapsed)
 
 
-def _run(task: tuple[_Cell, int, range]) -> _Tally:
-    cell, seed, numbers = task
+def _run(cell: _Cell, seed: int, numbers: range) -> _Tally:
     tally = _Tally()
     for number in numbers:
         key = (seed, cell.generator, cell.devices, cell.load, number)
@@ -167,7 +145,7 @@ def _one_batch(cluster: Cluster, requests: list[Request]) -> _Tally:
 
 
 def _row(cell: _Cell, tally: _Tally, method: Method) -> StudyRow:
-    def decrease(failures: Counter[Method]) -> float | None:
+    def _decrease(failures: Counter[Method]) -> float | None:
         return 1 - failures[method] / failures["fifo"] if failures["fifo"] and method != "fifo" else None
 
     return StudyRow(
@@ -176,8 +154,8 @@ def _row(cell: _Cell, tally: _Tally, method: Method) -> StudyRow:
         method,
         tally.failed_batches[method] / tally.batches,
         tally.failed_requests[method] / max(1, tally.requests),
-        decrease(tally.failed_batches),
-        decrease(tally.failed_requests),
+        _decrease(tally.failed_batches),
+        _decrease(tally.failed_requests),
         PAPER_FRD.get(cell.devices) if method == "ranked" else None,
         tally.nanoseconds[method] / tally.batches / 1e6,
     )

@@ -19,7 +19,8 @@ from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import LoopKind
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
-from cosa_lattice.scheduling.network import evaluate_shape, schedule_network
+from cosa_lattice.scheduling.evaluate_shape import evaluate_shape
+from cosa_lattice.scheduling.network import schedule_network
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 

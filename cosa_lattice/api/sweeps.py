@@ -17,12 +17,13 @@ from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.stopping import interrupts_deferred
-from cosa_lattice.sweeps.executors import workers
+from cosa_lattice.sweeps.grid_search import GridSearch
+from cosa_lattice.sweeps.notes import explain
 from cosa_lattice.sweeps.output import POINTS_FILE
 from cosa_lattice.sweeps.results import Sweep
-from cosa_lattice.sweeps.run import Run
 from cosa_lattice.sweeps.store import Store
-from cosa_lattice.sweeps.vary import Vary, explain, read_grid
+from cosa_lattice.sweeps.vary import Vary, read_grid
+from cosa_lattice.workers.executors import MANY_PROCESSES, open_backend
 
 
 def sweep(
@@ -44,11 +45,34 @@ def sweep(
     executor: Executor | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Sweep:
-    """Schedules the layers on each design that `vary` makes, as in `{"Buffer.fanout": [16, "4x4"]}`.
+    """Schedules a network on every combination of some capacities, fan-outs and bandwidths.
 
-    Options are as the flags of `cosa-lattice sweep`. With `out`, each solve is stored there, those already
-    there are reused, and points.csv is written. Solves run in `jobs` local processes; on Dask, given its
-    `scheduler`; or on any `executor`. Ctrl-C returns what is done so far, with `interrupted` set.
+    Args:
+        *inputs: An accelerator and layers, in any form that `load` reads.
+        vary: The values of each `LEVEL.KEY`, as in `{"Buffer.fanout": [16, "4x4"]}`, or the text of the
+            `--vary` flags. The keys are `capacity`, `fanout`, `read_bandwidth`, `write_bandwidth` and
+            `shared_bandwidth`.
+        out: A folder for points.csv and the solves. Those that are already there are reused. Without it,
+            nothing is stored.
+        objective: What each layer's mapping minimises: `edp`, `energy`, `latency` or `cosa`.
+        weights: For `cosa`, the weights of utilisation, compute and traffic. By default (0.1, 10, 1).
+        gap: A solve stops once it is proved within this fraction. By default 0.01, or 0 for `cosa`.
+        time_limit: Seconds for each solve, which is one layer shape on one design.
+        max_cycles: A budget of cycles for one occurrence of each layer.
+        max_energy: A budget of energy for one occurrence of each layer, in pJ.
+        pad: Round dimensions up where that pays.
+        span_mesh: Whether one dimension may lie along both axes of a mesh. By default, as the accelerator
+            says.
+        layer: Take only the layers of these names.
+        dims: The symbolic sizes of an ONNX model, as in `{"batch": 1}`.
+        jobs: The number of local processes; by default one a core, at most 64. With `scheduler` or
+            `executor`, the solves that are handed out at a time; by default 1,024.
+        scheduler: The address of a Dask scheduler, on whose workers to solve.
+        executor: A `concurrent.futures.Executor` to solve on. It is left running.
+        progress: Is called with the number of solves that are done, and their total.
+
+    Returns:
+        A point for each design. After Ctrl-C it holds what was done so far, with `interrupted` set.
     """
     options = Options(objective, gap, time_limit, _weights(objective, weights), max_cycles, max_energy, pad)
     loaded, remarks = load(*inputs, dims=dims, layer=layer), Remarks()
@@ -59,9 +83,15 @@ def sweep(
     folder = None if out is None else Path(out)
     if folder is not None:
         prepare_file(folder / POINTS_FILE)
-    run = Run(grid, distinct_shapes(loaded.layers), options, Store(folder, objective), remarks, progress)
-    with workers(executor, scheduler, jobs) as chosen, interrupts_deferred():
-        found = run.on(chosen)
+    shapes, store = distinct_shapes(loaded.layers), Store(folder, objective)
+    search = GridSearch(grid, shapes, options, store, remarks, progress)
+    with (
+        open_backend(
+            search.solves, jobs, executor=executor, scheduler=scheduler, most_by_default=MANY_PROCESSES
+        ) as backend,
+        interrupts_deferred(),
+    ):
+        found = search.run(backend)
         result = replace(found, notes=remarks.notes, warnings=(*loaded.warnings, *remarks.warnings))
         if folder is not None:
             result.save(folder)

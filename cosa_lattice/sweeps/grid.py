@@ -21,8 +21,8 @@ FIELD_OF_KEY = {
 
 
 @dataclass(frozen=True)
-class Variation:
-    """One key of one level. `values` has what each value means, under the user's spelling of it."""
+class VariedKey:
+    """A key of one level, and its `values`: what each means, under the user's spelling of it."""
 
     level: str
     key: str
@@ -30,20 +30,25 @@ class Variation:
 
     @property
     def name(self) -> str:
+        """`LEVEL.KEY`."""
         return f"{self.level}.{self.key}"
 
 
 @dataclass(frozen=True)
 class Grid:
+    """Every combination of the varied keys' values, each put into the accelerator `base`."""
+
     base: Accelerator
-    variations: tuple[Variation, ...]
+    variations: tuple[VariedKey, ...]
 
     @property
     def names(self) -> tuple[str, ...]:
+        """Each varied key's `LEVEL.KEY`."""
         return tuple(variation.name for variation in self.variations)
 
     @property
     def size(self) -> int:
+        """The number of designs."""
         return math.prod(len(variation.values) for variation in self.variations)
 
     def __iter__(self) -> Iterator[tuple[str, ...]]:
@@ -51,6 +56,7 @@ class Grid:
         return product(*(variation.values for variation in self.variations))
 
     def design(self, values: Sequence[str]) -> Accelerator:
+        """The accelerator that has these values, one for each varied key."""
         changes: dict[str, dict[str, Any]] = {}
         for variation, value in zip(self.variations, values, strict=True):
             changes.setdefault(variation.level, {})[FIELD_OF_KEY[variation.key]] = variation.values[value]

@@ -10,26 +10,28 @@ POINTS_FILE = "points.csv"
 _COLUMNS = ("cycles", "energy_pj", "edp", "gap", "status", "pareto", "reason")
 
 
-def _figures(point: Point) -> Document:
+def _row(point: Point) -> Document:
     return {column: getattr(point, column) for column in _COLUMNS}
 
 
 def points_csv(sweep: Sweep) -> str:
+    """The text of points.csv: a row for each design."""
     rows = (
-        (*point.values, *(_figures(point) | {"pareto": str(point.pareto).lower()}).values())
+        (*point.values, *(_row(point) | {"pareto": str(point.pareto).lower()}).values())
         for point in sweep.points
     )
     return csv_text((*sweep.varied, *_COLUMNS), rows)
 
 
 def sweep_document(sweep: Sweep) -> Document:
+    """What `cosa-lattice sweep --json` prints."""
     return {
         "format": FORMAT,
         "objective": sweep.objective,
         "accelerator": sweep.grid.base.name,
         "varied": list(sweep.varied),
         "points": [
-            {"values": dict(zip(sweep.varied, point.values, strict=True)), **_figures(point)}
+            {"values": dict(zip(sweep.varied, point.values, strict=True)), **_row(point)}
             for point in sweep.points
         ],
         "solved": sweep.solved,

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cosa_lattice.result import PathLike, Result, view_of
@@ -16,7 +14,17 @@ from cosa_lattice.sweeps.grid import Grid
 
 @dataclass(frozen=True, slots=True)
 class Point:
-    """One design's totals and its layers' worst gap, or in `reason` why some layer has no mapping."""
+    """One design of a sweep, and what the network costs on it.
+
+    Attributes:
+        values: The value of each varied key, as it was typed. `Sweep.varied` has their names.
+        status: The worst of any layer: `infeasible`, then `time_limit`, `feasible` and `optimal`.
+        cycles: The total over the network. `None` if some layer has no mapping.
+        energy_pj: The total over the network. `None` if some layer has no mapping.
+        gap: The worst gap of any layer, as a fraction. `None` if some layer has no bound.
+        pareto: Whether no other design is as good in both cycles and energy, and better in one.
+        reason: Where a layer has no mapping: its name, and why.
+    """
 
     values: tuple[str, ...]
     status: Status
@@ -28,14 +36,24 @@ class Point:
 
     @property
     def edp(self) -> float | None:
+        """The product of the two totals, in pJ x cycles."""
         return None if self.cycles is None or self.energy_pj is None else self.energy_pj * self.cycles
 
 
 @dataclass(frozen=True, repr=False)
 class Sweep(Result):
-    """A point for each design, in a fixed order: the last varied key changes fastest.
+    """The cost of one network on each of many designs.
 
-    `solved` and `reused` count solves: one is one shape on one design.
+    Attributes:
+        grid: The accelerator that was varied, in `base`, and its varied keys, in `variations`.
+        objective: What each layer's mapping minimises.
+        points: One for each design, in a fixed order: the last varied key changes fastest.
+        solved: The solves that this call finished. A solve is one layer shape on one design.
+        reused: The solves that it took from the folder.
+        solve_seconds: The wall-clock time of this call's solves, summed over the workers.
+        interrupted: Whether Ctrl-C cut the sweep short.
+        notes: The defaults that were assumed.
+        warnings: What was corrected or is not modelled, and any error of the solver.
     """
 
     _view = "sweep:SweepView"
@@ -64,6 +82,7 @@ class Sweep(Result):
 
     @property
     def complete(self) -> bool:
+        """Whether every layer has a mapping on every design."""
         return all(point.cycles is not None for point in self.points)
 
     def design(self, point: Point) -> Accelerator:
@@ -73,23 +92,3 @@ class Sweep(Result):
     def save(self, folder: PathLike) -> tuple[Path, ...]:
         """Writes points.csv, and returns its path."""
         return view_of(self).save(Path(folder))
-
-
-def with_front(points: Sequence[Point]) -> tuple[Point, ...]:
-    front = _undominated(
-        (point.cycles, point.energy_pj)
-        for point in points
-        if point.cycles is not None and point.energy_pj is not None
-    )
-    return tuple(
-        replace(point, pareto=True) if (point.cycles, point.energy_pj) in front else point for point in points
-    )
-
-
-def _undominated(costs: Iterable[tuple[int, float]]) -> set[tuple[int, float]]:
-    front, least = set(), math.inf
-    for cycles, energy in sorted(costs):
-        if energy < least:
-            front.add((cycles, energy))
-            least = energy
-    return front

@@ -1,4 +1,4 @@
-"""Reads `LEVEL.KEY=A,B,C` into a grid of designs, and says what follows from it."""
+"""Reads `LEVEL.KEY=A,B,C` into a grid of designs."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.accelerator_defaults import note_defaults
 from cosa_lattice.formats.common.fields import number
 from cosa_lattice.formats.common.quantities import size_bits
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
 from cosa_lattice.formats.native.accelerator import fanout
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
-from cosa_lattice.sweeps.grid import FIELD_OF_KEY, Grid, Variation
+from cosa_lattice.sweeps.grid import FIELD_OF_KEY, Grid, VariedKey
 
 Vary = Table[str, Any] | Iterable[str] | str
+"""The values of each `LEVEL.KEY`, or the text of one or more `--vary` flags."""
 
 MOST_DESIGNS = 100_000
 
@@ -28,11 +28,12 @@ _EXAMPLE = "GlobalBuffer.capacity=32KiB,64KiB"
 
 
 def read_grid(base: Accelerator, vary: Vary, remarks: Remarks) -> Grid:
+    """The grid that `vary` makes of `base`, with every value checked."""
     given = [(name, _listed(name, values)) for name, values in _pairs(vary)]
     if not given:
         raise InputError(f"nothing is varied; give at least one setting, such as {_EXAMPLE}")
     limits.check(math.prod(len(values) for _, values in given), MOST_DESIGNS, "designs")
-    variations: dict[str, Variation] = {}
+    variations: dict[str, VariedKey] = {}
     for name, values in given:
         variation = _variation(base, name, values, remarks)
         if variations.setdefault(variation.name, variation) is not variation:
@@ -68,7 +69,7 @@ def _spelt(value: Any) -> str:
     return "unlimited" if value is None else str(value).strip()
 
 
-def _variation(base: Accelerator, name: str, texts: list[str], remarks: Remarks) -> Variation:
+def _variation(base: Accelerator, name: str, texts: list[str], remarks: Remarks) -> VariedKey:
     level, key = _target(base, name)
     spellings: dict[Any, str] = {}
     for text in texts:
@@ -80,7 +81,7 @@ def _variation(base: Accelerator, name: str, texts: list[str], remarks: Remarks)
         if value in spellings:
             remarks.warn(f"{level.name}.{key} has {spellings[value]} again, as {text}; it is taken once")
         spellings.setdefault(value, text)
-    return Variation(level.name, key, {text: value for value, text in spellings.items()})
+    return VariedKey(level.name, key, {text: value for value, text in spellings.items()})
 
 
 def _target(base: Accelerator, name: str) -> tuple[Level, str]:
@@ -109,47 +110,3 @@ def _value(level: Level, key: str, text: str) -> Any:
     if key == "fanout":
         return fanout(text)
     return None if text.lower() in ("unlimited", "inf") else number(text)
-
-
-def explain(grid: Grid, input_notes: Iterable[str], remarks: Remarks) -> None:
-    """Passes on the inputs' notes, but for the defaults that a design no longer has."""
-    before, after = Remarks(), Remarks()
-    note_defaults(grid.base, before)
-    note_defaults(grid.design(next(iter(grid))), after)
-    for note in input_notes:
-        if note not in before.notes:
-            remarks.note(note)
-    for note in after.notes:
-        remarks.note(note if note in before.notes else f"In the first design: {note}")
-    for variation in grid.variations:
-        level = grid.base.levels[grid.base.index(variation.level)]
-        if variation.key == "capacity":
-            _explain_energy(level, variation, remarks)
-        elif variation.key == "fanout" and level.fanout[1] > 1:
-            _explain_row(level, variation, remarks)
-
-
-def _explain_energy(level: Level, capacity: Variation, remarks: Remarks) -> None:
-    energies = {"read": level.read_pj, "write": level.write_pj, "update": level.update_pj}
-    if fixed := [kind for kind, pj in energies.items() if pj is not None]:
-        remarks.warn(
-            f"{level.name} has fixed energies ({', '.join(fixed)}), so they did not follow its capacity, and "
-            "a larger one costs no more for an access; leave them out for defaults that do follow it"
-        )
-    if None not in (level.read_pj, level.write_pj):
-        return
-    if level.dram:
-        remarks.note(f"{level.name} is DRAM, whose default energy does not depend on its capacity.")
-        return
-    by_size = sorted(capacity.values, key=capacity.values.__getitem__)
-    ends = (
-        f"{replace(level, capacity_bits=capacity.values[text]).default_pj:.4g} pJ at {text}"
-        for text in dict.fromkeys((by_size[0], by_size[-1]))
-    )
-    remarks.note(f"The default energy of {level.name} follows its capacity: {', '.join(ends)}.")
-
-
-def _explain_row(level: Level, fanouts: Variation, remarks: Remarks) -> None:
-    if bare := next((text for text in fanouts.values if "x" not in text.lower()), None):
-        mesh = "x".join(map(str, level.fanout))
-        remarks.note(f"{level.name} has a {mesh} mesh, and a fanout of {bare} means {bare}x1.")

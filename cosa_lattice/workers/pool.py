@@ -1,4 +1,4 @@
-"""Runs calls in other processes, which Ctrl-C reaches through the parent and which never outlive it.
+"""A pool of local processes, which Ctrl-C reaches through the parent and which never outlive it.
 
 `multiprocessing` will not do: forking after a solve hangs, and its spawn runs the user's script again.
 """
@@ -7,77 +7,23 @@ from __future__ import annotations
 
 import os
 import pickle
-import queue
-import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import IO, Any, ParamSpec, TypeVar, cast
 
-from cosa_lattice.errors import InputError
-from cosa_lattice.stopping import interrupts_deferred, stop_requested
+from cosa_lattice.workers import child
 
 _Arguments = ParamSpec("_Arguments")
-_Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
-
-# Each worker pays for its own imports and memory, which a network's few dozen solves do not repay past this.
-_MOST_DEFAULT_JOBS = 4
-_POLL_SECONDS = 0.05
-_STOP = b""
 
 
 class WorkerLost(RuntimeError):
     """A worker process ended in the middle of a call."""
-
-
-def default_jobs(most: int = _MOST_DEFAULT_JOBS) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, most)
-
-
-def run_each(
-    function: Callable[[_Task], _Result], tasks: Sequence[_Task], jobs: int | None = None
-) -> Generator[tuple[int, Future[_Result]], None, None]:
-    """Each task's index and outcome, as it ends. After Ctrl-C, running tasks wind up and no other starts."""
-    if jobs is not None and jobs < 1:
-        raise InputError(f"the number of jobs is 1 or more, not {jobs}")
-    jobs = min(jobs or default_jobs(), len(tasks))
-    with interrupts_deferred():
-        if jobs > 1:
-            yield from _run_in_pool(function, tasks, jobs)
-            return
-        for index, task in enumerate(tasks):
-            if stop_requested():
-                return
-            outcome: Future[_Result] = Future()
-            try:
-                outcome.set_result(function(task))
-            except Exception as error:
-                outcome.set_exception(error)
-            yield index, outcome
-
-
-def _run_in_pool(
-    function: Callable[[_Task], _Result], tasks: Sequence[_Task], jobs: int
-) -> Iterator[tuple[int, Future[_Result]]]:
-    ended: queue.SimpleQueue[Future[_Result]] = queue.SimpleQueue()
-    with ProcessPool(jobs) as pool:
-        waiting = {pool.submit(function, task): index for index, task in enumerate(tasks)}
-        for future in waiting:
-            future.add_done_callback(ended.put)
-        while waiting:
-            if stop_requested():
-                pool.interrupt()
-            with suppress(queue.Empty):
-                future = ended.get(timeout=_POLL_SECONDS)
-                index = waiting.pop(future)
-                if not future.cancelled():
-                    yield index, future
 
 
 class ProcessPool(Executor):
@@ -93,6 +39,7 @@ class ProcessPool(Executor):
     def submit(
         self, function: Callable[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> Future[_Result]:
+        """Queues a call for the next free worker."""
         return self._threads.submit(self._call, partial(function, *args, **kwargs))
 
     def interrupt(self) -> None:
@@ -102,10 +49,10 @@ class ProcessPool(Executor):
             if not self._interrupted:
                 self._interrupted = True
                 for worker in self._workers.values():
-                    worker.send(_STOP)
+                    worker.send(child.STOP)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Without `wait`, the calls that are running are lost."""
+        """Ends the workers. Without `wait`, the calls that are running are lost."""
         try:
             self._threads.shutdown(wait, cancel_futures=cancel_futures or not wait)
         finally:
@@ -133,7 +80,7 @@ class ProcessPool(Executor):
             if thread not in self._workers:
                 self._workers[thread] = _Worker()
                 if self._interrupted:
-                    self._workers[thread].send(_STOP)
+                    self._workers[thread].send(child.STOP)
             return self._workers[thread]
 
 
@@ -142,7 +89,7 @@ class _Worker:
 
     def __init__(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", f"from {child.__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={
@@ -160,15 +107,17 @@ class _Worker:
 
     @property
     def alive(self) -> bool:
+        """Whether the process still runs."""
         return self._process.poll() is None
 
     def send(self, message: bytes) -> None:
-        # A worker that has died shows itself when its reply is read.
+        """Writes to the process. If it has died, that shows when its reply is read."""
         with self._sending, suppress(OSError):
             pickle.dump(message, self._requests)
             self._requests.flush()
 
     def run(self, call: Callable[[], Any]) -> Any:
+        """Makes a call in the process, and returns or raises what the call does."""
         self.send(pickle.dumps(call))
         try:
             result, error = pickle.loads(pickle.load(self._replies))
@@ -179,44 +128,12 @@ class _Worker:
         return result
 
     def kill(self) -> None:
+        """Ends the process at once."""
         self._process.kill()
         self._process.wait()
 
     def close(self) -> None:
+        """Closes the pipes to a process that has ended."""
         with suppress(OSError):
             self._requests.close()
         self._replies.close()
-
-
-def serve() -> None:
-    """A worker's life: answer each call from standard input."""
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # so that a stray print cannot damage a reply
-    calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    with interrupts_deferred():
-        threading.Thread(target=_listen, args=(calls,), daemon=True).start()
-        while True:
-            pickle.dump(_answer(calls.get()), replies)
-            replies.flush()
-
-
-def _answer(call: bytes) -> bytes:
-    try:
-        return pickle.dumps((pickle.loads(call)(), None))
-    except Exception as error:
-        import traceback
-
-        error.add_note(f"In a worker process:\n{traceback.format_exc()}")
-        return pickle.dumps((None, error))
-
-
-def _listen(calls: queue.SimpleQueue[bytes]) -> None:
-    try:
-        while True:
-            message = pickle.load(sys.stdin.buffer)
-            if message != _STOP:
-                calls.put(message)
-            elif not stop_requested():
-                signal.raise_signal(signal.SIGINT)
-    finally:
-        os._exit(0)  # the pipe has closed, so the parent is gone

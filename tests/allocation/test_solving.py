@@ -9,8 +9,9 @@ from cosa_lattice import stopping as budget
 from cosa_lattice.allocation.column_generation import diving as generation
 from cosa_lattice.allocation.formulations import enumeration as listing
 from cosa_lattice.allocation.node import topology
+from cosa_lattice.allocation.random_batches import random_batch
 from cosa_lattice.allocation.search import large_batch as unlisted
-from cosa_lattice.allocation.study import random_batch, study
+from cosa_lattice.allocation.study import study
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -2,7 +2,7 @@ import pytest
 from command_line import CHIP, copy, product
 
 import cosa_lattice
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import InputError, SolverWarning
 from cosa_lattice.scheduling import solve
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
@@ -41,9 +41,14 @@ def test_each_shape_is_solved_once_and_a_breakdown_costs_only_its_own(inputs, mo
         return LayerSchedule(workload, "infeasible", accelerator=accelerator, objective="edp")
 
     monkeypatch.setattr(solve, "schedule_layer", schedule_layer)
-    result = schedule_network(
-        inputs.accelerator, inputs.layers, Options(), jobs=1, progress=lambda *state: progress.append(state)
-    )
+    with pytest.warns(SolverWarning, match="out of order"):
+        result = schedule_network(
+            inputs.accelerator,
+            inputs.layers,
+            Options(),
+            jobs=1,
+            progress=lambda *state: progress.append(state),
+        )
     assert solved == ["a", "b", "d"]
     assert progress == [(0, 3), (1, 3), (2, 3), (3, 3)]
     assert [layer.status for layer in result.layers] == ["infeasible", "time_limit", "infeasible"]

@@ -6,7 +6,9 @@ import socket
 import subprocess
 import sys
 import time
+import warnings
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,9 @@ import sweeping
 from command_line import CHIP, run, write
 from sweeping import FLAGS, LAYERS, sweep
 
-from cosa_lattice.sweeps import executors
+from cosa_lattice.errors import SolverWarning
+from cosa_lattice.workers import dask
+from cosa_lattice.workers.dispatcher import dispatching
 
 distributed = pytest.importorskip("distributed")
 
@@ -25,6 +29,7 @@ VARY = {"Buffer.fanout": [1, 2, 4, 8], "DRAM.shared_bandwidth": range(1, 9)}
 def start(stack, folder, role, *arguments):
     command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *LOOPBACK, *arguments]
     environment = {**os.environ, "DASK_TEMPORARY_DIRECTORY": str(folder), "OPENBLAS_NUM_THREADS": "1"}
+    del environment["PYTHONWARNINGS"]  # so that a worker's warning is an error only once it is here
     process = stack.enter_context(subprocess.Popen(command, cwd=folder, env=environment))
     stack.callback(process.kill)
     return process
@@ -73,6 +78,13 @@ def test_the_table_is_the_same_when_a_worker_is_killed(tmp_path):
         )
         sweeping.assert_right()
 
+        with (
+            pytest.warns(SolverWarning, match="from afar"),
+            dask.dask_backend(address, 1) as backend,
+            dispatching(backend) as dispatcher,
+        ):
+            dispatcher.submit(partial(warnings.warn, "from afar", SolverWarning), lambda outcome: None)
+
         client.close()
 
         def end_scheduler(done, total):
@@ -85,7 +97,7 @@ def test_the_table_is_the_same_when_a_worker_is_killed(tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
-    monkeypatch.setattr(executors, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(dask, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

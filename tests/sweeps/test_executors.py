@@ -14,7 +14,8 @@ from command_line import CHIP, run_json, write
 from sweeping import FLAGS, LAYERS, SOLVES, entries, sweep
 
 import cosa_lattice as cl
-from cosa_lattice.sweeps import dispatch
+from cosa_lattice.errors import SolverWarning
+from cosa_lattice.sweeps import keys
 from cosa_lattice.workers.pool import WorkerLost
 
 LONG = ["--vary", f"DRAM.shared_bandwidth={','.join(map(str, range(1, 41)))}"]
@@ -102,7 +103,8 @@ class Failing(Executor):
 
 
 def test_a_lost_worker_s_solve_is_tried_again_but_not_for_ever():
-    assert all("WorkerLost: killed" in point.reason for point in sweep(executor=Failing(1)).points)
+    with pytest.warns(SolverWarning, match="WorkerLost: killed"):
+        assert all("WorkerLost: killed" in point.reason for point in sweep(executor=Failing(1)).points)
     sweep(executor=Failing(3))
     sweeping.assert_right()
 
@@ -114,8 +116,9 @@ def test_an_executor_that_has_shut_down_gives_rows_that_say_so():
 
 
 def test_a_worker_of_another_revision_stores_nothing(monkeypatch):
-    monkeypatch.setattr(dispatch, "REVISION", 0)
-    assert "another version" in sweep().points[0].reason
+    monkeypatch.setattr(keys, "REVISION", 0)  # in this process alone
+    with pytest.warns(SolverWarning, match="another version"):
+        assert "another version" in sweep(jobs=2).points[0].reason
     assert not entries()
 
 

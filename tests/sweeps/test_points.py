@@ -10,7 +10,8 @@ from command_line import CHIP, copy, product, run, run_json, write
 from sweeping import FLAGS, LAYERS, rows, sweep
 
 import cosa_lattice as cl
-from cosa_lattice.sweeps.results import Point, with_front
+from cosa_lattice.sweeps.points import with_front
+from cosa_lattice.sweeps.results import Point
 
 
 def chip(**buffer):

@@ -1,12 +1,15 @@
 """Which solves are reused, and which are made again."""
 
 import signal
+import warnings
 from pathlib import Path
 
+import pytest
 import sweeping
 from command_line import CHIP, copy
 from sweeping import SOLVES, entries, sweep
 
+from cosa_lattice.errors import SolverWarning
 from cosa_lattice.scheduling import solve as solver
 
 
@@ -81,7 +84,23 @@ def test_a_solve_that_breaks_down_costs_only_its_design_and_is_not_stored(monkey
         return 1 / 0 if accelerator.mac_count == 1 else schedule_layer(accelerator, *rest)
 
     monkeypatch.setattr(solver, "schedule_layer", fails_on_one_mac)
-    result = sweep()
+    with pytest.warns(SolverWarning, match="ZeroDivisionError"):
+        result = sweep()
     assert [point.status for point in result.points] == ["time_limit"] * 3 + ["optimal"] * 3
     assert "ZeroDivisionError" in result.points[0].reason
     assert len(entries()) == SOLVES // 2
+
+
+def test_a_solve_that_met_a_solver_error_is_shown_and_not_stored(monkeypatch):
+    schedule_layer = solver.schedule_layer
+
+    def warns_on_one_mac(accelerator, *rest):
+        if accelerator.mac_count == 1:
+            warnings.warn("HiGHS failed", SolverWarning, stacklevel=1)
+        return schedule_layer(accelerator, *rest)
+
+    monkeypatch.setattr(solver, "schedule_layer", warns_on_one_mac)
+    with pytest.warns(SolverWarning, match="HiGHS failed"):
+        result = sweep()
+    assert (result.warnings, result.solved, len(entries())) == (("HiGHS failed",), SOLVES, SOLVES // 2)
+    sweeping.assert_right()

@@ -1,0 +1,47 @@
+"""The random clusters and batches of the study."""
+
+from __future__ import annotations
+
+import random
+
+from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node.node import Node
+from cosa_lattice.allocation.node.terms import Array, Group
+from cosa_lattice.allocation.node.topology import ring
+from cosa_lattice.allocation.results import Generator
+
+NODE = 8
+"""The devices of one MPC-X node."""
+
+
+def random_batch(
+    generator: Generator, devices: int, seed: object, load: float = 1.0
+) -> tuple[Cluster, list[Request]]:
+    """A cluster of rings of 8, and a batch of GROUP and ARRAY requests with equal chance.
+
+    `known-to-fit` cuts each node into random sizes. The others draw sizes from 1 to 8 until the next would
+    pass `load` times the free capacity.
+    """
+    chance = random.Random(str(seed))
+    busy = set(chance.sample(range(devices), devices // 4) if generator == "quarter-busy" else ())
+    nodes = tuple(
+        Node(f"mpcx-{n}", NODE, "MAIA", ring(NODE), tuple(d for d in range(NODE) if n * NODE + d in busy))
+        for n in range(devices // NODE)
+    )
+    sizes = []
+    if generator == "known-to-fit":
+        for _ in nodes:
+            left = NODE
+            while left:
+                sizes.append(chance.randint(1, left))
+                left -= sizes[-1]
+        chance.shuffle(sizes)
+    else:
+        left = round(load * (devices - len(busy)))
+        while (size := chance.randint(1, NODE)) <= left:
+            sizes.append(size)
+            left -= size
+    return Cluster(nodes), [
+        Request(f"r{n}", (chance.choice((Group, Array))(size),)) for n, size in enumerate(sizes)
+    ]

@@ -1,0 +1,153 @@
+"""The one loop that hands solves to a backend and takes in their outcomes."""
+
+from __future__ import annotations
+
+import queue
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from cosa_lattice.errors import InputError, SolverWarning
+from cosa_lattice.stopping import interrupts_deferred, stop_requested
+from cosa_lattice.workers.backend import Backend
+from cosa_lattice.workers.executors import open_backend
+from cosa_lattice.workers.outcome import Outcome, error_text, failure, outcome_of
+from cosa_lattice.workers.pool import WorkerLost
+
+_Value = TypeVar("_Value")
+
+INTERRUPTED = "interrupted before it was solved"
+_DISCONNECTED = "the connection to the scheduler was lost"
+_POLL_SECONDS = 0.05
+_RETRIES = 2
+
+
+@dataclass(frozen=True)
+class _Task:
+    """A call, where its outcome goes, and how many more lost workers it may outlast."""
+
+    call: Callable[[], Any]
+    deliver: Callable[[Outcome[Any]], None]
+    retries: int = _RETRIES
+
+
+class Dispatcher:
+    """Gives a backend a window of calls at a time, and delivers one `Outcome` for each call.
+
+    A call whose worker is lost is tried again. One that fails costs no other, and gives a `SolverWarning`;
+    only `InputError`, and a warning that the caller has made an error, are raised. Each distinct warning
+    from a worker is given once in the caller's thread. After Ctrl-C no more calls start.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._running: dict[Future[Outcome[Any]], _Task] = {}
+        self._ended: queue.SimpleQueue[Future[Outcome[Any]]] = queue.SimpleQueue()
+        self._warned: set[str] = set()
+        self._breakdown: str | None = None
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why no more calls can start, or `None` while they can."""
+        if not self._backend.reachable():
+            self._breakdown = _DISCONNECTED
+        return self._breakdown or (INTERRUPTED if stop_requested() else None)
+
+    def submit(self, call: Callable[[], _Value], deliver: Callable[[Outcome[_Value]], None]) -> None:
+        """Starts a call, which must pickle, and returns once there is room for another.
+
+        `deliver` gets its outcome in this thread, during this or a later `submit` or `finish`.
+        """
+        self._start(_Task(call, deliver))
+        self._wait(self._backend.window - 1)
+
+    def finish(self) -> None:
+        """Returns once every call's outcome is delivered."""
+        self._wait(0)
+
+    def cancel(self) -> None:
+        """Withdraws the calls that have not ended."""
+        for future in self._running if self._backend.needs_cancelling else ():
+            future.cancel()
+
+    def _start(self, task: _Task) -> None:
+        if reason := self.stop_reason:
+            task.deliver(Outcome(reason=reason))
+            return
+        try:
+            future = self._backend.executor.submit(outcome_of, task.call)
+        except Exception as error:
+            self._breakdown = f"the executor takes no more work ({error_text(error)})"
+            task.deliver(Outcome(reason=self._breakdown))
+            return
+        self._running[future] = task
+        future.add_done_callback(self._ended.put)
+
+    def _wait(self, most_running: int) -> None:
+        # What has ended is taken in even while there is room, so that it is stored before a kill can lose it.
+        while len(self._running) > most_running or not self._ended.empty():
+            with suppress(queue.Empty):
+                future = self._ended.get(timeout=_POLL_SECONDS)
+                if task := self._running.pop(future, None):
+                    self._take(future, task)
+            if self.stop_reason == _DISCONNECTED:
+                while self._running:
+                    self._running.popitem()[1].deliver(Outcome(reason=_DISCONNECTED))
+            elif stop_requested():
+                self._interrupt()
+
+    def _interrupt(self) -> None:
+        """Waits for the best so far from workers that Ctrl-C can reach, and for nothing from others."""
+        if self._backend.interrupt:
+            self._backend.interrupt()
+            return
+        unfinished = [future for future in self._running if not future.done()]
+        self.cancel()
+        for future in unfinished:
+            self._running.pop(future).deliver(Outcome(reason=INTERRUPTED))
+
+    def _take(self, future: Future[Outcome[Any]], task: _Task) -> None:
+        if future.cancelled():
+            task.deliver(Outcome(reason=self.stop_reason or "the executor cancelled its solve"))
+        elif (error := future.exception()) is None:
+            self._deliver(future.result(), task)
+        elif isinstance(error, WorkerLost) and task.retries:
+            self._start(replace(task, retries=task.retries - 1))
+        else:
+            self._deliver(failure(error), task)
+
+    def _deliver(self, outcome: Outcome[Any], task: _Task) -> None:
+        if isinstance(outcome.error, InputError | Warning):
+            raise outcome.error
+        if outcome.error is not None:
+            outcome = replace(outcome, warnings=(*outcome.warnings, SolverWarning(outcome.reason)))
+        task.deliver(outcome)
+        for warning in outcome.warnings:
+            if repr(warning) not in self._warned:
+                self._warned.add(repr(warning))
+                warnings.warn(warning, stacklevel=2)
+
+
+@contextmanager
+def dispatching(backend: Backend) -> Iterator[Dispatcher]:
+    """A dispatcher, with Ctrl-C deferred. The block ends once every outcome is delivered."""
+    dispatcher = Dispatcher(backend)
+    with interrupts_deferred():
+        try:
+            yield dispatcher
+            dispatcher.finish()
+        finally:
+            dispatcher.cancel()
+
+
+def run_all(
+    calls: Sequence[Callable[[], _Value]], deliver: Callable[[int, Outcome[_Value]], None], jobs: int | None
+) -> None:
+    """Runs the calls in `jobs` local processes, and delivers each one's index and outcome as it ends."""
+    with open_backend(len(calls), jobs) as backend, dispatching(backend) as dispatcher:
+        for index, call in enumerate(calls):
+            dispatcher.submit(call, partial(deliver, index))
