@@ -129,7 +129,9 @@ class Plan(Result):
     @cached_property
     def state(self) -> Cluster:
         """The cluster with the served requests running on it."""
-        started = (Work(decision.name, decision.placements) for decision in self.requests if decision.served)
+        started = (
+            Work(each.name, each.placements, request=each.request) for each in self.requests if each.served
+        )
         return Cluster(self.cluster.nodes, (*self.cluster.running, *started))
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:

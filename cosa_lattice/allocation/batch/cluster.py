@@ -19,14 +19,21 @@ from cosa_lattice.errors import InputError, Origin
 class Work:
     """Named work that is running.
 
-    `unnumbered` is what it also holds on the node of its first placement, where nobody has said on
-    which devices. A cluster gives that device numbers when it is built.
+    Args:
+        name: Its name, which no other running work has.
+        placements: What it holds, and on which nodes; at least one.
+        unnumbered: What it also holds on the node of its first placement, where nobody has said on which
+            devices. A cluster gives that device numbers when it is built.
+        origin: The file and line that it was read from, for messages.
+        request: What it asked for, if that is known. The request takes the work's name, and the resources
+            of its first placement.
     """
 
     name: str
     placements: tuple[Placement, ...]
     unnumbered: Need = ()
     origin: Origin | None = field(default=None, compare=False, repr=False)
+    request: Request | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if not self.name or not self.placements:
@@ -36,6 +43,9 @@ class Work:
             object.__setattr__(self, "placements", tuple(map(self._exact, self.placements)))
         except InputError as error:
             raise error.at(self.origin) from None
+        request, resources = self.request, self.placements[0].resources
+        if request and (request.name, request.resources) != (self.name, resources):
+            object.__setattr__(self, "request", replace(request, name=self.name, resources=resources))
 
     def _exact(self, placement: Placement) -> Placement:
         share = None if placement.share is None else exact_share(placement.share)
@@ -120,7 +130,7 @@ def _numbered(running: tuple[Work, ...], usages: dict[str, NodeUsage]) -> tuple[
                 placements.insert(0, first)
             else:
                 placements[0] = replace(placements[0], resources=first.resources)
-            numbered[work.name] = Work(work.name, (*placements, *rest), origin=work.origin)
+            numbered[work.name] = replace(work, placements=(*placements, *rest), unnumbered=())
     return tuple(numbered.get(work.name, work) for work in running)
 
 

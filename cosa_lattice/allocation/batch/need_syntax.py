@@ -6,7 +6,15 @@ import difflib
 import re
 from fractions import Fraction
 
-from cosa_lattice.allocation.node.terms import TERM_CLASSES, BaseTerm, Need, Share, Singleton, Slice
+from cosa_lattice.allocation.node.terms import (
+    TERM_CLASSES,
+    BaseTerm,
+    Need,
+    Share,
+    Singleton,
+    Slice,
+    UndefinedTerm,
+)
 from cosa_lattice.errors import InputError, Origin
 
 LONGEST_NEED = 10_000
@@ -18,8 +26,11 @@ _SHARE = re.compile(
 )
 
 
-def parse_need(text: str, origin: Origin | None = None) -> Need:
-    """Reads a union of terms. Empty text asks for no device."""
+def parse_need(text: str, origin: Origin | None = None, *, keep_undefined: bool = False) -> Need:
+    """Reads a union of terms. Empty text asks for no device.
+
+    With `keep_undefined`, a term that no class defines is an `UndefinedTerm`, and not an error.
+    """
     if len(text) > LONGEST_NEED:
         raise InputError(f"a need has at most {LONGEST_NEED:,} characters; use gang to repeat one", origin)
     if text.count("(") != text.count(")"):
@@ -29,7 +40,8 @@ def parse_need(text: str, origin: Origin | None = None) -> Need:
             origin,
         )
     try:
-        return tuple(_term(part.strip()) for part in _COMMA_BETWEEN_TERMS.split(text) if part.strip())
+        parts = filter(None, map(str.strip, _COMMA_BETWEEN_TERMS.split(text)))
+        return tuple(_term(part, keep_undefined) for part in parts)
     except InputError as error:
         raise error.at(origin) from None
 
@@ -39,7 +51,7 @@ def need_text(need: Need) -> str:
     return ", ".join(map(str, need))
 
 
-def _term(text: str) -> BaseTerm:
+def _term(text: str, keep_undefined: bool) -> BaseTerm:
     if product := _PRODUCT.fullmatch(text):
         return Singleton(_size(product[2].strip(), text), models=_models(product[1], text))
     call = _CALL.fullmatch(text)
@@ -59,6 +71,8 @@ def _term(text: str) -> BaseTerm:
             raise InputError(f"{text} needs a MIG profile, as in SLICE(3g.20gb)")
         return Slice(argument, models=models)
     if keyword not in TERM_CLASSES:
+        if keep_undefined:
+            return UndefinedTerm(keyword, _size(argument, text), models=models)
         known = sorted([*TERM_CLASSES, Share.keyword, Slice.keyword])
         close = difflib.get_close_matches(keyword, known, n=1)
         hint = f"did you mean {close[0]}?" if close else f"the terms are {', '.join(known)}"

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cosa_lattice.allocation.batch.cluster import Cluster, check_unique, suggestion
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.mig import GEOMETRIES
-from cosa_lattice.allocation.node.terms import Slice
+from cosa_lattice.allocation.node.terms import Slice, UndefinedTerm
 from cosa_lattice.errors import InputError, InputWarning
 
 
@@ -30,6 +30,8 @@ def validate_batch(cluster: Cluster, requests: Sequence[Request]) -> None:
                 f"is held within unknown label {request.within}; {suggestion(request.within, labels)}",
             )
         for term in request.need:
+            if isinstance(term, UndefinedTerm):
+                raise _error(request, f"names unknown term {term.name}; define it before reading the state")
             unknown = [model for model in term.models if model.casefold() not in models]
             if unknown and len(unknown) == len(term.models):
                 raise _error(

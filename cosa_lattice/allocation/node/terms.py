@@ -37,8 +37,11 @@ class BaseTerm(ABC):
         """What stands between its brackets, after the models."""
 
     def __str__(self) -> str:
+        return self._spelt(self.keyword)
+
+    def _spelt(self, keyword: str) -> str:
         models = "|".join(self.models) + "," if self.models else ""
-        return f"{self.keyword}({models}{self.argument})"
+        return f"{keyword}({models}{self.argument})"
 
 
 TERM_CLASSES: dict[str, type[Term]] = {}
@@ -213,6 +216,22 @@ class Slice(BaseTerm):
     def argument(self) -> str:
         """The profile's name."""
         return self.profile
+
+
+@dataclass(frozen=True)
+class UndefinedTerm(BaseTerm):
+    """A term of running work whose `Term` class another program defined. It is kept, but cannot be placed."""
+
+    name: str
+    size: int
+
+    @property
+    def argument(self) -> str:
+        """The number of devices, as text."""
+        return str(self.size)
+
+    def __str__(self) -> str:
+        return self._spelt(self.name)
 
 
 Need = tuple[BaseTerm, ...]

@@ -112,7 +112,9 @@ class SpareCapacity:
                     self.resources[node].get(name, 0) for state in alike for node in self.free.nodes[state]
                 )
                 required = _text(demand.example.resources[name])
-                return f"it needs {required} {name}, and nodes with room for its devices have at most {_text(most)}"
+                return f"it needs {required} {name}, and nodes with room for its devices have " + (
+                    f"at most {_text(most)}"
+                )
         return (
             f"no one node has room for all of {', '.join(demand.example.resources)} and its devices together"
         )

@@ -13,30 +13,39 @@ from cosa_lattice.formats.common.quantities import quantity
 from cosa_lattice.formats.native.copies import Copies, count
 from cosa_lattice.formats.native.node import written_amounts
 
-KEYS = ("name", "count", "need", "resources", "priority", "gang", "within")
+RULE_KEYS = ("priority", "gang", "within")
+"""The keys, besides `need`, that running work keeps from its request."""
+KEYS = ("name", "count", "need", "resources", *RULE_KEYS)
 
 
 def read(entry: Any, origin: Origin) -> Copies[Request]:
+    """One entry of `requests`, with its number of copies."""
     fields = Fields(entry, described("request", entry), origin, KEYS)
-    request = Request(
+    request = request_of(fields, fields.read("need", need, ()), origin)
+    return Copies(request, request.name, origin, fields.read("count", count, None))
+
+
+def request_of(fields: Fields, terms: Need, origin: Origin) -> Request:
+    """The request for `terms` that an entry describes."""
+    return Request(
         name=fields.text("name"),
-        need=fields.read("need", need, ()),
+        need=terms,
         resources=fields.each("resources", quantity),
         priority=fields.integer("priority", 0),
         gang=fields.integer("gang", 1),
         within=fields.text("within", None),
         origin=origin,
     )
-    return Copies(request, request.name, origin, fields.read("count", count, None))
 
 
-def need(value: Any) -> Need:
-    """One text, or a list of terms."""
+def need(value: Any, keep_undefined: bool = False) -> Need:
+    """The need that is written as one text, or as a list of terms."""
     terms = value if isinstance(value, list) else [value]
-    return parse_need(",".join(text(term) for term in terms if term != ""))
+    return parse_need(",".join(text(term) for term in terms if term != ""), keep_undefined=keep_undefined)
 
 
 def to_native(request: Request) -> dict[str, Any]:
+    """The entry that `read` reads back as `request`."""
     data = {
         "name": request.name,
         "need": need_text(request.need),

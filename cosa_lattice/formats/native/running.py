@@ -2,35 +2,81 @@
 
 from __future__ import annotations
 
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache, partial
 from typing import Any
 
 from cosa_lattice.allocation.batch.cluster import Work
+from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
+from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Placement
-from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.allocation.node.terms import BaseTerm, Group, Need, Share, Slice, Term, UndefinedTerm
+from cosa_lattice.errors import InputError, InputWarning, Origin
 from cosa_lattice.formats.common.fields import Fields, described
 from cosa_lattice.formats.common.quantities import plain_number, quantity
+from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native.node import device_numbers, written_amounts
-from cosa_lattice.formats.native.request import need
 
 _PLACEMENT_KEYS = ("node", "devices", "share", "profile", "offset", "resources", "term", "part")
-_KEYS = ("name", "need", "placement", *_PLACEMENT_KEYS)
+_KEYS = ("name", "need", *native_request.RULE_KEYS, "placement", *_PLACEMENT_KEYS)
 
 
 def read(entry: Any, origin: Origin) -> Work:
-    """Work on one node may give its placement's keys directly."""
+    """One entry of `running`. Work on one node may give its placement's keys directly."""
     fields = Fields(entry, described("running work", entry), origin, _KEYS)
-    if "need" in fields and "devices" in fields:
-        raise InputError(f"{fields.what} has both need and devices; give the devices alone", origin)
+    name, placements = fields.text("name"), _placements(fields)
+    has_rules = any(key in fields for key in native_request.RULE_KEYS)
+    if not has_rules and "need" not in fields:
+        return Work(name, placements, origin=origin)
+    numbered = any(placement.devices for placement in placements)
+    if numbered and "placement" in fields and not has_rules:
+        # Beside a list of placements, `need` alone says what the work holds as well.
+        return Work(name, placements, fields.read("need", native_request.need, ()), origin)
+    need = fields.read("need", partial(native_request.need, keep_undefined=numbered), None)
+    if need is None:
+        need = _held(each for each in Work(name, placements, origin=origin).placements if not each.part)
+    request = native_request.request_of(fields, need, origin)
+    work = Work(name, placements, () if numbered else need, origin, request=request)
+    held = _held(work.placements) + work.unnumbered
+    if _devices(held) != _devices(need, request.gang):
+        problem = f"holds {need_text(held) or 'no device'}, but asks for {request.label}"
+        raise InputError(f"{fields.what} {problem}; make its devices, need and gang agree", origin)
+    return work
+
+
+def _held(placements: Iterable[Placement]) -> Need:
+    """The plainest need that the placements serve."""
+
+    def term(each: Placement) -> BaseTerm:
+        if each.profile is not None:
+            return Slice(each.profile)
+        return Group(len(each.devices)) if each.share is None else Share(each.share)
+
+    return tuple(term(each) for each in placements if each.devices)
+
+
+def _devices(need: Need, times: int = 1) -> Counter[str]:
+    """How many whole devices a need takes, and how many of each share and slice."""
+    counts: Counter[str] = Counter()
+    for term in need:
+        if isinstance(term, Term | UndefinedTerm):
+            counts["whole"] += term.size * times
+        else:
+            counts[term.keyword + term.argument] += times
+    return counts
+
+
+def _placements(fields: Fields) -> tuple[Placement, ...]:
     if "placement" not in fields:
-        placements = [_placement(fields)]
-    elif stray := [key for key in _PLACEMENT_KEYS if key in fields]:
+        return (_placement(fields),)
+    if stray := [key for key in _PLACEMENT_KEYS if key in fields]:
         raise InputError(f"{fields.what} has a placement; move {stray[0]} into it", fields.at(stray[0]))
-    else:
-        placements = [
-            _placement(Fields(each, f"a placement of {fields.what}", place, _PLACEMENT_KEYS))
-            for each, place in fields.sequence("placement").located()
-        ]
-    return Work(fields.text("name"), tuple(placements), fields.read("need", need, ()), origin)
+    return tuple(
+        _placement(Fields(each, f"a placement of {fields.what}", place, _PLACEMENT_KEYS))
+        for each, place in fields.sequence("placement").located()
+    )
 
 
 def _placement(fields: Fields) -> Placement:
@@ -53,8 +99,29 @@ def _listed_devices(value: Any) -> tuple[int, ...]:
 
 
 def to_native(work: Work) -> dict[str, Any]:
+    """The entry that `read` reads back as `work`."""
     placements = [_written_placement(placement) for placement in work.placements]
-    return {"name": work.name} | (placements[0] if len(placements) == 1 else {"placement": placements})
+    held = placements[0] if len(placements) == 1 else {"placement": placements}
+    return {"name": work.name, **held, **(_written_request(work.request) if work.request else {})}
+
+
+def _written_request(request: Request) -> dict[str, Any]:
+    # A priority is written even if it is 0: it tells `read` that the need is the request's.
+    data = native_request.to_native(request) | {"priority": request.priority}
+    if "need" in data and not _reads_back(data["need"]):
+        message = f"a file cannot spell the need of {request.name}, so it is taken to need what it holds"
+        warnings.warn(message, InputWarning, stacklevel=2)
+        del data["need"]
+    return {key: data[key] for key in ("need", *native_request.RULE_KEYS) if key in data}
+
+
+@lru_cache(1024)
+def _reads_back(text: str) -> bool:
+    """Whether the syntax of needs can hold `text`. A table's model name may have a bracket or a comma."""
+    try:
+        return need_text(parse_need(text, keep_undefined=True)) == text
+    except InputError:
+        return False
 
 
 def _written_placement(placement: Placement) -> dict[str, Any]:
