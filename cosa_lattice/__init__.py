@@ -5,102 +5,135 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "Accelerator",
-    "Cluster",
-    "InputError",
-    "InputWarning",
-    "LayerSchedule",
-    "Level",
-    "Mac",
-    "Node",
-    "Plan",
-    "Ranking",
-    "Request",
-    "Schedule",
-    "Study",
-    "Sweep",
-    "Tensor",
-    "Term",
-    "Workload",
-    "allocate",
-    "equations",
-    "evaluate",
-    "formulate_allocation",
-    "formulate_schedule",
-    "load",
-    "plot_buffers",
-    "plot_energy",
-    "plot_failures",
-    "plot_hasse",
-    "plot_nodes",
-    "plot_pareto",
-    "plot_roofline",
-    "plot_sweep",
-    "rank",
-    "schedule",
-    "study",
-    "sweep",
-]
-
-# Each name is imported when first used, so that the command line pays only for what it runs.
+# The public names. Each is imported when first used, so that the command line pays only for what it runs.
 _NAMES_BY_MODULE = {
-    "allocation.batch.cluster": ("Cluster",),
-    "allocation.node.node": ("Node",),
-    "allocation.batch.request": ("Request",),
-    "allocation.node.terms": ("Term",),
-    "api.allocation": ("allocate", "formulate_allocation", "rank", "study"),
-    "allocation.results": ("Plan", "Ranking", "Study"),
-    "api.inputs": ("load",),
-    "api.scheduling": ("evaluate", "formulate_schedule", "schedule"),
-    "scheduling.results": ("LayerSchedule", "Schedule"),
-    "api.sweeps": ("sweep",),
-    "sweeps.results": ("Sweep",),
-    "errors": ("InputError", "InputWarning"),
-    "milp.equations": ("equations",),
-    "reports.plots.buffers": ("plot_buffers",),
-    "reports.plots.energy": ("plot_energy",),
-    "reports.plots.failures": ("plot_failures",),
-    "reports.plots.hasse": ("plot_hasse",),
-    "reports.plots.nodes": ("plot_nodes",),
-    "reports.plots.pareto": ("plot_pareto",),
-    "reports.plots.roofline": ("plot_roofline",),
-    "reports.plots.sweep": ("plot_sweep",),
-    "scheduling.data.accelerator": ("Accelerator", "Level", "Mac"),
-    "scheduling.data.workload": ("Tensor", "Workload"),
+    "allocation.batch.cluster": "Cluster Work",
+    "allocation.batch.request": "Request",
+    "allocation.node.mig": "Geometry Profile",
+    "allocation.node.node": "Node Placement",
+    "allocation.node.terms": "Array BaseTerm Clique Group Share Singleton Slice Term",
+    "allocation.node.topology": "Topology chain from_links full mesh ring torus",
+    "allocation.results": "ClassTotal Decision LoadPoint Plan RankedClass Ranking Study StudyRow Summary",
+    "api.allocation": "AllocationModel allocate formulate_allocation rank study",
+    "api.inputs": "load",
+    "api.scheduling": "ScheduleModel evaluate formulate_schedule schedule",
+    "api.sweeps": "sweep",
+    "errors": "InputError InputWarning Origin SolverWarning",
+    "formats.common.inputs": "Inputs",
+    "milp.equations": "Equations equations",
+    "milp.formulas": "Formulas",
+    "reports.plots.buffers": "plot_buffers",
+    "reports.plots.energy": "plot_energy",
+    "reports.plots.failures": "plot_failures",
+    "reports.plots.hasse": "plot_hasse",
+    "reports.plots.nodes": "plot_nodes",
+    "reports.plots.pareto": "plot_pareto",
+    "reports.plots.roofline": "plot_roofline",
+    "reports.plots.sweep": "plot_sweep",
+    "scheduling.cost.model": "Cost LevelCost TensorCost",
+    "scheduling.data.accelerator": "Accelerator Level Mac",
+    "scheduling.data.constraints": (
+        "CapacityShare Constraint Factor Keep KeepOnly LoopOrder MinUtilisation Split"
+    ),
+    "scheduling.data.mapping": "LevelMapping Loop Mapping",
+    "scheduling.data.workload": "Tensor Workload",
+    "scheduling.results": "LayerSchedule Schedule",
+    "sweeps.grid": "Grid VariedKey",
+    "sweeps.results": "Point Sweep",
 }
 
-if TYPE_CHECKING:
-    from cosa_lattice.allocation.batch.cluster import Cluster
-    from cosa_lattice.allocation.batch.request import Request
-    from cosa_lattice.allocation.node.node import Node
-    from cosa_lattice.allocation.node.terms import Term
-    from cosa_lattice.allocation.results import Plan, Ranking, Study
-    from cosa_lattice.api.allocation import allocate, formulate_allocation, rank, study
-    from cosa_lattice.api.inputs import load
-    from cosa_lattice.api.scheduling import evaluate, formulate_schedule, schedule
-    from cosa_lattice.api.sweeps import sweep
-    from cosa_lattice.errors import InputError, InputWarning
-    from cosa_lattice.milp.equations import equations
-    from cosa_lattice.reports.plots.buffers import plot_buffers
-    from cosa_lattice.reports.plots.energy import plot_energy
-    from cosa_lattice.reports.plots.failures import plot_failures
-    from cosa_lattice.reports.plots.hasse import plot_hasse
-    from cosa_lattice.reports.plots.nodes import plot_nodes
-    from cosa_lattice.reports.plots.pareto import plot_pareto
-    from cosa_lattice.reports.plots.roofline import plot_roofline
-    from cosa_lattice.reports.plots.sweep import plot_sweep
-    from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
-    from cosa_lattice.scheduling.data.workload import Tensor, Workload
-    from cosa_lattice.scheduling.results import LayerSchedule, Schedule
-    from cosa_lattice.sweeps.results import Sweep
+if TYPE_CHECKING:  # the same names, for type checkers and editors
+    from cosa_lattice.allocation.batch.cluster import Cluster as Cluster
+    from cosa_lattice.allocation.batch.cluster import Work as Work
+    from cosa_lattice.allocation.batch.request import Request as Request
+    from cosa_lattice.allocation.node.mig import Geometry as Geometry
+    from cosa_lattice.allocation.node.mig import Profile as Profile
+    from cosa_lattice.allocation.node.node import Node as Node
+    from cosa_lattice.allocation.node.node import Placement as Placement
+    from cosa_lattice.allocation.node.terms import Array as Array
+    from cosa_lattice.allocation.node.terms import BaseTerm as BaseTerm
+    from cosa_lattice.allocation.node.terms import Clique as Clique
+    from cosa_lattice.allocation.node.terms import Group as Group
+    from cosa_lattice.allocation.node.terms import Share as Share
+    from cosa_lattice.allocation.node.terms import Singleton as Singleton
+    from cosa_lattice.allocation.node.terms import Slice as Slice
+    from cosa_lattice.allocation.node.terms import Term as Term
+    from cosa_lattice.allocation.node.topology import Topology as Topology
+    from cosa_lattice.allocation.node.topology import chain as chain
+    from cosa_lattice.allocation.node.topology import from_links as from_links
+    from cosa_lattice.allocation.node.topology import full as full
+    from cosa_lattice.allocation.node.topology import mesh as mesh
+    from cosa_lattice.allocation.node.topology import ring as ring
+    from cosa_lattice.allocation.node.topology import torus as torus
+    from cosa_lattice.allocation.results import ClassTotal as ClassTotal
+    from cosa_lattice.allocation.results import Decision as Decision
+    from cosa_lattice.allocation.results import LoadPoint as LoadPoint
+    from cosa_lattice.allocation.results import Plan as Plan
+    from cosa_lattice.allocation.results import RankedClass as RankedClass
+    from cosa_lattice.allocation.results import Ranking as Ranking
+    from cosa_lattice.allocation.results import Study as Study
+    from cosa_lattice.allocation.results import StudyRow as StudyRow
+    from cosa_lattice.allocation.results import Summary as Summary
+    from cosa_lattice.api.allocation import AllocationModel as AllocationModel
+    from cosa_lattice.api.allocation import allocate as allocate
+    from cosa_lattice.api.allocation import formulate_allocation as formulate_allocation
+    from cosa_lattice.api.allocation import rank as rank
+    from cosa_lattice.api.allocation import study as study
+    from cosa_lattice.api.inputs import load as load
+    from cosa_lattice.api.scheduling import ScheduleModel as ScheduleModel
+    from cosa_lattice.api.scheduling import evaluate as evaluate
+    from cosa_lattice.api.scheduling import formulate_schedule as formulate_schedule
+    from cosa_lattice.api.scheduling import schedule as schedule
+    from cosa_lattice.api.sweeps import sweep as sweep
+    from cosa_lattice.errors import InputError as InputError
+    from cosa_lattice.errors import InputWarning as InputWarning
+    from cosa_lattice.errors import Origin as Origin
+    from cosa_lattice.errors import SolverWarning as SolverWarning
+    from cosa_lattice.formats.common.inputs import Inputs as Inputs
+    from cosa_lattice.milp.equations import Equations as Equations
+    from cosa_lattice.milp.equations import equations as equations
+    from cosa_lattice.milp.formulas import Formulas as Formulas
+    from cosa_lattice.reports.plots.buffers import plot_buffers as plot_buffers
+    from cosa_lattice.reports.plots.energy import plot_energy as plot_energy
+    from cosa_lattice.reports.plots.failures import plot_failures as plot_failures
+    from cosa_lattice.reports.plots.hasse import plot_hasse as plot_hasse
+    from cosa_lattice.reports.plots.nodes import plot_nodes as plot_nodes
+    from cosa_lattice.reports.plots.pareto import plot_pareto as plot_pareto
+    from cosa_lattice.reports.plots.roofline import plot_roofline as plot_roofline
+    from cosa_lattice.reports.plots.sweep import plot_sweep as plot_sweep
+    from cosa_lattice.scheduling.cost.model import Cost as Cost
+    from cosa_lattice.scheduling.cost.model import LevelCost as LevelCost
+    from cosa_lattice.scheduling.cost.model import TensorCost as TensorCost
+    from cosa_lattice.scheduling.data.accelerator import Accelerator as Accelerator
+    from cosa_lattice.scheduling.data.accelerator import Level as Level
+    from cosa_lattice.scheduling.data.accelerator import Mac as Mac
+    from cosa_lattice.scheduling.data.constraints import CapacityShare as CapacityShare
+    from cosa_lattice.scheduling.data.constraints import Constraint as Constraint
+    from cosa_lattice.scheduling.data.constraints import Factor as Factor
+    from cosa_lattice.scheduling.data.constraints import Keep as Keep
+    from cosa_lattice.scheduling.data.constraints import KeepOnly as KeepOnly
+    from cosa_lattice.scheduling.data.constraints import LoopOrder as LoopOrder
+    from cosa_lattice.scheduling.data.constraints import MinUtilisation as MinUtilisation
+    from cosa_lattice.scheduling.data.constraints import Split as Split
+    from cosa_lattice.scheduling.data.mapping import LevelMapping as LevelMapping
+    from cosa_lattice.scheduling.data.mapping import Loop as Loop
+    from cosa_lattice.scheduling.data.mapping import Mapping as Mapping
+    from cosa_lattice.scheduling.data.workload import Tensor as Tensor
+    from cosa_lattice.scheduling.data.workload import Workload as Workload
+    from cosa_lattice.scheduling.results import LayerSchedule as LayerSchedule
+    from cosa_lattice.scheduling.results import Schedule as Schedule
+    from cosa_lattice.sweeps.grid import Grid as Grid
+    from cosa_lattice.sweeps.grid import VariedKey as VariedKey
+    from cosa_lattice.sweeps.results import Point as Point
+    from cosa_lattice.sweeps.results import Sweep as Sweep
 else:
+    _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
+    __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name: str) -> object:
-        for module, names in _NAMES_BY_MODULE.items():
-            if name in names:
-                return getattr(import_module(f"{__name__}.{module}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

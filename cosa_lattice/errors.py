@@ -7,7 +7,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Origin:
-    """Where something was read from."""
+    """Where something was read from, for the messages about it.
+
+    Args:
+        file: The path or the name of the input.
+        line: The line in it, from 1.
+    """
 
     file: str
     line: int | None = None
@@ -17,7 +22,12 @@ class Origin:
 
 
 class InputError(ValueError):
-    """Bad input. The message says what is wrong and what would be right."""
+    """Bad input.
+
+    Args:
+        message: What is wrong, and what would be right.
+        origin: The file and line of the fault, where they are known.
+    """
 
     def __init__(self, message: str, origin: Origin | None = None) -> None:
         super().__init__(message, origin)

@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 
 def members(elements: int) -> Iterator[int]:
+    """The elements of a set, lowest first."""
     while elements:
         lowest = elements & -elements
         yield lowest.bit_length() - 1
@@ -41,6 +42,7 @@ class Poset:
     below: tuple[int, ...]
     """For each element, the classes at or below it."""
     class_of: tuple[int, ...]
+    """For each element, the first element of its class."""
 
     @classmethod
     def from_down_sets(cls, below: Sequence[int]) -> Poset:
@@ -58,9 +60,11 @@ class Poset:
 
     @property
     def classes(self) -> list[int]:
+        """The first element of each class."""
         return sorted(set(self.class_of))
 
     def at_most(self, a: int, b: int) -> bool:
+        """Whether element `a` is at or below element `b`."""
         return bool(self.below[b] >> self.class_of[a] & 1)
 
     def height(self, element: int) -> int:
@@ -95,12 +99,15 @@ class Lattice:
 
     @staticmethod
     def join(a: int, b: int) -> int:
+        """The least down-set that holds both: their union."""
         return a | b
 
     @staticmethod
     def meet(a: int, b: int) -> int:
+        """The greatest down-set that both hold: their intersection."""
         return a & b
 
     @staticmethod
     def height(down_set: int) -> int:
+        """A down-set's height in the lattice, whose bottom has height 1."""
         return down_set.bit_count() + 1

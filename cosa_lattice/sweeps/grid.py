@@ -1,4 +1,4 @@
-"""The designs of a sweep: one accelerator, and every combination of the values of its varied keys."""
+"""The design space of a sweep: one accelerator, and the keys of it that vary."""
 
 from __future__ import annotations
 
@@ -22,7 +22,13 @@ FIELD_OF_KEY = {
 
 @dataclass(frozen=True)
 class VariedKey:
-    """A key of one level, and its `values`: what each means, under the user's spelling of it."""
+    """One axis of a sweep: a key of one level, and its values.
+
+    Attributes:
+        level: The level's name.
+        key: `capacity`, `fanout`, `read_bandwidth`, `write_bandwidth` or `shared_bandwidth`.
+        values: What each value means, by the text that it was typed as: `{"1KiB": 8192}`, in bits.
+    """
 
     level: str
     key: str
@@ -36,7 +42,12 @@ class VariedKey:
 
 @dataclass(frozen=True)
 class Grid:
-    """Every combination of the varied keys' values, each put into the accelerator `base`."""
+    """The designs of a sweep: every combination of the values of its varied keys.
+
+    Attributes:
+        base: The accelerator as it was given.
+        variations: The varied keys, in the order in which they were given.
+    """
 
     base: Accelerator
     variations: tuple[VariedKey, ...]
