@@ -25,7 +25,18 @@ TENSORS = 16
 NODES = 200_000
 REQUESTS = 500_000
 
-ENTRIES_UNDER = {"layers": LAYERS, "nodes": NODES, "requests": REQUESTS}
+# The lists of a native file that have a limit of their own, by the keys that lead to them.
+LISTS: dict[tuple[str, ...], int] = {
+    ("accelerator", "levels"): LEVELS,
+    ("layers",): LAYERS,
+    ("nodes",): NODES,
+    ("requests",): REQUESTS,
+}
+
+
+def of_list(keys: tuple[str, ...]) -> tuple[int, str]:
+    """The most entries in the list that `keys` lead to, and what a message calls them."""
+    return (LISTS[keys], keys[-1]) if keys in LISTS else (LIST_ENTRIES, "entries in a list")
 
 
 def check(count: int, limit: int, what: str, origin: Origin | None = None) -> None:

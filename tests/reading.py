@@ -5,9 +5,9 @@ import textwrap
 import pytest
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.output import yaml_text
+from cosa_lattice.formats.common.output import json_text, yaml_text
 from cosa_lattice.formats.loading.load import load
-from cosa_lattice.formats.native.writer import json_text, native_data
+from cosa_lattice.formats.native.writer import native_data
 
 
 def save(folder, name, text):

@@ -5,24 +5,67 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, cast
 
 from cosa_lattice.errors import InputWarning
 from cosa_lattice.formats.common.inputs import Inputs
-from cosa_lattice.formats.loading import load as reader
+from cosa_lattice.formats.loading import load as loading
+
+if TYPE_CHECKING:
+    from cosa_lattice.formats.results.stored import StoredSchedule
 
 
 def load(*inputs: object, dims: Mapping[str, int] | None = None, layer: str | Iterable[str] = ()) -> Inputs:
-    """Reads and merges inputs, in any order, into an accelerator, layers, a mapping, a cluster and requests.
+    """Reads inputs, and merges them into an accelerator, layers, a mapping, a cluster and requests.
 
-    An input is a file, a folder, a built-in name, a library object, a dictionary in the form of a file, or
-    what this function returned. `dims` sets an ONNX model's symbolic sizes. `layer` picks layers by name.
+    What was corrected or left out is warned of with an `InputWarning`.
+
+    Args:
+        *inputs: In any order: files, folders, built-in names such as "simba", library objects such as a
+            `Workload` or a `Node`, dictionaries in the form of a native file, what this function returned,
+            or lists of these.
+        dims: The size of each symbolic axis of the ONNX models, such as `{"sequence_length": 128}`.
+        layer: The name of the layer to keep, or several names. By default all layers are kept.
+
+    Returns:
+        The problem, as `accelerator`, `layers`, `mapping`, `cluster` and `requests`, with the readers'
+        `notes` and `warnings`. It is itself an input to every other function.
+
+    Raises:
+        InputError: An input cannot be read, or the inputs do not go together.
     """
-    picked = [layer] if isinstance(layer, str) else list(layer)
-    if len(inputs) == 1 and isinstance(inputs[0], Inputs) and not dims and not picked:
-        return inputs[0]
-    loaded = reader.load(*inputs, dims=dims, layers=picked)
+    names = _names(layer)
+    if _is_loaded(inputs, dims, names):
+        return cast(Inputs, inputs[0])
+    return _warned(loading.load(*inputs, dims=dims, layers=names))
+
+
+def load_with_schedules(
+    *inputs: object, dims: Mapping[str, int] | None = None, layer: str | Iterable[str] = ()
+) -> tuple[Inputs, list[StoredSchedule]]:
+    """What `load` returns, and the stored schedules among the inputs, which `load` refuses."""
+    from cosa_lattice.formats.results.stored import is_schedule, read_stored_schedule
+
+    names = _names(layer)
+    if _is_loaded(inputs, dims, names):
+        return cast(Inputs, inputs[0]), []
+    sections = loading.read_sections(inputs, dims)
+    schedules = [read_stored_schedule(result) for result in sections.results if is_schedule(result)]
+    sections.results = [result for result in sections.results if not is_schedule(result)]
+    return _warned(loading.merge(sections, names)), schedules
+
+
+def _is_loaded(inputs: tuple[object, ...], dims: Mapping[str, int] | None, names: list[str]) -> bool:
+    return len(inputs) == 1 and isinstance(inputs[0], Inputs) and not dims and not names
+
+
+def _names(layer: str | Iterable[str]) -> list[str]:
+    return [layer] if isinstance(layer, str) else list(layer)
+
+
+def _warned(loaded: Inputs) -> Inputs:
     for text in loaded.warnings:
-        warnings.warn(text, InputWarning, stacklevel=2)
+        warnings.warn(text, InputWarning, stacklevel=3)
     return loaded
 
 

@@ -7,12 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cosa_lattice.api.inputs import load
+from cosa_lattice.api.inputs import load, load_with_schedules
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.file_names import unique_names
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.results.folder import model_file
-from cosa_lattice.formats.results.stored import read_stored_schedule
 from cosa_lattice.reports.formatting import some_of
 from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.data.accelerator import Accelerator
@@ -70,11 +69,8 @@ def evaluate(
     A `schedule.json` stands for the mappings of all its layers. With `pad`, a mapping may cover more than
     its layer, and the excess counts as padding.
     """
-    stored = [read_stored_schedule(source) for source in inputs]
-    others = (source for source, found in zip(inputs, stored, strict=True) if found is None)
-    loaded = load(*others, dims=dims, layer=layer)
+    loaded, schedules = load_with_schedules(*inputs, dims=dims, layer=layer)
     accelerator, shapes = _accelerator(loaded), distinct_shapes(loaded.layers)
-    schedules = [found for found in stored if found is not None]
     if len(schedules) + (loaded.mapping is not None) != 1:
         problem = "more than one mapping" if schedules else "no mapping"
         raise InputError(f"the inputs hold {problem}; give one file with `mapping:`, or one schedule.json")

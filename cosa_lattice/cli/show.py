@@ -31,7 +31,7 @@ def show(
 ) -> None:
     """Print what was understood, with every default assumed."""
     from cosa_lattice.cli import show_report
-    from cosa_lattice.formats.common.output import yaml_text
+    from cosa_lattice.formats.common.output import json_text, yaml_text
     from cosa_lattice.formats.loading.load import load
     from cosa_lattice.formats.native import writer
 
@@ -46,7 +46,7 @@ def show(
                 "notes": problem.notes,
                 "warnings": problem.warnings,
             }
-            click.echo(writer.json_text(writer.native_data(problem) | remarks), nl=False)
+            click.echo(json_text(writer.native_data(problem) | remarks), nl=False)
         elif native:
             click.echo(yaml_text(writer.native_data(problem)), nl=False)
         else:
@@ -57,9 +57,9 @@ def show(
 @flags.as_json
 def list_builtins(as_json: bool) -> None:
     """List the built-in models and instances."""
+    from cosa_lattice.formats.common.output import json_text
     from cosa_lattice.formats.loading.builtin import catalogue
     from cosa_lattice.formats.native.keys import FORMAT
-    from cosa_lattice.formats.native.writer import json_text
     from cosa_lattice.reports.blocks import Column, Table
 
     rows = [{"name": each.name, "kind": each.kind, "summary": each.summary} for each in catalogue()]

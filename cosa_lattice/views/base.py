@@ -10,7 +10,8 @@ from typing import Generic, TypeVar
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.files import write_whole
-from cosa_lattice.formats.results.document import Document, json_text
+from cosa_lattice.formats.common.output import json_text
+from cosa_lattice.formats.results.document import Document
 from cosa_lattice.formats.results.folder import prepare_file, write_files
 from cosa_lattice.reports.blocks import Block
 from cosa_lattice.result import Result

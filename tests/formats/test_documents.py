@@ -1,11 +1,15 @@
 import json
+import pickle
+import random
 
 import pytest
 from reading import refusal, save
 
 from cosa_lattice import limits
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.common import json_tree, yaml_tree
 from cosa_lattice.formats.common.documents import parse_json, parse_yaml, read_documents
+from cosa_lattice.formats.loading.load import load
 
 
 def test_yaml_follows_version_1_2():
@@ -82,9 +86,15 @@ def test_a_broken_file_is_refused_with_its_line(tmp_path, name, text, line, word
 
 def test_other_encodings_are_named_as_the_cause(tmp_path):
     (tmp_path / "a.csv").write_bytes("name,need\ncafé,GROUP(1)".encode("latin-1"))
-    assert str(refusal(tmp_path / "a.csv")).endswith(
-        "a.csv:2: this is not UTF-8 text; save the file as UTF-8"
-    )
+    assert "a.csv:2: this is not UTF-8 text; save the file as UTF-8" in str(refusal(tmp_path / "a.csv"))
+    (tmp_path / "a.json").write_bytes('{"nodes": []}'.encode("utf-16"))
+    assert "a.json:1: this is not UTF-8 text" in str(refusal(tmp_path / "a.json"))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_any_line_end_is_read_after_a_byte_order_mark(tmp_path, end):
+    (tmp_path / "a.json").write_bytes(f'\ufeff{{"a": 1,{end}{end}"b": 2}}'.encode())
+    assert read_documents(tmp_path / "a.json")[0].at("b").line == 3
 
 
 @pytest.mark.parametrize("parse", [parse_yaml, parse_json])
@@ -114,9 +124,7 @@ def test_a_large_file_is_refused_unread(tmp_path, name, most):
 @pytest.mark.parametrize(
     ("name", "start", "row"),
     [
-        ("a.yaml", "layers:\n- gemm: {M: 9999999999999, N: 1, K: 1}\n", "- gemm: {M: 1, N: 1, K: 1}\n"),
         ("a.yaml", "accelerator:\n  levels:\n", "  - name: Buffer\n"),
-        ("a.json", '{"requests": [\n{"name": "a", "count": 999999},', '{"name": "b", "resources": {}},'),
         ("a.csv", "name,need,count\na,GROUP(1),999999\n", "b,GROUP(1),1\n"),
         ("a.csv", "M,N,K\n9999999999999,1,1\n", "1,1,1\n"),
     ],
@@ -127,7 +135,76 @@ def test_a_limit_passed_early_is_refused_before_the_rest_is_parsed(tmp_path, nam
     assert error.origin.line == 2 and error.message.startswith("too many")
 
 
-def test_cutting_a_long_file_for_a_first_look_finds_no_false_fault():
-    entry = "- busy:\n" + "  - 1\n" * 40 + "  devices: 2\n  name: n\n"
-    (document,) = parse_yaml("nodes:\n" + entry * 2200, "f")
-    assert len(document["nodes"]) == 2200
+@pytest.mark.parametrize(
+    ("start", "words"),
+    [
+        ('{"accelerator": {"name": "a", "levels": [' + '{"name": "L"},' * limits.LEVELS, "too many levels"),
+        ('{"layers":\t[' + '{"conv": {}},' * limits.LAYERS, "too many layers"),
+        ('{"running": [' + "{}," * limits.LIST_ENTRIES, "too many entries in a list"),
+    ],
+    ids=["levels", "layers", "any"],
+)
+def test_a_json_list_past_its_limit_is_refused_unparsed(start, words):
+    with pytest.raises(InputError, match=words):
+        parse_json(start + "{} broken", "f")
+
+
+@pytest.mark.parametrize("parse", [parse_yaml, parse_json])
+def test_the_limit_on_levels_holds_for_the_accelerator_alone(parse):
+    at_limit, longer = [0] * limits.LEVELS, [0] * (limits.LEVELS + 1)
+    data = {"x-a": {"levels": longer}, "accelerator": {"levels": at_limit, "name": "levels", "b": longer}}
+    assert parse(json.dumps(data), "f") == [data]
+
+
+@pytest.mark.parametrize("parse", [parse_yaml, parse_json])
+def test_an_object_of_plain_values_counts_as_a_level_of_nesting(parse):
+    with pytest.raises(InputError, match="levels of nesting"):
+        parse("[" * limits.NESTING + '{"a": 1}' + "]" * limits.NESTING, "f")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.yaml", "x-pad: " + "a" * 2**20 + "\nlayers:\n- gemm: {M: 1, N: 1, K: 1}\n"),
+        ("layers.yaml", "layers:\n- gemm: {M: 1, N: 1, K: 1}\n"),
+    ],
+    ids=["long", "named as a list of layers"],
+)
+def test_a_file_is_parsed_once(tmp_path, monkeypatch, name, text):
+    texts, build = [], yaml_tree.build
+    monkeypatch.setattr(yaml_tree, "build", lambda text, locate: texts.append(text) or build(text, locate))
+    save(tmp_path, name, text)
+    assert (len(load(tmp_path).layers), texts) == (1, [text])
+
+
+def test_json_lines_are_counted_only_when_asked_for(tmp_path, monkeypatch):
+    calls, count = [], json_tree.object_lines
+    monkeypatch.setattr(json_tree, "object_lines", lambda *given: calls.append(given) or count(*given))
+    path = save(
+        tmp_path, "a.json", '{"requests": [\n{"name": "a"},\n{"name": "b", "resources": {"cpu": 1}}]}'
+    )
+    first, second = load(path).requests
+    assert not calls
+    assert (first.origin.line, second.origin.line, len(calls)) == (2, 3, 1)
+    assert first.origin == Origin(str(path), 2) and len({first.origin, Origin(str(path), 2)}) == 1
+    assert type(pickle.loads(pickle.dumps(second)).origin) is Origin
+
+
+def test_json_and_yaml_agree_on_every_line():
+    generator = random.Random(4)
+
+    def value(depth):
+        kind = generator.randrange(3) if depth < 4 else 0
+        if kind == 0:
+            return generator.choice([1, "nodes", 'a":{[,', "\\", None])
+        items = [value(depth + 1) for _ in range(generator.randrange(4))]
+        return items if kind == 1 else dict(zip(("levels", "k:", "b"), items, strict=False))
+
+    def lines(tree):
+        if isinstance(tree, dict):
+            return tree.origin.line, [(tree.at(key).line, lines(item)) for key, item in tree.items()]
+        return list(map(lines, tree)) if isinstance(tree, list) else tree
+
+    for _ in range(200):
+        text = json.dumps({"a": value(0), "b": value(0)}, indent=generator.choice([None, 1]))
+        assert lines(parse_json(text, "f")) == lines(parse_yaml(text, "f"))

@@ -1,4 +1,7 @@
 import itertools
+import subprocess
+import sys
+from dataclasses import fields
 
 import pytest
 from reading import assert_reads_back, problem, refusal, save
@@ -124,3 +127,50 @@ def test_a_built_in_name_wins_over_a_folder_with_a_warning(tmp_path, monkeypatch
 )
 def test_inputs_that_do_not_go_together(inputs, words):
     assert words in refusal(*inputs).message
+
+
+def test_a_subclass_is_read_as_its_base_whatever_its_name():
+    given = load("simba", "alexnet", "mpcx", {"requests": [{"name": "a", "need": "GROUP(1)"}]})
+
+    def disguised(value, name):
+        subclass = type(name, (type(value),), {"__module__": "cosa_lattice.extension"})
+        return subclass(**{each.name: getattr(value, each.name) for each in fields(value) if each.init})
+
+    layer, request = disguised(given.layers[0], "Request"), disguised(given.requests[0], "Workload")
+    again = load(request, layer)
+    assert (again.layers, again.requests) == ((layer,), (request,))
+    assert "no input" in refusal(type("Workload", (), {"__module__": "cosa_lattice.extension"})()).message
+
+
+def test_reading_a_scheduling_problem_imports_nothing_of_allocation():
+    program = (
+        "import sys, cosa_lattice as cl\n"
+        "given = cl.load('simba', 'alexnet')\n"
+        "cl.load(given.accelerator, [given.layers], iter(given.layers))\n"
+        "print([name for name in sys.modules if 'allocation' in name or name == 'pulp'])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_layer_files_of_one_name_in_two_folders_keep_their_own_counts(tmp_path):
+    for folder, listing in (("one", "[a, a, a]"), ("two", "[a]")):
+        save(tmp_path, f"{folder}/a.yaml", TIMELOOP_LAYER)
+        save(tmp_path, f"{folder}/layers.yaml", listing)
+    assert [layer.count for layer in load(tmp_path / "one", tmp_path / "two").layers] == [3, 1]
+
+
+def test_a_problem_with_no_shape_beside_two_shapes_is_refused():
+    def shape(name, output):
+        spaces = [
+            {"name": "I", "projection": ["A"]},
+            {"name": "O", "projection": [output], "read-write": True},
+        ]
+        return {"shape": {"name": name, "dimensions": ["A", "B"], "data-spaces": spaces}}
+
+    layer = {"problem": {"A": 2, "B": 3}}
+    assert list(load(shape("one", "B"), layer).layers[0].output.dimensions) == ["B"]
+    assert "add `shape: NAME`" in refusal(shape("one", "A"), shape("two", "B"), layer).message
+
+
+def test_a_stray_items_key_does_not_make_a_file_kubectls():
+    assert "unknown key 'items'" in refusal({"items": [], "nodes": [{"name": "a"}]}).message

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,6 @@ YAML_SUFFIXES = (".yaml", ".yml")
 
 _INCLUDE = re.compile(r"""^[ \t]*\{\{ *include_text\( *['"]([^'"\n]+)['"] *\) *\}\}[ \t]*(?:#.*)?$""", re.M)
 _MOST_INCLUDES = 100
-_LONG_TEXT = 2**19
 
 
 def read_documents(path: Path) -> list[LocatedDict | LocatedList]:
@@ -31,7 +29,6 @@ def read_documents(path: Path) -> list[LocatedDict | LocatedList]:
 def parse_json(text: str, file: str) -> list[LocatedDict | LocatedList]:
     from cosa_lattice.formats.common import json_tree
 
-    _check_start(text, lambda start: parse_json(start, file))
     return _containers([json_tree.build(text, file)] if text and not text.isspace() else [], file)
 
 
@@ -40,15 +37,7 @@ def parse_yaml(text: str, file: str) -> list[LocatedDict | LocatedList]:
 
     source = _Source()
     source.add(text, file)
-    _check_start(text, lambda start: parse_yaml(start, file))
     return _containers(yaml_tree.build("".join(source.pieces), source.locate), file)
-
-
-def _check_start(text: str, parse: Callable[[str], list[LocatedDict | LocatedList]]) -> None:
-    if len(text) > _LONG_TEXT:
-        from cosa_lattice.formats.loading import preview
-
-        preview.check_start(text, parse)
 
 
 def _containers(documents: list[Any], file: str) -> list[LocatedDict | LocatedList]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -27,11 +28,11 @@ def read_bytes(path: Path, most: int) -> bytes:
 def read_text(path: Path, most: int = limits.TEXT_BYTES) -> str:
     """The file's UTF-8 text, with no byte-order mark and with `\\n` for every line end."""
     try:
-        text = read_bytes(path, most).decode("utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, most)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         origin = Origin(str(path), error.object.count(b"\n", 0, error.start) + 1)
-        raise InputError("this is not UTF-8 text; save the file as UTF-8", origin) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        advice = 'save the file as UTF-8: "CSV UTF-8" in Excel, `Out-File -Encoding utf8` in PowerShell'
+        raise InputError(f"this is not UTF-8 text; {advice}", origin) from None
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

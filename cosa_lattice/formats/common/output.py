@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -42,3 +43,15 @@ def yaml_text(data: Any) -> str:
             data, Dumper=Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110
         )
     )
+
+
+def json_text(document: Mapping[str, Any]) -> str:
+    """Strict JSON, with a line for each key and for each record of a list, so that grep and diff work."""
+    encode = json.JSONEncoder(allow_nan=False).encode
+
+    def entry(key: str, value: Any) -> str:
+        if isinstance(value, list | tuple) and value:
+            return f" {encode(key)}: [\n  " + ",\n  ".join(map(encode, value)) + "\n ]"
+        return f" {encode(key)}: {encode(value)}"
+
+    return "{\n" + ",\n".join(entry(key, value) for key, value in document.items()) + "\n}\n"

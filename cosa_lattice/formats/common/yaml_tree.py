@@ -45,9 +45,9 @@ def build(text: str, locate: Callable[[int], Origin]) -> list[Any]:
 
 
 def _check_long_lists(text: str, locate: Callable[[int], Origin]) -> None:
-    """Counts where entries open in the lists that have limits, which is far quicker than parsing them."""
-    for key, limit in limits.ENTRIES_UNDER.items():
-        if start := re.search(rf"^{key}:(?:\s*+\[|.*(\n *-))", text, re.M):
+    """Counts where entries open in the root lists that have limits: parsing as far as one takes seconds."""
+    for (key, *inner_keys), limit in limits.LISTS.items():
+        if not inner_keys and (start := re.search(rf"^{key}:(?:\s*+\[|.*(\n *-))", text, re.M)):
             following = _ROOT_KEY.search(text, start.end())
             section = text[start.start() : following.start() if following else None]
             entries = section.count(start[1]) if start[1] else len(_FLOW_ENTRY.findall(section))
@@ -83,6 +83,8 @@ def _plain_value(text: str) -> Any:
 
 
 class _Builder:
+    """Builds values from the parser's events, so that each limit applies before anything grows past it."""
+
     def __init__(self, next_event: Callable[[], Any], locate: Callable[[int], Origin]) -> None:
         self._next = next_event
         self._locate = locate
@@ -90,8 +92,9 @@ class _Builder:
         self._values = 0
         self._aliased_values = 0
         self._deepest = 0
+        self._keys: list[str] = []  # those that lead to the value being built
         self._line = 0
-        self._line_origin = locate(0)
+        self._line_origin = self._key_origin = locate(0)
 
     def documents(self) -> list[Any]:
         documents = []
@@ -117,7 +120,7 @@ class _Builder:
             value = self._scalar(event)
         else:
             limits.check(depth, limits.NESTING, "levels of nesting", self._origin(event))
-            value = self._map(event, depth) if kind is yaml.MappingStartEvent else self._seq(event, depth)
+            value = self._dict(event, depth) if kind is yaml.MappingStartEvent else self._list(event, depth)
             value.tag = event.tag and event.tag.lstrip("!")
         if event.anchor:
             self._anchors[event.anchor] = (value, self._values - values_before, self._deepest - depth)
@@ -146,22 +149,29 @@ class _Builder:
         limits.check(depth + height - 1, limits.NESTING, "levels of nesting", origin)
         return value
 
-    def _seq(self, start: Any, depth: int) -> LocatedList:
+    def _list(self, start: Any, depth: int) -> LocatedList:
         items = LocatedList((), self._origin(start))
+        (most, what), key_origin = limits.of_list(tuple(self._keys)), self._key_origin
+        self._keys.append("-")
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             if type(event) is yaml.ScalarEvent and (origin := self._origin(event)) is not items.origin:
                 items.origins[len(items)] = origin
             items.append(self._value(event, depth + 1))
-            limits.check(len(items), limits.LIST_ENTRIES, "entries in a list", items.origin)
+            if len(items) > most:
+                raise limits.past(most, what, key_origin)
+        self._keys.pop()
         return items
 
-    def _map(self, start: Any, depth: int) -> LocatedDict:
+    def _dict(self, start: Any, depth: int) -> LocatedDict:
         entries = LocatedDict((), self._origin(start))
         merges = []
         while type(event := self._next()) is not yaml.MappingEndEvent:
             origin = self._origin(event)
             key = self._key(event, start)
+            self._keys.append(key)
+            self._key_origin = origin
             value = self._value(written := self._next(), depth + 1)
+            self._keys.pop()
             if key in _MERGES and not event.style:
                 merges.append((value, key == "<<<", origin))
                 continue

@@ -11,17 +11,15 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common import documents
 from cosa_lattice.formats.common.files import read_text
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
-from cosa_lattice.formats.loading.paths import SUFFIXES, TABLE_SUFFIXES, is_input, natural_order, resolve
-from cosa_lattice.formats.loading.root_keys import (
-    add_document,
-    is_layer_list,
-)
+from cosa_lattice.formats.loading.paths import SUFFIXES, TABLE_SUFFIXES, files_in, resolve
+from cosa_lattice.formats.loading.root_keys import add_document, is_layer_list
 from cosa_lattice.formats.loading.sections import Sections
 
 _LAYER_LIST = "layers.yaml"
 
 
 def add_source(source: str | os.PathLike[str], sections: Sections) -> None:
+    """Reads a file, a folder or a built-in name into `sections`."""
     path = resolve(source, sections.remarks)
     if path.is_dir():
         _folder(path, sections)
@@ -30,20 +28,16 @@ def add_source(source: str | os.PathLike[str], sections: Sections) -> None:
 
 
 def _folder(folder: Path, sections: Sections) -> None:
-    if (folder / _LAYER_LIST).is_file():
-        listed = documents.read_documents(folder / _LAYER_LIST)
-        if listed and is_layer_list(listed[0]):
-            add_document(listed[0], sections, in_folder=True)
-            return
-    paths = []
-    for count, (parent, folders, names) in enumerate(os.walk(folder), 1):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths += [Path(parent, name) for name in names if is_input(Path(parent, name))]
-        limits.check(max(count, len(paths)), limits.FILES, "files or folders", Origin(str(folder)))
-    if not paths:
-        raise InputError(f"the folder holds no file that ends in {', '.join(SUFFIXES)}", Origin(str(folder)))
-    for path in sorted(paths, key=natural_order):
-        _file(path, sections, in_folder=True)
+    listing = folder / _LAYER_LIST
+    listed = documents.read_documents(listing) if listing.is_file() else []
+    if listed and is_layer_list(listed[0]):
+        add_document(listed[0], sections, in_folder=True)
+        return
+    for path in files_in(folder):
+        if path == listing:
+            _documents(listed, Origin(str(path)), sections, in_folder=True)
+        else:
+            _file(path, sections, in_folder=True)
 
 
 def _file(path: Path, sections: Sections, in_folder: bool) -> None:
@@ -54,9 +48,9 @@ def _file(path: Path, sections: Sections, in_folder: bool) -> None:
         for layer in read_model(path, sections.dims, sections.symbols, sections.remarks):
             sections.add("layers", layer, origin)
     elif suffix == ".cfg":
-        from cosa_lattice.formats.timeloop.reader import read_cfg
+        from cosa_lattice.formats.timeloop import libconfig
 
-        add_document(read_cfg(path), sections, in_folder)
+        add_document(libconfig.parse(path), sections, in_folder)
     elif suffix in TABLE_SUFFIXES:
         _table(read_text(path, limits.TABLE_BYTES), origin, sections, in_folder)
     elif suffix in (".xls", ".xlsx", ".ods"):
@@ -68,7 +62,7 @@ def _file(path: Path, sections: Sections, in_folder: bool) -> None:
 
 
 def _by_content(content: str, origin: Origin, sections: Sections) -> None:
-    """A file whose name does not say what it is, such as a pipe."""
+    """Reads a file whose name does not say what it is, such as a pipe, by how its text starts."""
     from cosa_lattice.formats.cluster_dumps import nvidia_smi
 
     head = content[:4096]

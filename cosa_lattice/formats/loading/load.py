@@ -1,51 +1,50 @@
-"""Merges any mix of files, folders, built-in names and library objects into one validated problem."""
+"""Reads any mix of files, folders, built-in names and library objects into one validated problem."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable
-from collections.abc import Mapping as Table
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.common.tree import as_located
-from cosa_lattice.formats.loading import files, root_keys
+from cosa_lattice.formats.loading.files import add_source
+from cosa_lattice.formats.loading.objects import root_key_of
+from cosa_lattice.formats.loading.root_keys import add_document
 from cosa_lattice.formats.loading.sections import Sections
 
-if TYPE_CHECKING:
-    pass
-
 _FROM_PYTHON = Origin("<Python>")
-_KEY_OF_CLASS = {
-    "Accelerator": "accelerator",
-    "Workload": "layers",
-    "BaseConstraint": "constraints",
-    "Mapping": "mapping",
-    "Cluster": "nodes",
-    "Node": "nodes",
-    "Work": "running",
-    "Request": "requests",
-}
 
 
-def load(*inputs: object, dims: Table[str, int] | None = None, layers: Collection[str] = ()) -> Inputs:
-    """Read `inputs`, in any order. `dims` sets the symbolic sizes of ONNX models; `layers` picks by name.
+def load(*inputs: object, dims: Mapping[str, int] | None = None, layers: Collection[str] = ()) -> Inputs:
+    """The problem that `inputs` describe. `dims` sizes symbolic ONNX axes, and `layers` picks by name.
 
     An input is a path, a built-in name, a library object, a dictionary in the form of a file, earlier
     `Inputs`, or a list of these.
     """
+    return merge(read_sections(inputs, dims), layers)
+
+
+def read_sections(inputs: Iterable[object], dims: Mapping[str, int] | None) -> Sections:
+    """Parses each input, and sorts what it holds by root key."""
     sections = Sections(dims or {})
-    for source in inputs:
-        _add(source, sections)
+    _add(inputs, sections)
     for name in sections.dims.keys() - sections.symbols:
-        advice = (
-            did_you_mean(name, sections.symbols)
-            or f" They have {', '.join(sorted(sections.symbols)) or 'none'}."
-        )
+        symbols = sorted(sections.symbols)
+        advice = did_you_mean(name, symbols) or f" They have {', '.join(symbols) or 'none'}."
         raise InputError(f"--dim sets {name}, and the inputs have no such symbolic size.{advice}")
+    return sections
+
+
+def merge(sections: Sections, layers: Collection[str]) -> Inputs:
+    """The one problem that `sections` describe, with only the named `layers` if any are named."""
+    if sections.results:
+        advice = "give the mapping or the state that --out wrote beside it"
+        raise InputError(f"this is a result, not an input; {advice}", sections.results[0].origin)
     problem: dict[str, Any] = {}
+    # Each half is imported only if it is needed, so that scheduling does not pay for allocation.
     if sections.timeloop or sections.native.keys() & {"accelerator", "layers", "constraints", "mapping"}:
         from cosa_lattice.formats.loading import merge_scheduling as scheduling
 
@@ -66,24 +65,18 @@ def load(*inputs: object, dims: Table[str, int] | None = None, layers: Collectio
 
 def _add(source: object, sections: Sections) -> None:
     if isinstance(source, str | os.PathLike):
-        files.add_source(source, sections)
+        add_source(source, sections)
     elif isinstance(source, Inputs):
         _add_again(source, sections)
-    elif isinstance(source, Table):
-        root_keys.add_document(as_located(source, _FROM_PYTHON), sections, in_folder=False)
-    elif key := _key_of(source):
+    elif isinstance(source, Mapping):
+        add_document(as_located(source, _FROM_PYTHON), sections, in_folder=False)
+    elif not isinstance(source, list | tuple | Iterator) and (key := root_key_of(source)):
         sections.add(key, source, _FROM_PYTHON)
     elif isinstance(source, Iterable) and not isinstance(source, bytes):
         for each in source:
             _add(each, sections)
     else:
         raise InputError(f"a {type(source).__name__} is no input; give a path, a built-in name or a model")
-
-
-def _key_of(source: object) -> str | None:
-    """Goes by class name, so that scheduling never pays for importing allocation, nor the reverse."""
-    ours = (kind.__name__ for kind in type(source).__mro__ if kind.__module__.startswith("cosa_lattice."))
-    return next((_KEY_OF_CLASS[name] for name in ours if name in _KEY_OF_CLASS), None)
 
 
 def _add_again(earlier: Inputs, sections: Sections) -> None:

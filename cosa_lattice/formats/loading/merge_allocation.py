@@ -22,16 +22,15 @@ from cosa_lattice.formats.loading.resource_names import (
     with_converted_resources,
 )
 from cosa_lattice.formats.loading.sections import Section, Sections
-from cosa_lattice.formats.native import node as native_node
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import running as native_running
 from cosa_lattice.formats.native.copies import Copies, expanded, within_limit
+from cosa_lattice.formats.native.node import NodeReader
 
 
 def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Request, ...]]:
     remarks = sections.remarks
-    node_entries = _entries(sections, "nodes", lambda entry, origin: native_node.read(entry, origin, remarks))
-    node_copies = within_limit(node_entries, "nodes")
+    node_copies = within_limit(_entries(sections, "nodes", NodeReader(remarks).read), "nodes")
     request_copies = within_limit(_entries(sections, "requests", native_request.read), "requests")
     nodes: list[Node] = expanded(node_copies)
     requests: list[Request] = expanded(request_copies)
@@ -86,9 +85,9 @@ def _entries(sections: Sections, key: str, read: Callable[[Any, Origin], Any]) -
             yield from (read(entry, origin) for entry, origin in listed(value, key, section.origin).located())
 
 
-def _with_topologies(nodes: list[Node], native: list[Section], remarks: Remarks) -> list[Node]:
+def _with_topologies(nodes: list[Node], matrices: list[Section], remarks: Remarks) -> list[Node]:
     """A matrix from nvidia-smi is for the node that its file is named after, or else for all of its size."""
-    named = [(re.sub(r"[-_.]topo$", "", Path(section.origin.file).stem), section) for section in native]
+    named = [(re.sub(r"[-_.]topo$", "", Path(section.origin.file).stem), section) for section in matrices]
     if not nodes:
         return [
             Node(name, section.value.devices, topology=section.value, origin=section.origin)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
@@ -38,9 +37,7 @@ def layers(sections: Sections) -> tuple[Workload, ...]:
     if sections.timeloop:
         from cosa_lattice.formats.timeloop.reader import read_layers
 
-        counts = {Path(file).stem: n for file, n in sections.layer_file_counts.items()}
-        for layer in read_layers(sections.timeloop, sections.remarks, bool(read)):
-            read.append(check_limits(replace(layer, count=layer.count * counts.get(layer.name, 1))))
+        read += read_layers(sections.timeloop, sections.remarks, bool(read), sections.layer_file_counts)
     return tuple(read)
 
 

@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common import documents
 from cosa_lattice.formats.common.remarks import Remarks
@@ -18,6 +19,7 @@ SUFFIXES = (*documents.YAML_SUFFIXES, *TABLE_SUFFIXES, ".json", ".cfg", ".onnx")
 
 
 def resolve(source: str | os.PathLike[str], remarks: Remarks) -> Path:
+    """The file or folder that a name means. A file wins over a built-in, and a built-in over a folder."""
     name = os.fspath(source)
     model = builtin.find(name) if isinstance(source, str) else None
     if not os.path.exists(name):
@@ -35,10 +37,22 @@ def resolve(source: str | os.PathLike[str], remarks: Remarks) -> Path:
     return Path(name)
 
 
-def is_input(path: Path) -> bool:
+def files_in(folder: Path) -> list[Path]:
+    """The input files in a folder and below it, in natural order."""
+    paths = []
+    for count, (parent, folders, names) in enumerate(os.walk(folder), 1):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths += [Path(parent, name) for name in names if _is_input(Path(parent, name))]
+        limits.check(max(count, len(paths)), limits.FILES, "files or folders", Origin(str(folder)))
+    if not paths:
+        raise InputError(f"the folder holds no file that ends in {', '.join(SUFFIXES)}", Origin(str(folder)))
+    return sorted(paths, key=_natural_order)
+
+
+def _is_input(path: Path) -> bool:
     wanted = path.suffix.lower() in SUFFIXES or path.name.lower().endswith("topo.txt")
     return wanted and not path.name.startswith(".") and not is_output(path.name) and path.is_file()
 
 
-def natural_order(path: Path) -> list[int | str]:
+def _natural_order(path: Path) -> list[int | str]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split("([0-9]+)", str(path)))]

@@ -12,24 +12,33 @@ from cosa_lattice.formats.common import documents
 from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 from cosa_lattice.formats.loading.sections import Sections
-from cosa_lattice.formats.native.keys import LABEL_KEYS, NATIVE_KEYS, check_format
+from cosa_lattice.formats.native.keys import NATIVE_KEYS, check_format, is_ignored
 from cosa_lattice.formats.timeloop.keys import ROOT_KEYS
 
 
 def add_document(parsed: LocatedDict | LocatedList, sections: Sections, in_folder: bool) -> None:
+    """Adds what a document holds to `sections`. A result that was found `in_folder` is skipped."""
     if isinstance(parsed, LocatedList):
         _list(parsed, sections, in_folder)
-    elif "apiVersion" in parsed or ("items" in parsed and len(parsed) <= 3):
+    elif _is_from_kubectl(parsed):
         sections.kubernetes.append(parsed)
     elif "format" in parsed and any(key in parsed for key in ("objective", "method")):
         if not in_folder:
-            advice = "give the mapping or the state that --out wrote beside it"
-            raise InputError(f"this is a result, not an input; {advice}", parsed.origin)
+            sections.results.append(parsed)
     else:
         _keys(parsed, sections, in_folder)
 
 
+def _is_from_kubectl(document: LocatedDict) -> bool:
+    if "apiVersion" in document:
+        return True
+    return "items" in document and not any(
+        key in ROOT_KEYS or normal_key(key) in NATIVE_KEYS for key in document
+    )
+
+
 def is_layer_list(document: LocatedDict | LocatedList) -> bool:
+    """Whether a document is a list of the names of layer files, as CoSA's `layers.yaml` is."""
     return isinstance(document, LocatedList) and all(isinstance(item, str | int) for item in document)
 
 
@@ -71,9 +80,7 @@ def _keys(document: LocatedDict, sections: Sections, in_folder: bool) -> None:
             timeloop[key] = value
         elif normal_key(key) in NATIVE_KEYS:
             sections.add(normal_key(key), value, document.at(key))
-        elif normal_key(key) not in LABEL_KEYS and not (
-            key.startswith(("_", "x-")) or key.endswith("_ignore")
-        ):
+        elif not is_ignored(key):
             unknown.append(key)
     for key in unknown:
         advice = did_you_mean(key, (*NATIVE_KEYS, *ROOT_KEYS))

@@ -22,15 +22,28 @@ class Section:
 
 @dataclass
 class Sections:
-    """`native` holds, under each native key, what every input gave for it, in the order given."""
+    """Everything that the inputs of one call hold, before it is merged into one problem.
+
+    Attributes:
+        dims: The sizes that the user set for the symbolic axes of ONNX models.
+        remarks: The readers' notes and warnings.
+        native: Under each native root key, what every input gave for it, in the order given.
+        timeloop: The documents with Timeloop's root keys.
+        kubernetes: The outputs of kubectl.
+        results: Stored results, which are inputs only to `evaluate`.
+        layer_file_counts: How often lists of layer files name each file.
+        symbols: The symbolic axes that the ONNX models have.
+    """
 
     dims: Mapping[str, int]
     remarks: Remarks = field(default_factory=Remarks)
     native: defaultdict[str, list[Section]] = field(default_factory=lambda: defaultdict(list))
     timeloop: list[LocatedDict] = field(default_factory=list)
     kubernetes: list[LocatedDict] = field(default_factory=list)
+    results: list[LocatedDict] = field(default_factory=list)
     layer_file_counts: Counter[str] = field(default_factory=Counter)
     symbols: set[str] = field(default_factory=set)
 
     def add(self, key: str, value: Any, origin: Origin) -> None:
+        """Adds a value of a native root key."""
         self.native[key].append(Section(value, origin))

@@ -36,7 +36,7 @@ def within_limit(entries: Iterable[Copies[T]], what: str) -> tuple[Copies[T], ..
     read, total = [], 0
     for entry in entries:
         total += entry.count or 1
-        limits.check(total, limits.ENTRIES_UNDER[what], what, entry.origin)
+        limits.check(total, limits.LISTS[(what,)], what, entry.origin)
         read.append(entry)
     return tuple(read)
 

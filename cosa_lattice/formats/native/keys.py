@@ -4,15 +4,22 @@ from __future__ import annotations
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import integer
+from cosa_lattice.formats.common.spelling import normal_key
 from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 
 FORMAT = 1
 
 NATIVE_KEYS = ("accelerator", "layers", "constraints", "mapping", "nodes", "running", "requests")
-LABEL_KEYS = ("format", "name", "description", "total", "notes", "warnings")
+_IGNORED_KEYS = ("format", "name", "description", "total", "notes", "warnings")
+
+
+def is_ignored(key: str) -> bool:
+    """Whether a root key only describes the file, or only holds YAML anchors."""
+    return normal_key(key) in _IGNORED_KEYS or key.startswith(("_", "x-")) or key.endswith("_ignore")
 
 
 def check_format(document: LocatedDict) -> None:
+    """Refuses a document of another format version."""
     if "format" in document:
         with errors_at(document.at("format")):
             if integer(document["format"]) != FORMAT:

@@ -37,29 +37,64 @@ _TOPOLOGIES = (
 )
 
 
-def read(entry: Any, origin: Origin, remarks: Remarks) -> Copies[Node]:
-    fields = Fields(entry, described("node", entry), origin, KEYS)
-    devices = fields.integer("devices", None)
-    graph = fields.read(
-        "topology", lambda value: _topology(value, devices, fields.at("topology"), remarks), None
-    )
-    if graph is None and devices is not None and devices > 1:
-        remarks.note(FULL_BY_DEFAULT)
-    with errors_at(origin):
-        node = Node(
-            name=fields.text("name"),
-            devices=(graph.devices if graph else 0) if devices is None else devices,
-            model=fields.text("model", None),
-            topology=graph,
-            busy=fields.read("busy", _device_ranges, ()),
-            resources=fields.each("resources", quantity),
-            labels=fields.each("labels", _label),
-            mig=fields.read("mig", _geometry, None),
-            origin=origin,
+class NodeReader:
+    """Reads the entries of `nodes`. A topology file that several of them name is parsed once."""
+
+    def __init__(self, remarks: Remarks) -> None:
+        self._remarks = remarks
+        self._topology_files: dict[Path, Topology] = {}
+
+    def read(self, entry: Any, origin: Origin) -> Copies[Node]:
+        """One entry of `nodes`."""
+        fields = Fields(entry, described("node", entry), origin, KEYS)
+        devices = fields.integer("devices", None)
+        graph = fields.read(
+            "topology", lambda value: self._topology(value, devices, fields.at("topology")), None
         )
-    if node.mig and "mig" not in fields:
-        remarks.note(f"Model {node.model} is taken to have the MIG profiles of {_geometry_name(node.mig)}.")
-    return Copies(node, node.name, origin, fields.read("count", count, None))
+        if graph is None and devices is not None and devices > 1:
+            self._remarks.note(FULL_BY_DEFAULT)
+        with errors_at(origin):
+            node = Node(
+                name=fields.text("name"),
+                devices=(graph.devices if graph else 0) if devices is None else devices,
+                model=fields.text("model", None),
+                topology=graph,
+                busy=fields.read("busy", _device_ranges, ()),
+                resources=fields.each("resources", quantity),
+                labels=fields.each("labels", _label),
+                mig=fields.read("mig", _geometry, None),
+                origin=origin,
+            )
+        if node.mig and "mig" not in fields:
+            self._remarks.note(
+                f"Model {node.model} is taken to have the MIG profiles of {_geometry_name(node.mig)}."
+            )
+        return Copies(node, node.name, origin, fields.read("count", count, None))
+
+    def _topology(self, value: Any, devices: int | None, origin: Origin) -> Topology:
+        if isinstance(value, LocatedDict):
+            fields = Fields(value, "the topology", origin, ("links", *_GRIDS))
+            if len(fields.entries) != 1:
+                raise InputError(f"give one of {_TOPOLOGIES}")
+            if (kind := next(iter(fields.entries))) in _GRIDS:
+                return _GRIDS[kind](*fields.read(kind, _sides))
+            return _linked(_known(devices), fields.sequence("links"))
+        word = text(value).lower()
+        if word in _PLAIN:
+            return _PLAIN[word](_known(devices))
+        if grid := _GRID_TEXT.fullmatch(word):
+            return _GRIDS[grid[1]](*map(int, grid[2].split("x")))
+        if _LINKS_TEXT.fullmatch(word):
+            ends = [int(end) for end in re.findall("[0-9]+", word)]
+            return topology.from_links(_known(devices), zip(ends[::2], ends[1::2], strict=True))
+        if os.path.isfile(path := Path(origin.file).parent / text(value)):
+            if path not in self._topology_files:
+                self._topology_files[path] = nvidia_smi.read_topology(
+                    read_text(path), str(path), self._remarks
+                )
+            return self._topology_files[path]
+        advice = did_you_mean(word, _PLAIN) or f" Give {_TOPOLOGIES}."
+        raise InputError(f"{excerpt(value)} is no topology and no file.{advice}")
 
 
 def device_numbers(value: Any) -> tuple[int, ...]:
@@ -82,28 +117,6 @@ def _device_ranges(value: Any) -> tuple[int, ...]:
 
 def _label(value: Any) -> str:
     return "" if value == "" else text(value)
-
-
-def _topology(value: Any, devices: int | None, origin: Origin, remarks: Remarks) -> Topology:
-    if isinstance(value, LocatedDict):
-        fields = Fields(value, "the topology", origin, ("links", *_GRIDS))
-        if len(fields.entries) != 1:
-            raise InputError(f"give one of {_TOPOLOGIES}")
-        if (kind := next(iter(fields.entries))) in _GRIDS:
-            return _GRIDS[kind](*fields.read(kind, _sides))
-        return _linked(_known(devices), fields.sequence("links"))
-    word = text(value).lower()
-    if word in _PLAIN:
-        return _PLAIN[word](_known(devices))
-    if grid := _GRID_TEXT.fullmatch(word):
-        return _GRIDS[grid[1]](*map(int, grid[2].split("x")))
-    if _LINKS_TEXT.fullmatch(word):
-        ends = [int(end) for end in re.findall("[0-9]+", word)]
-        return topology.from_links(_known(devices), zip(ends[::2], ends[1::2], strict=True))
-    if os.path.isfile(path := Path(origin.file).parent / text(value)):
-        return nvidia_smi.read_topology(read_text(path), str(path), remarks)
-    advice = did_you_mean(word, _PLAIN) or f" Give {_TOPOLOGIES}."
-    raise InputError(f"{excerpt(value)} is no topology and no file.{advice}")
 
 
 def _sides(value: Any) -> tuple[int, ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.documents import YAML_SUFFIXES
 from cosa_lattice.formats.common.files import write_whole
 from cosa_lattice.formats.common.inputs import Inputs
-from cosa_lattice.formats.common.output import yaml_text
+from cosa_lattice.formats.common.output import json_text, yaml_text
 from cosa_lattice.formats.native.keys import FORMAT
 
 if TYPE_CHECKING:
@@ -35,19 +34,6 @@ def native_data(inputs: Inputs) -> dict[str, Any]:
             data["running"] = [running.to_native(each) for each in inputs.cluster.running]
         data["requests"] = [request.to_native(each) for each in inputs.requests]
     return {key: value for key, value in data.items() if value}
-
-
-def json_text(data: dict[str, Any]) -> str:
-    """JSON with a line for each entry of a list, so that messages and diffs point at one entry."""
-
-    def written(value: Any) -> str:
-        if isinstance(value, list | tuple) and value:
-            return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
-        return json.dumps(value)
-
-    return (
-        "{\n" + ",\n".join(f" {json.dumps(key)}: {written(value)}" for key, value in data.items()) + "\n}\n"
-    )
 
 
 def save(inputs: Inputs, path: Path) -> Path:

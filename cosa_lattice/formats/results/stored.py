@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.documents import read_documents
 from cosa_lattice.formats.common.fields import listed
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
@@ -59,14 +56,13 @@ class StoredSchedule:
         return evaluate_shape(accelerator, shape, mapping, pad=bool(entry.get("padded_sizes")))
 
 
-def read_stored_schedule(source: object) -> StoredSchedule | None:
-    """`None` if `source` is any other input."""
-    if not isinstance(source, str | os.PathLike) or not os.path.isfile(source):
-        return None
-    path = Path(source)
-    for document in read_documents(path) if path.suffix.lower() == ".json" else ():
-        if isinstance(document, LocatedDict) and document.keys() >= {"format", "objective", "layers"}:
-            if document["format"] != FORMAT:
-                raise InputError(f"this version reads format {FORMAT}; upgrade it", document.at("format"))
-            return StoredSchedule(listed(document["layers"], "layers", document.at("layers")))
-    return None
+def is_schedule(result: LocatedDict) -> bool:
+    """Whether a stored result is a schedule."""
+    return result.keys() >= {"objective", "layers"}
+
+
+def read_stored_schedule(result: LocatedDict) -> StoredSchedule:
+    """The schedule in a parsed `schedule.json`."""
+    if result["format"] != FORMAT:
+        raise InputError(f"this version reads format {FORMAT}; upgrade it", result.at("format"))
+    return StoredSchedule(listed(result["layers"], "layers", result.at("layers")))

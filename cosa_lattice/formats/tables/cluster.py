@@ -148,7 +148,7 @@ def _node(
     entry |= numbers(table, row, ("count", "devices"))
     entry["resources"] = _amounts(table, row, resources)
     entry["labels"] = {label: row[column] for column, label in labels.items() if word(row, column)}
-    return native_node.read(as_located(entry, origin), origin, remarks)
+    return native_node.NodeReader(remarks).read(as_located(entry, origin), origin)
 
 
 def _request(table: CsvTable, resources: list[str], row: dict[str, str], origin: Origin) -> Copies[Request]:

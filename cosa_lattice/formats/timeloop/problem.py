@@ -55,6 +55,9 @@ def _shape(problem: Fields, given: Mapping[str, ProblemShape], remarks: Remarks)
         return shape_of(problem.mapping("shape"), problem.at("shape"))
     if "shape" not in problem:
         shape = next(iter(given.values()), CNN_LAYER)
+        if other := next((each for each in given.values() if each != shape), None):
+            choice = f"the inputs declare {shape.name} and {other.name}; add `shape: NAME`"
+            raise InputError(f"the problem names no shape, and {choice}", problem.origin)
         remarks.note(f"a problem with no shape is taken as {shape.name}")
         return shape
     shapes = {normal_key(shape.name): shape for shape in STOCK_SHAPES} | dict(given)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,16 +33,17 @@ from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
 
-def read_cfg(path: Path) -> LocatedDict:
-    from cosa_lattice.formats.timeloop import libconfig
-
-    return libconfig.parse(path)
-
-
 def read_layers(
-    documents: Sequence[LocatedDict], remarks: Remarks, others: bool = False
+    documents: Sequence[LocatedDict],
+    remarks: Remarks,
+    others: bool = False,
+    counts: dict[str, int] | None = None,
 ) -> tuple[Workload, ...]:
-    """One layer for each `problem`. `others` says that the call has layers from other kinds of input."""
+    """One layer for each `problem`.
+
+    `others` says that the call has layers from other kinds of input. `counts` says how often the layer of
+    each file occurs, if not once.
+    """
     _report_unused(documents, remarks)
     shapes = {}
     for section, origin in sections_under(documents, "shape"):
@@ -54,9 +56,10 @@ def read_layers(
         holders = written
     layers = []
     for document in holders:
-        extra = _extra(document)
-        name = extra.text("layer", Path(document.at("problem").file).stem)
-        layers.append(workload_of(document["problem"], document.at("problem"), name, shapes, remarks))
+        origin = document.at("problem")
+        name = _extra(document).text("layer", Path(origin.file).stem)
+        layer = workload_of(document["problem"], origin, name, shapes, remarks)
+        layers.append(replace(layer, count=(counts or {}).get(origin.file, 1)))
     return tuple(layers)
 
 
