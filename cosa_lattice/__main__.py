@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m cosa_lattice`."""
+
 from cosa_lattice.cli import main
 
 if __name__ == "__main__":

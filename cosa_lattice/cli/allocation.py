@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 import cosa_lattice
-from cosa_lattice.cli import flags, output
+from cosa_lattice.cli import exit_codes, files, flags, output
+from cosa_lattice.cli.progress import showing_progress
 from cosa_lattice.stopping import interrupts_deferred
 
 
@@ -45,13 +46,13 @@ def allocate(
       cosa-lattice allocate monday/state.json more.yaml --release job-7
     """
     loaded = cosa_lattice.load(*inputs)
-    output.prepare(out, report)
+    files.prepare(out, report)
     with interrupts_deferred():
-        with output.progress("Allocating"):
+        with showing_progress("Allocating"):
             plan = cosa_lattice.allocate(loaded, **options)
-        with output.reporting(plan, report), output.saving(plan.save, out):
+        with files.reporting(plan, report), files.saving(plan.save, out):
             output.print_result(plan, as_json)
-        output.finish(plan.interrupted, complete=plan.status in ("optimal", "feasible"))
+        exit_codes.finish(plan.interrupted, complete=plan.status in ("optimal", "feasible"))
 
 
 @click.command()
@@ -60,9 +61,9 @@ def allocate(
 @flags.report
 def rank(inputs: tuple[str, ...], as_json: bool, report: Path | None) -> None:
     """Show the order and heights of requests on a cluster."""
-    output.prepare(None, report)
+    files.prepare(None, report)
     result = cosa_lattice.rank(*inputs)
-    with output.reporting(result, report):
+    with files.reporting(result, report):
         output.print_result(result, as_json)
 
 
@@ -86,10 +87,10 @@ def study(as_json: bool, out: Path | None, report: Path | None, **options: Any) 
     This is the experiment of Yu et al., "Relation-oriented resource allocation for multi-accelerator
     systems", ASAP 2016.
     """
-    output.prepare(out, report)
+    files.prepare(out, report)
     with interrupts_deferred():
-        with output.progress("Allocating batches") as progress:
+        with showing_progress("Allocating batches") as progress:
             result = cosa_lattice.study(progress=progress, **options)
-        with output.reporting(result, report), output.saving(result.save, out):
+        with files.reporting(result, report), files.saving(result.save, out):
             output.print_result(result, as_json)
-        output.finish(result.interrupted)
+        exit_codes.finish(result.interrupted)

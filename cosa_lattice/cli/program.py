@@ -1,4 +1,4 @@
-"""The commands, and what turns their troubles into messages and exit codes."""
+"""The program `cosa-lattice`: its list of commands, and its errors as messages and exit codes."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ import click
 
 from cosa_lattice import __version__
 from cosa_lattice.cli.allocation import allocate, rank, study
-from cosa_lattice.cli.output import BAD_INPUT, INTERRUPTED, say
+from cosa_lattice.cli.exit_codes import BAD_INPUT, INTERRUPTED
+from cosa_lattice.cli.output import say
 from cosa_lattice.cli.scheduling import evaluate, schedule
 from cosa_lattice.cli.show import list_builtins, show
 from cosa_lattice.cli.sweep import sweep
@@ -20,10 +21,14 @@ from cosa_lattice.errors import InputError, InputWarning
 
 
 class _Program(click.Group):
+    """A group of commands that prints errors and warnings as one line each."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """The commands in the order in which they were given, and not by name."""
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Runs a command, and turns bad input and Ctrl-C into a message and an exit code."""
         # Nothing here multiplies large matrices, and idle BLAS threads cost start-up time on every core.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         if isinstance(sys.stdout, io.TextIOWrapper):

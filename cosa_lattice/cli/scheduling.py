@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import cosa_lattice
-from cosa_lattice.cli import flags, output
+from cosa_lattice.cli import exit_codes, files, flags, output
+from cosa_lattice.cli.progress import showing_progress
 from cosa_lattice.stopping import interrupts_deferred
 
 if TYPE_CHECKING:
@@ -49,9 +50,9 @@ def schedule(
       cosa-lattice schedule arch.yaml mapspace.yaml layer.yaml --out results
     """
     loaded = cosa_lattice.load(*inputs, layer=layer, dims=dims)
-    output.prepare(out, report)
+    files.prepare(out, report)
     with interrupts_deferred():
-        with output.progress("Scheduling") as progress:
+        with showing_progress("Scheduling") as progress:
             result = cosa_lattice.schedule(loaded, progress=progress, **options)
         _deliver(result, as_json, out, report)
 
@@ -74,15 +75,15 @@ def evaluate(
       cosa-lattice evaluate simba resnet50 results/schedule.json
     """
     result = cosa_lattice.evaluate(*inputs, **options)
-    output.prepare(out, report)
+    files.prepare(out, report)
     _deliver(result, as_json, out, report)
 
 
 def _deliver(result: Schedule, as_json: bool, out: Path | None, report: Path | None) -> None:
     from cosa_lattice.formats.results.timeloop_files import timeloop_notes
 
-    with output.reporting(result, report), output.saving(result.save, out):
+    with files.reporting(result, report), files.saving(result.save, out):
         output.print_result(result, as_json)
     if out is not None:
         output.print_remarks(f"in the whole Timeloop files, {note}" for note in timeloop_notes(result))
-    output.finish(result.interrupted, result.complete)
+    exit_codes.finish(result.interrupted, result.complete)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from cosa_lattice.cli import flags, output
+from cosa_lattice.cli import files, flags, output
 
 
 @click.command()
@@ -39,7 +39,7 @@ def show(
         raise click.UsageError("give --json or --native, not both")
     problem = show_report.checked(load(*inputs, dims=dims, layers=layer))
     output.print_remarks(problem.notes if as_json or native else (), problem.warnings)
-    with output.saving(lambda path: [writer.save(problem, path)], out):
+    with files.saving(lambda path: [writer.save(problem, path)], out):
         if as_json:
             remarks = {
                 "total": show_report.totals(problem),

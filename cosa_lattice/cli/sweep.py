@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 import cosa_lattice
-from cosa_lattice.cli import flags, output
+from cosa_lattice.cli import exit_codes, files, flags, output
+from cosa_lattice.cli.progress import showing_progress
 from cosa_lattice.stopping import interrupts_deferred
 
 
@@ -59,11 +60,11 @@ def sweep(inputs: tuple[str, ...], as_json: bool, out: Path, report: Path | None
     """
     from cosa_lattice.sweeps.output import POINTS_FILE
 
-    output.prepare(None, report)
+    files.prepare(None, report)
     with interrupts_deferred():
-        with output.progress("Sweeping") as progress:
+        with showing_progress("Sweeping") as progress:
             result = cosa_lattice.sweep(*inputs, out=out, progress=progress, **options)
-        with output.reporting(result, report):
+        with files.reporting(result, report):
             output.print_result(result, as_json)
             output.say("saved", str(out / POINTS_FILE))
-        output.finish(result.interrupted, result.complete)
+        exit_codes.finish(result.interrupted, result.complete)

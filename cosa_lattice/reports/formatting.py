@@ -1,4 +1,4 @@
-"""Numbers as reports print them."""
+"""Numbers, units and lists of names, as reports print them."""
 
 from __future__ import annotations
 
@@ -6,31 +6,43 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 NOTHING = "-"
+OBJECTIVES = {
+    "edp": "EDP",
+    "energy": "energy",
+    "latency": "latency",
+    "cosa": "CoSA objective",
+    "custom": "a custom objective",
+}
 
 _ENERGY_UNITS = (("J", 1e12), ("mJ", 1e9), ("uJ", 1e6), ("nJ", 1e3))
 
 
 @dataclass(frozen=True)
 class EnergyUnit:
+    """A unit of energy: its name, and its size in pJ."""
+
     name: str
     pj: float
 
     @staticmethod
     def suiting(pj: float) -> EnergyUnit:
+        """The largest unit of which `pj` is at least one."""
         return next((EnergyUnit(*unit) for unit in _ENERGY_UNITS if pj >= unit[1]), EnergyUnit("pJ", 1))
 
     def text(self, pj: float) -> str:
+        """An energy as a number in this unit, without the unit's name."""
         amount = pj / self.pj
         return f"{amount:.1e}" if 0 < amount < 0.005 else f"{amount:,.2f}"
 
 
 def energy(pj: float) -> str:
+    """An energy in the unit that suits it, such as `1.50 nJ`."""
     unit = EnergyUnit.suiting(pj)
     return f"{unit.text(pj)} {unit.name}"
 
 
 def percent(fraction: float | None, places: int = 1) -> str:
-    """Only a true zero prints as zero, because a gap of zero is a proof."""
+    """A fraction in per cent. Only a true zero prints as zero, because a gap of zero is a proof."""
     if fraction is None:
         return NOTHING
     least = 10**-places
@@ -38,6 +50,7 @@ def percent(fraction: float | None, places: int = 1) -> str:
 
 
 def number(value: float | None) -> str:
+    """A number with its thousands grouped, and fewer places the larger it is."""
     if value is None:
         return NOTHING
     if abs(value) >= 1e9:
@@ -48,6 +61,7 @@ def number(value: float | None) -> str:
 
 
 def size(bits: int) -> str:
+    """A number of bits in bytes, KiB, MiB or GiB."""
     for unit, scale in (("GiB", 2**33), ("MiB", 2**23), ("KiB", 2**13)):
         if bits >= scale:
             return f"{number(round(bits / scale, 2))} {unit}"
@@ -55,9 +69,11 @@ def size(bits: int) -> str:
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
+    """A count with its noun, such as `1 layer` or `2 layers`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def some_of(names: Sequence[str], most: int = 6) -> str:
+    """The first few names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

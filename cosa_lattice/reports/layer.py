@@ -1,4 +1,4 @@
-"""One layer in full: its figures, its loop nest, its buffers, its energy and its front."""
+"""The report of one layer: its cost, its loop nest, its buffers, its energy and its front."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from cosa_lattice.scheduling.data.mapping import LevelMapping, Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.results import LayerSchedule
 
-OBJECTIVES = {"edp": "EDP", "energy": "energy", "latency": "latency", "cosa": "CoSA objective"}
 _UNITS = {"edp": " pJ x cycles", "energy": " pJ", "latency": " cycles"}
 _DEEPEST_INDENT = 12
 
 
 def layer_report(layer: LayerSchedule) -> Iterator[Block]:
+    """One layer in full, or why it has no mapping."""
     accelerator, workload, cost = layer.accelerator, layer.workload, layer.cost
     yield Heading(f"{workload.name} on {accelerator.name}: {layer.status}")
     yield f"Sizes: {' '.join(f'{name}={extent}' for name, extent in workload.sizes.items())}"
@@ -53,6 +53,7 @@ def _headline(layer: LayerSchedule, cost: Cost) -> Iterator[str]:
 
 
 def padded_sizes(layer: LayerSchedule) -> str:
+    """The dimensions that were padded, as in `P 7 to 8`; empty if none was."""
     padded = layer.mapped_workload.sizes
     sizes = layer.workload.sizes.items()
     return ", ".join(f"{name} {extent} to {padded[name]}" for name, extent in sizes if padded[name] != extent)
@@ -64,7 +65,7 @@ def _padding(layer: LayerSchedule) -> str:
 
 
 def loop_nest(workload: Workload, mapping: Mapping, cost: Cost) -> Table:
-    """Outermost loop first. A tensor's column has its tile at each level where it lives."""
+    """The loops of a mapping, outermost first, and each tensor's tile at the levels that keep it."""
     names = [tensor.name for tensor in workload.tensors]
     rows: list[list[str]] = []
     depth = 0
@@ -104,24 +105,25 @@ def _energy(workload: Workload, cost: Cost) -> Iterator[Block]:
     unit = EnergyUnit.suiting(cost.energy_pj / 10)
     names = [tensor.name for tensor in workload.tensors]
 
-    def row(title: str, parts: dict[str, float], total: float) -> list[str]:
+    def _row(title: str, parts: dict[str, float], total: float) -> list[str]:
         cells = [unit.text(parts[name]) if name in parts else NOTHING for name in names]
         return [title, *cells, unit.text(total), percent(total / cost.energy_pj if cost.energy_pj else None)]
 
     by_level = [{name: each.energy_pj for name, each in level.tensors.items()} for level in cost.levels]
     rows = [
-        row(level.name, parts, level.energy_pj) for level, parts in zip(cost.levels, by_level, strict=True)
+        _row(level.name, parts, level.energy_pj) for level, parts in zip(cost.levels, by_level, strict=True)
     ]
     by_tensor = {name: sum(parts.get(name, 0.0) for parts in by_level) for name in names}
     yield Heading(f"Energy in {unit.name}")
     yield Table(
         [Column("Level"), *numeric_columns(*names, "Total", "Share")],
-        [*rows, row("MACs", {}, cost.mac_energy_pj)],
-        row("Total", by_tensor, cost.energy_pj),
+        [*rows, _row("MACs", {}, cost.mac_energy_pj)],
+        _row("Total", by_tensor, cost.energy_pj),
     )
 
 
 def front_report(layer: LayerSchedule) -> Iterator[Block]:
+    """The table of a layer's energy-latency front, if it has one."""
     points = [(point, point.cost, point.mapping) for point in layer.front if point.cost and point.mapping]
     if not points:
         return
@@ -139,9 +141,9 @@ def front_report(layer: LayerSchedule) -> Iterator[Block]:
 
 
 def _in_one_line(mapping: Mapping) -> str:
-    def described(level: LevelMapping) -> str:
+    def _described(level: LevelMapping) -> str:
         kinds = (("", level.temporal), ("/Y", level.spatial_y), ("/X", level.spatial_x))
         loops = [f"{name}={n}{mark}" for mark, loops in kinds for name, n in reversed(loops) if n > 1]
         return " ".join([f"{level.level}[{','.join(level.keeps)}]", *loops])
 
-    return "; ".join(map(described, mapping.levels))
+    return "; ".join(map(_described, mapping.levels))

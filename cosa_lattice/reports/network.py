@@ -1,4 +1,4 @@
-"""A schedule: one layer in full, or a table of a network's shapes with totals."""
+"""The report of a schedule: a table of a network's shapes, with totals."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
-from cosa_lattice.reports.formatting import NOTHING, EnergyUnit, counted, energy, percent, some_of
-from cosa_lattice.reports.layer import OBJECTIVES, front_report, layer_report, padded_sizes
+from cosa_lattice.reports.formatting import NOTHING, OBJECTIVES, EnergyUnit, counted, energy, percent, some_of
+from cosa_lattice.reports.layer import front_report, layer_report, padded_sizes
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 _MOST_MERGED_LINES = 12
 
 
 def schedule_report(schedule: Schedule) -> Iterator[Block]:
+    """A row for each shape and the totals; for a single shape, that layer in full."""
     if len(schedule.layers) == 1:
         yield from layer_report(schedule.layers[0])
         return

@@ -1,4 +1,4 @@
-"""A sweep: its designs, or for a large one its front, and why some designs have no result."""
+"""The report of a sweep: its designs, and why some have no result."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
-from cosa_lattice.reports.formatting import NOTHING, EnergyUnit, counted, number, percent
-from cosa_lattice.reports.layer import OBJECTIVES
+from cosa_lattice.reports.formatting import NOTHING, OBJECTIVES, EnergyUnit, counted, number, percent
 from cosa_lattice.sweeps.results import Point, Sweep
 
 _MOST_ROWS = 40
@@ -15,6 +14,7 @@ _MOST_REASONS = 5
 
 
 def sweep_report(sweep: Sweep, most_rows: int = _MOST_ROWS) -> Iterator[Block]:
+    """A row for each design or, past `most_rows`, for those on the front; then the counts and failures."""
     designs, front = counted(len(sweep.points), "design"), sweep.front
     yield Heading(f"{designs} of {sweep.grid.base.name}, each layer by {OBJECTIVES[sweep.objective]}")
     if len(sweep.points) <= most_rows:
@@ -25,14 +25,14 @@ def sweep_report(sweep: Sweep, most_rows: int = _MOST_ROWS) -> Iterator[Block]:
         yield _table(sweep, front[:most_rows])
     if front:
         best = min(front, key=lambda point: point.edp or 0)
-        yield f"Least EDP: {described(sweep, best)}"
+        yield f"Least EDP: {_described(sweep, best)}"
     statuses = Counter(point.status for point in sweep.points)
     yield f"Designs: {', '.join(f'{count:,} {status}' for status, count in statuses.most_common())}"
     yield f"Solves: {sweep.solved:,} new, {sweep.reused:,} reused"
     yield from _failures(sweep)
 
 
-def described(sweep: Sweep, point: Point) -> str:
+def _described(sweep: Sweep, point: Point) -> str:
     return ", ".join(f"{name}={value}" for name, value in zip(sweep.varied, point.values, strict=True))
 
 
@@ -62,6 +62,6 @@ def _failures(sweep: Sweep) -> Iterator[Block]:
     for reason, count in reasons.most_common(_MOST_REASONS):
         first = next(point for point in sweep.points if point.reason == reason)
         more = f" and {counted(count - 1, 'more design')}" if count > 1 else ""
-        yield f"{described(sweep, first)}{more}: {reason}"
+        yield f"{_described(sweep, first)}{more}: {reason}"
     if len(reasons) > _MOST_REASONS:
         yield f"points.csv has {counted(len(reasons) - _MOST_REASONS, 'more reason')}."

@@ -21,7 +21,7 @@ _RULED = box.Box("    \n    \n -- \n    \n    \n -- \n    \n    \n", ascii=True)
 
 
 def draw(blocks: Iterable[Block], file: IO[str], width: int | None = None) -> None:
-    """Fits the terminal's width. In a pipe or a file nothing is wrapped or left out."""
+    """Writes the blocks to a file, fitted to a terminal's width. In a pipe nothing is wrapped or left out."""
     console = Console(file=file, force_terminal=file.isatty(), force_jupyter=False)
     width = width or (console.width if file.isatty() else _UNLIMITED)
     previous: Block | None = None
@@ -36,6 +36,7 @@ def draw(blocks: Iterable[Block], file: IO[str], width: int | None = None) -> No
 
 
 def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
+    """The blocks as plain text, fitted to `width` if one is given."""
     text = io.StringIO()
     draw(blocks, text, width)
     return text.getvalue().rstrip("\n")
@@ -85,17 +86,17 @@ def _narrowest(column: Column, cells: int) -> int:
 
 
 def _rich_table(table: Table, widths: dict[int, int]) -> rich.table.Table:
-    def cells(row: Sequence[str]) -> list[Text]:
+    def _cells(row: Sequence[str]) -> list[Text]:
         return [Text(visible(row[index])) for index in widths]
 
     drawn = rich.table.Table(
         box=_RULED, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), show_footer=bool(table.footer)
     )
-    titles = cells([column.title for column in table.columns])
-    footers = cells(table.footer or [""] * len(table.columns))
+    titles = _cells([column.title for column in table.columns])
+    footers = _cells(table.footer or [""] * len(table.columns))
     for (index, width), title, footer in zip(widths.items(), titles, footers, strict=True):
         numeric = table.columns[index].numeric
         drawn.add_column(title, footer, justify="right" if numeric else "left", overflow="fold", width=width)
     for row in table.rows:
-        drawn.add_row(*cells(row))
+        drawn.add_row(*_cells(row))
     return drawn

@@ -9,7 +9,7 @@ from command_line import CHIP, RING, copy, product
 import cosa_lattice as cl
 from cosa_lattice.allocation.results import LoadPoint, RankedClass, Ranking, Study
 from cosa_lattice.reports.plots.common import canvas
-from cosa_lattice.reports.plots.common.point_labels import label_apart
+from cosa_lattice.reports.plots.common.point_labels import label_points
 from cosa_lattice.reports.plots.hasse_layout import covers_among, lay_out
 
 matplotlib = pytest.importorskip("matplotlib")
@@ -170,8 +170,8 @@ def test_part_of_an_order_keeps_its_relations_and_edges_miss_the_boxes():
 
 def test_crowded_labels_do_not_overlap(ax):
     chance = random.Random(1)
-    spots = [(chance.gauss(0.5, 0.08), chance.gauss(0.5, 0.08)) for _ in range(30)]
-    label_apart(ax, [(spot, f"layer_{index}") for index, spot in enumerate(spots)])
+    positions = [(chance.gauss(0.5, 0.08), chance.gauss(0.5, 0.08)) for _ in range(30)]
+    label_points(ax, [(position, f"layer_{index}") for index, position in enumerate(positions)])
     assert len(ax.texts) > 10
     assert_apart(ax)
 

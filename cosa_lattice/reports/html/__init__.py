@@ -1,1 +1,1 @@
-"""One self-contained page for a result, and the same pictures for notebooks."""
+"""Results as HTML: one self-contained page, and the same tables and plots for notebooks."""

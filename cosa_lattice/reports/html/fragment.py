@@ -9,6 +9,7 @@ from cosa_lattice.reports.blocks import Block, Column, Heading, Table, visible
 
 
 def as_html(blocks: Iterable[Block]) -> str:
+    """The blocks as one HTML element, with all their text escaped."""
     # The classes stop Jupyter from typesetting a name that holds dollar signs.
     return '<div class="tex2jax_ignore mathjax_ignore">' + "\n".join(map(_block, blocks)) + "</div>"
 

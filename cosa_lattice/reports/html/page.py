@@ -9,7 +9,8 @@ from typing import Any
 from cosa_lattice.reports.blocks import Block, Heading, visible
 from cosa_lattice.reports.formatting import counted, energy
 from cosa_lattice.reports.html.fragment import as_html
-from cosa_lattice.reports.html.result_plots import Picture, pictures
+from cosa_lattice.reports.html.result_plots import plots_of
+from cosa_lattice.reports.html.svg import CaptionedPlot
 from cosa_lattice.reports.layer import layer_report, loop_nest
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
@@ -37,7 +38,7 @@ tbody tr:nth-child(even) { background: #f5f7f9; }
 
 
 def page(result: Any, blocks: Iterable[Block], notes: Sequence[str], warnings: Sequence[str]) -> str:
-    """`blocks` is the result's report, whose first block is its title."""
+    """The HTML of a result's page. `blocks` is its report, whose first block is its title."""
     first, *rest = blocks
     title = _text(first.text if isinstance(first, Heading) else "cosa-lattice")
     cut_short = ["The run was interrupted; these are its results so far."] * getattr(result, "interrupted", 0)
@@ -47,7 +48,7 @@ def page(result: Any, blocks: Iterable[Block], notes: Sequence[str], warnings: S
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title><style>{_STYLE}</style></head><body><h1>{title}</h1>",
         *(f"<p><strong>Warning:</strong> {_text(text)}</p>" for text in (*cut_short, *warnings)),
-        *map(_figure, pictures(result)),
+        *map(_figure, plots_of(result)),
         f"<section><h2>Figures</h2>{as_html(rest)}</section>",
         *(_loop_nests(result) if isinstance(result, Schedule) and len(result.layers) > 1 else ()),
         *(["<h2>Notes</h2><ul>", *(f"<li>{_text(note)}</li>" for note in notes), "</ul>"] if notes else ()),
@@ -60,8 +61,8 @@ def _text(text: str) -> str:
     return escape(visible(text))
 
 
-def _figure(picture: Picture) -> str:
-    return f"<figure>{picture.inline()}<figcaption>{_text(picture.caption)}</figcaption></figure>"
+def _figure(plot: CaptionedPlot) -> str:
+    return f"<figure>{plot.inline()}<figcaption>{_text(plot.caption)}</figcaption></figure>"
 
 
 def _loop_nests(schedule: Schedule) -> Iterator[str]:

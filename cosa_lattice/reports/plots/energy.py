@@ -1,4 +1,4 @@
-"""Where the energy goes."""
+"""The plot of where a schedule's energy goes."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 
 from cosa_lattice.reports.formatting import EnergyUnit
 from cosa_lattice.reports.plots.common import canvas
-from cosa_lattice.reports.plots.common.axes import numbered, unit_name
+from cosa_lattice.reports.plots.common.axes import number_axis, unit_name
+from cosa_lattice.reports.plots.common.names import short_name
 from cosa_lattice.reports.plots.common.shown_layers import (
     NO_MAPPING,
-    Solved,
+    ShownLayer,
     as_schedule,
-    heaviest,
+    costliest,
+    mapped_layers,
     part_shown,
-    solved,
 )
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
@@ -24,15 +25,25 @@ _Series = list[tuple[str, list[float]]]
 
 
 def plot_energy(result: Schedule | LayerSchedule, ax: Axes | None = None) -> Axes:
-    """A bar for each layer, over all its occurrences, split by level. For one layer, by level and tensor."""
+    """Plots a bar of energy for each layer, over all its occurrences, split by level.
+
+    For a single layer, the bars are its levels, split by tensor.
+
+    Args:
+        result: What `schedule` or `evaluate` returned, or one of its layers.
+        ax: The matplotlib axes to draw on. By default, those of a new figure of a size that suits the data.
+
+    Returns:
+        The axes.
+    """
     schedule = as_schedule(result)
-    layers = heaviest(solved(schedule), lambda cost: cost.energy_pj)
+    layers = costliest(mapped_layers(schedule), lambda cost: cost.energy_pj)
     if not layers:
-        return canvas.nothing(ax, "Energy", NO_MAPPING)
+        return canvas.empty_plot(ax, "Energy", NO_MAPPING)
     if len(schedule.layers) == 1:
         return _one_layer(layers[0], ax)
     by_level = [
-        (canvas.name(level.name), [each.count * each.cost.levels[index].energy_pj for each in layers])
+        (short_name(level.name), [each.count * each.cost.levels[index].energy_pj for each in layers])
         for index, level in enumerate(schedule.accelerator.levels)
     ]
     macs = [each.count * each.cost.mac_energy_pj for each in layers]
@@ -40,21 +51,21 @@ def plot_energy(result: Schedule | LayerSchedule, ax: Axes | None = None) -> Axe
     return _stacked(ax, title, [each.label for each in layers], by_level, macs)
 
 
-def _one_layer(layer: Solved, ax: Axes | None) -> Axes:
+def _one_layer(layer: ShownLayer, ax: Axes | None) -> Axes:
     levels = layer.cost.levels
     by_tensor = []
     for tensor in layer.result.workload.tensors:
         held = (level.tensors.get(tensor.name) for level in levels)
         by_tensor.append(
-            (canvas.name(tensor.name), [*(each.energy_pj if each else 0.0 for each in held), 0.0])
+            (short_name(tensor.name), [*(each.energy_pj if each else 0.0 for each in held), 0.0])
         )
-    rows = [*(canvas.name(level.name) for level in levels), "MACs"]
-    title = f"Energy of {canvas.name(layer.result.workload.name)} by level and tensor"
+    rows = [*(short_name(level.name) for level in levels), "MACs"]
+    title = f"Energy of {short_name(layer.result.workload.name)} by level and tensor"
     return _stacked(ax, title, rows, by_tensor, [*[0.0] * len(levels), layer.cost.mac_energy_pj])
 
 
 def _stacked(ax: Axes | None, title: str, rows: list[str], series: _Series, macs: list[float]) -> Axes:
-    ax = canvas.prepared(ax, title, max(2.6, 1.1 + 0.21 * len(rows)))
+    ax = canvas.styled_axes(ax, title, max(2.6, 1.1 + 0.21 * len(rows)))
     parts = [*zip(_fewest(series), canvas.PALETTE, strict=False), (("MACs", macs), canvas.GREY)]
     ends = [0.0] * len(rows)
     for (_, amounts), colour in parts:
@@ -62,7 +73,7 @@ def _stacked(ax: Axes | None, title: str, rows: list[str], series: _Series, macs
         ends = [end + amount for end, amount in zip(ends, amounts, strict=True)]
     unit = EnergyUnit.suiting(max(ends))
     canvas.name_rows(ax, rows)
-    numbered(ax, "x", logarithmic=False, scale=unit.pj)
+    number_axis(ax, "x", logarithmic=False, scale=unit.pj)
     ax.set(xlabel=f"Energy ({unit_name(unit)})", xlim=(0, 1.02 * max(ends) or 1))
     ax.grid(axis="x", color=canvas.RULE, linewidth=0.6)
     canvas.legend(ax, ((canvas.swatch(colour), label) for (label, _), colour in parts))

@@ -1,4 +1,4 @@
-"""The study's failure rates."""
+"""The plot of the study's failure rates."""
 
 from __future__ import annotations
 
@@ -14,13 +14,21 @@ _STYLES = {"fifo": (canvas.ORANGE, "s--"), "ranked": (canvas.GREEN, "^-."), "mil
 
 
 def plot_failures(study: Study, ax: Axes | None = None) -> Axes:
-    """The requests that each method refuses, against load, on the study's largest cluster."""
+    """Plots the share of requests that each method refuses against load, on the study's largest cluster.
+
+    Args:
+        study: What `study` returned.
+        ax: The matplotlib axes to draw on. By default, those of a new figure of a size that suits the data.
+
+    Returns:
+        The axes.
+    """
     if not study.loads:
-        return canvas.nothing(
+        return canvas.empty_plot(
             ax, "Failure rate against load", "The study ended before any load was measured."
         )
     devices = max(point.devices for point in study.loads)
-    ax = canvas.prepared(ax, f"Failure rate against load, on {devices:,} devices", 3.6)
+    ax = canvas.styled_axes(ax, f"Failure rate against load, on {devices:,} devices", 3.6)
     entries = []
     for method, (colour, style) in _STYLES.items():
         own = [point for point in study.loads if (point.method, point.devices) == (method, devices)]

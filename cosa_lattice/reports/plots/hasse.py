@@ -1,4 +1,4 @@
-"""The order of requests."""
+"""The plot of the order of requests."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from cosa_lattice.allocation.results import Plan, RankedClass, Ranking
 from cosa_lattice.reports.formatting import counted
 from cosa_lattice.reports.plots.common import canvas
+from cosa_lattice.reports.plots.common.names import literal, shortened
 from cosa_lattice.reports.plots.hasse_layout import Layout, covers_among, lay_out
 
 if TYPE_CHECKING:
@@ -18,27 +19,37 @@ _MOST_ACROSS = 6.5
 _MOST_ROWS = 20
 _LINE_CHARACTERS = 22
 _MOST_LINES = 3
-_POINTS = 8
+_FONT_SIZE = 8
 _BOX_WIDTH, _BOX_HEIGHT = 0.9, 0.62
 _REQUESTED, _OTHER = "#cfe7f7", "#f4f4f4"
 
 
 def plot_hasse(result: Ranking | Plan, ax: Axes | None = None) -> Axes:
-    """The Hasse diagram, with heights. Of a large order, the part among the most requested classes."""
+    """Plots the order of requests as a Hasse diagram, with heights.
+
+    Of a large order, it shows the part among the most requested classes.
+
+    Args:
+        result: What `rank` returned, or what `allocate` returned, whose batch is then ranked.
+        ax: The matplotlib axes to draw on. By default, those of a new figure of a size that suits the data.
+
+    Returns:
+        The axes.
+    """
     classes = _ranking(result).classes
     if not classes:
-        return canvas.nothing(ax, "Order of requests", "This cluster can serve no request.")
+        return canvas.empty_plot(ax, "Order of requests", "This cluster can serve no request.")
     layout = _fitting_layout(classes)
     texts = {index: _lines(classes[index]) for index in layout.boxes}
     tallest = max(map(len, texts.values()))
     widest = max(len(line) for lines in texts.values() for line in lines)
     # The room, in points, that one box and its margins need.
-    across, up = (widest * 0.6 * _POINTS + 8) / _BOX_WIDTH, (tallest * 1.2 * _POINTS + 7) / _BOX_HEIGHT
+    across, up = (widest * 0.6 * _FONT_SIZE + 8) / _BOX_WIDTH, (tallest * 1.2 * _FONT_SIZE + 7) / _BOX_HEIGHT
     part = (
         f": the {len(texts)} most requested of {len(classes):,} classes" if len(texts) < len(classes) else ""
     )
     size = 0.8 + layout.rows * up / 72, max(canvas.WIDTH, 0.2 + layout.width * across / 72)
-    ax = canvas.prepared(ax, f"Order of requests{part}", *size)
+    ax = canvas.styled_axes(ax, f"Order of requests{part}", *size)
     ax.set_axis_off()
     swatches = [
         (canvas.swatch(_REQUESTED), "Asked for in this batch"),
@@ -47,14 +58,14 @@ def plot_hasse(result: Ranking | Plan, ax: Axes | None = None) -> Axes:
     edge = ax.plot([], [], color=canvas.GREY, linewidth=0.9)[0]
     asked = any(each.requests for each in classes)
     canvas.legend(ax, [(edge, "The upper covers the lower"), *swatches * asked], rows=1)
-    canvas.settle(ax)
+    canvas.fix_layout(ax)
     width, height = canvas.size_in_points(ax)
     scale = min(1.15, width / (layout.width * across), height / (layout.rows * up))
     half = width / (2 * across * scale)
     ax.set(xlim=(-half, half), ylim=(-0.5, layout.rows - 0.5))
     _edges(ax, layout)
     for index, place in layout.boxes.items():
-        _box(ax, place, texts[index], bool(classes[index].requests), _POINTS * scale)
+        _box(ax, place, texts[index], bool(classes[index].requests), _FONT_SIZE * scale)
     return ax
 
 
@@ -77,7 +88,7 @@ def _fitting_layout(classes: tuple[RankedClass, ...]) -> Layout:
 
 
 def _lines(each: RankedClass) -> list[str]:
-    label = canvas.shortened(" = ".join(each.labels), 400)
+    label = shortened(" = ".join(each.labels), 400)
     lines = textwrap.wrap(label, _LINE_CHARACTERS, max_lines=_MOST_LINES, placeholder=" …")
     requests = f", {counted(len(each.requests), 'request')}" if each.requests else ""
     return [*lines, f"height {each.height:,}{requests}"]
@@ -97,5 +108,5 @@ def _box(ax: Axes, place: tuple[float, int], lines: list[str], requested: bool, 
     fill, edge = (_REQUESTED, canvas.BLUE) if requested else (_OTHER, canvas.GREY)
     corner = x - _BOX_WIDTH / 2, y - _BOX_HEIGHT / 2
     ax.add_patch(Rectangle(corner, _BOX_WIDTH, _BOX_HEIGHT, fc=fill, ec=edge, linewidth=0.7, zorder=2))
-    text = canvas.literal("\n".join(lines))
+    text = literal("\n".join(lines))
     ax.text(x, y, text, ha="center", va="center", fontsize=points, color=canvas.INK, in_layout=False)

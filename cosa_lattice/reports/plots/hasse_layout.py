@@ -13,7 +13,10 @@ _WAYPOINT_WIDTH = 0.12
 
 @dataclass(frozen=True)
 class Layout:
-    """Places are (across, row), where a box is 1 wide. An edge lists its places from the lower end."""
+    """Where a Hasse diagram's boxes and edges lie.
+
+    Places are (across, row), where a box is 1 wide. An edge lists its places from the lower end.
+    """
 
     boxes: dict[int, tuple[float, int]]
     edges: list[list[tuple[float, int]]]
@@ -38,6 +41,7 @@ def covers_among(covers: Sequence[Sequence[int]], chosen: Collection[int]) -> di
 
 
 def lay_out(covers: dict[int, list[int]]) -> Layout:
+    """The layout of an order, given what each element covers, lowest elements first."""
     row_of: dict[int, int] = {}
     for element, lower_ones in covers.items():
         row_of[element] = 1 + max((row_of[lower] for lower in lower_ones), default=-1)

@@ -1,4 +1,4 @@
-"""A map of nodes and devices under a plan, beside the same map under FIFO."""
+"""The plot of nodes and devices under a plan, beside the same map under FIFO."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.results import Plan, Summary
 from cosa_lattice.reports.formatting import counted, percent
 from cosa_lattice.reports.plots.common import canvas
+from cosa_lattice.reports.plots.common.names import short_name
 from cosa_lattice.reports.plots.occupancy import Cell, cells_by_node, merged
 
 if TYPE_CHECKING:
@@ -39,11 +40,12 @@ class _Map:
     captions: list[tuple[float, str]] = field(default_factory=list)
 
     def strips(self, nodes: list[Node], cells: dict[str, list[Cell]]) -> list[list[Cell]]:
+        """The cells to draw for some nodes: a strip for each node, or one of merged cells."""
         own = [cells[node.name] for node in nodes]
         return own if self.run == 1 else [merged([cell for strip in own for cell in strip], self.run)]
 
     def place(self, caption: str, strips: list[list[Cell]]) -> None:
-        """Nodes follow each other like words, and one is broken only if it is longer than a line."""
+        """Lays out a group's strips like words, and breaks one only if it is longer than a line."""
         self.captions.append((self.depth + _CAPTION - 3, caption))
         x, y, pitch = 0.0, self.depth + _CAPTION, self.height * (1.3 if len(strips) > 1 else 1.05)
         for strip in strips:
@@ -57,7 +59,17 @@ class _Map:
 
 
 def plot_nodes(plan: Plan, ax: Axes | None = None) -> Axes:
-    """A cell for each device, filled as far as it is in use. A node has the same place in both maps."""
+    """Plots a cell for each device, filled as far as it is in use, under the plan and under FIFO.
+
+    A node has the same place in both maps.
+
+    Args:
+        plan: What `allocate` returned.
+        ax: The matplotlib axes to draw on. By default, those of a new figure of a size that suits the data.
+
+    Returns:
+        The axes.
+    """
     names = [decision.name for decision in plan.requests]
     placed = {plan.method: [each.placements for each in plan.requests], "fifo": plan.fifo_placements}
     cells = {
@@ -66,14 +78,14 @@ def plot_nodes(plan: Plan, ax: Axes | None = None) -> Axes:
     layout = _lay_out(plan.cluster.nodes, cells["fifo"])
     each = f"each cell is {layout.run:,} devices" if layout.run > 1 else "each cell is a device"
     width = 2 * _PANEL + _GUTTER
-    ax = canvas.prepared(ax, f"Nodes and devices: {each}", 0.75 + layout.depth / 72, 0.15 + width / 72)
+    ax = canvas.styled_axes(ax, f"Nodes and devices: {each}", 0.75 + layout.depth / 72, 0.15 + width / 72)
     ax.set(xlim=(0, width), ylim=(layout.depth + 4, 0))
     ax.set_axis_off()
     meanings = ((_GIVEN, "Given to this batch"), (_BEFORE, "Already in use"), (_FREE, "Free"))
     canvas.legend(ax, ((canvas.swatch(colour), meaning) for colour, meaning in meanings), rows=1)
-    canvas.settle(ax)
+    canvas.fix_layout(ax)
     room = canvas.size_in_points(ax)
-    points = (canvas.POINTS - 0.5) * min(1, room[0] / width, room[1] / layout.depth)
+    points = (canvas.FONT_SIZE - 0.5) * min(1, room[0] / width, room[1] / layout.depth)
     for panel, (method, summary) in enumerate({plan.method: plan.summary, "fifo": plan.fifo}.items()):
         left = panel * (_PANEL + _GUTTER)
         ax.text(left, _HEADING - 6, _heading(method, summary), fontsize=points + 1, fontweight="bold")
@@ -89,7 +101,7 @@ def _heading(method: str, summary: Summary) -> str:
 def _lay_out(nodes: Sequence[Node], cells: dict[str, list[Cell]]) -> _Map:
     total, largest = sum(map(len, cells.values())), max(map(len, cells.values()))
     if len(nodes) <= _MOST_NAMED_NODES and total <= 16 * _MOST_NAMED_NODES:
-        groups = [(f"{canvas.name(node.name)}: {_kind(node)}", [node]) for node in nodes]
+        groups = [(f"{short_name(node.name)}: {_kind(node)}", [node]) for node in nodes]
         layout = _Map(groups, 1, _PANEL / min(16, max(8, largest)), 20)
     else:
         run = 1 if total <= _MOST_CELLS else 2 ** math.ceil(math.log2(2 * total / _MOST_CELLS))
@@ -101,7 +113,7 @@ def _lay_out(nodes: Sequence[Node], cells: dict[str, list[Cell]]) -> _Map:
 
 
 def _kind(node: Node) -> str:
-    model = f"{canvas.name(node.model, 20)} " if node.model else ""
+    model = f"{short_name(node.model, 20)} " if node.model else ""
     return counted(node.devices, f"{model}device") if node.devices else "no device"
 
 
@@ -146,5 +158,5 @@ def _bands(cell: Cell) -> Iterator[tuple[float, float, str]]:
 
 def _holders(names: list[str], most: int) -> str:
     if len(names) == 1:
-        return canvas.name(names[0], most)
+        return short_name(names[0], most)
     return f"{len(names):,} jobs" if most >= 7 else f"({len(names):,})"

@@ -11,7 +11,7 @@ from cosa_lattice.allocation.node.node import Node, Placement
 
 @dataclass(slots=True)
 class Cell:
-    """The fractions of a device that were in use `before` and that this batch was `given`."""
+    """One device on the map: the fraction in use `before`, and the fraction `given` to this batch."""
 
     before: float = 0.0
     given: float = 0.0
@@ -21,7 +21,7 @@ class Cell:
 def cells_by_node(
     cluster: Cluster, batch: Iterable[tuple[str, Sequence[Placement]]]
 ) -> dict[str, list[Cell]]:
-    """A node with no device has one cell, which any work on it fills."""
+    """The cells of each node, by its name. A node with no device has one, which any work on it fills."""
     nodes = {node.name: node for node in cluster.nodes}
     cells = {node.name: [Cell() for _ in range(node.devices or 1)] for node in cluster.nodes}
     for node in cluster.nodes:
@@ -48,7 +48,7 @@ def _held(placement: Placement, node: Node, cells: list[Cell]) -> list[tuple[Cel
 
 
 def merged(cells: Sequence[Cell], run: int) -> list[Cell]:
-    """One cell for each `run` of them."""
+    """One cell, with their mean fractions, for each `run` of cells."""
     runs = (cells[start : start + run] for start in range(0, len(cells), run))
     return [
         Cell(sum(cell.before for cell in each) / len(each), sum(cell.given for cell in each) / len(each))

@@ -1,4 +1,4 @@
-"""Each layer's speed, beneath what the MACs and the outermost level's bandwidth allow."""
+"""The roofline plot: each layer's speed, beneath what the MACs and the outermost bandwidth allow."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from cosa_lattice.reports.formatting import number
 from cosa_lattice.reports.plots.common import canvas
-from cosa_lattice.reports.plots.common.axes import Spot, numbered
-from cosa_lattice.reports.plots.common.point_labels import label_apart
-from cosa_lattice.reports.plots.common.shown_layers import NO_MAPPING, Solved, as_schedule, solved
+from cosa_lattice.reports.plots.common.axes import Position, number_axis
+from cosa_lattice.reports.plots.common.names import short_name
+from cosa_lattice.reports.plots.common.point_labels import label_points
+from cosa_lattice.reports.plots.common.shown_layers import NO_MAPPING, ShownLayer, as_schedule, mapped_layers
 from cosa_lattice.scheduling.data.accelerator import Level, element_bits
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
@@ -21,34 +22,44 @@ _TRAFFIC = {"read": "read from", "write": "written to", "shared": "read from or 
 
 
 def plot_roofline(result: Schedule | LayerSchedule, ax: Axes | None = None) -> Axes:
-    """MACs a cycle against MACs for each word of traffic. A marker's shape says what limits its layer."""
+    """Plots each layer's MACs a cycle against its MACs for each word of the outermost level's traffic.
+
+    A marker's shape says what limits its layer.
+
+    Args:
+        result: What `schedule` or `evaluate` returned, or one of its layers.
+        ax: The matplotlib axes to draw on. By default, those of a new figure of a size that suits the data.
+
+    Returns:
+        The axes.
+    """
     schedule = as_schedule(result)
-    layers = sorted(solved(schedule), key=lambda each: -each.count * each.cost.cycles)
+    layers = sorted(mapped_layers(schedule), key=lambda each: -each.count * each.cost.cycles)
     if not layers:
-        return canvas.nothing(ax, "Roofline", NO_MAPPING)
-    ax = canvas.prepared(ax, "Roofline", 5.2)
+        return canvas.empty_plot(ax, "Roofline", NO_MAPPING)
+    ax = canvas.styled_axes(ax, "Roofline", 5.2)
     accelerator, outermost = schedule.accelerator, schedule.accelerator.levels[0]
     kind = max(
         outermost.bandwidths,
         key=lambda kind: sum(each.count * each.cost.levels[0].cycles[kind] for each in layers),
         default="shared",
     )
-    spots = [_spot(each, outermost, kind) for each in layers]
+    positions = [_position(each, outermost, kind) for each in layers]
     peak = accelerator.mac_count / accelerator.mac.cycles
-    entries = [*_roofs(ax, spots, peak, outermost, kind), *_markers(ax, layers, spots)]
-    numbered(ax, "x", logarithmic=True)
-    numbered(ax, "y", logarithmic=True)
-    ax.set_ylim(min(peak / 8, min(speed for _, speed in spots) / 1.6), peak * 2.4)
-    ax.set_xlabel(f"Intensity (MACs for each word {_TRAFFIC[kind]} {canvas.name(outermost.name)})")
+    entries = [*_roofs(ax, positions, peak, outermost, kind), *_markers(ax, layers, positions)]
+    number_axis(ax, "x", logarithmic=True)
+    number_axis(ax, "y", logarithmic=True)
+    ax.set_ylim(min(peak / 8, min(speed for _, speed in positions) / 1.6), peak * 2.4)
+    ax.set_xlabel(f"Intensity (MACs for each word {_TRAFFIC[kind]} {short_name(outermost.name)})")
     ax.set_ylabel("Speed (MACs a cycle)")
     ax.grid(color=canvas.RULE, linewidth=0.6)
     canvas.legend(ax, entries)
     names = (each.name for each in layers[:_MOST_LABELS])
-    label_apart(ax, list(zip(spots, names, strict=False)), spots)
+    label_points(ax, list(zip(positions, names, strict=False)), positions)
     return ax
 
 
-def _spot(layer: Solved, level: Level, kind: str) -> Spot:
+def _position(layer: ShownLayer, level: Level, kind: str) -> Position:
     workload, words = layer.result.workload, 0.0
     for tensor in workload.tensors:
         counts = layer.cost.levels[0].tensors[tensor.name]
@@ -57,9 +68,11 @@ def _spot(layer: Solved, level: Level, kind: str) -> Spot:
     return workload.macs / words, workload.macs / layer.cost.cycles
 
 
-def _roofs(ax: Axes, spots: list[Spot], peak: float, level: Level, kind: str) -> list[tuple[Artist, str]]:
+def _roofs(
+    ax: Axes, positions: list[Position], peak: float, level: Level, kind: str
+) -> list[tuple[Artist, str]]:
     bandwidth = level.bandwidths.get(kind)
-    intensities = [intensity for intensity, _ in spots] + ([peak / bandwidth] if bandwidth else [])
+    intensities = [intensity for intensity, _ in positions] + ([peak / bandwidth] if bandwidth else [])
     low, high = min(intensities) / 2.5, max(intensities) * 2.5
     ridge = peak / bandwidth if bandwidth else low
     ax.set_xlim(low, high)
@@ -67,20 +80,20 @@ def _roofs(ax: Axes, spots: list[Spot], peak: float, level: Level, kind: str) ->
     roofs: list[tuple[Artist, str]] = [(flat, f"Peak: {number(peak)} MACs a cycle")]
     if bandwidth:
         (slope,) = ax.plot([low, ridge], [low * bandwidth, peak], "--", color=canvas.GREY, linewidth=1.4)
-        roofs.append((slope, f"{canvas.name(level.name, 20)} {kind}: {number(bandwidth)} words a cycle"))
+        roofs.append((slope, f"{short_name(level.name, 20)} {kind}: {number(bandwidth)} words a cycle"))
     return roofs
 
 
-def _markers(ax: Axes, layers: list[Solved], spots: list[Spot]) -> list[tuple[Artist, str]]:
-    by_limit: dict[str, list[Spot]] = {"compute": []}
-    for layer, spot in zip(layers, spots, strict=True):
+def _markers(ax: Axes, layers: list[ShownLayer], positions: list[Position]) -> list[tuple[Artist, str]]:
+    by_limit: dict[str, list[Position]] = {"compute": []}
+    for layer, position in zip(layers, positions, strict=True):
         limit = layer.cost.limited_by.removesuffix(" bandwidth")
         has_style = limit in by_limit or len(by_limit) < len(canvas.MARKERS) - 1
-        by_limit.setdefault(limit if has_style else "another bandwidth", []).append(spot)
+        by_limit.setdefault(limit if has_style else "another bandwidth", []).append(position)
     entries: list[tuple[Artist, str]] = []
     for (limit, own), colour, marker in zip(by_limit.items(), canvas.PALETTE, canvas.MARKERS, strict=False):
         if own:
             across, up = zip(*own, strict=True)
             drawn = ax.scatter(across, up, 44, colour, marker=marker, edgecolors="white", lw=0.6, zorder=3)
-            entries.append((drawn, f"Limited by {canvas.name(limit, 26)}"))
+            entries.append((drawn, f"Limited by {short_name(limit, 26)}"))
     return entries

@@ -1,4 +1,4 @@
-"""Axes for plots of points."""
+"""The scales, ticks and units of a plot's axes."""
 
 from __future__ import annotations
 
@@ -11,30 +11,32 @@ from cosa_lattice.reports.plots.common.canvas import RULE
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Spot = tuple[float, float]
+Position = tuple[float, float]
+"""A position on a plot."""
 
 _CYCLE_UNITS = (("billions", 1e9), ("millions", 1e6), ("thousands", 1e3))
 
 
 def unit_name(unit: EnergyUnit) -> str:
+    """An energy unit's name, with a true micro sign."""
     return unit.name.replace("u", "\N{MICRO SIGN}")
 
 
-def cost_axes(ax: Axes, costs: Sequence[Spot]) -> None:
-    """Cycles across and pJ up, each read in a unit that suits it, and logarithmic where its range is wide."""
+def cost_axes(ax: Axes, costs: Sequence[Position]) -> None:
+    """Sets up cycles across and energy up, each in a unit that suits it, and logarithmic if it is wide."""
     cycles, energies = zip(*costs, strict=True)
     word, size = next((unit for unit in _CYCLE_UNITS if min(cycles) >= unit[1]), ("", 1))
     unit = EnergyUnit.suiting(min(energies))
-    numbered(ax, "x", logarithmic=0 < 20 * min(cycles) < max(cycles), scale=size)
-    numbered(ax, "y", logarithmic=0 < 20 * min(energies) < max(energies), scale=unit.pj)
+    number_axis(ax, "x", logarithmic=0 < 20 * min(cycles) < max(cycles), scale=size)
+    number_axis(ax, "y", logarithmic=0 < 20 * min(energies) < max(energies), scale=unit.pj)
     ax.set_xlabel(f"Latency ({word} of cycles)" if word else "Latency (cycles)")
     ax.set_ylabel(f"Energy ({unit_name(unit)})")
     ax.margins(0.12)
     ax.grid(color=RULE, linewidth=0.6)
 
 
-def numbered(ax: Axes, which: Literal["x", "y"], logarithmic: bool, scale: float = 1) -> None:
-    """Ticks as plain numbers, in multiples of `scale`."""
+def number_axis(ax: Axes, which: Literal["x", "y"], logarithmic: bool, scale: float = 1) -> None:
+    """Gives one axis ticks that are plain numbers, in multiples of `scale`."""
     from matplotlib import ticker
 
     axis = ax.xaxis if which == "x" else ax.yaxis

@@ -1,4 +1,4 @@
-"""What all plots share: their axes, their colours, and users' names as text."""
+"""The figure that a plot is drawn on, and the style that all plots share."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.reports.blocks import visible
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -21,17 +20,18 @@ INK, GREY, RULE = "#222222", "#8a8a8a", "#e3e3e3"
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 
 WIDTH = 9.0
-POINTS = 9
-LONGEST_NAME = 32
+FONT_SIZE = 9
 
 _FITTED = "cosa-lattice"
 
 
 def can_plot() -> bool:
+    """Whether matplotlib is installed."""
     return find_spec("matplotlib") is not None
 
 
 def require_matplotlib() -> None:
+    """Raises `InputError`, with how to install it, if matplotlib is missing."""
     if not can_plot():
         raise InputError("plots and reports need matplotlib, the extra `plots`: pip install matplotlib")
 
@@ -46,8 +46,8 @@ def offscreen_axes() -> Axes:
     return figure.add_subplot()
 
 
-def prepared(ax: Axes | None, title: str, height: float, width: float = WIDTH) -> Axes:
-    """`ax` in the house style. The size, in inches, is for a figure that is not the caller's own."""
+def styled_axes(ax: Axes | None, title: str, height: float, width: float = WIDTH) -> Axes:
+    """`ax`, or new axes, in the shared style. The size is in inches; the caller's figure keeps its own."""
     if ax is None:
         require_matplotlib()
         from matplotlib import pyplot
@@ -55,41 +55,26 @@ def prepared(ax: Axes | None, title: str, height: float, width: float = WIDTH) -
         ax = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
     elif ax.figure.get_label() == _FITTED:
         ax.figure.figure.set_size_inches(width, height)
-    ax.set_title(title, loc="left", fontsize=POINTS + 2, fontweight="bold", color=INK)
+    ax.set_title(title, loc="left", fontsize=FONT_SIZE + 2, fontweight="bold", color=INK)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
-    ax.tick_params(which="both", labelsize=POINTS, color=GREY, labelcolor=INK)
-    ax.xaxis.label.set_fontsize(POINTS + 0.5)
-    ax.yaxis.label.set_fontsize(POINTS + 0.5)
+    ax.tick_params(which="both", labelsize=FONT_SIZE, color=GREY, labelcolor=INK)
+    ax.xaxis.label.set_fontsize(FONT_SIZE + 0.5)
+    ax.yaxis.label.set_fontsize(FONT_SIZE + 0.5)
     ax.set_axisbelow(True)
     return ax
 
 
-def nothing(ax: Axes | None, title: str, why: str) -> Axes:
-    ax = prepared(ax, title, 0.9)
-    ax.text(0, 0.5, why, transform=ax.transAxes, va="center", fontsize=POINTS + 1, color=INK)
+def empty_plot(ax: Axes | None, title: str, why: str) -> Axes:
+    """A plot that only says why it has nothing to show."""
+    ax = styled_axes(ax, title, 0.9)
+    ax.text(0, 0.5, why, transform=ax.transAxes, va="center", fontsize=FONT_SIZE + 1, color=INK)
     ax.set_axis_off()
     return ax
 
 
-def shortened(text: str, most: int = LONGEST_NAME) -> str:
-    """The middle goes, because names such as ONNX's differ at either end."""
-    text = visible(text)
-    head = (most - 1) // 2
-    return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"
-
-
-def literal(text: str) -> str:
-    """matplotlib would typeset what lies between dollar signs."""
-    return text.replace("$", r"\$")
-
-
-def name(text: str, most: int = LONGEST_NAME) -> str:
-    return literal(shortened(text, most))
-
-
 def legend(ax: Axes, entries: Iterable[tuple[Artist, str]], title: str | None = None, rows: int = 0) -> None:
-    """To the right of the axes or, in so many `rows`, beneath them; never over the data."""
+    """Draws a legend to the right of the axes or, in so many `rows`, beneath them; never over the data."""
     handles, labels = zip(*entries, strict=True)
     drawn = ax.legend(
         handles,
@@ -98,9 +83,9 @@ def legend(ax: Axes, entries: Iterable[tuple[Artist, str]], title: str | None = 
         bbox_to_anchor=(0, 0) if rows else (1.01, 1),
         ncols=-(-len(labels) // rows) if rows else 1,
         frameon=False,
-        fontsize=POINTS,
+        fontsize=FONT_SIZE,
         title=title,
-        title_fontsize=POINTS,
+        title_fontsize=FONT_SIZE,
         alignment="left",
         borderaxespad=0,
     )
@@ -110,19 +95,20 @@ def legend(ax: Axes, entries: Iterable[tuple[Artist, str]], title: str | None = 
 
 
 def swatch(colour: str) -> Artist:
+    """A patch of colour, for a legend."""
     from matplotlib.patches import Patch
 
     return Patch(facecolor=colour)
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
-    """Row 0 is at the top."""
+    """Names the rows of a plot, with the first at the top."""
     ax.set_yticks(range(len(names)), names)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
 
 
-def settle(ax: Axes) -> None:
+def fix_layout(ax: Axes) -> None:
     """Fixes the limits and the layout, so that what is drawn next can be fitted to them."""
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     figure = ax.figure.figure
@@ -131,5 +117,6 @@ def settle(ax: Axes) -> None:
 
 
 def size_in_points(ax: Axes) -> tuple[float, float]:
+    """The width and height of the axes, in typographic points."""
     scale = 72 / ax.figure.dpi
     return ax.bbox.width * scale, ax.bbox.height * scale

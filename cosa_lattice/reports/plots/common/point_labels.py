@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, product
 from typing import TYPE_CHECKING
 
-from cosa_lattice.reports.plots.common.axes import Spot
-from cosa_lattice.reports.plots.common.canvas import INK, POINTS, literal, settle, size_in_points
+from cosa_lattice.reports.plots.common.axes import Position
+from cosa_lattice.reports.plots.common.canvas import FONT_SIZE, INK, fix_layout, size_in_points
+from cosa_lattice.reports.plots.common.names import literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 _Box = tuple[float, float, float, float]
 
 # Lengths are in points.
-_TEXT = POINTS - 1
+_TEXT = FONT_SIZE - 1
 _CHARACTER = 0.64 * _TEXT
 _MARKER_RADIUS = 4.0
 _DISTANCES = (11, 20, 30, 42)
@@ -25,51 +26,51 @@ ANY_SIDE = ((1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)
 LEFT_OR_BELOW = ((-1, -1), (-1, 0), (0, -1))
 
 
-def label_apart(
+def label_points(
     ax: Axes,
-    labels: Sequence[tuple[Spot, str]],
-    others: Iterable[Spot] = (),
+    labels: Sequence[tuple[Position, str]],
+    others: Iterable[Position] = (),
     sides: Sequence[tuple[int, int]] = ANY_SIDE,
 ) -> None:
-    """Labels each spot that has room clear of labels, markers and lines. Earlier ones choose first."""
-    settle(ax)
+    """Labels each point that has room clear of labels, markers and lines. Earlier ones choose first."""
+    fix_layout(ax)
     width, height = size_in_points(ax)
     to_axes = ax.transData + ax.transAxes.inverted()
 
-    def position(spot: ArrayLike) -> Spot:
-        x, y = to_axes.transform(spot)
+    def _in_points(position: ArrayLike) -> Position:
+        x, y = to_axes.transform(position)
         return x * width, y * height
 
-    markers = {position(spot) for spot in (*(spot for spot, _ in labels), *others)}
+    markers = {_in_points(position) for position in (*(position for position, _ in labels), *others)}
     taken = [_around(marker, _MARKER_RADIUS) for marker in markers]
     for line in ax.lines:
-        corners = (position(corner) for corner, _ in line.get_path().iter_segments(simplify=False))
+        corners = (_in_points(corner) for corner, _ in line.get_path().iter_segments(simplify=False))
         taken += (box for start, end in pairwise(corners) for box in _along(start, end))
     labelled: list[_Box] = []
-    for spot, text in labels:
-        x, y = position(spot)
+    for position, text in labels:
+        x, y = _in_points(position)
         for distance, (across, up) in product(_DISTANCES, sides):
             anchor = x + across * distance, y + up * distance
             box, leader = _text_box(anchor, across, up, len(text)), list(_along((x, y), anchor))
             inside = box[0] >= 2 and box[1] >= 2 and box[2] <= width and box[3] <= height
             if inside and _clear([box], taken) and _clear([box, *leader[2:]], labelled):
                 labelled += [box, *(_around(each[:2], 1.5) for each in leader[2:])]
-                _annotate(ax, spot, text, distance, across, up)
+                _annotate(ax, position, text, distance, across, up)
                 break
 
 
-def _around(centre: Spot, radius: float) -> _Box:
+def _around(centre: Position, radius: float) -> _Box:
     return centre[0] - radius, centre[1] - radius, centre[0] + radius, centre[1] + radius
 
 
-def _along(start: Spot, end: Spot) -> Iterator[_Box]:
+def _along(start: Position, end: Position) -> Iterator[_Box]:
     """A line as a row of small boxes."""
     steps = math.ceil(math.dist(start, end) / 3)
     for part in (step / steps for step in range(steps)):
         yield _around((start[0] + part * (end[0] - start[0]), start[1] + part * (end[1] - start[1])), 0.8)
 
 
-def _text_box(anchor: Spot, across: int, up: int, characters: int) -> _Box:
+def _text_box(anchor: Position, across: int, up: int, characters: int) -> _Box:
     width, height = characters * _CHARACTER, _TEXT + 2
     left, bottom = anchor[0] + (across - 1) * width / 2, anchor[1] + (up - 1) * height / 2
     return left, bottom, left + width, bottom + height
@@ -79,12 +80,12 @@ def _clear(boxes: list[_Box], others: list[_Box]) -> bool:
     return not any(a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3] for a in boxes for b in others)
 
 
-def _annotate(ax: Axes, spot: Spot, text: str, distance: float, across: int, up: int) -> None:
+def _annotate(ax: Axes, position: Position, text: str, distance: float, across: int, up: int) -> None:
     corner = (1 - across) / 2, (1 - up) / 2
     leader = {"arrowstyle": "-", "linewidth": 0.5, "color": INK, "shrinkA": 0, "shrinkB": 4, "relpos": corner}
     ax.annotate(
         literal(text),
-        spot,
+        position,
         (across * distance, up * distance),
         textcoords="offset points",
         ha=("right", "center", "left")[across + 1],

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
-from cosa_lattice.reports.plots.common.canvas import LONGEST_NAME, literal, shortened
+from cosa_lattice.reports.plots.common.names import LONGEST_NAME, literal, shortened
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
@@ -16,17 +16,21 @@ _MOST_ROWS = 48
 
 
 @dataclass(frozen=True)
-class Solved:
+class ShownLayer:
+    """A layer that has a mapping, with its cost and its shortened name."""
+
     result: LayerSchedule
     cost: Cost
     name: str
 
     @property
     def count(self) -> int:
+        """How often the layer's shape occurs in the network."""
         return self.result.workload.count
 
     @property
     def label(self) -> str:
+        """The name and the count, as a plot writes them."""
         times = f" \N{MULTIPLICATION SIGN}{self.count:,}" if self.count > 1 else ""
         return literal(self.name) + times
 
@@ -38,10 +42,11 @@ def as_schedule(result: Schedule | LayerSchedule) -> Schedule:
     )
 
 
-def solved(schedule: Schedule) -> list[Solved]:
+def mapped_layers(schedule: Schedule) -> list[ShownLayer]:
+    """The layers of a schedule that have a mapping."""
     names = _short_names([layer.workload.name for layer in schedule.layers])
     named = zip(schedule.layers, names, strict=True)
-    return [Solved(layer, layer.cost, name) for layer, name in named if layer.cost]
+    return [ShownLayer(layer, layer.cost, name) for layer, name in named if layer.cost]
 
 
 def _short_names(names: list[str]) -> list[str]:
@@ -60,13 +65,13 @@ def _shared_parts(paths: list[list[str]]) -> int:
     return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
 
 
-def heaviest(layers: list[Solved], weight: Callable[[Cost], float]) -> list[Solved]:
-    """As many as there is room for, in the network's order."""
+def costliest(layers: list[ShownLayer], weight: Callable[[Cost], float]) -> list[ShownLayer]:
+    """The layers of most `weight`, as many as a plot has rows for, in the network's order."""
     by_weight = sorted(range(len(layers)), key=lambda at: -layers[at].count * weight(layers[at].cost))
     return [layers[at] for at in sorted(by_weight[:_MOST_ROWS])]
 
 
-def part_shown(shown: list[Solved], schedule: Schedule) -> str:
+def part_shown(shown: list[ShownLayer], schedule: Schedule) -> str:
     """The end of a title, if some shapes are left out."""
     total = len(schedule.layers)
     if len(shown) == total:
