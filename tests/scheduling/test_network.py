@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 from command_line import CHIP, copy, product
 
@@ -8,6 +10,7 @@ from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.network import schedule_network
 from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.workers import pool
 
 LAYERS = [product("a", 2, 3, 4, count=2), copy("b", 4), product("c", 2, 3, 4), product("d", 3, 2, 4)]
 
@@ -62,3 +65,22 @@ def test_bad_input_found_by_a_solve_stops_the_call(inputs, monkeypatch):
     monkeypatch.setattr(solve, "schedule_layer", schedule_layer)
     with pytest.raises(InputError, match="too large"):
         schedule_network(inputs.accelerator, inputs.layers, Options(), jobs=1)
+
+
+@pytest.mark.parametrize("command", ["schedule", "study"])
+def test_a_killed_worker_costs_nothing(command, inputs, monkeypatch):
+    def figures(jobs):
+        if command == "schedule":
+            return [(layer.status, layer.cost) for layer in cosa_lattice.schedule(inputs, jobs=jobs).layers]
+        return cosa_lattice.study(batches=1, jobs=jobs).loads
+
+    run, calls = pool._Worker.run, itertools.count()
+
+    def killed_at_first(worker, call):
+        if next(calls) == 0:
+            worker.kill()
+        return run(worker, call)
+
+    monkeypatch.setattr(pool._Worker, "run", killed_at_first)
+    assert figures(jobs=2) == figures(jobs=1)
+    assert next(calls) > 1
