@@ -6,7 +6,7 @@ import pulp
 import pytest
 
 from cosa_lattice import milp
-from cosa_lattice.milp import tree
+from cosa_lattice.milp import branch_and_cut as tree
 from cosa_lattice.milp.equations import equations
 from cosa_lattice.stopping import Deadline
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cosa_lattice.milp import tree
+from cosa_lattice.milp import branch_and_cut as tree
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.roofline import roofline
 from cosa_lattice.scheduling.data.constraints import Keep
