@@ -6,7 +6,7 @@ import pulp
 import pytest
 
 from cosa_lattice import milp
-from cosa_lattice.milp import branch_and_cut as tree
+from cosa_lattice.milp import branch_and_cut
 from cosa_lattice.milp.equations import equations
 from cosa_lattice.stopping import Deadline
 
@@ -27,17 +27,17 @@ def dot(left, right):
     return sum(a * b for a, b in zip(left, right, strict=True))
 
 
-class Referee:
+class Callback:
     def __init__(self, problem):
         self.problem, self.cutoff = problem, math.inf
 
     def priority(self, variable):
         return 1
 
-    def tighten(self, values):
+    def at_fractional(self, values):
         pass
 
-    def judge(self, values):
+    def at_integral(self, values):
         self.cutoff = (
             1000 + sum(weight * round(values[x.name]) for x, weight in self.problem.objective.items()) - 0.5
         )
@@ -52,8 +52,11 @@ def test_both_searches_reach_the_enumerated_optimum(seed):
         pytest.approx(best),
         pytest.approx(best),
     )
-    assert tree.search(problem, Referee(problem), Deadline()) == best - 0.5
-    assert all(tree.search(problem, Referee(problem), Deadline(), nodes) <= best for nodes in range(0, 30, 3))
+    assert branch_and_cut.minimise(problem, Callback(problem), Deadline()) == best - 0.5
+    assert all(
+        branch_and_cut.minimise(problem, Callback(problem), Deadline(), nodes) <= best
+        for nodes in range(0, 30, 3)
+    )
 
 
 def test_a_maximised_bound_keeps_its_sign():
@@ -78,7 +81,7 @@ def test_infeasible():
     problem, _ = knapsack(2)
     problem.addConstraint(pulp.lpSum(problem.variables()) >= 11)
     assert milp.solve(problem).status == "infeasible"
-    assert tree.search(problem, Referee(problem), Deadline()) == math.inf
+    assert branch_and_cut.minimise(problem, Callback(problem), Deadline()) == math.inf
 
 
 def test_a_misspelt_option_and_a_repeated_name_are_refused():

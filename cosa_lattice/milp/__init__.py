@@ -1,4 +1,4 @@
-"""Hands a PuLP problem to HiGHS, and reports what HiGHS proved. Knows neither of our two problems."""
+"""Mixed-integer programs in general: stating them in PuLP, solving them with HiGHS, and showing them."""
 
 from cosa_lattice.milp.solver import Outcome, SolverError, solve
 from cosa_lattice.milp.transfer import export

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import heapq
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -15,35 +16,38 @@ from typing import Protocol
 import numpy as np
 import pulp
 
-from cosa_lattice.milp.relaxation import Box, Point, Relaxation
+from cosa_lattice.errors import SolverWarning
+from cosa_lattice.milp.relaxation import Bounds, LpSolution, Relaxation
 from cosa_lattice.milp.transfer import SolverError
-from cosa_lattice.stopping import Deadline
+from cosa_lattice.stopping import Deadline, SearchLimit
 
-_WHOLE = 1e-6
+_INTEGRALITY = 1e-6
 _ROOT_ROUNDS = 20
 # What a branch that ends its node is credited with, while there is no cutoff to measure against.
 _RISE_AT_DEAD_END = 0.1
 
 
-class Referee(Protocol):
-    """Judges the relaxation's points, and adds rows to the problem."""
+class CutCallback(Protocol):
+    """What the search calls at each optimum of the relaxation, to add cuts and to keep the incumbent."""
 
     @property
     def cutoff(self) -> float:
-        """Only objective values below this are of interest. It may fall at any call."""
+        """The objective value that a node must be below to be searched. It may fall at any call."""
 
     def priority(self, variable: str) -> float:
         """A weight on how much branching on this variable is worth."""
 
-    def tighten(self, values: Mapping[str, float]) -> None:
-        """May add rows that a fractional point breaks."""
+    def at_fractional(self, values: Mapping[str, float]) -> None:
+        """Separates a fractional point: adds to the problem any rows that it breaks."""
 
-    def judge(self, values: Mapping[str, float]) -> None:
-        """Must lower the cutoff to this integral point or below, or add rows; and in the end cut it off."""
+    def at_integral(self, values: Mapping[str, float]) -> None:
+        """Settles an integral point: lowers the cutoff to it, or adds rows that in the end cut it off."""
 
 
 @dataclass(frozen=True)
 class _Branch:
+    """A variable's place among the integers, 0 for down or 1 for up, and how far that moves it."""
+
     place: int
     side: int
     distance: float
@@ -51,110 +55,116 @@ class _Branch:
 
 @dataclass(frozen=True, order=True)
 class _Node:
+    """A subproblem, with its parent's bound and the branch that made it."""
+
     bound: float
     serial: int
-    box: Box = field(compare=False)
+    bounds: Bounds = field(compare=False)
     branch: _Branch | None = field(default=None, compare=False)
 
 
-def search(
-    problem: pulp.LpProblem, referee: Referee, deadline: Deadline, most_nodes: float = math.inf
+def minimise(
+    problem: pulp.LpProblem, callback: CutCallback, deadline: Deadline, most_nodes: float = math.inf
 ) -> float:
-    """Minimises. Returns a value that no solution is below: the referee's cutoff, unless stopped early."""
-    return _Tree(problem, referee, deadline).run(most_nodes)
+    """Searches the problem, and returns a lower bound: the callback's cutoff, unless it stopped early."""
+    return _Tree(problem, callback, deadline).run(most_nodes)
 
 
 class _Tree:
-    def __init__(self, problem: pulp.LpProblem, referee: Referee, deadline: Deadline) -> None:
-        self._lp, self._referee, self._deadline = Relaxation(problem), referee, deadline
+    """The open nodes of one search, and the pseudocosts that choose what to branch on."""
+
+    def __init__(self, problem: pulp.LpProblem, callback: CutCallback, deadline: Deadline) -> None:
+        self._lp, self._callback, self._deadline = Relaxation(problem), callback, deadline
         self._serials = count(0, -1)
         self._priorities = np.empty(0)
         # The bound of the node in hand, which stands if HiGHS then fails on it or runs out of time.
         self._reached = -math.inf
         # By side and variable: the summed rises in objective per unit of branching, and their number.
-        self._gains, self._trials = np.empty((2, 0)), np.empty((2, 0))
+        self._pseudocosts, self._trials = np.empty((2, 0)), np.empty((2, 0))
         self._catch_up()
 
     def run(self, most_nodes: float) -> float:
         """Dives until both children of a node are dead ends, then goes on from the node of least bound."""
-        dive = [_Node(-math.inf, next(self._serials), self._lp.whole)]
+        dive = [_Node(-math.inf, next(self._serials), self._lp.root)]
         waiting: list[_Node] = []
         unresolved = math.inf
         while (dive or waiting) and most_nodes > 0 and not self._deadline.passed:
             node = dive.pop() if dive else heapq.heappop(waiting)
-            if node.bound >= self._referee.cutoff:
+            if node.bound >= self._callback.cutoff:
                 continue
             most_nodes -= 1
             self._reached = node.bound
             try:
                 children = self._expand(node)
-            except SolverError:
+            except (SearchLimit, SolverError) as error:
                 unresolved, children = min(unresolved, self._reached), []
+                if isinstance(error, SolverError):
+                    warnings.warn(f"{error}; the bound leaves that branch open", SolverWarning, stacklevel=2)
             if children:
                 for sibling in dive:
                     heapq.heappush(waiting, sibling)
                 dive = children
-        return min([self._referee.cutoff, unresolved, *(node.bound for node in dive + waiting)])
+        return min([self._callback.cutoff, unresolved, *(node.bound for node in dive + waiting)])
 
     def _catch_up(self) -> bool:
         grown = self._lp.catch_up()
         if new := self._lp.integer_names[len(self._priorities) :]:
-            self._priorities = np.append(self._priorities, [self._referee.priority(name) for name in new])
-            self._gains, self._trials = (
-                np.pad(each, ((0, 0), (0, len(new)))) for each in (self._gains, self._trials)
+            self._priorities = np.append(self._priorities, [self._callback.priority(name) for name in new])
+            self._pseudocosts, self._trials = (
+                np.pad(each, ((0, 0), (0, len(new)))) for each in (self._pseudocosts, self._trials)
             )
         return grown
 
-    def _solve(self, box: Box, bound: float, branch: _Branch | None) -> Point | None:
-        point = self._lp.solve(box, self._referee.cutoff, self._deadline.remaining)
+    def _solve(self, bounds: Bounds, bound: float, branch: _Branch | None) -> LpSolution | None:
+        point = self._lp.solve(bounds, self._callback.cutoff, self._deadline.remaining)
         if branch:
-            reached = point.objective if point else min(self._referee.cutoff, bound + _RISE_AT_DEAD_END)
-            self._gains[branch.side, branch.place] += max(0.0, reached - bound) / branch.distance
+            reached = point.objective if point else min(self._callback.cutoff, bound + _RISE_AT_DEAD_END)
+            self._pseudocosts[branch.side, branch.place] += max(0.0, reached - bound) / branch.distance
             self._trials[branch.side, branch.place] += 1
         return point
 
     def _expand(self, node: _Node) -> list[_Node]:
         """The node's children, the more promising last."""
-        box = self._lp.complete(node.box)
-        point = self._solve(box, node.bound, node.branch)
+        bounds = self._lp.complete(node.bounds)
+        point = self._solve(bounds, node.bound, node.branch)
         rounds = _ROOT_ROUNDS if node.serial == 0 else 0
-        while point and point.objective < self._referee.cutoff:
+        while point and point.objective < self._callback.cutoff:
             values = dict(zip(self._lp.columns, point.values, strict=True))
-            fractional = np.flatnonzero(np.abs(point.integers - np.round(point.integers)) > _WHOLE)
-            (self._referee.tighten if len(fractional) else self._referee.judge)(values)
+            fractional = np.flatnonzero(np.abs(point.integers - np.round(point.integers)) > _INTEGRALITY)
+            (self._callback.at_fractional if len(fractional) else self._callback.at_integral)(values)
             grown = self._catch_up()
             if len(fractional) and not (grown and rounds):
-                return self._branch(self._fix_by_reduced_cost(box, point), point, fractional)
+                return self._branch(self._fix_by_reduced_cost(bounds, point), point, fractional)
             if self._deadline.passed:
-                return [_Node(point.objective, next(self._serials), box)]
-            rounds, box = max(0, rounds - 1), self._lp.complete(box)
+                return [_Node(point.objective, next(self._serials), bounds)]
+            rounds, bounds = max(0, rounds - 1), self._lp.complete(bounds)
             self._reached = point.objective
-            point = self._solve(box, node.bound, None) if point.objective < self._referee.cutoff else None
+            point = self._solve(bounds, node.bound, None) if point.objective < self._callback.cutoff else None
         return []
 
-    def _fix_by_reduced_cost(self, box: Box, point: Point) -> Box:
-        costs, spare = point.reduced_costs, self._referee.cutoff - point.objective
+    def _fix_by_reduced_cost(self, bounds: Bounds, point: LpSolution) -> Bounds:
+        costs, spare = point.reduced_costs, self._callback.cutoff - point.objective
         if spare == math.inf:
-            return self._lp.complete(box)
-        steps = np.floor(spare / np.maximum(np.abs(costs), 1e-12) + _WHOLE)
-        low = np.where(costs < -_WHOLE, np.maximum(box.low, box.high - steps), box.low)
-        high = np.where(costs > _WHOLE, np.minimum(box.high, box.low + steps), box.high)
-        return self._lp.complete(Box(low, high))
+            return self._lp.complete(bounds)
+        steps = np.floor(spare / np.maximum(np.abs(costs), 1e-12) + _INTEGRALITY)
+        low = np.where(costs < -_INTEGRALITY, np.maximum(bounds.low, bounds.high - steps), bounds.low)
+        high = np.where(costs > _INTEGRALITY, np.minimum(bounds.high, bounds.low + steps), bounds.high)
+        return self._lp.complete(Bounds(low, high))
 
-    def _branch(self, box: Box, point: Point, fractional: np.ndarray) -> list[_Node]:
+    def _branch(self, bounds: Bounds, point: LpSolution, fractional: np.ndarray) -> list[_Node]:
         place = int(fractional[np.argmax(self._scores(point, fractional))])
         value = point.integers[place]
         children = [
             _Node(point.objective, next(self._serials), part, _Branch(place, side, abs(side - value % 1)))
-            for side, part in enumerate(box.split(place, value))
+            for side, part in enumerate(bounds.split(place, value))
         ]
         return children if value % 1 >= 0.5 else children[::-1]
 
-    def _scores(self, point: Point, fractional: np.ndarray) -> np.ndarray:
+    def _scores(self, point: LpSolution, fractional: np.ndarray) -> np.ndarray:
         """For each variable, its priority times the rises that its two sides are expected to bring."""
         above = point.integers[fractional] % 1
-        typical = (self._gains.sum() + 1e-3) / (self._trials.sum() + 1)
-        gains, trials = self._gains[:, fractional], self._trials[:, fractional]
+        typical = (self._pseudocosts.sum() + 1e-3) / (self._trials.sum() + 1)
+        gains, trials = self._pseudocosts[:, fractional], self._trials[:, fractional]
         rises = np.where(trials > 0, gains / np.maximum(trials, 1), typical) * np.array([above, 1 - above])
-        rises = np.clip(rises, 1e-4, max(1e-4, self._referee.cutoff - point.objective))
+        rises = np.clip(rises, 1e-4, max(1e-4, self._callback.cutoff - point.objective))
         return np.asarray(self._priorities[fractional] * rises[0] * rises[1])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Generic, TypeVar
 
 import pulp
@@ -11,7 +11,7 @@ import pulp
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.changes import Changes, Snapshot
 from cosa_lattice.milp.formulas import Formulas, formulas
-from cosa_lattice.milp.formulation import Family, Formulation, Values, family_of, weighted_sum
+from cosa_lattice.milp.formulation import Formulation, Values, family_of, weighted_sum
 
 _Formulation = TypeVar("_Formulation", bound=Formulation)
 
@@ -45,9 +45,10 @@ class EditableModel(Generic[_Formulation]):
         return {row.name: row for row in self.problem.constraints() if row.name and row.name[0] != "_"}
 
     @property
-    def families(self) -> Mapping[str, Family]:
+    def families(self) -> Mapping[str, Callable[..., object]]:
         """The function that made each family of rows. `help` on one gives its formula and source."""
-        return {**self._formulation.CONSTRAINTS, **self._formulation.CUTS}
+        formulation = self._formulation
+        return {**formulation.CONSTRAINTS, **formulation.LAZY_ROWS, **formulation.CUTS}
 
     def equations(self, prefix: str = "") -> Formulas:
         """The model as a paper would state it, with your changes. `prefix` picks families by name."""

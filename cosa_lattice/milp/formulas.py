@@ -21,13 +21,14 @@ _MOST_CHANGES = 20
 class Formulas:
     """A model's objective and families in plain notation, which a notebook typesets.
 
-    `sizes` counts each family's rows. `cuts` only strengthen the model. `changes` has a line for each row
-    or variable that the user changed.
+    `sizes` counts each family's rows. `lazy_rows` are added during a solve, and `cuts` only strengthen the
+    model. `changes` has a line for each row or variable that the user changed.
     """
 
     sense: str
     objective: str
     families: dict[str, str]
+    lazy_rows: dict[str, str]
     cuts: dict[str, str]
     sizes: dict[str, int]
     symbols: dict[str, str]
@@ -35,7 +36,7 @@ class Formulas:
     own_objective: bool = False
 
     def __repr__(self) -> str:
-        width = max(map(len, [*self._labels(self.families), *self._labels(self.cuts), *self.symbols, ""]))
+        width = max((len(label) for _, entries in self._sections() for label in entries), default=0)
         lines = [f"{self.sense} {self.objective}"]
         for title, entries in self._sections():
             lines += [title, *(f"  {label:{width}}  {text}" for label, text in entries.items())]
@@ -58,6 +59,7 @@ class Formulas:
     def _sections(self) -> list[tuple[str, dict[str, str]]]:
         sections = {
             "subject to": self._labels(self.families),
+            "added as needed": self.lazy_rows,
             "cuts": self._labels(self.cuts),
             "where": self.symbols,
         }
@@ -73,9 +75,10 @@ def formulas(formulation: Formulation, changes: Changes, prefix: str = "") -> Fo
         return {name: formula_of(families[name]) for name in shown}
 
     families, cuts = stated(formulation.CONSTRAINTS), stated(formulation.CUTS)
+    lazy = {name: formula_of(rows) for name, rows in formulation.LAZY_ROWS.items() if name.startswith(prefix)}
     now, own = changes.now.objective, changes.objective_changed
     objective = _sum_text(now.weights, now.constant) if own else formulation.objective_formula
-    used = set(re.findall(r"\w+", " ".join(["" if own else objective, *families.values(), *cuts.values()])))
+    used = set(re.findall(r"\w+", " ".join(["" if own else objective, *(families | lazy | cuts).values()])))
     lines = list(_change_lines(changes))
     if len(lines) > _MOST_CHANGES:
         lines[_MOST_CHANGES:] = [f"and {len(lines) - _MOST_CHANGES:,} more"]
@@ -83,6 +86,7 @@ def formulas(formulation: Formulation, changes: Changes, prefix: str = "") -> Fo
         "maximise" if now.sense == pulp.LpMaximize else "minimise",
         objective,
         families,
+        lazy,
         cuts,
         {name: sizes[name] for name in (*families, *cuts)},
         {name: text for name, text in formulation.SYMBOLS.items() if name.partition("[")[0] in used},

@@ -84,6 +84,8 @@ class Formulation(NamedProblem):
     """The families that define the model, by the name that their rows begin with."""
     CUTS: ClassVar[Mapping[str, Family]] = {}
     """The families that only strengthen the model: without them its optimum is the same."""
+    LAZY_ROWS: ClassVar[Mapping[str, Callable[..., Iterable[Row]]]] = {}
+    """The families that are too large to list, whose rows a search adds as it needs them."""
     SYMBOLS: ClassVar[Mapping[str, str]] = {}
     """What each symbol of the formulas stands for."""
 

@@ -9,29 +9,31 @@ import highspy
 import numpy as np
 import pulp
 
-from cosa_lattice.milp.transfer import NEGLIGIBLE, SolverError, check, load
+from cosa_lattice.milp.changes import Range
+from cosa_lattice.milp.transfer import NEGLIGIBLE, SolverError, UnboundedError, check, load
+from cosa_lattice.stopping import SearchLimit
 
 _MODEL = highspy.HighsModelStatus
 _TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
-class Box:
+class Bounds:
     """Bounds on the integer variables."""
 
     low: np.ndarray
     high: np.ndarray
 
-    def split(self, place: int, value: float) -> tuple[Box, Box]:
+    def split(self, place: int, value: float) -> tuple[Bounds, Bounds]:
         """The parts below and above a fractional value of one variable."""
         low, high = self.low.copy(), self.high.copy()
         high[place], low[place] = math.floor(value), math.ceil(value)
-        return Box(self.low, high), Box(low, self.high)
+        return Bounds(self.low, high), Bounds(low, self.high)
 
 
 @dataclass(frozen=True)
-class Point:
-    """An optimum of the relaxation. `integers` and `reduced_costs` are in the order of a box."""
+class LpSolution:
+    """An optimum of the relaxation. `integers` and `reduced_costs` are in the order of `Bounds`."""
 
     objective: float
     values: list[float]
@@ -40,13 +42,15 @@ class Point:
 
 
 class Relaxation:
+    """A problem without its integrality. `root` holds the integer variables' own bounds."""
+
     def __init__(self, problem: pulp.LpProblem) -> None:
         loaded = load(problem, relax=True)
         self._problem, self._highs, self._rows = problem, loaded.highs, len(loaded.constraints)
         self.columns: dict[str, int] = {}
         self.integer_names: list[str] = []
         self._integers = np.empty(0, dtype=np.int32)
-        self.whole = Box(np.empty(0), np.empty(0))
+        self.root = Bounds(np.empty(0), np.empty(0))
         self._register(loaded.variables)
         options = {"presolve": "off", "threads": 1}
         tolerances = dict.fromkeys(("primal_feasibility_tolerance", "dual_feasibility_tolerance"), _TOLERANCE)
@@ -60,8 +64,8 @@ class Relaxation:
         integers = [variable for variable in variables if variable.cat != pulp.LpContinuous]
         self.integer_names += [variable.name for variable in integers]
         self._integers = np.array([self.columns[name] for name in self.integer_names], dtype=np.int32)
-        limits = np.array([_limits(each.lowBound, each.upBound) for each in integers]).reshape(-1, 2)
-        self.whole = Box(np.append(self.whole.low, limits[:, 0]), np.append(self.whole.high, limits[:, 1]))
+        limits = np.array([Range.of(each.lowBound, each.upBound) for each in integers]).reshape(-1, 2)
+        self.root = Bounds(np.append(self.root.low, limits[:, 0]), np.append(self.root.high, limits[:, 1]))
 
     def catch_up(self) -> bool:
         """Takes over the rows, with their variables, that the problem has gained. Returns whether it had."""
@@ -71,28 +75,32 @@ class Relaxation:
             terms = [(variable, weight) for variable, weight in row.items() if abs(weight) > NEGLIGIBLE]
             if new := [variable for variable, _ in terms if variable.name not in self.columns]:
                 for variable in new:
-                    check(self._highs.addVar(*_limits(variable.lowBound, variable.upBound)), "add a variable")
+                    check(
+                        self._highs.addVar(*Range.of(variable.lowBound, variable.upBound)), "add a variable"
+                    )
                 self._register(new)
             columns = np.array([self.columns[variable.name] for variable, _ in terms], dtype=np.int32)
             weights = np.array([weight for _, weight in terms], dtype=float)
             check(
-                self._highs.addRow(*_limits(row.getLb(), row.getUb()), len(terms), columns, weights),
+                self._highs.addRow(*Range.of(row.getLb(), row.getUb()), len(terms), columns, weights),
                 "add a row",
             )
             self._rows += 1
         return True
 
-    def complete(self, box: Box) -> Box:
-        """The box, with the variables that were added since it was made."""
-        known = len(box.low)
-        if known == len(self.whole.low):
-            return box
-        return Box(np.append(box.low, self.whole.low[known:]), np.append(box.high, self.whole.high[known:]))
+    def complete(self, bounds: Bounds) -> Bounds:
+        """`bounds`, with those of the variables that were added since they were made."""
+        known = len(bounds.low)
+        if known == len(self.root.low):
+            return bounds
+        return Bounds(
+            np.append(bounds.low, self.root.low[known:]), np.append(bounds.high, self.root.high[known:])
+        )
 
-    def solve(self, box: Box, cutoff: float, seconds: float) -> Point | None:
-        """`None` if the box holds nothing below `cutoff`. Running out of `seconds` is a `SolverError`."""
+    def solve(self, bounds: Bounds, cutoff: float, seconds: float) -> LpSolution | None:
+        """The optimum within `bounds`, if it is below `cutoff`. Raises `SearchLimit` after `seconds`."""
         highs = self._highs
-        highs.changeColsBounds(len(self._integers), self._integers, box.low, box.high)
+        highs.changeColsBounds(len(self._integers), self._integers, bounds.low, bounds.high)
         highs.setOptionValue("objective_bound", cutoff)
         # HiGHS's clock runs on from one solve to the next.
         highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
@@ -105,18 +113,16 @@ class Relaxation:
                 objective = highs.getObjectiveValue()
                 return self._point(objective) if objective < cutoff else None
             if state == _MODEL.kTimeLimit:
-                break
+                raise SearchLimit
+            if state == _MODEL.kUnbounded:
+                raise UnboundedError
             # A long chain of warm starts can leave a basis too ill-conditioned to finish from.
             highs.clearSolver()
         raise SolverError(f"HiGHS stopped without an answer: {highs.modelStatusToString(state)}")
 
-    def _point(self, objective: float) -> Point:
+    def _point(self, objective: float) -> LpSolution:
         solution = self._highs.getSolution()
         values = solution.col_value
-        return Point(
+        return LpSolution(
             objective, values, np.array(values)[self._integers], np.array(solution.col_dual)[self._integers]
         )
-
-
-def _limits(low: float | None, high: float | None) -> tuple[float, float]:
-    return -math.inf if low is None else low, math.inf if high is None else high

@@ -11,11 +11,9 @@ import highspy
 import numpy as np
 import pulp
 
-from cosa_lattice.milp.transfer import Loaded, SolverError, check, load
+from cosa_lattice.milp.transfer import Loaded, SolverError, UnboundedError, check, load
 from cosa_lattice.status import Status
 from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
-
-__all__ = ["Outcome", "SolverError", "solve"]
 
 _MODEL = highspy.HighsModelStatus
 _STOPPED_EARLY = (
@@ -39,6 +37,7 @@ class Outcome:
 
     @property
     def found(self) -> bool:
+        """Whether there is a solution."""
         return self.objective is not None
 
 
@@ -49,12 +48,14 @@ def solve(
     gap: float = 0.0,
     absolute_gap: float = 1e-6,
     start: Mapping[str, float] | None = None,
+    fixed: Mapping[str, float] | None = None,
     relax: bool = False,
     options: Mapping[str, bool | int | float | str] | None = None,
 ) -> Outcome:
     """Solves `problem` and leaves the solution in its variables.
 
-    `start` may be partial. `relax` drops integrality. `options` go to HiGHS under its own names.
+    `start` may be partial. The variables named in `fixed` are held at those values. `relax` drops
+    integrality. `options` go to HiGHS under its own names.
     """
     deadline = deadline or Deadline()
     loaded = load(problem, relax=relax)
@@ -72,8 +73,14 @@ def solve(
     for name, value in {**settings, **(options or {})}.items():
         check(highs.setOptionValue(name, value), f"set {name} to {value}")
     if start and loaded.has_integers:
-        _set_start(loaded, start)
+        columns, values = _by_column(loaded, start)
+        check(highs.setSolution(len(columns), columns, values), "take the start")
+    if fixed:
+        columns, values = _by_column(loaded, fixed)
+        check(highs.changeColsBounds(len(columns), columns, values, values), "fix variables")
     _run(loaded)
+    if highs.getModelStatus() in (_MODEL.kUnbounded, _MODEL.kUnboundedOrInfeasible):
+        return _unbounded_or_infeasible(loaded)
     return _read_outcome(loaded)
 
 
@@ -84,10 +91,21 @@ def _without_variables(problem: pulp.LpProblem, loaded: Loaded) -> Outcome:
     return Outcome("optimal", constant, constant)
 
 
-def _set_start(loaded: Loaded, start: Mapping[str, float]) -> None:
-    columns = [index for index, variable in enumerate(loaded.variables) if variable.name in start]
-    values = np.array([start[loaded.variables[index].name] for index in columns], dtype=float)
-    check(loaded.highs.setSolution(len(columns), np.array(columns, dtype=np.int32), values), "take the start")
+def _by_column(loaded: Loaded, by_name: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
+    columns = [index for index, variable in enumerate(loaded.variables) if variable.name in by_name]
+    values = [by_name[loaded.variables[index].name] for index in columns]
+    return np.array(columns, dtype=np.int32), np.array(values, dtype=float)
+
+
+def _unbounded_or_infeasible(loaded: Loaded) -> Outcome:
+    """HiGHS's presolve may not know which. Without its objective the problem cannot be unbounded."""
+    count = len(loaded.variables)
+    loaded.highs.changeColsCost(count, np.arange(count, dtype=np.int32), np.zeros(count))
+    _run(loaded)
+    outcome = _read_outcome(loaded)
+    if outcome.found:
+        raise UnboundedError
+    return Outcome(outcome.status)
 
 
 def _interrupt_if_asked(event: Any) -> None:

@@ -23,7 +23,15 @@ class SolverError(RuntimeError):
     """HiGHS refused a model or an option, or failed on it."""
 
 
+class UnboundedError(InputError):
+    """The objective improves without end, which only a user's own variables can make it do."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__("the model's objective is unbounded; bound the variables that you added to it")
+
+
 def check(status: Any, action: str) -> None:
+    """Raises `SolverError` unless a call to HiGHS succeeded."""
     if status != highspy.HighsStatus.kOk:
         raise SolverError(f"HiGHS could not {action}: {status}")
 
@@ -39,6 +47,7 @@ class Loaded:
 
 
 def load(problem: pulp.LpProblem, *, relax: bool = False, named: bool = False) -> Loaded:
+    """A new HiGHS instance that holds the problem. `relax` drops integrality; `named` passes names on."""
     # Sorted, because PuLP 3 and 4 order columns differently and would pick different tied optima.
     variables = sorted(problem.variables(), key=lambda variable: variable.name)
     column = {variable.name: index for index, variable in enumerate(variables)}

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cosa_lattice.milp import branch_and_cut as tree
+from cosa_lattice.milp import branch_and_cut
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.roofline import roofline
 from cosa_lattice.scheduling.data.constraints import Keep
@@ -74,7 +74,7 @@ def minimise(
     referee = _Referee(model, fused, goal, gap, deadline if amend is None else None)
     if best:
         referee.accept(best)
-    reached = tree.search(model.builder.problem, referee, deadline, most_nodes)
+    reached = branch_and_cut.minimise(model.builder.problem, referee, deadline, most_nodes)
     if reached >= referee.cutoff:
         return Proof(referee.best, max(least, referee.bound_when_closed), True)
     return Proof(referee.best, max(least, math.exp(reached) * (1 - EXACT)), False)
@@ -108,10 +108,10 @@ class _Referee:
     def priority(self, variable: str) -> float:
         return self._model.priority(variable)
 
-    def tighten(self, values: Values) -> None:
+    def at_fractional(self, values: Values) -> None:
         self._model.separate(values)
 
-    def judge(self, values: Values) -> None:
+    def at_integral(self, values: Values) -> None:
         model, space = self._model, self._fused.original
         draft = self._fused.separate(model.draft(values))
         mapping = draft.mapping(space)
