@@ -16,7 +16,7 @@ _NAMES_BY_MODULE = {
     "allocation.results": "ClassTotal Decision LoadPoint Plan RankedClass Ranking Study StudyRow Summary",
     "api.allocation": "AllocationModel allocate formulate_allocation rank study",
     "api.inputs": "load",
-    "api.scheduling": "ScheduleModel evaluate formulate_schedule schedule",
+    "api.scheduling": "evaluate formulate_schedule schedule",
     "api.sweeps": "sweep",
     "errors": "InputError InputWarning Origin SolverWarning",
     "formats.common.inputs": "Inputs",
@@ -30,6 +30,7 @@ _NAMES_BY_MODULE = {
     "reports.plots.pareto": "plot_pareto",
     "reports.plots.roofline": "plot_roofline",
     "reports.plots.sweep": "plot_sweep",
+    "scheduling.editing.models": "CosaModel ScheduleModel TrueCostModel",
     "scheduling.cost.model": "Cost LevelCost TensorCost",
     "scheduling.data.accelerator": "Accelerator Level Mac",
     "scheduling.data.constraints": (
@@ -80,7 +81,6 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.api.allocation import rank as rank
     from cosa_lattice.api.allocation import study as study
     from cosa_lattice.api.inputs import load as load
-    from cosa_lattice.api.scheduling import ScheduleModel as ScheduleModel
     from cosa_lattice.api.scheduling import evaluate as evaluate
     from cosa_lattice.api.scheduling import formulate_schedule as formulate_schedule
     from cosa_lattice.api.scheduling import schedule as schedule
@@ -120,6 +120,9 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.scheduling.data.mapping import Mapping as Mapping
     from cosa_lattice.scheduling.data.workload import Tensor as Tensor
     from cosa_lattice.scheduling.data.workload import Workload as Workload
+    from cosa_lattice.scheduling.editing.models import CosaModel as CosaModel
+    from cosa_lattice.scheduling.editing.models import ScheduleModel as ScheduleModel
+    from cosa_lattice.scheduling.editing.models import TrueCostModel as TrueCostModel
     from cosa_lattice.scheduling.results import LayerSchedule as LayerSchedule
     from cosa_lattice.scheduling.results import Schedule as Schedule
     from cosa_lattice.sweeps.grid import Grid as Grid

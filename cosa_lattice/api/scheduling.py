@@ -8,23 +8,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cosa_lattice.api.inputs import load, load_with_schedules
+from cosa_lattice.api.options import accelerator_of, weights_for
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.file_names import unique_names
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.results.folder import model_file
 from cosa_lattice.reports.formatting import some_of
 from cosa_lattice.result import PathLike
-from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.data.constraints import LoopKind
 from cosa_lattice.scheduling.data.options import Objective, Options
-from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
-from cosa_lattice.scheduling.evaluate_shape import evaluate_shape
+from cosa_lattice.scheduling.data.shapes import distinct_shapes
+from cosa_lattice.scheduling.evaluate import evaluate_shape
 from cosa_lattice.scheduling.network import schedule_network
-from cosa_lattice.scheduling.results import LayerSchedule, Schedule
+from cosa_lattice.scheduling.results import Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 
 if TYPE_CHECKING:
-    import pulp
+    from cosa_lattice.scheduling.editing.models import CosaModel, TrueCostModel
 
 
 def schedule(
@@ -46,14 +45,32 @@ def schedule(
 ) -> Schedule:
     """The best mapping of each distinct layer on the accelerator, with a proved bound.
 
-    Inputs are as for `load`, and options as the flags of `cosa-lattice schedule`. `progress` is told how
-    many shapes are done, and of how many. Ctrl-C returns the best so far, with `interrupted` set.
+    Args:
+        *inputs: An accelerator and layers, in any form that `load` reads.
+        objective: What each layer's mapping minimises: `edp`, `energy`, `latency`, or CoSA's proxy, `cosa`.
+        weights: For `cosa`, the weights of utilisation, compute and traffic. By default (0.1, 10, 1).
+        gap: A solve stops once it is proved within this fraction. By default 0.01, or 0 for `cosa`.
+        time_limit: Seconds for each layer shape.
+        max_cycles: A budget of cycles for one occurrence of a layer.
+        max_energy: A budget of energy for one occurrence of a layer, in pJ.
+        pad: Round dimensions up where that pays.
+        pareto: Also find each layer's front of energy against latency.
+        span_mesh: Whether one dimension may lie along both axes of a mesh. By default, as the accelerator
+            says.
+        layer: Take only the layers of these names.
+        dims: The symbolic sizes of an ONNX model, as in `{"batch": 1}`.
+        export: A file that ends in .lp or .mps, to write the model to. Each shape gets a file of its own.
+        jobs: The number of processes; by default one a core, at most 4. With 1, the caller's own solves.
+        progress: Is called with the number of shapes that are done, and their total.
+
+    Returns:
+        A result for each distinct shape. After Ctrl-C it is the best so far, with `interrupted` set.
     """
     options = Options(
-        objective, gap, time_limit, _weights(objective, weights), max_cycles, max_energy, pad, pareto
+        objective, gap, time_limit, weights_for(objective, weights), max_cycles, max_energy, pad, pareto
     )
     loaded = load(*inputs, dims=dims, layer=layer)
-    accelerator = _accelerator(loaded, span_mesh)
+    accelerator = accelerator_of(loaded, span_mesh)
     path = None if export is None else model_file(export)
     with interrupts_deferred():
         result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
@@ -66,11 +83,18 @@ def evaluate(
 ) -> Schedule:
     """The cost of the mapping among the inputs, or why it is illegal. No solver runs.
 
-    A `schedule.json` stands for the mappings of all its layers. With `pad`, a mapping may cover more than
-    its layer, and the excess counts as padding.
+    Args:
+        *inputs: An accelerator, layers and one mapping, in any form that `load` reads. A `schedule.json`
+            stands for the mappings of all its layers.
+        pad: Let the mapping cover more than its layer, and count the excess as padding.
+        layer: Take only the layers of these names.
+        dims: The symbolic sizes of an ONNX model, as in `{"batch": 1}`.
+
+    Returns:
+        A result for each distinct shape. An illegal mapping has the status `infeasible`, and a `reason`.
     """
     loaded, schedules = load_with_schedules(*inputs, dims=dims, layer=layer)
-    accelerator, shapes = _accelerator(loaded), distinct_shapes(loaded.layers)
+    accelerator, shapes = accelerator_of(loaded), distinct_shapes(loaded.layers)
     if len(schedules) + (loaded.mapping is not None) != 1:
         problem = "more than one mapping" if schedules else "no mapping"
         raise InputError(f"the inputs hold {problem}; give one file with `mapping:`, or one schedule.json")
@@ -79,39 +103,6 @@ def evaluate(
     else:
         results = schedules[0].evaluated(accelerator, shapes)
     return _with_remarks(Schedule(accelerator, "edp", tuple(results)), loaded)
-
-
-class ScheduleModel:
-    """One layer's MILP. Add constraints to `problem` and `solve`, as often as you like."""
-
-    def __init__(self, loaded: Inputs, accelerator: Accelerator, shape: Shape, options: Options) -> None:
-        from cosa_lattice.scheduling.solve import formulate
-
-        self._formulation = formulate(accelerator, shape.workload, options)
-        self._loaded, self._accelerator, self._shape, self._options = loaded, accelerator, shape, options
-        self.problem: pulp.LpProblem = self._formulation.problem
-
-    @property
-    def variables(self) -> dict[str, pulp.LpVariable]:
-        return self._formulation.variables
-
-    def log_factor(self, level: str, dimension: str, kind: LoopKind = "temporal") -> pulp.LpAffineExpression:
-        """The natural logarithm of one loop's size."""
-        return self._formulation.log_factor(level, dimension, kind)
-
-    def keeps(self, level: str, tensor: str) -> pulp.LpAffineExpression:
-        """1 if the level keeps the tensor, and 0 if the tensor bypasses it."""
-        return self._formulation.keeps(level, tensor)
-
-    def solve(self) -> LayerSchedule:
-        """Solves `problem` as it now stands. The mapping is checked and costed apart from the solver."""
-        return replace(self._formulation.solve(), names=self._shape.names)
-
-    def export(self, path: PathLike) -> None:
-        self._formulation.export(model_file(path))
-
-    def __repr__(self) -> str:
-        return f"<ScheduleModel of {self._shape.workload.name!r}, by {self._options.objective}>"
 
 
 def formulate_schedule(
@@ -126,15 +117,37 @@ def formulate_schedule(
     span_mesh: bool | None = None,
     layer: str | Iterable[str] = (),
     dims: Mapping[str, int] | None = None,
-) -> ScheduleModel:
-    """The model that `schedule` would solve for one layer, to read, change and solve."""
-    options = Options(objective, gap, time_limit, _weights(objective, weights), max_cycles, max_energy, pad)
+) -> CosaModel | TrueCostModel:
+    """The model that `schedule` would solve for one layer, to read, change and solve.
+
+    Args:
+        *inputs: An accelerator and one layer, in any form that `load` reads.
+        objective: What the model minimises: `edp`, `energy`, `latency`, or CoSA's proxy, `cosa`.
+        weights: For `cosa`, the weights of utilisation, compute and traffic. By default (0.1, 10, 1).
+        gap: A solve stops once it is proved within this fraction. By default 0.01, or 0 for `cosa`.
+        time_limit: Seconds for each call of `solve`.
+        max_cycles: A budget of cycles for one occurrence of a layer.
+        max_energy: A budget of energy for one occurrence of a layer, in pJ.
+        pad: Round dimensions up where that pays.
+        span_mesh: Whether one dimension may lie along both axes of a mesh. By default, as the accelerator
+            says.
+        layer: The name of the layer, where the inputs have several.
+        dims: The symbolic sizes of an ONNX model, as in `{"batch": 1}`.
+
+    Returns:
+        A `CosaModel` for `cosa`, and otherwise a `TrueCostModel`. Each is a `ScheduleModel`.
+    """
+    from cosa_lattice.scheduling.editing.models import formulate
+
+    options = Options(
+        objective, gap, time_limit, weights_for(objective, weights), max_cycles, max_energy, pad
+    )
     loaded = load(*inputs, dims=dims, layer=layer)
-    accelerator, shapes = _accelerator(loaded, span_mesh), distinct_shapes(loaded.layers)
+    accelerator, shapes = accelerator_of(loaded, span_mesh), distinct_shapes(loaded.layers)
     if len(shapes) > 1:
         example = f"layer={shapes[0].workload.name!r}"
         raise InputError(f"a model is for one layer, and there are {len(shapes)}; pick one, as in {example}")
-    return ScheduleModel(loaded, accelerator, shapes[0], options)
+    return formulate(accelerator, shapes[0], options)
 
 
 def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -> Schedule:
@@ -153,32 +166,14 @@ def _layer_notes(result: Schedule) -> Iterator[str]:
         yield note if len(names) == len(result.layers) else f"{some_of(names, 3)}: {note}"
 
 
-def _weights(objective: Objective, weights: tuple[float, float, float] | None) -> tuple[float, float, float]:
-    if weights is not None and objective != "cosa":
-        raise InputError(
-            f"weights belong to the objective cosa, not {objective}; choose it, or leave them out"
-        )
-    return Options.weights if weights is None else weights
-
-
-def _accelerator(loaded: Inputs, span_mesh: bool | None = None) -> Accelerator:
-    if loaded.accelerator is None:
-        raise InputError("the inputs hold no accelerator; add its file, or a built-in name such as simba")
-    if not loaded.layers:
-        raise InputError(
-            "the inputs hold no layer; add a file of layers, or a built-in name such as resnet50"
-        )
-    return loaded.accelerator if span_mesh is None else replace(loaded.accelerator, span_mesh=span_mesh)
-
-
 def _export(result: Schedule, options: Options, path: Path) -> Sequence[str]:
     """Writes each shape's model, and returns what the user should know of the files."""
-    from cosa_lattice.scheduling.solve import formulate
+    from cosa_lattice.scheduling.editing.models import export_solved
 
     names = unique_names(layer.workload.name for layer in result.layers)
     paths = [path.with_stem(f"{path.stem}-{name}") for name in names] if len(names) > 1 else [path]
     for layer, own_path in zip(result.layers, paths, strict=True):
         if stop_requested():
             return [f"Interrupted before {own_path} was exported."]
-        formulate(result.accelerator, layer.workload, options).export(own_path, layer)
+        export_solved(layer, options, own_path)
     return [f"Each shape's model has its own file, such as {paths[0]}."] if len(paths) > 1 else []

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cosa_lattice.api.inputs import load
-from cosa_lattice.api.scheduling import _accelerator, _weights
+from cosa_lattice.api.options import accelerator_of, weights_for
 from cosa_lattice.errors import InputWarning
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.results.folder import prepare_file
@@ -74,9 +74,11 @@ def sweep(
     Returns:
         A point for each design. After Ctrl-C it holds what was done so far, with `interrupted` set.
     """
-    options = Options(objective, gap, time_limit, _weights(objective, weights), max_cycles, max_energy, pad)
+    options = Options(
+        objective, gap, time_limit, weights_for(objective, weights), max_cycles, max_energy, pad
+    )
     loaded, remarks = load(*inputs, dims=dims, layer=layer), Remarks()
-    grid = read_grid(_accelerator(loaded, span_mesh), vary, remarks)
+    grid = read_grid(accelerator_of(loaded, span_mesh), vary, remarks)
     explain(grid, loaded.notes, remarks)
     for text in remarks.warnings:
         warnings.warn(text, InputWarning, stacklevel=2)

@@ -1,6 +1,6 @@
 """Mixed-integer programs in general: stating them in PuLP, solving them with HiGHS, and showing them."""
 
-from cosa_lattice.milp.solver import Outcome, SolverError, solve
-from cosa_lattice.milp.transfer import export
+from cosa_lattice.milp.solver import Outcome, solve
+from cosa_lattice.milp.transfer import SolverError, export
 
 __all__ = ["Outcome", "SolverError", "export", "solve"]

@@ -130,6 +130,13 @@ class Changes:
         variables = self.now.variables.items()
         return [name for name, data in variables if self.built.variables.get(name, data) != data]
 
+    @cached_property
+    def mentioned(self) -> set[str]:
+        """The names of the variables in the changed rows, with changed bounds, or in a changed objective."""
+        rows = [rows[name] for rows in (self.built.rows, self.now.rows) for name in self.rows if name in rows]
+        objective = self.now.objective.weights if self.objective_changed else ()
+        return {*self.edited_variables, *objective, *(name for row in rows for name in row.weights)}
+
     def loosens_row(self, name: str) -> bool:
         """Whether a row that was built may now admit what it did not, as far as variables' bounds tell."""
         before, after = self.built.rows[name], self.now.rows.get(name)

@@ -21,12 +21,14 @@ _MOST_CHANGES = 20
 class Formulas:
     """A model's objective and families in plain notation, which a notebook typesets.
 
-    `sizes` counts each family's rows. `lazy_rows` are added during a solve, and `cuts` only strengthen the
-    model. `changes` has a line for each row or variable that the user changed.
+    `terms` are the named parts of the objective. `sizes` counts each family's rows. `lazy_rows` are added
+    during a solve, and `cuts` only strengthen the model. `changes` has a line for each row or variable that
+    the user changed.
     """
 
     sense: str
     objective: str
+    terms: dict[str, str]
     families: dict[str, str]
     lazy_rows: dict[str, str]
     cuts: dict[str, str]
@@ -58,6 +60,7 @@ class Formulas:
 
     def _sections(self) -> list[tuple[str, dict[str, str]]]:
         sections = {
+            "with": self.terms,
             "subject to": self._labels(self.families),
             "added as needed": self.lazy_rows,
             "cuts": self._labels(self.cuts),
@@ -76,23 +79,31 @@ def formulas(formulation: Formulation, changes: Changes, prefix: str = "") -> Fo
 
     families, cuts = stated(formulation.CONSTRAINTS), stated(formulation.CUTS)
     lazy = {name: formula_of(rows) for name, rows in formulation.LAZY_ROWS.items() if name.startswith(prefix)}
+    terms = {name: formula_of(term) for name, term in formulation.TERMS.items() if name.startswith(prefix)}
     now, own = changes.now.objective, changes.objective_changed
     objective = _sum_text(now.weights, now.constant) if own else formulation.objective_formula
-    used = set(re.findall(r"\w+", " ".join(["" if own else objective, *(families | lazy | cuts).values()])))
+    used = set(
+        re.findall(r"\w+", " ".join(["" if own else objective, *(terms | families | lazy | cuts).values()]))
+    )
     lines = list(_change_lines(changes))
     if len(lines) > _MOST_CHANGES:
         lines[_MOST_CHANGES:] = [f"and {len(lines) - _MOST_CHANGES:,} more"]
     return Formulas(
         "maximise" if now.sense == pulp.LpMaximize else "minimise",
         objective,
+        terms,
         families,
         lazy,
         cuts,
         {name: sizes[name] for name in (*families, *cuts)},
-        {name: text for name, text in formulation.SYMBOLS.items() if name.partition("[")[0] in used},
+        {name: text for name, text in formulation.SYMBOLS.items() if used & _names_in(name)},
         tuple(lines),
         own,
     )
+
+
+def _names_in(symbols: str) -> set[str]:
+    return set(re.findall(r"\w+", re.sub(r"\[.*?\]", "", symbols)))
 
 
 def _change_lines(changes: Changes) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
 import pulp
 
@@ -22,6 +22,8 @@ Family: TypeAlias = Callable[[Any], Iterable[Row]]
 Values: TypeAlias = Mapping[str, float]
 """A solution: each variable's value, by name."""
 
+_Linear = TypeVar("_Linear", bound=Linear)
+
 
 class NamedProblem:
     """A PuLP problem whose variables and rows are named `family.index.index`: `keep.Buffer.Inputs`."""
@@ -30,6 +32,7 @@ class NamedProblem:
         self.problem = problem
         self._labels: dict[str, str] = {}
         self._uses: Counter[str] = Counter()
+        self._by_name: dict[str, pulp.LpVariable] = {}
 
     def continuous(
         self, family: str, *index: object, low: float | None = 0, high: float | None = None
@@ -64,6 +67,17 @@ class NamedProblem:
         other._labels, other._uses = dict(self._labels), Counter(self._uses)
         return other
 
+    def own(self, linear: _Linear) -> _Linear:
+        """A variable or expression of the problem that this is a copy of, over the copy's variables."""
+        if isinstance(linear, int | float):
+            return linear
+        # PuLP 4 gives a copy its own variables. PuLP 3 shares them, and lists only those that are in use.
+        self._by_name = self._by_name or {variable.name: variable for variable in self.problem.variables()}
+        if isinstance(linear, pulp.LpVariable):
+            return cast(_Linear, self._by_name.get(linear.name, linear))
+        terms = [(self.own(variable), weight) for variable, weight in linear.items()]
+        return cast(_Linear, weighted_sum(terms) + linear.constant)
+
     def label(self, text: str) -> str:
         """How an index is spelt in a name. A user's text that an LP file could misread gets a number."""
         if text not in self._labels:
@@ -86,6 +100,8 @@ class Formulation(NamedProblem):
     """The families that only strengthen the model: without them its optimum is the same."""
     LAZY_ROWS: ClassVar[Mapping[str, Callable[..., Iterable[Row]]]] = {}
     """The families that are too large to list, whose rows a search adds as it needs them."""
+    TERMS: ClassVar[Mapping[str, object]] = {}
+    """The functions that make the named terms of the objective, each with its formula in its docstring."""
     SYMBOLS: ClassVar[Mapping[str, str]] = {}
     """What each symbol of the formulas stands for."""
 

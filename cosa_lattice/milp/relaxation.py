@@ -65,7 +65,8 @@ class Relaxation:
         self.integer_names += [variable.name for variable in integers]
         self._integers = np.array([self.columns[name] for name in self.integer_names], dtype=np.int32)
         limits = np.array([Range.of(each.lowBound, each.upBound) for each in integers]).reshape(-1, 2)
-        self.root = Bounds(np.append(self.root.low, limits[:, 0]), np.append(self.root.high, limits[:, 1]))
+        low, high = np.ceil(limits[:, 0] - _TOLERANCE), np.floor(limits[:, 1] + _TOLERANCE)
+        self.root = Bounds(np.append(self.root.low, low), np.append(self.root.high, high))
 
     def catch_up(self) -> bool:
         """Takes over the rows, with their variables, that the problem has gained. Returns whether it had."""

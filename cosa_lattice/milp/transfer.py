@@ -74,7 +74,10 @@ def load(problem: pulp.LpProblem, *, relax: bool = False, named: bool = False) -
 
     highs = highspy.Highs()
     check(highs.setOptionValue("output_flag", False), "go quiet")
-    check(highs.passModel(lp), "take the model")
+    status = highs.passModel(lp)
+    # HiGHS warns of a lower bound above an upper one, and then finds the problem infeasible.
+    if status != highspy.HighsStatus.kWarning or all(np.less_equal(lp.col_lower_, lp.col_upper_)):
+        check(status, "take the model")
     return Loaded(highs, variables, constraints, any(integer))
 
 
@@ -111,14 +114,17 @@ def export(problem: pulp.LpProblem, path: Path) -> None:
     if path.suffix.lower() not in (".lp", ".mps"):
         raise InputError("a model is exported to a file that ends in .lp or .mps", Origin(str(path)))
     highs = load(problem, named=True).highs
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "model" + path.suffix.lower())
-        if highs.writeModel(str(draft)) == highspy.HighsStatus.kError:
-            raise SolverError(f"HiGHS could not write {path}")
-        if draft.suffix == ".lp":
-            draft.write_bytes(_spell_out_sections(draft.read_bytes()))
-        draft.replace(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            unfinished = Path(folder, "model" + path.suffix.lower())
+            if highs.writeModel(str(unfinished)) == highspy.HighsStatus.kError:
+                raise SolverError(f"HiGHS could not write {path}")
+            if unfinished.suffix == ".lp":
+                unfinished.write_bytes(_spell_out_sections(unfinished.read_bytes()))
+            unfinished.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", Origin(str(path))) from None
 
 
 def _spell_out_sections(text: bytes) -> bytes:

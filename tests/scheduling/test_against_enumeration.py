@@ -8,17 +8,20 @@ from itertools import dropwhile, permutations, product
 import pytest
 from tiny_problems import every_cost, every_mapping, random_problem, tensor
 
+import cosa_lattice as cl
 from cosa_lattice.scheduling.cost.legality import allowed, follows
 from cosa_lattice.scheduling.cost.model import cost_of
+from cosa_lattice.scheduling.cost.proxy import proxy_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.constraints import Factor, Split
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.workload import Workload
-from cosa_lattice.scheduling.formulations.cosa import Cosa
+from cosa_lattice.scheduling.mapspace.equal_shares import with_equal_shares
 from cosa_lattice.scheduling.mapspace.loop_orders import patterns
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
-from cosa_lattice.scheduling.solve import formulate, schedule_layer
+from cosa_lattice.scheduling.solve import schedule_layer
+from cosa_lattice.stopping import Steps
 
 RANKS = {"edp": lambda e, c: (e * c,), "energy": lambda e, c: (e, c), "latency": lambda e, c: (c, e)}
 NOISE = 1 + 1e-9
@@ -109,7 +112,7 @@ def test_padding_reaches_the_best_of_its_sizes(seed):
 def test_a_users_row_is_obeyed_and_the_rest_is_still_searched(seed):
     accelerator, layer, _ = problem(seed)
     dimension, level = next(iter(layer.sizes)), accelerator.levels[0].name
-    model = formulate(accelerator, layer, Options(gap=0))
+    model = cl.formulate_schedule(accelerator, layer, gap=0)
     model.solve()
     model.problem += model.log_factor(level, dimension) >= math.log(2)
     mappings = [
@@ -123,8 +126,9 @@ def test_a_users_row_is_obeyed_and_the_rest_is_still_searched(seed):
 def test_cosas_objective_reaches_its_optimum(seed):
     accelerator, layer, _ = problem(seed)
     weights = (0.1, 10, 1) if seed % 2 else (1, 0.5, 2)
-    model = Cosa(Mapspace(accelerator, layer), weights)
-    best = min(map(model.value, every_mapping(model.space.accelerator, layer)), default=None)
+    space = with_equal_shares(Mapspace(accelerator, layer))
+    mappings = every_mapping(space.accelerator, layer)
+    best = min((proxy_of(space, mapping).weighted(weights) for mapping in mappings), default=None)
     result = schedule_layer(accelerator, layer, Options("cosa", weights=weights))
     assert result.status == ("infeasible" if best is None else "optimal")
     assert (result.objective_value, result.bound) == (pytest.approx(best), pytest.approx(best))
@@ -134,7 +138,7 @@ def test_cosas_objective_reaches_its_optimum(seed):
 def test_some_pattern_matches_or_beats_every_order(prescribed):
     moves = {"A": frozenset("IKL"), "B": frozenset("KJ"), "C": frozenset("LJ"), "O": frozenset("IJ")}
     prescribed = [tuple(order) for order in prescribed]
-    found = patterns("IJKL", moves, frozenset("IK"), prescribed)
+    found = patterns("IJKL", moves, frozenset("IK"), prescribed, Steps(1000))
 
     def obeys(loops):
         return all(follows(list(loops), order) for order in prescribed)

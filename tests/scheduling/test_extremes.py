@@ -6,22 +6,23 @@ import random
 import pytest
 from tiny_problems import every_cost, tensor
 
+import cosa_lattice as cl
 from cosa_lattice import milp
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.cost.legality import allowed
-from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
 from cosa_lattice.scheduling.data.constraints import Factor, Keep, KeepOnly
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.formulations.common import model as common_model
+from cosa_lattice.scheduling.formulations.true_cost.lazy.refinement import Refinement
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
-from cosa_lattice.scheduling.mapspace import effort
 from cosa_lattice.scheduling.mapspace.loop_orders import patterns
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Goal
-from cosa_lattice.scheduling.search.outer_approximation import minimise
-from cosa_lattice.scheduling.solve import formulate, schedule_layer
-from cosa_lattice.stopping import Deadline
+from cosa_lattice.scheduling.search.least_cost import minimise
+from cosa_lattice.scheduling.solve import schedule_layer
+from cosa_lattice.stopping import Deadline, SearchLimit, Steps
 
 
 def filter_layer(outputs, taps):
@@ -50,10 +51,9 @@ def test_a_window_slides_through_a_bypassed_level_too_small_to_keep_it():
     assert (result.status, result.objective_value) == ("optimal", pytest.approx(least))
     within = schedule_layer(accelerator, layer, Options("latency", max_energy=least))
     assert within.status == "optimal"
-    model = TrueCost(Mapspace(accelerator, layer))
-    model.aim("energy", Figures())
-    model.refine(result.cost, 1e-9)
-    assert milp.solve(model.builder.problem).bound <= math.log(least) + 1e-6
+    refinement = Refinement(TrueCost(Mapspace(accelerator, layer), "energy"))
+    refinement.refine(result.cost, 1e-9)
+    assert milp.solve(refinement.problem).bound <= math.log(least) + 1e-6
 
 
 def test_a_term_too_small_to_matter_does_not_leave_ties_to_be_listed(monkeypatch):
@@ -65,33 +65,33 @@ def test_a_term_too_small_to_matter_does_not_leave_ties_to_be_listed(monkeypatch
     )
     accelerator = Accelerator("chip", levels, Mac(energy_pj=0), (KeepOnly("Buffer", ("W",)),))
     space = Mapspace(accelerator, filter_layer(6, 4))
-    monkeypatch.setattr(TrueCost, "exclude", lambda *_: pytest.fail("a tie was cut off by itself"))
+    monkeypatch.setattr(Refinement, "exclude", lambda *_: pytest.fail("a tie was cut off by itself"))
     assert minimise(space, Goal("energy"), None, 0, Deadline()).closed
 
 
 def test_a_model_too_large_to_build_leaves_a_mapping_and_a_true_bound(monkeypatch):
     layer = filter_layer(24, 12)
     optimum = schedule_layer(CHIP, layer, Options(gap=0)).objective_value
-    monkeypatch.setattr(effort, "_MOST_CASES", 50)
+    monkeypatch.setattr(common_model, "MOST_CASES", 50)
     result = schedule_layer(CHIP, layer, Options())
     assert result.status == "feasible"
     assert allowed(Mapspace(CHIP, layer), result.mapping)
     assert result.bound <= optimum <= result.objective_value
     assert "too many to build" in result.notes[0]
     with pytest.raises(InputError, match="too many to build"):
-        formulate(CHIP, layer, Options())
+        cl.formulate_schedule(CHIP, layer)
 
 
 def test_building_stops_when_time_is_up():
-    with pytest.raises(effort.AbandonedError, match="in time"):
-        TrueCost(Mapspace(CHIP, filter_layer(55440, 5040)), effort.Effort(Deadline(0)))
+    with pytest.raises(common_model.ModelTooLarge, match="in time"):
+        TrueCost(Mapspace(CHIP, filter_layer(55440, 5040)), deadline=Deadline(0))
 
 
 def test_listing_the_orders_of_many_tensors_stops():
     rng, dimensions = random.Random(0), [f"d{place}" for place in range(32)]
     moves = {f"t{place}": frozenset(rng.sample(dimensions, 16)) for place in range(16)}
-    with pytest.raises(effort.AbandonedError):
-        patterns(dimensions, moves, frozenset(), [], effort.Effort(Deadline(0.05)))
+    with pytest.raises(SearchLimit):
+        patterns(dimensions, moves, frozenset(), [], Steps(100_000, Deadline(0.05)))
 
 
 def test_a_layer_whose_cost_would_overflow_is_refused():
@@ -107,7 +107,7 @@ def test_no_point_of_the_front_beats_the_layers_own_mapping(objective):
 
 
 def test_an_lp_file_names_its_integer_sections_in_full(tmp_path):
-    formulate(CHIP, filter_layer(8, 2), Options()).export(tmp_path / "model.lp")
+    cl.formulate_schedule(CHIP, filter_layer(8, 2)).export(tmp_path / "model.lp")
     lines = {*(tmp_path / "model.lp").read_text().splitlines()}
     assert {"binary", "general"} <= lines
     assert not {"bin", "gen", "semi"} & lines

@@ -12,7 +12,7 @@ from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 from cosa_lattice.formats.results.document import FORMAT
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.shapes import Shape
-from cosa_lattice.scheduling.evaluate_shape import evaluate_shape
+from cosa_lattice.scheduling.evaluate import evaluate_shape
 from cosa_lattice.scheduling.results import LayerSchedule
 
 

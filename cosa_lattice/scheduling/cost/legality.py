@@ -89,13 +89,18 @@ def disobeyed(space: Mapspace, mapping: Mapping) -> list[Constraint]:
     return [rule for rule in space.constraints if not _obeys(space, mapping, rule)]
 
 
+def disobeyed_notes(space: Mapspace, mapping: Mapping) -> tuple[str, ...]:
+    """A note for each dataflow constraint that the mapping breaks."""
+    return tuple(f"The mapping does not obey this constraint: {rule}." for rule in disobeyed(space, mapping))
+
+
 def _obeys(space: Mapspace, mapping: Mapping, rule: Constraint) -> bool:
     if isinstance(rule, MinUtilisation):
         return mapping.instances(space.depth) >= rule.fraction * space.accelerator.mac_count - 1e-9
     index = space.accelerator.index(rule.level)
     level = mapping.levels[index]
     if isinstance(rule, Factor):
-        size = (dict(level.temporal) if rule.kind == "temporal" else level.spatial).get(rule.dimension, 1)
+        size = mapping.factor(rule.dimension, index, rule.kind)
         wanted = rule.size or space.workload.sizes.get(rule.dimension, 1)
         return {"=": size == wanted, "<=": size <= wanted, ">=": size >= wanted}[rule.relation]
     if isinstance(rule, LoopOrder):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cosa_lattice.errors import InputError
+from cosa_lattice.scheduling.data.constraints import LoopKind
 
 
 class Loop(NamedTuple):
@@ -55,6 +56,11 @@ class Mapping:
     """One entry for each level of the accelerator, outermost first."""
 
     levels: tuple[LevelMapping, ...]
+
+    def factor(self, dimension: str, index: int, kind: LoopKind) -> int:
+        """The size of the temporal or the spatial loop over a dimension at the level at `index`."""
+        level = self.levels[index]
+        return (dict(level.temporal) if kind == "temporal" else level.spatial).get(dimension, 1)
 
     def extents(self, index: int, dimensions: tuple[str, ...]) -> dict[str, int]:
         """How much of each dimension the loops at `index` and below cover."""

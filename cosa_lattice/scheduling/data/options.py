@@ -8,6 +8,8 @@ from typing import Literal, get_args
 from cosa_lattice.errors import InputError
 
 Objective = Literal["edp", "energy", "latency", "cosa"]
+Weights = tuple[float, float, float]
+"""CoSA's weights for utilisation, compute and traffic."""
 _LARGEST_WEIGHT = 1e9
 
 
@@ -22,7 +24,7 @@ class Options:
     objective: Objective = "edp"
     gap: float | None = None
     time_limit: float | None = None
-    weights: tuple[float, float, float] = (0.1, 10.0, 1.0)
+    weights: Weights = (0.1, 10.0, 1.0)
     max_cycles: int | None = None
     max_energy: float | None = None
     pad: bool = False

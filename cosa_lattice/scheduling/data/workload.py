@@ -21,6 +21,11 @@ def axis_width(axis: Axis, extents: Mapping[str, int]) -> int:
     return 1 + sum(coefficient * (extents[dimension] - 1) for dimension, coefficient in axis)
 
 
+def is_plain(axis: Axis) -> bool:
+    """Whether an axis is one dimension with no stride, so that its width is that dimension's extent."""
+    return len(axis) == 1 and axis[0][1] == 1
+
+
 @dataclass(frozen=True)
 class Tensor:
     """`bits` is the width of one element; without it, an element is one word of whichever level holds it."""

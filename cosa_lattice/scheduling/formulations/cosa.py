@@ -1,141 +1,238 @@
-"""CoSA's formulation (Huang et al., ISCA 2021): a binary for each prime factor, and a proxy for cost."""
+"""CoSA's formulation, in the order of its paper: variables, constraints, objective, and the whole model.
+
+Huang et al., "CoSA: Scheduling by Constrained Optimization for Spatial Accelerators", ISCA 2021.
+
+A loop's size is a product of prime factors, so its logarithm is linear in where those factors go. The paper
+keeps to plain tiles and one-dimensional arrays; `common.constraints` has what real designs need beyond it.
+"""
 
 from __future__ import annotations
 
-import math
-from itertools import dropwhile
+from collections.abc import Mapping as Table
+from math import log
+from typing import ClassVar
 
-from cosa_lattice.scheduling.data.constraints import CapacityShare, Constraint, Keep
-from cosa_lattice.scheduling.data.mapping import Loop, Mapping
-from cosa_lattice.scheduling.data.workload import Tensor
-from cosa_lattice.scheduling.formulations.common import windows
-from cosa_lattice.scheduling.formulations.common.builder import Builder, Linear, log, total
-from cosa_lattice.scheduling.formulations.common.fanout import loops_fit_fanouts, macs_in_use_are_in_range
+import pulp
+
+from cosa_lattice.milp.formulation import Family, Linear, Rows
+from cosa_lattice.scheduling.cost.proxy import global_level, related_dimensions
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.options import Weights
+from cosa_lattice.scheduling.formulations.common import constraints, cuts
 from cosa_lattice.scheduling.formulations.common.loop_order import LevelOrder
-from cosa_lattice.scheduling.formulations.common.tiling import Tiling, Values
-from cosa_lattice.scheduling.mapspace.effort import Effort
-from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
-from cosa_lattice.scheduling.mapspace.space import Mapspace
+from cosa_lattice.scheduling.formulations.common.model import COMMON_SYMBOLS, MappingModel
+from cosa_lattice.scheduling.mapspace.divisors import exponent
+from cosa_lattice.scheduling.mapspace.equal_shares import with_equal_shares
+from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
+from cosa_lattice.stopping import Deadline
 
-Weights = tuple[float, float, float]
-
-
-class Cosa:
-    """`space` is the user's, with CoSA's own rules added: who keeps what, and in which shares."""
-
-    def __init__(self, space: Mapspace, weights: Weights, effort: Effort | None = None) -> None:
-        self.space = space = space.under([*space.constraints, *_fixed_keeps_and_shares(space)])
-        self.weights = weights
-        self.builder = Builder("cosa")
-        self.tiling = Tiling(self.builder, space, effort or Effort(), binary=True)
-        self._global = next((index for index in range(space.depth) if space.fanout(index) > 1), 0)
-        self._related = {tensor.name: _related(space, tensor) for tensor in space.workload.tensors}
-        moves = {name: frozenset(dimensions) for name, dimensions in self._related.items()}
-        self._orders = [
-            LevelOrder(self.tiling, index, moves if index == self._global else {})
-            for index in range(space.depth)
-        ]
-
-        loops_fit_fanouts(self.tiling)
-        macs_in_use_are_in_range(self.tiling)
-        self._tiles_fit_shares()
-        self.builder.problem.setObjective(self._weigh(self._utilisation(), self._compute(), self._traffic()))
-
-    def _weigh(self, utilisation: Linear, compute: Linear, traffic: Linear) -> Linear:
-        for_utilisation, for_compute, for_traffic = (weight / log(2) for weight in self.weights)
-        return -for_utilisation * utilisation + for_compute * compute + for_traffic * traffic
-
-    def _tiles_fit_shares(self) -> None:
-        for index, level in enumerate(self.space.accelerator.levels):
-            for tensor in self.space.workload.tensors:
-                if level.usable_bits is not None and self.tiling.may_keep(tensor, index):
-                    windows.tile_fits(self.tiling, tensor, index, windows.tile(self.tiling, tensor, index))
-
-    def _utilisation(self) -> Linear:
-        depth = self.space.depth
-        return total(
-            self.tiling.log_loops(self._related[tensor.name], range(index, depth))
-            for tensor in self.space.workload.tensors
-            for index in range(self._global + 1, depth)
-            if self.tiling.may_keep(tensor, index)
-        )
-
-    def _compute(self) -> Linear:
-        return self.tiling.log_loops(self.space.dimensions, range(self.space.depth), ["temporal"])
-
-    def _traffic(self) -> Linear:
-        tiling, top = self.tiling, self._global
-        return total(
-            tiling.log_loops(related, range(top + 1, self.space.depth))
-            + tiling.log_loops(related, range(top, top + 1), ["spatial"])
-            + tiling.log_loops(self.space.dimensions, range(top + 1), ["temporal"])
-            - self._orders[top].log_free_loops(tensor)
-            for tensor, related in self._related.items()
-        )
-
-    def value(self, mapping: Mapping) -> float:
-        """The objective, worked out from a mapping alone."""
-        top, levels, dimensions = self._global, mapping.levels, tuple(self.space.sizes)
-        utilisation = traffic = 1
-        for tensor, related in self._related.items():
-            inside = [mapping.extents(index, dimensions) for index in range(top + 1, len(levels) + 1)]
-            tiles = [math.prod(extents[name] for name in related) for extents in inside]
-            kept = [
-                tile for tile, level in zip(tiles, levels[top + 1 :], strict=False) if tensor in level.keeps
-            ]
-            utilisation *= math.prod(kept)
-            loops = _from_first_related(levels[top].temporal, related)
-            loops += [loop for level in levels[:top] for loop in level.temporal]
-            traffic *= tiles[0] * math.prod(levels[top].spatial.get(name, 1) for name in related)
-            traffic *= math.prod(loop.size for loop in loops)
-        return float(self._weigh(log(utilisation), log(mapping.steps), log(traffic)))
-
-    def draft(self, values: Values) -> PartialMapping:
-        orders = [order.order(values) for order in self._orders]
-        return PartialMapping(self.tiling.factors(values), orders, self.tiling.keeps(values))
+# Variables
 
 
-def _from_first_related(loops: tuple[Loop, ...], related: list[str]) -> list[Loop]:
-    return list(dropwhile(lambda loop: loop.dimension not in related, loops))
+class CosaVariables(MappingModel):
+    """The paper's matrix X, and the loop order at the global buffer G.
+
+    `X[d, p, m][i, k]` is 1 if the m-th factor p of dimension d is a loop of kind k at level i. Who keeps
+    which tensor, the paper's matrix B, is given: `with_equal_shares` settles it. `related` is its A.
+    """
+
+    def __init__(self, space: Mapspace, deadline: Deadline | None) -> None:
+        self.X: dict[tuple[str, int, int], dict[Slot, pulp.LpVariable]] = {}
+        self.G = global_level(space)
+        self.related = {tensor.name: related_dimensions(space, tensor) for tensor in space.workload.tensors}
+        super().__init__("cosa", with_equal_shares(space), deadline)
+
+    def _count_prime(self, dimension: str, prime: int, most: dict[Slot, int]) -> dict[Slot, Linear]:
+        levels = self.space.accelerator.levels
+        factors = [(dimension, prime, copy) for copy in range(self.space.primes(dimension)[prime])]
+        for factor in factors:
+            self.X[factor] = {(i, kind): self.binary("X", *factor, levels[i].name, kind) for i, kind in most}
+        return {slot: pulp.lpSum([self.X[factor][slot] for factor in factors]) for slot in most}
+
+    def _prime_values(self, mapping: Mapping) -> dict[str, float]:
+        values: dict[str, float] = {}
+        for (name, prime, copy), places in self.X.items():
+            taken = [slot for slot in places for _ in range(exponent(mapping.factor(name, *slot), prime))]
+            values |= {x.name: int(slot == taken[copy]) for slot, x in places.items()}
+        return values
+
+    def _add_variables(self) -> None:
+        space = self.space
+        moves = {tensor: frozenset(dimensions) for tensor, dimensions in self.related.items()}
+        self.orders = [LevelOrder(self.tiling, i, moves if i == self.G else {}) for i in range(space.depth)]
+        self.log_free = {tensor: self.orders[self.G].add_free_loops(tensor) for tensor in self.related}
+        for i, level in enumerate(space.accelerator.levels):
+            for tensor in space.workload.tensors:
+                if level.usable_bits is not None and space.may_keep(tensor, i):
+                    self.tiles.add(tensor, i)
 
 
-def _related(space: Mapspace, tensor: Tensor) -> list[str]:
-    """The dimensions that index a tensor. As in the paper, a filter's do not count for a window."""
-    output = space.workload.output.dimensions
-    names = []
-    for axis in tensor.axes:
-        names += [name for name, _ in axis if name in output] or [name for name, _ in axis]
-    return [name for name in names if name in space.dimensions]
+# Constraints. The true-cost model has all but the first too.
 
 
-def _fixed_keeps_and_shares(space: Mapspace) -> list[Constraint]:
-    """Each level keeps what it can, in equal shares of whatever the user has not shared out."""
-    rules: list[Constraint] = []
-    for index, level in enumerate(space.accelerator.levels):
-        kept = _kept(space, index)
-        free = [tensor for tensor in space.workload.tensors if len(space.keep_choices(tensor, index)) == 2]
-        rules += [Keep(level.name, tensor.name, tensor in kept) for tensor in free]
-        given = [space.share(tensor, index) for tensor in kept]
-        if level.usable_bits is not None and len(kept) > 1:
-            left = max(1e-12, 1 - sum(share or 0 for share in given))
-            scale = max(1.0, sum(share or 0 for share in given))
-            for tensor, share in zip(kept, given, strict=True):
-                rules.append(
-                    CapacityShare(
-                        level.name, tensor.name, share / scale if share else left / given.count(None)
-                    )
-                )
-    return rules
+def factors_have_one_place(model: CosaVariables) -> Rows:
+    """Each prime factor is in one loop: at one level, in time or in space.
+
+        sum over i, k of X[d, p, m, i, k]  =  1    for each m-th factor p of d
+
+    Source: CoSA's spatial resource constraint, first part.
+    """
+    for factor, places in model.X.items():
+        yield factor, pulp.lpSum(list(places.values())) == 1
 
 
-def _kept(space: Mapspace, index: int) -> list[Tensor]:
-    """All that is not bypassed, but for those that would leave a share too small for one word."""
-    kept = [tensor for tensor in space.workload.tensors if space.keep_choices(tensor, index) == {True}]
-    usable = space.accelerator.levels[index].usable_bits
-    for tensor in space.workload.tensors:
-        widest = max(space.bits(each, index) for each in [*kept, tensor])
-        if len(space.keep_choices(tensor, index)) == 2 and (
-            usable is None or usable >= widest * (len(kept) + 1)
-        ):
-            kept.append(tensor)
-    return kept
+def tiles_fit_buffers(model: MappingModel) -> Rows:
+    """A tile that is kept fits its level, or its share of it.
+
+        tile[v, i]  <=  log capacity[v, i] + M * (1 - keep[v, i])    for each v and i
+
+    Source: CoSA's buffer capacity constraint, with a window's true width so that every solution is legal.
+    """
+    space, tiling = model.space, model.tiling
+    for tile in model.tiles.tiles:
+        tensor = tile.tensor
+        capacity, whole = space.tile_limit(tensor, tile.level), space.most_words(tensor)
+        if capacity is not None and capacity < whole:
+            room, bypassed = log(capacity or 0.5), 1 - tiling.keep[tensor.name, tile.level]
+            index = (tiling.levels[tile.level], tensor.name)
+            yield index, tile.log_words <= room + (log(whole) - room) * bypassed
+
+
+def loops_fit_fanouts(model: MappingModel) -> Rows:
+    """The loops that are unrolled beneath a level use no more copies than it has.
+
+        sum over d of s[d, i]  <=  log fanout[i]    for each level i
+
+    The fan-out is first rounded down to the largest product of the layer's primes that fits it.
+    Source: CoSA's spatial resource constraint, second part.
+    """
+    space = model.space
+    for i, level in enumerate(model.tiling.levels):
+        if space.fanout(i) > 1:
+            unrolled = model.tiling.log_loops(space.dimensions, [i], ["spatial"])
+            yield (level,), unrolled <= log(space.unrollings(i)[-1])
+
+
+def levels_have_one_order(model: MappingModel) -> Rows:
+    """Each level has one loop order.
+
+        sum over o of order[o, i]  =  1    for each level i
+
+    Source: CoSA's permutation ranks. Only the innermost loops matter, so a few whole orders stand for them.
+    """
+    for order in model.orders:
+        if len(order.options) > 1:
+            yield (order.level,), pulp.lpSum([option.on for option in order.options]) == 1
+
+
+def free_loops_come_first(model: MappingModel) -> Rows:
+    """A loop costs a tensor no traffic only if the order puts it inside all the loops that move the tensor.
+
+        free[v, d, i]  <=  min(t[d, i], M * sum over o in frees[v, d] of order[o, i])    for each v, d and i
+
+    Source: the variables Y of CoSA's traffic term, which mark the other loops.
+    """
+    tiling = model.tiling
+    for order in model.orders:
+        for loop in order.free_loops:
+            index = (order.level, loop.tensor, loop.dimension)
+            largest = log(tiling.largest[loop.dimension, order.slot])
+            yield (*index, "size"), loop.log_size <= tiling.log_loop(loop.dimension, *order.slot)
+            yield (*index, "order"), loop.log_size <= largest * pulp.lpSum(loop.orders)
+
+
+# Objective. Its terms are in logarithms to the base 2.
+
+
+def utilisation(model: CosaVariables) -> pulp.LpAffineExpression:
+    """Util: how large the tiles are that the buffers inside G keep.
+
+        Util  =  sum over v, i > G of keep[v, i] * sum over d in related[v], j >= i of (t[d, j] + s[d, j])
+
+    Source: CoSA's utilisation-driven objective.
+    """
+    space = model.space
+    tiles = [
+        model.tiling.log_loops(model.related[tensor.name], range(i, space.depth))
+        for tensor in space.workload.tensors
+        for i in range(model.G + 1, space.depth)
+        if space.may_keep(tensor, i)
+    ]
+    return pulp.lpSum(tiles) / log(2)
+
+
+def compute(model: CosaVariables) -> pulp.LpAffineExpression:
+    """Comp: how many steps the MACs take.
+
+        Comp  =  sum over d, i of t[d, i]
+
+    Source: CoSA's compute-driven objective.
+    """
+    return model.tiling.log_loops(model.space.dimensions, range(model.space.depth), ["temporal"]) / log(2)
+
+
+def traffic(model: CosaVariables) -> pulp.LpAffineExpression:
+    """Traf: for each tensor, the size of a transfer from G, times its destinations, times its repeats.
+
+        Traf  =  sum over v of (sum over d in related[v] of (s[d, G] + sum over i > G of (t[d, i] + s[d, i]))
+            + sum over d of (sum over i <= G of t[d, i] - free[v, d, G]))
+
+    Source: CoSA's traffic-driven objective, D + L + T.
+    """
+    space, tiling, top = model.space, model.tiling, model.G
+    terms = []
+    for tensor, related in model.related.items():
+        size = tiling.log_loops(related, range(top + 1, space.depth))
+        destinations = tiling.log_loops(related, [top], ["spatial"])
+        repeats = tiling.log_loops(space.dimensions, range(top + 1), ["temporal"]) - model.log_free[tensor]
+        terms.append(size + destinations + repeats)
+    return pulp.lpSum(terms) / log(2)
+
+
+# The model
+
+
+class Cosa(CosaVariables):
+    """CoSA's MILP for one layer: it minimises a weighted sum of Util, Comp and Traf."""
+
+    CONSTRAINTS: ClassVar[Table[str, Family]] = {
+        "one_place": factors_have_one_place,
+        "tile_fits": tiles_fit_buffers,
+        "fanout": loops_fit_fanouts,
+        "one_order": levels_have_one_order,
+        "free_loop": free_loops_come_first,
+        # Beyond the paper: windows and meshes
+        "one_window": constraints.windows_take_one_case,
+        "window_extent": constraints.cases_match_loops,
+        "mesh": constraints.loops_fit_meshes,
+        "along_x": constraints.primes_along_x_are_unrolled,
+        "one_axis": constraints.dimensions_lie_along_one_axis,
+        # The user's dataflow constraints
+        "factor_range": constraints.loops_are_within_their_ranges,
+        "keep": constraints.tensors_are_kept_or_bypassed,
+        "prescribed_order": constraints.orders_are_as_prescribed,
+        "spatial_order": constraints.x_comes_first_in_spatial_orders,
+        "split": constraints.splits_are_as_prescribed,
+        "minimum_utilisation": constraints.enough_macs_are_in_use,
+    }
+    CUTS: ClassVar[Table[str, Family]] = {
+        "factorisation": constraints.loops_multiply_to_sizes,
+        "macs_in_use": cuts.macs_in_use_are_reachable,
+        "fanout_primes": cuts.unrolled_primes_form_a_product,
+        "tile_primes": cuts.tile_primes_form_a_product,
+        "order_gains": cuts.chosen_orders_gain,
+    }
+    TERMS: ClassVar[Table[str, object]] = {"Util": utilisation, "Comp": compute, "Traf": traffic}
+    SYMBOLS: ClassVar[Table[str, str]] = {
+        "X[d, p, m, i, k]": "1 if the m-th factor p of d is a loop of kind k at level i",
+        "G": "the global buffer: the outermost level with a fan-out",
+        "related[v]": "the dimensions that index v",
+        **COMMON_SYMBOLS,
+    }
+
+    def __init__(self, space: Mapspace, weights: Weights, deadline: Deadline | None = None) -> None:
+        super().__init__(space, deadline)
+        self.weights = for_util, for_comp, for_traf = weights
+        self.util, self.comp, self.traf = utilisation(self), compute(self), traffic(self)
+        self.problem.setObjective(-for_util * self.util + for_comp * self.comp + for_traf * self.traf)
+        self.objective_formula = f"-{for_util:g} * Util + {for_comp:g} * Comp + {for_traf:g} * Traf"

@@ -11,14 +11,15 @@ from collections.abc import Mapping as Table
 from dataclasses import dataclass
 from itertools import combinations, takewhile
 
-from cosa_lattice.scheduling.mapspace.effort import Effort
+from cosa_lattice.stopping import Steps
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """`order` is innermost first. It obeys the constraints provided that the `absent` loops have size 1.
+    """A loop order, innermost first, with what it gains.
 
-    `free` holds (tensor, dimension) for each loop that leaves the tensor in place.
+    It obeys the constraints provided that the `absent` loops have size 1. `free` holds (tensor, dimension)
+    for each loop that leaves the tensor in place. `slides` is its first loop, if that slides a window.
     """
 
     order: tuple[str, ...]
@@ -27,6 +28,7 @@ class Pattern:
     slides: str | None
 
     def beats(self, other: Pattern) -> bool:
+        """Whether this order is allowed wherever the other is, and gains all that it does."""
         if not (self.absent <= other.absent and other.slides in (None, self.slides)):
             return False
         return all(pair in self.free or pair[1] in other.absent for pair in other.free)
@@ -37,15 +39,17 @@ def patterns(
     moves: Table[str, frozenset[str]],
     sliding: frozenset[str],
     prescribed: Sequence[tuple[str, ...]],
-    effort: Effort | None = None,
+    steps: Steps,
 ) -> list[Pattern]:
-    """`moves` gives the dimensions that move each tensor; `sliding`, those that gain from coming first."""
+    """The orders of a level that no other beats. Raises `SearchLimit` if there are too many to list.
+
+    `moves` gives the dimensions that move each tensor; `sliding`, those that gain from coming first.
+    """
     best: list[Pattern] = []
-    effort = effort or Effort()
     for start, excluded in _prescribed_starts(dimensions, prescribed):
         rest = [name for name in dimensions if name not in start and name not in excluded]
         for order, absent in _orders(start, rest, list(moves.values()), sliding, opening=True):
-            effort.spend(0.2 + len(best) / 50)
+            steps.take(0.2 + len(best) / 50)
             free = frozenset(
                 (tensor, name) for tensor, moving in moves.items() for name in _until(order, moving)
             )
@@ -76,24 +80,24 @@ def _prescribed_starts(
 
 
 def _orders(
-    start: list[str], rest: list[str], resting: list[frozenset[str]], sliding: frozenset[str], opening: bool
+    start: list[str], rest: list[str], unmoved: list[frozenset[str]], sliding: frozenset[str], opening: bool
 ) -> Iterator[tuple[tuple[str, ...], frozenset[str]]]:
-    """Orders that begin with `start`. `resting` holds the tensors that no loop has moved yet."""
+    """Orders that begin with `start`. `unmoved` holds the tensors that no loop has moved yet."""
 
     def after(name: str) -> Iterator[tuple[tuple[str, ...], frozenset[str]]]:
-        still = [moving for moving in resting if name not in moving]
+        still = [moving for moving in unmoved if name not in moving]
         for order, absent in _orders(
             start[1:], [each for each in rest if each != name], still, sliding, False
         ):
             yield (name, *order), absent
 
     def moved_by(name: str) -> tuple[bool, ...]:
-        return tuple(name in moving for moving in resting)
+        return tuple(name in moving for moving in unmoved)
 
     if start:
         yield from after(start[0])
-        if resting or opening:
-            for order, absent in _orders(start[1:], rest, resting, sliding, opening):
+        if unmoved or opening:
+            for order, absent in _orders(start[1:], rest, unmoved, sliding, opening):
                 yield order, absent | {start[0]}
         return
     harmless = [name for name in rest if not any(moved_by(name))]

@@ -1,4 +1,4 @@
-"""Joins dimensions that nothing tells apart, such as P and Q of a 1x1 convolution.
+"""Merges dimensions that nothing tells apart, such as P and Q of a 1x1 convolution.
 
 Their loops lose nothing by running side by side, so one loop over their product has the same optimum and
 far fewer mappings that tie.
@@ -16,39 +16,39 @@ from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 # A larger product can be slow to factorise, or have too many divisors to list.
-_LARGEST_JOINED = 2**48
+_LARGEST_MERGED = 2**48
 
 
 class MergedDimensions:
-    """`space` has one dimension for each group, under the name of the group's first member."""
+    """A mapspace, `space`, with one dimension for each group, under the name of the group's first member."""
 
-    def __init__(self, original: Mapspace, *, join: bool = True) -> None:
+    def __init__(self, original: Mapspace) -> None:
         self.original = original
-        self._groups = {group[0]: group for group in _groups(original) if join and len(group) > 1}
+        self._groups = {group[0]: group for group in _groups(original) if len(group) > 1}
         workload = original.workload
-        joined = {name for group in self._groups.values() for name in group[1:]}
+        absorbed = {name for group in self._groups.values() for name in group[1:]}
         sizes = {
             name: math.prod(workload.sizes[member] for member in self._groups.get(name, [name]))
             for name in workload.sizes
-            if name not in joined
+            if name not in absorbed
         }
 
         def shorten(tensor: Tensor) -> Tensor:
-            axes = (tuple(term for term in axis if term[0] not in joined) for axis in tensor.axes)
+            axes = (tuple(term for term in axis if term[0] not in absorbed) for axis in tensor.axes)
             return replace(tensor, axes=tuple(axis for axis in axes if axis))
 
-        fused = replace(
+        merged = replace(
             workload,
             sizes=sizes,
             inputs=tuple(map(shorten, workload.inputs)),
             output=shorten(workload.output),
         )
         padded = {name: choices for name, choices in original.sizes.items() if len(choices) > 1}
-        self.space = Mapspace(original.accelerator, fused, padded) if joined else original
+        self.space = Mapspace(original.accelerator, merged, padded) if absorbed else original
 
-    def separate(self, draft: PartialMapping) -> PartialMapping:
+    def separate(self, partial: PartialMapping) -> PartialMapping:
         """The same mapping over the original dimensions."""
-        factors = {slot: dict(loops) for slot, loops in draft.factors.items()}
+        factors = {slot: dict(loops) for slot, loops in partial.factors.items()}
         for name, group in self._groups.items():
             left = {member: self.original.workload.sizes[member] for member in group}
             for loops in reversed(factors.values()):
@@ -58,9 +58,9 @@ class MergedDimensions:
                     size, left[member] = size // loops[member], left[member] // loops[member]
         orders = [
             tuple(member for name in order for member in self._groups.get(name, [name]))
-            for order in draft.orders
+            for order in partial.orders
         ]
-        return PartialMapping(factors, orders, draft.keeps)
+        return PartialMapping(factors, orders, partial.keeps)
 
 
 def _groups(space: Mapspace) -> list[list[str]]:
@@ -76,4 +76,4 @@ def _groups(space: Mapspace) -> list[list[str]]:
         if name not in apart:
             groups[tuple(name in tensor.dimensions for tensor in space.workload.tensors)].append(name)
     sizes = space.workload.sizes
-    return [group for group in groups.values() if math.prod(sizes[name] for name in group) <= _LARGEST_JOINED]
+    return [group for group in groups.values() if math.prod(sizes[name] for name in group) <= _LARGEST_MERGED]

@@ -15,13 +15,20 @@ from cosa_lattice.scheduling.mapspace.space import Mapspace
 Layout = tuple[tuple[Loop, ...], tuple[Loop, ...]]
 
 
-def lay_out(space: Mapspace, index: int, unrolled: Table[str, int]) -> Layout | None:
-    """Loops along X and along Y, or `None` if they cannot fit. A dimension spans both only if it must."""
+def lay_out(
+    space: Mapspace, index: int, unrolled: Table[str, int], chosen_x: Table[str, int] | None = None
+) -> Layout | None:
+    """A level's spatial loops along X and along Y, or `None` if they cannot fit.
+
+    `chosen_x` says how far each dimension goes along X. Without it, one spans both axes only if it must.
+    """
     size_x, size_y = space.accelerator.levels[index].fanout
     rules = space.splits(index)
     listed = [name for rule in rules for name in rule.order]
     names = [name for name in dict.fromkeys([*listed, *unrolled]) if unrolled.get(name, 1) > 1]
     loops = [Loop(name, unrolled[name]) for name in names]
+    if chosen_x is not None:
+        return _cut(loops, chosen_x)
     total = math.prod(loop.size for loop in loops)
     if total > size_x * size_y:
         return None
@@ -39,13 +46,18 @@ def _spanning(loops: list[Loop], size_x: int, size_y: int) -> Layout | None:
     left = divisors_up_to([prime for loop in loops for prime in prime_factors(loop.size)], size_x)[-1]
     if math.prod(loop.size for loop in loops) // left > size_y:
         return None
-    along_x, along_y = [], []
+    parts = {}
     for dimension, size in loops:
-        part = math.gcd(size, left)
-        left //= part
-        along_x.append(Loop(dimension, part))
-        along_y.append(Loop(dimension, size // part))
-    return tuple(loop for loop in along_x if loop.size > 1), tuple(loop for loop in along_y if loop.size > 1)
+        parts[dimension] = math.gcd(size, left)
+        left //= parts[dimension]
+    return _cut(loops, parts)
+
+
+def _cut(loops: list[Loop], along_x: Table[str, int]) -> Layout:
+    return (
+        tuple(Loop(name, along_x[name]) for name, _ in loops if along_x[name] > 1),
+        tuple(Loop(name, size // along_x[name]) for name, size in loops if size > along_x[name]),
+    )
 
 
 def obeys_split(rule: Split, dimensions: Collection[str], layout: Layout) -> bool:

@@ -95,6 +95,29 @@ class Mapspace:
             largest = min(largest, self.fanout(index))
         return self._ranges.get((dimension, index, kind), (1, largest))
 
+    def loop_sizes(self, dimension: str, index: int, kind: LoopKind) -> list[int]:
+        """The sizes that one loop can have, in rising order."""
+        low, high = self.factor_range(dimension, index, kind)
+        high = min(high, self.largest_extent(dimension, index))
+        return [size for size in self.extents(dimension) if low <= size <= high]
+
+    def slots_from(self, index: int) -> list[Slot]:
+        """The loops that a level's tile covers: its own, and those beneath."""
+        return [slot for slot in self.slots if slot[0] >= index]
+
+    @property
+    def most_macs(self) -> int:
+        """The layer's multiply-accumulates at its largest padding."""
+        return math.prod(max(sizes) for sizes in self.sizes.values())
+
+    def most_words(self, tensor: Tensor) -> int:
+        """The size of a whole tensor at the layer's largest padding."""
+        return tensor.words({name: max(sizes) for name, sizes in self.sizes.items()})
+
+    def may_keep(self, tensor: Tensor, index: int) -> bool:
+        """Whether a level keeps the tensor in some mapping. The outermost keeps it in all."""
+        return index == 0 or True in self.keep_choices(tensor, index)
+
     def keep_choices(self, tensor: Tensor, index: int) -> set[bool]:
         return self._keeps[tensor.name, index]
 

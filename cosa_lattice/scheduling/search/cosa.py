@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
+from dataclasses import replace
 from functools import partial
 
+import pulp
+
 from cosa_lattice import milp
+from cosa_lattice.errors import SolverWarning
+from cosa_lattice.milp.formulation import Values, value_of
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.model import cost_of
+from cosa_lattice.scheduling.cost.proxy import proxy_of
+from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.formulations.cosa import Cosa
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
@@ -28,35 +36,78 @@ _OPTIONS = {
 _EXACT = 1e-6
 
 
-def solve_proxy(
-    model: Cosa, space: Mapspace, gap: float, deadline: Deadline, *, amended: bool = False
-) -> LayerSchedule:
-    """`space` is the one that the model was built from. `amended` says that a user has added rows."""
-    workload = space.workload
-    result = partial(LayerSchedule, accelerator=space.accelerator, objective="cosa")
-    outcome = milp.solve(model.builder.problem, deadline, gap=gap, options=_OPTIONS)
+def solve_cosa(model: Cosa, space: Mapspace, gap: float, deadline: Deadline) -> tuple[LayerSchedule, Values]:
+    """The result of a model as it was built from `space`, and the values of its variables."""
+    outcome = optimum(model, gap, deadline)
     if outcome.status == "infeasible":
-        return result(workload, "infeasible", reason=_why_infeasible(model, space, deadline, amended))
-    mapping = model.draft(outcome.values).mapping(model.space) if outcome.found else None
+        return unsolved(space, outcome, why_infeasible(model, space, deadline)), {}
+    mapping, values = (
+        model.decode(outcome.values).mapping(model.space) if outcome.found else None,
+        outcome.values,
+    )
     if not (mapping and allowed(model.space, mapping)):
-        first = None if amended else first_mapping(model.space, Goal("latency"), Deadline(0.05), sweeps=1)
+        if outcome.found:
+            message = f"layer {space.workload.name}: HiGHS's solution is no legal mapping, and is dropped"
+            warnings.warn(message, SolverWarning, stacklevel=2)
+        first = first_mapping(model.space, Goal("latency"), Deadline(0.05), sweeps=1)
         if first is None:
-            return result(workload, "time_limit", bound=outcome.bound, reason="No mapping was found in time.")
-        mapping = first.mapping
-    value, bound = model.value(mapping), outcome.bound
-    if bound is not None and value - bound <= _EXACT:
+            return unsolved(space, outcome), {}
+        mapping, values = first.mapping, model.encode(first.mapping)
+    value = proxy_of(space, mapping).weighted(model.weights)
+    return solved(space, mapping, value, outcome.bound, gap), values
+
+
+def optimum(model: Cosa, gap: float, deadline: Deadline) -> milp.Outcome:
+    """HiGHS's solution of the problem as it stands, in which Traf has the value of its mapping."""
+    outcome = milp.solve(model.problem, deadline, gap=gap, options=_OPTIONS)
+    mapping = model.decode(outcome.values, with_layout=True).mapping(model.space) if outcome.found else None
+    if not mapping or value_of(model.traf, outcome.values) <= proxy_of(model.space, mapping).traf + _EXACT:
+        return outcome
+    # Where the objective does not press on Traf, the rows let it overstate. So it breaks the tie.
+    working = model.copy()
+    problem = working.problem
+    minimised = problem.sense * pulp.lpSum([] if problem.objective is None else [problem.objective])
+    working.add_rows("no_worse", [(("objective",), minimised <= value_of(minimised, outcome.values) + 1e-9)])
+    problem.sense = pulp.LpMinimize
+    problem.setObjective(working.own(model.traf))
+    fixed = {x.name: round(outcome.values[x.name]) for places in model.X.values() for x in places.values()}
+    return replace(
+        outcome, values=milp.solve(problem, fixed=fixed, options=_OPTIONS).values or outcome.values
+    )
+
+
+def solved(
+    space: Mapspace, mapping: Mapping, value: float, bound: float | None, gap: float, sense: int = 1
+) -> LayerSchedule:
+    """The result for a legal mapping. `sense` is -1 if its value is maximised."""
+    notes: tuple[str, ...] = ()
+    if bound is not None and sense * (bound - value) > _EXACT * (1 + abs(value)):
+        notes = (f"A mapping of {value:.6g} contradicts the bound {bound:.6g}, which is dropped.",)
+        warnings.warn(f"layer {space.workload.name}: {notes[0]}", SolverWarning, stacklevel=2)
+        bound = None
+    if bound is not None and sense * (value - bound) <= _EXACT:
         bound = value
-    proved = bound is not None and value - bound <= gap * abs(value)
-    cost = cost_of(space.accelerator, workload, mapping)
-    return result(workload, "optimal" if proved else "feasible", mapping, cost, value, bound)
+    status = "optimal" if bound is not None and abs(value - bound) <= gap * abs(value) else "feasible"
+    cost = cost_of(space.accelerator, space.workload, mapping)
+    return _schedule(space)(status, mapping, cost, value, bound, notes=notes)
 
 
-def _why_infeasible(model: Cosa, space: Mapspace, deadline: Deadline, amended: bool) -> str:
+def unsolved(space: Mapspace, outcome: milp.Outcome, why_not: str = "") -> LayerSchedule:
+    """The result where there is no mapping: none in time, or none at all for the reason `why_not`."""
+    if outcome.status == "infeasible":
+        return _schedule(space)("infeasible", reason=why_not)
+    return _schedule(space)("time_limit", bound=outcome.bound, reason="No mapping was found in time.")
+
+
+def why_infeasible(model: Cosa, space: Mapspace, deadline: Deadline) -> str:
+    """Why the model, as it was built from `space`, has no solution."""
     if proved_infeasible(space, deadline):
         return explain(space, deadline)
-    if amended and not proved_infeasible(model.space, deadline):
-        return "No mapping meets the constraints added to the model."
     return (
         "CoSA's formulation has no solution: it keeps every tensor that is not bypassed, in equal shares, "
         f"while the other objectives choose both. {explain(model.space, deadline)}"
     )
+
+
+def _schedule(space: Mapspace) -> partial[LayerSchedule]:
+    return partial(LayerSchedule, space.workload, accelerator=space.accelerator, objective="cosa")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from cosa_lattice.scheduling.cost.model import Cost, cost_of
 from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.mapping import Mapping
-from cosa_lattice.scheduling.data.options import Objective
+from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
@@ -26,6 +27,7 @@ class Candidate:
 
     @classmethod
     def of(cls, space: Mapspace, mapping: Mapping) -> Candidate:
+        """Costs a mapping."""
         sizes = mapping.extents(0, tuple(space.sizes))
         workload = space.workload if sizes == space.workload.sizes else replace(space.workload, sizes=sizes)
         return cls(workload, mapping, cost_of(space.accelerator, workload, mapping))
@@ -33,22 +35,41 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Goal:
+    """An objective, and the most energy and cycles that a mapping may take."""
+
     objective: Objective
     limits: Figures = field(default_factory=Figures)
 
+    @classmethod
+    def of(cls, options: Options) -> Goal:
+        """The goal that a user's options ask for."""
+        return cls(options.objective, Figures(options.max_energy or math.inf, options.max_cycles or math.inf))
+
+    def budgets(self) -> list[str]:
+        """Each limit that there is, in words."""
+        limits = [(self.limits.cycles, "cycles"), (self.limits.energy_pj, "pJ")]
+        return [f"the budget of {limit:,} {unit}" for limit, unit in limits if limit < math.inf]
+
     def value(self, cost: Cost | Figures) -> float:
+        """The figure of a cost that is minimised."""
         if self.objective == "energy":
             return cost.energy_pj
         return cost.cycles if self.objective == "latency" else cost.edp
 
     def admits(self, cost: Cost | Figures) -> bool:
+        """Whether a cost is within the limits."""
         return cost.cycles <= self.limits.cycles and cost.energy_pj <= self.limits.energy_pj * (
             1 + 10**-_DIGITS
         )
 
     def rank(self, cost: Cost) -> tuple[bool, float, float, float]:
-        """Least for the best mapping: within the budgets, then by value, then by what breaks ties."""
+        """A sort key, best first: within the budgets, then by value, then by what breaks ties."""
         return not self.admits(cost), float(f"{self.value(cost):.{_DIGITS}g}"), cost.cycles, cost.energy_pj
+
+    def best_of(self, candidates: Iterable[Candidate | None]) -> Candidate | None:
+        """The best of the candidates that are within the limits."""
+        admitted = [each for each in candidates if each and self.admits(each.cost)]
+        return min(admitted, key=lambda each: self.rank(each.cost), default=None)
 
     def ceiling(self, best: Cost | None, floor: Figures) -> Figures:
         """Energy and cycles that no mapping passes if it is within the budgets and as good as `best`."""

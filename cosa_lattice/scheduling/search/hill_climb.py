@@ -7,33 +7,51 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cosa_lattice.scheduling.cost.legality import disobeyed, faults
-from cosa_lattice.scheduling.data.constraints import MinUtilisation
+from cosa_lattice.scheduling.data.constraints import Keep, MinUtilisation
 from cosa_lattice.scheduling.mapspace.divisors import divisors, prime_factors
-from cosa_lattice.scheduling.mapspace.effort import AbandonedError, Effort
 from cosa_lattice.scheduling.mapspace.loop_orders import patterns
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
-from cosa_lattice.stopping import Deadline
+from cosa_lattice.stopping import Deadline, SearchLimit, Steps
+
+_MOST_ORDERS = 100_000
+_SWEEPS_WITHOUT_TREE = 4
 
 
 def first_mapping(space: Mapspace, goal: Goal, deadline: Deadline, sweeps: int) -> Candidate | None:
+    """The mapping with the smallest tiles, after some sweeps of improvement."""
     return improve(space, outermost_mapping(space), goal, deadline, sweeps)
 
 
+def best_climb(space: Mapspace, goal: Goal, best: Candidate | None, deadline: Deadline) -> Candidate | None:
+    """The best of `best` and two longer climbs, for a layer whose model is too large to rely on."""
+    # Neither keeping a one-word tile nor growing a bypassed one helps alone, so one climb must keep them all.
+    keeps = [
+        Keep(level.name, tensor.name)
+        for index, level in enumerate(space.accelerator.levels)
+        for tensor in space.workload.tensors
+        if len(space.keep_choices(tensor, index)) == 2
+    ]
+    spaces = space.under([*space.constraints, *keeps]), space
+    return goal.best_of(
+        [best, *(first_mapping(each, goal, deadline, _SWEEPS_WITHOUT_TREE) for each in spaces)]
+    )
+
+
 def improve(
-    space: Mapspace, draft: PartialMapping, goal: Goal, deadline: Deadline, sweeps: int
+    space: Mapspace, partial: PartialMapping, goal: Goal, deadline: Deadline, sweeps: int
 ) -> Candidate | None:
-    """Keeps each single change that helps. `None` if the draft is illegal or a constraint stays unmet."""
-    climb = _Climb(space, goal, Effort(deadline))
-    if not climb.offer(draft):
+    """A mapping after each single change that helps. `None` if it is illegal or a constraint stays unmet."""
+    climb = _Climb(space, goal, Steps(_MOST_ORDERS, deadline))
+    if not climb.offer(partial):
         return None
     for _ in range(sweeps):
-        before = climb.draft
+        before = climb.partial
         for _ in climb.sweep():
             if deadline.passed:
                 break
-        if climb.draft is before:
+        if climb.partial is before:
             break
     return None if disobeyed(space, climb.best.mapping) else climb.best
 
@@ -60,21 +78,24 @@ def outermost_mapping(space: Mapspace) -> PartialMapping:
 
 
 class _Climb:
-    best: Candidate
-    draft: PartialMapping
+    """The best mapping so far, and the changes to try on it."""
 
-    def __init__(self, space: Mapspace, goal: Goal, effort: Effort) -> None:
+    best: Candidate
+    partial: PartialMapping
+
+    def __init__(self, space: Mapspace, goal: Goal, steps: Steps) -> None:
         # Utilisation is built up step by step, so it is checked only at the end.
         self._space = space.under(
             [rule for rule in space.constraints if not isinstance(rule, MinUtilisation)]
         )
         self._goal, self._least_macs = goal, space.least_macs_in_use
-        self._effort = effort
+        self._steps = steps
         self._rank: tuple[float, ...] | None = None
 
-    def offer(self, draft: PartialMapping) -> bool:
+    def offer(self, partial: PartialMapping) -> bool:
+        """Moves to a mapping if it is legal and better. Returns whether it was."""
         space = self._space
-        mapping = draft.mapping(space)
+        mapping = partial.mapping(space)
         if mapping is None or faults(space, mapping):
             return False
         candidate = Candidate.of(space, mapping)
@@ -83,16 +104,16 @@ class _Climb:
             return False
         if disobeyed(space, mapping):
             return False
-        self.best, self.draft, self._rank = candidate, draft, rank
+        self.best, self.partial, self._rank = candidate, partial, rank
         return True
 
     def sweep(self) -> Iterator[None]:
-        """Yields after each trial."""
+        """Tries every single change, and yields after each."""
         yield from self._change_keeps()
         targets = sorted(self._space.slots, key=lambda slot: (slot[1] == "temporal", -slot[0]))
         for target in targets:
             yield from self._fill(target)
-        with suppress(AbandonedError):
+        with suppress(SearchLimit):
             yield from self._change_orders()
 
     def _change_keeps(self) -> Iterator[None]:
@@ -100,23 +121,23 @@ class _Climb:
         for index in range(space.depth):
             for tensor in space.workload.tensors:
                 if len(space.keep_choices(tensor, index)) == 2:
-                    keeps = list(self.draft.keeps)
+                    keeps = list(self.partial.keeps)
                     changed = {*keeps[index]} ^ {tensor.name}
                     keeps[index] = tuple(each.name for each in space.workload.tensors if each.name in changed)
-                    self.offer(replace(self.draft, keeps=keeps))
+                    self.offer(replace(self.partial, keeps=keeps))
                     yield
 
     def _change_orders(self) -> Iterator[None]:
         space = self._space
         moves = {tensor.name: tensor.dimensions for tensor in space.workload.tensors}
         for index in range(space.depth - 1):
-            loops = [name for name, size in self.draft.factors[index, "temporal"].items() if size > 1]
+            loops = [name for name, size in self.partial.factors[index, "temporal"].items() if size > 1]
             if len(loops) < 2:
                 continue
-            for pattern in patterns(loops, moves, frozenset(), space.orders(index), self._effort):
-                orders = list(self.draft.orders)
+            for pattern in patterns(loops, moves, frozenset(), space.orders(index), self._steps):
+                orders = list(self.partial.orders)
                 orders[index] = pattern.order
-                self.offer(replace(self.draft, orders=orders))
+                self.offer(replace(self.partial, orders=orders))
                 yield
 
     def _fill(self, target: Slot) -> Iterator[None]:
@@ -124,15 +145,15 @@ class _Climb:
         waiting = list(self._space.dimensions)
         while waiting:
             name = waiting.pop(0)
-            for draft in self._moves(name, target):
-                moved = self.offer(draft)
+            for partial in self._moves(name, target):
+                moved = self.offer(partial)
                 yield
                 if moved:
                     waiting.append(name)
                     break
 
     def _moves(self, name: str, target: Slot) -> Iterator[PartialMapping]:
-        factors = self.draft.factors
+        factors = self.partial.factors
         _, high = self._space.factor_range(name, *target)
         for source, loops in factors.items():
             for prime in sorted({*prime_factors(loops[name])}, reverse=True) if source != target else ():
@@ -141,4 +162,4 @@ class _Climb:
                         source: {**loops, name: loops[name] // prime},
                         target: {**factors[target], name: factors[target][name] * prime},
                     }
-                    yield replace(self.draft, factors=factors | changed)
+                    yield replace(self.partial, factors=factors | changed)

@@ -10,13 +10,14 @@ from cosa_lattice.scheduling.data.constraints import Constraint, Factor
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping, outermost_mapping
-from cosa_lattice.scheduling.search.outer_approximation import minimise
+from cosa_lattice.scheduling.search.least_cost import minimise
 from cosa_lattice.stopping import Deadline
 
 _MOST_CONFLICTS = 3
 
 
 def proved_infeasible(space: Mapspace, deadline: Deadline) -> bool:
+    """Whether it is proved, by the deadline, that a mapspace is empty."""
     goal = Goal("latency")
     if first_mapping(space, goal, deadline, sweeps=0):
         return False
@@ -25,7 +26,7 @@ def proved_infeasible(space: Mapspace, deadline: Deadline) -> bool:
 
 
 def explain(space: Mapspace, deadline: Deadline) -> str:
-    """For a space with no mapping. Each set that it names conflicts; given time, no part of one does."""
+    """Why a mapspace is empty: sets of constraints that conflict. Given time, no part of one does."""
 
     def conflict(rules: list[Constraint]) -> bool:
         return proved_infeasible(space.under(rules), deadline)

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+import warnings
 from dataclasses import replace
 from functools import partial
 
-from cosa_lattice.scheduling.cost.roofline import Figures
+from cosa_lattice.errors import SolverWarning
+from cosa_lattice.scheduling.cost.roofline import Figures, roofline
 from cosa_lattice.scheduling.data.options import Options
-from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
-from cosa_lattice.scheduling.search.outer_approximation import Proof, minimise
+from cosa_lattice.scheduling.search.least_cost import minimise
+from cosa_lattice.scheduling.search.outer_approximation import Proof
 from cosa_lattice.status import Status
 from cosa_lattice.stopping import Deadline
 
@@ -25,101 +26,109 @@ _TIE_BREAK_NODES = 1000
 _NODES_WITHOUT_LIMIT = 8000
 _SHORT_OF_TIME = 10.0
 _LEAST_CLIMB_SECONDS = 0.05
+_ROUNDING = 1e-6
 _CUT_SHORT = "The proof stopped at its limit on branches. With a time limit, it uses that instead."
 
 
-def goal_of(options: Options) -> Goal:
-    return Goal(options.objective, Figures(options.max_energy or math.inf, options.max_cycles or math.inf))
+class LayerSearch:
+    """The searches that one layer takes: for its objective, then for its ties, then for its front."""
 
-
-class Optimiser:
-    """`amend` adds a user's own rows to each model."""
-
-    def __init__(
-        self, space: Mapspace, options: Options, amend: Callable[[TrueCost], None] | None = None
-    ) -> None:
-        self._unpadded, self._options, self._amend = space, options, amend
+    def __init__(self, space: Mapspace, options: Options) -> None:
+        self._unpadded, self._options = space, options
         self._space = padded_space(space) if options.pad else space
         self._deadline = Deadline(options.time_limit)
         open_ended = options.time_limit is None and options.target_gap > 0
         self._most_nodes = _NODES_WITHOUT_LIMIT if open_ended else math.inf
-        self._schedule = partial(LayerSchedule, accelerator=space.accelerator, objective=options.objective)
+        self._schedule = partial(
+            LayerSchedule, space.workload, accelerator=space.accelerator, objective=options.objective
+        )
         self._known: list[Candidate] = []
 
     def result(self) -> LayerSchedule:
-        goal = goal_of(self._options)
+        """The layer's best mapping and its bound, or why it has none."""
+        goal = Goal.of(self._options)
         deadline = self._deadline.part(0.3 if self._options.pareto else 1)
-        if self._amend is None:
-            self._start(goal, deadline)
+        self._start(goal, deadline)
         proof = self._prove(goal, deadline)
         if proof.best is None:
             return self._failure(goal, proof)
-        cut_short = self._most_nodes < math.inf and not deadline.passed
-        front, notes = self._front(goal.limits) if self._options.pareto else ((), ())
+        notes = self._why_open(proof, deadline)
+        front, front_notes = self._front(goal.limits) if self._options.pareto else ((), ())
         # A point of the front can beat the first answer, within the gap.
         result = self._result(goal, replace(proof, best=self._best_known(goal)) if front else proof)
-        if result.status == "feasible" and proof.obstacle:
-            notes = (f"The bound is a roofline: {proof.obstacle}.", *notes)
-        elif result.status == "feasible" and cut_short:
-            notes = (_CUT_SHORT, *notes)
-        return replace(result, front=front, notes=notes)
-
-    def _best_known(self, goal: Goal) -> Candidate | None:
-        admitted = [known for known in self._known if goal.admits(known.cost)]
-        return min(admitted, key=lambda known: goal.rank(known.cost), default=None)
+        notes = notes if result.status == "feasible" else ()
+        return replace(result, front=front, notes=(*result.notes, *notes, *front_notes))
 
     def _start(self, goal: Goal, deadline: Deadline) -> None:
+        """Finds mappings to beat: by hill climbing, and with padding the best that has none."""
         # The tree search finds better mappings than a climb does, but later.
         sweeps = 1 if deadline.remaining < _SHORT_OF_TIME else 0
-        if first := first_mapping(
-            self._unpadded, goal, Deadline(max(deadline.remaining, _LEAST_CLIMB_SECONDS)), sweeps
-        ):
+        climb = Deadline(max(deadline.remaining, _LEAST_CLIMB_SECONDS))
+        if first := first_mapping(self._unpadded, goal, climb, sweeps):
             self._known.append(first)
         if self._space.sizes != self._unpadded.sizes:
-            self._minimise(self._unpadded, goal, deadline.part(0.5))
+            proof = minimise(
+                self._unpadded,
+                goal,
+                self._best_known(goal),
+                self._options.target_gap,
+                deadline.part(0.5),
+                self._most_nodes,
+            )
+            self._known += [proof.best] if proof.best else []
 
-    def _minimise(
-        self, space: Mapspace, goal: Goal, deadline: Deadline, most_nodes: float = math.inf
-    ) -> Proof:
-        start = self._best_known(goal)
-        gap, most_nodes = self._options.target_gap, min(most_nodes, self._most_nodes)
-        proof = minimise(space, goal, start, gap, deadline, amend=self._amend, most_nodes=most_nodes)
-        if proof.best:
-            self._known.append(proof.best)
-        return proof
+    def _search(self, goal: Goal, deadline: Deadline, most_nodes: float) -> Proof:
+        return minimise(
+            self._space, goal, self._best_known(goal), self._options.target_gap, deadline, most_nodes
+        )
 
     def _prove(self, goal: Goal, deadline: Deadline) -> Proof:
-        proof = self._minimise(self._space, goal, deadline)
-        if proof.best and (second := goal.tie_break(proof.best.cost)):
+        """Searches for a goal, and then among the mappings that tie with the best."""
+        proof = self._search(goal, deadline, self._most_nodes)
+        if proof.best is None:
+            return proof
+        self._known.append(proof.best)
+        if second := goal.tie_break(proof.best.cost):
             most_nodes = _TIE_BREAK_NODES if self._options.target_gap else math.inf
-            return replace(
-                proof, best=self._minimise(self._space, second, deadline, most_nodes).best or proof.best
-            )
-        return proof
+            self._known.append(self._search(second, deadline, most_nodes).best or proof.best)
+        return replace(proof, best=self._known[-1])
+
+    def _best_known(self, goal: Goal) -> Candidate | None:
+        return goal.best_of(self._known)
+
+    def _why_open(self, proof: Proof, deadline: Deadline) -> tuple[str, ...]:
+        """A note for a proof that is left with a gap, unless the deadline is the cause."""
+        if proof.obstacle:
+            return (f"The bound is a roofline: {proof.obstacle}.",)
+        return (_CUT_SHORT,) if self._most_nodes < math.inf and not deadline.passed else ()
 
     def _result(self, goal: Goal, proof: Proof) -> LayerSchedule:
         assert proof.best
-        workload, best = self._space.workload, proof.best
-        value = goal.value(best.cost)
+        best, value = proof.best, goal.value(proof.best.cost)
+        notes: tuple[str, ...] = ()
+        if proof.bound > value * (1 + _ROUNDING):
+            notes = (f"A mapping of {value:.6g} contradicts the bound {proof.bound:.6g}, which is dropped.",)
+            warnings.warn(f"layer {best.workload.name}: {notes[0]}", SolverWarning, stacklevel=2)
+            proof = Proof(best, goal.value(roofline(self._space)), closed=False)
         bound = min(value, math.ceil(proof.bound) if goal.objective == "latency" else proof.bound)
         proved = proof.closed or value <= bound * (1 + self._options.target_gap)
         status: Status = "optimal" if proved else "feasible"
-        padded = best.workload if best.workload.sizes != workload.sizes else None
-        return self._schedule(
-            workload, status, best.mapping, best.cost, value, bound, padded=padded, objective=goal.objective
-        )
+        return replace(self._mapped(best, status, value, bound), objective=goal.objective, notes=notes)
+
+    def _mapped(self, best: Candidate, status: Status, value: float, bound: float | None) -> LayerSchedule:
+        padded = best.workload if best.workload.sizes != self._space.workload.sizes else None
+        return self._schedule(status, best.mapping, best.cost, value, bound, padded=padded)
 
     def _failure(self, goal: Goal, proof: Proof) -> LayerSchedule:
-        workload = self._space.workload
-        if not proof.closed:
-            reason = f"No mapping was found{f': {proof.obstacle}' if proof.obstacle else ' in time'}."
-            return self._schedule(workload, "time_limit", bound=proof.bound, reason=reason)
-        if (goal.limits == Figures() and not self._amend) or proved_infeasible(self._space, self._deadline):
-            return self._schedule(workload, "infeasible", reason=explain(self._space, self._deadline))
-        limits = [(goal.limits.cycles, "cycles"), (goal.limits.energy_pj, "pJ")]
-        broken = [f"the budget of {limit:,} {unit}" for limit, unit in limits if limit < math.inf]
-        broken += ["the constraints added to the model"] if self._amend else []
-        return self._schedule(workload, "infeasible", reason=f"No mapping meets {' and '.join(broken)}.")
+        if proof.closed:
+            return self._schedule("infeasible", reason=self._why_infeasible(goal))
+        reason = f"No mapping was found{f': {proof.obstacle}' if proof.obstacle else ' in time'}."
+        return self._schedule("time_limit", bound=proof.bound, reason=reason)
+
+    def _why_infeasible(self, goal: Goal) -> str:
+        if goal.limits == Figures() or proved_infeasible(self._space, self._deadline):
+            return explain(self._space, self._deadline)
+        return f"No mapping meets {' and '.join(goal.budgets())}."
 
     def _front(self, limits: Figures) -> tuple[tuple[LayerSchedule, ...], tuple[str, ...]]:
         """The least energy, then the least energy of anything faster, and so on until nothing is faster."""
@@ -133,7 +142,5 @@ class Optimiser:
             front = [point for point in front if point.cost and point.cost.energy_pj < cost.energy_pj]
             front.append(self._result(goal, proof))
             limits = replace(limits, cycles=math.ceil(cost.cycles / (1 + self._options.target_gap)) - 1)
-        notes = (
-            () if proof.closed else ("The search was cut short, so the Pareto front may lack its fast end.",)
-        )
-        return tuple(reversed(front)), notes
+        cut_short = "The search was cut short, so the Pareto front may lack its fast end."
+        return tuple(reversed(front)), () if proof.closed else (cut_short,)

@@ -1,206 +1,142 @@
-"""A relaxation of the cost model: its optimum is never above the cost of any legal mapping."""
+"""The true-cost model: the list of its families, and what their symbols stand for."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
+from typing import ClassVar
 
-from cosa_lattice.scheduling.cost.model import Cost
-from cosa_lattice.scheduling.cost.roofline import Figures, roofline
+from cosa_lattice.milp.formulation import Family, Row
+from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.options import Objective
-from cosa_lattice.scheduling.formulations.common.builder import Builder, Linear, is_one, log, total
-from cosa_lattice.scheduling.formulations.common.fanout import loops_fit_fanouts, macs_in_use_are_in_range
-from cosa_lattice.scheduling.formulations.common.tiling import Tiling, Values, value_of
-from cosa_lattice.scheduling.formulations.common.windows import tile_fits
-from cosa_lattice.scheduling.formulations.true_cost.chords import WholeNumber
-from cosa_lattice.scheduling.formulations.true_cost.energy import LEAST_PJ, Energy
-from cosa_lattice.scheduling.formulations.true_cost.reuse import Reuse
-from cosa_lattice.scheduling.formulations.true_cost.tangents import Sum, Term
-from cosa_lattice.scheduling.formulations.true_cost.traffic import ACCESSES, Count, Traffic
-from cosa_lattice.scheduling.mapspace.effort import Effort
-from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
+from cosa_lattice.scheduling.formulations import cosa
+from cosa_lattice.scheduling.formulations.common import constraints as common
+from cosa_lattice.scheduling.formulations.common import cuts as common_cuts
+from cosa_lattice.scheduling.formulations.common.model import COMMON_SYMBOLS
+from cosa_lattice.scheduling.formulations.true_cost import cuts
+from cosa_lattice.scheduling.formulations.true_cost.constraints import costs, overlap, reuse, traffic
+from cosa_lattice.scheduling.formulations.true_cost.lazy import chords, disjunctions, tangents
+from cosa_lattice.scheduling.formulations.true_cost.variables.model import TrueCostVariables
 from cosa_lattice.scheduling.mapspace.space import Mapspace
-
-_EXPORT_ERROR = 1e-4
-_SEPARATION_ERROR = 5e-4
-# Choices that switch whole terms on and off come before sizes, and the tables of cases follow from the sizes.
-_PRIORITIES = {
-    "keep": 100,
-    "rests": 100,
-    "capped": 100,
-    "size": 100,
-    "revisited": 30,
-    "order": 10,
-    "stays": 10,
-    "visits_reach": 3,
-    "coincide": 1e-2,
-    "window": 1e-3,
-    "first_loop": 1e-4,
-}
-_CARRIES = {"read": ("reads",), "write": ("fills", "updates"), "shared": ACCESSES}
+from cosa_lattice.stopping import Deadline
 
 
-class TrueCost:
-    """`canonical` leaves out mappings that tie with another, which a user's rows might tell apart."""
+class TrueCost(TrueCostVariables):
+    """A relaxation of the cost model, which minimises the logarithm of energy, cycles or their product.
 
-    def __init__(self, space: Mapspace, effort: Effort | None = None, *, canonical: bool = False) -> None:
-        self.space = space
-        self.builder = Builder("true_cost")
-        self.tiling = Tiling(self.builder, space, effort or Effort())
-        self._depths = {self.builder.label(name): index for index, name in enumerate(self.tiling.names)}
-        self.floor = roofline(space)
-        reuse = Reuse(self.tiling, canonical=canonical)
-        self._orders, self._contested = reuse.orders, reuse.contested
-        self._traffic = [Traffic(self.tiling, reuse, tensor) for tensor in space.workload.tensors]
-        self._counts = [count for traffic in self._traffic for count in traffic.counts]
-        self._cycles = WholeNumber(self.builder, "cycles", (), self.floor.cycles, self._most_cycles())
-        self.log_cycles = self._cycles.log_value
+    Set the variables as any legal mapping dictates, and every row holds with the objective at its true
+    value. So the model's optimum is never above the cost of a legal mapping.
+    """
 
-        loops_fit_fanouts(self.tiling)
-        macs_in_use_are_in_range(self.tiling)
-        self._capacities = list(self._tiles_fit_levels())
-        self._cycles_cover_compute()
-        self._bandwidths = list(self._cycles_cover_bandwidths())
-        self._energy = Energy(self.tiling, self._traffic, self.floor.energy_pj)
-        self.log_energy = self._energy.log_pj
+    CONSTRAINTS: ClassVar[Mapping[str, Family]] = {
+        # A mapping that the hardware can run
+        "factorisation": common.loops_multiply_to_sizes,
+        "one_size": common.dimensions_have_one_size,
+        "one_order": cosa.levels_have_one_order,
+        "fanout": cosa.loops_fit_fanouts,
+        "mesh": common.loops_fit_meshes,
+        "along_x": common.primes_along_x_are_unrolled,
+        "one_axis": common.dimensions_lie_along_one_axis,
+        "one_window": common.windows_take_one_case,
+        "window_extent": common.cases_match_loops,
+        "tile_fits": cosa.tiles_fit_buffers,
+        "capacity_term": costs.tiles_have_shares_of_capacity,
+        "capacity": costs.capacity_shares_add_up,
+        # The user's dataflow constraints and budgets
+        "factor_range": common.loops_are_within_their_ranges,
+        "keep": common.tensors_are_kept_or_bypassed,
+        "prescribed_order": common.orders_are_as_prescribed,
+        "spatial_order": common.x_comes_first_in_spatial_orders,
+        "split": common.splits_are_as_prescribed,
+        "minimum_utilisation": common.enough_macs_are_in_use,
+        "energy_limit": costs.energy_is_within_budget,
+        "cycle_limit": costs.cycles_are_within_budget,
+        # Reuse and multicast
+        "free_loop": cosa.free_loops_come_first,
+        "tensor_stays": reuse.staying_tensors_are_not_moved,
+        "carried_reuse": reuse.reuse_is_carried_through_levels,
+        "one_coincidence": reuse.tiles_coincide_in_one_way,
+        "coincidence": reuse.coincidences_match_loops,
+        # Overlap between the tiles of a sliding window
+        "one_first_loop": overlap.orders_have_one_first_loop,
+        "one_slide_source": overlap.slides_have_one_source,
+        "slide_is_first": overlap.sliding_loops_come_first,
+        "nothing_before_slide": overlap.no_loop_comes_before_a_slide,
+        "slide_length": overlap.slide_lengths_are_loops,
+        "slide_size": overlap.slides_are_long_enough,
+        "slide_stride": overlap.slide_strides_cover_unrolling,
+        # Words
+        "delivered": traffic.deliveries_follow_loops,
+        "served": traffic.levels_serve_their_children,
+        "asked_if_kept": traffic.keepers_ask_for_deliveries,
+        "asked_if_bypassed": traffic.bypassed_levels_pass_requests_on,
+        "first_visit": traffic.second_visits_are_revisits,
+        "revisit_chord": traffic.revisits_lie_above_their_chord,
+        # Energy and cycles
+        "accesses": costs.accesses_cover_words,
+        "cluster_cap": costs.clusters_cap_the_instances_charged,
+        "energy_term": costs.counts_have_shares_of_energy,
+        "energy": costs.energy_shares_add_up,
+        "compute_cycles": costs.cycles_cover_compute,
+        "bandwidth_term": costs.counts_have_shares_of_bandwidth,
+        "bandwidth": costs.bandwidth_shares_add_up,
+    }
+    LAZY_ROWS: ClassVar[Mapping[str, Callable[..., Iterable[Row]]]] = {
+        "tangent": tangents.share_lies_above_tangent,
+        "least_share": tangents.share_is_not_negligible,
+        "visits_reach": chords.breakpoint_is_reached,
+        "revisit_piece": chords.revisits_lie_above_piece,
+        "whole": disjunctions.count_is_whole,
+        "another_mapping": disjunctions.solution_differs,
+    }
+    CUTS: ClassVar[Mapping[str, Family]] = {
+        "macs_in_use": common_cuts.macs_in_use_are_reachable,
+        "fanout_primes": common_cuts.unrolled_primes_form_a_product,
+        "tile_primes": common_cuts.tile_primes_form_a_product,
+        "every_word_moves": cuts.every_word_moves,
+        "capacity_least": cuts.kept_tiles_take_room,
+        "some_level_serves": cuts.some_level_serves,
+        "multicast": cuts.multicast_is_limited,
+        "one_rests": cuts.one_rival_is_stationary,
+        "rests": cuts.only_stationary_rivals_are_reused,
+        "order_gains": common_cuts.chosen_orders_gain,
+        "order_matters": cuts.chosen_orders_matter,
+        "stay_matters": cuts.stays_matter,
+        "tensor_moves": cuts.tensors_stay_unless_moved,
+        "loop_sinks": cuts.unanchored_loops_move_down,
+    }
+    SYMBOLS: ClassVar[Mapping[str, str]] = {
+        "E, C": "the logarithms of the energy in pJ and of the cycles",
+        **COMMON_SYMBOLS,
+        "stays[v, i]": "1 if no loop of level i moves v",
+        "reuse[v, i]": "the logarithm of the steps that v stays in place for: free loops, and carried",
+        "carried[v, i]": "the part of that reuse which comes from the levels further out",
+        "rests[v, i]": "1 if v is the tensor that is stationary beneath level i",
+        "coincide[w, i, c]": "1 if the spatial loops on the window w reach some tiles twice, as in case c",
+        "distinct[v, i]": "the logarithm of the different tiles of v beneath level i",
+        "first[o, d, i]": "1 if level i has the order o, with d as its first loop",
+        "slide_from[w, d, j]": "1 if the window w slides under the loop over d at level j",
+        "overlap[v, i]": "the logarithm of what the chosen cases save by sliding",
+        "D[v, i], S[v, i], A[v, i]": "the logarithms of the words delivered, served and asked for",
+        "visits[i]": "the logarithm of the visits to each output word",
+        "revisits[i]": "the logarithm of the fraction of those visits that are not the first",
+        "q": "a count: the reads, fills or updates of one tensor at one level",
+        "words[q], accesses[q]": "the logarithms of a count's words and accesses, for one instance",
+        "charged[q]": "the logarithm of the instances in use, less those that clusters spare",
+        "on[q]": "1 if the level keeps the tensor and the count is not 0",
+        "share": "a summand's part of its total, which tangents tie to its logarithm",
+        "passing[v, j]": "the words that pass level j, over all instances and over the energy",
+        "lowest[j]": "the lowest price of a word at level j or above, and 0 past level i",
+    }
 
-    def _words_per_cycle(self, count: Count, bandwidth: float) -> float:
-        level = self.space.accelerator.levels[count.level]
-        return bandwidth * level.word_bits / self.space.bits(count.tensor, count.level)
-
-    def _most_cycles(self) -> float:
-        space = self.space
-        cycles = float(math.prod(max(sizes) for sizes in space.sizes.values()) * space.accelerator.mac.cycles)
-        for count in self._counts:
-            for bandwidth in space.accelerator.levels[count.level].bandwidths.values():
-                cycles += count.high / self._words_per_cycle(count, bandwidth)
-        return cycles + 1
-
-    def _tiles_fit_levels(self) -> Iterator[Sum]:
-        for index, level in enumerate(self.space.accelerator.levels):
-            if not level.usable_bits:
-                continue
-            terms = []
-            for traffic in self._traffic:
-                if tile := traffic.tiles.get(index):
-                    tensor, where = traffic.tensor, (level.name, traffic.tensor.name)
-                    bits, kept = self.space.bits(tensor, index), self.tiling.keep[tensor.name, index]
-                    whole = tile_fits(self.tiling, tensor, index, tile)
-                    observe = partial(_tile_bits, index, tensor.name, bits)
-                    terms.append(Term(where, tile.log_words + log(bits), bits, whole * bits, kept, observe))
-            if len(terms) > 1 and sum(term.high for term in terms) > level.usable_bits:
-                capacity = Sum(self.builder, "capacity", terms, log(level.usable_bits), level.usable_bits)
-                capacity.expect(level.usable_bits)
-                yield capacity
-
-    def _cycles_cover_compute(self) -> None:
-        steps = self.tiling.log_loops(self.space.dimensions, range(self.space.depth), ["temporal"])
-        self.builder.at_least(
-            self.log_cycles, steps + log(self.space.accelerator.mac.cycles), "compute_cycles"
-        )
-
-    def _cycles_cover_bandwidths(self) -> Iterator[Sum]:
-        for index, level in enumerate(self.space.accelerator.levels):
-            for kind, bandwidth in level.bandwidths.items():
-                terms = [
-                    self._cycles_term(count, kind, self._words_per_cycle(count, bandwidth))
-                    for count in self._counts
-                    if count.level == index and count.access in _CARRIES[kind]
-                ]
-                yield Sum(self.builder, "bandwidth", terms, self.log_cycles, self.floor.cycles)
-
-    def _cycles_term(self, count: Count, kind: str, rate: float) -> Term:
-        return Term(
-            (self.tiling.names[count.level], kind, count.tensor.name, count.access),
-            count.log_words - log(rate),
-            count.low / self.space.most_instances[count.level] / rate,
-            count.high / rate,
-            count.on,
-            lambda cost: count.observe(cost) / rate,
-        )
-
-    def log_cost(self, objective: Objective) -> Linear:
-        parts = {"energy": [self.log_energy], "latency": [self.log_cycles]}
-        return total(parts.get(objective, [self.log_energy, self.log_cycles]))
-
-    def aim(self, objective: Objective, limits: Figures) -> None:
-        self.builder.problem.setObjective(self.log_cost(objective))
-        if limits.energy_pj < math.inf:
-            self.builder.at_most(self.log_energy, log(max(limits.energy_pj, LEAST_PJ)), "energy_limit")
-        if limits.cycles < math.inf:
-            self.builder.at_most(self.log_cycles, log(limits.cycles), "cycle_limit")
-
-    def expect(self, ceiling: Figures) -> None:
-        """Gives up on the mappings that cost more than `ceiling`, for a tighter relaxation of the others."""
-        self._energy.sum.expect(max(ceiling.energy_pj, LEAST_PJ))
-        for bandwidth in self._bandwidths:
-            bandwidth.expect(ceiling.cycles)
-
-    def separate(self, values: Values) -> None:
-        """Adds the tangents that a fractional point most needs."""
-        for each in (self._energy.sum, *self._bandwidths):
-            each.separate(values, _SEPARATION_ERROR)
-        for each in self._capacities:
-            each.separate(values, 10 * _SEPARATION_ERROR)
-
-    def surround(self, cost: Cost) -> None:
-        """Tangents over every term's range and at one mapping, for a solver that cannot ask for more."""
-        self.refine(cost, _EXPORT_ERROR / 1000)
-        for each in (self._energy.sum, *self._bandwidths, *self._capacities):
-            each.cover(_EXPORT_ERROR)
-        for revisits in [count.revisits for count in self._counts if count.revisits]:
-            for visits in (3, 4, 6, 8, 16, 32, 128):
-                revisits.join_at(visits, _EXPORT_ERROR)
-
-    def refine(self, cost: Cost, error: float) -> bool:
-        """Makes the relaxation exact at one mapping, to within `error`. Returns whether it was not."""
-        added = [each.touch(cost, error) for each in (self._energy.sum, *self._bandwidths)]
-        added += [each.touch(cost, 0) for each in self._capacities]
-        if cost.cycles * error < 1 and cost.cycles > cost.compute_cycles:
-            added.append(self._cycles.round_up_to(cost.cycles))
-        added.append(self._energy.round_up(cost, error))
-        for count in self._counts:
-            if count.revisits and count.observe(cost):
-                may_limit = max(cost.levels[count.level].cycles.values(), default=0) >= cost.compute_cycles
-                weight = (
-                    1
-                    if may_limit
-                    else max(self._energy.observe(count, cost), LEAST_PJ) / max(cost.energy_pj, LEAST_PJ)
-                )
-                added.append(count.revisits.join_at(count.observe_visits(cost), error / weight))
-        return any(added)
-
-    def priority(self, variable: str) -> float:
-        """How much branching on a variable is worth."""
-        family, *index = variable.split(".")
-        # Bypasses, and the choices at levels that tensors compete for, are judged by the traffic from
-        # beneath them, so the inner ones are settled first.
-        inward = 30 if family == "keep" else 3 if self._contested else 1
-        depth = next((self._depths[part] for part in index if part in self._depths), 0)
-        return float(_PRIORITIES.get(family, 1) * inward**depth)
-
-    def exclude(self, values: Values) -> None:
-        """Cuts off one solution's mapping, for when no refinement can tell it from its true cost."""
-        switches = [*self.tiling.keep.values(), *(on for order in self._orders for _, on in order.variants)]
-        changes = [1 - on if value_of(on, values) else on for on in switches if not is_one(on)]
-        for power in (power for powers in self.tiling.powers.values() for power in powers):
-            count = value_of(power.count, values)
-            if count < power.most:
-                changes.append(self.builder.binary("grows"))
-                self.builder.at_least(power.count, (count + 1) * changes[-1], "grows")
-            if count and any(len(sizes) > 1 for sizes in self.space.sizes.values()):
-                changes.append(self.builder.binary("shrinks"))
-                self.builder.at_most(
-                    power.count, power.most - (power.most - count + 1) * changes[-1], "shrinks"
-                )
-        self.builder.at_least(total(changes), 1, "another_mapping")
-
-    def draft(self, values: Values) -> PartialMapping:
-        orders = [order.order(values) for order in self._orders]
-        return PartialMapping(self.tiling.factors(values), orders, self.tiling.keeps(values))
-
-
-def _tile_bits(index: int, tensor: str, bits: int, cost: Cost) -> float:
-    counts = cost.levels[index].tensors.get(tensor)
-    return 0 if counts is None else counts.tile * bits
+    def __init__(
+        self,
+        space: Mapspace,
+        objective: Objective = "edp",
+        budgets: Figures | None = None,
+        deadline: Deadline | None = None,
+        *,
+        break_symmetry: bool = False,
+    ) -> None:
+        super().__init__(space, budgets or Figures(), deadline, break_symmetry)
+        self.problem.setObjective(self.log_cost(objective))
+        self.objective_formula = {"energy": "E", "latency": "C"}.get(objective, "E + C")

@@ -1,0 +1,215 @@
+"""The models that `formulate_schedule` returns."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import pulp
+
+from cosa_lattice import milp
+from cosa_lattice.errors import InputError, SolverWarning
+from cosa_lattice.milp.changes import Changes
+from cosa_lattice.milp.editable import EditableModel
+from cosa_lattice.milp.formulation import Values
+from cosa_lattice.result import PathLike
+from cosa_lattice.scheduling.cost.legality import disobeyed_notes
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.constraints import LoopKind
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.shapes import Shape
+from cosa_lattice.scheduling.editing.cosa import solve_edited_cosa
+from cosa_lattice.scheduling.editing.true_cost import EditedSearch
+from cosa_lattice.scheduling.formulations.common.model import MappingModel
+from cosa_lattice.scheduling.formulations.cosa import Cosa
+from cosa_lattice.scheduling.formulations.true_cost.lazy.refinement import Refinement
+from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
+from cosa_lattice.scheduling.mapspace.padding import padded_space
+from cosa_lattice.scheduling.mapspace.space import KINDS, Mapspace
+from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.scheduling.search.cosa import solve_cosa
+from cosa_lattice.scheduling.search.goal import Goal
+from cosa_lattice.scheduling.search.layer import LayerSearch
+from cosa_lattice.scheduling.solve import finished
+from cosa_lattice.stopping import Deadline, interrupts_deferred
+
+_Model = TypeVar("_Model", bound=MappingModel)
+
+
+class ScheduleModel(EditableModel[_Model], ABC):
+    """One layer's MILP, from `formulate_schedule`. Change `problem` and `solve`, as often as you like.
+
+    You may add, edit and remove rows, change bounds, add variables, and set another objective. A change that
+    cannot be honoured is refused by name when you solve.
+    """
+
+    def __init__(self, formulation: _Model, space: Mapspace, names: Sequence[str], options: Options) -> None:
+        super().__init__(formulation)
+        self._space, self._names, self._options = space, tuple(names), options
+
+    def log_factor(self, level: str, dimension: str, kind: LoopKind = "temporal") -> pulp.LpAffineExpression:
+        """The natural logarithm of one loop's size.
+
+        Args:
+            level: The name of the level that has the loop.
+            dimension: The dimension that it runs over.
+            kind: `temporal`, or `spatial` for the loop that is unrolled over the level's fan-out.
+        """
+        _require_among(dimension, list(self._space.sizes))
+        _require_among(kind, KINDS)
+        dimensions = [dimension] if dimension in self._space.dimensions else []
+        return self._formulation.tiling.log_loops(dimensions, [self._index(level)], [kind])
+
+    def keeps(self, level: str, tensor: str) -> pulp.LpAffineExpression:
+        """1 if the level keeps the tensor, and 0 if the tensor bypasses it.
+
+        Args:
+            level: The level's name.
+            tensor: The layer's name for the tensor.
+        """
+        _require_among(tensor, [each.name for each in self._space.workload.tensors])
+        return pulp.lpSum([self._formulation.tiling.keep[tensor, self._index(level)]])
+
+    def solve(self) -> LayerSchedule:
+        """Solves `problem` as it now stands, and leaves the solution in its variables.
+
+        The mapping is checked and costed without the solver. Under an objective of your own, the result's
+        `objective` is `custom`, and its value, bound and status are of that objective.
+        """
+        self._hold({})
+        changes, clock = self._changes(), Deadline()
+        with interrupts_deferred():
+            result, values = self._solve(changes)
+        self._hold(values)
+        notes = disobeyed_notes(self._space, result.mapping) if result.mapping else ()
+        return finished(replace(result, names=self._names, notes=(*result.notes, *notes)), self._space, clock)
+
+    def export(self, path: PathLike) -> None:
+        """Writes `problem` as it now stands to a file, for another solver.
+
+        Args:
+            path: A file that ends in .lp or .mps.
+        """
+        milp.export(self._exported(), Path(path))
+
+    def _exported(self, result: LayerSchedule | None = None) -> pulp.LpProblem:
+        """The problem that `export` writes. `result` is the model's own, if that is already known."""
+        return self.problem
+
+    @abstractmethod
+    def _solve(self, changes: Changes) -> tuple[LayerSchedule, Values]:
+        """The result, and the values of the variables."""
+
+    def _index(self, level: str) -> int:
+        _require_among(level, self._formulation.tiling.levels)
+        return self._space.accelerator.index(level)
+
+    def __repr__(self) -> str:
+        return f"<ScheduleModel of {self._space.workload.name!r}, by {self._options.objective}>"
+
+
+class CosaModel(ScheduleModel[Cosa]):
+    """CoSA's model of one layer, whose objective weighs `utilisation`, `compute` and `traffic`."""
+
+    @property
+    def utilisation(self) -> pulp.LpAffineExpression:
+        """CoSA's Util: the base-2 logarithms of the tiles that are kept inside the global buffer, summed."""
+        return pulp.lpSum([self._formulation.util])
+
+    @property
+    def compute(self) -> pulp.LpAffineExpression:
+        """CoSA's Comp: the base-2 logarithm of the steps that the MACs take."""
+        return pulp.lpSum([self._formulation.comp])
+
+    @property
+    def traffic(self) -> pulp.LpAffineExpression:
+        """CoSA's Traf: the base-2 logarithms of each tensor's traffic from the global buffer, summed.
+
+        It can be minimised or given an upper limit.
+        """
+        return pulp.lpSum([self._formulation.traf])
+
+    def _solve(self, changes: Changes) -> tuple[LayerSchedule, Values]:
+        model, gap, deadline = self._formulation, self._options.target_gap, Deadline(self._options.time_limit)
+        if changes:
+            result, values = solve_edited_cosa(model, changes, self._space, gap, deadline)
+        else:
+            result, values = solve_cosa(model, self._space, gap, deadline)
+        if result.mapping is None:
+            return result, {}
+        # The variables follow the mapping, whose meshes may have been laid out afresh.
+        layout = {each.name for mesh in model.meshes for each in mesh.variables}
+        stale = set() if model.mentions_layout(changes.mentioned) else layout
+        fixed = {name: x for name, x in values.items() if name not in stale} | model.encode(result.mapping)
+        return result, milp.solve(self.problem, fixed=fixed).values or values
+
+
+class TrueCostModel(ScheduleModel[TrueCost]):
+    """The true-cost model of one layer. Its objective is `log_energy`, `log_cycles` or their sum."""
+
+    @property
+    def log_energy(self) -> pulp.LpAffineExpression:
+        """The natural logarithm of the energy in pJ. It can be minimised or given an upper limit."""
+        return pulp.lpSum([self._formulation.log_energy])
+
+    @property
+    def log_cycles(self) -> pulp.LpAffineExpression:
+        """The natural logarithm of the cycles. It can be minimised or given an upper limit."""
+        return pulp.lpSum([self._formulation.log_cycles])
+
+    def _exported(self, result: LayerSchedule | None = None) -> pulp.LpProblem:
+        """`problem` with tangents over each term's range, and exact at the mapping of its own `result`."""
+        changes = self._changes()
+        # Another solver may take a change that `solve` refuses.
+        with suppress(InputError):
+            result = result or self._solve(changes)[0]
+        refinement = Refinement(self._formulation, changes.mentioned)
+        refinement.cover(result.cost if result else None)
+        return refinement.problem
+
+    def _solve(self, changes: Changes) -> tuple[LayerSchedule, Values]:
+        model = self._formulation
+        edited = EditedSearch(self._space, self._options, model, changes) if changes else None
+        result = (edited or LayerSearch(self._space, self._options)).result()
+        if result.mapping is None or result.cost is None:
+            return result, {}
+        fixed = {
+            **(edited.own_values(result.mapping) if edited else {}),
+            **model.encode(result.mapping),
+            **model.cost_values(result.cost),
+            **model.share_values(result.cost),
+        }
+        outcome = milp.solve(self.problem, fixed=fixed)
+        if outcome.status == "infeasible":
+            message = (
+                f"layer {result.name}: the model overstates the cost of its own solution; doubt its bound"
+            )
+            warnings.warn(message, SolverWarning, stacklevel=3)
+            result = replace(result, status="feasible", bound=None)
+        return result, {**outcome.values, **fixed}
+
+
+def formulate(accelerator: Accelerator, shape: Shape, options: Options) -> CosaModel | TrueCostModel:
+    """The model that `schedule_layer` would solve."""
+    space = Mapspace(accelerator, shape.workload)
+    if options.objective == "cosa":
+        return CosaModel(Cosa(space, options.weights), space, shape.names, options)
+    goal = Goal.of(options)
+    model = TrueCost(padded_space(space) if options.pad else space, goal.objective, goal.limits)
+    return TrueCostModel(model, space, shape.names, options)
+
+
+def export_solved(result: LayerSchedule, options: Options, path: Path) -> None:
+    """Writes the model of a layer that has been solved under `options` to an LP or MPS file."""
+    model = formulate(result.accelerator, Shape(result.workload, result.names), options)
+    milp.export(model._exported(result), path)
+
+
+def _require_among(name: str, names: Sequence[str]) -> None:
+    if name not in names:
+        raise InputError(f"{name} is not one of {', '.join(names)}")

@@ -1,0 +1,156 @@
+"""Solves a true-cost model that a user has changed."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import pulp
+
+from cosa_lattice.milp.changes import Changes
+from cosa_lattice.milp.formulation import Values, family_of
+from cosa_lattice.scheduling.cost.legality import allowed
+from cosa_lattice.scheduling.cost.roofline import Figures
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.editing.completion import Completion
+from cosa_lattice.scheduling.editing.rules import WAIVABLE, true_cost_rules, unmet
+from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
+from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
+from cosa_lattice.scheduling.mapspace.space import Mapspace
+from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.scheduling.search.goal import Candidate, Goal
+from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
+from cosa_lattice.scheduling.search.layer import LayerSearch
+from cosa_lattice.scheduling.search.least_cost import LeastCost
+from cosa_lattice.scheduling.search.outer_approximation import EXACT, OuterApproximation, Proof
+from cosa_lattice.stopping import Deadline
+
+_LARGEST_LOG = 700
+
+
+class EditedSearch(LayerSearch):
+    """One layer's searches, over the model as the user left it.
+
+    Nothing outside the model proposes a mapping, and no dimensions are merged, since either could pass over
+    the user's rows. Raises `InputError` for a change that cannot be honoured.
+    """
+
+    def __init__(self, space: Mapspace, options: Options, model: TrueCost, changes: Changes) -> None:
+        rules = true_cost_rules(model, changes)
+        rules.check(changes)
+        # The budgets are rows of the model, which the user may have changed.
+        super().__init__(space, replace(options, max_cycles=None, max_energy=None))
+        self.model, self.changes = model, changes
+        waived = tuple(WAIVABLE[family] for family in map(family_of, changes.loosened) if family in WAIVABLE)
+        self.space = model.space.under([r for r in model.space.constraints if not isinstance(r, waived)])
+        """The mappings that the model may now choose among."""
+        limits = [name for name in changes.now.rows if family_of(name) in rules.tightened]
+        self.completion = Completion(changes, {*changes.added_rows, *limits}, rules.one_sided)
+        self._points: dict[Mapping, Values] = {}
+
+    def result(self) -> LayerSchedule:
+        """The best mapping under the model's rows and objective, with its bound, or why there is none."""
+        if not self.changes.objective_changed:
+            return super().result()
+        proof = _OwnObjective(self, self._options.target_gap).run(self._deadline, self._most_nodes)
+        bound = self.changes.now.objective.sense * proof.bound if math.isfinite(proof.bound) else None
+        if proof.best is None:
+            return replace(self._failure(Goal("edp"), proof), bound=bound, objective="custom")
+        value = self.completion.objective(self._points[proof.best.mapping])
+        result = self._mapped(proof.best, "optimal" if proof.closed else "feasible", value, bound)
+        notes = () if proof.closed else self._why_open(proof, self._deadline)
+        return replace(result, objective="custom", notes=notes)
+
+    def admit(self, found: Candidate, point: Values) -> Values | None:
+        """The values of the variables at a mapping, if it meets the user's rows at its true cost."""
+        return self.completion.complete(point, self.model.cost_values(found.cost), self._deadline)
+
+    def remember(self, found: Candidate, values: Values) -> None:
+        """Keeps the values that `admit` gave for a mapping that is the best so far."""
+        self._points[found.mapping] = values
+
+    def own_values(self, mapping: Mapping) -> Values:
+        """What the search chose, at a mapping that it returned, for the variables that no mapping decides."""
+        sides = [
+            on.name for mesh in self.model.meshes for on in mesh.integers if on.name in self.changes.mentioned
+        ]
+        return {name: self._points[mapping][name] for name in (*self.changes.added_variables, *sides)}
+
+    def _start(self, goal: Goal, deadline: Deadline) -> None:
+        pass
+
+    def _search(self, goal: Goal, deadline: Deadline, most_nodes: float) -> Proof:
+        search = _LeastCost(self, goal, self._best_known(goal), self._options.target_gap)
+        proof = search.run(deadline, most_nodes)
+        return replace(proof, bound=max(proof.bound, goal.value(self.model.floor)))
+
+    def _why_infeasible(self, goal: Goal) -> str:
+        if proved_infeasible(self.space, self._deadline):
+            return explain(self.space, self._deadline)
+        changed = self.changes.rows
+        budgets = self.model.budgets
+        as_built = Figures(
+            math.inf if "energy_limit" in changed else budgets.energy_pj,
+            math.inf if "cycle_limit" in changed else budgets.cycles,
+        )
+        return f"No mapping meets {' and '.join([*Goal('edp', as_built).budgets(), unmet(self.changes)])}."
+
+
+class _LeastCost(LeastCost):
+    """The least true cost, among the mappings that meet the user's rows."""
+
+    def __init__(self, edited: EditedSearch, goal: Goal, best: Candidate | None, gap: float) -> None:
+        super().__init__(edited.model, edited.space, goal, best, gap, edited.changes.mentioned)
+        self._edited = edited
+
+    def _finish(self, found: Candidate, partial: PartialMapping, values: Values) -> Candidate | None:
+        admitted = self._edited.admit(found, values)
+        if admitted is None:
+            return None
+        self._edited.remember(found, admitted)
+        return found
+
+
+class _OwnObjective(OuterApproximation):
+    """The best value of the user's objective. One that is maximised is searched with its sign changed."""
+
+    def __init__(self, edited: EditedSearch, gap: float) -> None:
+        super().__init__(edited.model, edited.space, gap, edited.changes.mentioned)
+        self._edited, self._objective, self._value = edited, edited.changes.now.objective, math.inf
+        problem = self.refinement.problem
+        problem.setObjective(
+            problem.sense * pulp.lpSum([] if problem.objective is None else [problem.objective])
+        )
+        problem.sense = pulp.LpMinimize
+
+    def _offer(self, found: Candidate, partial: PartialMapping, values: Values) -> bool:
+        admitted = self._edited.admit(found, values) if allowed(self.space, found.mapping) else None
+        if admitted is None:
+            return False
+        value = self._objective.sense * self._edited.completion.objective(admitted)
+        if value >= self._value:
+            return False
+        self._edited.remember(found, admitted)
+        self.best, self._value = found, value
+        # The gap holds for the objective itself, and for the cost that it may be the logarithm of.
+        self._proved_when_closed = value - min(math.log1p(self.gap), self.gap * abs(value))
+        self.cutoff = min(self._proved_when_closed, value - EXACT * max(1, abs(value)))
+        self.refinement.tighten(
+            Figures(self._ceiling(self.model.log_energy), self._ceiling(self.model.log_cycles))
+        )
+        return True
+
+    def _bound(self, objective: float) -> float:
+        return objective
+
+    def _ceiling(self, log_cost: pulp.LpVariable) -> float:
+        """The most that a cost can be in a mapping that beats the best, with all else at its least."""
+        weights, constant, sense = self._objective
+        if log_cost.name not in weights:
+            return math.inf
+        variables = self._edited.changes.now.variables
+        others = [(name, sense * weight) for name, weight in weights.items() if name != log_cost.name]
+        least = sum(min(weight * bound for bound in variables[name].bounds) for name, weight in others)
+        most = (self._value - sense * constant - least) / (sense * weights[log_cost.name])
+        return math.exp(most) if most < _LARGEST_LOG else math.inf

@@ -1,0 +1,1 @@
+"""The constraint families that restate the cost model in logarithms."""

@@ -1,0 +1,160 @@
+"""The families that add counts up: to energy, to cycles, and to the bits that a buffer holds."""
+
+from __future__ import annotations
+
+import math
+from math import log
+
+import pulp
+
+from cosa_lattice.milp.formulation import Rows
+from cosa_lattice.scheduling.formulations.true_cost.variables.energy import LEAST_PJ
+from cosa_lattice.scheduling.formulations.true_cost.variables.model import TrueCostVariables
+from cosa_lattice.scheduling.formulations.true_cost.variables.sums import PERCENT, Sum
+
+
+def accesses_cover_words(model: TrueCostVariables) -> Rows:
+    """A count of words takes at least as many accesses as it fills blocks.
+
+        accesses[q]  >=  words[q] - log block[q]    for each count q that is rounded up
+
+    Source: the cost model's rule for energy.
+    """
+    for count, accesses in model.energy.rounded.items():
+        yield (
+            accesses.index,
+            accesses.log_value >= count.log_words - log(model.energy.words_per_access(count)),
+        )
+
+
+def clusters_cap_the_instances_charged(model: TrueCostVariables) -> Rows:
+    """The instances in use are charged for, but no more of them than there are clusters.
+
+        spared[i]  <=  min(M * capped[i], (sum over d, j < i of s[d, j]) - capped[i] * log clusters[i])
+            for each level i with clusters
+
+    Source: the cost model's rule for energy.
+    """
+    for cap in model.energy.cluster_caps:
+        level, in_use = model.tiling.levels[cap.level], model.tiling.log_instances(cap.level)
+        most = log(model.space.most_instances[cap.level] / cap.clusters)
+        yield (level, "reached"), cap.log_spared <= most * cap.reached
+        yield (level, "excess"), cap.log_spared <= in_use - log(cap.clusters) * cap.reached
+
+
+def counts_have_shares_of_energy(model: TrueCostVariables) -> Rows:
+    """A count's share of the energy is its accesses, times their price and the instances charged, over all.
+
+        log share[q]  >=  accesses[q] + log price[q] + charged[q] - E - M * (1 - on[q])
+            for each count q, and for the MACs
+
+    Source: the cost model's rule for energy.
+    """
+    return _shares(model.energy.sum)
+
+
+def energy_shares_add_up(model: TrueCostVariables) -> Rows:
+    """The shares of the energy add up to no more than the whole.
+
+        sum over q of share[q]  <=  1
+
+    Source: a sum of exponentials as a convex constraint, as in geometric programming.
+    """
+    return _total(model.energy.sum)
+
+
+def cycles_cover_compute(model: TrueCostVariables) -> Rows:
+    """A layer takes at least as many cycles as its MACs' steps do.
+
+        C  >=  (sum over d, i of t[d, i]) + log mac_cycles
+
+    Source: the cost model's rule for cycles.
+    """
+    space = model.space
+    steps = model.tiling.log_loops(space.dimensions, range(space.depth), ["temporal"])
+    yield (), model.log_cycles >= steps + log(space.accelerator.mac.cycles)
+
+
+def counts_have_shares_of_bandwidth(model: TrueCostVariables) -> Rows:
+    """A count's share of a bandwidth is the cycles that its words take, over the layer's cycles.
+
+        log share[q, b]  >=  words[q] - log rate[q, b] - C - M * (1 - on[q])
+            for each bandwidth b, and count q that it carries
+
+    Source: the cost model's rule for cycles.
+    """
+    for bandwidth in model.bandwidths:
+        yield from _shares(bandwidth)
+
+
+def bandwidth_shares_add_up(model: TrueCostVariables) -> Rows:
+    """The shares of a bandwidth add up to no more than the whole.
+
+        sum over q of share[q, b]  <=  1    for each bandwidth b
+
+    Source: the cost model's rule for cycles.
+    """
+    for bandwidth in model.bandwidths:
+        yield from _total(bandwidth)
+
+
+def tiles_have_shares_of_capacity(model: TrueCostVariables) -> Rows:
+    """A kept tile's share of its level is its bits over the level's.
+
+        log share[v, i]  >=  tile[v, i] + log bits[v, i] - log capacity[i] - M * (1 - keep[v, i])
+            for each level i that several tensors may share, and v
+
+    Source: CoSA's buffer capacity constraint, with the shares left free.
+    """
+    for capacity in model.capacities:
+        yield from _shares(capacity)
+
+
+def capacity_shares_add_up(model: TrueCostVariables) -> Rows:
+    """The tiles that a level keeps fit it together.
+
+        sum over v of share[v, i]  <=  1    for each level i that several tensors may share
+
+    Source: CoSA's buffer capacity constraint, with the shares left free.
+    """
+    for capacity in model.capacities:
+        yield from _total(capacity)
+
+
+def energy_is_within_budget(model: TrueCostVariables) -> Rows:
+    """The energy is within its budget.
+
+        E  <=  log max_energy
+
+    Source: the option `max_energy`.
+    """
+    if model.budgets.energy_pj < math.inf:
+        yield (), model.log_energy <= log(max(model.budgets.energy_pj, LEAST_PJ))
+
+
+def cycles_are_within_budget(model: TrueCostVariables) -> Rows:
+    """The cycles are within their budget.
+
+        C  <=  log max_cycles
+
+    Source: the option `max_cycles`.
+    """
+    if model.budgets.cycles < math.inf:
+        yield (), model.log_cycles <= log(model.budgets.cycles)
+
+
+def _shares(total: Sum) -> Rows:
+    for portion in total.portions + total.extra_portions:
+        summand = portion.summand
+        unless_off = log(summand.high / total.floor) * (1 - summand.on)
+        yield summand.index, portion.log_share >= summand.log_value - total.log_total - unless_off
+
+
+def _total(total: Sum) -> Rows:
+    """Shares are in per cent, which suits the solver's tolerances. A lone summand is the total itself."""
+    if total.portions:
+        yield (*total.index, "total"), pulp.lpSum([each.percent for each in total.portions]) <= PERCENT
+    elif total.summands:
+        (summand,) = total.summands
+        unless_off = max(0.0, log(summand.high / total.floor)) * (1 - summand.on)
+        yield summand.index, summand.log_value - unless_off <= total.log_total

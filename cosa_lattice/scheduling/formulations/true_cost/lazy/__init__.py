@@ -1,0 +1,1 @@
+"""The rows that a search adds to the true-cost model, to make it exact where it matters."""

@@ -1,0 +1,131 @@
+"""A copy of the true-cost model's problem, which one search makes exact where it matters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from math import log
+
+from cosa_lattice.milp.formulation import Linear, Values, is_one, value_of
+from cosa_lattice.scheduling.cost.model import Cost
+from cosa_lattice.scheduling.cost.roofline import Figures
+from cosa_lattice.scheduling.data.options import Objective
+from cosa_lattice.scheduling.formulations.true_cost.lazy.chords import Chords
+from cosa_lattice.scheduling.formulations.true_cost.lazy.disjunctions import (
+    Setting,
+    count_is_whole,
+    solution_differs,
+)
+from cosa_lattice.scheduling.formulations.true_cost.lazy.tangents import Tangents
+from cosa_lattice.scheduling.formulations.true_cost.variables.energy import LEAST_PJ
+from cosa_lattice.scheduling.formulations.true_cost.variables.model import TrueCostVariables
+from cosa_lattice.scheduling.formulations.true_cost.variables.sums import WholeNumber
+
+_EXPORT_ERROR = 1e-4
+_SEPARATION_ERROR = 5e-4
+
+
+class Refinement:
+    """`problem` is the model's as it now stands, plus lazy rows. The model's own is left as it is.
+
+    `mentioned` names the variables that a user's changes speak of.
+    """
+
+    def __init__(self, model: TrueCostVariables, mentioned: Collection[str] = ()) -> None:
+        self._model = model
+        self._working = working = model.copy()
+        self.problem = working.problem
+        self.with_layout = model.mentions_layout(mentioned)
+        """Whether solutions that differ only in their layout along X and Y are told apart."""
+        self._energy = Tangents(working, model.energy.sum)
+        self._bandwidths = [Tangents(working, each) for each in model.bandwidths]
+        self._capacities = []
+        for capacity in model.capacities:
+            each_share = any(portion.percent.name in mentioned for portion in capacity.portions)
+            self._capacities.append(Tangents(working, capacity, each_share=each_share))
+        self._chords = {count: Chords(working, count.revisits) for count in model.counts if count.revisits}
+        self._rounded: set[tuple[WholeNumber, int]] = set()
+
+    def aim(self, objective: Objective, limits: Figures) -> None:
+        """Minimises a cost, among the mappings within `limits`."""
+        model, working = self._model, self._working
+        self.problem.setObjective(working.own(model.log_cost(objective)))
+        for variable, limit in ((model.log_energy, limits.energy_pj), (model.log_cycles, limits.cycles)):
+            if limit < math.inf:
+                working.add_rows("limit", [((), working.own(variable) <= log(max(limit, LEAST_PJ)))])
+
+    def tighten(self, ceiling: Figures) -> None:
+        """Gives up on the mappings that cost more than `ceiling`, for a tighter relaxation of the others."""
+        self._energy.tighten(max(ceiling.energy_pj, LEAST_PJ))
+        for bandwidth in self._bandwidths:
+            bandwidth.tighten(ceiling.cycles)
+
+    def separate(self, values: Values) -> None:
+        """Adds the tangents that a fractional point most needs."""
+        for each in (self._energy, *self._bandwidths):
+            each.separate(values, _SEPARATION_ERROR)
+        for each in self._capacities:
+            each.separate(values, 10 * _SEPARATION_ERROR)
+
+    def refine(self, cost: Cost, error: float) -> bool:
+        """Makes the problem exact at one mapping, to within `error`. Returns whether it was not."""
+        added = [each.touch(cost, error) for each in (self._energy, *self._bandwidths)]
+        added += [each.touch(cost, 0) for each in self._capacities]
+        if cost.cycles * error < 1 and cost.cycles > cost.compute_cycles:
+            added.append(self._round_up(self._model.cycles, cost.cycles))
+        added += [self._round_accesses_up(cost, error), self._add_breakpoints(cost, error)]
+        return any(added)
+
+    def cover(self, cost: Cost | None) -> None:
+        """Adds rows over every term's range and at one mapping, for a solver that cannot ask for more."""
+        if cost:
+            self.refine(cost, _EXPORT_ERROR / 1000)
+        for each in (self._energy, *self._bandwidths, *self._capacities):
+            each.cover(_EXPORT_ERROR)
+        for chords in self._chords.values():
+            for visits in (3, 4, 6, 8, 16, 32, 128):
+                chords.break_at(visits, _EXPORT_ERROR)
+
+    def exclude(self, values: Values) -> None:
+        """Cuts off one solution's mapping, for when no refinement can tell it from its true cost."""
+        model, working = self._model, self._working
+
+        def setting(variable: Linear, most: float = 1, may_fall_alone: bool = True) -> Setting:
+            value = round(value_of(variable, values))
+            return Setting(working.own(variable), value, int(most), may_fall_alone)
+
+        binaries = [*model.tiling.keep.values(), *(on for order in model.orders for _, on in order.patterns)]
+        padded = any(len(sizes) > 1 for sizes in model.space.sizes.values())
+        counts = [each for loop in model.tiling.counts.values() for each in loop]
+        integers = [setting(each.count, each.most, may_fall_alone=padded) for each in counts]
+        for mesh in model.meshes if self.with_layout else ():
+            integers += [setting(each, each.upBound or 0) for each in mesh.integers]
+        settings = [setting(on) for on in binaries if not is_one(on)]
+        working.add_rows("another_mapping", solution_differs(working, settings, integers))
+
+    def _round_up(self, number: WholeNumber, count: int) -> bool:
+        if (number, count) in self._rounded or not number.low + 1 <= count <= number.high:
+            return False
+        self._rounded.add((number, count))
+        self._working.add_rows(f"whole.{number.family}", count_is_whole(self._working, number, count))
+        return True
+
+    def _round_accesses_up(self, cost: Cost, error: float) -> bool:
+        """Only where the last, part-filled access is more than `error` of the mapping's energy."""
+        energy, added = self._model.energy, False
+        for count, number in energy.rounded.items():
+            if accesses := energy.accesses(count, cost):
+                unused = 1 - count.words(cost) / energy.words_per_access(count) / accesses
+                if unused * energy.pj(count, cost) > error * cost.energy_pj:
+                    added |= self._round_up(number, accesses)
+        return added
+
+    def _add_breakpoints(self, cost: Cost, error: float) -> bool:
+        """A count that cannot limit the cycles matters only as much as its share of the energy."""
+        added = False
+        for count, chords in self._chords.items():
+            if count.words(cost):
+                may_limit = max(cost.levels[count.level].cycles.values(), default=0) >= cost.compute_cycles
+                share = max(self._model.energy.pj(count, cost), LEAST_PJ) / max(cost.energy_pj, LEAST_PJ)
+                added |= chords.break_at(count.visits(cost), error if may_limit else error / share)
+        return added

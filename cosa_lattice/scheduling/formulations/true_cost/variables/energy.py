@@ -1,0 +1,129 @@
+"""Energy: each count of accesses, rounded up to blocks, times its price and the instances charged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import log
+
+import pulp
+
+from cosa_lattice.milp.formulation import Linear, is_one
+from cosa_lattice.scheduling.cost.model import Cost, clusters
+from cosa_lattice.scheduling.cost.roofline import charged_fraction
+from cosa_lattice.scheduling.formulations.common.tiling import Tiling
+from cosa_lattice.scheduling.formulations.true_cost.variables.sums import Portion, Sum, Summand, WholeNumber
+from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import ACCESSES, Traffic, WordCount
+
+LEAST_PJ = 1e-12
+"""Stands in for an energy of nothing, which has no logarithm."""
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterCap:
+    """A level with fewer `clusters` than instances. `reached` is 1 if no more instances are charged for."""
+
+    level: int
+    clusters: int
+    reached: pulp.LpVariable
+    log_spared: pulp.LpVariable
+
+
+@dataclass(frozen=True, eq=False)
+class LeastService:
+    """The portions of the levels that may serve a tensor, and a weighted sum that they add up to at least."""
+
+    paying: list[Portion]
+    owed: list[tuple[Portion, float]]
+
+
+class Energy:
+    """The logarithm of a mapping's energy in pJ, as a sum over its counts of words and its MACs."""
+
+    def __init__(self, tiling: Tiling, traffic: list[Traffic], floor: float) -> None:
+        self._tiling, self._named, self._space = tiling, tiling.named, tiling.space
+        floor = max(floor, LEAST_PJ)
+        self.log_pj = self._named.continuous("log_energy", low=log(floor))
+        self.cluster_caps: list[ClusterCap] = []
+        self.rounded: dict[WordCount, WholeNumber] = {}
+        """The accesses of the counts whose words do not always fill the last block."""
+        charged = [self._log_charged_instances(index) for index in range(self._space.depth)]
+        counts = [count for each in traffic for count in each.counts if self._access_pj(count)]
+        self._summands = {count: self._summand(count, charged[count.level]) for count in counts}
+        summands = [*self._summands.values(), *self._mac_summand()]
+        self.sum = Sum(self._named, "energy", (), summands, self.log_pj, floor)
+        self.least_services = [service for each in traffic for service in self._least_services(each)]
+
+    def words_per_access(self, count: WordCount) -> float:
+        """How many of the count's words one access moves."""
+        level = self._space.accelerator.levels[count.level]
+        return level.block * level.word_bits / self._space.bits(count.tensor, count.level)
+
+    def accesses(self, count: WordCount, cost: Cost) -> int:
+        """The accesses that a count takes for one instance, in the cost of a mapping."""
+        level = self._space.accelerator.levels[count.level]
+        bits = count.words(cost) * self._space.bits(count.tensor, count.level)
+        return -(-bits // (level.block * level.word_bits))
+
+    def pj(self, count: WordCount, cost: Cost) -> float:
+        """The energy of a count over all instances, in the cost of a mapping."""
+        charged = min(cost.levels[count.level].instances, clusters(self._space.accelerator, count.level))
+        return self.accesses(count, cost) * charged * self._access_pj(count)
+
+    def _access_pj(self, count: WordCount) -> float:
+        return self._space.accelerator.levels[count.level].access_pj[ACCESSES.index(count.access)]
+
+    def _least_pj_per_word(self, count: WordCount) -> float:
+        price = self._access_pj(count) / self.words_per_access(count)
+        return price * charged_fraction(self._space, count.level)
+
+    def _mac_summand(self) -> Iterator[Summand]:
+        space = self._space
+        if pj := space.accelerator.mac.operation_pj:
+            least, most = space.workload.macs, space.most_macs
+            macs = self._tiling.log_loops(space.dimensions, range(space.depth)) if most > least else log(most)
+            yield Summand(("MAC",), macs + log(pj), least * pj, most * pj, 1, lambda cost: cost.mac_energy_pj)
+
+    def _log_charged_instances(self, level: int) -> pulp.LpAffineExpression:
+        """The instances in use, or the number of clusters if that is less."""
+        in_use, name = self._tiling.log_instances(level), self._tiling.levels[level]
+        cap = clusters(self._space.accelerator, level)
+        if cap >= self._space.most_instances[level]:
+            return in_use
+        reached, spared = self._named.binary("capped", name), self._named.continuous("log_spared", name)
+        self.cluster_caps.append(ClusterCap(level, cap, reached, spared))
+        return in_use - spared
+
+    def _summand(self, count: WordCount, log_charged: pulp.LpAffineExpression) -> Summand:
+        index = (self._tiling.levels[count.level], count.tensor.name, count.access)
+        block, pj = self.words_per_access(count), self._access_pj(count)
+        log_accesses: Linear = count.log_words - log(block)
+        high = count.high / block
+        if not (1 / block).is_integer():
+            high += self._space.most_instances[count.level]
+            self.rounded[count] = WholeNumber.new(self._named, "accesses", index, 1, high)
+            log_accesses = self.rounded[count].log_value
+        log_pj, low = log_charged + log_accesses + log(pj), count.low * self._least_pj_per_word(count)
+        return Summand(index, log_pj, low, high * pj, count.on, partial(self.pj, count))
+
+    def _least_services(self, traffic: Traffic) -> Iterator[LeastService]:
+        """For each level that may be bypassed: what it and those above pay for the words that pass it."""
+        paying: list[Summand] = []
+        owed: list[tuple[Summand, float]] = []
+        price = 0.0
+        for count in [count for count in traffic.counts if count.access == traffic.serves]:
+            own = self._least_pj_per_word(count)
+            if not own or not (price or is_one(count.on)):
+                price = 0.0
+            elif is_one(count.on):
+                paying, owed, price = [self._summands[count]], [(self._summands[count], 1.0)], own
+            else:
+                lowest, index = min(price, own), (*self._summands[count].index, "passing")
+                log_pj = traffic.log_passing(count.level) + log(lowest)
+                passing = Summand(index, log_pj, count.low * lowest, count.high * lowest, 1, lambda _: 0)
+                # The price of a word served further out is this one plus the differences on the way.
+                owed = [*owed[:-1], (owed[-1][0], 1 - lowest / price), (passing, 1.0)]
+                paying, price = [*paying, self._summands[count]], lowest
+                portion = self.sum.portion
+                yield LeastService([*map(portion, paying)], [(portion(each), part) for each, part in owed])

@@ -1,0 +1,166 @@
+"""All the variables of the true-cost model, and the values that a mapping's cost gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from math import log
+
+import pulp
+
+from cosa_lattice.milp.formulation import Linear, is_one
+from cosa_lattice.scheduling.cost.model import Cost
+from cosa_lattice.scheduling.cost.roofline import Figures, roofline
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.options import Objective
+from cosa_lattice.scheduling.formulations.common.model import MappingModel
+from cosa_lattice.scheduling.formulations.true_cost.variables.energy import LEAST_PJ, Energy
+from cosa_lattice.scheduling.formulations.true_cost.variables.reuse import Reuse
+from cosa_lattice.scheduling.formulations.true_cost.variables.sums import PERCENT, Sum, Summand, WholeNumber
+from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import ACCESSES, Traffic, WordCount
+from cosa_lattice.scheduling.mapspace.divisors import exponent
+from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
+from cosa_lattice.stopping import Deadline
+
+_CARRIES = {"read": ("reads",), "write": ("fills", "updates"), "shared": ACCESSES}
+
+
+class TrueCostVariables(MappingModel):
+    """A mapping's variables, and the logarithms of its traffic, its energy and its cycles.
+
+    One integer counts the equal primes of a loop. `budgets` limit energy and cycles. `break_symmetry` leaves
+    out mappings that tie with another, which a user's own rows might tell apart.
+    """
+
+    def __init__(
+        self, space: Mapspace, budgets: Figures, deadline: Deadline | None, break_symmetry: bool
+    ) -> None:
+        self.budgets, self._break_symmetry = budgets, break_symmetry
+        self.n: dict[tuple[str, int, Slot], pulp.LpVariable] = {}
+        super().__init__("true_cost", space, deadline)
+
+    def _count_prime(self, dimension: str, prime: int, most: dict[Slot, int]) -> dict[Slot, Linear]:
+        for (index, kind), count in most.items():
+            level = self.space.accelerator.levels[index].name
+            self.n[dimension, prime, (index, kind)] = self.integer(
+                "n", dimension, prime, level, kind, high=count
+            )
+        return {slot: self.n[dimension, prime, slot] for slot in most}
+
+    def _prime_values(self, mapping: Mapping) -> dict[str, float]:
+        return {
+            count.name: exponent(mapping.factor(name, *slot), prime)
+            for (name, prime, slot), count in self.n.items()
+        }
+
+    def _add_variables(self) -> None:
+        space = self.space
+        self.floor = roofline(space)
+        self.reuse = Reuse(self.tiling, break_symmetry=self._break_symmetry)
+        self.orders = self.reuse.orders
+        self.traffic = [Traffic(self.tiling, self.tiles, self.reuse, each) for each in space.workload.tensors]
+        self.counts = [count for traffic in self.traffic for count in traffic.counts]
+        self.cycles = WholeNumber.new(self, "cycles", (), self.floor.cycles, self._most_cycles())
+        self.log_cycles = self.cycles.log_value
+        self.capacities = list(self._capacities())
+        self.bandwidths = list(self._bandwidths())
+        self.energy = Energy(self.tiling, self.traffic, self.floor.energy_pj)
+        self.log_energy = self.energy.log_pj
+
+    def log_cost(self, objective: Objective) -> pulp.LpAffineExpression:
+        """The logarithm of the energy, the cycles or their product."""
+        parts = {"energy": [self.log_energy], "latency": [self.log_cycles]}
+        return pulp.lpSum(parts.get(objective, [self.log_energy, self.log_cycles]))
+
+    def cost_values(self, cost: Cost) -> dict[str, float]:
+        """The true values of the variables that stand for a figure of a mapping's cost.
+
+        The rows only hold these from below, so they can be minimised or limited from above.
+        """
+        values = {
+            self.log_energy.name: log(max(cost.energy_pj, LEAST_PJ)),
+            self.log_cycles.name: log(cost.cycles),
+        }
+        values |= {words.name: log(count.words(cost)) for count, words in self._plain_counts()}
+        for capacity in self.capacities:
+            for portion in capacity.portions:
+                values[portion.percent.name] = PERCENT * portion.summand.value(cost) / capacity.floor
+        return values
+
+    def cost_variables(self) -> list[pulp.LpVariable]:
+        """The variables that `cost_values` gives values to."""
+        counts = [words for _, words in self._plain_counts()]
+        shares = [portion.percent for capacity in self.capacities for portion in capacity.portions]
+        return [self.log_energy, self.log_cycles, *counts, *shares]
+
+    def share_values(self, cost: Cost) -> dict[str, float]:
+        """The true shares of a mapping's energy, and of each of its bandwidths and capacities."""
+        totals = [
+            (self.energy.sum, max(cost.energy_pj, LEAST_PJ)),
+            *((bandwidth, cost.cycles) for bandwidth in self.bandwidths),
+            *((capacity, capacity.floor) for capacity in self.capacities),
+        ]
+        values = {}
+        for total, whole in totals:
+            for portion in total.portions:
+                share = portion.summand.value(cost) / whole
+                values[portion.percent.name] = PERCENT * share
+                values[portion.log_share.name] = log(share) if share else 0
+        return values
+
+    def _plain_counts(self) -> list[tuple[WordCount, pulp.LpVariable]]:
+        """The counts that exist in every mapping and are one variable, with that variable."""
+        counts = [count for count in self.counts if is_one(count.on)]
+        return [(count, count.log_words) for count in counts if isinstance(count.log_words, pulp.LpVariable)]
+
+    def _words_per_cycle(self, count: WordCount, bandwidth: float) -> float:
+        level = self.space.accelerator.levels[count.level]
+        return bandwidth * level.word_bits / self.space.bits(count.tensor, count.level)
+
+    def _most_cycles(self) -> float:
+        cycles = float(self.space.most_macs * self.space.accelerator.mac.cycles)
+        for count in self.counts:
+            for bandwidth in self.space.accelerator.levels[count.level].bandwidths.values():
+                cycles += count.high / self._words_per_cycle(count, bandwidth)
+        return cycles + 1
+
+    def _capacities(self) -> Iterator[Sum]:
+        """The bits of the tiles at each level that several of them could overfill."""
+        for index, level in enumerate(self.space.accelerator.levels):
+            summands = [self._tile_bits(each, index) for each in self.traffic if index in each.levels]
+            room = level.usable_bits
+            if room and len(summands) > 1 and sum(summand.high for summand in summands) > room:
+                yield Sum(self, "capacity", (level.name,), summands, log(room), room)
+
+    def _tile_bits(self, traffic: Traffic, level: int) -> Summand:
+        tensor = traffic.tensor
+        bits = self.space.bits(tensor, level)
+        log_bits, most = traffic.tiles[level].log_words + log(bits), self.space.most_words(tensor) * bits
+        value = partial(_tile_bits, level, tensor.name, bits)
+        return Summand(traffic.index(level), log_bits, bits, most, traffic.kept[level], value)
+
+    def _bandwidths(self) -> Iterator[Sum]:
+        """The cycles that the counts take of each bandwidth."""
+        for index, level in enumerate(self.space.accelerator.levels):
+            for kind, bandwidth in level.bandwidths.items():
+                summands = [
+                    self._transfer_cycles(count, kind, self._words_per_cycle(count, bandwidth))
+                    for count in self.counts
+                    if count.level == index and count.access in _CARRIES[kind]
+                ]
+                yield Sum(self, "bandwidth", (level.name, kind), summands, self.log_cycles, self.floor.cycles)
+
+    def _transfer_cycles(self, count: WordCount, kind: str, rate: float) -> Summand:
+        return Summand(
+            (self.tiling.levels[count.level], kind, count.tensor.name, count.access),
+            count.log_words - log(rate),
+            count.low / self.space.most_instances[count.level] / rate,
+            count.high / rate,
+            count.on,
+            lambda cost: count.words(cost) / rate,
+        )
+
+
+def _tile_bits(level: int, tensor: str, bits: int, cost: Cost) -> float:
+    counts = cost.levels[level].tensors.get(tensor)
+    return 0 if counts is None else counts.tile * bits

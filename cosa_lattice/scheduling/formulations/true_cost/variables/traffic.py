@@ -1,0 +1,134 @@
+"""The cost model's reads, fills and updates, as logarithms that are linear in the tiling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import log
+from typing import Literal
+
+import pulp
+
+from cosa_lattice.milp.formulation import Binary, Index, Linear, is_one
+from cosa_lattice.scheduling.cost.model import Cost
+from cosa_lattice.scheduling.cost.roofline import words_touched
+from cosa_lattice.scheduling.data.workload import Tensor, is_plain
+from cosa_lattice.scheduling.formulations.common.tiling import Tiling
+from cosa_lattice.scheduling.formulations.common.windows import Tiles
+from cosa_lattice.scheduling.formulations.true_cost.variables.overlap import Overlap, slides
+from cosa_lattice.scheduling.formulations.true_cost.variables.reuse import Reuse
+from cosa_lattice.scheduling.formulations.true_cost.variables.revisits import Revisits
+
+Access = Literal["reads", "fills", "updates"]
+ACCESSES: tuple[Access, ...] = ("reads", "fills", "updates")
+
+# An output with a window axis can be visited a fractional number of times.
+_LEAST_FRACTIONAL_VISITS = 1.01
+
+
+@dataclass(frozen=True, eq=False)
+class WordCount:
+    """The words that one instance of a level reads, is filled with or updates of a tensor, while `on` is 1.
+
+    `low` and `high` bound the sum over all instances.
+    """
+
+    tensor: Tensor
+    level: int
+    access: Access
+    log_words: Linear
+    on: Binary
+    low: float
+    high: float
+    revisits: Revisits | None = None
+
+    def words(self, cost: Cost) -> int:
+        """The count in the cost of a mapping."""
+        counts = cost.levels[self.level].tensors.get(self.tensor.name)
+        return 0 if counts is None else int(getattr(counts, self.access))
+
+    def visits(self, cost: Cost) -> float:
+        """How often each output word is visited, in the cost of a mapping."""
+        counts = cost.levels[self.level].tensors[self.tensor.name]
+        return 1 + self.words(cost) / max(1, counts.updates - counts.reads)
+
+
+class Traffic:
+    """One tensor's words at each level that may keep it, by level and for one instance.
+
+    `log_delivered` is what the level receives if it keeps the tensor, and `log_served` what it hands down.
+    `log_asked` is what it asks of the level above: the first if it keeps the tensor, and else the second.
+    """
+
+    def __init__(self, tiling: Tiling, tiles: Tiles, reuse: Reuse, tensor: Tensor) -> None:
+        self._tiling, self._tiles, self._reuse, self.tensor = tiling, tiles, reuse, tensor
+        space, named = tiling.space, tiling.named
+        self.levels = [index for index in range(space.depth) if space.may_keep(tensor, index)]
+        self.kept = {index: tiling.keep[tensor.name, index] for index in self.levels}
+        # Gaps between strided words are fetched too, so a tile can outgrow the MACs that use it by this much.
+        self.gaps = math.prod(max(stride for _, stride in axis) for axis in space.axes(tensor))
+        self.low, self.high = words_touched(space, tensor), self.gaps * space.most_macs
+        """The least and the most words that a level serves, over all its instances."""
+        self.tiles = {
+            i: tiles.add(tensor, i, partial(slides, tiling, reuse.orders[:i]) if i else None)
+            for i in self.levels
+        }
+        self.overlaps = {i: Overlap(tiling, self.tiles[i], reuse.orders[:i]) for i in self.levels[1:]}
+
+        def words(family: str, levels: list[int]) -> dict[int, pulp.LpVariable]:
+            return {i: named.continuous(family, *self.index(i), high=log(self.high)) for i in levels}
+
+        self.log_delivered = words("log_delivered", self.levels[1:])
+        self.log_served = words("log_served", self.levels)
+        self.log_asked = words("log_asked", [i for i in self.levels if not is_one(self.kept[i])])
+        self.log_multicast: dict[int, pulp.LpVariable] = {}
+        """How many instances of a bypassed level share each word from the level that serves them."""
+        self.serves: Access = "updates" if tensor is space.workload.output else "reads"
+        self.counts = [count for index in self.levels for count in self._counts(index)]
+
+    def index(self, level: int) -> Index:
+        """The indices that name this tensor's variables and rows at a level."""
+        return self._tiling.levels[level], self.tensor.name
+
+    def log_distinct_tiles(self, levels: range) -> pulp.LpAffineExpression:
+        """The logarithm of how many different tiles the fan-outs beneath these levels hold."""
+        return pulp.lpSum([self._reuse.distinct_tiles[self.tensor.name, i].log_count for i in levels])
+
+    def log_passing(self, level: int) -> pulp.LpAffineExpression:
+        """The words served, over all instances, by the tensor's nearest keeper at or above a level."""
+        for index in reversed(self.levels[: self.levels.index(level) + 1]):
+            if is_one(self.kept[index]) or self._tiling.space.most_instances[index] == 1:
+                break
+            if index not in self.log_multicast:
+                self.log_multicast[index] = self._tiling.named.continuous("log_multicast", *self.index(index))
+        return self.log_served[level] + self._tiling.log_instances(level) - self.log_multicast.get(level, 0)
+
+    def _counts(self, level: int) -> Iterator[WordCount]:
+        space, kept = self._tiling.space, self.kept[level]
+        visits: dict[Access, pulp.LpVariable] = {"reads": self.log_served[level]}
+        if level:
+            visits["fills"] = self.log_delivered[level]
+        if self.tensor is not space.workload.output:
+            for access, words in visits.items():
+                yield WordCount(self.tensor, level, access, words, kept, self.low, self.high)
+            return
+        yield WordCount(self.tensor, level, "updates", self.log_served[level], kept, self.low, self.high)
+        least = 2 if all(map(is_plain, space.axes(self.tensor))) else _LEAST_FRACTIONAL_VISITS
+        share, most = self._log_own_share(level), self.high / self.low
+        for access, words in visits.items() if most >= least else ():
+            index = (*self.index(level), access)
+            revisits = Revisits.new(self._tiling.named, index, words - share, kept, least, most)
+            log_words, low = words + revisits.log_fraction, self.low * (least - 1)
+            yield WordCount(self.tensor, level, access, log_words, revisits.on, low, self.high, revisits)
+
+    def _log_own_share(self, level: int) -> pulp.LpAffineExpression:
+        """The part of the output that one instance of a level ever holds."""
+        space, parts = self._tiling.space, [self.tiles[0].log_words]
+        for above in range(level):
+            inside = space.slots_from(above + 1)
+            for axis in space.axes(self.tensor) if space.fanout(above) > 1 else ():
+                together = self._tiles.log_width(axis, [*inside, (above, "spatial")])
+                parts.append(self._tiles.log_width(axis, inside) - together)
+        return pulp.lpSum(parts)

@@ -1,0 +1,120 @@
+"""The search for the mapping of least energy, latency or EDP, within budgets."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Collection
+from dataclasses import replace
+
+from cosa_lattice.milp.formulation import Values
+from cosa_lattice.scheduling.cost.legality import allowed
+from cosa_lattice.scheduling.cost.roofline import roofline
+from cosa_lattice.scheduling.formulations.common.model import ModelTooLarge
+from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
+from cosa_lattice.scheduling.mapspace.merged_dimensions import MergedDimensions
+from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
+from cosa_lattice.scheduling.mapspace.space import Mapspace
+from cosa_lattice.scheduling.search.goal import Candidate, Goal
+from cosa_lattice.scheduling.search.hill_climb import best_climb, improve
+from cosa_lattice.scheduling.search.outer_approximation import EXACT, OuterApproximation, Proof
+from cosa_lattice.stopping import Deadline
+
+# With more cases than this, the tree is slow to reach its first mapping.
+_MANY_CASES = 5000
+
+
+def minimise(
+    space: Mapspace,
+    goal: Goal,
+    best: Candidate | None,
+    gap: float,
+    deadline: Deadline,
+    most_nodes: float = math.inf,
+) -> Proof:
+    """The best mapping of a mapspace, within the gap. `best` is a mapping to beat."""
+    floor = roofline(space)
+    least = goal.value(floor)
+    if not goal.admits(floor):
+        return Proof(None, math.inf, True)
+    if best and goal.value(best.cost) <= least * (1 + gap):
+        return Proof(best, min(least, goal.value(best.cost)), True)
+    if deadline.passed:
+        return Proof(best, least, False)
+    merged = MergedDimensions(space)
+    try:
+        model = TrueCost(merged.space, deadline=deadline.part(0.6), break_symmetry=True)
+    except ModelTooLarge as error:
+        return Proof(best_climb(space, goal, best, deadline), least, False, str(error))
+    if model.steps.taken > _MANY_CASES:
+        best = best_climb(space, goal, best, deadline)
+        # A larger model takes both more pivots a node, and longer ones.
+        most_nodes *= (_MANY_CASES / model.steps.taken) ** 2
+    proof = _WithShortcuts(model, merged, goal, best, gap, deadline).run(deadline, most_nodes)
+    return replace(proof, bound=max(least, proof.bound))
+
+
+class LeastCost(OuterApproximation):
+    """The search for a goal. `best` is a mapping to beat."""
+
+    def __init__(
+        self,
+        model: TrueCost,
+        space: Mapspace,
+        goal: Goal,
+        best: Candidate | None,
+        gap: float,
+        mentioned: Collection[str] = (),
+    ) -> None:
+        super().__init__(model, space, gap, mentioned)
+        self.goal = goal
+        self.refinement.aim(goal.objective, goal.limits)
+        if best:
+            self._keep(best)
+
+    @abstractmethod
+    def _finish(self, found: Candidate, partial: PartialMapping, values: Values) -> Candidate | None:
+        """What to keep of a legal mapping that is the cheapest so far, or `None` if it will not do."""
+
+    def _offer(self, found: Candidate, partial: PartialMapping, values: Values) -> bool:
+        goal = self.goal
+        cheapest = not self.best or goal.rank(found.cost) < goal.rank(self.best.cost)
+        if not (cheapest and goal.admits(found.cost) and allowed(self.space, found.mapping)):
+            return False
+        if finished := self._finish(found, partial, values):
+            self._keep(finished)
+        return finished is not None
+
+    def _keep(self, best: Candidate) -> None:
+        self.best = best
+        self.refinement.tighten(self.goal.ceiling(best.cost, self.model.floor))
+        wanted = self._proved_when_closed = self.goal.value(best.cost) / (1 + self.gap)
+        if self.goal.objective == "latency":
+            self._proved_when_closed = math.ceil(wanted)
+            wanted = self._proved_when_closed - 0.5
+        self.cutoff = math.log(wanted) - (0 if self.gap else EXACT) if wanted > 0 else -math.inf
+
+    def _bound(self, objective: float) -> float:
+        return math.exp(objective) * (1 - EXACT)
+
+
+class _WithShortcuts(LeastCost):
+    """For a model that no user has changed: dimensions are merged, and hill climbing improves each best."""
+
+    def __init__(
+        self,
+        model: TrueCost,
+        merged: MergedDimensions,
+        goal: Goal,
+        best: Candidate | None,
+        gap: float,
+        deadline: Deadline,
+    ) -> None:
+        super().__init__(model, merged.original, goal, best, gap)
+        self._merged, self._deadline = merged, deadline
+
+    def _decode(self, values: Values) -> PartialMapping:
+        return self._merged.separate(super()._decode(values))
+
+    def _finish(self, found: Candidate, partial: PartialMapping, values: Values) -> Candidate:
+        return improve(self.space, partial, self.goal, self._deadline, sweeps=1) or found
