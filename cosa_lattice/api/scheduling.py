@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cosa_lattice.api.inputs import load, load_with_schedules
+from cosa_lattice.api.inputs import load, load_with_schedules, recorded_warnings
 from cosa_lattice.api.options import accelerator_of, weights_for
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.file_names import unique_names
@@ -73,9 +73,12 @@ def schedule(
     accelerator = accelerator_of(loaded, span_mesh)
     path = None if export is None else model_file(export)
     with interrupts_deferred():
-        result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
+        with recorded_warnings() as warned:
+            result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
         notes = [] if path is None else _export(result, options, path)
-        return _with_remarks(replace(result, interrupted=stop_requested()), loaded, notes)
+        return _with_remarks(
+            replace(result, interrupted=stop_requested(), warnings=tuple(warned)), loaded, notes
+        )
 
 
 def evaluate(
@@ -153,7 +156,7 @@ def formulate_schedule(
 def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -> Schedule:
     """`result`, with what the readers said of its inputs and the solves of its layers."""
     all_notes = tuple(dict.fromkeys((*inputs.notes, *notes, *_layer_notes(result))))
-    return replace(result, notes=all_notes, warnings=inputs.warnings)
+    return replace(result, notes=all_notes, warnings=(*inputs.warnings, *result.warnings))
 
 
 def _layer_notes(result: Schedule) -> Iterator[str]:

@@ -84,7 +84,7 @@ class _Tree:
         self._catch_up()
 
     def run(self, most_nodes: float) -> float:
-        """Dives until both children of a node are dead ends, then goes on from the node of least bound."""
+        """Searches depth first until both children of a node are dead ends, then from the least bound."""
         dive = [_Node(-math.inf, next(self._serials), self._lp.root)]
         waiting: list[_Node] = []
         unresolved = math.inf

@@ -18,7 +18,14 @@ _RELATIONS = {pulp.LpConstraintLE: sympy.Le, pulp.LpConstraintGE: sympy.Ge, pulp
 
 @dataclass(frozen=True)
 class Equations:
-    """Sympy expressions: the objective, and the first rows of each family. `sizes` counts all its rows."""
+    """A PuLP problem's rows as sympy expressions, which a notebook typesets.
+
+    Attributes:
+        sense: `minimise` or `maximise`.
+        objective: The objective.
+        families: The first rows of each family.
+        sizes: How many rows each family has.
+    """
 
     sense: str
     objective: Any

@@ -19,11 +19,19 @@ _MOST_CHANGES = 20
 
 @dataclass(frozen=True)
 class Formulas:
-    """A model's objective and families in plain notation, which a notebook typesets.
+    """A model as its paper would state it, in plain notation that a notebook typesets.
 
-    `terms` are the named parts of the objective. `sizes` counts each family's rows. `lazy_rows` are added
-    during a solve, and `cuts` only strengthen the model. `changes` has a line for each row or variable that
-    the user changed.
+    Attributes:
+        sense: `minimise` or `maximise`.
+        objective: The objective.
+        terms: The formulas of its named parts.
+        families: The formula of each constraint family.
+        lazy_rows: Those of the families whose rows are added during a solve.
+        cuts: Those of the families that only strengthen the model.
+        sizes: How many rows each family has.
+        symbols: What the symbols stand for.
+        changes: A line for each row or variable that you changed.
+        own_objective: Whether the objective is yours, and so stated in the variables' names.
     """
 
     sense: str

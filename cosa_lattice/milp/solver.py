@@ -27,7 +27,7 @@ _STOPPED_EARLY = (
 
 @dataclass(frozen=True)
 class Outcome:
-    """One solve. `values` is keyed by variable name; `duals`, for an LP, by constraint name."""
+    """What HiGHS found and proved. `values` is by variable name; `duals`, for an LP, by constraint name."""
 
     status: Status
     objective: float | None = None

@@ -20,11 +20,24 @@ SolvedObjective = Objective | Literal["custom"]
 
 @dataclass(frozen=True, repr=False)
 class LayerSchedule(Result):
-    """The mapping and cost of one layer, or in `reason` why it has none. Figures are for one occurrence.
+    """The mapping and cost of one layer, or why it has none. Figures are for one occurrence.
 
-    `bound` is proved over every legal mapping, or `None`. With padding, `mapping` and `cost` are those of
-    `padded`. `front` holds the energy-latency front, fastest first; each point's bound is on the energy of
-    any mapping that is no slower. `names` are those of all the layers that have this shape.
+    Attributes:
+        workload: The layer.
+        status: `optimal` within the gap, `feasible`, `infeasible`, or `time_limit` if nothing was found.
+        mapping: The best mapping that was found.
+        cost: Its cost, worked out without the solver.
+        objective_value: Its value under the objective.
+        bound: A value that no legal mapping beats, if one was proved.
+        seconds: The wall-clock time of the solve.
+        reason: Why there is no mapping.
+        padded: The layer with its dimensions rounded up, if they were. `mapping` and `cost` are of this.
+        front: The energy-latency front, fastest first. Each point's bound is on the energy of any mapping
+            that is no slower.
+        notes: What else the solve has to say.
+        names: The names of all the layers that have this shape.
+        accelerator: The design that it runs on.
+        objective: What `objective_value` and `bound` are of; `custom` for one that you set on a model.
     """
 
     _view = "scheduling:LayerView"
@@ -70,7 +83,16 @@ class LayerSchedule(Result):
 
 @dataclass(frozen=True, repr=False)
 class Schedule(Result):
-    """A network's mappings: one for each distinct shape. Totals weigh by count, over those that exist."""
+    """A network's mappings. Totals weigh by count, over the layers that have one.
+
+    Attributes:
+        accelerator: The design that it runs on.
+        objective: What each layer's mapping minimises.
+        layers: A result for each distinct shape.
+        notes: The defaults that were assumed, and what the solves have to say.
+        interrupted: Whether Ctrl-C cut it short.
+        warnings: Input that was corrected or left out, and failures of the solver.
+    """
 
     _view = "scheduling:ScheduleView"
 

@@ -15,7 +15,7 @@ import cosa_lattice as cl
 
 EXPORTS = {name: getattr(cl, name) for name in cl.__all__}
 # Only the `formulate_` functions build these.
-NOT_BUILT_BY_USERS = (cl.AllocationModel, cl.ScheduleModel)
+NOT_BUILT_BY_USERS = (cl.AllocationModel, cl.ScheduleModel, cl.CosaModel, cl.TrueCostModel)
 
 
 def annotations_of(thing):
@@ -52,7 +52,7 @@ def unexported(things):
 
 def test_every_type_that_a_public_class_or_function_takes_is_exported():
     missing = unexported(each for each in EXPORTS.values() if each not in NOT_BUILT_BY_USERS)
-    assert missing <= {"EditableModel"}  # the base of those two
+    assert missing <= {"EditableModel"}  # the base of those
 
 
 @pytest.mark.parametrize(

@@ -80,12 +80,14 @@ def _capacity_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
 
 
 def kept_tiles(space: Mapspace, mapping: Mapping, index: int) -> dict[Tensor, int]:
+    """The words in the tile of each tensor that a level keeps."""
     extents = mapping.extents(index, tuple(space.sizes))
     keeps = mapping.levels[index].keeps
     return {tensor: tensor.words(extents) for tensor in space.workload.tensors if tensor.name in keeps}
 
 
 def disobeyed(space: Mapspace, mapping: Mapping) -> list[Constraint]:
+    """The dataflow constraints that the mapping breaks."""
     return [rule for rule in space.constraints if not _obeys(space, mapping, rule)]
 
 
@@ -121,4 +123,5 @@ def follows(loops: list[str], innermost: tuple[str, ...]) -> bool:
 
 
 def allowed(space: Mapspace, mapping: Mapping) -> bool:
+    """Whether the mapping is legal and obeys every dataflow constraint."""
     return not faults(space, mapping) and not disobeyed(space, mapping)

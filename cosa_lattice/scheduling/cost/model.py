@@ -16,7 +16,15 @@ from cosa_lattice.scheduling.data.workload import Tensor, Workload, axis_width
 
 @dataclass(frozen=True)
 class TensorCost:
-    """Words for one instance of a level, and energy for all of them."""
+    """What one level spends on one tensor.
+
+    Attributes:
+        tile: The words that one instance holds at a time.
+        reads: The words that one instance hands to the levels beneath.
+        fills: The words that one instance receives from the level above.
+        updates: The words of the output that the levels beneath write to one instance.
+        energy_pj: The energy of these, over all instances.
+    """
 
     tile: int
     reads: int
@@ -27,7 +35,16 @@ class TensorCost:
 
 @dataclass(frozen=True)
 class LevelCost:
-    """`fullness` is the fraction of the usable capacity that tiles take. `cycles` is by kind of bandwidth."""
+    """What one level holds and spends under a mapping.
+
+    Attributes:
+        name: The level's name.
+        instances: The copies of the level that are in use.
+        tensors: The counts of each tensor that it keeps, by name.
+        used_bits: What the tiles take of one instance.
+        fullness: That as a fraction of the usable capacity, or `None` if there is no limit.
+        cycles: The cycles that its traffic takes, for each kind of bandwidth that it has.
+    """
 
     name: str
     instances: int
@@ -38,12 +55,20 @@ class LevelCost:
 
     @property
     def energy_pj(self) -> float:
+        """The level's energy, over all tensors and instances."""
         return sum(tensor.energy_pj for tensor in self.tensors.values())
 
 
 @dataclass(frozen=True)
 class Cost:
-    """`utilisation` is the fraction of the MACs in use."""
+    """The energy and cycles of a mapping, and what they are made of.
+
+    Attributes:
+        levels: Each level's counts, outermost first.
+        mac_energy_pj: The energy of all the multiply-accumulates.
+        compute_cycles: The cycles that the MACs would take if no bandwidth held them up.
+        utilisation: The fraction of the MACs that are in use.
+    """
 
     levels: tuple[LevelCost, ...]
     mac_energy_pj: float
@@ -52,21 +77,24 @@ class Cost:
 
     @property
     def energy_pj(self) -> float:
+        """The energy of the levels and the MACs."""
         return self.mac_energy_pj + sum(level.energy_pj for level in self.levels)
 
     @property
     def cycles(self) -> int:
+        """The cycles of the MACs or of the busiest bandwidth, whichever are more."""
         return max(
             [self.compute_cycles, *(count for level in self.levels for count in level.cycles.values())]
         )
 
     @property
     def edp(self) -> float:
+        """The energy-delay product, in pJ times cycles."""
         return self.energy_pj * self.cycles
 
     @property
     def limited_by(self) -> str:
-        """`compute`, or the bandwidth that sets the cycles."""
+        """What sets the cycles: `compute`, or a bandwidth by its level and kind."""
         limits = [("compute", self.compute_cycles)]
         for level in self.levels:
             limits += [(f"{level.name} {kind} bandwidth", count) for kind, count in level.cycles.items()]
@@ -79,7 +107,7 @@ def clusters(accelerator: Accelerator, index: int) -> int:
 
 
 def cost_of(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Cost:
-    """Costs a mapping whose factors cover the workload. Whether it is legal is for `legality` to say."""
+    """The cost of a mapping whose factors cover the workload. Whether it is legal is for `legality` to say."""
     dimensions = tuple(workload.sizes)
     extents = [mapping.extents(index, dimensions) for index in range(len(mapping.levels) + 1)]
     counts = {

@@ -19,11 +19,12 @@ class Figures:
 
     @property
     def edp(self) -> float:
+        """The energy-delay product."""
         return self.energy_pj * self.cycles
 
 
 def words_touched(space: Mapspace, tensor: Tensor) -> int:
-    """A level that keeps the tensor serves at least this many words, over all its instances."""
+    """The fewest words that a level which keeps the tensor serves, over all its instances."""
     words = 1
     for axis in space.axes(tensor):
         loops = sorted(
@@ -39,6 +40,7 @@ def charged_fraction(space: Mapspace, index: int) -> float:
 
 
 def roofline(space: Mapspace) -> Figures:
+    """An energy and a number of cycles that no mapping of the mapspace is below."""
     accelerator, workload = space.accelerator, space.workload
     steps = -(-workload.macs // space.most_instances[-1])
     energy = workload.macs * accelerator.mac.operation_pj

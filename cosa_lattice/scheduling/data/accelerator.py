@@ -15,12 +15,24 @@ _BITS_PER_KIB = 8192
 
 @dataclass(frozen=True)
 class Level:
-    """One memory level. Capacity and bandwidths are per instance, and `None` is no limit.
+    """One memory level. Capacity and bandwidths are for one instance, and `None` is no limit.
 
-    An access moves `block` words of `word_bits` and costs `read_pj` or `write_pj`; where those are `None`,
-    Timeloop's defaults apply. An update costs a write unless `update_pj` is given. Bandwidths are in words
-    a cycle. `cluster` instances share one array. `buffering` is 2 for double buffering. `tensor_bits` gives
-    the width of a tensor, by name or role, at this level alone. `fanout` is the X by Y mesh beneath it.
+    Args:
+        name: What constraints, mappings and results call it.
+        capacity_bits: Its size.
+        word_bits: The width of a word.
+        fanout: The X by Y mesh of copies of the next level, or of MACs, beneath each instance.
+        read_pj: The energy of one access that reads. `None` is Timeloop's default.
+        write_pj: The energy of one access that writes. `None` is Timeloop's default.
+        update_pj: The energy of one access that updates a partial sum. `None` is that of a write.
+        dram: Whether the default energy is that of DRAM even though it has a capacity.
+        block: The words that one access moves.
+        cluster: How many instances share one array, and so one access.
+        read_bandwidth: The words that it can read in a cycle.
+        write_bandwidth: The words that it can write in a cycle.
+        shared_bandwidth: The words that it can read and write in a cycle, together.
+        buffering: How many sets of tiles it holds: 2 for double buffering.
+        tensor_bits: The width of a tensor, by name or role, at this level alone.
     """
 
     name: str
@@ -56,13 +68,13 @@ class Level:
 
     @property
     def bandwidths(self) -> dict[str, float]:
-        """The limits that it has, among `read`, `write` and `shared`."""
+        """The bandwidths that it has, among `read`, `write` and `shared`."""
         given = {"read": self.read_bandwidth, "write": self.write_bandwidth, "shared": self.shared_bandwidth}
         return {kind: limit for kind, limit in given.items() if limit is not None}
 
     @property
     def usable_bits(self) -> int | None:
-        """What one set of tiles may take."""
+        """The bits that one set of tiles may take, or `None` if there is no limit."""
         return None if self.capacity_bits is None else int(self.capacity_bits // self.buffering)
 
     @property
@@ -84,7 +96,14 @@ class Level:
 
 @dataclass(frozen=True)
 class Mac:
-    """One multiply-accumulate unit. Without `energy_pj`, Timeloop's default for its width applies."""
+    """One multiply-accumulate unit.
+
+    Args:
+        name: What Timeloop's files call it.
+        word_bits: The width of its operands.
+        energy_pj: The energy of one operation. `None` is Timeloop's default for that width.
+        cycles: The cycles that one operation takes.
+    """
 
     name: str = "MAC"
     word_bits: int = 8
@@ -97,6 +116,7 @@ class Mac:
 
     @property
     def operation_pj(self) -> float:
+        """The energy of one operation, given or by default."""
         return (self.word_bits / 16) ** 2 if self.energy_pj is None else self.energy_pj
 
 
@@ -104,8 +124,13 @@ class Mac:
 class Accelerator:
     """Hardware, and the dataflow constraints that its mappings obey.
 
-    With `span_mesh`, one dimension may be unrolled along both axes of a mesh. Timeloop cannot express that,
-    so a design read from its files has it off.
+    Args:
+        name: What results call it.
+        levels: Its memory levels, outermost first.
+        mac: The unit beneath the innermost level.
+        constraints: What is fixed about its mappings.
+        span_mesh: Whether one dimension may be unrolled along both axes of a mesh. Timeloop cannot express
+            that, so a design read from its files has it off.
     """
 
     name: str
@@ -126,6 +151,7 @@ class Accelerator:
                 raise InputError(message, constraint.origin)
 
     def index(self, level: str) -> int:
+        """The place of the level of this name, from 0 for the outermost."""
         return [each.name for each in self.levels].index(level)
 
     def instances(self, index: int) -> int:
@@ -134,6 +160,7 @@ class Accelerator:
 
     @property
     def mac_count(self) -> int:
+        """The number of MACs."""
         return self.instances(len(self.levels))
 
 

@@ -16,12 +16,23 @@ LoopKind = Literal["temporal", "spatial"]
 
 @dataclass(frozen=True)
 class BaseConstraint:
+    """What every dataflow constraint has: the file and line that it was read from."""
+
     origin: Origin | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)
 class Factor(BaseConstraint):
-    """Fixes or bounds one loop. A `size` of `None` is the whole dimension."""
+    """A constraint that fixes or bounds the size of one loop.
+
+    Args:
+        level: The level's name.
+        kind: `temporal` or `spatial`.
+        dimension: The dimension that the loop runs over.
+        size: A number, or `None` for the whole dimension.
+        relation: `=`, `<=` or `>=`: how the loop's size compares with it.
+        origin: The file and line that it was read from, for messages.
+    """
 
     level: str
     kind: LoopKind
@@ -40,7 +51,13 @@ class Factor(BaseConstraint):
 
 @dataclass(frozen=True)
 class LoopOrder(BaseConstraint):
-    """A level's innermost temporal loops, innermost first. The dimensions not listed go outside them."""
+    """A constraint on the order of a level's temporal loops.
+
+    Args:
+        level: The level's name.
+        innermost: Its innermost loops, innermost first. The dimensions not listed go outside them.
+        origin: The file and line that it was read from, for messages.
+    """
 
     level: str
     innermost: tuple[str, ...]
@@ -54,9 +71,13 @@ class LoopOrder(BaseConstraint):
 
 @dataclass(frozen=True)
 class Split(BaseConstraint):
-    """Timeloop's spatial permutation: the dimensions start as `order`, and the first `split` lie along X.
+    """A constraint on which dimensions lie along the X and the Y of a mesh: Timeloop's spatial permutation.
 
-    The rest lie along Y. A `split` of `None` may fall anywhere.
+    Args:
+        level: The level's name.
+        order: The dimensions that come first. Those not listed follow in any order.
+        split: How many lie along X; the rest lie along Y. With `None` it may fall anywhere.
+        origin: The file and line that it was read from, for messages.
     """
 
     level: str
@@ -75,7 +96,14 @@ class Split(BaseConstraint):
 
 @dataclass(frozen=True)
 class Keep(BaseConstraint):
-    """A tensor is kept at a level, or with `kept=False` bypasses it."""
+    """A constraint that a level keeps a tensor, or that the tensor bypasses it.
+
+    Args:
+        level: The level's name.
+        tensor: The tensor's name or role.
+        kept: False for a bypass.
+        origin: The file and line that it was read from, for messages.
+    """
 
     level: str
     tensor: str
@@ -87,7 +115,13 @@ class Keep(BaseConstraint):
 
 @dataclass(frozen=True)
 class KeepOnly(BaseConstraint):
-    """A level keeps these tensors, and every other one bypasses it."""
+    """A constraint that a level keeps some tensors, and that every other one bypasses it.
+
+    Args:
+        level: The level's name.
+        tensors: Their names or roles.
+        origin: The file and line that it was read from, for messages.
+    """
 
     level: str
     tensors: tuple[str, ...]
@@ -98,7 +132,14 @@ class KeepOnly(BaseConstraint):
 
 @dataclass(frozen=True)
 class CapacityShare(BaseConstraint):
-    """A tensor's tile takes at most this fraction of a level."""
+    """A constraint on how much of a level one tensor's tile takes.
+
+    Args:
+        level: The level's name.
+        tensor: The tensor's name or role.
+        fraction: The most that it takes of the usable capacity.
+        origin: The file and line that it was read from, for messages.
+    """
 
     level: str
     tensor: str
@@ -114,7 +155,12 @@ class CapacityShare(BaseConstraint):
 
 @dataclass(frozen=True)
 class MinUtilisation(BaseConstraint):
-    """At least this fraction of the MACs is in use."""
+    """A constraint on how many of the MACs are in use.
+
+    Args:
+        fraction: The least, from 0 to 1.
+        origin: The file and line that it was read from, for messages.
+    """
 
     fraction: float
     level: None = field(default=None, init=False, repr=False)

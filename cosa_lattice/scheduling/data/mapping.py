@@ -11,15 +11,22 @@ from cosa_lattice.scheduling.data.constraints import LoopKind
 
 
 class Loop(NamedTuple):
+    """A loop of `size` steps, or copies, over one `dimension`."""
+
     dimension: str
     size: int
 
 
 @dataclass(frozen=True)
 class LevelMapping:
-    """`temporal` runs from the innermost loop outward. The spatial loops sit inside it, on the mesh beneath.
+    """One level's loops, and the tensors that it keeps. Loops of size 1 may be left out.
 
-    Loops of size 1 may be left out. `keeps` holds the layer's own tensor names.
+    Args:
+        level: The level's name.
+        keeps: The layer's own names for the tensors that it keeps.
+        temporal: Its loops in time, from the innermost outward.
+        spatial_x: The loops that are unrolled along the X of the mesh beneath it, inside the temporal ones.
+        spatial_y: Those along Y.
     """
 
     level: str
@@ -53,7 +60,11 @@ class LevelMapping:
 
 @dataclass(frozen=True)
 class Mapping:
-    """One entry for each level of the accelerator, outermost first."""
+    """How one layer runs on an accelerator: its loops, level by level.
+
+    Args:
+        levels: One entry for each level of the accelerator, outermost first.
+    """
 
     levels: tuple[LevelMapping, ...]
 
@@ -76,4 +87,5 @@ class Mapping:
 
     @property
     def steps(self) -> int:
+        """The product of all temporal loops: the operations of each MAC that is in use."""
         return math.prod(loop.size for level in self.levels for loop in level.temporal)

@@ -15,10 +15,9 @@ _LARGEST_WEIGHT = 1e9
 
 @dataclass(frozen=True)
 class Options:
-    """`gap` defaults to 1% for the true costs and to 0 for `cosa`. `time_limit` is in seconds for each layer.
+    """The objective of a solve, and its limits. `cosa_lattice.schedule` describes each.
 
-    `weights` are CoSA's, for utilisation, compute and traffic. `max_cycles` and `max_energy` (pJ) are budgets
-    for one run of a layer. `pad` lets dimensions be rounded up. `pareto` also finds the energy-latency front.
+    `max_cycles` and `max_energy` (pJ) are budgets for one run of a layer, and `time_limit` is in seconds.
     """
 
     objective: Objective = "edp"
@@ -51,6 +50,7 @@ class Options:
 
     @property
     def target_gap(self) -> float:
+        """`gap`, or by default 1% for the true costs and 0 for `cosa`."""
         if self.gap is not None:
             return self.gap
         return 0.0 if self.objective == "cosa" else 0.01

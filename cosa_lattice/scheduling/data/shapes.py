@@ -10,14 +10,14 @@ from cosa_lattice.scheduling.data.workload import Workload
 
 @dataclass(frozen=True)
 class Shape:
-    """`workload` has the name of the first of `names`, and the count of them all."""
+    """The layers that differ only in name. `workload` has the first of their `names`, and their total count."""
 
     workload: Workload
     names: tuple[str, ...]
 
 
 def distinct_shapes(layers: Iterable[Workload]) -> tuple[Shape, ...]:
-    """In the order in which they first occur."""
+    """The shapes of some layers, in the order in which they first occur."""
     groups: dict[Hashable, list[Workload]] = {}
     for layer in layers:
         groups.setdefault(layer.shape, []).append(layer)

@@ -28,7 +28,13 @@ def is_plain(axis: Axis) -> bool:
 
 @dataclass(frozen=True)
 class Tensor:
-    """`bits` is the width of one element; without it, an element is one word of whichever level holds it."""
+    """An array that a layer reads or accumulates into.
+
+    Args:
+        name: What constraints, mappings and results call it.
+        axes: Its indices, each as (dimension, coefficient) terms: `2*P + R` is `(("P", 2), ("R", 1))`.
+        bits: The width of one element. Without it, an element is one word of whichever level holds it.
+    """
 
     name: str
     axes: tuple[Axis, ...]
@@ -45,6 +51,7 @@ class Tensor:
 
     @property
     def dimensions(self) -> frozenset[str]:
+        """The dimensions that index it."""
         return frozenset(dimension for axis in self.axes for dimension, _ in axis)
 
     def words(self, extents: Mapping[str, int]) -> int:
@@ -54,7 +61,15 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Workload:
-    """A layer that occurs `count` times. `sizes` lists the dimensions in their order."""
+    """One layer: a nest of loops that multiplies its inputs and accumulates into its output.
+
+    Args:
+        name: What results call it.
+        sizes: The size of each dimension, in their order.
+        inputs: The tensors that it reads.
+        output: The tensor that it accumulates into.
+        count: How many times it occurs in the network.
+    """
 
     name: str
     sizes: Mapping[str, int]
@@ -82,15 +97,17 @@ class Workload:
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
+        """The inputs, and then the output."""
         return (*self.inputs, self.output)
 
     @property
     def macs(self) -> int:
+        """The multiply-accumulates of one occurrence."""
         return math.prod(self.sizes.values())
 
     @property
     def shape(self) -> Hashable:
-        """Equal for layers that differ only in name and count."""
+        """A key that is equal for layers that differ only in name and count."""
         return (tuple(sorted(self.sizes.items())), self.inputs, self.output)
 
     def tensors_called(self, name: str) -> tuple[Tensor, ...]:
@@ -104,6 +121,7 @@ class Workload:
         return exact or alike or tuple(tensor for tensor in self.tensors if self.role(tensor) == name.title())
 
     def role(self, tensor: Tensor) -> str:
+        """Which of `Weights`, `Inputs` and `Outputs` a tensor is."""
         if tensor == self.output:
             return "Outputs"
         if tensor.name.title() in ("Weights", "Inputs"):

@@ -11,7 +11,7 @@ _TRIAL_DIVISION_LIMIT = 1000
 
 @lru_cache(maxsize=4096)
 def prime_factors(number: int) -> tuple[int, ...]:
-    """In rising order, with repeats."""
+    """A number's primes in rising order, with repeats."""
     factors: list[int] = []
     for candidate in range(2, _TRIAL_DIVISION_LIMIT):
         if candidate * candidate > number:
@@ -26,6 +26,7 @@ def prime_factors(number: int) -> tuple[int, ...]:
 
 
 def exponent(number: int, prime: int) -> int:
+    """How many times a prime divides a number."""
     count = 0
     while number % prime == 0:
         number, count = number // prime, count + 1
@@ -34,6 +35,7 @@ def exponent(number: int, prime: int) -> int:
 
 @lru_cache(maxsize=4096)
 def divisors(number: int) -> tuple[int, ...]:
+    """A number's divisors, in rising order."""
     return divisors_up_to(prime_factors(number), number)
 
 

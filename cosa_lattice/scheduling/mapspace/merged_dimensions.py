@@ -47,7 +47,7 @@ class MergedDimensions:
         self.space = Mapspace(original.accelerator, merged, padded) if absorbed else original
 
     def separate(self, partial: PartialMapping) -> PartialMapping:
-        """The same mapping over the original dimensions."""
+        """A mapping of the merged dimensions as the same mapping of the original ones."""
         factors = {slot: dict(loops) for slot, loops in partial.factors.items()}
         for name, group in self._groups.items():
             left = {member: self.original.workload.sizes[member] for member in group}

@@ -12,6 +12,7 @@ _MOST_PADDED_SIZES = 4
 
 
 def padded_space(space: Mapspace) -> Mapspace:
+    """The mapspace in which each dimension may be rounded up to one of a few sizes."""
     return Mapspace(
         space.accelerator, space.workload, {name: _sizes(space, name) for name in space.dimensions}
     )

@@ -31,7 +31,11 @@ Slot = tuple[int, LoopKind]
 
 
 class Mapspace:
-    """`sizes` lists what each dimension may be padded to. `dimensions` leaves out those of size 1."""
+    """The mappings of one layer on one accelerator that obey its constraints.
+
+    `sizes` lists what each dimension may be padded to. `dimensions` leaves out those of size 1. Levels go by
+    their index, from 0 for the outermost.
+    """
 
     def __init__(
         self, accelerator: Accelerator, workload: Workload, sizes: Table[str, tuple[int, ...]] | None = None
@@ -52,6 +56,7 @@ class Mapspace:
         self._resolve_keeps()
 
     def under(self, constraints: Sequence[Constraint]) -> Mapspace:
+        """The mapspace of the same layer and hardware under other constraints."""
         return Mapspace(replace(self.accelerator, constraints=tuple(constraints)), self.workload, self.sizes)
 
     def _exceeds_layer(self, rule: Constraint) -> bool:
@@ -82,6 +87,7 @@ class Mapspace:
                 self._keeps[tensor.name, self.accelerator.index(rule.level)] &= {kept}
 
     def keeps_set_by(self, rule: Constraint) -> Iterator[tuple[Tensor, bool]]:
+        """The tensors that a constraint decides on, each with whether it is kept."""
         if isinstance(rule, Keep):
             yield from ((tensor, rule.kept) for tensor in self.workload.tensors_called(rule.tensor))
         elif isinstance(rule, KeepOnly):
@@ -119,12 +125,15 @@ class Mapspace:
         return index == 0 or True in self.keep_choices(tensor, index)
 
     def keep_choices(self, tensor: Tensor, index: int) -> set[bool]:
+        """What a level may do with a tensor: True to keep it, and False to be bypassed."""
         return self._keeps[tensor.name, index]
 
     def bits(self, tensor: Tensor, index: int) -> int:
+        """The width of one element of a tensor at a level."""
         return element_bits(self.accelerator.levels[index], self.workload, tensor)
 
     def fanout(self, index: int) -> int:
+        """The number of copies beneath one instance of a level."""
         return math.prod(self.accelerator.levels[index].fanout)
 
     def share(self, tensor: Tensor, index: int) -> float | None:
@@ -142,11 +151,12 @@ class Mapspace:
         return int(usable * (self.share(tensor, index) or 1) + 1e-9) // self.bits(tensor, index)
 
     def orders(self, index: int) -> list[tuple[str, ...]]:
-        """Each prescribed run of innermost loops."""
+        """The runs of innermost loops that are prescribed for a level."""
         rules = [rule for rule in self._at(index) if isinstance(rule, LoopOrder)]
         return [tuple(name for name in rule.innermost if name in self.dimensions) for rule in rules]
 
     def splits(self, index: int) -> list[Split]:
+        """The constraints on the X and Y of a level's mesh."""
         return [rule for rule in self._at(index) if isinstance(rule, Split)]
 
     def _at(self, index: int) -> list[Constraint]:
@@ -175,6 +185,7 @@ class Mapspace:
 
     @cached_property
     def least_macs_in_use(self) -> int:
+        """The fewest MACs that a mapping may use."""
         fractions = [rule.fraction for rule in self.constraints if isinstance(rule, MinUtilisation)]
         return max(1, math.ceil(max(fractions, default=0) * self.accelerator.mac_count - 1e-9))
 
@@ -192,6 +203,7 @@ class Mapspace:
         return self._extents[dimension]
 
     def divides(self, extent: int, dimension: str) -> bool:
+        """Whether an extent divides some size of the dimension."""
         return any(size % extent == 0 for size in self.sizes[dimension])
 
     def primes(self, dimension: str) -> Counter[int]:
