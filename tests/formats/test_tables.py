@@ -1,11 +1,13 @@
 import csv
 import io
+import random
 from fractions import Fraction
 
 import pytest
 from reading import problem, refusal, save
 
 from cosa_lattice import limits
+from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.output import csv_text
 from cosa_lattice.formats.loading.load import load
 
@@ -124,6 +126,13 @@ def test_a_share_may_have_a_decimal_comma(tmp_path):
     ("text", "line", "words"),
     [
         ("name;need;cpu\na;;1.500", 2, "write 1500 or 1.5000"),
+        ("name\tneed\tcpu\na\t\t1,500", 2, "write 1500 or 1,5000"),
+        ("name;need;memory_mib\na;;4\nb;;512.125", 3, "'512.125' is ambiguous"),
+        ("name;M;N;K\na;1,000;1;1", 2, "write 1000 or"),
+        ("name;need;cpu\na;;1,500\nb;;0.5\nc;;0,5", 2, "both '0.5' on line 3 and '0,5' on line 4"),
+        ("name,num_gpu\na,1.500", 2, "give a whole number"),
+        ("name,need,cuont\na,,2", 1, "Did you mean count?"),
+        ('name,need,model\na,"GROUP(A100,2)",A10', 2, "a model goes inside the need"),
         ("name,need\n\na,GROUP(MAIA,2)", 3, "put quotes"),
         ('name,need,cpu\na,"GROUP(1),1\nb,GROUP(1),1', 2, "a quote opens here"),
         ("name,need,cpu\na,,1\nb,,two", 3, "no quantity"),
@@ -207,3 +216,107 @@ def test_a_unit_in_brackets_is_part_of_the_columns_name(tmp_path):
     nodes = save(tmp_path, "nodes.csv", "Name,GPUs,CPUs,Memory (GiB)\na,1,8,64\n")
     (request,) = load(nodes, {"requests": [{"name": "r", "resources": {"cpu": 2, "memory": "2Gi"}}]}).requests
     assert dict(request.resources) == {"cpus": 2, "memory_gib": 2}
+
+
+def test_three_decimals_are_not_thousands(tmp_path):
+    inputs = load(save(tmp_path, "nodes.csv", "name,devices,memory_mib,cpu_milli\nsmall,1,512.125,2.500\n"))
+    assert inputs.cluster.nodes[0].resources == {"memory_mib": 512.125, "cpu_milli": 2.5}
+    assert not inputs.warnings
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("cells", "amounts"),
+    [
+        (["2.125", "1,500", "0.5"], [2.125, 1500, 0.5]),
+        (["2.125", "1,500", "0,5"], [2125, 1.5, 0.5]),
+        (["64.000", "1.000.000"], [64_000, 1_000_000]),
+        (["1,024 Ki", "1,234.5"], [2**20, 1234.5]),
+        (["2,125", "1.5Ki", "1 234,5"], [2.125, 1536, 1234.5]),
+        (["0.5", "0,25", "1 000"], [0.5, 0.25, 1000]),
+    ],
+)
+def test_the_other_numbers_settle_the_decimal_mark(tmp_path, separator, step, cells, amounts):
+    rows = [[f"r{index}", "", cell] for index, cell in enumerate(cells[::step])]
+    path = save(tmp_path, "t.csv", written([["name", "need", "cpu"], *rows], delimiter=separator))
+    assert [request.resources["cpu"] for request in load(path).requests] == amounts[::step]
+
+
+def test_a_whole_number_with_thousands_shows_the_decimal_mark(tmp_path):
+    (layer,) = load(save(tmp_path, "t.csv", "M;N;K\n1.000;2.048;3\n")).layers
+    assert dict(layer.sizes) == {"M": 1000, "N": 2048, "K": 3}
+
+
+def test_only_the_numbers_that_are_read_show_the_decimal_mark(tmp_path):
+    text = "name;need;cpu;version\n1.5;SHARE(0.25);2,125;v1.5\n# off;;0.5;\nTotal;;2.5;\n"
+    assert load(save(tmp_path, "t.csv", text)).requests[0].resources == {"cpu": 2.125}
+
+
+def test_how_an_ambiguous_number_is_read_is_said(tmp_path):
+    inputs = load(save(tmp_path, "t.csv", "name;need;cpu\na;;1,500\nb;;2,500\n"))
+    (note,) = [note for note in inputs.notes if "decimal mark" in note]
+    assert "t.csv:2: '1,500' is read as 1.500" in note
+    inputs = load(
+        {"nodes": [{"name": "n", "resources": {"cpu": 1}}]},
+        save(tmp_path, "t.csv", "name;need;cpu\na;;1,500\nb;;0.5\n"),
+    )
+    (warning,) = inputs.warnings
+    assert warning.endswith("is read as 1500: the decimal mark is a point, as in '0.5' on line 3")
+
+
+def test_a_table_saved_in_any_locale_gives_its_numbers_or_is_refused(tmp_path):
+    generator, read = random.Random(5), 0
+    locales = [(",", ".", ","), (";", ",", "."), (";", ",", "\u00a0"), (";", ".", "'"), ("\t", ".", ",")]
+    for _ in range(400):
+        separator, mark, between = generator.choice(locales)
+        places, grouping = generator.randrange(4), generator.choice(["", between])
+        amounts = [Fraction(generator.randrange(1, 10 ** generator.randint(1, 8)), 10**places) for _ in "abc"]
+        spelling = str.maketrans({".": mark, ",": grouping})
+        cells = [f"{float(amount):,.{places}f}".translate(spelling) for amount in amounts]
+        rows = [
+            ["name", "need", "memory_mib"],
+            *([name, "", cell] for name, cell in zip("abc", cells, strict=True)),
+        ]
+        try:
+            requests = load(save(tmp_path, "t.csv", written(rows, delimiter=separator))).requests
+        except InputError as error:
+            assert separator != "," and "is ambiguous" in error.message
+        else:
+            assert [request.resources["memory_mib"] for request in requests] == amounts
+            read += 1
+    assert read > 300
+
+
+def test_a_typographic_minus_is_a_minus(tmp_path):
+    assert load(save(tmp_path, "t.csv", "name,priority\na,\u22121\n")).requests[0].priority == -1
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "kind", "warned"),
+    [
+        ("superpod.csv", "devices", "nodes", False),
+        ("SuperPOD.csv", "gpus", "nodes", True),
+        ("ghost.csv", "num_gpu", "requests", False),
+        ("March_Jobs2.csv", "devices", "requests", False),
+        ("joblist.csv", "gpus", "requests", False),
+        ("batches.csv", "gpus", "requests", False),
+        ("gpu-hosts.csv", "num_gpu", "nodes", False),
+        ("cluster-jobs.csv", "gpus", "requests", True),
+    ],
+)
+def test_only_a_whole_word_of_the_files_name_says_what_it_holds(tmp_path, name, column, kind, warned):
+    inputs = load(save(tmp_path, name, f"name,{column}\nrack-a,8\n"))
+    assert (inputs.cluster is not None, bool(inputs.requests)) == (kind == "nodes", kind == "requests")
+    assert any(f"taken as {kind}" in remark for remark in (inputs.warnings if warned else inputs.notes))
+    assert bool(inputs.warnings) == warned
+
+
+def test_a_column_of_text_is_no_misspelling_of_a_column_of_numbers(tmp_path):
+    (warning,) = load(save(tmp_path, "t.csv", "name,need,account\ntrain,GROUP(2),physics\n")).warnings
+    assert warning.endswith("these columns are not read: account")
+
+
+def test_a_column_is_no_resource_by_the_start_of_its_name(tmp_path):
+    (node,) = load(save(tmp_path, "nodes.csv", "name,devices,memory_type\na,1,HBM\n")).cluster.nodes
+    assert (node.resources, node.labels) == ({}, {"memory_type": "HBM"})

@@ -1,34 +1,29 @@
-"""What all kinds of table do with their columns."""
+"""What a table's columns mean: their synonyms, and the columns that have no fixed meaning."""
 
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Collection, Iterable, Mapping
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.tables.csv_table import CsvTable
+from cosa_lattice.formats.tables.header import CsvTable
+from cosa_lattice.formats.tables.rows import Rows, text_cell
 
-_ROW_NUMBERS_AND_REMARKS = (
-    "id",
-    "no",
-    "no.",
-    "index",
-    "note",
-    "notes",
-    "comment",
-    "comments",
-    "remarks",
-    "description",
-)
 DEVICE_COLUMNS = ("devices", "gpu", "gpus", "num_gpu", "num_gpus", "gpu_count", "num_devices", "device_count")
 MODEL_COLUMNS = ("model", "gpu_model", "gpu_type", "device_model", "device_type")
 NODE_NAMES = ("sn", "node", "node_name", "hostname", "host")
 REQUEST_NAMES = ("request", "request_name", "job", "job_name", "pod", "pod_name")
 
+_ROW_NUMBERS = ("id", "no", "no.", "index")
+_COMMENTS = ("note", "notes", "comment", "comments", "remarks", "description")
+_USUAL_RESOURCES = ("cpu", "cpu_milli", "memory", "memory_mib", "memory_gib")
+_AMOUNT = re.compile(r"[-+]?[0-9.,][0-9.,'\u2019\s]*+(?:[eE][-+]?[0-9]+|/[0-9]+|[mkKMGTP]i?B?)?")
+
 
 def usable_aliases(table: CsvTable, aliases: Mapping[str, str]) -> dict[str, str]:
-    """An alias counts only where the column that it stands for is absent. Of several names, the first."""
+    """The aliases whose own column the table lacks. Of several aliases of `name`, only the first counts."""
     spare_names = [alias for alias, name in aliases.items() if name == "name" and alias in table.columns][1:]
     return {
         alias: name
@@ -37,26 +32,42 @@ def usable_aliases(table: CsvTable, aliases: Mapping[str, str]) -> dict[str, str
     }
 
 
-def other_columns(table: CsvTable, known: Collection[str], aliases: Mapping[str, str]) -> list[str]:
-    """The columns with no fixed meaning. A near miss of a column that the table lacks is refused."""
-    columns = [aliases.get(column, column) for column in table.columns]
-    others = [column for column in columns if column and column not in (*known, *_ROW_NUMBERS_AND_REMARKS)]
-    absent = [column for column in (*known, *aliases) if aliases.get(column, column) not in columns]
+def other_columns(rows: Rows, known: Collection[str], numeric: Collection[str]) -> list[str]:
+    """The columns that are not `known`. A near miss of one that the table lacks is refused.
+
+    A column of text is no misspelling of a `numeric` one, so `account` is not taken for `count`.
+    """
+    others = [name for name in rows.columns if name and name not in (*known, *_ROW_NUMBERS, *_COMMENTS)]
+    meanings = {name: name for name in known} | dict(rows.aliases)
+    absent = [name for name, meaning in meanings.items() if meaning not in rows.columns]
     for column in others:
         if "cpu" in column:  # one letter from its GPU twin, and no misspelling of it
             continue
-        if near := difflib.get_close_matches(column, absent, n=1, cutoff=0.8):
-            raise InputError(f"unknown column {column}. Did you mean {near[0]}?", table.origin)
+        for near in difflib.get_close_matches(column, absent, cutoff=0.8):
+            if meanings[near] not in numeric or holds_amounts(rows, column):
+                advice = "If not, remove the column or rename it"
+                raise InputError(f"unknown column {column}. Did you mean {near}? {advice}", rows.table.origin)
     return others
 
 
+def holds_amounts(rows: Rows, column: str) -> bool:
+    """Whether a column is a usual resource, or at least half of its distinct values are amounts.
+
+    So a stray word among numbers is an error, and does not change what the column means.
+    """
+    if column in _USUAL_RESOURCES:
+        return True
+    cells = {row[column] for row, _ in rows.remaining() if text_cell(row, column)}
+    return 2 * sum(bool(_AMOUNT.fullmatch(cell)) for cell in cells) >= len(cells)
+
+
+def note_columns(table: CsvTable, columns: Iterable[str], meaning: str, remarks: Remarks) -> None:
+    """Notes what these columns, if there are any, are taken as."""
+    if names := ", ".join(columns):
+        remarks.note(f"{table.file}: these columns are taken as {meaning}: {names}.")
+
+
 def warn_unread(table: CsvTable, columns: Iterable[str], remarks: Remarks) -> None:
+    """Warns that these columns, if there are any, are not read."""
     if names := ", ".join(columns):
         remarks.warn(f"these columns are not read: {names}", table.origin)
-
-
-def numbers(
-    table: CsvTable, row: Mapping[str, str], columns: Iterable[str], whole: bool = True
-) -> dict[str, str]:
-    """Those of `columns` that the row fills, spelt as the native form spells numbers."""
-    return {column: table.number(row[column], whole) for column in columns if column in row}

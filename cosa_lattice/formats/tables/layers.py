@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from cosa_lattice import limits
@@ -12,13 +13,16 @@ from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import excerpt
 from cosa_lattice.formats.common.tree import as_located, errors_at
 from cosa_lattice.formats.native.layer import read_one
-from cosa_lattice.formats.tables.columns import numbers, other_columns, usable_aliases, warn_unread
-from cosa_lattice.formats.tables.csv_table import CsvTable
+from cosa_lattice.formats.tables.columns import other_columns, usable_aliases, warn_unread
+from cosa_lattice.formats.tables.header import CsvTable
+from cosa_lattice.formats.tables.numbers import NumberReader
+from cosa_lattice.formats.tables.rows import Row, Rows, check_length
 from cosa_lattice.scheduling.data.workload import Workload
 
 _SIZES = (*"ckpqrsngdtmb", "batch", "groups")
 _STEPS = tuple(f"{axis}{step}" for step in ("stride", "dilation") for axis in ("", "w", "h"))
-_COLUMNS = ("name", "type", "count", "bits", "depthwise", "einsum", "sizes", *_SIZES, *_STEPS)
+_INTEGERS = ("count", "bits", *_SIZES, *_STEPS)
+_COLUMNS = ("name", "type", "depthwise", "einsum", "sizes", *_INTEGERS)
 _ALIASES = {
     **dict.fromkeys(("layer", "layer_name"), "name"),
     **dict.fromkeys(("kind", "op"), "type"),
@@ -32,28 +36,32 @@ _RANK = re.compile(r"(?<=conv)[123]d$", re.I)
 
 
 def read_layers(table: CsvTable, remarks: Remarks) -> tuple[Workload, ...]:
-    table.check_length(limits.LAYERS, "layers")
-    aliases = usable_aliases(table, _ALIASES)
-    unread = other_columns(table, _COLUMNS, aliases)
+    """The layer of each row."""
+    check_length(table, limits.LAYERS, "layers")
+    rows = Rows(table, usable_aliases(table, _ALIASES), remarks)
+    unread = other_columns(rows, _COLUMNS, _INTEGERS)
     if unread and "c" in table.columns and "p" not in table.columns:
         problem = f"the table has {', '.join(unread)} and no P; give the output's width and height as P and Q"
         raise InputError(problem, table.origin)
     warn_unread(table, unread, remarks)
+    numbers = NumberReader(rows, _INTEGERS, (), remarks)
     layers: list[Workload] = []
-    for row, origin in table.rows(remarks, aliases):
+    for cells, origin in rows:
+        row = numbers.plain(cells, origin)
         with errors_at(origin):
-            entry = {
-                "name": row.get("name"),
-                **numbers(table, row, ("count", "bits")),
-                **_operation(table, row),
-            }
+            entry = _cells(row, ("name", "count", "bits")) | _operation(row)
         layers.append(read_one(as_located(entry, origin), origin, f"layer{len(layers) + 1}", remarks))
     return tuple(layers)
 
 
-def _operation(table: CsvTable, row: dict[str, str]) -> dict[str, Any]:
+def _cells(row: Row, columns: Iterable[str]) -> dict[str, Any]:
+    return {column: row[column] for column in columns if column in row}
+
+
+def _operation(row: Row) -> dict[str, Any]:
+    """The row's `conv`, `gemm` or `einsum`, as a native layer gives it."""
     kind = one_of(_RANK.sub("", row["type"]), _TYPES, "layer type") if "type" in row else None
-    sizes: dict[str, Any] = numbers(table, row, _SIZES)
+    sizes = _cells(row, _SIZES)
     if "einsum" in row or kind == "einsum":
         return {"einsum": row.get("einsum"), "sizes": _einsum_sizes(row.get("sizes", ""))}
     if not sizes:
@@ -67,7 +75,7 @@ def _operation(table: CsvTable, row: dict[str, str]) -> dict[str, Any]:
         sizes["batch"] = sizes.pop("b")
     if "g" not in sizes and ("c" not in sizes or not (depthwise or "k" in sizes)):
         raise InputError("a convolution needs its channels, C and K; fill them in")
-    steps = numbers(table, row, _STEPS)
+    steps = _cells(row, _STEPS)
     for step in ("stride", "dilation"):
         both = steps.get(step, 1)
         sizes[step] = (

@@ -1,0 +1,78 @@
+"""Says whether a table holds layers, nodes or requests: by its header, or else by its file's name."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.tables.columns import DEVICE_COLUMNS, MODEL_COLUMNS, NODE_NAMES, REQUEST_NAMES
+from cosa_lattice.formats.tables.header import CsvTable
+
+TableKind = Literal["layers", "nodes", "requests"]
+
+_OF_REQUESTS = {"need", "gpu_milli", "gpu_spec", "priority", "gang", "within"}
+_ONLY_OF_NODES = {"sn", "topology"}
+_OF_NODES = {"busy", "mig", *_ONLY_OF_NODES, *NODE_NAMES}
+_OF_EITHER = {*DEVICE_COLUMNS, *MODEL_COLUMNS}
+_OF_LAYERS = {*"ckpqrsnmg", "einsum", "layer", "stride"}
+_OF_RESULTS = {"served", "energy_pj"}
+VOCABULARY = {
+    *("name", "count", "cpu", "memory", *REQUEST_NAMES),
+    *(_OF_REQUESTS | _OF_NODES | _OF_EITHER | _OF_LAYERS),
+}
+
+# Of several such words in a file's name, the first here decides.
+_KIND_OF_WORD: dict[str, TableKind] = {
+    **dict.fromkeys(("request", "pod", "job"), "requests"),
+    **dict.fromkeys(("node", "cluster", "machine", "server", "host"), "nodes"),
+    **dict.fromkeys(("batch", "queue", "task"), "requests"),
+}
+
+
+def is_result(table: CsvTable) -> bool:
+    """Whether the table is a plan or a sweep, as `--out` writes them."""
+    return not _OF_RESULTS.isdisjoint(table.columns)
+
+
+def kind_of(table: CsvTable, remarks: Remarks) -> TableKind | None:
+    """What the table holds; None if it is no input."""
+    columns = set(table.columns)
+    if is_result(table):
+        return None
+    if "einsum" in columns or len(columns & set("ckpqrsnm")) > 2:
+        return "layers"
+    if columns & _OF_REQUESTS and not columns & _ONLY_OF_NODES:
+        return "requests"
+    if columns & _OF_NODES:
+        return "nodes"
+    if "name" not in columns and columns & set(REQUEST_NAMES):
+        return "requests"
+    return _nodes_or_requests(table, remarks) if columns & {"name", *_OF_EITHER} else None
+
+
+def _nodes_or_requests(table: CsvTable, remarks: Remarks) -> TableKind | None:
+    """Decides where the header suits both, and says how. It is a warning unless one thing settles it."""
+    words = re.findall("[a-z]+", Path(table.file).stem.lower())
+    named = [word for word in _KIND_OF_WORD if {word, f"{word}s", f"{word}es", f"{word}list"} & set(words)]
+    kind: TableKind
+    if named:
+        kind, why = _KIND_OF_WORD[named[0]], f"by the word `{named[0]}` in its name"
+        settled = all(_KIND_OF_WORD[word] == kind for word in named)
+    elif "num_gpu" in table.columns:
+        kind, why, settled = "requests", "by its column `num_gpu`", True
+    elif "devices" in table.columns:
+        kind, why, settled = "nodes", "by its column `devices`", True
+    elif _OF_EITHER.intersection(table.columns):
+        kind, why, settled = "nodes", "by default", False
+    else:
+        return None
+    other = "requests" if kind == "nodes" else "nodes"
+    remark = f"the header suits nodes and requests alike, and the table is taken as {kind}, {why}"
+    advice = f"if it holds {other}, name the file {other}.csv"
+    if settled:
+        remarks.note(f"{table.file}: {remark}; {advice}.")
+    else:
+        remarks.warn(f"{remark}; {advice}", table.origin)
+    return kind

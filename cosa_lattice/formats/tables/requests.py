@@ -1,0 +1,93 @@
+"""A table of requests, under the native names or those of Alibaba's GPU trace."""
+
+from __future__ import annotations
+
+import re
+from fractions import Fraction
+from typing import Any
+
+from cosa_lattice import limits
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.common.fields import Fields
+from cosa_lattice.formats.common.quantities import exact_number
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.tree import LocatedDict, as_located
+from cosa_lattice.formats.native import request as native_request
+from cosa_lattice.formats.native.copies import Copies, within_limit
+from cosa_lattice.formats.tables.columns import (
+    DEVICE_COLUMNS,
+    MODEL_COLUMNS,
+    REQUEST_NAMES,
+    holds_amounts,
+    note_columns,
+    other_columns,
+    usable_aliases,
+    warn_unread,
+)
+from cosa_lattice.formats.tables.header import CsvTable
+from cosa_lattice.formats.tables.numbers import NumberReader
+from cosa_lattice.formats.tables.repeats import read_rows
+from cosa_lattice.formats.tables.rows import Row, Rows, check_length, text_cell
+
+_INTEGERS = ("count", "priority", "gang", "gpu_milli")
+_COLUMNS = ("name", "need", "within", "num_gpu", "gpu_spec", *_INTEGERS)
+_ALIASES = {
+    **dict.fromkeys((*REQUEST_NAMES, "id"), "name"),
+    **dict.fromkeys(DEVICE_COLUMNS, "num_gpu"),
+    **dict.fromkeys(MODEL_COLUMNS, "gpu_spec"),
+    **dict.fromkeys(("replicas", "copies"), "count"),
+}
+_HISTORY = ("qos", "pod_phase", "creation_time", "deletion_time", "scheduled_time")
+_SHARE_WITH_COMMA = re.compile(r"(SHARE ?\((?:[^(),]{1,200},)? ?0),(?=[0-9])", re.I)
+
+
+def read_requests(table: CsvTable, remarks: Remarks) -> tuple[Copies[Request], ...]:
+    """The request of each row. Of the other columns, amounts are resources and the rest are not read."""
+    check_length(table, limits.REQUESTS, "requests")
+    rows = Rows(table, usable_aliases(table, _ALIASES), remarks)
+    others = [name for name in other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS)) if name not in _HISTORY]
+    resources = [name for name in others if holds_amounts(rows, name)]
+    note_columns(table, resources, "resources", remarks)
+    warn_unread(table, (name for name in others if name not in resources), remarks)
+    if history := [name for name in table.columns if name in _HISTORY]:
+        remarks.note(f"{table.file}: every row is a request of one batch, whatever its {', '.join(history)}.")
+    numbers = NumberReader(rows, _INTEGERS, ("num_gpu", *resources), remarks)
+
+    def read(row: Row, origin: Origin) -> Copies[Request]:
+        entry = _entry(numbers.plain(row, origin), resources, origin)
+        return native_request.read(as_located(entry, origin), origin)
+
+    return within_limit(read_rows(rows, [*_COLUMNS, *resources], read), "requests")
+
+
+def _entry(row: Row, resources: list[str], origin: Origin) -> dict[str, Any]:
+    models, written = text_cell(row, "gpu_spec"), text_cell(row, "need") or ""
+    need = _need(Fields(LocatedDict(row, origin), "the row", origin), models)
+    if need and written:
+        raise InputError("the row has both need and a number of GPUs; keep one")
+    if models and written and not re.search(rf"(?<![\w-]){re.escape(models)}(?![\w-])", written):
+        raise InputError(f"a model goes inside the need, as in GROUP({models},2); move it there")
+    return {
+        **{key: row.get(key) for key in ("name", "count", "priority", "gang")},
+        "need": need or _SHARE_WITH_COMMA.sub(r"\1.", written),
+        "resources": {column: row[column] for column in resources if column in row},
+        "within": text_cell(row, "within"),
+    }
+
+
+def _need(fields: Fields, models: str | None) -> str:
+    """The need of `num_gpu` GPUs in one node, of each of which the request takes `gpu_milli` thousandths."""
+    prefix = f"{models}," if models else ""
+    if "gpu_milli" not in fields and 0 < (share := exact_number(fields.entries.get("num_gpu")) or 0) < 1:
+        return f"SHARE({prefix}{share})"
+    gpus, milli = fields.integer("num_gpu", None), fields.integer("gpu_milli", 1000)
+    if gpus is None:
+        gpus = int("gpu_milli" in fields and milli > 0)
+    if gpus == 0:
+        return ""
+    if gpus < 0 or not 0 < milli <= 1000 or (gpus > 1 and milli < 1000):
+        raise InputError(
+            f"num_gpu {gpus} with gpu_milli {milli}: give 1 to 1000 for one GPU, and 1000 for more"
+        )
+    return f"GROUP({prefix}{gpus})" if milli == 1000 else f"SHARE({prefix}{Fraction(milli, 1000)})"
