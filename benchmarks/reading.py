@@ -9,14 +9,14 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import chain, islice
 from pathlib import Path
 
 from cosa_lattice import limits
 
 READ = """
 import sys
-from cosa_lattice.errors import InputError
-from cosa_lattice.formats.loading.load import load
+from cosa_lattice import InputError, load
 try:
     load(sys.argv[1])
 except InputError as error:
@@ -29,6 +29,10 @@ def lines(head, entry, count, separator="\n", tail="\n"):
     for index in range(count):
         yield (separator if index else "") + entry.replace("@", str(index + 1))
     yield tail
+
+
+def with_head(head, pieces):
+    return chain([head], islice(pieces, 1, None))
 
 
 def request_table(count):
@@ -74,12 +78,27 @@ PAST_A_LIMIT = [
     ("aliases.yaml", [ALIASES]),
     ("dimension.yaml", [f"layers: [{{gemm: {{M: {limits.DIMENSION_SIZE + 1}, N: 1, K: 1}}}}]"]),
     ("levels.yaml", lines("accelerator:\n  levels:\n", "    - name: L@", 10_000)),
+    ("many-levels.yaml", lines("accelerator:\n  levels:\n", "    - name: L@", 400_000)),
+    ("many-levels.json", lines('{"accelerator": {"levels": [\n', '{"name": "L@"}', 400_000, ",\n", "]}}")),
     ("count.yaml", ["nodes: [{name: n, count: 1000000000}]"]),
     ("layers.yaml", layer_yaml(limits.LAYERS + 1)),
     ("nodes.yaml", node_yaml(limits.NODES + 1)),
     ("nodes.csv", node_table(limits.NODES + 1)),
     ("requests.csv", request_table(limits.REQUESTS + 1)),
     ("requests.json", request_json(limits.REQUESTS + 1)),
+]
+HUGE_LAYER = "layers:\n  - {gemm: {M: 9999999999999, N: 1, K: 1}}\n"
+HUGE_COUNT = '{"requests": [\n{"name": "r", "count": 1000000000},\n'
+# The first entry passes a limit, and the list is as long as it may be.
+FIRST_IN_A_LONG_FILE = [
+    ("layers.yaml", with_head(HUGE_LAYER, layer_yaml(limits.LAYERS - 1))),
+    (
+        "layers.csv",
+        with_head("name,C,K,P,Q,R,S\nl,9999999999999,1,1,1,1,1\n", layer_table(limits.LAYERS - 1)),
+    ),
+    ("requests.json", with_head(HUGE_COUNT, request_json(limits.REQUESTS - 1))),
+    ("requests.csv", lines("name,cpu,count\nr,1,1000000000\n", "r@,1,1", limits.REQUESTS - 1)),
+    ("own-requests.csv", lines("name,disks,count\nr,1,1000000000\n", "r@,1,1", limits.REQUESTS - 1)),
 ]
 SCALING = [
     ("requests.csv", request_table, 8_152),
@@ -104,15 +123,16 @@ def measure(path, pieces):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, message
 
 
-def refusals(folder):
-    print(f"{'Past a limit':16}{'CPU s':>7}{'MB':>6}  Message")
-    for name, pieces in PAST_A_LIMIT:
+def refusals(folder, title, files):
+    print(f"{title:18}{'CPU s':>7}{'MB':>6}  Message")
+    for name, pieces in files:
         seconds, megabytes, message = measure(folder / name, pieces)
-        print(f"{name:16}{seconds:7.2f}{megabytes:6.0f}  {message or 'NOT REFUSED'}")
+        print(f"{name:18}{seconds:7.2f}{megabytes:6.0f}  {message or 'NOT REFUSED'}")
+    print()
 
 
 def scaling(folder):
-    print(f"\n{'Ten times':16}{'Entries':>8}{'CPU s':>7}{'x10':>7}{'Ratio':>7}{'MB':>6}{'x10':>6}")
+    print(f"{'Ten times':16}{'Entries':>8}{'CPU s':>7}{'x10':>7}{'Ratio':>7}{'MB':>6}{'x10':>6}")
     for name, pieces, count in SCALING:
         runs = [min(measure(folder / name, pieces(n)) for _ in range(3)) for n in (1, count, 10 * count)]
         if refusal := runs[-1][2]:
@@ -124,5 +144,6 @@ def scaling(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        refusals(Path(scratch))
+        refusals(Path(scratch), "Past a limit", PAST_A_LIMIT)
+        refusals(Path(scratch), "First of many", FIRST_IN_A_LONG_FILE)
         scaling(Path(scratch))

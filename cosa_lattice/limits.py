@@ -40,7 +40,7 @@ def of_list(keys: tuple[str, ...]) -> tuple[int, str]:
 
 
 def check(count: int, limit: int, what: str, origin: Origin | None = None) -> None:
-    """Refuse `count` of `what` if it is past `limit`."""
+    """Refuses `count` of `what` if it is past `limit`."""
     if count > limit:
         raise InputError(f"too many {what}: {count:,}, and the limit is {limit:,}", origin)
 

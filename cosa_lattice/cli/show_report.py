@@ -29,7 +29,7 @@ _MOST_KINDS = 40
 
 
 def checked(problem: Inputs) -> Inputs:
-    """Refuses what `allocate` would. A mapping that cannot be read only earns a warning."""
+    """The problem as `show` prints it: refused if `allocate` would, and without an unreadable mapping."""
     found = list(problem.warnings)
     if problem.cluster:
         with warnings.catch_warnings(record=True) as caught:
@@ -45,6 +45,7 @@ def checked(problem: Inputs) -> Inputs:
 
 
 def totals(problem: Inputs) -> dict[str, int]:
+    """The counts under `total` in `show --json`."""
     nodes = problem.cluster.nodes if problem.cluster else ()
     return {
         "layers": sum(layer.count for layer in problem.layers),
@@ -57,6 +58,7 @@ def totals(problem: Inputs) -> dict[str, int]:
 
 
 def blocks(problem: Inputs) -> Iterator[Block]:
+    """The headings, tables and lines that describe a problem."""
     if problem.accelerator:
         yield from _accelerator(problem.accelerator)
     if problem.layers:

@@ -126,6 +126,7 @@ class KubectlDump:
         return {name: amount for name, amount in amounts.items() if amount and name not in dropped}
 
     def nodes(self) -> Iterator[Node]:
+        """The nodes that are ready and not cordoned."""
         for node, amounts in zip(self._objects["Node"], self._amounts, strict=True):
             spec, conditions = _under(node, "spec"), _entries(_under(node, "status"), "conditions")
             ready = all(each.text("status") == "True" for each in conditions if each.text("type") == "Ready")
@@ -144,7 +145,7 @@ class KubectlDump:
                 yield Node(node.what, devices, model, resources=resources, labels=labels, origin=node.origin)
 
     def pods(self, nodes: Sequence[Node]) -> tuple[list[Work], list[Request]]:
-        """Pods that are bound to a node are running work; the other unfinished ones are requests."""
+        """The pods bound to `nodes` as running work, and the unbound ones as requests."""
         names, models = {node.name for node in nodes}, {node.model for node in nodes}
         slot = {"pods": Fraction(1)} if nodes and all("pods" in node.resources for node in nodes) else {}
         running, requests = [], []

@@ -17,10 +17,12 @@ _FIRST_ROW = re.compile(r"^[^\S\n]*+GPU0[^\S\n]++(?:X|NV[0-9]+|SYS|SOC|NODE|PHB|
 
 
 def is_matrix(text: str) -> bool:
+    """Whether a text has the first row of nvidia-smi's matrix."""
     return bool(_FIRST_ROW.search(text))
 
 
 def read_topology(text: str, file: str, remarks: Remarks) -> Topology:
+    """The NVLinks of one whole output of `nvidia-smi topo -m`."""
     columns: list[str] = []
     rows: dict[str, tuple[list[str], Origin]] = {}
     for line, content in enumerate(_UNDERLINING.sub("", text).upper().split("\n"), 1):

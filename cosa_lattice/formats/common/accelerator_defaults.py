@@ -7,7 +7,7 @@ from cosa_lattice.scheduling.data.accelerator import Accelerator
 
 
 def note_defaults(accelerator: Accelerator, remarks: Remarks) -> None:
-    """Say what stands in for the figures that a design, in any form, leaves out."""
+    """Notes what is assumed for each energy, bandwidth and capacity that a design leaves out."""
     energies = [
         f"{level.name} {level.default_pj:.4g} pJ"
         for level in accelerator.levels

@@ -27,12 +27,14 @@ def read_documents(path: Path) -> list[LocatedDict | LocatedList]:
 
 
 def parse_json(text: str, file: str) -> list[LocatedDict | LocatedList]:
+    """The document of a JSON text as a list of one, or of none if the text is blank."""
     from cosa_lattice.formats.common import json_tree
 
     return _containers([json_tree.build(text, file)] if text and not text.isspace() else [], file)
 
 
 def parse_yaml(text: str, file: str) -> list[LocatedDict | LocatedList]:
+    """The documents of a YAML text that are not empty, with the files that it includes spliced in."""
     from cosa_lattice.formats.common import yaml_tree
 
     source = _Source()
@@ -58,11 +60,13 @@ class _Source:
         self._lines = self._characters = self._includes = 0
 
     def locate(self, index: int) -> Origin:
+        """The file and line that a line of the spliced text, counted from 0, came from."""
         piece = bisect_right(self._starts, index) - 1
         file, first = self._origins[piece]
         return Origin(file, first + index - self._starts[piece])
 
     def add(self, text: str, file: str) -> None:
+        """Appends a file's text, and those of the files that it includes."""
         self._characters += len(text)
         limits.check(self._characters, limits.YAML_BYTES, "characters of YAML", Origin(file))
         position, line = 0, 1

@@ -17,7 +17,7 @@ _EXAMPLE = "O[k,p] += W[k,c,r] * I[c, 2*p + r]"
 
 
 def einsum(name: str, expression: str, sizes: Mapping[str, int], count: int = 1) -> Workload:
-    """A layer such as `O[k,p] += W[k,c,r] * I[c, 2*p + r]`."""
+    """The layer that an expression such as `O[k,p] += W[k,c,r] * I[c, 2*p + r]` describes."""
     limits.check(len(expression), limits.EXPRESSION_CHARACTERS, "characters in an einsum")
     sides = re.split(r"\+?=", expression)
     if len(sides) != 2:

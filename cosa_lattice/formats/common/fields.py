@@ -1,4 +1,4 @@
-"""Typed access to a set of keys, with errors that give the file, the line and the mend."""
+"""Typed access to a set of keys, with errors that give the file, the line and the fix."""
 
 from __future__ import annotations
 
@@ -28,10 +28,13 @@ _FLAGS = {
 
 
 class _Required(Enum):
+    """The default of a getter whose key must be present."""
+
     KEY = 0
 
 
 def integer(value: Any) -> int:
+    """A value as a whole number."""
     if type(value) is int and abs(value) < 2**63:
         return value
     exact = exact_number(value)
@@ -41,6 +44,7 @@ def integer(value: Any) -> int:
 
 
 def number(value: Any) -> float:
+    """A value as a number, which stays an `int` if it is whole."""
     exact = exact_number(value)
     if exact is None:
         raise InputError(f"give a number, not {excerpt(value)}")
@@ -48,6 +52,7 @@ def number(value: Any) -> float:
 
 
 def text(value: Any) -> str:
+    """A value as one line of text, trimmed and in Unicode's composed form."""
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, str | int | float) or not (stripped := str(value).strip()):
@@ -61,13 +66,14 @@ def text(value: Any) -> str:
 
 
 def flag(value: Any) -> bool:
+    """A value as true or false, which may be spelt yes, no, on, off, 1 or 0."""
     if not isinstance(value, str | int) or str(value).lower() not in _FLAGS:
         raise InputError(f"give true or false, not {excerpt(value)}")
     return _FLAGS[str(value).lower()]
 
 
 def names(value: Any) -> tuple[str, ...]:
-    """A list of names, or one text with commas or spaces between them."""
+    """A value as names: from a list, or from one text with commas or spaces between them."""
     if isinstance(value, list):
         return tuple(text(item) for item in value)
     return tuple(text(value).replace(",", " ").split())
@@ -86,9 +92,10 @@ def _mapping(value: Any) -> LocatedDict:
 
 
 class Fields:
-    """The keys of `what`. Given `known`, other keys are refused, and letter case and hyphens do not matter.
+    """The keys of one entry of a file, read by type. Messages call the entry `what`.
 
-    A key with an empty value counts as absent. A getter with no default refuses an absent key.
+    Given `known`, other keys are refused, and letter case and hyphens do not matter. A key with an empty
+    value counts as absent. A getter with no default refuses an absent key.
     """
 
     def __init__(self, value: Any, what: str, origin: Origin, known: Collection[str] | None = None) -> None:
@@ -99,29 +106,33 @@ class Fields:
         self.what = what
         self.origin = value.origin
         self.entries = (
-            value if known is None or all(map(known.__contains__, value)) else self._respelt(value, known)
+            value
+            if known is None or all(map(known.__contains__, value))
+            else self._with_known_spellings(value, known)
         )
 
-    def _respelt(self, entries: LocatedDict, known: Collection[str]) -> LocatedDict:
+    def _with_known_spellings(self, entries: LocatedDict, known: Collection[str]) -> LocatedDict:
         spellings = {normal_key(key): key for key in known}
-        respelt = LocatedDict((), entries.origin)
+        renamed = LocatedDict((), entries.origin)
         for key, value in entries.items():
             proper = key if key in known else spellings.get(normal_key(key))
             if proper is None:
                 advice = did_you_mean(key, known) or f" The keys are {', '.join(known)}."
                 raise InputError(f"{self.what} has the unknown key {excerpt(key)}.{advice}", entries.at(key))
-            if proper in respelt:
+            if proper in renamed:
                 raise InputError(f"{self.what} gives {proper} twice; keep one", entries.at(key))
-            respelt[proper], respelt.origins[proper] = value, entries.at(key)
-        return respelt
+            renamed[proper], renamed.origins[proper] = value, entries.at(key)
+        return renamed
 
     def __contains__(self, key: str) -> bool:
         return self.entries.get(key) is not None
 
     def at(self, key: str) -> Origin:
+        """Where a key stands, or else the entry."""
         return self.entries.at(key)
 
     def read(self, key: str, convert: Callable[[Any], T], default: D | _Required = _Required.KEY) -> T | D:
+        """A key's value through `convert`, whose errors get the key's name and line."""
         value = self.entries.get(key)
         if value is None:
             if isinstance(default, _Required):
@@ -143,29 +154,36 @@ class Fields:
             return {text(name): inner.read(name, convert) for name in inner.entries}
 
     def integer(self, key: str, default: D | _Required = _Required.KEY) -> int | D:
+        """A key's value as a whole number."""
         return self.read(key, integer, default)
 
     def number(self, key: str, default: D | _Required = _Required.KEY) -> float | D:
+        """A key's value as a number."""
         return self.read(key, number, default)
 
     def text(self, key: str, default: D | _Required = _Required.KEY) -> str | D:
+        """A key's value as one line of text."""
         return self.read(key, text, default)
 
     def flag(self, key: str, default: D | _Required = _Required.KEY) -> bool | D:
+        """A key's value as true or false."""
         return self.read(key, flag, default)
 
     def names(self, key: str, default: D | _Required = _Required.KEY) -> tuple[str, ...] | D:
+        """A key's value as names."""
         return self.read(key, names, default)
 
     def sequence(self, key: str, default: D | _Required = _Required.KEY) -> LocatedList | D:
+        """The list under a key."""
         return self.read(key, _sequence, default)
 
     def mapping(self, key: str, default: D | _Required = _Required.KEY) -> LocatedDict | D:
+        """The keys and values under a key."""
         return self.read(key, _mapping, default)
 
 
 def described(kind: str, value: Any) -> str:
-    """`level Buffer`, or `a level` where the entry has no usable name."""
+    """What a message calls an entry: `level Buffer`, or `a level` where it has no usable name."""
     name = value.get("name") if isinstance(value, LocatedDict) else None
     return (
         f"{kind} {name}"
@@ -183,7 +201,7 @@ def one_of(name: str, known: Collection[str], what: str) -> str:
     raise InputError(f"there is no {what} {excerpt(name)}.{advice}")
 
 
-def listed(value: Any, key: str, origin: Origin) -> LocatedList:
+def list_under(value: Any, key: str, origin: Origin) -> LocatedList:
     """The list under a root key, which may be empty."""
     if not isinstance(value, LocatedList | None):
         raise InputError(f"{key} takes a list, each entry starting with `- `, not {excerpt(value)}", origin)

@@ -12,6 +12,7 @@ from cosa_lattice.errors import InputError, Origin
 
 
 def read_bytes(path: Path, most: int) -> bytes:
+    """The bytes of a file or a pipe. A file of more than `most` is refused unread."""
     origin = Origin(str(path))
     what = "bytes of YAML (JSON and CSV may be larger)" if most == limits.YAML_BYTES else "bytes in one file"
     try:
@@ -36,7 +37,7 @@ def read_text(path: Path, most: int = limits.TEXT_BYTES) -> str:
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
-    """Replace `path` in one step, so that a reader or a crash never meets half a file."""
+    """Replaces `path` in one step, so that a reader or a crash never meets half a file."""
     draft = path.parent / f".{os.urandom(8).hex()}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -17,7 +17,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Inputs:
-    """What was understood. `notes` name the defaults assumed; `warnings` what was corrected or left out."""
+    """The problem that some inputs describe, as `load` returns it. It is itself an input.
+
+    Attributes:
+        accelerator: The accelerator with all its constraints, if one was given.
+        layers: The layers, in the order given.
+        cluster: The nodes and their running work, if any nodes were given.
+        requests: The requests, in the order given.
+        notes: The defaults that were assumed.
+        warnings: What was corrected or left out.
+    """
 
     accelerator: Accelerator | None = None
     layers: tuple[Workload, ...] = ()
@@ -29,7 +38,10 @@ class Inputs:
 
     @property
     def mapping(self) -> Mapping | None:
-        """Raises if a mapping was given and cannot be read, so that only those who need it are stopped."""
+        """The mapping, if one was given.
+
+        One that cannot be read raises its `InputError` here, so that it stops only those who need it.
+        """
         if isinstance(self._mapping, InputError):
             raise self._mapping
         return self._mapping

@@ -40,9 +40,11 @@ class _Builder:
 
     @cached_property
     def lines(self) -> array[int]:
+        """The line of each object and key, by its number."""
         return object_lines(self._outline, self.file)
 
     def next_object(self, pairs: list[tuple[str, Any]]) -> LocatedDict:
+        """The next object to close, from the parser's keys and values."""
         first = self._numbered
         self._numbered += 1 + len(pairs)
         entries = _Object(pairs, _LazyOrigin(self, first))
@@ -74,10 +76,12 @@ class _LazyOrigin(Origin):
 
     @property
     def file(self) -> str:
+        """The file's name."""
         return self.builder.file
 
     @property
     def line(self) -> int:
+        """The line. The first that is asked for has the lines of the whole file counted."""
         return self.builder.lines[self.number]
 
     def __repr__(self) -> str:
@@ -104,6 +108,7 @@ class _Object(LocatedDict):
 
     @cached_property
     def origins(self) -> dict[str, Origin]:  # type: ignore[override]
+        """Where each key stands."""
         builder, first = self.origin.builder, self.origin.number + 1
         return {key: _LazyOrigin(builder, number) for number, key in enumerate(self, first)}
 

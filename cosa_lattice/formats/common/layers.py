@@ -1,4 +1,4 @@
-"""Builds the workloads that every reader needs: convolutions and matrix products."""
+"""What the readers of layers share: convolutions, matrix products, widths, limits and channel names."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ _WINDOWS = (("P", "R"), ("Q", "S"), ("D", "T"))
 
 
 def plain_axes(dimensions: Sequence[str]) -> tuple[Axis, ...]:
+    """An axis for each dimension, indexed by that dimension alone."""
     return tuple(((dimension, 1),) for dimension in dimensions)
 
 
@@ -42,7 +43,7 @@ def conv(
 
 
 def gemm(name: str, sizes: Mapping[str, int], count: int = 1) -> Workload:
-    """M x K inputs times K x N weights; with B among the sizes, that many products of their own."""
+    """A matrix product: M x K inputs times K x N weights. With B among the sizes, that many of them."""
     batch = ["B"] if "B" in sizes else []
     weights, inputs, output = (
         Tensor(tensor, plain_axes([*batch, *dimensions]))
@@ -67,6 +68,7 @@ def with_bits(layer: Workload, bits: Mapping[str, int]) -> Workload:
 
 
 def check_limits(layer: Workload) -> Workload:
+    """Returns the layer, or refuses it if it passes a limit on dimensions, tensors or sizes."""
     limits.check(len(layer.sizes), limits.DIMENSIONS, f"dimensions in layer {layer.name}")
     limits.check(len(layer.tensors), limits.TENSORS, f"tensors in layer {layer.name}")
     for dimension, size in layer.sizes.items():
@@ -75,7 +77,10 @@ def check_limits(layer: Workload) -> Workload:
 
 
 def channel_renames(named: Collection[str], layers: Sequence[Workload], remarks: Remarks) -> dict[str, str]:
-    """A convolution's output channels go by K or by M. Constraints that use only the other are renamed."""
+    """The renaming of K to M, or of M to K, that fits constraints to the layers' output channels.
+
+    `named` are the dimensions that the constraints name. It is empty unless they use only the other letter.
+    """
     sizes = {name for layer in layers if {"C", "P", "Q"} <= layer.sizes.keys() for name in layer.sizes}
     for theirs, ours in ("MK", "KM"):
         if theirs in named and ours not in named and ours in sizes and theirs not in sizes:

@@ -6,24 +6,28 @@ from cosa_lattice.errors import Origin
 
 
 class Remarks:
-    """Notes name the defaults that were assumed; warnings name what was corrected or is not modelled."""
+    """The notes and warnings of one reading, each once and in the order made."""
 
     def __init__(self) -> None:
         self._notes: dict[str, None] = {}
         self._warnings: dict[str, None] = {}
 
     def note(self, text: str) -> None:
+        """Adds a note."""
         self._notes[text] = None
 
     def warn(self, text: str, origin: Origin | None = None) -> None:
+        """Adds a warning, led by its place if that is given."""
         self._warnings[text if origin is None else f"{origin}: {text}"] = None
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """The defaults that were assumed."""
         return tuple(self._notes)
 
     @property
     def warnings(self) -> tuple[str, ...]:
+        """What was corrected, or is not modelled."""
         return tuple(self._warnings)
 
 

@@ -1,4 +1,4 @@
-"""Help with misspelt words."""
+"""Users' words in comparisons and messages: normal forms, near misses and excerpts."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ def normal_key(key: str) -> str:
 
 
 def first_few(names: Sequence[str]) -> str:
+    """The first three names, and how many more there are."""
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 

@@ -11,7 +11,10 @@ from cosa_lattice.errors import InputError, Origin
 
 
 class LocatedDict(dict[str, Any]):
-    """`origins` need only hold the keys that stand on another line than `origin`."""
+    """A dictionary that knows where it and each of its keys were written.
+
+    `origins` need only hold the keys that stand on another line than `origin`. `tag` is its YAML tag.
+    """
 
     __slots__ = ("origin", "origins", "tag")
 
@@ -22,6 +25,7 @@ class LocatedDict(dict[str, Any]):
         self.tag: str | None = None
 
     def at(self, key: str) -> Origin:
+        """Where a key stands, or else the dictionary."""
         return self.origins.get(key, self.origin)
 
     def only(self, keys: Iterable[str]) -> LocatedDict:
@@ -32,6 +36,8 @@ class LocatedDict(dict[str, Any]):
 
 
 class LocatedList(list[Any]):
+    """A list that knows where it and each of its items were written."""
+
     __slots__ = ("origin", "origins", "tag")
 
     def __init__(self, items: Iterable[Any], origin: Origin) -> None:
@@ -41,6 +47,7 @@ class LocatedList(list[Any]):
         self.tag: str | None = None
 
     def at(self, index: int) -> Origin:
+        """Where an item stands."""
         item = self[index]
         return (
             item.origin
@@ -49,6 +56,7 @@ class LocatedList(list[Any]):
         )
 
     def located(self) -> Iterator[tuple[Any, Origin]]:
+        """Each item with its place."""
         return ((item, self.at(index)) for index, item in enumerate(self))
 
 
@@ -68,7 +76,7 @@ def as_located(value: Any, origin: Origin, depth: int = 0) -> Any:
 
 @contextmanager
 def errors_at(origin: Origin | None) -> Iterator[None]:
-    """Give `origin` to any input error inside that has no place yet."""
+    """Gives `origin` to any input error raised inside that has no place yet."""
     try:
         yield
     except InputError as error:

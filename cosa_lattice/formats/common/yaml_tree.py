@@ -97,6 +97,7 @@ class _Builder:
         self._line_origin = self._key_origin = locate(0)
 
     def documents(self) -> list[Any]:
+        """The value of each document."""
         documents = []
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
             if isinstance(event, yaml.NodeEvent):

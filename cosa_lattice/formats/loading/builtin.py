@@ -18,6 +18,8 @@ _FOLDERS = {
 
 @dataclass(frozen=True)
 class Builtin:
+    """A file that ships with the package, with the name and the kind that `list` shows."""
+
     name: str
     kind: str
     path: Path
@@ -31,12 +33,13 @@ class Builtin:
 
 
 def data_root() -> Path:
-    """A wheel holds the data inside the package; a checkout holds it beside the package."""
+    """The folder that holds `models` and `instances`: the package in a wheel, its parent in a checkout."""
     return _PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.parent
 
 
 @cache
 def catalogue() -> tuple[Builtin, ...]:
+    """Every built-in, by kind and then by name."""
     return tuple(
         Builtin(path.stem, kind, path)
         for kind, folder in _FOLDERS.items()
@@ -45,7 +48,7 @@ def catalogue() -> tuple[Builtin, ...]:
 
 
 def find(name: str) -> Builtin | None:
-    """Letter case, hyphens and underscores do not matter: `ResNet-50` is `resnet50`."""
+    """The built-in of a name, whatever its letter case, hyphens and underscores; None if there is none."""
     return next((builtin for builtin in catalogue() if _bare(builtin.name) == _bare(name)), None)
 
 

@@ -1,4 +1,7 @@
-"""A rule about a name that no layer has does nothing, so a misspelling must not pass in silence."""
+"""Matches the names in constraints to the layers' tensors and dimensions.
+
+A constraint on a name that no layer has does nothing, so a misspelling must not pass in silence.
+"""
 
 from __future__ import annotations
 

@@ -49,7 +49,7 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
         from cosa_lattice.formats.loading import merge_scheduling as scheduling
 
         network = scheduling.layers(sections)
-        workloads = scheduling.picked(network, layers)
+        workloads = scheduling.layers_named(network, layers)
         accelerator = scheduling.accelerator(sections, network)
         problem |= {"layers": workloads, "accelerator": accelerator}
         try:

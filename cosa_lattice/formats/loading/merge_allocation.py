@@ -13,7 +13,7 @@ from cosa_lattice.allocation.batch.cluster import Cluster, Work, check_unique
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.fields import listed
+from cosa_lattice.formats.common.fields import list_under
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.loading.resource_names import (
@@ -29,6 +29,7 @@ from cosa_lattice.formats.native.node import NodeReader
 
 
 def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Request, ...]]:
+    """The cluster, or None if no nodes are given, and the requests of all inputs."""
     remarks = sections.remarks
     node_copies = within_limit(_entries(sections, "nodes", NodeReader(remarks).read), "nodes")
     request_copies = within_limit(_entries(sections, "requests", native_request.read), "requests")
@@ -82,7 +83,9 @@ def _entries(sections: Sections, key: str, read: Callable[[Any, Origin], Any]) -
         elif isinstance(value, tuple):  # the rows of a table, already read
             yield from value
         else:
-            yield from (read(entry, origin) for entry, origin in listed(value, key, section.origin).located())
+            yield from (
+                read(entry, origin) for entry, origin in list_under(value, key, section.origin).located()
+            )
 
 
 def _with_topologies(nodes: list[Node], matrices: list[Section], remarks: Remarks) -> list[Node]:

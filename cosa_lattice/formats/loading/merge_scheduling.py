@@ -8,7 +8,7 @@ from dataclasses import replace
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.accelerator_defaults import note_defaults
-from cosa_lattice.formats.common.fields import listed, one_of
+from cosa_lattice.formats.common.fields import list_under, one_of
 from cosa_lattice.formats.common.layers import check_limits
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.loading import constraint_names
@@ -24,6 +24,7 @@ from cosa_lattice.scheduling.data.workload import Workload
 
 
 def layers(sections: Sections) -> tuple[Workload, ...]:
+    """The layers of all inputs: native files, tables and ONNX in the order given, then Timeloop's."""
     read: list[Workload] = []
     for section in sections.native["layers"]:
         with errors_at(section.origin):
@@ -32,7 +33,9 @@ def layers(sections: Sections) -> tuple[Workload, ...]:
             elif isinstance(section.value, tuple):  # the rows of a table, already read
                 read += section.value
             else:
-                read += native_layer.read(listed(section.value, "layers", section.origin), sections.remarks)
+                read += native_layer.read(
+                    list_under(section.value, "layers", section.origin), sections.remarks
+                )
             limits.check(len(read), limits.LAYERS, "layers")
     if sections.timeloop:
         from cosa_lattice.formats.timeloop.reader import read_layers
@@ -41,13 +44,14 @@ def layers(sections: Sections) -> tuple[Workload, ...]:
     return tuple(read)
 
 
-def picked(workloads: tuple[Workload, ...], names: Collection[str]) -> tuple[Workload, ...]:
+def layers_named(workloads: tuple[Workload, ...], names: Collection[str]) -> tuple[Workload, ...]:
     """The layers of these names, or all if there are no names."""
     chosen = {one_of(name, dict.fromkeys(layer.name for layer in workloads), "layer") for name in names}
     return tuple(layer for layer in workloads if layer.name in chosen or not names)
 
 
 def accelerator(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator | None:
+    """The one accelerator with the constraints of all inputs; None if there is none."""
     design = _design(sections, workloads)
     if design is None:
         if sections.native["constraints"]:
@@ -93,7 +97,7 @@ def _constraints(
         if isinstance(section.value, Constraint):
             yield section.value
         else:
-            for entry, origin in listed(section.value, "constraints", section.origin).located():
+            for entry, origin in list_under(section.value, "constraints", section.origin).located():
                 yield from native_constraints.read_entry(entry, origin, levels)
     if sections.timeloop:
         from cosa_lattice.formats.timeloop.reader import read_constraints
@@ -104,6 +108,7 @@ def _constraints(
 def mapping(
     sections: Sections, design: Accelerator | None, workloads: tuple[Workload, ...]
 ) -> Mapping | None:
+    """The one mapping, read against its accelerator and layer; None if there is none."""
     native = sections.native["mapping"]
     origins = [section.origin for section in native] + [
         each.at("mapping") for each in sections.timeloop if each.get("mapping")
@@ -123,7 +128,7 @@ def mapping(
             f"a mapping is for one layer, and {len(workloads)} are given; give its own", origins[0]
         )
     if native:
-        return native_mapping.read(listed(native[0].value, "mapping", origins[0]), design, workloads[0])
+        return native_mapping.read(list_under(native[0].value, "mapping", origins[0]), design, workloads[0])
     from cosa_lattice.formats.timeloop.reader import read_mapping
 
     return read_mapping(sections.timeloop, design, workloads[0], sections.remarks)

@@ -48,6 +48,7 @@ def resource_conversions(
 
 
 def with_converted_resources(holder: Holder, conversions: Mapping[str, tuple[str, Fraction]]) -> Holder:
+    """A node, request or placement with its resources renamed and scaled by `conversions`."""
     resources: dict[str, int | Fraction] = {}
     for name, amount in holder.resources.items():
         proper, factor = conversions.get(name, (name, 1))
@@ -60,6 +61,7 @@ def with_converted_resources(holder: Holder, conversions: Mapping[str, tuple[str
 
 
 def warn_of_absent_resources(nodes: list[Node], requests: list[Request], remarks: Remarks) -> None:
+    """Warns of each resource that a request asks for and no node has."""
     known = _resource_names(nodes)
     absent = {
         name: each.origin for each in reversed(requests) for name in each.resources if name not in known

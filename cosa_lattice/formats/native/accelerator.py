@@ -38,6 +38,7 @@ _KEYS = ("name", "word_bits", "levels", "mac", "span_mesh", "min_utilisation", "
 
 
 def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
+    """The accelerator under the `accelerator` key, with the constraints written inside it."""
     fields = Fields(value, "the accelerator", origin, _KEYS)
     word_bits = fields.integer("word_bits", Level.word_bits)
     entries = fields.sequence("levels")
@@ -80,7 +81,7 @@ def _level(fields: Fields, default_word_bits: int) -> Level:
 
 
 def fanout(value: Any) -> tuple[int, int]:
-    """`16`, `[4, 4]` or `4x4`."""
+    """A fan-out as X by Y, from `16`, `[4, 4]` or `4x4`."""
     if isinstance(value, str):
         value = re.split("[xX]", value)
     sides = [integer(side) for side in (value if isinstance(value, list) else [value])]
@@ -104,6 +105,7 @@ def _mac(accelerator: Fields, word_bits: int) -> Mac:
 
 
 def to_native(accelerator: Accelerator) -> dict[str, Any]:
+    """An accelerator as the value of the `accelerator` key."""
     data: dict[str, Any] = {
         "name": accelerator.name,
         "levels": [_written_level(level) for level in accelerator.levels],
@@ -112,7 +114,7 @@ def to_native(accelerator: Accelerator) -> dict[str, Any]:
     if not accelerator.span_mesh:
         data["span_mesh"] = False
     if accelerator.constraints:
-        data["constraints"] = constraints.entries(accelerator.constraints)
+        data["constraints"] = constraints.to_native(accelerator.constraints)
     return data
 
 

@@ -28,7 +28,7 @@ _BOUND = re.compile(r"(<=|>=|=)?\s*([0-9]+|whole)", re.I)
 
 
 def read_entry(value: Any, origin: Origin, levels: Sequence[str]) -> Iterator[Constraint]:
-    """One entry of a `constraints` list."""
+    """The constraints in one entry of a `constraints` list."""
     fields = Fields(value, "a constraint", origin, ("level", *LEVEL_KEYS, "min_utilisation"))
     yield from read_utilisation(fields)
     if any(key in fields for key in ("level", *LEVEL_KEYS)):
@@ -36,15 +36,18 @@ def read_entry(value: Any, origin: Origin, levels: Sequence[str]) -> Iterator[Co
 
 
 def level_name(levels: Sequence[str], value: Any) -> str:
+    """The one of `levels` that a value names, in any letter case."""
     return one_of(text(value), levels, "level")
 
 
 def read_utilisation(fields: Fields) -> Iterator[Constraint]:
+    """The constraint that `min_utilisation` gives, if that key is present."""
     if "min_utilisation" in fields:
         yield MinUtilisation(fields.number("min_utilisation"), origin=fields.at("min_utilisation"))
 
 
 def read_on_level(fields: Fields, level: str) -> Iterator[Constraint]:
+    """The constraints that an entry's keys put on one level."""
     if "keeps" in fields:
         yield KeepOnly(level, fields.names("keeps"), origin=fields.at("keeps"))
     for key in ("keep", "bypass"):
@@ -75,17 +78,17 @@ def _bound(value: Any) -> _Bound:
     return "<=" if match[1] == "<=" else ">=" if match[1] == ">=" else "=", size
 
 
-def entries(constraints: Sequence[Constraint]) -> list[dict[str, Any]]:
+def to_native(constraints: Sequence[Constraint]) -> list[dict[str, Any]]:
     """A `constraints` list that reads back in the same order. Neighbours of one kind share an entry."""
     written: list[dict[str, Any]] = []
     for constraint in constraints:
         entry = ({"level": constraint.level} if constraint.level else {}) | _keys(constraint)
-        if not (written and _absorbs(written[-1], entry)):
+        if not (written and _merge_into(written[-1], entry)):
             written.append(entry)
     return written
 
 
-def _absorbs(last: dict[str, Any], entry: dict[str, Any]) -> bool:
+def _merge_into(last: dict[str, Any], entry: dict[str, Any]) -> bool:
     key = next(reversed(entry))
     if last.keys() != entry.keys() or last.get("level") != entry.get("level"):
         return False

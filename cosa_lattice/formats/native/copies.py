@@ -17,7 +17,7 @@ T = TypeVar("T", Node, Request)
 
 @dataclass(slots=True)
 class Copies(Generic[T]):
-    """`template` under another name; with a `count`, as NAME-0, NAME-1 and so on."""
+    """A node or request before its copies are made: `template` under `name`, or as NAME-0, NAME-1, ..."""
 
     template: T
     name: str
@@ -26,13 +26,14 @@ class Copies(Generic[T]):
 
 
 def count(value: Any) -> int:
+    """A value as a number of copies, 1 or more."""
     if (copies := integer(value)) < 1:
         raise InputError(f"give 1 or more, not {copies}")
     return copies
 
 
 def within_limit(entries: Iterable[Copies[T]], what: str) -> tuple[Copies[T], ...]:
-    """Reads `entries` only as far as the limit on `what`."""
+    """All of `entries`, or a refusal at the first whose copies pass the limit on `what`."""
     read, total = [], 0
     for entry in entries:
         total += entry.count or 1
@@ -42,6 +43,7 @@ def within_limit(entries: Iterable[Copies[T]], what: str) -> tuple[Copies[T], ..
 
 
 def expanded(entries: Iterable[Copies[T]]) -> list[T]:
+    """The nodes or requests that `entries` stand for."""
     made = []
     for entry in entries:
         template, origin = entry.template, entry.origin

@@ -23,6 +23,7 @@ _KEYS = ("name", *_KINDS, "sizes", "bits", "count")
 
 
 def read(entries: LocatedList, remarks: Remarks) -> list[Workload]:
+    """The layers under the `layers` key. One with no name is named by its position."""
     limits.check(len(entries), limits.LAYERS, "layers", entries.origin)
     return [
         read_one(entry, origin, f"layer{index}", remarks)
@@ -31,6 +32,7 @@ def read(entries: LocatedList, remarks: Remarks) -> list[Workload]:
 
 
 def read_one(entry: Any, origin: Origin, default_name: str, remarks: Remarks) -> Workload:
+    """One entry of `layers`."""
     fields = Fields(entry, described("layer", entry), origin, _KEYS)
     name = fields.text("name", default_name)
     if sum(kind in fields for kind in _KINDS) != 1:

@@ -18,6 +18,7 @@ _KEYS = ("level", *_LOOP_KEYS, "keeps")
 
 
 def read(entries: LocatedList, accelerator: Accelerator, layer: Workload) -> Mapping:
+    """The mapping under the `mapping` key, with a level that it leaves out given no loops."""
     names = [level.name for level in accelerator.levels]
     given: dict[str, LevelMapping] = {}
     for entry, origin in entries.located():
@@ -60,6 +61,7 @@ def _allowed(accelerator: Accelerator, layer: Workload, level: str) -> tuple[str
 
 
 def to_native(mapping: Mapping) -> list[dict[str, Any]]:
+    """A mapping as the value of the `mapping` key."""
     return [
         {
             "level": level.level,

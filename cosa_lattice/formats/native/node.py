@@ -1,4 +1,4 @@
-"""The `nodes` key."""
+"""The `nodes` key: each node's devices, topology, resources and MIG geometry."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ class NodeReader:
 
 
 def device_numbers(value: Any) -> tuple[int, ...]:
-    """`[2, 5]`, `2` or `2 5`."""
+    """A value as whole numbers, from `[2, 5]`, `2` or `2 5`."""
     if isinstance(value, str):
         value = _WORD.findall(value)
     return tuple(map(integer, value if isinstance(value, list) else [value]))
@@ -155,6 +155,7 @@ def _geometry_name(geometry: Geometry) -> str | None:
 
 
 def to_native(node: Node) -> dict[str, Any]:
+    """A node as an entry of `nodes`."""
     data = {
         "name": node.name,
         "devices": node.devices,
@@ -169,6 +170,7 @@ def to_native(node: Node) -> dict[str, Any]:
 
 
 def written_amounts(amounts: Mapping[str, int | Fraction]) -> dict[str, Any]:
+    """Resources as plain values that read back exactly."""
     return {name: plain_number(amount) for name, amount in amounts.items()}
 
 

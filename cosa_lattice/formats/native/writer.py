@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def native_data(inputs: Inputs) -> dict[str, Any]:
+    """A problem as the root keys of a native file."""
     from cosa_lattice.formats.native import accelerator, layer, mapping
 
     data = {

@@ -25,6 +25,7 @@ _MULTIPLIES = re.compile("Conv|MatMul|Gemm|Einsum|Attention|LSTM|GRU|RNN|DFT|STF
 def read_layers(
     model: onnx.ModelProto, sizes: Mapping[str, int], origin: Origin, remarks: Remarks
 ) -> list[Workload]:
+    """A layer for each node that multiplies. `sizes` are those of the model's symbolic axes."""
     shapes = ShapeInference(model, sizes)
     layers = []
     skipped: Counter[str] = Counter()

@@ -20,7 +20,7 @@ TensorShape = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Operation:
-    """`operands` are the shapes of the tensors that are multiplied."""
+    """One node with its shapes. `operands` are those of the tensors that it multiplies."""
 
     name: str
     operands: Sequence[TensorShape]

@@ -11,7 +11,7 @@ from cosa_lattice.errors import InputError, Origin
 
 
 def parse(data: bytes, origin: Origin) -> onnx.ModelProto:
-    """Parsing from bytes leaves external weights unread."""
+    """The model in a file's bytes, with its local functions inlined and no external weights read."""
     try:
         model = onnx.load_model_from_string(data)
     except DecodeError:
@@ -45,4 +45,5 @@ def _check_inlined_size(model: onnx.ModelProto, origin: Origin) -> None:
 
 
 def subgraph_nodes(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+    """The nodes directly inside a node's branches or loop body."""
     return [inner for each in node.attribute for graph in (each.g, *each.graphs) for inner in graph.node]

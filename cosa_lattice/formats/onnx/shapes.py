@@ -27,7 +27,7 @@ _FOLDED = frozenset(
     )
 )
 # Operators of ONNX Runtime, which ONNX cannot infer, as a standard operator on some of their inputs.
-_STAND_INS = {
+_STANDARD_EQUIVALENTS = {
     "FusedConv": ("Conv", (0, 1)),
     "FusedGemm": ("Gemm", (0, 1)),
     "QGemm": ("Gemm", (0, 3)),
@@ -45,14 +45,18 @@ _STAND_INS = {
 
 
 def is_standard(node: onnx.NodeProto) -> bool:
+    """Whether a node's operator is one of ONNX's own."""
     return node.domain in ("", "ai.onnx")
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    """A node's attributes by name."""
     return {each.name: helper.get_attribute_value(each) for each in node.attribute}
 
 
 class ShapeInference:
+    """The shapes of a graph's tensors, inferred node by node. `failures` says where that failed."""
+
     def __init__(self, model: onnx.ModelProto, dims: Mapping[str, int]) -> None:
         graph = model.graph
         self._opset = max(
@@ -74,6 +78,7 @@ class ShapeInference:
             self._visit(node)
 
     def of(self, name: str) -> TensorShape | None:
+        """A tensor's shape; None if any of its sizes is unknown."""
         return _shape(self._types.get(name))
 
     def _set(self, name: str, tensor: TensorProto) -> None:
@@ -103,13 +108,13 @@ class ShapeInference:
         if node.op_type == "MatMulNBits":
             shape = [*(self.of(node.input[0]) or ())[:-1], attributes(node)["N"]]
         else:
-            operator, operands = _STAND_INS[node.op_type]
+            operator, operands = _STANDARD_EQUIVALENTS[node.op_type]
             names = [node.input[index] for index in operands]
-            stand_in = helper.make_node(operator, names, ["result"])
+            equivalent = helper.make_node(operator, names, ["result"])
             allowed = onnx.defs.get_schema(operator).attributes
-            stand_in.attribute.extend(each for each in node.attribute if each.name in allowed)
+            equivalent.attribute.extend(each for each in node.attribute if each.name in allowed)
             floats = {name: helper.make_tensor_type_proto(TensorProto.FLOAT, self.of(name)) for name in names}
-            inferred = self._infer(stand_in, floats, onnx.defs.onnx_opset_version())["result"]
+            inferred = self._infer(equivalent, floats, onnx.defs.onnx_opset_version())["result"]
             shape = [each.dim_value or None for each in inferred.tensor_type.shape.dim]
         element = (
             TensorProto.FLOAT

@@ -11,5 +11,5 @@ Document = dict[str, Any]
 
 
 def finite(value: float | None) -> float | None:
-    """JSON has no infinity, and a bound that is infinite says nothing."""
+    """A value, or None if it is infinite: JSON has no infinity, and such a bound says nothing."""
     return value if value is not None and math.isfinite(value) else None

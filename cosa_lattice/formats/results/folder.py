@@ -1,4 +1,4 @@
-"""An output folder."""
+"""Where results go: tries the paths before a solve, and writes a folder's files after it."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ def prepare_folder(folder: Path) -> None:
 
 
 def prepare_file(path: Path) -> None:
+    """Makes a file's folder, and refuses a path that cannot be written."""
     prepare_folder(path.parent)
     try:
         if path.is_dir():

@@ -9,6 +9,7 @@ from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 
 def schedule_document(schedule: Schedule) -> Document:
+    """A schedule as the data of `schedule.json`."""
     return {
         "format": FORMAT,
         "objective": schedule.objective,
@@ -28,6 +29,7 @@ def schedule_document(schedule: Schedule) -> Document:
 
 
 def layer_document(layer: LayerSchedule) -> Document:
+    """One layer's result as an entry of `layers`."""
     document = {
         "name": layer.workload.name,
         "names": list(layer.names),

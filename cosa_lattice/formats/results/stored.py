@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.fields import listed
+from cosa_lattice.formats.common.fields import list_under
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 from cosa_lattice.formats.results.document import FORMAT
@@ -18,6 +18,8 @@ from cosa_lattice.scheduling.results import LayerSchedule
 
 @dataclass(frozen=True)
 class StoredSchedule:
+    """The `layers` of a stored schedule, whose mappings can be costed again."""
+
     layers: LocatedList
 
     def evaluated(self, accelerator: Accelerator, shapes: Sequence[Shape]) -> list[LayerSchedule]:
@@ -65,4 +67,4 @@ def read_stored_schedule(result: LocatedDict) -> StoredSchedule:
     """The schedule in a parsed `schedule.json`."""
     if result["format"] != FORMAT:
         raise InputError(f"this version reads format {FORMAT}; upgrade it", result.at("format"))
-    return StoredSchedule(listed(result["layers"], "layers", result.at("layers")))
+    return StoredSchedule(list_under(result["layers"], "layers", result.at("layers")))

@@ -89,7 +89,7 @@ def _constraints(
 ) -> Iterator[Constraint]:
     yield from translator.constraints(hierarchy.directives)
     for branches in hierarchy.parallels:
-        yield from translator.side_by_side(branches, root_directives)
+        yield from translator.parallel_constraints(branches, root_directives)
     for component, level in zip(hierarchy.storage, levels, strict=True):
         if level.capacity_bits == 0:
             yield KeepOnly(level.name, (), origin=component.origin)

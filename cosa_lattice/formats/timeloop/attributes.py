@@ -29,7 +29,17 @@ SYNONYMS = {
 
 @dataclass(frozen=True)
 class Component:
-    """`copies` is how many its place in the tree makes. `inherited` holds the names that it inherits."""
+    """One storage or compute component of an architecture, as it is written.
+
+    Attributes:
+        name: Its name, without a range.
+        kind: Its class.
+        own: Its own attributes.
+        inherited: The attributes of the subtrees or containers around it.
+        copies: How many of it the ranges above it make, before version 0.4.
+        mesh: Its instances as X by Y, in version 0.4.
+        variables: The `variables` that its arithmetic may use.
+    """
 
     name: str
     kind: str
@@ -41,6 +51,7 @@ class Component:
 
     @property
     def origin(self) -> Origin:
+        """Where its attributes stand."""
         return self.own.origin
 
 
@@ -60,15 +71,17 @@ class Attributes(Fields):
         }
         self._names = ChainMap(own, with_standard_keys(component.inherited, {}), component.variables)
 
-    def _worked_out(self, value: Any) -> Any:
+    def _evaluated(self, value: Any) -> Any:
         is_expression = isinstance(value, str) and exact_number(value) is None
         return arithmetic(value, self._names) if is_expression else value
 
     def count(self, key: str, least: int = 1) -> int | None:
-        found = self.read(key, lambda value: integer(self._worked_out(value)), None)
+        """An attribute as a whole number of at least `least`; None if it is absent."""
+        found = self.read(key, lambda value: integer(self._evaluated(value)), None)
         if found is not None and found < least:
             raise InputError(f"{self.what} has {key} = {found}; give {least} or more", self.at(key))
         return found
 
     def amount(self, key: str) -> float | None:
-        return self.read(key, lambda value: number(self._worked_out(value)), None)
+        """An attribute as a number; None if it is absent."""
+        return self.read(key, lambda value: number(self._evaluated(value)), None)

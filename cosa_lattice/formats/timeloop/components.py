@@ -36,6 +36,7 @@ def mesh_of(component: Component) -> tuple[int, int]:
 
 
 def mac_of(component: Component, remarks: Remarks) -> Mac:
+    """A compute component as the MAC."""
     attributes = Attributes(component)
     extra = _extra(attributes, ("cycles",))
     with errors_at(component.origin):
@@ -44,6 +45,7 @@ def mac_of(component: Component, remarks: Remarks) -> Mac:
 
 
 def level_of(component: Component, fanout: tuple[int, int], outermost: bool, remarks: Remarks) -> Level:
+    """A storage component as a level. Only DRAM and the `outermost` level may have no size."""
     if component.kind == "dummy_storage":
         return Level(component.name, capacity_bits=0, fanout=fanout)
     attributes = Attributes(component)

@@ -39,6 +39,7 @@ class ConstraintTranslator:
         self._renamed: dict[str, str] = {}
 
     def constraints(self, directives: Sequence[Directive]) -> Iterator[Constraint]:
+        """The constraints that the directives stand for."""
         self._match_dimensions(directives)
         spatial: dict[str, list[Directive]] = {}
         for directive in directives:
@@ -58,12 +59,13 @@ class ConstraintTranslator:
             yield from self._splits(level, group)
 
     def no_temporal_loops(self, level: str, origin: Origin) -> Iterator[Constraint]:
+        """The constraints that leave a level no temporal loop."""
         return (Factor(level, "temporal", name, 1, origin=origin) for name in self._dimensions)
 
-    def side_by_side(
+    def parallel_constraints(
         self, branches: list[ParallelBranch], others: Sequence[Directive]
     ) -> Iterator[Constraint]:
-        """In a `!Parallel`, a branch holds only the tensors that it is told to keep."""
+        """The constraints of a `!Parallel`: each branch holds only the tensors that it is told to keep."""
         kept: list[dict[str, None]] = []
         for branch in branches:
             directives = branch.directives + [each for each in others if each.target in branch.levels]

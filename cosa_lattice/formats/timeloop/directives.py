@@ -53,7 +53,7 @@ class FactorBound(NamedTuple):
 
 @dataclass(frozen=True)
 class Directive:
-    """A `target` of `None` stands on a node that is no level."""
+    """One temporal, spatial, bypass or utilization entry. On a node that is no level, `target` is None."""
 
     target: str | int | None
     kind: str
@@ -61,6 +61,7 @@ class Directive:
 
     @property
     def origin(self) -> Origin:
+        """Where it stands."""
         return self.fields.origin
 
     def level(self, levels: Sequence[str]) -> str:
@@ -75,12 +76,15 @@ class Directive:
         raise InputError(f"the target {excerpt(self.target)} is no storage level.{advice}", self.origin)
 
     def factors(self, key: str = "factors") -> tuple[FactorBound, ...]:
+        """The factors under a key; none if the key is absent."""
         return self.fields.read(key, parse_factors, ())
 
     def permutation(self, dimensions: Collection[str]) -> tuple[str, ...]:
+        """The dimensions of its permutation, innermost first."""
         return self.fields.read("permutation", lambda value: parse_permutation(value, dimensions), ())
 
     def tensors(self, key: str) -> tuple[str, ...]:
+        """The names of the tensors under a key."""
         return self.fields.read(key, lambda value: () if value == "" else names(value), ())
 
 
@@ -90,7 +94,7 @@ def fanout_level_name(node: str) -> str:
 
 
 def directives_of(entries: Any, origin: Origin) -> Iterator[Directive]:
-    """A list of directives, or of targets that each hold a list of `constraints`."""
+    """The directives in a list of them, or in a list of targets that each hold `constraints`."""
     if not isinstance(entries, LocatedList):
         raise InputError(
             f"give a list of entries that each have a target and a type, not {excerpt(entries)}", origin
@@ -107,6 +111,7 @@ def directives_of(entries: Any, origin: Origin) -> Iterator[Directive]:
 def directive_of(
     value: Any, origin: Origin, kind: str | None = None, target: str | int | None = None
 ) -> Directive:
+    """One entry as a directive. `kind` and `target` stand in for the keys that its place implies."""
     entry = timeloop_fields(value, "a directive", origin, None, {"name": "target"})
     written: str = entry.text("type") if kind is None else kind
     written = written.lower()
@@ -139,7 +144,7 @@ def _words(value: Any) -> str:
 
 
 def parse_factors(value: Any) -> tuple[FactorBound, ...]:
-    """`R1 S1`, `R=1,S=1`, `M<=8`, a list of these, or keys and values."""
+    """The factors in `R1 S1`, `R=1,S=1`, `M<=8`, a list of these, or keys and values."""
     if isinstance(value, dict):
         value = [
             f"{name}={text(size)}".replace("=<=", "<=").replace("=>=", ">=") for name, size in value.items()
@@ -164,7 +169,7 @@ def parse_factors(value: Any) -> tuple[FactorBound, ...]:
 
 
 def parse_permutation(value: Any, dimensions: Collection[str]) -> tuple[str, ...]:
-    """`NPQ RS` or a list, innermost first. A word that is one of `dimensions` is not taken as letters."""
+    """The dimensions in `NPQ RS` or a list. A word that is one of `dimensions` is not taken as letters."""
     order: list[str] = []
     for word in _words(value).replace(",", " ").split():
         order += [word] if word in dimensions else word
@@ -174,7 +179,7 @@ def parse_permutation(value: Any, dimensions: Collection[str]) -> tuple[str, ...
 
 
 def section_directives(section: Any, origin: Origin, remarks: Remarks) -> Iterator[Directive]:
-    """A list, or keys that hold one as `targets`, as `constraints`, or under the name that it chooses."""
+    """The directives of a section: a list, or its `targets`, `constraints` or the list that this names."""
     if not isinstance(section, LocatedDict):
         yield from directives_of(section, origin)
         return

@@ -39,7 +39,7 @@ def energy_table(section: Any, origin: Origin) -> EnergyTable:
 
 
 def check_instances(section: Any, origin: Origin, accelerator: Accelerator, remarks: Remarks) -> None:
-    """A name such as `system.Buffer[1..16]` tells which architecture the table was made for."""
+    """Warns where a name such as `system.Buffer[1..16]` shows that the ERT is another design's."""
     names = [*(level.name for level in accelerator.levels), accelerator.mac.name]
     for path, _, _ in _entries(Fields(section, "the ERT", origin)):
         name, ranges = _component(path), _BOUNDS.findall(path)
@@ -76,6 +76,7 @@ def _entries(ert: Fields) -> Iterator[tuple[str, str, Fields]]:
 def with_energies(
     accelerator: Accelerator, table: EnergyTable, origin: Origin, remarks: Remarks
 ) -> Accelerator:
+    """The accelerator with an ERT's energies, on the MAC and on each level that gives none itself."""
     mac = accelerator.mac
     names = [*(level.name for level in accelerator.levels), mac.name]
     if table and not table.keys() & names:

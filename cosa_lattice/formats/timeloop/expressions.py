@@ -36,7 +36,7 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
 
 
 def arithmetic(text: str, names: Mapping[str, Any]) -> float:
-    """The value of `text`. `names` has folded keys, and its values may be expressions in turn."""
+    """The value of `text`. `names` has keys in normal form, and its values may be expressions in turn."""
     try:
         return _Calculator(names).value(text)
     except (SyntaxError, ArithmeticError, TypeError, ValueError, RecursionError) as error:
@@ -47,11 +47,14 @@ def arithmetic(text: str, names: Mapping[str, Any]) -> float:
 
 
 class _Calculator:
+    """Evaluates an expression's syntax tree, with only the operators and functions listed above."""
+
     def __init__(self, names: Mapping[str, Any]) -> None:
         self._names = names
         self._looked_up = 0
 
     def value(self, given: Any) -> float:
+        """The value of a number or an expression."""
         if isinstance(given, str) and len(given) <= _LONGEST:
             given = self._node(ast.parse(given.strip(), mode="eval").body)
         if type(given) not in (int, float) or not abs(given) < _LARGEST:

@@ -15,7 +15,7 @@ MOST_KEYS = 500
 
 
 def with_standard_keys(entries: LocatedDict, synonyms: Mapping[str, str]) -> LocatedDict:
-    """The keys that have a value, folded and renamed. Of two synonyms, the one listed first counts."""
+    """The keys that have a value, in normal form and renamed. Of two synonyms, the first listed counts."""
     limits.check(len(entries), MOST_KEYS, "keys in one place", entries.origin)
     rank = {synonym: place for place, synonym in enumerate(synonyms, 1)}
     result = LocatedDict((), entries.origin)
@@ -37,7 +37,7 @@ def timeloop_fields(
     known: Collection[str] | None,
     synonyms: Mapping[str, str] | None = None,
 ) -> Fields:
-    """`value` with its keys respelt. Given `known`, any other key is refused."""
+    """An entry's keys under their standard names. Given `known`, any other key is refused."""
     return Fields(
         with_standard_keys(Fields(value, what, origin).entries, synonyms or {}), what, origin, known
     )

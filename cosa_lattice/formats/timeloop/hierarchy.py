@@ -34,6 +34,11 @@ class ParallelBranch:
 
 @dataclass
 class Hierarchy:
+    """An architecture's components, outermost first, and the directives written among them.
+
+    `flat` says that it came in the flat form, and `parts` counts its components and containers.
+    """
+
     storage: list[Component] = field(default_factory=list)
     compute: list[Component] = field(default_factory=list)
     directives: list[Directive] = field(default_factory=list)
@@ -42,10 +47,12 @@ class Hierarchy:
     parts: int = 0
 
     def count_part(self, origin: Origin) -> None:
+        """Counts one component or container against the limit."""
         self.parts += 1
         limits.check(self.parts, _MOST_PARTS, "components and containers", origin)
 
     def add(self, component: Component, remarks: Remarks) -> None:
+        """Adds a component as storage or compute by its class, or warns that it is neither."""
         kind = component.kind.lower()
         if any(word in kind for word in _STORAGE_CLASSES):
             if self.compute and not self.flat:
@@ -64,6 +71,7 @@ class Hierarchy:
 
 
 def hierarchy_of(architecture: Fields, variables: dict[str, Any], remarks: Remarks) -> Hierarchy:
+    """The components of an architecture in any of the three forms."""
     if "nodes" in architecture:
         return _NodeWalk(architecture.origin, variables, remarks).read(architecture.sequence("nodes"))
     if "subtree" in architecture or "local" in architecture:
@@ -136,7 +144,7 @@ def _items(node: Fields, key: str) -> LocatedList:
 
 
 class _NodeWalk:
-    """Version 0.4, where a container's attributes and fan-out hold for everything after it."""
+    """Reads version 0.4, where a container's attributes and fan-out hold for everything after it."""
 
     def __init__(self, origin: Origin, variables: dict[str, Any], remarks: Remarks) -> None:
         self._hierarchy = Hierarchy()
@@ -147,6 +155,7 @@ class _NodeWalk:
         self._remarks = remarks
 
     def read(self, nodes: LocatedList) -> Hierarchy:
+        """Adds a list of nodes to the hierarchy, and returns it."""
         for value, origin in nodes.located():
             self._node(value, origin)
         return self._hierarchy

@@ -21,6 +21,7 @@ _ADVICE = "Check the brackets and quotes, and write each setting as name = value
 
 
 def parse(path: Path) -> LocatedDict:
+    """The settings of a `.cfg` file and the files that it includes."""
     tokens, depth = [], 0
     for token in _Source().tokens(path):
         depth += (token.type in ("{", "(", "[")) - (token.type in ("}", ")", "]"))
@@ -48,6 +49,7 @@ class _Source:
         self._files = self._characters = 0
 
     def tokens(self, path: Path) -> Iterator[Any]:
+        """The tokens of a file and of those that it includes."""
         text = read_text(path, CFG_BYTES)
         self._files, self._characters = self._files + 1, self._characters + len(text)
         limits.check(self._files, _MOST_FILES, "includes (does a file include itself?)", Origin(str(path)))
@@ -68,7 +70,10 @@ class _Source:
 
 
 class _Parser(libconf.Parser):  # type: ignore[misc]
+    """libconf's parser, made to keep lines and to refuse a repeated name."""
+
     def setting_list_or_empty(self) -> LocatedDict:
+        """The settings of one group."""
         entries = LocatedDict((), _origin(self.tokens.peek() or self.tokens.tokens[-1]))
         while (token := self.tokens.peek()) and (setting := self.setting()):
             name, value = setting
@@ -79,5 +84,6 @@ class _Parser(libconf.Parser):  # type: ignore[misc]
         return entries
 
     def integer64(self) -> int | None:
+        """A 64-bit integer as a plain `int`."""
         value = super().integer64()
         return None if value is None else int(value)

@@ -26,10 +26,12 @@ class _Nest:
     along_y: dict[str, int] | None = None
 
     def loops(self, layer: Workload) -> list[Loop]:
+        """A loop for each dimension, innermost first."""
         order = [*self.order, *(name for name in layer.sizes if name not in self.order)]
         return [Loop(name, self.sizes.get(name, 1)) for name in order]
 
     def x_and_y(self, layer: Workload) -> tuple[list[Loop], list[Loop]]:
+        """The spatial loops along X, and those along Y."""
         loops = self.loops(layer)
         if self.along_y is None:
             return loops[: self.split], [] if self.split is None else loops[self.split :]
@@ -40,6 +42,7 @@ class _Nest:
 def mapping_of(
     directives: Sequence[Directive], accelerator: Accelerator, layer: Workload, remarks: Remarks
 ) -> Mapping:
+    """The mapping that directives give. What they leave out follows the constraints, with a note."""
     levels = [level.name for level in accelerator.levels]
     nests = {(level, kind): _Nest() for level in levels for kind in ("temporal", "spatial")}
     kept: dict[tuple[str, str], bool] = {}

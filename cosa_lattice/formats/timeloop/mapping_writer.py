@@ -21,6 +21,7 @@ def directives(accelerator: Accelerator, workload: Workload, mapping: Mapping) -
 def renamed_directives(
     accelerator: Accelerator, workload: Workload, mapping: Mapping, names: Table[str, str]
 ) -> list[Entry]:
+    """The directives of a mapping, with each dimension called as `names` says."""
     tensors = [tensor.name for tensor in workload.tensors]
     entries: list[Entry] = []
     for level, loops in reversed(list(zip(accelerator.levels, mapping.levels, strict=True))):

@@ -30,7 +30,7 @@ _DENSITIES = ("densities", "density", "commondensity", "common_density")
 def workload_of(
     section: Any, origin: Origin, name: str, given_shapes: Mapping[str, ProblemShape], remarks: Remarks
 ) -> Workload:
-    """`given_shapes` are those of the call's shape files, by folded name."""
+    """The layer in a `problem` section. `given_shapes` are the call's own, by name in normal form."""
     problem = Fields(section, "the problem", origin)
     shape = _shape(problem, given_shapes, remarks)
     beside = problem.entries.only(
@@ -80,8 +80,10 @@ def _values(instance: Fields, shape: ProblemShape, remarks: Remarks) -> dict[str
     for key in instance.entries:
         if key in defaults or normal_key(key) in _DENSITIES or key not in instance:
             continue
-        if proper := next((name for name in defaults if _squeezed(name) == _squeezed(key)), None):
-            _take_respelt(instance, key, proper, values, defaults[proper], remarks)
+        if proper := next(
+            (name for name in defaults if _without_separators(name) == _without_separators(key)), None
+        ):
+            _take_other_spelling(instance, key, proper, values, defaults[proper], remarks)
         elif key in _DERIVED:
             remarks.note("H, W, Hpad and Wpad are not used: the input's size follows from P, Q, R and S")
         else:
@@ -98,7 +100,7 @@ def _values(instance: Fields, shape: ProblemShape, remarks: Remarks) -> dict[str
     return defaults | values
 
 
-def _squeezed(key: str) -> str:
+def _without_separators(key: str) -> str:
     return normal_key(key).replace("_", "")
 
 
@@ -108,7 +110,7 @@ def _positive(instance: Fields, key: str) -> int:
     return value
 
 
-def _take_respelt(
+def _take_other_spelling(
     instance: Fields, key: str, proper: str, values: dict[str, int], default: int, remarks: Remarks
 ) -> None:
     """`HStride: 2` wins over the `Hstride: 1` that a base file merged in."""

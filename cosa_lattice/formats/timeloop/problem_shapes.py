@@ -21,10 +21,13 @@ Term = tuple[str, str | int]
 
 @dataclass(frozen=True)
 class DataSpace:
+    """A tensor of a problem shape, whose coefficients may still be names."""
+
     name: str
     axes: tuple[tuple[Term, ...], ...]
 
     def tensor(self, coefficients: Mapping[str, int]) -> Tensor:
+        """The tensor under these values of the coefficients."""
         axes: list[Axis] = [
             tuple((name, coefficients[step] if isinstance(step, str) else step) for name, step in axis)
             for axis in self.axes
@@ -34,7 +37,7 @@ class DataSpace:
 
 @dataclass(frozen=True)
 class ProblemShape:
-    """`coefficients` holds the defaults."""
+    """A kind of layer without its sizes: its dimensions, tensors and default coefficients."""
 
     name: str
     dimensions: tuple[str, ...]
@@ -65,6 +68,7 @@ STOCK_SHAPES = (
 
 
 def shape_of(section: Any, origin: Origin) -> ProblemShape:
+    """The problem shape that a `shape` section declares."""
     known = ("name", "dimensions", "coefficients", "data_spaces", "flatten", "version")
     shape = timeloop_fields(section, "the shape", origin, known, {"dataspaces": "data_spaces"})
     if shape.entries.get("flatten"):

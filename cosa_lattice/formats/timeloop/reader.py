@@ -67,7 +67,7 @@ def read_accelerator(
     documents: Sequence[LocatedDict], remarks: Remarks, layers: Sequence[Workload] = ()
 ) -> Accelerator | None:
     """The one architecture, with its energy table and the constraints inside it."""
-    documents = _current(documents, remarks)
+    documents = _without_processed_copies(documents, remarks)
     found = list(sections_under(documents, *ARCHITECTURE_KEYS))
     if not found:
         return None
@@ -84,6 +84,7 @@ def read_accelerator(
 def apply_energy_table(
     documents: Sequence[LocatedDict], accelerator: Accelerator, remarks: Remarks
 ) -> Accelerator:
+    """The accelerator with the energies of the one ERT, if there is one."""
     tables = [(energy_table(section, origin), origin) for section, origin in sections_under(documents, "ERT")]
     for table, origin in tables[1:]:
         if table != tables[0][0]:
@@ -99,7 +100,9 @@ def read_constraints(
 ) -> tuple[Constraint, ...]:
     """The constraints under every root key that holds any, but for those that `accelerator` has."""
     translator = ConstraintTranslator([level.name for level in accelerator.levels], layers, remarks)
-    found = dict.fromkeys(translator.constraints(_root_directives(_current(documents, remarks), remarks)))
+    found = dict.fromkeys(
+        translator.constraints(_root_directives(_without_processed_copies(documents, remarks), remarks))
+    )
     known = set(accelerator.constraints)
     return tuple(constraint for constraint in found if constraint not in known)
 
@@ -107,6 +110,7 @@ def read_constraints(
 def read_mapping(
     documents: Sequence[LocatedDict], accelerator: Accelerator, layer: Workload, remarks: Remarks
 ) -> Mapping | None:
+    """The one mapping among the documents; None if there is none."""
     holders = [document for document in documents if document.get("mapping")]
     holders = [document for document in holders if not document.get(DUMP_KEY)] or holders
     found = list(sections_under(holders, "mapping"))
@@ -124,7 +128,7 @@ def _root_directives(documents: Sequence[LocatedDict], remarks: Remarks) -> list
     return [each for section, origin in found for each in section_directives(section, origin, remarks)]
 
 
-def _current(documents: Sequence[LocatedDict], remarks: Remarks) -> list[LocatedDict]:
+def _without_processed_copies(documents: Sequence[LocatedDict], remarks: Remarks) -> list[LocatedDict]:
     """Timeloop's processed copy of an architecture gives way to the source in the same folder."""
     sources = {
         Path(document.origin.file).parent: document.origin.file

@@ -22,7 +22,7 @@ def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -
     """The flat architecture, problem and mapping. What Timeloop cannot say is under `cosa_lattice` keys."""
     workload = _without_scalars(workload)
     letters = _letters(list(workload.sizes))
-    notes = list(_departures(accelerator, workload, mapping, letters))
+    notes = list(_differences(accelerator, workload, mapping, letters))
     accelerator, mapping = _expressible(accelerator, mapping)
     file = {
         EXTRA_KEY: {"format": EXTRA_FORMAT, "layer": workload.name} | ({"notes": notes} if notes else {}),
@@ -58,7 +58,7 @@ def _letters(dimensions: Sequence[str]) -> dict[str, str]:
     return {name: letters[name] for name in dimensions}
 
 
-def _departures(
+def _differences(
     accelerator: Accelerator, workload: Workload, mapping: Mapping, letters: Table[str, str]
 ) -> Iterator[str]:
     """Where the file differs from the input, and where timeloop-model's figures will differ from ours."""
@@ -67,7 +67,7 @@ def _departures(
     for level, loops in zip(accelerator.levels, mapping.levels, strict=True):
         if loops.spans_mesh:
             yield f"the mesh beneath {level.name} is written as one row: a dimension lies along both axes"
-        if any(tensor.name in loops.keeps for tensor in _off_width(level, workload)):
+        if any(tensor.name in loops.keeps for tensor in _tensors_of_other_width(level, workload)):
             yield f"timeloop-model counts each element at {level.name} as one word, whatever its width"
     if any(_has_gaps(axis, workload.sizes) for axis in workload.output.axes):
         yield f"{workload.output.name} has elements that no MAC writes, at which timeloop-model may stop"
@@ -84,7 +84,7 @@ def _has_gaps(axis: Axis, sizes: Table[str, int]) -> bool:
     return False
 
 
-def _off_width(level: Level, workload: Workload) -> list[Tensor]:
+def _tensors_of_other_width(level: Level, workload: Workload) -> list[Tensor]:
     return [tensor for tensor in workload.tensors if element_bits(level, workload, tensor) != level.word_bits]
 
 
@@ -149,7 +149,9 @@ def _storage(level: Level, workload: Workload, held: int) -> Entry:
     default_holds = level.read_pj is None and not extra and section.get("entries", 0) % level.block == 0
     if not (default_holds or _needs_table(level)):
         section["vector-access-energy"] = float(level.access_pj[0])
-    if widths := {each.name: element_bits(level, workload, each) for each in _off_width(level, workload)}:
+    if widths := {
+        each.name: element_bits(level, workload, each) for each in _tensors_of_other_width(level, workload)
+    }:
         extra["tensor_bits"] = widths
     return section | ({EXTRA_KEY: extra} if extra else {})
 
@@ -157,7 +159,7 @@ def _storage(level: Level, workload: Workload, held: int) -> Entry:
 def _entries(capacity_bits: int, level: Level, workload: Workload, held: int) -> int:
     """Timeloop gives each of the `held` elements a whole word, so narrow ones need more entries."""
     entries = capacity_bits // level.word_bits
-    if _off_width(level, workload):
+    if _tensors_of_other_width(level, workload):
         entries = max(entries, math.ceil(held * level.buffering))
     return min(entries, _MOST_ENTRIES)
 
