@@ -5,7 +5,7 @@ import random
 import pytest
 from reading import refusal, save
 
-from cosa_lattice import limits
+from cosa_lattice import evaluate, limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common import json_tree, yaml_tree
 from cosa_lattice.formats.common.documents import parse_json, parse_yaml, read_documents
@@ -208,3 +208,20 @@ def test_json_and_yaml_agree_on_every_line():
     for _ in range(200):
         text = json.dumps({"a": value(0), "b": value(0)}, indent=generator.choice([None, 1]))
         assert lines(parse_json(text, "f")) == lines(parse_yaml(text, "f"))
+
+
+def test_evaluate_parses_each_json_file_once(tmp_path, monkeypatch):
+    problem = {"accelerator": {"levels": [{"name": "DRAM"}]}, "layers": [{"gemm": {"M": 2, "N": 3, "K": 5}}]}
+    stored = evaluate(problem, {"mapping": [{"level": "DRAM", "temporal": {"M": 2, "N": 3, "K": 5}}]})
+    paths = [save(tmp_path, "a.json", json.dumps(problem)), save(tmp_path, "b.json", stored.to_json())]
+    files, build = [], json_tree.build
+    monkeypatch.setattr(json_tree, "build", lambda text, file: files.append(file) or build(text, file))
+    assert evaluate(*paths).cycles == 2 * 3 * 5
+    assert files == list(map(str, paths))
+
+
+def test_a_topology_file_is_parsed_once_for_all_its_nodes(tmp_path):
+    save(tmp_path, "links.txt", "\tGPU0\tGPU1\nGPU0\tX\tNV1\nGPU1\tNV1\tX\n")
+    path = save(tmp_path, "a.yaml", "nodes: [{name: a, topology: links.txt}, {name: b, topology: links.txt}]")
+    first, second = load(path).cluster.nodes
+    assert first.topology is second.topology and first.topology.links == ((0, 1),)

@@ -86,10 +86,10 @@ class _ListCounter:
     def count(self, piece: str) -> None:
         """Refuses a list that is too long, and stops where the nesting is too deep."""
         commas, keys = self._commas, self._keys
-        for token in _TOKEN.findall(_FLAT_OBJECT.sub("", piece.replace("\n", ""))):
-            mark = token[0]
+        for token in _TOKEN.finditer(_FLAT_OBJECT.sub("", piece.replace("\n", ""))):
+            mark = token[0][0]
             if mark == ",":
-                commas[-1] += len(token)
+                commas[-1] += len(token[0])
                 if commas[-1] >= _LEAST_LIMIT:
                     self._check_length()
             elif mark in "{[":

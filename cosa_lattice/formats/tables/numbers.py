@@ -100,8 +100,8 @@ class NumberReader:
         return self._rows.table.separator == "," or (written == self._usual_mark and not is_integer)
 
     def _report(self, cell: str, plain: str, written: str, mark: str, origin: Origin) -> None:
-        """Says how the first number with each mark is read, unless that is just as it stands."""
-        if written in self._reported or written == mark == self._usual_mark == ".":
+        """Says how the first number with each mark is read, unless it is a plain decimal between commas."""
+        if written in self._reported or (written == mark == "." and self._rows.table.separator == ","):
             return
         self._reported.add(written)
         why = f"as in {self._examples[mark]}" if self._examples else "as is usual with this separator"
