@@ -47,7 +47,9 @@ def build(text: str, locate: Callable[[int], Origin]) -> list[Any]:
 def _check_long_lists(text: str, locate: Callable[[int], Origin]) -> None:
     """Counts where entries open in the root lists that have limits: parsing as far as one takes seconds."""
     for (key, *inner_keys), limit in limits.LISTS.items():
-        if not inner_keys and (start := re.search(rf"^{key}:(?:\s*+\[|.*(\n *-))", text, re.M)):
+        if inner_keys or key not in text:
+            continue
+        if start := re.search(rf"^{key}:(?:\s*+\[|.*(\n *-))", text, re.M):
             following = _ROOT_KEY.search(text, start.end())
             section = text[start.start() : following.start() if following else None]
             entries = section.count(start[1]) if start[1] else len(_FLOW_ENTRY.findall(section))
