@@ -107,7 +107,7 @@ def clusters(accelerator: Accelerator, index: int) -> int:
 
 
 def cost_of(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Cost:
-    """The cost of a mapping whose factors cover the workload. Whether it is legal is for `legality` to say."""
+    """The cost of a mapping whose factors cover the workload. `legality` says whether it is legal."""
     dimensions = tuple(workload.sizes)
     extents = [mapping.extents(index, dimensions) for index in range(len(mapping.levels) + 1)]
     counts = {

@@ -10,7 +10,7 @@ from cosa_lattice.scheduling.data.workload import Workload
 
 @dataclass(frozen=True)
 class Shape:
-    """The layers that differ only in name. `workload` has the first of their `names`, and their total count."""
+    """Layers that differ only in name. `workload` has the first of their `names`, and their total count."""
 
     workload: Workload
     names: tuple[str, ...]

@@ -56,7 +56,7 @@ def counts_have_shares_of_energy(model: TrueCostVariables) -> Rows:
 def energy_shares_add_up(model: TrueCostVariables) -> Rows:
     """The shares of the energy add up to no more than the whole.
 
-        sum over q of share[q]  <=  1
+        sum over q of 100 * share[q]  <=  100
 
     Source: a sum of exponentials as a convex constraint, as in geometric programming.
     """
@@ -90,7 +90,7 @@ def counts_have_shares_of_bandwidth(model: TrueCostVariables) -> Rows:
 def bandwidth_shares_add_up(model: TrueCostVariables) -> Rows:
     """The shares of a bandwidth add up to no more than the whole.
 
-        sum over q of share[q, b]  <=  1    for each bandwidth b
+        sum over q of 100 * share[q, b]  <=  100    for each bandwidth b
 
     Source: the cost model's rule for cycles.
     """
@@ -113,7 +113,7 @@ def tiles_have_shares_of_capacity(model: TrueCostVariables) -> Rows:
 def capacity_shares_add_up(model: TrueCostVariables) -> Rows:
     """The tiles that a level keeps fit it together.
 
-        sum over v of share[v, i]  <=  1    for each level i that several tensors may share
+        sum over v of 100 * share[v, i]  <=  100    for each level i that several tensors may share
 
     Source: CoSA's buffer capacity constraint, with the shares left free.
     """

@@ -86,7 +86,7 @@ class Tangents:
         shares = [_share(curve.portion, values) for curve in self._all]
         if self._each_share or sum(share * on for share, on in shares) > 1 + error:
             for curve, (share, on) in zip(self._all, shares, strict=True):
-                if share * on - values[curve.portion.percent.name] / PERCENT > error:
+                if share * on - value_of(curve.portion.percent, values) / PERCENT > error:
                     self._draw(curve, share, 0)
 
     def touch(self, cost: Cost, error: float) -> bool:
