@@ -13,7 +13,7 @@ from cosa_lattice.milp.changes import Changes, Range
 from cosa_lattice.milp.formulation import Family, Formulation, family_of
 from cosa_lattice.milp.notation import formula_of, latex_of, latex_prose, latex_text
 
-_MOST_TERMS = 8
+_MOST_TERMS = 5
 _MOST_CHANGES = 20
 
 
@@ -68,7 +68,7 @@ class Formulas:
 
     def _sections(self) -> list[tuple[str, dict[str, str]]]:
         sections = {
-            "with": self.terms,
+            "with": {name: formula.removeprefix(f"{name} ") for name, formula in self.terms.items()},
             "subject to": self._labels(self.families),
             "added as needed": self.lazy_rows,
             "cuts": self._labels(self.cuts),

@@ -23,7 +23,9 @@ _OPERATORS = {
 }
 _WORDS = {"in": r"\in ", "and": r"\;\text{and}\; ", "if": r"\;\text{if}\; ", "else": r"\;\text{else}\; "}
 _TOKEN = re.compile(r"sum over (?P<range>.+?) of |[A-Za-z][A-Za-z0-9_]*|[<>!]=|[*\[\];]")
-_ESCAPES = str.maketrans({"_": r"\_", "%": r"\%", "#": r"\#", "&": r"\&"} | dict.fromkeys("\\{}$^~<>", " "))
+_ESCAPES = str.maketrans(
+    {"_": r"\_", "%": r"\%", "#": r"\#", "&": r"\&", "≤": r"\le "} | dict.fromkeys("\\{}$^~<>", " ")
+)
 
 
 def formula_of(function: object) -> str:
@@ -48,7 +50,7 @@ def latex_prose(text: str) -> str:
 def latex_text(text: str) -> str:
     """Any text, as text in LaTeX."""
     # MathJax shows a backslash inside \text as it is, so escaped characters stand outside.
-    parts = re.split(r"(\\.)", text.translate(_ESCAPES))
+    parts = re.split(r"(\\le |\\.)", text.translate(_ESCAPES))
     return "".join(part if place % 2 else rf"\text{{{part}}}" for place, part in enumerate(parts) if part)
 
 

@@ -76,15 +76,15 @@ class Refinement:
         added += [self._round_accesses_up(cost, error), self._add_breakpoints(cost, error)]
         return any(added)
 
-    def cover(self, cost: Cost | None) -> None:
+    def cover(self, cost: Cost | None, error: float = _EXPORT_ERROR) -> None:
         """Adds rows over every term's range and at one mapping, for a solver that cannot ask for more."""
         if cost:
-            self.refine(cost, _EXPORT_ERROR / 1000)
+            self.refine(cost, error / 1000)
         for each in (self._energy, *self._bandwidths, *self._capacities):
-            each.cover(_EXPORT_ERROR)
+            each.cover(error)
         for chords in self._chords.values():
             for visits in (3, 4, 6, 8, 16, 32, 128):
-                chords.break_at(visits, _EXPORT_ERROR)
+                chords.break_at(visits, error)
 
     def exclude(self, values: Values) -> None:
         """Cuts off one solution's mapping, for when no refinement can tell it from its true cost."""
