@@ -79,10 +79,8 @@ def main():
             name, mark = f"{design} {shape.workload.name}", "" if also_closed else "  HiGHS did not finish"
             quality = f"{other_edp / edp:>11.3f}" if other_edp else ""
             print(f"{name:<34}{ours:>12.2f}{theirs:>9.2f}{ratios[-1]:>8.1f}{quality}{mark}", flush=True)
-        spread = f"from {min(ratios):.1f} to {max(ratios):.1f}"
-        print(
-            f"{design} {network}: {len(ratios)} layers, geometric mean {geometric_mean(ratios):.1f}, {spread}\n"
-        )
+        spread = f"geometric mean {geometric_mean(ratios):.1f}, from {min(ratios):.1f} to {max(ratios):.1f}"
+        print(f"{design} {network}: {len(ratios)} layers, {spread}\n")
 
 
 if __name__ == "__main__":
