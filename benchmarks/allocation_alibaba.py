@@ -31,7 +31,7 @@ def pods(name):
 def best_fit(nodes, requests):
     loaded = cl.load(nodes, requests)
     batch = Batch(loaded.cluster, loaded.requests)
-    served = [c for c, grants in zip(batch.class_of, greedy.best_fit(batch), strict=True) if grants]
+    served = [c for c, placed in zip(batch.class_of, greedy.best_fit(batch), strict=True) if placed]
     return len(served), sum(batch.devices(c.demand) for c in served) / sum(
         n.devices for n in loaded.cluster.nodes
     )

@@ -15,11 +15,13 @@ from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.enumeration import list_configurations
+from cosa_lattice.allocation.formulations.objectives import goals_of
 from cosa_lattice.allocation.random_batches import random_batch
 from cosa_lattice.allocation.search.greedy import fifo
 from cosa_lattice.allocation.search.incumbent import Incumbent
-from cosa_lattice.allocation.search.milp_method import solve_listed
+from cosa_lattice.allocation.search.listed import solve_listed
 from cosa_lattice.allocation.solve import allocate
+from cosa_lattice.allocation.tuning import DEFAULT_TUNING
 from cosa_lattice.stopping import Deadline
 
 
@@ -40,11 +42,11 @@ def one_batch():
         allocate(*random_batch(generator, 120, "warm-up", 1.3))
         for seed in range(100):
             cluster, requests = random_batch(generator, 120, seed, load)
-            scope = Candidates(RequestOrder(Batch(cluster, requests)))
-            best = Incumbent(scope, "count", fifo(scope.batch), 0.0, ties=False)
-            proofs.append(
-                milliseconds(solve_listed, best, list_configurations(scope, False, Deadline()), Deadline())[1]
-            )
+            order = RequestOrder(Batch(cluster, requests))
+            best = Incumbent(Candidates(order), goals_of("count", order)[:1], (), 0.0)
+            best.offer(fifo(order.batch), "fifo")
+            listed = list_configurations(best.candidates, DEFAULT_TUNING.most_configurations, Deadline())
+            proofs.append(milliseconds(solve_listed, best, listed, DEFAULT_TUNING, Deadline())[1])
             plan, spent = milliseconds(allocate, cluster, requests)
             calls.append(spent)
             proved += plan.status == best.answer().status == "optimal"

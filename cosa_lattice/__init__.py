@@ -9,12 +9,14 @@ __version__ = "0.1.0"
 _NAMES_BY_MODULE = {
     "allocation.batch.cluster": "Cluster Work",
     "allocation.batch.request": "Request",
+    "allocation.formulations.descriptions": "NodeConfiguration NodeHolding",
+    "allocation.model": "AllocationModel",
     "allocation.node.mig": "Geometry Profile",
     "allocation.node.node": "Node Placement",
     "allocation.node.terms": "Array BaseTerm Clique Group Share Singleton Slice Term",
     "allocation.node.topology": "Topology chain from_links full mesh ring torus",
     "allocation.results": "ClassTotal Decision LoadPoint Plan RankedClass Ranking Study StudyRow Summary",
-    "api.allocation": "AllocationModel allocate formulate_allocation rank study",
+    "api.allocation": "allocate formulate_allocation rank study",
     "api.inputs": "load",
     "api.scheduling": "evaluate formulate_schedule schedule",
     "api.sweeps": "sweep",
@@ -47,6 +49,9 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.allocation.batch.cluster import Cluster as Cluster
     from cosa_lattice.allocation.batch.cluster import Work as Work
     from cosa_lattice.allocation.batch.request import Request as Request
+    from cosa_lattice.allocation.formulations.descriptions import NodeConfiguration as NodeConfiguration
+    from cosa_lattice.allocation.formulations.descriptions import NodeHolding as NodeHolding
+    from cosa_lattice.allocation.model import AllocationModel as AllocationModel
     from cosa_lattice.allocation.node.mig import Geometry as Geometry
     from cosa_lattice.allocation.node.mig import Profile as Profile
     from cosa_lattice.allocation.node.node import Node as Node
@@ -75,7 +80,6 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.allocation.results import Study as Study
     from cosa_lattice.allocation.results import StudyRow as StudyRow
     from cosa_lattice.allocation.results import Summary as Summary
-    from cosa_lattice.api.allocation import AllocationModel as AllocationModel
     from cosa_lattice.api.allocation import allocate as allocate
     from cosa_lattice.api.allocation import formulate_allocation as formulate_allocation
     from cosa_lattice.api.allocation import rank as rank

@@ -77,7 +77,7 @@ def _devices_after(node, devices, term):
 
 
 def states_after(nodes, state, request):
-    """Every state in which serving `request` can leave the cluster."""
+    """Every state in which serving `request` can leave the cluster. A test's own request `avoids` a node."""
     terms = []
     for term in request.need or [None]:
         terms += [Group(1, models=term.models)] * term.size if isinstance(term, Singleton) else [term]
@@ -91,6 +91,7 @@ def states_after(nodes, state, request):
                 for now in states
                 for index, node in enumerate(nodes)
                 if now[index][1] >= cpu and node.labels.get(request.within) == value
+                if node.name != getattr(request, "avoids", None)
                 for devices in _devices_after(node, now[index][0], term)
             }
         found |= states
@@ -126,6 +127,22 @@ def score(policy, requests, heights, served):
     ]
     goals.append(sum(worth["count" if policy == "height" else "height"][index] for index in served))
     return goals, sum(worth[policy][index] for index in served)
+
+
+def judge(plan, sets, beats_fifo=True):
+    """The score of a plan, which must serve one of `sets`, and the best score among them."""
+    requests = [decision.request for decision in plan.requests]
+    heights = [decision.height or 0 for decision in plan.requests]
+    if plan.policy == "height" and beats_fifo:
+        top = max(request.priority for request in requests)
+        tops = {index for index, request in enumerate(requests) if request.priority == top}
+        least = sum(bool(plan.fifo_placements[index]) for index in tops)
+        sets = [served for served in sets if len(tops.intersection(served)) >= least]
+    served = tuple(index for index, decision in enumerate(plan.requests) if decision.served)
+    assert served in sets
+    return score(plan.policy, requests, heights, served), max(
+        score(plan.policy, requests, heights, s) for s in sets
+    )
 
 
 def random_case(seed, most_devices=4, most_requests=5):

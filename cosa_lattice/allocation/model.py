@@ -1,172 +1,176 @@
-"""The exact model of a batch, for users who want to read it, add to it or export it."""
+"""The model of a batch in a user's hands: to read, change, solve and export."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 
 import pulp
 
 from cosa_lattice import milp
-from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.batch.indexed import Assignment, Batch
-from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.pieces import Assignment, RequestClass
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
-from cosa_lattice.allocation.formulations import pool_model as pools
-from cosa_lattice.allocation.formulations.base import AllocationFormulation, expression
-from cosa_lattice.allocation.formulations.candidates import Candidates
-from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
-from cosa_lattice.allocation.formulations.enumeration import list_configurations
-from cosa_lattice.allocation.formulations.objectives import goals_of, served_by_class, standing_floors
-from cosa_lattice.allocation.formulations.solution import assign_requests
+from cosa_lattice.allocation.formulations.base import AllocationFormulation, named_requests_add_up
+from cosa_lattice.allocation.formulations.descriptions import Descriptions, NodeConfiguration, NodeHolding
+from cosa_lattice.allocation.formulations.exact import NOT_EXACT, exact_formulation, export_formulation
 from cosa_lattice.allocation.options import check_choice, check_limits
 from cosa_lattice.allocation.plan.build import build_plan
 from cosa_lattice.allocation.results import Plan, Policy
 from cosa_lattice.allocation.search import greedy
-from cosa_lattice.allocation.search.answer import Answer
-from cosa_lattice.errors import InputError, InputWarning
-from cosa_lattice.stopping import Deadline, SearchLimit, interrupts_deferred
-
-MOST_HOLDINGS = 1_000_000
-MOST_PLACEMENTS = 200_000
-
-
-def formulate(cluster: Cluster, requests: Sequence[Request], *, policy: Policy = "count") -> AllocationModel:
-    check_choice("policy", policy, Policy)
-    batch = Batch(cluster, requests)
-    return AllocationModel(RequestOrder(batch), greedy.fifo(batch), policy)
+from cosa_lattice.allocation.search.user_model import solve_user_model
+from cosa_lattice.allocation.tuning import DEFAULT_TUNING, Tuning
+from cosa_lattice.errors import InputError
+from cosa_lattice.milp.changes import Range, RowData, VariableData
+from cosa_lattice.milp.editable import EditableModel
+from cosa_lattice.milp.formulation import Values
+from cosa_lattice.result import PathLike
+from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
 
 
-class AllocationModel:
-    """`problem` maximises the policy's first goal. Add rows to it, or set another objective, and `solve`."""
+class AllocationModel(EditableModel[AllocationFormulation]):
+    """One batch's MILP, as `formulate_allocation` returns it. Change `problem` in place, and `solve`.
+
+    It is the configuration model where configurations can be listed, and otherwise the pool model with a
+    pool for each node. Its objective is the policy's own measure.
+    """
 
     def __init__(
-        self, order: RequestOrder, fifo: Assignment, policy: Policy, solved: Assignment | None = None
+        self,
+        batch: Batch,
+        policy: Policy = "count",
+        notes: Sequence[str] = (),
+        warnings: Sequence[str] = (),
+        tuning: Tuning = DEFAULT_TUNING,
     ) -> None:
-        self._order, self._fifo, self._policy, self._solved = order, fifo, policy, solved
-        batch = order.batch
-        self._model = model = _exact_program(Candidates(order))
-        self.problem: pulp.LpProblem = model.problem
-        model.require(standing_floors(policy, batch, fifo))
-        self._goals = goals_of(policy, batch, order)
-        self._decisive = max((index + 1 for index, goal in enumerate(self._goals) if goal.first), default=0)
-        # A goal is held at its optimum by a variable's bound, which unlike a row can be taken back.
-        self._reached = [self.problem.add_variable(f"reached_{goal.name}", 0) for goal in self._goals]
-        for number, (goal, reached) in enumerate(zip(self._goals, self._reached, strict=True)):
-            self.problem += model.total(goal) - reached >= 0, f"goal.{number}"
-        worth = {
-            index: w * goal.step for goal in self._goals if goal.first for index, w in goal.weights.items()
-        }
-        served = model.served.items()
-        self.problem.setObjective(
-            expression((x, float(worth[c.index])) for (c, _), x in served if c.index in worth)
-        )
-        self._own_objective = self._objective()
+        check_choice("policy", policy, Policy)
+        self._batch, self._order, self._fifo = batch, RequestOrder(batch), greedy.fifo(batch)
+        super().__init__(exact_formulation(self._order, self._fifo, policy, tuning, no_spare=True))
+        self._policy, self._notes = policy, tuple(notes)
+        self._warnings = tuple(warnings) if self._formulation.exact else (*warnings, NOT_EXACT)
+        self._descriptions = Descriptions(self._formulation)
+        self._meanings: dict[str, str] = {}
 
-    def served(self, name: str) -> pulp.LpAffineExpression:
-        """How many are served of the requests that ask for the same as `name`, at the same priority."""
-        batch = self._order.batch
-        for request, own in zip(batch.requests, batch.class_of, strict=True):
-            if request.name == name:
-                return expression((x, 1) for (c, _), x in self._model.served.items() if c is own)
-        raise InputError(f"the batch has no request named {name}")
+    def served(self, request: str) -> pulp.LpAffineExpression:
+        """How many are served of the requests that ask for the same as this one, at the same priority.
 
-    def export(self, path: Path | str) -> None:
-        """With priorities, the file holds all but the lowest at what they reach in the best plan."""
-        earlier = (
-            self._goals[: max(0, self._decisive - 1)] if self._objective() == self._own_objective else []
-        )
-        if earlier:
-            solved = self._solved or self._answer(Deadline(), 0.0).assignment
-            served = served_by_class(self._order.batch, solved)
-            for goal, reached in zip(earlier, self._reached, strict=False):
-                reached.lowBound = goal.value(served) / goal.divisor
-        try:
-            milp.export(self.problem, Path(path))
-        finally:
-            self._release_goals()
+        Args:
+            request: The name of any one of them.
+        """
+        return self._formulation.weighted_served({self._class_of(request).index: 1})
+
+    def serves(self, request: str) -> pulp.LpVariable:
+        """A binary variable that is 1 if this very request is served, for use in any row or objective.
+
+        The first call for a class adds a variable for each of its requests, and the row that adds them up.
+
+        Args:
+            request: The request's name.
+        """
+        request_class = self._class_of(request)
+        if request_class.index not in self._formulation.serves:
+            self._tell_apart(request_class)
+        return self._formulation.serves[request_class.index][
+            request_class.members.index(self._places[request])
+        ]
+
+    def pieces(self, request: str) -> dict[str, int]:
+        """How many of each piece a request has, under the labels that `configurations` and `holdings` use.
+
+        Terms that mean the same on this cluster are one piece, with the label of the first.
+
+        Args:
+            request: The request's name.
+        """
+        return self._descriptions.counted(self._class_of(request).demand.pieces)
+
+    @property
+    def configurations(self) -> tuple[NodeConfiguration, ...] | None:
+        """Each `nodes_f_k` variable, with its nodes and what each holds. None in the pool model."""
+        return self._descriptions.configurations
+
+    @property
+    def holdings(self) -> tuple[NodeHolding, ...] | None:
+        """Each `holds_p_i` variable, with its node and its piece. None in the configuration model."""
+        return self._descriptions.holdings
+
+    def describe(self, variable: pulp.LpVariable | str) -> str:
+        """What one of the model's own variables counts, in words.
+
+        Args:
+            variable: The variable, or its name.
+        """
+        name = variable if isinstance(variable, str) else variable.name
+        if name not in self._meanings and name in self._built.variables:
+            self._meanings = {each.name: words for each, words in self._descriptions.meanings()}
+        if name not in self._meanings:
+            raise InputError(f"the model made no variable named {name}")
+        return self._meanings[name]
 
     def solve(self, time_limit: float | None = None, gap: float = 0.0) -> Plan:
-        """A checked plan. Under an objective of your own, `status` speaks of that and `bound` is None."""
+        """Solves `problem` as it stands, and returns the checked plan. The variables then hold the solution.
+
+        Under the policy's objective, the goals are met in strict order. Under an objective of your own, the
+        status speaks of that objective and the plan's `bound` is None. With no solution, the plan serves
+        nothing and the variables hold None.
+
+        Args:
+            time_limit: Seconds after which the best solution so far is taken.
+            gap: The fraction of the bound within which a solution counts as optimal.
+
+        Raises:
+            InputError: A change cannot be honoured, because the solution would be no legal plan.
+        """
         check_limits(time_limit, gap)
         with interrupts_deferred():
             deadline = Deadline(time_limit)
-            return build_plan(
-                self._order, self._answer(deadline, gap), self._fifo, "milp", self._policy, deadline
-            )
+            values: Values = {}
+            try:
+                answer, values = solve_user_model(self._formulation, self._changes(), deadline, gap)
+            finally:
+                self._hold(values)
+            plan = build_plan(self._order, answer, self._fifo, "milp", self._policy, deadline)
+            warnings = (*self._warnings, *plan.warnings)
+            return replace(plan, interrupted=stop_requested(), notes=self._notes, warnings=warnings)
 
-    def _objective(self) -> tuple[int, dict[str, float]]:
-        return self.problem.sense, {
-            x.name: weight for x, weight in (self.problem.objective or pulp.lpSum([])).items() if weight
-        }
+    def export(self, path: PathLike) -> None:
+        """Writes `problem` as it stands. With priorities, it holds the higher ones at their best values.
 
-    def _release_goals(self) -> None:
-        for reached in self._reached:
-            reached.lowBound = 0
+        Args:
+            path: A file whose name ends in `.lp` or `.mps`.
+        """
+        if self._changes().objective_changed:
+            milp.export(self.problem, Path(path))
+        else:
+            export_formulation(self._formulation, self._best_assignment, Path(path))
 
-    def _answer(self, deadline: Deadline, gap: float) -> Answer:
-        if self._objective() != self._own_objective or not self._decisive:
-            return self._decoded(milp.solve(self.problem, deadline, gap=gap))
-        objective = self.problem.objective or pulp.lpSum([])
+    def __repr__(self) -> str:
+        return f"<AllocationModel of {len(self._batch.requests):,} requests, by {self._policy}>"
+
+    def _best_assignment(self) -> Assignment:
+        held = {name: each.varValue for name, each in self.variables.items() if each.varValue is not None}
         try:
-            return self._in_strict_order(deadline, gap)
+            return solve_user_model(self._formulation, self._changes(), Deadline(), 0.0)[0].assignment
         finally:
-            self.problem.setObjective(objective)
-            self._release_goals()
+            self._hold(held)
 
-    def _in_strict_order(self, deadline: Deadline, gap: float) -> Answer:
-        best: milp.Outcome | None = None
-        start: dict[str, float] = {}
-        proved, bound = True, Fraction(0)
-        for index, (goal, reached) in enumerate(zip(self._goals, self._reached, strict=True)):
-            self.problem.setObjective(self._model.total(goal))
-            allowed = gap if index >= self._decisive - 1 else 0.0
-            outcome = milp.solve(self.problem, deadline, gap=allowed, start=start)
-            if goal.first:
-                most = goal.value(self._model.candidates.most)
-                known = proved and outcome.bound is not None
-                bound += goal.step * (min(most, goal.rounded(outcome.bound or 0)) if known else most)
-            proved &= outcome.status == "optimal" or index >= self._decisive
-            if outcome.objective is not None:
-                best, reached.lowBound = outcome, max(0, outcome.objective - 1e-4)
-                start = {
-                    x.name: round(x.varValue or 0)
-                    for x in self.problem.variables()
-                    if x.cat == pulp.LpInteger
-                }
-            elif best is None:
-                return self._decoded(outcome)
-        assert best is not None
-        answer = self._decoded(replace(best, status="optimal" if proved else "feasible"))
-        return replace(answer, bound=bound)
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {request.name: place for place, request in enumerate(self._batch.requests)}
 
-    def _decoded(self, outcome: milp.Outcome) -> Answer:
-        batch = self._order.batch
-        if not outcome.found:
-            return Answer([None] * len(batch.requests), outcome.status)
-        solution = self._model.solution(outcome.values)
-        assignment = assign_requests(batch, solution)
-        whole = sum(served_by_class(batch, assignment)) == sum(solution.served.values())
-        return Answer(assignment, outcome.status if whole else "feasible")
+    def _class_of(self, request: str) -> RequestClass:
+        if request not in self._places:
+            raise InputError(f"the batch has no request named {request}")
+        return self._batch.class_of[self._places[request]]
 
-
-def _exact_program(candidates: Candidates) -> AllocationFormulation:
-    try:
-        return ConfigurationModel(list_configurations(candidates, False, Deadline()))
-    except SearchLimit:
-        nodes = pools.single_nodes(candidates)
-    if (size := pools.holdings(candidates, nodes)) > MOST_HOLDINGS:
-        raise InputError(
-            f"the exact model would have over {size:,} variables, and the limit is {MOST_HOLDINGS:,}; "
-            "allocate without an export, or use part of the cluster"
-        )
-    model = pools.PoolModel(candidates, nodes, MOST_PLACEMENTS)
-    if not model.exact:
-        message = (
-            "some shapes have too many placements to list, so the model's optimum is only an upper bound"
-        )
-        warnings.warn(message, InputWarning, stacklevel=3)
-    return model
+    def _tell_apart(self, request_class: RequestClass) -> None:
+        """Adds a class's `serves` variables and their row, as part of the model and not as changes."""
+        model, index = self._formulation, request_class.index
+        model.serves[index] = [model.counter(f"serves_{place}", 1) for place in request_class.members]
+        model.add_rows("named", named_requests_add_up(model, [index]))
+        binaries = dict.fromkeys((z.name for z in model.serves[index]), VariableData(Range(0, 1), True))
+        weights = dict.fromkeys(binaries, 1.0) | {y.name: -1.0 for y in model.served_of_class[index]}
+        rows = {**self._built.rows, f"named.{index}": RowData(weights, Range(0, 0))}
+        self._built = replace(self._built, rows=rows, variables={**self._built.variables, **binaries})

@@ -8,8 +8,7 @@ from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
-from cosa_lattice.allocation.plan.build import empty_moment
-from cosa_lattice.allocation.plan.refusals import never_fits
+from cosa_lattice.allocation.plan.refusals import empty_cluster, never_fits
 from cosa_lattice.allocation.results import Decision, RankedClass, Ranking
 
 
@@ -17,7 +16,7 @@ def rank(cluster: Cluster, requests: Sequence[Request] = ()) -> Ranking:
     """The classes of requests on a cluster, with their heights and covers."""
     batch = Batch(cluster, requests)
     order = RequestOrder(batch)
-    poset, empty = order.poset, empty_moment(order)
+    poset, empty = order.poset, empty_cluster(order)
     labels: dict[int, dict[str, None]] = {element: {} for element in poset.classes}
     for element, demand in zip(poset.class_of, order.universe, strict=True):
         labels[element][demand.example.label] = None

@@ -100,6 +100,10 @@ class Plan(Result):
     classes: tuple[ClassTotal, ...]
     cluster: Cluster
     """The cluster before the batch."""
+    found_by: str | None = field(default=None, kw_only=True)
+    """The step of the search that gave this plan; None if a user's model has no solution."""
+    bounded_by: str | None = field(default=None, kw_only=True)
+    """The step that gave `bound`, or the steps if priorities had several; None with no bound."""
     interrupted: bool = field(default=False, kw_only=True)
     notes: tuple[str, ...] = field(default=(), kw_only=True)
     warnings: tuple[str, ...] = field(default=(), kw_only=True)

@@ -10,7 +10,8 @@ from functools import partial
 from typing import get_args
 
 from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.batch.indexed import Assignment, Batch
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.quantity import check_whole

@@ -16,7 +16,7 @@ from cosa_lattice.result import PathLike
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 
 if TYPE_CHECKING:
-    import pulp
+    from cosa_lattice.allocation.model import AllocationModel
 
 
 def allocate(
@@ -28,10 +28,20 @@ def allocate(
     release: str | Iterable[str] = (),
     export: PathLike | None = None,
 ) -> Plan:
-    """Gives devices to a batch of requests, once the running work named in `release` has finished.
+    """Gives devices to a batch of requests, and returns the checked plan beside FIFO's.
 
-    Inputs are as for `load`, and options as the flags of `cosa-lattice allocate`. Ctrl-C returns the best
-    plan so far, with `interrupted` set.
+    Ctrl-C returns the best plan so far, with `interrupted` set.
+
+    Args:
+        *inputs: A cluster and its requests, as for `load`.
+        method: `milp` optimises and proves a bound. `fifo` takes requests in input order, and `ranked` by
+            height, each on the first node that fits.
+        policy: What `milp` seeks at each priority: the most requests (`count`), the largest sum of heights
+            (`height`), or the most device capacity in use (`devices`).
+        time_limit: Seconds after which the best plan so far is taken. By default there is no limit.
+        gap: The fraction of the bound within which a plan counts as optimal.
+        release: The name of running work that has finished, or several names.
+        export: A file, ending in `.lp` or `.mps`, to write the MILP to.
     """
     from cosa_lattice.allocation import solve
 
@@ -49,47 +59,37 @@ def allocate(
         )
         interrupted = stop_requested()
     notes = loaded.notes if loaded.requests or release else (*loaded.notes, "The inputs hold no request.")
-    return replace(plan, interrupted=interrupted, notes=notes, warnings=(*loaded.warnings, *warned))
-
-
-class AllocationModel:
-    """One batch's MILP. Add constraints to `problem`, or set another objective, and `solve`."""
-
-    def __init__(self, loaded: Inputs, cluster: Cluster, policy: Policy) -> None:
-        from cosa_lattice.allocation.model import formulate
-
-        self._formulation = formulate(cluster, loaded.requests, policy=policy)
-        self._loaded, self._policy = loaded, policy
-        self.problem: pulp.LpProblem = self._formulation.problem
-
-    def served(self, request: str) -> pulp.LpAffineExpression:
-        """How many are served of the requests that ask for the same as the one of this name."""
-        return self._formulation.served(request)
-
-    def solve(self, time_limit: float | None = None, gap: float = 0.0) -> Plan:
-        """Solves `problem` as it now stands. The plan is checked apart from the solver."""
-        with interrupts_deferred():
-            plan = self._formulation.solve(time_limit=time_limit, gap=gap)
-            loaded = self._loaded
-            return replace(plan, interrupted=stop_requested(), notes=loaded.notes, warnings=loaded.warnings)
-
-    def export(self, path: PathLike) -> None:
-        self._formulation.export(model_file(path))
-
-    def __repr__(self) -> str:
-        return f"<AllocationModel of {len(self._loaded.requests):,} requests, by {self._policy}>"
+    warnings = (*loaded.warnings, *warned, *plan.warnings)
+    return replace(plan, interrupted=interrupted, notes=notes, warnings=warnings)
 
 
 def formulate_allocation(
     *inputs: object, policy: Policy = "count", release: str | Iterable[str] = ()
 ) -> AllocationModel:
-    """The model that `allocate` would solve, to read, change and solve."""
+    """The MILP of a batch, to read, change and solve.
+
+    Args:
+        *inputs: A cluster and its requests, as for `load`.
+        policy: Whose goals are the objective: `count`, `height` or `devices`.
+        release: The name of running work that has finished, or several names.
+    """
+    from cosa_lattice.allocation.batch.indexed import Batch
+    from cosa_lattice.allocation.model import AllocationModel
+
     loaded = load(*inputs)
-    return AllocationModel(loaded, _cluster(loaded, release), policy)
+    with recorded_warnings() as warned:
+        batch = Batch(_cluster(loaded, release), loaded.requests)
+    return AllocationModel(batch, policy, loaded.notes, (*loaded.warnings, *warned))
 
 
 def rank(*inputs: object) -> Ranking:
-    """The classes, covers and heights of the requests that the cluster can serve, and of the batch's own."""
+    """The order of requests on a cluster: their classes, covers and heights.
+
+    It has GROUP(k) and ARRAY(k) for each k that a node can serve, and the batch's own requests.
+
+    Args:
+        *inputs: A cluster and any requests, as for `load`.
+    """
     from cosa_lattice.allocation import ranking
 
     loaded = load(*inputs)
@@ -105,7 +105,14 @@ def study(
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Study:
-    """The experiment of Yu et al.: `batches` random batches for each generator, on 24 and on 120 devices."""
+    """Repeats the experiment of Yu et al. (ASAP 2016): each method's failure rates on random batches.
+
+    Args:
+        batches: How many batches for each generator, on 24 and on 120 devices.
+        seed: Picks the batches.
+        jobs: How many processes solve them. By default there is one a core, and at most 4.
+        progress: Called with the number of batches that are done, and their total.
+    """
     from cosa_lattice.allocation import study as experiment
 
     with interrupts_deferred():

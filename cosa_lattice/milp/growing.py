@@ -5,7 +5,6 @@ Rebuilding it through PuLP for every round of column generation would cost more 
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,8 @@ import highspy
 import numpy as np
 from numpy.typing import NDArray
 
-from cosa_lattice.milp.transfer import check
+from cosa_lattice.milp.changes import Range
+from cosa_lattice.milp.transfer import SolverError, check
 from cosa_lattice.stopping import Deadline
 
 PRIMAL_SIMPLEX = 4
@@ -22,6 +22,8 @@ PRIMAL_SIMPLEX = 4
 
 @dataclass(frozen=True)
 class Vertex:
+    """An optimum, with columns and rows in the order in which they were given."""
+
     objective: float
     values: NDArray[np.float64]
     duals: NDArray[np.float64]
@@ -30,29 +32,30 @@ class Vertex:
 
 
 class GrowingLp:
-    """Maximises over columns that are 0 or more, with every row at most its limit."""
+    """A maximisation over columns that are 0 or more, whose named rows stay within their limits."""
 
-    def __init__(self, limits: Sequence[float]) -> None:
+    def __init__(self, limits: Mapping[str, Range]) -> None:
+        self.rows = {name: number for number, name in enumerate(limits)}
         self._highs = highs = highspy.Highs()
         for name, value in {"output_flag": False, "threads": 1, "simplex_strategy": PRIMAL_SIMPLEX}.items():
             check(highs.setOptionValue(name, value), f"set {name}")
         check(highs.changeObjectiveSense(highspy.ObjSense.kMaximize), "maximise")
-        rows, none = len(limits), np.zeros(0, dtype=np.int32)
-        lower, upper = np.full(rows, -math.inf), np.array(limits, dtype=float)
+        count, none = len(limits), np.zeros(0, dtype=np.int32)
+        low = np.array([each.low for each in limits.values()], dtype=float)
+        high = np.array([each.high for each in limits.values()], dtype=float)
         check(
-            highs.addRows(rows, lower, upper, 0, np.zeros(rows, dtype=np.int32), none, np.zeros(0)),
-            "add rows",
+            highs.addRows(count, low, high, 0, np.zeros(count, dtype=np.int32), none, np.zeros(0)), "add rows"
         )
         highspy.Highs.resetGlobalScheduler(True)
 
     def add(
-        self, columns: Sequence[Mapping[int, float]], costs: Sequence[float] = (), most: Sequence[float] = ()
+        self, columns: Sequence[Mapping[str, float]], costs: Sequence[float] = (), most: Sequence[float] = ()
     ) -> None:
-        """Each column maps rows to coefficients. By default it costs nothing and has no upper limit."""
+        """Adds columns, each as its coefficients by row name. By default they cost 0 and have no limit."""
         count = len(columns)
         starts = np.cumsum([0, *map(len, columns)], dtype=np.int32)
-        rows = np.fromiter(itertools.chain.from_iterable(columns), dtype=np.int32)
-        values = np.fromiter((value for column in columns for value in column.values()), dtype=float)
+        rows = np.array([self.rows[name] for column in columns for name in column], dtype=np.int32)
+        values = np.array([value for column in columns for value in column.values()], dtype=float)
         cost = np.array(costs, dtype=float) if costs else np.zeros(count)
         upper = np.array(most, dtype=float) if most else np.full(count, math.inf)
         status = self._highs.addCols(
@@ -61,10 +64,11 @@ class GrowingLp:
         check(status, "add columns")
 
     def remove(self, columns: Sequence[int]) -> None:
+        """Removes the columns of these numbers. The later ones move up."""
         check(self._highs.deleteCols(len(columns), np.array(columns, dtype=np.int32)), "remove columns")
 
     def solve(self, deadline: Deadline) -> Vertex | None:
-        """None if it stopped short of the optimum."""
+        """The optimum, or None if the deadline came first. Any other end is a `SolverError`."""
         highs = self._highs
         if deadline.passed:
             return None
@@ -72,9 +76,19 @@ class GrowingLp:
         check(
             highs.setOptionValue("time_limit", highs.getRunTime() + deadline.remaining), "set the time limit"
         )
-        highs.run()
-        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-            return None
-        solution, info = highs.getSolution(), highs.getInfo()
-        arrays = np.array(solution.col_value), np.array(solution.row_dual), np.array(solution.col_dual)
-        return Vertex(info.objective_function_value, *arrays, info.simplex_iteration_count)
+        for _ in range(2):
+            highs.run()
+            status = highs.getModelStatus()
+            if status == highspy.HighsModelStatus.kTimeLimit:
+                return None
+            if status == highspy.HighsModelStatus.kOptimal:
+                solution, info = highs.getSolution(), highs.getInfo()
+                arrays = (
+                    np.array(solution.col_value),
+                    np.array(solution.row_dual),
+                    np.array(solution.col_dual),
+                )
+                return Vertex(info.objective_function_value, *arrays, info.simplex_iteration_count)
+            # A long chain of warm starts can leave a basis too ill-conditioned to finish from.
+            highs.clearSolver()
+        raise SolverError(f"HiGHS stopped without an answer: {highs.modelStatusToString(status)}")

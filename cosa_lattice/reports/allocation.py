@@ -18,10 +18,13 @@ _GOALS = {"count": "requests served", "height": "sum of heights", "devices": "de
 
 
 def plan_report(plan: Plan) -> Iterator[Block]:
+    """The report of a plan: its status, each request or class, and its figures beside FIFO's."""
     nodes, devices = counted(len(plan.cluster.nodes), "node"), counted(round(plan.summary.capacity), "device")
     yield Heading(f"{counted(len(plan.requests), 'request')} on {nodes} with {devices}: {plan.status}")
     proof = "" if plan.bound is None else f", bound {number(plan.bound)}, gap {percent(plan.gap, 2)}"
     yield f"Policy {plan.policy}, {_GOALS[plan.policy]}: {number(plan.objective_value)}{proof}"
+    if plan.found_by:
+        yield f"Plan from: {plan.found_by}" + (f"; bound from: {plan.bounded_by}" if plan.bounded_by else "")
     if len(plan.requests) > _MOST_ROWS:
         yield from _by_class(plan)
     elif plan.requests:
@@ -114,6 +117,7 @@ def _refusals(plan: Plan) -> Iterator[str]:
 
 
 def ranking_report(ranking: Ranking) -> Iterator[Block]:
+    """The report of a ranking: each class, highest first, with those that it covers."""
     classes = ranking.classes
     lattice = "" if ranking.down_sets is None else f", {counted(ranking.down_sets, 'down-set')}"
     yield Heading(f"{counted(len(classes), 'class', 'classes')} of requests{lattice}")
@@ -138,6 +142,7 @@ def ranking_report(ranking: Ranking) -> Iterator[Block]:
 
 
 def study_report(study: Study) -> Iterator[Block]:
+    """The report of a study: a row for each generator, size and method."""
     yield Heading(
         f"{counted(study.batches, 'batch', 'batches')} for each generator and size, seed {study.seed}"
     )

@@ -6,14 +6,16 @@ from functools import cache
 
 import highspy
 import pytest
-from allocation_oracle import random_case, score, servable_sets
+from allocation_oracle import judge, random_case, score, servable_sets
 
-from cosa_lattice.allocation.formulations import pool_model as pools
-from cosa_lattice.allocation.model import formulate
-from cosa_lattice.allocation.search import large_batch as unlisted
-from cosa_lattice.allocation.search.incumbent import Incumbent
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.model import AllocationModel
+from cosa_lattice.allocation.search.greedy_starts import STARTS
+from cosa_lattice.allocation.search.large_batch import STEPS
 from cosa_lattice.allocation.solve import allocate
+from cosa_lattice.allocation.tuning import Tuning
 
+UNLISTED = Tuning(most_configurations=0)
 SEEDS = range(int(os.environ.get("COSA_LATTICE_SEEDS", 24)))
 POLICIES = ["count", "height", "devices"]
 
@@ -26,16 +28,7 @@ def case(seed):
 
 def judged(seed, plan):
     """The plan's score and the best score, each as (goals, total of the first goal)."""
-    _, requests, policy, sets = case(seed)
-    heights = [decision.height or 0 for decision in plan.requests]
-    if policy == "height":
-        top = max(request.priority for request in requests)
-        tops = {index for index, request in enumerate(requests) if request.priority == top}
-        least = sum(bool(plan.fifo_placements[index]) for index in tops)
-        sets = [served for served in sets if len(tops.intersection(served)) >= least]
-    served = tuple(index for index, decision in enumerate(plan.requests) if decision.served)
-    assert served in sets
-    return score(policy, requests, heights, served), max(score(policy, requests, heights, s) for s in sets)
+    return judge(plan, case(seed)[3])
 
 
 def assert_best(seed, plan):
@@ -45,48 +38,49 @@ def assert_best(seed, plan):
     assert plan.objective_value == plan.bound == pytest.approx(float(best[1]))
 
 
-def solved(seed):
+def solved(seed, tuning):
     cluster, requests, policy, _ = case(seed)
-    return allocate(cluster, requests, policy=policy)
+    return allocate(cluster, requests, policy=policy, tuning=tuning)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_listed_configurations_reach_the_optimum(seed):
-    assert_best(seed, solved(seed))
+    assert_best(seed, solved(seed, Tuning()))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("arcs", [0, 40])
-def test_the_model_of_single_nodes_reaches_the_optimum(seed, arcs, no_listing, monkeypatch):
-    monkeypatch.setattr(pools, "MOST_ARCS_FOR_ONE_NODE", arcs)
+def formulated(seed, tuning):
     cluster, requests, policy, _ = case(seed)
-    assert_best(seed, formulate(cluster, requests, policy=policy).solve())
+    return AllocationModel(Batch(cluster, requests), policy, tuning=tuning)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_unlisted_batches_reach_the_optimum(seed, no_listing):
-    assert_best(seed, solved(seed))
+@pytest.mark.parametrize("tuning", [Tuning(), UNLISTED, replace(UNLISTED, most_node_arcs=0)])
+def test_a_users_model_reaches_the_optimum(seed, tuning):
+    assert_best(seed, formulated(seed, tuning).solve())
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("steps", [["_relax", "_dive"], ["_relax_in_whole_numbers"], ["_price_exactly"]])
-def test_each_bound_is_true_while_the_plan_is_poor(seed, steps, no_listing, monkeypatch):
-    monkeypatch.setattr(unlisted.Unlisted, "_steps", lambda self, _: [getattr(self, name) for name in steps])
-    monkeypatch.setattr(Incumbent, "limit", limit_unguarded)
-    if seed % 2:
-        monkeypatch.setattr(pools, "MOST_HOLDINGS", 0)
-        monkeypatch.setattr(pools, "MOST_ARCS", 0)
-    plan = solved(seed)
+def test_cuts_only_strengthen(seed):
+    model = formulated(seed, UNLISTED)
+    for family in model.equations().cuts:
+        model.remove(family)
+    assert_best(seed, model.solve())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_unlisted_batches_reach_the_optimum(seed):
+    assert_best(seed, solved(seed, UNLISTED))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("step", sorted({step.name for step in STEPS}))
+def test_each_step_alone_gives_a_legal_plan_and_a_true_bound(seed, step):
+    others = frozenset(each.name for each in (*STEPS, *STARTS)) - {step}
+    coarse = {"pool_holdings": 0, "most_arcs": 0} if seed % 2 else {}
+    plan = solved(seed, replace(UNLISTED, without=others, **coarse))
     own, best = judged(seed, plan)
     assert plan.bound >= float(best[1]) - 1e-9
     assert plan.status == "feasible" or own[1] == best[1]
-
-
-def limit_unguarded(self, index, bound):
-    if bound is not None:
-        rounded = self.goals[index].rounded(bound)
-        assert rounded >= self.values[index]
-        self.bounds[index] = min(self.bounds[index], rounded)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -112,11 +106,11 @@ def test_refusals_have_the_right_cause(seed, method):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_devices_taken_apart_reach_the_optimum(seed, no_listing):
+def test_devices_taken_as_nodes_reach_the_optimum(seed):
     cluster, requests, policy, _ = case(seed)
     parts = ["SHARE(0.6)", "SHARE(0.3)", "SLICE(h)", "SLICE(q)", "GROUP(1)", "SINGLETON(2)"]
     requests = [replace(r, need=parts[(seed + 5 * i) % 6], resources={}) for i, r in enumerate(requests[:4])]
-    plan = allocate(cluster, requests, policy="devices" if policy == "height" else policy)
+    plan = allocate(cluster, requests, policy="devices" if policy == "height" else policy, tuning=UNLISTED)
     heights = [decision.height or 0 for decision in plan.requests]
     served = [index for index, decision in enumerate(plan.requests) if decision.served]
     best = max(score(plan.policy, requests, heights, each) for each in servable_sets(cluster, requests))
@@ -124,11 +118,10 @@ def test_devices_taken_apart_reach_the_optimum(seed, no_listing):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_exported_model_has_the_same_optimum(seed, tmp_path, request):
-    if seed % 2:
-        request.getfixturevalue("no_listing")
+def test_the_exported_model_has_the_same_optimum(seed, tmp_path):
     cluster, requests, policy, _ = case(seed)
-    plan = allocate(cluster, requests, policy=policy, export=tmp_path / "model.lp")
+    tuning = UNLISTED if seed % 2 else Tuning()
+    plan = allocate(cluster, requests, policy=policy, export=tmp_path / "model.lp", tuning=tuning)
     solver = highspy.Highs()
     solver.silent()
     solver.readModel(str(tmp_path / "model.lp"))

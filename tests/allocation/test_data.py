@@ -151,7 +151,7 @@ LEGAL = [Placement("a", (0, 1), resources={"cpu": 1}), Placement("b", (0,), shar
         (0, {"devices": (0,)}, "number of devices"),
         (0, {"devices": (0, 3)}, "over-committed"),
         (0, {"resources": {}}, "wrong resources"),
-        (0, {"node": "b", "devices": (1, 2)}, "wrong model"),
+        (0, {"node": "b", "devices": (1, 2)}, "not a node of its models"),
         (1, {"share": Fraction(1, 4)}, "wrong part"),
         (1, {"node": "c"}, "within one rack"),
         (1, {"part": 1}, "served whole"),

@@ -5,13 +5,13 @@ import pytest
 from allocation_oracle import servable_sets, states_after
 
 import cosa_lattice as cl
-from cosa_lattice import stopping as budget
-from cosa_lattice.allocation.column_generation import diving as generation
-from cosa_lattice.allocation.formulations import enumeration as listing
+from cosa_lattice import stopping
+from cosa_lattice.allocation.column_generation import diving
 from cosa_lattice.allocation.node import topology
 from cosa_lattice.allocation.random_batches import random_batch
-from cosa_lattice.allocation.search import large_batch as unlisted
+from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.allocation.study import study
+from cosa_lattice.allocation.tuning import Tuning
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -72,6 +72,10 @@ def test_large_nodes_are_filled(graph):
     assert (plan.status, plan.served) == ("optimal", len(requests))
 
 
+def unlisted(nodes, requests, **options):
+    return allocate(cl.Cluster(nodes), requests, tuning=Tuning(most_configurations=0), **options)
+
+
 def triplets(count):
     """Shares that fill every device in threes, which no greedy method finds."""
     chance, shares = random.Random(0), []
@@ -83,40 +87,40 @@ def triplets(count):
     return nodes, [cl.Request(f"r{index}", f"SHARE(0.{share})") for index, share in enumerate(shares)]
 
 
-def test_generated_columns_fill_many_nodes_and_do_so_alike_each_time(no_listing):
+def test_generated_columns_fill_many_nodes_and_do_so_alike_each_time():
     nodes, requests = triplets(80)
-    plan = cl.allocate(nodes, requests, policy="devices")
+    plan = unlisted(nodes, requests, policy="devices")
     assert (plan.status, plan.objective_value) == ("optimal", 80)
     assert plan.fifo.objective_value < 80
-    assert cl.allocate(nodes, requests, policy="devices").requests == plan.requests
+    assert unlisted(nodes, requests, policy="devices").requests == plan.requests
 
 
-def test_ctrl_c_in_a_dive_keeps_a_legal_plan(no_listing, monkeypatch):
-    fix_nodes = generation.ColumnGeneration._fix_nodes
+def test_ctrl_c_in_a_dive_keeps_a_legal_plan(monkeypatch):
+    fix_nodes = diving.Diver._fix_nodes
 
     def interrupted(*arguments):
-        budget._stop.set()
+        stopping._stop.set()
         return fix_nodes(*arguments)
 
-    monkeypatch.setattr(generation.ColumnGeneration, "_fix_nodes", interrupted)
-    plan = cl.allocate(*triplets(80), policy="devices")
-    assert plan.interrupted
+    monkeypatch.setattr(diving.Diver, "_fix_nodes", interrupted)
+    with stopping.interrupts_deferred():
+        plan = unlisted(*triplets(80), policy="devices")
+        assert stopping.stop_requested()
     assert plan.fifo.objective_value <= plan.objective_value <= plan.bound == 80
 
 
-def test_a_gap_is_honoured_and_reported(no_listing):
-    plan = cl.allocate(*triplets(80), policy="devices", gap=0.2)
+def test_a_gap_is_honoured_and_reported():
+    plan = unlisted(*triplets(80), policy="devices", gap=0.2)
     assert plan.status == "optimal"
     assert plan.bound == 80
     assert plan.gap <= 0.2
 
 
-def test_amounts_that_floats_cannot_tell_apart(monkeypatch):
+def test_amounts_that_floats_cannot_tell_apart():
     node = cl.Node("n", resources={"bytes": 2 * 10**15})
     requests = [cl.Request(f"r{extra}", resources={"bytes": 10**15 + extra}) for extra in (0, 1)]
     assert cl.allocate(node, requests).bound == 1
-    monkeypatch.setattr(listing, "MOST_CONFIGURATIONS", 0)
-    assert cl.allocate(node, requests).served == 1
+    assert unlisted([node], requests).served == 1
 
 
 def test_an_empty_batch_and_one_that_cannot_be_served():
@@ -179,11 +183,9 @@ def test_a_reason_says_which_nodes_it_counted():
     assert y.reason.endswith("it needs 3 cpu, with 2 in all on nodes of its models")
 
 
-def test_with_no_time_limit_the_search_among_unlisted_configurations_still_ends(monkeypatch):
-    monkeypatch.setattr(listing, "MOST_OF_ALL_SITES", 0)
+def test_with_no_time_limit_the_search_among_unlisted_configurations_still_ends():
     nodes = [cl.Node(f"n{index}", 8) for index in range(2)]
     requests = [cl.Request(f"r{index}", "GROUP(5)" if index else "GROUP(6)") for index in range(3)]
-    assert cl.allocate(nodes, requests).status == "optimal"
-    monkeypatch.setattr(unlisted, "LONGEST_SEARCH", 0.0)
-    plan = cl.allocate(nodes, requests)
+    assert unlisted(nodes, requests).status == "optimal"
+    plan = allocate(cl.Cluster(nodes), requests, tuning=Tuning(most_configurations=0, longest_search=0))
     assert (plan.status, plan.served, plan.bound) == ("feasible", 2, 3)

@@ -10,7 +10,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from cosa_lattice.allocation.batch.indexed import Demand, NodeState, Piece, PiecePlacement, covers, minus
+from cosa_lattice.allocation.batch.eligibility import NodeSet
+from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece, PiecePlacement, covers, minus
 from cosa_lattice.allocation.node.device_state import NOTHING, DeviceNeed, most_copies
 from cosa_lattice.allocation.node.packing import pack
 from cosa_lattice.allocation.node.shape_search import backtrack
@@ -33,7 +34,7 @@ class FreeCapacity:
         self.counts = np.array([len(nodes) for nodes in self.nodes], dtype=float)
         self.resources = np.array([state.resources for state in self.states], dtype=float)
         self._by_devices: dict[DeviceNeed, Floats] = {NOTHING: np.full(len(self.states), PLENTY)}
-        self._accepted: dict[object, NDArray[np.bool_]] = {}
+        self._accepted: dict[NodeSet, NDArray[np.bool_]] = {}
         self._domains: dict[str | None, dict[str | None, NDArray[np.intp]]] = {}
 
     @cached_property
@@ -47,7 +48,7 @@ class FreeCapacity:
 
     def accepted(self, piece: Piece) -> NDArray[np.bool_]:
         """Whether `piece` may go on the nodes in each state."""
-        if (key := (piece.models, piece.within)) not in self._accepted:
+        if (key := piece.eligible) not in self._accepted:
             self._accepted[key] = np.array([piece.accepts(state.node_type) for state in self.states])
         return self._accepted[key]
 
@@ -108,11 +109,10 @@ class FreeCapacity:
             pieces = len(demand.pieces)
             nodes = [(node, self.states[state]) for state in states for node in self.nodes[state][:pieces]]
             # Racks are often alike, and then fail alike.
-            if (
-                key := tuple(
-                    (s.node_type.hardware, s.node_type.model, s.devices, s.resources) for _, s in nodes
-                )
-            ) in tried:
+            key = tuple(
+                (s.node_type.hardware, s.node_type.node_sets, s.devices, s.resources) for _, s in nodes
+            )
+            if key in tried:
                 continue
             tried.add(key)
             try:
@@ -192,4 +192,4 @@ def _packs(state: NodeState, needs: list[DeviceNeed]) -> bool:
 
 
 def _largest_first(piece: Piece) -> tuple[int, ...]:
-    return not piece.models, -piece.need.size, not any(piece.resources), -piece.need.units, piece.index
+    return piece.eligible.size, -piece.need.size, not any(piece.resources), -piece.need.units, piece.index

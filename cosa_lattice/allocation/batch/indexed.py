@@ -3,203 +3,113 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.batch.validate import validate_batch
-from cosa_lattice.allocation.node.device_state import (
-    NOTHING,
-    DeviceChoice,
-    DeviceNeed,
-    DeviceState,
-    Hardware,
-    device_need_of,
-    hardware_of,
+from cosa_lattice.allocation.batch.eligibility import Eligibility
+from cosa_lattice.allocation.batch.pieces import (
+    Amounts,
+    Assignment,
+    Demand,
+    NodeState,
+    NodeType,
+    Piece,
+    RequestClass,
 )
+from cosa_lattice.allocation.batch.request import Request, demand_key
+from cosa_lattice.allocation.batch.side_constraints import SideConstraint
+from cosa_lattice.allocation.batch.validate import validate_batch
+from cosa_lattice.allocation.node.device_state import NOTHING, Hardware, device_need_of, hardware_of
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton
-from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.errors import InputError
 
 MOST_DISTINCT_REQUESTS = 20_000
 MOST_PIECES_IN_A_REQUEST = 1_000_000
 
-Amounts = tuple[int, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class NodeType:
-    """What never changes about a node, as far as this batch can tell nodes apart."""
-
-    hardware: Hardware
-    model: str | None
-    labels: Mapping[str, str]
-
-
-class NodeState(NamedTuple):
-    """A node, by what it has free."""
-
-    node_type: NodeType
-    devices: DeviceState
-    resources: Amounts
-
-
-@dataclass(frozen=True, eq=False)
-class Piece:
-    """The part of a request that lands on one node."""
-
-    index: int
-    need: DeviceNeed
-    resources: Amounts
-    models: frozenset[str]
-    within: str | None
-
-    def accepts(self, node_type: NodeType) -> bool:
-        return (not self.models or node_type.model in self.models) and (
-            not self.within or self.within in node_type.labels
-        )
-
-    def domain(self, node_type: NodeType) -> str | None:
-        return node_type.labels[self.within] if self.within else None
-
-
-@dataclass(frozen=True, eq=False)
-class Demand:
-    """What a request asks for, whatever its name and priority. `example` is the first such request."""
-
-    example: Request
-    term_pieces: tuple[tuple[int, Piece, int], ...]
-    """For one gang part: the term's number, a piece, and how many of it."""
-
-    @property
-    def within(self) -> str | None:
-        return self.example.within
-
-    @property
-    def first_piece(self) -> Piece:
-        """The piece that carries a gang part's resources."""
-        return self.term_pieces[0][1]
-
-    @cached_property
-    def counts(self) -> Counter[Piece]:
-        counts: Counter[Piece] = Counter()
-        for _, piece, count in self.term_pieces:
-            counts[piece] += count * self.example.gang
-        return counts
-
-    @cached_property
-    def numbered_pieces(self) -> list[tuple[int, int, Piece]]:
-        """Each piece in turn, after its gang part and term number."""
-        parts = range(self.example.gang)
-        return [
-            (part, term, piece)
-            for part in parts
-            for term, piece, count in self.term_pieces
-            for _ in range(count)
-        ]
-
-    @cached_property
-    def pieces(self) -> list[Piece]:
-        return [piece for _, _, piece in self.numbered_pieces]
-
-    @cached_property
-    def resources(self) -> Amounts:
-        return tuple(amount * self.example.gang for amount in self.first_piece.resources)
-
-
-@dataclass(frozen=True, eq=False)
-class RequestClass:
-    """Requests that no method can tell apart. `members` are their places in the input."""
-
-    index: int
-    demand: Demand
-    priority: int
-    members: list[int]
-
-
-class PiecePlacement(NamedTuple):
-    node: int
-    choice: DeviceChoice
-
-
-Assignment = list[Sequence[PiecePlacement] | None]
-"""For each request, a grant for each of its pieces, or None if it is refused."""
-
-
-def covers(have: Amounts, need: Amounts) -> bool:
-    return all(map(operator.ge, have, need))
-
-
-def minus(have: Amounts, need: Amounts) -> Amounts:
-    return tuple(map(operator.sub, have, need))
-
 
 class Batch:
-    def __init__(self, cluster: Cluster, requests: Sequence[Request]) -> None:
+    """A cluster and its requests, in the form that every method works on.
+
+    `states` has each node's state now, and `empty_states` its state with nothing busy or running. A device is
+    `unit` share units, and `resource_units` has the amount of each resource that counts as 1.
+    """
+
+    def __init__(
+        self, cluster: Cluster, requests: Sequence[Request], side_constraints: Sequence[SideConstraint] = ()
+    ) -> None:
         validate_batch(cluster, requests)
-        self.cluster, self.requests = cluster, tuple(requests)
-        keys: dict[object, int] = {}
-        numbers = [keys.setdefault(_demand_key(request), index) for index, request in enumerate(requests)]
-        examples = [requests[index] for index in keys.values()]
+        self.cluster, self.requests, self.side_constraints = cluster, tuple(requests), tuple(side_constraints)
+        firsts: dict[object, int] = {}
+        numbers = [firsts.setdefault(demand_key(request), index) for index, request in enumerate(requests)]
+        examples = [requests[index] for index in firsts.values()]
         if len(examples) > MOST_DISTINCT_REQUESTS:
             raise InputError(
                 f"the batch asks for {len(examples):,} different things, and the limit is "
                 f"{MOST_DISTINCT_REQUESTS:,}; round the amounts, or allocate it in parts"
             )
         self.usages = list(cluster.usage().values())
-        self._read_nodes(self.usages, examples)
+        # The order adds requests that have no rule of their own.
+        self._eligibility = Eligibility(cluster.nodes, [Request("any"), *examples])
+        self._count_nodes(examples)
         self._pieces: dict[object, Piece] = {}
-        demands = {index: self.demand_of(requests[index]) for index in keys.values()}
+        demands = {index: self.demand_of(requests[index]) for index in firsts.values()}
         self.demands = list(demands.values())
         self.pieces = list(self._pieces.values())
-        classes: dict[tuple[int, int], RequestClass] = {}
-        self.class_of: list[RequestClass] = []
-        for index, (number, request) in enumerate(zip(numbers, requests, strict=True)):
-            if (key := (number, request.priority)) not in classes:
-                classes[key] = RequestClass(len(classes), demands[number], request.priority, [])
-            classes[key].members.append(index)
-            self.class_of.append(classes[key])
-        self.classes = list(classes.values())
+        self._form_classes([demands[number] for number in numbers])
 
-    def _read_nodes(self, usages: list[NodeUsage], examples: list[Request]) -> None:
-        terms = [term for request in examples for term in request.need]
-        shares = [term.fraction for term in terms if isinstance(term, Share)]
-        shares += [load for usage in usages for load in usage.shared.values()]
+    def _count_nodes(self, examples: list[Request]) -> None:
+        shares = [term.fraction for request in examples for term in request.need if isinstance(term, Share)]
+        shares += [load for usage in self.usages for load in usage.shared.values()]
         self.unit = math.lcm(*{share.denominator for share in shares})
         names = sorted({name for request in examples for name in request.resources})
         self.resource_units = {
-            name: _common_divisor([r.resources.get(name, 0) for r in examples]) for name in names
+            name: _common_divisor([request.resources.get(name, 0) for request in examples]) for name in names
         }
-        """For each resource that is asked for, the amount that counts as 1."""
         labels = sorted({request.within for request in examples if request.within})
-        by_model = any(term.models for term in terms)
-        node_types: dict[object, NodeType] = {}
+        types: dict[object, NodeType] = {}
         self.states: list[NodeState] = []
         self.empty_states: list[NodeState] = []
-        for usage in usages:
+        for usage, node_sets in zip(self.usages, self._eligibility.sets_of_each_node(), strict=True):
             node = usage.node
             hardware = hardware_of(node.graph, node.mig, self.unit)
-            model = node.model.casefold() if by_model and node.model else None
             seen = {label: node.labels[label] for label in labels if label in node.labels}
-            node_type = node_types.setdefault(
-                (hardware, model, *seen.items()), NodeType(hardware, model, seen)
+            node_type = types.setdefault(
+                (hardware, node_sets, *seen.items()), NodeType(hardware, node_sets, seen)
             )
             self.states.append(NodeState(node_type, hardware.state_of(usage), self._amounts(usage.resources)))
             self.empty_states.append(NodeState(node_type, hardware.empty, self._amounts(node.resources)))
-        self.node_types = list(node_types.values())
+        self.node_types = list(types.values())
         self.hardware = list(dict.fromkeys(node_type.hardware for node_type in self.node_types))
+
+    def _form_classes(self, demands: list[Demand]) -> None:
+        limits, columns = [], []
+        for constraint in self.side_constraints:
+            weights = [constraint.weight(request) for request in self.requests]
+            unit = _common_divisor(weights) or 1
+            limits.append(constraint.limit // unit)
+            columns.append([weight // unit for weight in weights])
+        self.side_limits: Amounts = tuple(limits)
+        side_weights = zip(*columns, strict=True) if columns else [()] * len(demands)
+        classes: dict[object, RequestClass] = {}
+        self.class_of: list[RequestClass] = []
+        for index, (request, demand, own) in enumerate(
+            zip(self.requests, demands, side_weights, strict=True)
+        ):
+            if (key := (demand, request.priority, own)) not in classes:
+                classes[key] = RequestClass(len(classes), *key, [])
+            classes[key].members.append(index)
+            self.class_of.append(classes[key])
+        self.classes = list(classes.values())
 
     def _amounts(self, resources: Mapping[str, Quantity]) -> Amounts:
         return tuple(resources.get(name, 0) // unit for name, unit in self.resource_units.items())
 
     def demand_of(self, request: Request) -> Demand:
+        """A request, cut into pieces."""
         term_pieces = tuple(self._term_pieces(request))
         if sum(count for _, _, count in term_pieces) * request.gang > MOST_PIECES_IN_A_REQUEST:
             limit = f"{MOST_PIECES_IN_A_REQUEST:,}"
@@ -209,20 +119,17 @@ class Batch:
     def _term_pieces(self, request: Request) -> Iterator[tuple[int, Piece, int]]:
         resources, none = self._amounts(request.resources), self._amounts({})
         if not request.need:
-            yield 0, self._piece(None, resources, request.within), 1
+            yield 0, self._piece(request, None, resources), 1
         for index, term in enumerate(request.need):
             one = replace(term, size=1) if isinstance(term, Singleton) else term
-            yield index, self._piece(one, none if index else resources, request.within), 1
+            yield index, self._piece(request, one, none if index else resources), 1
             if isinstance(term, Singleton) and term.size > 1:
-                yield index, self._piece(one, none, request.within), term.size - 1
+                yield index, self._piece(request, one, none), term.size - 1
 
-    def _piece(self, term: BaseTerm | None, resources: Amounts, within: str | None) -> Piece:
-        need = (
-            device_need_of(term, self.unit, (hardware.topology for hardware in self.hardware))
-            if term
-            else NOTHING
-        )
-        key = (need, resources, frozenset(map(str.casefold, term.models if term else ())), within)
+    def _piece(self, request: Request, term: BaseTerm | None, resources: Amounts) -> Piece:
+        topologies = (hardware.topology for hardware in self.hardware)
+        need = device_need_of(term, self.unit, topologies) if term else NOTHING
+        key = need, resources, self._eligibility.nodes_for(request, term), request.within
         return self._pieces.setdefault(key, Piece(len(self._pieces), *key))
 
     @cached_property
@@ -235,19 +142,24 @@ class Batch:
         """A piece's worth in devices. Where geometries disagree on a slice, the smallest counts."""
         if not piece.need.profile:
             return self.hardware[0].capacity(piece.need)
-        sizes = (
-            node_type.hardware.capacity(piece.need)
-            for node_type in self.node_types
-            if piece.accepts(node_type)
-        )
+        sizes = (each.hardware.capacity(piece.need) for each in self.node_types if piece.accepts(each))
         return min(filter(None, sizes), default=Fraction(0))
 
     def devices(self, demand: Demand) -> Fraction:
+        """A demand's worth in devices."""
         return sum((self.size(piece) * count for piece, count in demand.counts.items()), Fraction(0))
 
+    def served_by_class(self, assignment: Assignment) -> list[int]:
+        """How many requests of each class an assignment serves."""
+        return [sum(assignment[request] is not None for request in c.members) for c in self.classes]
 
-def _demand_key(request: Request) -> object:
-    return request.need, frozenset(request.resources.items()), request.gang, request.within
+    def side_left(self, assignment: Assignment) -> Amounts:
+        """What an assignment leaves of each side constraint's limit."""
+        served = self.served_by_class(assignment) if self.side_limits else []
+        return tuple(
+            limit - sum(c.side_weights[row] * served[c.index] for c in self.classes)
+            for row, limit in enumerate(self.side_limits)
+        )
 
 
 def _common_divisor(amounts: list[Quantity]) -> Quantity:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from operator import attrgetter
 
 from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
 from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact_amounts, quantity_text
@@ -66,3 +68,16 @@ def as_need(need: Need | BaseTerm | str, origin: Origin | None) -> Need:
     if isinstance(need, str):
         return parse_need(need, origin)
     return (need,) if isinstance(need, BaseTerm) else tuple(need)
+
+
+def demand_key(request: Request) -> Hashable:
+    """What is equal in requests that ask for the same thing: every field but the name and the priority."""
+    request_type: type = type(request)
+    values = _demand_fields(request_type)(request)
+    return tuple([frozenset(value.items()) if type(value) is dict else value for value in values])
+
+
+@cache
+def _demand_fields(request_type: type) -> Callable[[Request], tuple[object, ...]]:
+    compared = (each.name for each in fields(request_type) if each.compare)
+    return attrgetter(*(name for name in compared if name not in ("name", "priority")))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity, assign
-from cosa_lattice.allocation.batch.indexed import Demand, NodeState, Piece, covers
+from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece, covers
 from cosa_lattice.allocation.node.device_state import (
     CACHED,
     NOTHING,

@@ -10,7 +10,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
-from cosa_lattice.allocation.batch.indexed import Amounts, Batch, Demand, NodeType, Piece, covers, minus
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.pieces import Amounts, Demand, NodeType, Piece, covers, minus
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.birkhoff.multi_node import device_needs_of, fits_every_placement
 from cosa_lattice.allocation.birkhoff.single_node import inside
@@ -95,7 +96,7 @@ class RequestOrder:
         """Sets of elements by need and by resources, so that a piece is compared with all of them at once."""
         entries: dict[object, tuple[Demand, int]] = {}
         for index, demand in enumerate(self.universe):
-            key = tuple((piece.need, piece.models, piece.within, n) for piece, n in demand.counts.items())
+            key = tuple((piece.need, piece.eligible, n) for piece, n in demand.counts.items())
             entries[key] = demand, entries.get(key, (demand, 0))[1] | 1 << index
         self._entries = [
             _Pieces(demand.counts, device_needs_of(demand.counts), elements)
@@ -136,15 +137,8 @@ class RequestOrder:
     def _types_for(self, piece: Piece) -> list[NodeType]:
         """The types of node that can take `piece`, whatever the values of their labels."""
         if piece not in self._hosts:
-            node_types = (
-                self.empty.states[state].node_type for state in self.empty.copies(piece).nonzero()[0]
-            )
-            self._hosts[piece] = list(
-                {
-                    (node_type.hardware, node_type.model, *node_type.labels): node_type
-                    for node_type in node_types
-                }.values()
-            )
+            types = (self.empty.states[state].node_type for state in self.empty.copies(piece).nonzero()[0])
+            self._hosts[piece] = list({(each.hardware, each.node_sets): each for each in types}.values())
         return self._hosts[piece]
 
     def _inside(
@@ -248,7 +242,7 @@ def _nested_by_size(entries: Sequence[_Pieces]) -> list[list[_Pieces]]:
         (piece, count), *others = entry.pieces.items()
         shape = type(piece.need.term)
         nested = not others and (piece.need.units or shape in (Group, Array, Clique))
-        chain = chains.setdefault((shape, piece.models, piece.within, count) if nested else index, [])
+        chain = chains.setdefault((shape, piece.eligible, count) if nested else index, [])
         chain.append(entry._replace(elements=entry.elements | chain[-1].elements) if chain else entry)
     return list(chains.values())
 

@@ -15,18 +15,17 @@ from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.solution import Configuration
 from cosa_lattice.allocation.node.device_state import CACHED, DeviceNeed, DeviceState, Hardware
 from cosa_lattice.allocation.node.packing import try_pack
+from cosa_lattice.allocation.tuning import Tuning
 
-MOST_CANDIDATES = 64
-"""Each fill chooses among this many pieces."""
 ROUNDING = 1e-12
 Numbers = NDArray[Any]
 
 
 class Pricer:
-    """It works in floating point and proves nothing: what it finds is laid out and checked later."""
+    """Greedy pricing. It works in floating point and proves nothing: what it finds is checked later."""
 
-    def __init__(self, candidates: Candidates) -> None:
-        self.candidates, self._random = candidates, np.random.default_rng(0)
+    def __init__(self, candidates: Candidates, tuning: Tuning) -> None:
+        self.candidates, self.tuning, self._random = candidates, tuning, np.random.default_rng(0)
         pieces, states, unit = candidates.pieces, candidates.free.states, candidates.batch.unit
         self.whole = np.array([piece.need.size for piece in pieces], dtype=float)
         self.share = np.array([piece.need.units / unit for piece in pieces])
@@ -37,7 +36,7 @@ class Pricer:
             for h in candidates.batch.hardware
         }
         self.needs_packing = np.array([needs_packing[state.node_type.hardware] for state in states])
-        """By site and piece: whether counting is not enough to tell that it fits."""
+        """By node state and piece: whether counting is not enough to tell that it fits."""
         self.free = np.array([state.devices.count(unit) for state in states], dtype=float)
         self.room = np.array(candidates.free.rooms, dtype=float)
         self.rooms = np.zeros((len(states), max(1, *(len(state.devices) for state in states))))
@@ -49,24 +48,24 @@ class Pricer:
     def price(
         self, states: Numbers, prices: Floats, most: Floats, tries: int
     ) -> tuple[Numbers, Floats, Numbers]:
-        """Fills each of `states` `tries` times. `prices` and `most` are by site and piece.
+        """Fills each of `states` `tries` times. `prices` and `most` are by node state and piece.
 
-        Returns, for each fill, its site, its worth, and its pieces' numbers with -1 for none.
+        Returns, for each fill, its node state, its worth, and its pieces' numbers with -1 for none.
         """
-        fill_groups = np.repeat(np.arange(len(states)), tries)
+        of_fill = np.repeat(np.arange(len(states)), tries)
         worth = np.where(most > 0, prices, 0)
         useful = np.flatnonzero((worth > 1e-9).any(axis=0))
         if not len(useful):
-            return states[fill_groups], np.zeros(len(fill_groups)), np.full((len(fill_groups), 0), -1)
-        merit = self._merit(states[fill_groups], worth[:, useful][fill_groups], useful)
-        best = np.argsort(-merit, axis=1, kind="stable")[:, :MOST_CANDIDATES]
-        candidates = useful[best]
-        copies = np.where(np.take_along_axis(merit, best, 1) > 0, most[fill_groups[:, None], candidates], 0)
-        fills = _Fills(self, states[fill_groups], candidates, copies)
+            return states[of_fill], np.zeros(len(of_fill)), np.full((len(of_fill), 0), -1)
+        merit = self._merit(states[of_fill], worth[:, useful][of_fill], useful)
+        best = np.argsort(-merit, axis=1, kind="stable")[:, : self.tuning.fill_pieces]
+        choices = useful[best]
+        copies = np.where(np.take_along_axis(merit, best, 1) > 0, most[of_fill[:, None], choices], 0)
+        fills = _Fills(self, states[of_fill], choices, copies)
         taken = fills.run(self._random)
         self.work += merit.size + fills.work
-        total = np.where(taken >= 0, prices[fill_groups[:, None], taken], 0).sum(axis=1)
-        return states[fill_groups], total, taken
+        total = np.where(taken >= 0, prices[of_fill[:, None], taken], 0).sum(axis=1)
+        return states[of_fill], total, taken
 
     def _merit(self, states: Numbers, worth: Floats, useful: Numbers) -> Floats:
         """Worth for size, where each fill weighs devices and resources in its own way, with its own noise."""
@@ -74,30 +73,31 @@ class Pricer:
         weights = self._random.exponential(size=have.shape) ** 2 / np.maximum(have, 1e-3)
         weights[:, 0] *= 3
         sizes = weights @ np.vstack([self.size, self.amounts])[:, useful] + 1e-12
-        spread = self._random.choice([0.02, 0.1, 0.4, 1.5], size=(len(states), 1))
+        spread = self._random.choice(self.tuning.fill_noise, size=(len(states), 1))
         noise = 1 + spread * self._random.random(worth.shape, dtype=np.float32)
         return np.asarray(np.where(worth > 1e-9, worth, 0) / sizes * noise)
 
     def configuration(self, taken: Numbers) -> Configuration:
+        """The configuration of the pieces that one fill took."""
         return tuple(self.candidates.pieces[number] for number in sorted(taken.tolist()) if number >= 0)
 
 
 class _Fills:
-    """One node being filled in each row, from candidates in order of merit."""
+    """One node being filled in each row, from its `choices` of pieces in order of merit."""
 
-    def __init__(self, pricer: Pricer, states: Numbers, candidates: Numbers, copies: Floats) -> None:
-        self.pricer, self.states, self.candidates, self.copies = pricer, states, candidates, copies
+    def __init__(self, pricer: Pricer, states: Numbers, choices: Numbers, copies: Floats) -> None:
+        self.pricer, self.states, self.choices, self.copies = pricer, states, choices, copies
         self.resources = pricer.candidates.free.resources[states] * (1 + ROUNDING)
         self.free, self.rooms = pricer.free[states], pricer.rooms[states]
-        self.amounts = pricer.amounts[:, candidates]
-        self.whole, self.share = pricer.whole[candidates], pricer.share[candidates]
+        self.amounts = pricer.amounts[:, choices]
+        self.whole, self.share = pricer.whole[choices], pricer.share[choices]
         self.held: dict[int, tuple[tuple[DeviceNeed, ...], int]] = {}
         self.work = 0
 
     def run(self, random: np.random.Generator) -> Numbers:
         steps: list[Numbers] = []
         live = np.arange(len(self.states))
-        skip_chance = random.choice([0.0, 0.15, 0.5], size=len(live))
+        skip_chance = random.choice(self.pricer.tuning.fill_skips, size=len(live))
         while True:
             fits = self._fitting(live)
             self.work += fits.size + 4000
@@ -110,7 +110,7 @@ class _Fills:
             accepted = self._pack_on_their_nodes(live, choice)
             self.copies[live[~accepted], choice[~accepted]] = 0
             rows, choice = live[accepted], choice[accepted]
-            taken[rows] = self.candidates[rows, choice]
+            taken[rows] = self.choices[rows, choice]
             self._take(rows, choice)
             # Some fills move on early, and so find mixtures that pure greed would not.
             moving = random.random(len(rows)) < skip_chance[rows]
@@ -127,7 +127,7 @@ class _Fills:
         return np.asarray(fits)
 
     def _pack_on_their_nodes(self, live: Numbers, choice: Numbers) -> Numbers:
-        pricer, pieces = self.pricer, self.candidates[live, choice]
+        pricer, pieces = self.pricer, self.choices[live, choice]
         accepted = np.ones(len(live), dtype=bool)
         for place in pricer.needs_packing[self.states[live], pieces].nonzero()[0].tolist():
             row, need = int(live[place]), pricer.candidates.pieces[pieces[place]].need

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from cosa_lattice.allocation.node.device_state import DeviceNeed, Hardware
 
 Arc = tuple[int, int, DeviceNeed]
-"""From one room to another, by taking an ask."""
+"""From one room to another, by taking a share or a slice."""
 GRIDS = (1000, 200, 100, 60, 24, 12, 4, 1)
 
 
@@ -35,17 +35,22 @@ def share_arcs(
     return [], 1
 
 
+def room_above(room: int, offset: int | None) -> int:
+    """A sliced device's room without its free slots below `offset`, which later slices no longer take."""
+    return -(-room >> (offset or 0) << (offset or 0))
+
+
 def slice_arcs(
     hardware: Hardware, rooms: Collection[int], needs: Sequence[DeviceNeed], whole: int
 ) -> list[Arc]:
-    """Slices are taken from the lowest offset up. A free device is the room `whole`."""
+    """Arcs that take slices from the lowest offset up. A free device is the room `whole`."""
     arcs: dict[Arc, None] = {}
     pending = [room for room in rooms if room < 0 or room == hardware.unit]
     seen = set(pending)
     for room in pending:
         for need in needs:
             for offset, after in hardware.cuts(room, need):
-                above = -(-after >> (offset or 0) << (offset or 0))
+                above = room_above(after, offset)
                 arcs[whole if room > 0 else room, above, need] = None
                 if above not in seen:
                     seen.add(above)

@@ -1,9 +1,11 @@
-"""What both formulations share: how many requests are served, the pieces that takes, and the goals."""
+"""What both formulations share: the counts of served requests, and the rows that speak only of those."""
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Self
 
 import pulp
 
@@ -11,107 +13,189 @@ from cosa_lattice import milp
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.objectives import Goal, GoalMinimum
 from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain, Solution
+from cosa_lattice.milp.formulation import Family, Formulation, Rows, Values, weighted_sum
 from cosa_lattice.stopping import Deadline
 
-LONGEST_SOLVE = 30.0
-"""Seconds. Counts of work end every search; this only guards against a slow root node."""
-
 Terms = list[tuple[pulp.LpVariable, float]]
-Values = Mapping[str, float]
+"""Variables with their weights."""
+HighsOptions = Mapping[str, bool | int | float | str]
 
 
-class AllocationFormulation(ABC):
-    """Names hold only numbers, never a user's text. A row's family is its name up to the first dot."""
+class AllocationFormulation(Formulation, ABC):
+    """A model of one batch. Its names hold only numbers, never a user's text.
 
-    def __init__(self, candidates: Candidates) -> None:
-        self.candidates = candidates
-        self.problem = pulp.LpProblem("allocation", pulp.LpMaximize)
+    With `no_spare`, the nodes hold just the pieces that the served requests use. That is slower to solve, but
+    a solution then says exactly what each node holds in the plan.
+    """
+
+    objective_formula = "sum over c, d of w[c] * y[c, d]"
+    exact = True
+    """Whether every solution is a plan. If not, the model is still a relaxation."""
+
+    def __init__(self, candidates: Candidates, no_spare: bool) -> None:
+        super().__init__(pulp.LpProblem("allocation", pulp.LpMaximize))
+        self.candidates, self.batch, self.no_spare = candidates, candidates.batch, no_spare
         self.served: dict[ClassInDomain, pulp.LpVariable] = {}
-        self._rows: dict[str, int] = {}
-        self._floors: dict[Goal, int] = {}
-        self._supply: dict[PieceInDomain, Terms] = {key: [] for key in candidates.wanted_pieces}
-        for number, (place, most) in enumerate(candidates.servable.items()):
-            name = f"served_{place[0].index}" + (f"_{number}" if place[0].demand.within else "")
-            self.served[place] = self._variable(name, most)
-        for group in (
-            self._nodes_hold_pieces,
-            self._served_requests_get_every_piece,
-            self._each_is_served_once,
-        ):
-            group()
+        self.served_of_class: list[list[pulp.LpVariable]] = [[] for _ in self.batch.classes]
+        for number, ((c, domain), most) in enumerate(candidates.servable.items()):
+            name = f"served_{c.index}" + (f"_{number}" if c.demand.within else "")
+            self.served[c, domain] = self.counter(name, most)
+            self.served_of_class[c.index].append(self.served[c, domain])
+        self.held: dict[PieceInDomain, Terms] = {key: [] for key in candidates.wanted}
+        """How many of each piece the nodes of each domain hold. A subclass fills it with its variables."""
+        self.minimums: list[GoalMinimum] = []
+        self.reached: dict[Goal, pulp.LpVariable] = {}
+        self.serves: dict[int, list[pulp.LpVariable]] = {}
+        """For the classes whose requests a user has told apart: whether each member is served."""
 
     @abstractmethod
-    def _nodes_hold_pieces(self) -> None:
-        """Adds what the nodes can hold, and enters it in `_supply`."""
+    def solution(self, values: Values) -> Solution:
+        """The variables' values as pieces on real nodes and devices. Pieces that do not fit are left out."""
 
     @abstractmethod
-    def solution(self, values: Values) -> Solution: ...
+    def values_of(self, solution: Solution) -> dict[str, float]:
+        """The values of the variables that count requests and pieces, in a solution."""
 
-    def _served_requests_get_every_piece(self) -> None:
-        rows = {key: [(variable, -count) for variable, count in terms] for key, terms in self._supply.items()}
-        for (request_class, domain), variable in self.served.items():
-            for piece, count in request_class.demand.counts.items():
-                rows[piece, domain].append((variable, count))
-        for terms in rows.values():
-            self._at_most("pieces", terms, 0)
-
-    def _each_is_served_once(self) -> None:
-        by_class: dict[int, Terms] = {}
-        for (request_class, _), variable in self.served.items():
-            by_class.setdefault(request_class.index, []).append((variable, 1))
-        for index, terms in by_class.items():
-            if len(terms) > 1:
-                self._at_most("once", terms, self.candidates.most[index])
-
-    def _variable(self, name: str, most: float, whole: bool = True) -> pulp.LpVariable:
+    def counter(self, name: str, most: float, whole: bool = True) -> pulp.LpVariable:
+        """A new variable from 0 to `most`, under exactly this name."""
         return self.problem.add_variable(name, 0, float(most), pulp.LpInteger if whole else pulp.LpContinuous)
 
-    def _name(self, group: str) -> str:
-        self._rows[group] = self._rows.get(group, -1) + 1
-        return f"{group}.{self._rows[group]}"
+    def needed_and_held(self) -> Iterator[tuple[int, pulp.LpAffineExpression, pulp.LpAffineExpression]]:
+        """For each piece in each domain: its number, what the served requests need, and what nodes hold."""
+        needed: dict[PieceInDomain, Terms] = {key: [] for key in self.held}
+        for (request_class, domain), served in self.served.items():
+            for piece, count in request_class.demand.counts.items():
+                needed[piece, domain].append((served, count))
+        for number, key in enumerate(self.held):
+            yield number, weighted_sum(needed[key]), weighted_sum(self.held[key])
 
-    def _at_most(self, group: str, terms: Terms, limit: float) -> None:
-        if terms:
-            self.problem += expression(terms) <= float(limit), self._name(group)
+    def weighted_served(self, weights: Mapping[int, float]) -> pulp.LpAffineExpression:
+        """The sum over the served requests of a weight, which is given by class."""
+        return weighted_sum((y, weight) for c, weight in weights.items() for y in self.served_of_class[c])
 
     def total(self, goal: Goal) -> pulp.LpAffineExpression:
-        weights = ((variable, goal.weights.get(c.index, 0)) for (c, _), variable in self.served.items())
-        return expression((variable, weight / goal.divisor) for variable, weight in weights if weight)
+        """A goal's value as the solver sees it: in units, over the goal's divisor."""
+        return self.weighted_served({index: weight / goal.divisor for index, weight in goal.weights.items()})
 
-    def require(self, minimums: Sequence[GoalMinimum]) -> None:
-        for floor in minimums:
-            if floor.least > self._floors.get(floor.goal, 0):
-                self._floors[floor.goal] = floor.least
-                least = floor.least / floor.goal.divisor
-                self.problem += self.total(floor.goal) >= least, self._name("earlier_goal")
+    def require(self, minimums: Iterable[GoalMinimum]) -> None:
+        """Adds a row for each minimum that the model does not hold yet."""
+        least, first = {each.goal: each.least for each in self.minimums}, len(self.minimums)
+        self.minimums += [each for each in minimums if each.least > least.get(each.goal, 0)]
+        self.add_rows("earlier_goal", earlier_goals_keep_their_values(self, first))
+
+    def working_copy(self) -> Self:
+        """The model as it stands, to be given objectives and minimums that leave this one as it is."""
+        other = copy.copy(self)
+        vars(other).update(vars(self.copy()))
+        other.served_of_class = [list(map(other.own, each)) for each in self.served_of_class]
+        other.minimums = list(self.minimums)
+        return other
 
     def maximise(
         self,
         objective: pulp.LpAffineExpression,
         deadline: Deadline,
         *,
-        nodes: int = 1,
+        branches: int = 1,
         gap: float = 0.0,
         start: Values | None = None,
         relax: bool = False,
-        options: Mapping[str, bool | int | float | str] | None = None,
+        options: HighsOptions | None = None,
     ) -> milp.Outcome:
-        """`nodes` limits the branching. Unlike a clock, it gives the same answer on every run."""
+        """Solves for an objective within a number of branches, which unlike a clock is repeatable."""
         self.problem.setObjective(objective)
         start = {name: round(value) for name, value in (start or {}).items()}
-        settings = {"mip_max_nodes": nodes, "mip_heuristic_run_feasibility_jump": False, **(options or {})}
+        settings = {"mip_max_nodes": branches, "mip_heuristic_run_feasibility_jump": False, **(options or {})}
         return milp.solve(self.problem, deadline, gap=gap, start=start, relax=relax, options=settings)
 
     def _served_in(self, values: Values) -> dict[ClassInDomain, int]:
-        return {place: round(values[variable.name]) for place, variable in self.served.items()}
+        return {key: round(values.get(y.name, 0)) for key, y in self.served.items()}
 
-    def _served_start(self, solution: Solution) -> dict[str, float]:
-        return {variable.name: solution.served.get(place, 0) for place, variable in self.served.items()}
+    def _served_values(self, solution: Solution) -> dict[str, float]:
+        return {y.name: solution.served.get(key, 0) for key, y in self.served.items()}
 
 
-def expression(terms: Iterable[tuple[pulp.LpVariable, float]]) -> pulp.LpAffineExpression:
-    """Ten times as fast as `lpSum`, and alike on PuLP 3 and 4."""
-    total = pulp.lpSum([])
-    for variable, weight in terms:
-        total.addterm(variable, float(weight))
-    return total
+def knapsack(terms: Sequence[tuple[pulp.LpVariable, int]], room: int) -> pulp.LpConstraint | bool:
+    """The row `sum of terms <= room`, scaled to the solver's precision. Dropping a tiny term relaxes it."""
+    if sum((variable.upBound or 0) * amount for variable, amount in terms) <= room:
+        return True
+    scale = max(1, max(amount for _, amount in terms) / 1000)
+    return weighted_sum((x, amount / scale) for x, amount in terms if amount / scale > 1e-6) <= room / scale
+
+
+def classes_are_served_once(model: AllocationFormulation) -> Rows:
+    """Over all domains, a class is served no more often than it is asked for and can fit.
+
+        sum over d of y[c, d]  <=  M[c]    for each class c with several domains
+
+    Source: docs/allocation-formulation.md, "Requests and goals".
+    """
+    several = [(c, served) for c, served in enumerate(model.served_of_class) if len(served) > 1]
+    for number, (c, served) in enumerate(several):
+        yield (number,), pulp.lpSum(served) <= model.candidates.most[c]
+
+
+def side_constraints_hold(model: AllocationFormulation) -> Rows:
+    """The served requests keep within the limit of each side constraint.
+
+        sum over c, d of u[s, c] * y[c, d]  <=  U[s]    for each side constraint s
+
+    Source: docs/allocation-formulation.md, "Side constraints".
+    """
+    for s, limit in enumerate(model.batch.side_limits):
+        terms = [(y, c.side_weights[s]) for (c, _), y in model.served.items() if c.side_weights[s]]
+        yield (s,), knapsack(terms, limit)
+
+
+def earlier_goals_keep_their_values(model: AllocationFormulation, first: int = 0) -> Rows:
+    """A goal keeps the value that it has reached. Under `height`, FIFO's count is held in the same way.
+
+        sum over c, d of v[g, c] * y[c, d]  >=  V[g]    for each held goal g
+
+    Source: docs/allocation-formulation.md, "Goals".
+    """
+    for number, minimum in enumerate(model.minimums[first:], first):
+        yield (number,), model.total(minimum.goal) >= minimum.least / minimum.goal.divisor
+
+
+def goals_have_variables(model: AllocationFormulation) -> Rows:
+    """Each goal's value is a variable, in requests, heights or devices, which a user can read and bound.
+
+        sum over c, d of v[g, c] * y[c, d]  =  reached[g]    for each goal g
+
+    Source: docs/allocation-formulation.md, "Changing the model".
+    """
+    for number, (goal, reached) in enumerate(model.reached.items()):
+        yield (number,), model.total(goal) == reached * float(1 / (goal.unit * goal.divisor))
+
+
+def named_requests_add_up(model: AllocationFormulation, classes: Iterable[int] | None = None) -> Rows:
+    """The served members of a class are as many as the class's count says.
+
+        sum over r in c of z[r]  =  sum over d of y[c, d]    for each class c with a named request
+
+    Source: docs/allocation-formulation.md, "Changing the model".
+    """
+    for c in model.serves if classes is None else classes:
+        yield (c,), weighted_sum((z, 1) for z in model.serves[c]) == pulp.lpSum(model.served_of_class[c])
+
+
+REQUEST_CONSTRAINTS: Mapping[str, Family] = {
+    "once": classes_are_served_once,
+    "side": side_constraints_hold,
+    "earlier_goal": earlier_goals_keep_their_values,
+    "goal": goals_have_variables,
+    "named": named_requests_add_up,
+}
+REQUEST_SYMBOLS = {
+    "y[c, d]": "served requests of class c in domain d (served_c)",
+    "w[c]": "what one request of class c adds to the policy's measure",
+    "a[c, i]": "copies of piece i in one request of class c",
+    "M[c]": "the most requests of class c that can be served",
+    "u[s, c]": "what one request of class c takes of side constraint s",
+    "U[s]": "the limit of side constraint s",
+    "v[g, c]": "what one request of class c adds to goal g",
+    "V[g]": "the least value of goal g",
+    "reached[g]": "the value of goal g (reached_g)",
+    "z[r]": "1 if request r is served (serves_r)",
+}

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
-from cosa_lattice.allocation.batch.indexed import Assignment, Batch
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.results import Policy
@@ -24,20 +25,21 @@ MEASURES = {
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """A sum to maximise. Weights are whole numbers of `step`, by class, so that bounds round down."""
+    """A sum to maximise. Weights are whole numbers of `unit`, by class, so that bounds round down."""
 
     name: str
     weights: dict[int, int]
-    step: Fraction
-    first: bool
-    """Whether this is the policy's first goal, at one priority."""
+    unit: Fraction
+    primary: bool
+    """Whether this is the policy's own measure, at one priority."""
 
     def value(self, served: Sequence[int]) -> int:
+        """The sum, in units, when so many of each class are served."""
         return sum(weight * served[index] for index, weight in self.weights.items())
 
     @cached_property
     def divisor(self) -> int:
-        """Keeps the weights that a solver sees within its precision."""
+        """What the weights are divided by before a solver sees them, to keep them within its precision."""
         return -(-max(self.weights.values(), default=1) // LARGEST_WEIGHT)
 
     def rounded(self, bound: float) -> int:
@@ -48,46 +50,58 @@ class Goal:
 
 @dataclass(frozen=True)
 class GoalMinimum:
+    """The least value, in its units, that a goal may take."""
+
     goal: Goal
     least: int
 
 
-def measure(name: str, batch: Batch, order: RequestOrder) -> list[Quantity]:
-    """What serving one request of each class adds."""
+def measure(name: str, order: RequestOrder) -> list[Quantity]:
+    """What serving one request of each class adds to `count`, `height` or `devices`."""
+    batch = order.batch
     if name == "devices":
         return [batch.devices(c.demand) for c in batch.classes]
     return [1 if name == "count" else order.height(c.demand) or 0 for c in batch.classes]
 
 
-def goal_of(name: str, worth: dict[int, Quantity], first: bool = False) -> Goal:
+def _goal(name: str, worth: dict[int, Quantity], primary: bool = False) -> Goal:
     scale = math.lcm(*(value.denominator for value in worth.values()))
     common = math.gcd(*(int(value * scale) for value in worth.values())) or 1
     weights = {index: int(value * scale) // common for index, value in worth.items() if value}
-    return Goal(name, weights, Fraction(common, scale), first)
+    return Goal(name, weights, Fraction(common, scale), primary)
 
 
-def goals_of(policy: Policy, batch: Batch, order: RequestOrder) -> list[Goal]:
+def goals_of(policy: Policy, order: RequestOrder) -> list[Goal]:
+    """A policy's goals for one batch, in strict order."""
     by_priority, overall = MEASURES[policy]
-    worth = {name: measure(name, batch, order) for name in (*by_priority, *overall)}
+    worth = {name: measure(name, order) for name in (*by_priority, *overall)}
     levels: dict[int, list[int]] = {}
-    for request_class in batch.classes:
+    for request_class in order.batch.classes:
         levels.setdefault(request_class.priority, []).append(request_class.index)
     goals = [
-        goal_of(f"{name}_{rank}", {index: worth[name][index] for index in levels[priority]}, name == policy)
+        _goal(f"{name}_{rank}", {index: worth[name][index] for index in levels[priority]}, name == policy)
         for rank, priority in enumerate(sorted(levels, reverse=True))
         for name in by_priority
     ]
-    return goals + [goal_of(name, dict(enumerate(worth[name]))) for name in overall]
+    return goals + [_goal(name, dict(enumerate(worth[name]))) for name in overall]
 
 
-def standing_floors(policy: Policy, batch: Batch, fifo: Assignment) -> list[GoalMinimum]:
-    """`height` serves no fewer of the top priority than FIFO does."""
+def decisive_count(goals: Sequence[Goal]) -> int:
+    """How many goals must be proved for a plan to be called optimal. Those after them only break ties."""
+    return max((index + 1 for index, goal in enumerate(goals) if goal.primary), default=0)
+
+
+def primary_worth(goals: Iterable[Goal]) -> dict[int, float]:
+    """What one request of each class adds to the policy's own measure."""
+    return {
+        index: float(w * goal.unit) for goal in goals if goal.primary for index, w in goal.weights.items()
+    }
+
+
+def policy_minimums(policy: Policy, batch: Batch, fifo: Assignment) -> list[GoalMinimum]:
+    """What the policy asks of every plan: `height` serves no fewer of the top priority than FIFO does."""
     if policy != "height" or not batch.classes:
         return []
     top = max(request_class.priority for request_class in batch.classes)
-    goal = goal_of("fifo", {c.index: 1 for c in batch.classes if c.priority == top})
-    return [GoalMinimum(goal, goal.value(served_by_class(batch, fifo)))]
-
-
-def served_by_class(batch: Batch, assignment: Assignment) -> list[int]:
-    return [sum(assignment[request] is not None for request in c.members) for c in batch.classes]
+    goal = _goal("fifo", {c.index: 1 for c in batch.classes if c.priority == top})
+    return [GoalMinimum(goal, goal.value(batch.served_by_class(fifo)))]

@@ -6,320 +6,282 @@ With a pool for each node it is exact. With larger pools it is a relaxation, whi
 from __future__ import annotations
 
 import itertools
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
 
-import numpy as np
 import pulp
 
-from cosa_lattice.allocation.batch.indexed import NodeState, Piece, covers, minus
-from cosa_lattice.allocation.formulations.arc_flow import Arc, share_arcs, slice_arcs
-from cosa_lattice.allocation.formulations.base import AllocationFormulation, Terms, Values
-from cosa_lattice.allocation.formulations.candidates import Candidates
+from cosa_lattice.allocation.formulations.base import REQUEST_CONSTRAINTS, REQUEST_SYMBOLS, knapsack
+from cosa_lattice.allocation.formulations.pool_layout import layout_as_solved
+from cosa_lattice.allocation.formulations.pool_variables import ByNeed, PoolVariables
+from cosa_lattice.allocation.formulations.pools import Pool
 from cosa_lattice.allocation.formulations.solution import Layout, Solution, lay_out
-from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceNeed, Hardware, without
 from cosa_lattice.allocation.node.shape_search import components
 from cosa_lattice.allocation.node.terms import Array, Clique
-from cosa_lattice.stopping import SearchLimit
+from cosa_lattice.allocation.tuning import Tuning
+from cosa_lattice.milp.formulation import Family, Rows, Values, weighted_sum
 
-MOST_PLACEMENTS_IN_ALL = 4000
-MOST_HOLDINGS = 60_000
-MOST_ARCS = 20_000
-MOST_ARCS_FOR_ONE_NODE = 40
-
-
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """Nodes of one kind: how many of each site. `node` is set if the pool is one real node."""
-
-    states: dict[int, int]
-    node: int | None = None
+PER_MILLE = 1000
+"""Shares are stated in thousandths of a device, well above the solver's tolerance."""
 
 
-def single_nodes(candidates: Candidates) -> list[Pool]:
-    free = candidates.free
-    return [Pool({state: 1}, node) for state, nodes in enumerate(free.nodes) for node in nodes]
+def _sum(variables: Iterable[pulp.LpVariable]) -> pulp.LpAffineExpression:
+    return weighted_sum((variable, 1) for variable in variables)
 
 
-def pooled(candidates: Candidates) -> list[Pool]:
-    """The finest pools that keep the model small."""
+def served_requests_get_every_piece(model: PoolVariables) -> Rows:
+    """The pools of a domain hold every piece of the requests that are served there.
 
-    def free(state: NodeState) -> int:
-        return state.devices.count(state.node_type.hardware.unit)
+        sum over c of a[c, i] * y[c, d]  <=  sum over p in d of h[p, i]    for each piece i and domain d
 
-    keys: list[Callable[[NodeState], Hashable]] = [
-        lambda state: state,
-        lambda state: (free(state), *((amount**3).bit_length() for amount in state.resources)),
-        lambda state: (free(state), *(amount.bit_length() for amount in state.resources)),
-        free,
-        lambda state: None,
-    ]
-    for key in keys:
-        groups: dict[Hashable, dict[int, int]] = {}
-        for index, state in enumerate(candidates.free.states):
-            groups.setdefault((state.node_type, key(state)), {})[index] = len(candidates.free.nodes[index])
-        pools = [Pool(states) for states in groups.values()]
-        if holdings(candidates, pools) <= MOST_HOLDINGS:
-            break
-    return pools
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    return (((number,), needed <= held) for number, needed, held in model.needed_and_held())
 
 
-def holdings(candidates: Candidates, pools: Sequence[Pool]) -> int:
-    """About how many variables the model of these pools has."""
-    return sum(int(candidates.copies[list(pool.states)].any(axis=0).sum()) for pool in pools)
+def pools_hold_no_spare_piece(model: PoolVariables) -> Rows:
+    """The pools of a domain hold only pieces of the requests that are served there.
+
+        sum over p in d of h[p, i]  <=  sum over c of a[c, i] * y[c, d]    for each piece i and domain d
+
+    Source: docs/allocation-formulation.md, "Changing the model".
+    """
+    if model.no_spare:
+        yield from (((number,), held <= needed) for number, needed, held in model.needed_and_held())
 
 
-class PoolModel(AllocationFormulation):
-    def __init__(
-        self, candidates: Candidates, pools: Sequence[Pool], placements: int = MOST_PLACEMENTS_IN_ALL
-    ) -> None:
-        self.pools, self._whole = pools, all(pool.node is not None for pool in pools)
-        self.exact = self._whole
-        """Whether every solution is a plan. If not, the model is still a relaxation."""
-        self.holds: dict[Pool, dict[Piece, pulp.LpVariable]] = {}
-        self._opened: dict[Pool, pulp.LpVariable] = {}
-        self._placed: dict[Pool, list[tuple[DeviceNeed, DeviceChoice, pulp.LpVariable]]] = {}
-        self._placements_left, self._most_placements = placements, placements // 4
-        self._numbers = itertools.count()
-        super().__init__(candidates)
+def resources_suffice(model: PoolVariables) -> Rows:
+    """A pool's pieces take no more of a resource than is free there.
 
-    def _nodes_hold_pieces(self) -> None:
-        for number, pool in enumerate(self.pools):
-            self._add_holdings(number, pool)
-            for group in (self._resources_suffice, self._devices_suffice, self._shapes_do_not_overlap):
-                group(pool)
-        for bank in self._banks():
-            self._parts_fill_devices(bank)
+        sum over i of amount[i, r] * h[p, i]  <=  R[p, r]    for each pool p and resource r
 
-    def _sites(self, pool: Pool) -> list[tuple[NodeState, int]]:
-        return [(self.candidates.free.states[state], count) for state, count in pool.states.items()]
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    for p, pool in enumerate(model.pools):
+        for r in range(len(model.batch.resource_units)):
+            terms = [(h, piece.resources[r]) for piece, h in model.holds[pool].items() if piece.resources[r]]
+            yield (p, r), knapsack(terms, sum(state.resources[r] * count for state, count in pool.states()))
 
-    def _hardware(self, pool: Pool) -> Hardware:
-        return self.candidates.free.states[next(iter(pool.states))].node_type.hardware
 
-    def _helper(self, name: str, most: float) -> pulp.LpVariable:
-        return self._variable(f"{name}_{next(self._numbers)}", most, self._whole)
+def devices_suffice(model: PoolVariables) -> Rows:
+    """Devices that are taken whole, and those that are opened for shares and slices, are free ones.
 
-    def _holding(
-        self, pools: Sequence[Pool], wanted: Callable[[DeviceNeed], object]
-    ) -> dict[DeviceNeed, Terms]:
-        by_need: dict[DeviceNeed, Terms] = {}
-        for pool in pools:
-            for piece, variable in self.holds[pool].items():
-                if wanted(piece.need):
-                    by_need.setdefault(piece.need, []).append((variable, 1))
-        return by_need
+        sum over i of whole[i] * h[p, i] + o[p]  <=  D[p]    for each pool p
 
-    def _add_holdings(self, number: int, pool: Pool) -> None:
-        candidates, node_type = self.candidates, self._sites(pool)[0][0].node_type
-        most = np.array(list(pool.states.values())) @ candidates.copies[list(pool.states)]
-        holds = self.holds[pool] = {}
-        for index in most.nonzero()[0]:
-            piece = candidates.pieces[index]
-            holds[piece] = self._variable(f"holds_{number}_{piece.index}", most[index], self._whole)
-            self._supply[piece, piece.domain(node_type)].append((holds[piece], 1))
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    for p, pool in enumerate(model.pools):
+        taken = weighted_sum(
+            (h, piece.need.size) for piece, h in model.holds[pool].items() if piece.need.size
+        )
+        if pool in model.opened:
+            taken += model.opened[pool]
+        if len(taken):
+            yield (p,), taken <= pool.free_devices
 
-    def _resources_suffice(self, pool: Pool) -> None:
-        for column in range(len(self.candidates.batch.resource_units)):
-            terms = [
-                (x, piece.resources[column])
-                for piece, x in self.holds[pool].items()
-                if piece.resources[column]
-            ]
-            total = sum(state.resources[column] * count for state, count in self._sites(pool))
-            self._within("resources", terms, total)
 
-    def _within(self, group: str, terms: Sequence[tuple[pulp.LpVariable, int]], total: int) -> None:
-        """A knapsack row, scaled to the solver's precision. Dropping a tiny term only relaxes it."""
-        if sum((x.upBound or 0) * amount for x, amount in terms) > total:
-            scale = max(1, max(amount for _, amount in terms) / 1000)
-            self._at_most(
-                group, [(x, amount / scale) for x, amount in terms if amount / scale > 1e-6], total / scale
-            )
+def shapes_have_placements(model: PoolVariables) -> Rows:
+    """Each piece with a shape, such as an ARRAY, takes one of that shape's placements.
 
-    def _devices_suffice(self, pool: Pool) -> None:
-        """Whole devices, and those opened for shares and slices, come from the free ones."""
-        hardware, holds = self._hardware(pool), self.holds[pool]
-        free = sum(state.devices.count(hardware.unit) * count for state, count in self._sites(pool))
-        terms: Terms = [(variable, piece.need.size) for piece, variable in holds.items() if piece.need.size]
-        parts: Terms = [
-            (x, float(hardware.capacity(piece.need))) for piece, x in holds.items() if piece.need.is_part
-        ]
-        if parts:
-            opened = self._opened[pool] = self._helper("opened", free)
-            room = sum(hardware.room(state.devices) * count for state, count in self._sites(pool)) - free
-            terms.append((opened, 1))
-            self._at_most(
-                "room", [*((x, size) for x, size in parts if size > 1e-6), (opened, -1)], float(room)
-            )
-        self._at_most("devices", terms, free)
+        sum over i in t of h[p, i]  <=  sum over l in t of q[p, l]    for each pool p and shape t
 
-    def _shapes_do_not_overlap(self, pool: Pool) -> None:
-        hardware = self._hardware(pool)
-        shaped = self._holding([pool], hardware.is_shaped)
-        if not shaped or len(pool.states) > 1:
-            return
-        [(state, nodes)] = self._sites(pool)
-        by_device: dict[int, Terms] = {}
-        placed = self._placed[pool] = []
-        for need, terms in shaped.items():
-            choices = self._spots(state, need)
-            if choices is None:
-                self.exact = False
-                continue
-            at = [(need, choice, self._helper("placed", nodes)) for choice in choices]
-            placed += at
-            self._at_most("shapes", [*terms, *((variable, -1) for _, _, variable in at)], 0)
-            for _, choice, variable in at:
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    for p, pool in enumerate(model.pools):
+        if placed := model.placed.get(pool):
+            for t, (need, holds) in enumerate(model.holding([pool], placed.__contains__).items()):
+                yield (p, t), _sum(holds) <= _sum(placed[need].values())
+
+
+def placements_do_not_overlap(model: PoolVariables) -> Rows:
+    """On each node, a device is in at most one placement.
+
+        sum over l of uses[l, e] * q[p, l]  <=  N[p]    for each pool p and device e
+
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    for p, pool in enumerate(model.pools):
+        using = defaultdict(list)
+        for choices in model.placed.get(pool, {}).values():
+            for choice, q in choices.items():
                 for device in choice.devices:
-                    by_device.setdefault(device, []).append((variable, 1))
-        for terms in by_device.values():
-            self._at_most("overlap", terms, nodes)
-        self._linked_shapes_stay_on_islands(state, nodes, shaped)
+                    using[device].append(q)
+        for e, placements in using.items():
+            yield (p, e), _sum(placements) <= pool.size
 
-    def _linked_shapes_stay_on_islands(
-        self, state: NodeState, nodes: int, shaped: dict[DeviceNeed, Terms]
-    ) -> None:
-        """Implied where placements are listed, but it rounds down what they do not."""
-        hardware = state.node_type.hardware
-        islands = [len(island) for island in components(hardware.topology, hardware.free(state.devices))]
-        linked = [need for need in shaped if type(need.term) in (Array, Clique)]
-        for size in sorted({need.size for need in linked}):
-            terms: Terms = [
-                (x, need.size // size) for need in linked if need.size >= size for x, _ in shaped[need]
+
+def flow_is_conserved(model: PoolVariables) -> Rows:
+    """No more devices leave a state of their room than start there or arrive.
+
+        sum over j in out[m] of f[p, j]  <=  sum over j in into[m] of f[p, j] + S[p, m]
+            for each pool p and room m
+
+    The devices that start wholly free are the opened ones, but for those whose shares are counted directly.
+
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    for p, network in enumerate(model.networks):
+        leaving: dict[int, list[pulp.LpVariable]] = defaultdict(list)
+        arriving: dict[int, list[pulp.LpVariable]] = defaultdict(list)
+        arriving[network.whole] += [model.opened[pool] for pool in network.pools]
+        for device in network.devices:
+            if device.shared is not None:
+                leaving[network.whole].append(device.shared)
+        for (tail, head, _), flow in network.flows.items():
+            leaving[tail].append(flow)
+            arriving[head].append(flow)
+        for m, (room, flows) in enumerate(leaving.items()):
+            yield (p, m), _sum(flows) <= _sum(arriving[room]) + network.starts[room]
+
+
+def parts_are_on_devices(model: PoolVariables) -> Rows:
+    """Each share or slice is an arc of some device's path, or is counted directly on a device.
+
+        sum over i in t of h[p, i]  <=  sum over j in t of f[p, j] + sum over e of b[p, e, t]
+            for each pool p and share or slice t
+
+    A share that the grid of the arcs rounds down to nothing has no row.
+
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    for p, network in enumerate(model.networks):
+        carried: ByNeed = defaultdict(list)
+        for (_, _, need), flow in network.flows.items():
+            carried[need].append(flow)
+        for device in network.devices:
+            for need, share in device.shares.items():
+                carried[need].append(share)
+        for t, (need, variables) in enumerate(carried.items()):
+            yield (p, t), _sum(network.held[need]) <= _sum(variables)
+
+
+def shares_fit_each_device(model: PoolVariables) -> Rows:
+    """The shares that are counted directly on a device fit its room. A free device must be marked as shared.
+
+        sum over t of part[t] * b[p, e, t]  <=  room[p, e] * shared[p, e]    for each pool p and device e
+
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    unit = model.batch.unit
+    for p, network in enumerate(model.networks):
+        for e, device in enumerate(network.devices):
+            if device.shares:
+                load = weighted_sum((b, need.units / unit * PER_MILLE) for need, b in device.shares.items())
+                room = device.room / unit * PER_MILLE
+                yield (p, e), load <= (room if device.shared is None else room * device.shared)
+
+
+def parts_fit_the_room(model: PoolVariables) -> Rows:
+    """In all, a pool's shares and slices fit its partly used devices and those that are opened.
+
+        sum over i of part[i] * h[p, i]  <=  P[p] + o[p]    for each pool p
+
+    The flows imply it, unless they are rounded or shared between pools.
+
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    for p, pool in enumerate(model.pools):
+        if pool in model.opened:
+            hardware, holds = pool.hardware, model.holds[pool]
+            parts = [
+                (h, float(hardware.capacity(piece.need))) for piece, h in holds.items() if piece.need.is_part
             ]
-            self._at_most("islands", terms, nodes * sum(island // size for island in islands))
+            room = sum(hardware.room(state.devices) * n for state, n in pool.states()) - pool.free_devices
+            held = weighted_sum((h, size) for h, size in parts if size > 1e-6)
+            yield (p,), held <= model.opened[pool] + float(room)
 
-    def _spots(self, state: NodeState, need: DeviceNeed) -> list[DeviceChoice] | None:
-        most = min(self._most_placements, self._placements_left)
-        if not most:
-            return None
-        try:
-            choices = [
-                choice
-                for choice, _ in itertools.islice(
-                    state.node_type.hardware.moves(state.devices, need), most + 1
-                )
-            ]
-        except SearchLimit:
-            self._placements_left -= most
-            return None
-        self._placements_left -= min(most, len(choices))
-        return choices if len(choices) <= most else None
 
-    def _banks(self) -> list[list[Pool]]:
-        """Pools whose devices are counted together: each on its own, unless that takes too many arcs."""
-        pools = list(self._opened)
-        needs = {piece.need for piece in self.candidates.pieces if piece.need.is_part}
-        if self.pools[0].node is not None or len(pools) * len(needs) <= MOST_ARCS // 25:
-            return [[pool] for pool in pools]
-        banks: dict[object, list[Pool]] = {}
-        for pool in pools:
-            node_type = self._sites(pool)[0][0].node_type
-            banks.setdefault((node_type.hardware, node_type.model), []).append(pool)
-        return list(banks.values())
+def linked_shapes_stay_on_islands(model: PoolVariables) -> Rows:
+    """An ARRAY or CLIQUE lies within one island of linked free devices, counted in blocks of each size.
 
-    def _parts_fill_devices(self, bank: list[Pool]) -> None:
-        """Each device is a path through the states of its room, with an arc for each share or slice."""
-        hardware = self._hardware(bank[0])
-        rooms: Counter[int] = Counter()
-        for state, count in (entry for pool in bank for entry in self._sites(pool)):
-            for room in state.devices:
-                rooms[room] += count if room else 0
-        rooms = +rooms
-        shares = self._holding(bank, lambda need: need.units)
-        slices = self._holding(bank, lambda need: need.profile)
-        opened: Terms = [(self._opened[pool], 1) for pool in bank]
-        one_node = bank[0].node is not None
-        most = MOST_ARCS_FOR_ONE_NODE if one_node else max(200, MOST_ARCS * len(bank) // len(self._opened))
-        arcs, grid = share_arcs(hardware.unit, rooms, list(shares), most)
-        if one_node and grid != hardware.unit:
-            opened += self._shares_fit_each_device(hardware.unit, rooms, shares)
-            arcs, shares = [], {}
-        # A device that is partly used starts from its room, rounded down to the grid of the arcs.
-        starts: Counter[int] = Counter()
-        for room, count in rooms.items():
-            if room != hardware.unit:
-                starts[room if room < 0 else room * grid // hardware.unit] += count
-        arcs += slice_arcs(hardware, rooms, list(slices), grid)
-        self._flow(arcs, starts, grid, opened, shares | slices, rooms.total())
+        sum over i of floor(whole[i] / s) * h[p, i]  <=  N[p] * sum over I of floor(size[I] / s)
+            for each pool p and size s
 
-    def _flow(
-        self,
-        arcs: list[Arc],
-        starts: Counter[int],
-        whole: int,
-        opened: Terms,
-        held: dict[DeviceNeed, Terms],
-        most: int,
-    ) -> None:
-        balance: dict[int, Terms] = {whole: [(variable, -sign) for variable, sign in opened]}
-        carried: dict[DeviceNeed, Terms] = {}
-        for tail, head, need in arcs:
-            flow = self._helper("flow", most)
-            balance.setdefault(tail, []).append((flow, 1))
-            balance.setdefault(head, []).append((flow, -1))
-            carried.setdefault(need, []).append((flow, -1))
-        for room, terms in balance.items():
-            if any(sign > 0 for _, sign in terms):
-                self._at_most("balance", terms, starts[room])
-        for need, terms in carried.items():
-            self._at_most("parts", [*held[need], *terms], 0)
+    Listed placements imply it, but their relaxation does not round down.
 
-    def _shares_fit_each_device(
-        self, unit: int, rooms: Counter[int], shares: dict[DeviceNeed, Terms]
-    ) -> Terms:
-        """Returns the devices that this opens, as terms that are taken from those opened in all."""
-        opens: Terms = []
-        on_devices: dict[DeviceNeed, Terms] = {need: [] for need in shares}
-        for room in (room for room in rooms.elements() if room > 0):
-            loads = {need: self._helper("share", room // need.units) for need in shares if need.units <= room}
-            terms: Terms = [(variable, need.units / unit * 1000) for need, variable in loads.items()]
-            if room == unit:
-                used = self._helper("shared", 1)
-                self._at_most("device", [*terms, (used, -1000)], 0)
-                self._at_most("in_order", [(used, 1), *opens[-1:]] if opens else [], 0)
-                opens.append((used, -1))
-            else:
-                self._at_most("device", terms, room / unit * 1000)
-            for need, variable in loads.items():
-                on_devices[need].append((variable, -1))
-        for need, terms in shares.items():
-            self._at_most("parts", [*terms, *on_devices[need]], 0)
-        return opens
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    for p, pool in enumerate(model.pools):
+        shaped = model.holding([pool], pool.hardware.is_shaped) if pool in model.placed else {}
+        if linked := [need for need in shaped if type(need.term) in (Array, Clique)]:
+            [(state, nodes)] = pool.states()
+            islands = components(pool.hardware.topology, pool.hardware.free(state.devices))
+            for s in sorted({need.size for need in linked}):
+                blocks = weighted_sum((h, n.size // s) for n in linked if n.size >= s for h in shaped[n])
+                yield (p, s), blocks <= nodes * sum(len(island) // s for island in islands)
 
-    def pieces_in(self, pool: Pool, values: Values) -> list[Piece]:
-        return [piece for piece, x in self.holds[pool].items() for _ in range(round(values[x.name]))]
+
+def devices_are_shared_in_order(model: PoolVariables) -> Rows:
+    """Free devices are alike to shares, so a node shares the lower ones first.
+
+        shared[p, e + 1]  <=  shared[p, e]    for each pool p and free device e
+
+    Source: docs/allocation-formulation.md, "The pool model".
+    """
+    for p, network in enumerate(model.networks):
+        shared = [device.shared for device in network.devices if device.shared is not None]
+        for e, (lower, higher) in enumerate(itertools.pairwise(shared)):
+            yield (p, e), higher <= lower
+
+
+class PoolModel(PoolVariables):
+    """The pool model of some pools."""
+
+    CONSTRAINTS: ClassVar[Mapping[str, Family]] = {
+        "resources": resources_suffice,
+        "devices": devices_suffice,
+        "shapes": shapes_have_placements,
+        "overlap": placements_do_not_overlap,
+        "balance": flow_is_conserved,
+        "parts": parts_are_on_devices,
+        "device": shares_fit_each_device,
+        "pieces": served_requests_get_every_piece,
+        "no_spare": pools_hold_no_spare_piece,
+        **REQUEST_CONSTRAINTS,
+    }
+    CUTS: ClassVar[Mapping[str, Family]] = {
+        "room": parts_fit_the_room,
+        "islands": linked_shapes_stay_on_islands,
+        "in_order": devices_are_shared_in_order,
+    }
+    SYMBOLS: ClassVar[Mapping[str, str]] = {
+        "h[p, i]": "copies of piece i in pool p (holds_p_i)",
+        "o[p]": "free devices of pool p that are opened for shares and slices (opened_)",
+        "q[p, l]": "nodes of pool p that use placement l of a shape (placed_)",
+        "f[p, j]": "devices of pool p that take arc j, from one room to a smaller (flow_)",
+        "b[p, e, t]": "copies of share t on device e, where they are counted directly (share_)",
+        "shared[p, e]": "1 if device e holds shares; always 1 if it is partly used (shared_)",
+        "amount[i, r]": "what piece i takes of resource r",
+        "whole[i]": "whole devices that piece i takes",
+        "part[i]": "the fraction of a device that a share or slice takes",
+        "R[p, r]": "what pool p has free of resource r",
+        "D[p]": "wholly free devices of pool p",
+        "P[p]": "room on the partly used devices of pool p",
+        "N[p]": "nodes in pool p",
+        "uses[l, e]": "1 if placement l uses device e",
+        "out[m]": "the arcs that leave room m",
+        "into[m]": "the arcs that reach room m",
+        "S[p, m]": "devices of pool p that start with room m; for a whole device, the opened ones",
+        "room[p, e]": "the free fraction of device e",
+        "size[I]": "devices in the island I of linked free devices",
+        **REQUEST_SYMBOLS,
+    }
+
+    def __init__(self, pools: Sequence[Pool], tuning: Tuning, no_spare: bool = False) -> None:
+        super().__init__(pools, tuning, no_spare)
+        self.add_families()
 
     def solution(self, values: Values) -> Solution:
+        """Gives devices to the pieces of each pool that is a real node."""
         layouts = {pool.node: self._layout(pool, values) for pool in self.pools if pool.node is not None}
         return Solution(layouts, self._served_in(values))
 
     def _layout(self, pool: Pool, values: Values) -> Layout:
-        [(state, _)] = self._sites(pool)
-        pieces = self.pieces_in(pool, values)
-        layout = lay_out(state, pieces)
-        if len(layout) == len(pieces):
-            return layout
-        # The packing search gave up, so take the shapes from where the solver put them.
-        fixed = []
-        for need, choice, variable in self._placed.get(pool, ()):
-            if values[variable.name] > 0.5 and (piece := next((p for p in pieces if p.need is need), None)):
-                if covers(state.resources, piece.resources):
-                    fixed.append((piece, choice))
-                    state = NodeState(
-                        state.node_type,
-                        without(state.devices, choice.devices),
-                        minus(state.resources, piece.resources),
-                    )
-                pieces.remove(piece)
-        return [*fixed, *lay_out(state, pieces)]
-
-    def start(self, solution: Solution) -> Values:
-        """A plan as a partial start, which HiGHS completes."""
-        values = self._served_start(solution)
-        for pool, holds in self.holds.items():
-            counts = Counter(piece for piece, _ in solution.layouts.get(pool.node or 0, ()))
-            values.update((variable.name, counts[piece]) for piece, variable in holds.items())
-        return values
+        """The tightest packing, unless its search gives up or a user can read where the solver put things."""
+        if not (self.no_spare and self.exact):
+            [(state, _)] = pool.states()
+            pieces = self.pieces_in(pool, values)
+            if len(layout := lay_out(state, pieces)) == len(pieces):
+                return layout
+        return layout_as_solved(self, pool, values)

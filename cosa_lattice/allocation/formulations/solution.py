@@ -1,4 +1,4 @@
-"""Configurations: what one node holds. Solvers count them; this module deals them out to real nodes."""
+"""A model's solution, which counts pieces on nodes, and how it becomes an assignment of requests."""
 
 from __future__ import annotations
 
@@ -7,22 +7,24 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from cosa_lattice.allocation.batch.indexed import (
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.pieces import (
     Assignment,
-    Batch,
     NodeState,
     Piece,
     PiecePlacement,
     RequestClass,
     covers,
     minus,
+    times_covered,
 )
 from cosa_lattice.allocation.node.device_state import DeviceChoice
 from cosa_lattice.allocation.node.packing import try_pack
 
 Configuration = tuple[Piece, ...]
-"""A multiset of pieces, in the order of their indices."""
+"""A multiset of pieces that one node holds, in the order of their indices."""
 Layout = Sequence[tuple[Piece, DeviceChoice]]
+"""The pieces on one node, each with its devices."""
 ClassInDomain = tuple[RequestClass, str | None]
 """A class of requests, and the value of the label that they are held within."""
 PieceInDomain = tuple[Piece, str | None]
@@ -37,44 +39,58 @@ class Solution(NamedTuple):
 
 
 def configuration(pieces: Iterable[Piece]) -> Configuration:
+    """The configuration that has these pieces."""
     return tuple(sorted(pieces, key=lambda piece: piece.index))
 
 
+def pieces_for(served: Mapping[ClassInDomain, int]) -> Counter[PieceInDomain]:
+    """The pieces that so many requests of each class need, in each domain."""
+    pieces: Counter[PieceInDomain] = Counter()
+    for (request_class, domain), times in served.items():
+        for piece, count in request_class.demand.counts.items():
+            pieces[piece, domain] += count * times
+    return pieces
+
+
 def lay_out(state: NodeState, pieces: Sequence[Piece]) -> Layout:
-    """Spots for `pieces`, in exact arithmetic. If they do not all fit, the last are left out."""
+    """Devices for `pieces` on one node, in exact arithmetic. If not all fit, the last are left out."""
     resources, affordable = state.resources, []
     for piece in pieces:
         if covers(resources, piece.resources):
             resources = minus(resources, piece.resources)
             affordable.append(piece)
-    while (
-        choices := try_pack(state.node_type.hardware, state.devices, [piece.need for piece in affordable])
-    ) is None:
+    hardware = state.node_type.hardware
+    while (choices := try_pack(hardware, state.devices, [piece.need for piece in affordable])) is None:
         affordable.pop()
     return list(zip(affordable, choices, strict=True))
 
 
-def assign_requests(batch: Batch, solution: Solution) -> Assignment:
-    """Gives the pieces on the nodes to requests: by priority, and within a class in input order."""
+def assign_requests(
+    batch: Batch, solution: Solution, members: Mapping[RequestClass, Sequence[int]] | None = None
+) -> Assignment:
+    """Gives the pieces on the nodes to requests, by priority. One whose pieces are missing is refused.
+
+    Within a class, requests are taken from `members` if it has the class, and otherwise in input order.
+    """
     supply: dict[PieceInDomain, list[PiecePlacement]] = {}
     for node in sorted(solution.layouts, reverse=True):
         for piece, choice in reversed(solution.layouts[node]):
-            supply.setdefault((piece, piece.domain(batch.states[node].node_type)), []).append(
-                PiecePlacement(node, choice)
-            )
+            domain = piece.domain(batch.states[node].node_type)
+            supply.setdefault((piece, domain), []).append(PiecePlacement(node, choice))
     assignment: Assignment = [None] * len(batch.requests)
-    waiting = {request_class: iter(request_class.members) for request_class in batch.classes}
-    for (request_class, domain), count in sorted(
-        solution.served.items(), key=lambda item: -item[0][0].priority
-    ):
-        demand = request_class.demand
-        times = min(count, *(len(supply.get((piece, domain), ())) // n for piece, n in demand.counts.items()))
-        for request in itertools.islice(waiting[request_class], times):
-            assignment[request] = [supply[piece, domain].pop() for piece in demand.pieces]
+    waiting = {c: iter((members or {}).get(c, c.members)) for c in batch.classes}
+    side_left = batch.side_limits
+    for (c, domain), count in sorted(solution.served.items(), key=lambda item: -item[0][0].priority):
+        supplied = (len(supply.get((piece, domain), ())) // n for piece, n in c.demand.counts.items())
+        times = times_covered(side_left, c.side_weights, min(max(count, 0), *supplied))
+        for request in itertools.islice(waiting[c], times):
+            assignment[request] = [supply[piece, domain].pop() for piece in c.demand.pieces]
+            side_left = minus(side_left, c.side_weights)
     return assignment
 
 
 def solution_of(batch: Batch, assignment: Assignment) -> Solution:
+    """An assignment as a model counts it."""
     layouts: dict[int, list[tuple[Piece, DeviceChoice]]] = {}
     served: Counter[ClassInDomain] = Counter()
     for request_class, placed in zip(batch.class_of, assignment, strict=True):

@@ -1,4 +1,4 @@
-"""Turns a method's draft into a checked plan, with its reasons and figures."""
+"""Turns a method's answer into a checked plan, with its reasons and figures."""
 
 from __future__ import annotations
 
@@ -6,21 +6,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
-from cosa_lattice.allocation.batch.indexed import Assignment, Batch, Demand, PiecePlacement
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.pieces import Assignment, Demand, PiecePlacement
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
-from cosa_lattice.allocation.formulations.objectives import measure, served_by_class
+from cosa_lattice.allocation.formulations.objectives import measure
 from cosa_lattice.allocation.node.device_numbers import placement_of
 from cosa_lattice.allocation.node.device_state import DeviceNeed, DeviceState, Hardware
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.quantity import Quantity
-from cosa_lattice.allocation.plan import refusals as reasons
 from cosa_lattice.allocation.plan.check import check
-from cosa_lattice.allocation.results import Cause, ClassTotal, Decision, Method, Plan, Policy, Summary
+from cosa_lattice.allocation.plan.refusals import Refusals
+from cosa_lattice.allocation.results import ClassTotal, Decision, Method, Plan, Policy, Summary
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.greedy import states_after
 from cosa_lattice.stopping import Deadline, SearchLimit
@@ -29,12 +31,14 @@ from cosa_lattice.stopping import Deadline, SearchLimit
 def build_plan(
     order: RequestOrder, answer: Answer, fifo: Assignment, method: Method, policy: Policy, deadline: Deadline
 ) -> Plan:
+    """The plan of an answer, beside FIFO's. Raises IllegalPlan if the checker fails either."""
     batch = order.batch
     own = _CheckedAssignment(order, answer.assignment, policy)
     baseline = own if answer.assignment is fifo else _CheckedAssignment(order, fifo, policy)
-    refusals = own.refusals()
+    reasons = Refusals(order, list(compress(batch.requests, own.placements)), own.after, own.usages)
+    refusals = {c: reasons.of(c) for c in batch.classes if own.served[c.index] < len(c.members)}
     decisions = tuple(
-        Decision(request, order.height(c.demand), given, *(() if given else refusals[c.demand]))
+        Decision(request, order.height(c.demand), given, *(() if given else refusals[c]))
         for request, c, given in zip(batch.requests, batch.class_of, own.placements, strict=True)
     )
     classes = tuple(
@@ -45,20 +49,26 @@ def build_plan(
             len(c.members),
             own.served[c.index],
             baseline.served[c.index],
-            refusals[c.demand][1] if own.served[c.index] < len(c.members) else None,
+            refusals[c][1] if c in refusals else None,
         )
         for c in batch.classes
     )
-    bound = None if answer.bound is None else _number(answer.bound)
-    figures = own.summary, baseline.summary, deadline.elapsed
     return Plan(
-        method, policy, answer.status, bound, *figures, decisions, baseline.placements, classes, batch.cluster
+        method=method,
+        policy=policy,
+        status=answer.status,
+        bound=None if answer.bound is None else _number(answer.bound),
+        summary=own.summary,
+        fifo=baseline.summary,
+        seconds=deadline.elapsed,
+        requests=decisions,
+        fifo_placements=baseline.placements,
+        classes=classes,
+        cluster=batch.cluster,
+        found_by=answer.found_by,
+        bounded_by=answer.bounded_by,
+        warnings=answer.warnings,
     )
-
-
-def empty_moment(order: RequestOrder) -> reasons.SpareCapacity:
-    totals = [node.resources for node in order.batch.cluster.nodes]
-    return reasons.SpareCapacity(order.batch, order.empty, totals, "in all")
 
 
 def _number(value: Quantity) -> float:
@@ -66,14 +76,16 @@ def _number(value: Quantity) -> float:
 
 
 class _CheckedAssignment:
+    """An assignment that has passed the checker, with its placements and figures."""
+
     def __init__(self, order: RequestOrder, assignment: Assignment, policy: Policy) -> None:
         self.order, self.batch = order, order.batch
         batch = order.batch
         self.placements = placements_of(batch, assignment)
-        self.usages = check(batch.cluster, batch.requests, self.placements)
-        self.served = served_by_class(batch, assignment)
+        self.usages = check(batch.cluster, batch.requests, self.placements, batch.side_constraints)
+        self.served = batch.served_by_class(assignment)
         self.after = FreeCapacity(states_after(batch, assignment))
-        worth = measure(policy, batch, order)
+        worth = measure(policy, order)
         free = _room(self.after)
         self.summary = Summary(
             served=sum(self.served),
@@ -87,20 +99,6 @@ class _CheckedAssignment:
             capacity_stranded=_number(self._stranded()),
         )
 
-    def refusals(self) -> dict[Demand, tuple[Cause, str]]:
-        batch, empty = self.batch, empty_moment(self.order)
-        before = reasons.SpareCapacity(
-            batch, self.order.now, [usage.resources for usage in batch.usages], "free"
-        )
-        after = reasons.SpareCapacity(batch, self.after, [usage.resources for usage in self.usages], "left")
-        refused = dict.fromkeys(c.demand for c in batch.classes if self.served[c.index] < len(c.members))
-        return {
-            demand: ("never_fits", reasons.never_fits(demand, empty))
-            if self.order.height(demand) is None
-            else reasons.explain(demand, before, after)
-            for demand in refused
-        }
-
     def _stranded(self) -> Fraction:
         free = self.after
         usable: dict[DeviceNeed, NDArray[np.bool_]] = {}
@@ -110,9 +108,8 @@ class _CheckedAssignment:
         for index, ((node_type, devices, _), nodes) in enumerate(zip(free.states, free.nodes, strict=True)):
             if any(devices):
                 needs = [need for need, states in usable.items() if states[index]]
-                stranded += node_type.hardware.room(_out_of_reach(node_type.hardware, devices, needs)) * len(
-                    nodes
-                )
+                hardware = node_type.hardware
+                stranded += hardware.room(_out_of_reach(hardware, devices, needs)) * len(nodes)
         return stranded
 
 
@@ -138,6 +135,7 @@ def _room(free: FreeCapacity) -> Fraction:
 
 
 def placements_of(batch: Batch, assignment: Assignment) -> tuple[tuple[Placement, ...], ...]:
+    """For each request, what an assignment gives it, in node names and device numbers."""
     pairs = zip(batch.class_of, assignment, strict=True)
     return tuple(_placements(batch, c.demand, placed) if placed else () for c, placed in pairs)
 
@@ -152,10 +150,9 @@ def _placements(batch: Batch, demand: Demand, placed: Sequence[PiecePlacement]) 
                 earlier, devices=tuple(sorted(earlier.devices + choice.devices))
             )
         else:
-            term = request.need[index] if request.need else None
             resources = {} if part == previous else request.resources
             found[part, index, node] = placement_of(
-                batch.cluster.nodes[node].name, term, choice, resources, index, part
+                batch.cluster.nodes[node].name, demand.term(index), choice, resources, index, part
             )
         previous = part
     return tuple(found.values())

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.eligibility import broken_rule
 from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton, Slice, Term
 from cosa_lattice.allocation.node.usage import NodeUsage
@@ -14,13 +17,16 @@ from cosa_lattice.errors import InputError
 
 
 class IllegalPlan(RuntimeError):
-    """A plan over-commits a node, or gives a request other than what it asked for."""
+    """A plan over-commits a node, gives a request other than it asked for, or breaks a side constraint."""
 
 
 def check(
-    cluster: Cluster, requests: Sequence[Request], placements: Sequence[Sequence[Placement]]
+    cluster: Cluster,
+    requests: Sequence[Request],
+    placements: Sequence[Sequence[Placement]],
+    side_constraints: Sequence[SideConstraint] = (),
 ) -> list[NodeUsage]:
-    """Returns each node's account afterwards. A refused request has no placements."""
+    """Raises IllegalPlan unless each request has no placement or a legal set. Returns each node's usage."""
     usages = cluster.usage()
     nodes = {node.name: node for node in cluster.nodes}
     for request, given in zip(requests, placements, strict=True):
@@ -32,6 +38,8 @@ def check(
                 _check_request(request, given, nodes)
         except (InputError, IllegalPlan) as error:
             raise IllegalPlan(f"request {request.name}: {error}") from None
+    for constraint in side_constraints:
+        _require(constraint.left_after(compress(requests, placements)) >= 0, f"it passes {constraint.name}")
     return list(usages.values())
 
 
@@ -53,6 +61,9 @@ def _check_request(request: Request, given: Sequence[Placement], nodes: dict[str
         _require(not any(placement.resources for placement in rest), "it holds resources twice")
         _require(not rest or isinstance(terms[index], Singleton), "a term is split over nodes")
         _check_term(terms[index], placements, nodes)
+        for placement in placements:
+            if rule := broken_rule(request, terms[index], nodes[placement.node]):
+                raise IllegalPlan(f"{placement.node} is not a node {rule}")
     if request.within:
         values = Counter(nodes[placement.node].labels.get(request.within) for placement in given)
         _require(len(values) == 1 and None not in values, f"it is not within one {request.within}")
@@ -72,6 +83,5 @@ def _check_term(term: BaseTerm | None, placements: list[Placement], nodes: dict[
         )
         if term is not None:
             _require(bool(placement.devices), "a term has no device on its node")
-            _require(term.accepts(node.model), "it has the wrong model")
         if isinstance(term, Term) and not term.takes_any(node.graph):
             _require(term.allows(node.graph, placement.devices), "its devices are not linked as it asks")

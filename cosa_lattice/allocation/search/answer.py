@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from cosa_lattice.allocation.batch.indexed import Assignment
+from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.status import Status
 
 
 @dataclass(frozen=True)
 class Answer:
+    """An assignment, what is proved about it, and the names of the steps that gave each."""
+
     assignment: Assignment
+    found_by: str | None
     status: Status = "feasible"
     bound: Quantity | None = None
+    bounded_by: str | None = None
+    warnings: tuple[str, ...] = ()
+    step_seconds: Mapping[str, float] = field(default_factory=dict)
+    """The CPU time of each step that ran."""

@@ -8,10 +8,11 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
+from cosa_lattice.allocation.batch.eligibility import NodeSet
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
-from cosa_lattice.allocation.batch.indexed import (
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.pieces import (
     Assignment,
-    Batch,
     Demand,
     NodeState,
     Piece,
@@ -29,27 +30,28 @@ Cursors = dict[Piece, int]
 
 
 def fifo(batch: Batch) -> Assignment:
-    """Input order within each priority; the first node that fits; its lowest devices."""
+    """The `fifo` method: input order within each priority, the first node that fits, its lowest devices."""
     return FirstFit(batch).fill(queue(batch))
 
 
 def ranked(batch: Batch, order: RequestOrder) -> Assignment:
-    """As `fifo`, greatest height first."""
-    return FirstFit(batch).fill(queue(batch, [-(order.height(c.demand) or 0) for c in batch.classes]))
+    """The `ranked` method: as `fifo`, greatest height first."""
+    return FirstFit(batch).fill(queue(batch, [order.height(c.demand) or 0 for c in batch.classes]))
 
 
 def best_fit(batch: Batch) -> Assignment:
-    """Input order within each priority; the node, and the devices, that leave the least free."""
+    """Best fit, in input order within each priority."""
     return BestFit(batch).fill(queue(batch))
 
 
-def queue(batch: Batch, keys: Sequence[float] | None = None) -> list[int]:
-    """Requests by priority, then by the key of their class, then in input order."""
-    ranks = [(-c.priority, keys[c.index] if keys else 0) for c in batch.classes]
+def queue(batch: Batch, scores: Sequence[float] | None = None) -> list[int]:
+    """Requests by priority, then by the score of their class, highest first, then in input order."""
+    ranks = [(-c.priority, -scores[c.index] if scores else 0) for c in batch.classes]
     return sorted(range(len(batch.requests)), key=lambda request: ranks[batch.class_of[request].index])
 
 
 def states_after(batch: Batch, assignment: Assignment) -> list[NodeState]:
+    """Each node's state once an assignment is running."""
     states = list(batch.states)
     for request_class, placed in zip(batch.class_of, assignment, strict=True):
         if placed:
@@ -60,15 +62,15 @@ def states_after(batch: Batch, assignment: Assignment) -> list[NodeState]:
 def _take(states: list[NodeState], demand: Demand, placed: Sequence[PiecePlacement]) -> None:
     for piece, (node, choice) in zip(demand.pieces, placed, strict=True):
         node_type, devices, resources = states[node]
-        states[node] = NodeState(
-            node_type,
-            node_type.hardware.after(devices, piece.need, choice),
-            minus(resources, piece.resources),
-        )
+        after = node_type.hardware.after(devices, piece.need, choice)
+        states[node] = NodeState(node_type, after, minus(resources, piece.resources))
 
 
 class FirstFit:
-    """Nodes only fill up, so a node that failed a piece, or a domain a request, is not tried again."""
+    """Gives each piece the lowest devices of the first node that fits.
+
+    Nodes only fill up, so a node that failed a piece, or a domain a request, is not tried again.
+    """
 
     choose_devices = staticmethod(lowest)
 
@@ -76,28 +78,32 @@ class FirstFit:
         self.batch = batch
         self.assignment: Assignment = list(assignment) if assignment else [None] * len(batch.requests)
         self.states = states_after(batch, self.assignment)
+        self._side_left = batch.side_left(self.assignment)
         self._cursors: dict[tuple[str | None, int], Cursors] = {}
         self._first_domain: dict[Demand, int] = {}
         self._domains: dict[str | None, list[list[int]]] = {None: [list(range(len(self.states)))]}
         self._free = np.zeros((len(batch.resource_units) + 2, len(self.states)))
         self._stale = set(range(len(self.states)))
-        self._accepted: dict[object, NDArray[np.bool_]] = {}
+        self._accepted: dict[NodeSet, NDArray[np.bool_]] = {}
 
     def fill(self, requests: Iterable[int], deadline: Deadline | None = None) -> Assignment:
+        """Serves each of `requests` that still fits, in turn, and returns the assignment."""
         for turn, request in enumerate(requests):
             if deadline and turn % 256 == 0 and deadline.passed:
                 break
-            if self.assignment[request] is None:
-                self.assignment[request] = self._serve(self.batch.class_of[request].demand)
+            request_class = self.batch.class_of[request]
+            if self.assignment[request] is None and covers(self._side_left, request_class.side_weights):
+                self.assignment[request] = self._serve(request_class.demand)
+                if self.assignment[request]:
+                    self._side_left = minus(self._side_left, request_class.side_weights)
         return self.assignment
 
     def _serve(self, demand: Demand) -> list[PiecePlacement] | None:
         domains = self._nodes_by_domain(demand.within)
         for index in range(self._first_domain.get(demand, 0), len(domains)):
             cursors = self._cursors.setdefault((demand.within, index), {})
-            if placed := self._in_turn(demand, domains[index], cursors) or self._jointly(
-                demand, domains[index]
-            ):
+            nodes = domains[index]
+            if placed := self._in_turn(demand, nodes, cursors) or self._jointly(demand, nodes):
                 return placed
             self._first_domain[demand] = index + 1
         return None
@@ -132,7 +138,7 @@ class FirstFit:
         return placed
 
     def _jointly(self, demand: Demand, nodes: list[int]) -> list[PiecePlacement] | None:
-        """A request's own earlier pieces may have stood in the way of its later ones."""
+        """Searches for all pieces at once: a request's earlier pieces may have blocked its later ones."""
         if len(demand.pieces) > 1 and self._has_devices_for(demand, nodes):
             with suppress(SearchLimit):
                 if found := FreeCapacity([self.states[node] for node in nodes]).serve(demand):
@@ -181,7 +187,7 @@ class FirstFit:
             _, devices, resources = self.states[node]
             self._free[:, node] = (*resources, devices.count(unit), max((0, *devices)) / unit)
         self._stale.clear()
-        if (key := (piece.models, piece.within)) not in self._accepted:
+        if (key := piece.eligible) not in self._accepted:
             self._accepted[key] = np.array([piece.accepts(state.node_type) for state in self.states])
         part = slice(None) if len(nodes) == len(self.states) else np.array(nodes)
         worth = self._accepted[key][part]
@@ -192,12 +198,14 @@ class FirstFit:
 
 
 class TightFit(FirstFit):
-    """The first node that fits, and the devices there that break up the least."""
+    """Gives each piece the first node that fits, and the devices there that break up the least."""
 
     choose_devices = staticmethod(tightest)
 
 
 class BestFit(TightFit):
+    """Gives each piece the node that has the least free, and the devices there that break up the least."""
+
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
         largest = np.array([state.resources for state in batch.empty_states], dtype=float).max(axis=0)

@@ -1,95 +1,164 @@
-"""The best legal plan so far, and what is proved about each goal."""
+"""The best legal plan so far, what is proved about each goal, and which step gave each."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
+from typing import NamedTuple
 
-from cosa_lattice.allocation.batch.indexed import Assignment
+from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.formulations.candidates import Candidates
-from cosa_lattice.allocation.formulations.objectives import (
-    GoalMinimum,
-    goals_of,
-    served_by_class,
-    standing_floors,
-)
+from cosa_lattice.allocation.formulations.objectives import Goal, GoalMinimum, decisive_count
 from cosa_lattice.allocation.formulations.solution import Solution, assign_requests
-from cosa_lattice.allocation.results import Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
+from cosa_lattice.errors import SolverWarning
+from cosa_lattice.milp import Outcome, SolverError
+
+COUNTING = "counting"
+
+
+class Bound(NamedTuple):
+    """The most that a goal reaches in a plan that is best in the strict order, and the step that says so."""
+
+    most: int
+    step: str
 
 
 class Incumbent:
-    """`bounds[k]` holds for goal k in any plan that is best in the strict order of the goals."""
+    """The state of one search. A goal is known by its place in `goals`. `required` holds in every plan."""
 
     def __init__(
-        self, candidates: Candidates, policy: Policy, fifo: Assignment, gap: float, ties: bool
+        self, candidates: Candidates, goals: Sequence[Goal], required: Sequence[GoalMinimum], gap: float
     ) -> None:
-        self.candidates, self.batch, self.gap, self.ties = candidates, candidates.batch, gap, ties
-        goals = goals_of(policy, candidates.batch, candidates.order)
-        self.decisive = max((index + 1 for index, goal in enumerate(goals) if goal.first), default=0)
-        """How many goals must be proved for the plan to be called optimal."""
-        self.goals = goals if ties else goals[: self.decisive]
-        self.standing = standing_floors(policy, candidates.batch, fifo)
-        self.bounds = [goal.value(candidates.most) for goal in self.goals]
-        self.assignment = fifo
-        self.values: list[int] = []
-        self.offer(fifo)
+        self.candidates, self.batch = candidates, candidates.batch
+        self.goals, self.required, self.gap = goals, required, gap
+        self.decisive = decisive_count(goals)
+        self.assignment: Assignment = [None] * len(self.batch.requests)
+        self.found_by: str | None = None
+        self.values = [-1] * len(goals)
+        """Each goal's value in `assignment`; below any plan's until one is offered."""
+        self.bounds = [Bound(goal.value(candidates.most), COUNTING) for goal in goals]
+        self.step_suffix = ""
+        self._step, self._warnings = "", dict[str, None]()
+        self._seconds: defaultdict[str, float] = defaultdict(float)
 
-    def offer(self, assignment: Assignment) -> bool:
-        """Keeps `assignment` unless it is worse."""
-        served = served_by_class(self.batch, assignment)
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        """Runs a step, which gets the credit for its plans and bounds. If HiGHS fails, the search goes on."""
+        self._step, start = name + self.step_suffix, time.process_time()
+        try:
+            yield
+        except SolverError as error:
+            self.warn(f"the step '{self._step}' was left out, because {error}")
+        self._seconds[name] += time.process_time() - start
+
+    def warn(self, text: str) -> None:
+        """Tells the user of a solver's fault, now and in the answer."""
+        if text not in self._warnings:
+            self._warnings[text] = None
+            warnings.warn(text, SolverWarning, stacklevel=2)
+
+    def offer(self, assignment: Assignment, found_by: str | None = None, *, if_equal: bool = True) -> bool:
+        """Keeps a legal assignment if it is better, or `if_equal`. By default the running step found it."""
+        served = self.batch.served_by_class(assignment)
         values = [goal.value(served) for goal in self.goals]
-        if values < self.values or any(floor.goal.value(served) < floor.least for floor in self.standing):
+        if values < self.values or (values == self.values and not if_equal):
             return False
-        self.assignment, self.values = assignment, values
+        if any(each.goal.value(served) < each.least for each in self.required):
+            return False
+        self.assignment, self.values, self.found_by = assignment, values, found_by or self._step
+        self._withdraw_contradicted()
         return True
 
-    def offer_solution(self, solution: Solution) -> bool:
-        """Deals out a solver's solution, and adds whatever else still fits."""
-        return self.offer(self.filled(assign_requests(self.batch, solution)))
-
-    def filled(self, assignment: Assignment) -> Assignment:
-        waiting = [request for request in greedy.queue(self.batch) if assignment[request] is None]
-        return greedy.TightFit(self.batch, assignment).fill(waiting) if waiting else assignment
+    def offer_solution(self, solution: Solution, *, if_equal: bool = False) -> bool:
+        """Offers a model's solution, with whatever else still fits."""
+        assignment = assign_requests(self.batch, solution)
+        if waiting := [request for request in greedy.queue(self.batch) if assignment[request] is None]:
+            assignment = greedy.TightFit(self.batch, assignment).fill(waiting)
+        return self.offer(assignment, if_equal=if_equal)
 
     def minimums(self, index: int) -> list[GoalMinimum]:
         """What a plan must reach on earlier goals to be any better on this one."""
-        return [*self.standing, *map(GoalMinimum, self.goals[:index], self.values)]
+        return [*self.required, *map(GoalMinimum, self.goals[:index], self.values)]
 
-    def sure_floors(self, index: int) -> list[GoalMinimum]:
-        """The floors that a best plan must meet. It may trade away those after an unproved goal."""
-        unproved = (earlier for earlier in range(index) if self.values[earlier] < self.bounds[earlier])
+    def proved_minimums(self, index: int) -> list[GoalMinimum]:
+        """Those of `minimums` that a best plan meets. It may trade away the goals after an unproved one."""
+        unproved = (earlier for earlier in range(index) if self.values[earlier] < self.bounds[earlier].most)
         return self.minimums(min(index, next(unproved, index) + 1))
 
-    def floors_are_sure(self, index: int) -> bool:
-        return len(self.sure_floors(index)) == len(self.standing) + index
+    def minimums_are_proved(self, index: int) -> bool:
+        """Whether a best plan meets all of `minimums`."""
+        return len(self.proved_minimums(index)) == len(self.required) + index
 
-    def limit(self, index: int, bound: float | None) -> None:
-        """Takes a solver's bound, found under no more than `sure_floors`."""
+    def take_bound(self, index: int, bound: float | None) -> None:
+        """Takes a solver's bound on a goal, found under no more than `proved_minimums`."""
         if bound is not None:
-            rounded = self.goals[index].rounded(bound)
-            # A bound below a plan in hand is the solver's rounding error, and proves nothing.
-            if rounded >= self.values[index] or not self.floors_are_sure(index):
-                self.bounds[index] = min(self.bounds[index], rounded)
+            most = self.goals[index].rounded(bound)
+            if most < self.values[index]:
+                self._warn_of_bound(index, Bound(most, self._step))
+            elif most < self.bounds[index].most:
+                self.bounds[index] = Bound(most, self._step)
+
+    def take_outcome(self, index: int, outcome: Outcome) -> None:
+        """As `take_bound`, from the solve of a model that admits the plan in hand."""
+        if outcome.status == "infeasible":
+            self.warn(
+                f"the step '{self._step}' found no plan possible, though one is in hand; it is not used"
+            )
+        self.take_bound(index, outcome.bound)
+
+    def _withdraw_contradicted(self) -> None:
+        """Withdraws a bound that the plan passes, and those of later goals, which may rest on it."""
+        for index, (value, bound) in enumerate(zip(self.values, self.bounds, strict=True)):
+            if value > bound.most:
+                self._warn_of_bound(index, bound)
+                everything = [len(request_class.members) for request_class in self.batch.classes]
+                most = everything if bound.step == COUNTING else self.candidates.most
+                self.bounds[index:] = [Bound(goal.value(most), COUNTING) for goal in self.goals[index:]]
+                return self._withdraw_contradicted()
+        return None
+
+    def _warn_of_bound(self, index: int, bound: Bound) -> None:
+        goal = self.goals[index]
+        most, value = (f"{float(units * goal.unit):.12g}" for units in (bound.most, self.values[index]))
+        self.warn(
+            f"the step '{bound.step}' bounds the goal {goal.name} by {most}, but a plan reaches {value}; "
+            "that bound is not used"
+        )
 
     def gap_for(self, index: int) -> float:
-        """Only the last decisive goal may stop early: a later bound needs earlier goals to be exact."""
+        """The gap at which a goal may be left. A decisive goal's bound needs earlier ones to be exact."""
         return self.gap if index >= self.decisive - 1 else 0.0
 
     def closed(self, index: int) -> bool:
-        return self.values[index] >= self.bounds[index] * (1 - Fraction(self.gap_for(index)))
-
-    def open_goals(self) -> Iterator[int]:
-        return (index for index in range(len(self.goals)) if not self.closed(index))
+        """Whether a goal is within its gap of its bound."""
+        return self.values[index] >= self.bounds[index].most * (1 - Fraction(self.gap_for(index)))
 
     @property
     def settled(self) -> bool:
-        return next(self.open_goals(), None) is None
+        """Whether every goal is closed."""
+        return all(map(self.closed, range(len(self.goals))))
+
+    def take_over(self, other: Incumbent) -> None:
+        """Takes the warnings and times of a search that came before this one."""
+        self._warnings, self._seconds = other._warnings, other._seconds
 
     def answer(self) -> Answer:
-        reach = list(map(max, self.values, self.bounds))
+        """The plan in hand, with its status and the bound on the policy's own measure."""
         slack = 1 - Fraction(self.gap)
-        proved = all(self.values[index] >= reach[index] * slack for index in range(self.decisive))
-        bound = sum(goal.step * most for goal, most in zip(self.goals, reach, strict=True) if goal.first)
-        return Answer(self.assignment, "optimal" if proved else "feasible", bound)
+        proved = all(self.values[index] >= self.bounds[index].most * slack for index in range(self.decisive))
+        primary = [(goal, bound) for goal, bound in zip(self.goals, self.bounds, strict=True) if goal.primary]
+        return Answer(
+            self.assignment,
+            self.found_by,
+            "optimal" if proved else "feasible",
+            sum(goal.unit * bound.most for goal, bound in primary),
+            " and ".join(dict.fromkeys(bound.step for _, bound in primary)) or COUNTING,
+            tuple(self._warnings),
+            dict(self._seconds),
+        )

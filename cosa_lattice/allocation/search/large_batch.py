@@ -1,197 +1,285 @@
-"""Solves a batch whose configurations are too many to list. No bound rests on heuristic pricing."""
+"""Solves a batch whose configurations are too many to list, by a list of steps.
+
+Each step may improve the plan or lower the bound, until the two meet. No bound rests on greedy pricing.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import cached_property
 
-from cosa_lattice.allocation.batch.indexed import Assignment
-from cosa_lattice.allocation.column_generation.diving import WORK, ColumnGeneration
+from cosa_lattice.allocation.batch.pieces import Assignment
+from cosa_lattice.allocation.column_generation.diving import Diver
 from cosa_lattice.allocation.column_generation.exact_pricing import ExactPricer
-from cosa_lattice.allocation.column_generation.master import MasterObjective
-from cosa_lattice.allocation.formulations import pool_model as pools
-from cosa_lattice.allocation.formulations.base import LONGEST_SOLVE
+from cosa_lattice.allocation.column_generation.generation import ColumnGeneration
+from cosa_lattice.allocation.column_generation.master import MasterModel
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
-from cosa_lattice.allocation.formulations.solution import solution_of
+from cosa_lattice.allocation.formulations.configuration_set import ConfigurationSet
+from cosa_lattice.allocation.formulations.pool_model import PoolModel
+from cosa_lattice.allocation.formulations.pools import Pool, holdings, pooled, single_nodes
+from cosa_lattice.allocation.formulations.solution import Solution, solution_of
 from cosa_lattice.allocation.search.incumbent import Incumbent
-from cosa_lattice.milp import SolverError
+from cosa_lattice.allocation.search.lexicographic import Step, optimise_goals
+from cosa_lattice.allocation.tuning import Tuning
 from cosa_lattice.stopping import Deadline
 
-TINY, SMALL, MEDIUM = 150, 600, 2500
-"""Sizes of the exact model, in pairs of a node and a piece that it could hold."""
-MOST_POOLED_HOLDINGS = 200_000
-MOST_EXACT_PRICINGS = 200
-MOST_PRICING_WORK = 500_000
-MOST_RELAXATIONS = 8
-BRANCHING = 100_000
-"""Branches times the size of the model."""
-LONGEST_SEARCH = 120.0
-"""Seconds, where the caller gave no limit. Counts of work add up over many priorities."""
-TIE_WEIGHT = 0.004
-TIE_GAP = 0.02
-LIGHT = {"mip_pscost_minreliable": 0, "mip_allow_restart": False, "mip_allow_cut_separation_at_nodes": False}
+SHORT_SEARCH = {
+    "mip_pscost_minreliable": 0,
+    "mip_allow_restart": False,
+    "mip_allow_cut_separation_at_nodes": False,
+}
 """HiGHS's options for a search that is cut short: no strong branching, restarts or cuts below the root."""
 
 
-class Unlisted:
-    def __init__(self, best: Incumbent, starts: Sequence[Assignment], deadline: Deadline) -> None:
-        self.best, self.candidates, self.starts = best, best.candidates, starts
-        self._timed = deadline.remaining < math.inf
-        self.deadline = deadline if self._timed else Deadline(LONGEST_SEARCH)
+class LargeBatch:
+    """What the steps share: the incumbent, the known columns, the pools, and the work that is left."""
+
+    def __init__(
+        self, best: Incumbent, starts: Sequence[Assignment], tuning: Tuning, deadline: Deadline
+    ) -> None:
+        self.best, self.candidates, self.tuning, self._starts = best, best.candidates, tuning, starts
+        self.has_time_limit = deadline.remaining < math.inf
+        self.deadline = deadline if self.has_time_limit else Deadline(tuning.longest_search)
         self.size = int((self.candidates.copies > 0).sum(axis=1) @ self.candidates.free.counts)
-        self._pricings_left, self._relaxations_left = MOST_EXACT_PRICINGS, MOST_RELAXATIONS
-        self._branching_left, self._choices_left = 3 * BRANCHING, MOST_RELAXATIONS
-
-    def solve(self) -> None:
-        for index in self.best.open_goals():
-            for step in self._steps(index):
-                if not self._good_enough(index) and not self.deadline.passed:
-                    # A model that HiGHS cannot solve costs only what it might have gained or proved.
-                    with suppress(SolverError):
-                        step(index)
-
-    def _good_enough(self, index: int) -> bool:
-        best = self.best
-        only_a_tie = index >= best.decisive and self.size > SMALL
-        return best.closed(index) or (only_a_tie and best.values[index] >= (1 - TIE_GAP) * best.bounds[index])
-
-    def _steps(self, index: int) -> list[Callable[[int], None]]:
-        """Cheapest first. Each may raise the plan or lower the bound, and the two may then meet."""
-        if self.size <= TINY:
-            return [self._relax, self._dive, self._branch, self._choose_among_columns, self._price_exactly]
-        if index == self.best.decisive and self.size > MEDIUM and "generator" not in vars(self):
-            return [self._dive]
-        if index >= self.best.decisive:
-            return [self._relax, self._dive, self._choose_among_columns] if self.size <= MEDIUM else []
-        if self.size > MEDIUM and any(self.best.values[k] < self.best.bounds[k] for k in range(index)):
-            # A higher priority is left unproved, so the dear proofs could not make the plan optimal.
-            return [self._relax, self._dive, self._choose_among_columns]
-        return [
-            self._relax,
-            self._dive,
-            self._choose_among_columns,
-            self._relax_in_whole_numbers,
-            self._price_exactly,
-            self._dive_again,
-            self._branch,
-        ]
+        self.relaxations_left, self.pricings_left = tuning.most_relaxations, tuning.most_pricings
+        self.column_solves_left = tuning.most_column_solves
+        self.node_solves_left: float = tuning.most_node_solves
 
     @cached_property
-    def generator(self) -> ColumnGeneration:
-        generator = ColumnGeneration(self.candidates)
-        for assignment in self.starts:
-            generator.learn(solution_of(self.candidates.batch, assignment))
-        return generator
+    def generation(self) -> ColumnGeneration:
+        """Column generation, which starts from the configurations of the greedy plans."""
+        generation = ColumnGeneration(self.candidates, self.tuning)
+        for assignment in self._starts:
+            generation.learn(solution_of(self.best.batch, assignment))
+        return generation
 
     @cached_property
-    def _pools(self) -> list[pools.Pool]:
-        return pools.pooled(self.candidates)
+    def diver(self) -> Diver:
+        """The dives, which share the columns of `generation`."""
+        return Diver(self.generation)
 
-    def _relax(self, index: int) -> None:
-        size = pools.holdings(self.candidates, self._pools)
-        if size > MOST_POOLED_HOLDINGS or (size > MEDIUM and not self._relaxations_left):
-            return
-        self._relaxations_left -= size > MEDIUM
-        model = pools.PoolModel(self.candidates, self._pools)
-        model.require(self.best.sure_floors(index))
-        time = self.deadline.part(0.5, LONGEST_SOLVE)
-        self.best.limit(index, model.maximise(model.total(self.best.goals[index]), time, relax=True).bound)
+    @cached_property
+    def pools(self) -> list[Pool]:
+        """The pools of the relaxation."""
+        return pooled(self.candidates, self.tuning.pool_holdings)
 
-    def _relax_in_whole_numbers(self, index: int) -> None:
-        if self.size <= 4 * MEDIUM and pools.holdings(self.candidates, self._pools) <= MEDIUM:
-            model = pools.PoolModel(self.candidates, self._pools)
-            model.require(self.best.sure_floors(index))
-            time = self.deadline.part(0.3, LONGEST_SOLVE)
-            self.best.limit(
-                index,
-                model.maximise(model.total(self.best.goals[index]), time, nodes=200, options=LIGHT).bound,
-            )
+    @cached_property
+    def holdings(self) -> int:
+        """The size of the relaxation."""
+        return holdings(self.pools)
 
-    def _dive(self, index: int) -> None:
-        generator, objective = self.generator, self._aim(index)
-        work = WORK if index < self.best.decisive else WORK / 8
-        if generator.work < (2 * WORK if index < self.best.decisive else WORK / 2):
-            generator.learn(solution_of(self.candidates.batch, self.best.assignment))
-            master = generator.master(objective)
-            if vertex := generator.converge(master, self.deadline.part(0.5), work=work):
-                for solution in generator.dives(objective, master, vertex, self.deadline, work):
-                    self.best.offer_solution(solution)
-                    if self.best.closed(index):
-                        break
+    def plan(self) -> Solution:
+        """The plan in hand, as a model counts it."""
+        return solution_of(self.best.batch, self.best.assignment)
 
-    def _choose_among_columns(self, index: int) -> None:
-        """The configuration model over the known columns. Unlike a dive, it lets no earlier goal slip."""
-        if self.size > (4 * MEDIUM if index < self.best.decisive else 2 * SMALL) or self._choices_left <= 0:
-            return
-        self._choices_left -= 3 if self.size > MEDIUM else 1
-        best, plan = self.best, solution_of(self.candidates.batch, self.best.assignment)
-        self.generator.learn(plan)
-        model = ConfigurationModel(self.generator.configurations())
-        model.require(best.minimums(index))
-        time = self.deadline.part(0.5, LONGEST_SOLVE)
-        outcome = model.maximise(
-            model.total(best.goals[index]), time, nodes=50, start=model.start(plan), options=LIGHT
-        )
-        if outcome.found:
-            best.offer_solution(model.solution(outcome.values))
+    def breaks_ties(self, goal: int) -> bool:
+        """Whether a goal only breaks ties, so that the status says nothing of it."""
+        return goal >= self.best.decisive
 
-    def _dive_again(self, index: int) -> None:
-        """Pricing is random, so a small problem is worth several tries."""
-        for _ in range(4):
-            if self.generator.work < WORK / 4 and not self.best.closed(index) and not self.deadline.passed:
-                self._dive(index)
+    def solve_time(self, fraction: float) -> Deadline:
+        """The deadline of one solve, which gets at most this part of the time that is left."""
+        return self.deadline.part(fraction, self.tuning.longest_solve)
 
-    def _aim(self, index: int) -> MasterObjective:
-        """This goal, with the next ones as faint tie-breaks."""
-        worth: dict[int, float] = {}
-        for distance, goal in enumerate(self.best.goals[index : index + 3]):
-            requests = max(1, sum(self.candidates.most[number] for number in goal.weights))
-            typical = goal.value(self.candidates.most) / requests or 1
-            for number, weight in goal.weights.items():
-                worth[number] = worth.get(number, 0) + TIE_WEIGHT**distance * weight / typical
-        return MasterObjective(worth, self.best.minimums(index), 100 * max(worth.values(), default=1))
+    def pursued(self, goal: int) -> bool:
+        """Whether a goal is worth the steps that find plans."""
+        best, t = self.best, self.tuning
+        if not self.breaks_ties(goal) or self.size <= t.small:
+            return True
+        if best.values[goal] >= (1 - t.tie_gap) * best.bounds[goal].most:
+            return False
+        return self.size <= t.medium
 
-    def _price_exactly(self, index: int) -> None:
-        states, goal = len(self.candidates.free.states), self.best.goals[index]
-        if self.size > 4 * MEDIUM or self._pricings_left < states:
-            return
-        worth = {number: weight / goal.divisor for number, weight in goal.weights.items()}
-        master = self.generator.master(
-            MasterObjective(worth, self.best.sure_floors(index), 1000 * max(worth.values()))
-        )
-        pricer, time = ExactPricer(self.candidates), self.deadline.part(0.5, LONGEST_SOLVE)
-        while self._pricings_left >= states and (vertex := self.generator.converge(master, time)):
-            if goal.rounded(vertex.objective) >= self.best.bounds[index]:
-                break
-            self._pricings_left -= states
-            bound, columns = pricer.price(master, vertex, time)
-            self.best.limit(index, bound)
-            if not master.add(columns) or pricer.work > MOST_PRICING_WORK:
-                break
-        self.generator.columns.update(master.columns)
+    def provable(self, goal: int) -> bool:
+        """Whether a goal is worth the dear proofs."""
+        best, t = self.best, self.tuning
+        if self.breaks_ties(goal):
+            return False
+        if self.size > t.medium:
+            return all(best.values[k] >= best.bounds[k].most for k in range(goal))
+        return True
 
-    def _branch(self, index: int) -> None:
-        best = self.best
-        # Given a time limit, a caller has said how long a proof may take.
-        timed = index < best.decisive and self._timed
-        if self.size > (MEDIUM if timed else SMALL) or (self._branching_left <= 0 and self.size > TINY):
-            return
-        branching = BRANCHING if index < best.decisive else BRANCHING // 10
-        self._branching_left -= branching
-        model = pools.PoolModel(self.candidates, pools.single_nodes(self.candidates))
-        model.require(best.minimums(index))
-        sure, total = best.floors_are_sure(index), model.total(best.goals[index])
-        if sure:
-            model.problem += total <= best.bounds[index] / best.goals[index].divisor + 1e-6, "known_bound.0"
-        start = model.start(solution_of(self.candidates.batch, best.assignment))
-        time = self.deadline.part(at_most=LONGEST_SOLVE)
-        nodes = branching // max(model.problem.numVariables(), 20)
-        outcome = model.maximise(
-            total, time, nodes=nodes, gap=best.gap_for(index), start=start, options=LIGHT
-        )
-        if outcome.found:
-            best.offer_solution(model.solution(outcome.values))
-        if sure:
-            best.limit(index, outcome.bound)
+    @property
+    def tiny(self) -> bool:
+        """Whether the batch is so small that branching on single nodes comes early."""
+        return self.size <= self.tuning.tiny
+
+
+def relax_pools(search: LargeBatch, goal: int) -> None:
+    """A bound: the pool model as a linear program."""
+    best = search.best
+    search.relaxations_left -= search.holdings > search.tuning.medium
+    model = PoolModel(search.pools, search.tuning)
+    model.require(best.proved_minimums(goal))
+    best.take_outcome(goal, model.maximise(model.total(best.goals[goal]), search.solve_time(0.5), relax=True))
+
+
+def _can_relax(search: LargeBatch, goal: int) -> bool:
+    tuning = search.tuning
+    return search.pursued(goal) and search.holdings <= (
+        tuning.most_pool_holdings if search.relaxations_left else tuning.medium
+    )
+
+
+def generate_and_dive(search: LargeBatch, goal: int) -> None:
+    """A plan: column generation with greedy pricing, and a dive. The next goals count as faint tie-breaks."""
+    best, tuning, most = search.best, search.tuning, search.candidates.most
+    worth: dict[int, float] = {}
+    for distance, each in enumerate(best.goals[goal : goal + 3]):
+        typical = each.value(most) / max(1, sum(most[number] for number in each.weights)) or 1
+        for number, weight in each.weights.items():
+            worth[number] = worth.get(number, 0) + tuning.tie_weight**distance * weight / typical
+    model = MasterModel(search.candidates, worth, best.minimums(goal), 100 * max(worth.values(), default=1))
+    search.generation.learn(search.plan())
+    work = tuning.work * (tuning.tie_effort if search.breaks_ties(goal) else 1)
+    for solution in search.diver.solutions(model, search.deadline, work):
+        best.offer_solution(solution)
+        if best.closed(goal):
+            break
+
+
+def _can_dive(search: LargeBatch, goal: int) -> bool:
+    best, t = search.best, search.tuning
+    if goal == best.decisive and search.size > t.medium and "generation" not in vars(search):
+        return best.values[goal] < (1 - t.tie_gap) * best.bounds[goal].most
+    return search.pursued(goal) and search.generation.work < search.tuning.work * (
+        0.5 if search.breaks_ties(goal) else 2
+    )
+
+
+def dive_again(search: LargeBatch, goal: int) -> None:
+    """A plan: pricing is random, so a batch that took little work is worth several tries."""
+    for _ in range(search.tuning.repeats):
+        if _can_dive_again(search, goal) and not search.best.closed(goal) and not search.deadline.passed:
+            generate_and_dive(search, goal)
+
+
+def _can_dive_again(search: LargeBatch, goal: int) -> bool:
+    return not search.tiny and search.provable(goal) and search.generation.work < search.tuning.work / 4
+
+
+def solve_known_columns(search: LargeBatch, goal: int) -> None:
+    """A plan: the configuration model over the known columns. Unlike a dive, it lets no earlier goal slip."""
+    best, plan = search.best, search.plan()
+    search.column_solves_left -= 3 if search.size > search.tuning.medium else 1
+    search.generation.learn(plan)
+    model = ConfigurationModel(ConfigurationSet.of_columns(search.candidates, search.generation.columns))
+    model.require(best.minimums(goal))
+    outcome = model.maximise(
+        model.total(best.goals[goal]),
+        search.solve_time(0.5),
+        branches=search.tuning.column_branches,
+        start=model.values_of(plan),
+        options=SHORT_SEARCH,
+    )
+    if outcome.found:
+        best.offer_solution(model.solution(outcome.values))
+
+
+def _can_solve_columns(search: LargeBatch, goal: int) -> bool:
+    largest = 2 * search.tuning.small if search.breaks_ties(goal) else search.tuning.large
+    return search.pursued(goal) and search.size <= largest and search.column_solves_left > 0
+
+
+def branch_on_pools(search: LargeBatch, goal: int) -> None:
+    """A bound: the pool model with whole numbers of served requests."""
+    best, model = search.best, PoolModel(search.pools, search.tuning)
+    model.require(best.proved_minimums(goal))
+    objective, branches = model.total(best.goals[goal]), search.tuning.pool_branches
+    best.take_outcome(
+        goal, model.maximise(objective, search.solve_time(0.3), branches=branches, options=SHORT_SEARCH)
+    )
+
+
+def _can_branch_on_pools(search: LargeBatch, goal: int) -> bool:
+    return (
+        not search.tiny
+        and search.provable(goal)
+        and search.size <= search.tuning.large
+        and search.holdings <= search.tuning.medium
+    )
+
+
+def price_exactly(search: LargeBatch, goal: int) -> None:
+    """A bound: column generation with one small MILP for each node state, which gives a Lagrangian bound."""
+    best, tuning, generation = search.best, search.tuning, search.generation
+    own, states = best.goals[goal], len(search.candidates.free.states)
+    worth = {number: weight / own.divisor for number, weight in own.weights.items()}
+    model = MasterModel(search.candidates, worth, best.proved_minimums(goal), 1000 * max(worth.values()))
+    master, pricer, time = (
+        generation.master(model),
+        ExactPricer(search.candidates, tuning),
+        search.solve_time(0.5),
+    )
+    while search.pricings_left >= states and pricer.work <= tuning.pricing_work:
+        vertex = generation.converge(master, time, tuning.rounds, tuning.work)
+        # No Lagrangian bound is below the master's value.
+        if vertex is None or own.rounded(vertex.objective) >= best.bounds[goal].most:
+            break
+        search.pricings_left -= states
+        bound, columns = pricer.price(master, vertex, time)
+        best.take_bound(goal, bound)
+        if not master.add(columns):
+            break
+    generation.columns.update(master.columns)
+
+
+def _can_price_exactly(search: LargeBatch, goal: int) -> bool:
+    return (
+        (search.tiny or search.provable(goal))
+        and search.size <= search.tuning.large
+        and search.pricings_left >= len(search.candidates.free.states)
+    )
+
+
+def branch_on_nodes(search: LargeBatch, goal: int) -> None:
+    """A plan and a bound: the exact pool model, with a pool for each node."""
+    best, tuning, own = search.best, search.tuning, search.best.goals[goal]
+    effort = 0.1 if search.breaks_ties(goal) else 1
+    search.node_solves_left -= effort
+    model = PoolModel(single_nodes(search.candidates), tuning)
+    model.require(best.minimums(goal))
+    proved, objective = best.minimums_are_proved(goal), model.total(own)
+    if proved:
+        model.add_rows("known_bound", [((0,), objective <= best.bounds[goal].most / own.divisor + 1e-6)])
+    outcome = model.maximise(
+        objective,
+        search.solve_time(1),
+        branches=int(effort * tuning.node_branching) // max(model.problem.numVariables(), 20),
+        gap=best.gap_for(goal),
+        start=model.values_of(search.plan()),
+        options=SHORT_SEARCH,
+    )
+    if outcome.found:
+        best.offer_solution(model.solution(outcome.values))
+    if proved:
+        best.take_outcome(goal, outcome)
+
+
+def _can_branch_on_nodes(search: LargeBatch, goal: int) -> bool:
+    tuning = search.tuning
+    # Given a time limit, a caller has said how long a proof may take.
+    largest = tuning.medium if search.has_time_limit else tuning.small
+    return search.size <= tuning.tiny or (
+        search.provable(goal) and search.size <= largest and search.node_solves_left > 0
+    )
+
+
+STEPS: Sequence[Step[LargeBatch]] = (
+    Step("pool relaxation", relax_pools, _can_relax),
+    Step("column generation", generate_and_dive, _can_dive),
+    Step("single nodes", branch_on_nodes, lambda s, g: s.tiny),
+    Step("known columns", solve_known_columns, _can_solve_columns),
+    Step("pool branching", branch_on_pools, _can_branch_on_pools),
+    Step("exact pricing", price_exactly, _can_price_exactly),
+    Step("repeated dives", dive_again, _can_dive_again),
+    Step("single nodes", branch_on_nodes, lambda s, g: not s.tiny and _can_branch_on_nodes(s, g)),
+)
+
+
+def solve_large_batch(
+    best: Incumbent, starts: Sequence[Assignment], tuning: Tuning, deadline: Deadline
+) -> None:
+    """Runs the steps that are switched on, on each goal. `starts` are the greedy plans."""
+    search = LargeBatch(best, starts, tuning, deadline)
+    optimise_goals(best, search, [step for step in STEPS if step.name not in tuning.without], search.deadline)

@@ -7,64 +7,63 @@ from __future__ import annotations
 
 import copy
 import itertools
+from dataclasses import replace
 
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
-from cosa_lattice.allocation.batch.indexed import Assignment, Batch, NodeState, NodeType, PiecePlacement
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.pieces import Assignment, NodeState, PiecePlacement
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.device_state import DeviceChoice, hardware_of
 from cosa_lattice.allocation.node.topology import full
 
+PER_DEVICE = "per device"
+
 
 def devices_are_independent(batch: Batch) -> bool:
+    """Whether each piece takes one device or part of one, and no resource, and some node has several."""
     needs = {piece.need for piece in batch.pieces}
     single = all(
-        need.is_part or (need.size == 1 and not any(h.is_shaped(need) for h in batch.hardware))
+        need.is_part or (need.size == 1 and not any(each.is_shaped(need) for each in batch.hardware))
         for need in needs
     )
     return single and not batch.resource_units and any(len(state.devices) > 1 for state in batch.states)
 
 
 class DevicesAsNodes:
-    """`order` keeps the heights of the real cluster, over a batch whose sites are single devices."""
+    """A batch with a node for each device. `order` has that batch, and the heights of the real cluster."""
 
     def __init__(self, order: RequestOrder) -> None:
-        whole = order.batch
-        node_types = {
-            k: NodeType(hardware_of(full(1), k.hardware.mig, whole.unit), k.model, k.labels)
-            for k in whole.node_types
+        real = order.batch
+        types = {
+            each: replace(each, hardware=hardware_of(full(1), each.hardware.mig, real.unit))
+            for each in real.node_types
         }
-        self._homes = [
-            (node, device) for node, state in enumerate(whole.states) for device in range(len(state.devices))
-        ]
-        self._first = list(itertools.accumulate((len(state.devices) for state in whole.states), initial=0))
+        sizes = [len(state.devices) for state in real.states]
+        self._homes = [(node, device) for node, size in enumerate(sizes) for device in range(size)]
+        self._first = list(itertools.accumulate(sizes, initial=0))
         self.order = copy.copy(order)
-        self.order.batch = batch = copy.copy(whole)
+        self.order.batch = batch = copy.copy(real)
         batch.states = [
-            NodeState(node_types[state.node_type], (room,), ())
-            for state in whole.states
-            for room in state.devices
+            NodeState(types[state.node_type], (room,), ()) for state in real.states for room in state.devices
         ]
-        batch.empty_states = [NodeState(state.node_type, (whole.unit,), ()) for state in batch.states]
-        batch.node_types = list(node_types.values())
-        batch.hardware = list(dict.fromkeys(node_type.hardware for node_type in batch.node_types))
+        batch.empty_states = [NodeState(state.node_type, (real.unit,), ()) for state in batch.states]
+        batch.node_types = list(types.values())
+        batch.hardware = list(dict.fromkeys(each.hardware for each in batch.node_types))
         self.order.now = FreeCapacity(batch.states)
 
     def split(self, assignment: Assignment) -> Assignment:
-        return [
-            placed
-            and [
-                PiecePlacement(self._first[node] + choice.devices[0], DeviceChoice((0,), choice.offset))
-                for node, choice in placed
-            ]
-            for placed in assignment
-        ]
+        """An assignment to real nodes, as one to devices."""
+
+        def on_device(node: int, choice: DeviceChoice) -> PiecePlacement:
+            return PiecePlacement(self._first[node] + choice.devices[0], DeviceChoice((0,), choice.offset))
+
+        return [placed and [on_device(*each) for each in placed] for placed in assignment]
 
     def join(self, assignment: Assignment) -> Assignment:
-        return [
-            placed
-            and [
-                PiecePlacement(self._homes[i][0], DeviceChoice((self._homes[i][1],), choice.offset))
-                for i, choice in placed
-            ]
-            for placed in assignment
-        ]
+        """An assignment to devices, as one to real nodes."""
+
+        def on_node(number: int, choice: DeviceChoice) -> PiecePlacement:
+            node, device = self._homes[number]
+            return PiecePlacement(node, DeviceChoice((device,), choice.offset))
+
+        return [placed and [on_node(*each) for each in placed] for placed in assignment]

@@ -15,6 +15,7 @@ _PLACEMENT_COLUMNS = ("part", "term", "node", "devices", "share", "profile", "of
 
 
 def plan_document(plan: Plan) -> Document:
+    """What `allocate --json` prints."""
     return {
         "format": FORMAT,
         "method": plan.method,
@@ -23,6 +24,8 @@ def plan_document(plan: Plan) -> Document:
         **asdict(plan.summary),
         "bound": finite(plan.bound),
         "gap": finite(plan.gap),
+        "found_by": plan.found_by,
+        "bounded_by": plan.bounded_by,
         "seconds": round(plan.seconds, 4),
         "fifo": asdict(plan.fifo),
         "classes": [asdict(total) for total in plan.classes],
@@ -59,7 +62,7 @@ def _number(amount: Quantity) -> float:
 
 
 def plan_csv(plan: Plan) -> str:
-    """A row for each placement, and one for each refused request."""
+    """The text of plan.csv: a row for each placement, and one for each refused request."""
     header = ("name", "request", "height", "served", *_PLACEMENT_COLUMNS, "cause", "reason")
     return csv_text(header, (row for decision in plan.requests for row in _rows(decision)))
 
@@ -86,6 +89,7 @@ def _rows(decision: Decision) -> Iterator[Sequence[object]]:
 
 
 def ranking_document(ranking: Ranking) -> Document:
+    """What `rank --json` prints."""
     return {
         "format": FORMAT,
         "exact": ranking.exact,
@@ -106,6 +110,7 @@ def ranking_document(ranking: Ranking) -> Document:
 
 
 def study_document(study: Study) -> Document:
+    """What `study --json` prints."""
     return {
         "format": FORMAT,
         "batches": study.batches,

@@ -1,0 +1,166 @@
+"""The variables of the pool model."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pulp
+
+from cosa_lattice.allocation.batch.pieces import NodeState, Piece
+from cosa_lattice.allocation.formulations.arc_flow import Arc, share_arcs, slice_arcs
+from cosa_lattice.allocation.formulations.base import AllocationFormulation
+from cosa_lattice.allocation.formulations.pools import Pool
+from cosa_lattice.allocation.formulations.solution import Solution
+from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceNeed
+from cosa_lattice.allocation.tuning import Tuning
+from cosa_lattice.milp.formulation import Values
+from cosa_lattice.stopping import SearchLimit
+
+ByNeed = dict[DeviceNeed, list[pulp.LpVariable]]
+ARCS_FOR_ONE_NEED = 25
+"""About how many arcs one share or slice adds to a network."""
+FEWEST_ARCS = 200
+
+
+@dataclass(frozen=True)
+class SharedDevice:
+    """One device whose shares are counted directly, because they would take too many arcs."""
+
+    room: int
+    shares: dict[DeviceNeed, pulp.LpVariable]
+    shared: pulp.LpVariable | None
+    """For a wholly free device: whether it holds any share."""
+
+
+@dataclass
+class FlowNetwork:
+    """The shares and slices of some pools. Each device is a path through the states of its room."""
+
+    pools: list[Pool]
+    held: ByNeed
+    """The `holds` variables of each share and slice."""
+    whole: int
+    """The room of a wholly free device, on the grid of the arcs."""
+    starts: Counter[int]
+    """How many partly used devices have each room."""
+    flows: dict[Arc, pulp.LpVariable] = field(default_factory=dict)
+    devices: list[SharedDevice] = field(default_factory=list)
+
+
+class PoolVariables(AllocationFormulation):
+    """The variables of the pool model. They are integers if every pool is one real node."""
+
+    def __init__(self, pools: Sequence[Pool], tuning: Tuning, no_spare: bool) -> None:
+        super().__init__(pools[0].candidates, no_spare)
+        self.pools, self._tuning = pools, tuning
+        self.exact = self._integers = pools[0].node is not None
+        self.holds: dict[Pool, dict[Piece, pulp.LpVariable]] = {}
+        self.opened: dict[Pool, pulp.LpVariable] = {}
+        self.placed: dict[Pool, dict[DeviceNeed, dict[DeviceChoice, pulp.LpVariable]]] = {}
+        self._placements_left, self._numbers = tuning.most_placements, itertools.count()
+        for number, pool in enumerate(pools):
+            self._add_holds(number, pool)
+            if any(piece.need.is_part for piece in self.holds[pool]):
+                self.opened[pool] = self._numbered("opened", pool.free_devices)
+            if len(pool.counts) == 1:
+                self._add_placed(pool)
+        self.networks = [self._network(each) for each in self._pools_of_each_network()]
+        self.network_of = {pool: network for network in self.networks for pool in network.pools}
+
+    def holding(self, pools: Sequence[Pool], wanted: Callable[[DeviceNeed], object]) -> ByNeed:
+        """The `holds` variables of some pools, by the device needs that are `wanted`."""
+        found: ByNeed = {}
+        for pool in pools:
+            for piece, variable in self.holds[pool].items():
+                if wanted(piece.need):
+                    found.setdefault(piece.need, []).append(variable)
+        return found
+
+    def _numbered(self, name: str, most: float) -> pulp.LpVariable:
+        return self.counter(f"{name}_{next(self._numbers)}", most, self._integers)
+
+    def _add_holds(self, number: int, pool: Pool) -> None:
+        most = np.array(list(pool.counts.values())) @ self.candidates.copies[list(pool.counts)]
+        holds, node_type = self.holds.setdefault(pool, {}), pool.node_type
+        for index in most.nonzero()[0]:
+            piece = self.candidates.pieces[index]
+            holds[piece] = self.counter(f"holds_{number}_{piece.index}", most[index], self._integers)
+            self.held[piece, piece.domain(node_type)].append((holds[piece], 1))
+
+    def _add_placed(self, pool: Pool) -> None:
+        [(state, nodes)] = pool.states()
+        placed = self.placed[pool] = {}
+        for need in self.holding([pool], pool.hardware.is_shaped):
+            if (choices := self._listed_choices(state, need)) is None:
+                self.exact = False
+            else:
+                placed[need] = {choice: self._numbered("placed", nodes) for choice in dict.fromkeys(choices)}
+
+    def _listed_choices(self, state: NodeState, need: DeviceNeed) -> list[DeviceChoice] | None:
+        """Every placement of a shape on one node, or None if they are too many."""
+        most = min(self._tuning.most_placements // 4, self._placements_left)
+        if not most:
+            return None
+        try:
+            moves = state.node_type.hardware.moves(state.devices, need)
+            choices = [choice for choice, _ in itertools.islice(moves, most + 1)]
+        except SearchLimit:
+            self._placements_left -= most
+            return None
+        self._placements_left -= min(most, len(choices))
+        return choices if len(choices) <= most else None
+
+    def _pools_of_each_network(self) -> list[list[Pool]]:
+        """Each pool on its own, unless that takes too many arcs; then like pools count devices together."""
+        needs = {piece.need for piece in self.candidates.pieces if piece.need.is_part}
+        if self._integers or len(self.opened) * len(needs) * ARCS_FOR_ONE_NEED <= self._tuning.most_arcs:
+            return [[pool] for pool in self.opened]
+        alike: dict[object, list[Pool]] = {}
+        for pool in self.opened:
+            alike.setdefault((pool.hardware, pool.node_type.node_sets), []).append(pool)
+        return list(alike.values())
+
+    def _network(self, pools: list[Pool]) -> FlowNetwork:
+        hardware, tuning = pools[0].hardware, self._tuning
+        rooms: Counter[int] = Counter()
+        for state, count in (entry for pool in pools for entry in pool.states()):
+            for room in filter(None, state.devices):
+                rooms[room] += count
+        shares = self.holding(pools, lambda need: need.units)
+        slices = self.holding(pools, lambda need: need.profile)
+        pooled_arcs = max(FEWEST_ARCS, tuning.most_arcs * len(pools) // len(self.opened))
+        most = tuning.most_node_arcs if self._integers else pooled_arcs
+        arcs, grid = share_arcs(hardware.unit, rooms, list(shares), most)
+        network = FlowNetwork(pools, shares | slices, grid, Counter())
+        if self._integers and grid != hardware.unit:
+            network.devices = [
+                self._shared_device(room, list(shares)) for room in rooms.elements() if room > 0
+            ]
+            arcs = []
+        # A device that is partly used starts from its room, rounded down to the grid of the arcs.
+        for room, count in rooms.items():
+            if room != hardware.unit:
+                network.starts[room if room < 0 else room * grid // hardware.unit] += count
+        arcs += slice_arcs(hardware, rooms, list(slices), grid)
+        network.flows = {arc: self._numbered("flow", rooms.total()) for arc in arcs}
+        return network
+
+    def _shared_device(self, room: int, needs: list[DeviceNeed]) -> SharedDevice:
+        shares = {need: self._numbered("share", room // need.units) for need in needs if need.units <= room}
+        return SharedDevice(room, shares, self._numbered("shared", 1) if room == self.batch.unit else None)
+
+    def pieces_in(self, pool: Pool, values: Values) -> list[Piece]:
+        """The pieces that a pool holds in a solution."""
+        return [piece for piece, h in self.holds[pool].items() for _ in range(round(values.get(h.name, 0)))]
+
+    def values_of(self, solution: Solution) -> dict[str, float]:
+        """The values of `served` and `holds`. As a start, HiGHS completes them."""
+        values = self._served_values(solution)
+        for pool, holds in self.holds.items():
+            counts = Counter(piece for piece, _ in solution.layouts.get(pool.node or 0, ()))
+            values.update((h.name, counts[piece]) for piece, h in holds.items())
+        return values

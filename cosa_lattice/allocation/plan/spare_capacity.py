@@ -1,0 +1,174 @@
+"""What a cluster lacks for one request: too little in all, or enough but scattered."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cosa_lattice.allocation.batch.eligibility import described
+from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece
+from cosa_lattice.allocation.node.device_state import device_need_of, lowest
+from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
+from cosa_lattice.allocation.node.terms import Array, Clique, Slice
+
+
+@dataclass(frozen=True)
+class _Spare:
+    """What is free on the nodes that some pieces accept."""
+
+    states: list[NodeState]
+    room: Fraction
+    total: dict[str, Quantity]
+    largest: dict[str, Quantity]
+
+
+class SpareCapacity:
+    """A cluster's spare capacity at one time. `word` says what it is: free, left, or in all."""
+
+    def __init__(
+        self, batch: Batch, free: FreeCapacity, resources: Sequence[Mapping[str, Quantity]], word: str
+    ) -> None:
+        self.batch, self.free, self.resources, self.word = batch, free, resources, word
+        self._by_nodes: dict[object, _Spare] = {}
+
+    def _on_nodes_for(self, *pieces: Piece) -> _Spare:
+        if (key := frozenset(piece.eligible for piece in pieces)) not in self._by_nodes:
+            free = self.free
+            states = np.any([free.accepted(piece) for piece in pieces], axis=0).nonzero()[0]
+            nodes = [self.resources[node] for state in states for node in free.nodes[state]]
+            amounts = {name: [node.get(name, 0) for node in nodes] for name in self.batch.resource_units}
+            self._by_nodes[key] = _Spare(
+                [free.states[state] for state in states],
+                sum((free.rooms[state] * len(free.nodes[state]) for state in states), Fraction(0)),
+                {name: sum(values) for name, values in amounts.items()},
+                {name: max(values, default=0) for name, values in amounts.items()},
+            )
+        return self._by_nodes[key]
+
+    def _spare_words(self, demand: Demand, *pieces: Piece) -> str:
+        """`word`, and which nodes were counted if not all were."""
+        if len(self._on_nodes_for(*pieces).states) == len(self.free.states):
+            return self.word
+        return f"{self.word} on nodes {_eligible(demand, pieces) or 'that it may use'}"
+
+    def shortage(self, demand: Demand) -> str | None:
+        """What there is too little of for `demand`, however it is spread; None if the totals would do."""
+        counts, request = demand.counts, demand.example
+        for piece in counts:
+            if not self._on_nodes_for(piece).states:
+                return f"there is no node {_eligible(demand, [piece])}"
+            if piece.need.profile and not self.batch.size(piece):
+                return f"no device that it accepts offers the MIG profile {piece.need.profile}"
+        for pieces in (tuple(counts), *((piece,) for piece in counts)):
+            required = sum((self.batch.size(piece) * counts[piece] for piece in pieces), Fraction(0))
+            if required > (room := self._on_nodes_for(*pieces).room):
+                words = self._spare_words(demand, *pieces)
+                return f"it needs {_devices(required)}, with {amount_text(room)} {words}"
+        for name, amount in request.resources.items():
+            if amount * request.gang > (total := self._on_nodes_for(demand.first_piece).total[name]):
+                words = self._spare_words(demand, demand.first_piece)
+                return (
+                    f"it needs {amount_text(amount * request.gang)} {name}, with {amount_text(total)} {words}"
+                )
+        return None
+
+    def scatter(self, demand: Demand) -> str:
+        """Why `demand` does not fit though the totals would do: the largest piece that there is."""
+        free, request = self.free, demand.example
+        for piece in demand.counts:
+            if not free.by_devices(piece).any():
+                return self._largest_piece(demand, piece)
+        first = demand.first_piece
+        spare = self._on_nodes_for(first)
+        for name, amount in request.resources.items():
+            if amount > spare.largest[name]:
+                total = f"{amount_text(spare.total[name])} {name} {self._spare_words(demand, first)}"
+                largest = amount_text(spare.largest[name])
+                return f"{total}, but at most {largest} in one node, and it needs {amount_text(amount)}"
+        if not free.copies(first).any():
+            return self._no_node_has_all(demand, first)
+        for piece, count in demand.counts.items():
+            copies = free.copies(piece) * free.counts
+            most = int(max(copies[states].sum() for states in free.domains(demand.within).values()))
+            if most < count:
+                where = f" within one {demand.within}" if demand.within else ""
+                return f"at most {most} of its {count} parts fit{where}"
+        return "its terms fit one at a time, but not together" + (
+            f" within one {demand.within}" if demand.within else ""
+        )
+
+    def _no_node_has_all(self, demand: Demand, piece: Piece) -> str:
+        """The reason when each thing that `piece` needs is free somewhere, but not on one node."""
+        states = self.free.by_devices(piece).nonzero()[0]
+        for column, name in enumerate(self.batch.resource_units):
+            best = states[self.free.resources[states, column].argmax()]
+            if self.free.states[best].resources[column] < piece.resources[column]:
+                alike = states[self.free.resources[states, column] == self.free.resources[best, column]]
+                most = max(
+                    self.resources[node].get(name, 0) for state in alike for node in self.free.nodes[state]
+                )
+                needs = f"it needs {amount_text(demand.example.resources[name])} {name}"
+                return f"{needs}, and nodes with room for its devices have at most {amount_text(most)}"
+        return (
+            f"no one node has room for all of {', '.join(demand.example.resources)} and its devices together"
+        )
+
+    def _largest_piece(self, demand: Demand, piece: Piece) -> str:
+        spare, need = self._on_nodes_for(piece), piece.need
+        total = f"{_devices(spare.room)} {self._spare_words(demand, piece)}"
+        if need.units:
+            room = max(max((0, *state.devices)) for state in spare.states)
+            return f"{total}, but at most {amount_text(Fraction(room, self.batch.unit))} of one device"
+        if need.profile:
+            return f"{total}, but {self._largest_slice(spare)}"
+        free = max(state.devices.count(self.batch.unit) for state in spare.states)
+        if free < need.size:
+            return f"{total}, but at most {free} in one node, and it needs {need.size}"
+        if type(need.term) in (Array, Clique):
+            shape = "in one path" if type(need.term) is Array else "all linked to each other"
+            return (
+                f"{total}, but at most {self._largest_shape(spare, piece)} {shape}, and it needs {need.size}"
+            )
+        return f"{total} and up to {free} in one node, but none where {need.term} can be placed"
+
+    def _largest_slice(self, spare: _Spare) -> str:
+        fitting = [
+            (profile.size, profile.name)
+            for hardware, room in {
+                (state.node_type.hardware, room) for state in spare.states for room in state.devices
+            }
+            for profile in (hardware.mig.profiles if hardware.mig else ())
+            if hardware.cuts(room, device_need_of(Slice(profile.name), hardware.unit, ()))
+        ]
+        return f"the largest slice that fits is {max(fitting)[1]}" if fitting else "no slice fits"
+
+    def _largest_shape(self, spare: _Spare, piece: Piece) -> int:
+        shape = Array if type(piece.need.term) is Array else Clique
+        size = 1
+        for node_type, devices, _ in spare.states:
+            hardware = node_type.hardware
+            while lowest(
+                hardware, devices, device_need_of(shape(size + 1), hardware.unit, [hardware.topology])
+            ):
+                size += 1
+        return size
+
+
+def _eligible(demand: Demand, pieces: Sequence[Piece]) -> str:
+    terms = [demand.term(number) for number, piece, _ in demand.term_pieces if piece in pieces]
+    return described(demand.example, terms)
+
+
+def amount_text(amount: Quantity) -> str:
+    """An amount as a refusal states it: exact, unless that is a long ratio."""
+    text = quantity_text(amount)
+    return text if len(text) < 8 or "/" not in text else f"{float(amount):.6g}"
+
+
+def _devices(amount: Quantity) -> str:
+    return f"{amount_text(amount)} device{'' if amount == 1 else 's'}"

@@ -1,0 +1,204 @@
+"""Solves a model as its user has left it, and makes sure that the plan is the solution."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from cosa_lattice import milp
+from cosa_lattice.allocation.batch.pieces import Assignment
+from cosa_lattice.allocation.formulations.base import AllocationFormulation
+from cosa_lattice.allocation.formulations.solution import Solution, assign_requests, solution_of
+from cosa_lattice.allocation.search.answer import Answer
+from cosa_lattice.allocation.search.incumbent import Incumbent
+from cosa_lattice.allocation.search.lexicographic import Step, optimise_goals
+from cosa_lattice.allocation.tuning import DEFAULT_TUNING
+from cosa_lattice.errors import InputError
+from cosa_lattice.milp.changes import Changes, Range
+from cosa_lattice.milp.editable import EditableModel
+from cosa_lattice.milp.formulation import Values, family_of
+from cosa_lattice.status import Status
+from cosa_lattice.stopping import Deadline
+
+NAME = "user model"
+COUNTS = ("served_", "serves_", "nodes_", "holds_")
+"""How the names of the variables begin that the plan is read from."""
+OPTIONAL = ("earlier_goal", "goal", "no_spare")
+"""The families without which every solution is still a plan."""
+TOLERANCE = 1e-6
+_MOST_NAMES = 5
+
+
+def solve_user_model(
+    model: AllocationFormulation, changes: Changes, deadline: Deadline, gap: float
+) -> tuple[Answer, Values]:
+    """The answer, and the variables' values in it. The model is left as it is.
+
+    Under the policy's objective the goals are met in strict order. Any other objective is solved once.
+    """
+    for name in changes.edited_variables:
+        if name.startswith(COUNTS) and not changes.now.variables[name].integer:
+            raise InputError(f"{name} counts whole requests, nodes or pieces, so it must stay an integer")
+    search = _UserSearch(model, changes, deadline, gap)
+    best = search.best
+    if changes.objective_changed:
+        with best.step(NAME):
+            search.solve_once()
+    else:
+        optimise_goals(
+            best, search, [Step(NAME, _UserSearch.optimise, _UserSearch.may_be_feasible)], deadline
+        )
+    answer = best.answer()
+    if changes.objective_changed or best.found_by is None:
+        answer = replace(answer, status=search.status, bound=None, bounded_by=None)
+    return answer, search.values
+
+
+class _UserSearch:
+    """The solves of one call. Unlike the other searches it takes no plan but the model's own solutions.
+
+    HiGHS can take thirty times as long with the `no_spare` rows. So they are left out for as long as taking
+    the spare pieces off each solution breaks no row and keeps the objective.
+    """
+
+    def __init__(
+        self, model: AllocationFormulation, changes: Changes, deadline: Deadline, gap: float
+    ) -> None:
+        self._model, self._working, self._changes = model, model.working_copy(), changes
+        self._deadline = deadline
+        # The policy's own minimums are rows of the model, which the user may have changed.
+        self.best = Incumbent(model.candidates, list(model.reached), (), gap)
+        self.values: Values = {}
+        self.status: Status = "time_limit"
+        """The status where the incumbent cannot tell: with no plan, or under the user's objective."""
+        self._allows_spare = bool(model.held) and "no_spare" not in map(family_of, changes.rows)
+        if self._allows_spare:
+            EditableModel(self._working).remove("no_spare")
+
+    def may_be_feasible(self, goal: int) -> bool:
+        return self.status != "infeasible"
+
+    def optimise(self, goal: int) -> None:
+        best = self.best
+        proved = best.minimums_are_proved(goal)
+        outcome = self._solve(goal)
+        if best.found_by is None and outcome.status == "infeasible":
+            self.status = "infeasible"
+        elif proved:
+            best.take_outcome(goal, outcome)
+
+    def solve_once(self) -> None:
+        self.status = self._solve(None).status
+
+    def _solve(self, goal: int | None) -> milp.Outcome:
+        """Solves for a goal, or for the user's objective, and offers the solution as a plan."""
+        best, working, variables = self.best, self._working, self._changes.now.variables
+        if goal is not None:
+            working.require(best.minimums(goal))
+            working.problem.setObjective(working.total(best.goals[goal]))
+        start = {name: round(value) for name, value in self.values.items() if variables[name].integer}
+        gap = best.gap if goal is None else best.gap_for(goal)
+        outcome = milp.solve(working.problem, self._deadline, gap=gap, start=start)
+        if not outcome.found:
+            return outcome
+        # PuLP 3 leaves a variable that is in no row out of a copy. Any value within its bounds will do.
+        values = {name: min(max(0, each.bounds.low), each.bounds.high) for name, each in variables.items()}
+        values |= outcome.values
+        solution = self._model.solution(values)
+        assignment, counts = self._assign(solution, values)
+        whole = self._is_placed_whole(solution, values, counts)
+        if self._allows_spare:
+            if whole and self._is_as_good(values | counts, values):
+                values |= counts
+            elif whole or self._changes.loosened:
+                self._working, self._allows_spare = self._model.working_copy(), False
+                return self._solve(goal)
+        if not whole:
+            self._refuse_loosening(values)
+            values = self._completed(counts, values)
+            outcome = replace(outcome, status="feasible" if values else "time_limit")
+        if values and best.offer(assignment):
+            self.values = values
+        return outcome
+
+    def _is_as_good(self, values: Values, original: Values) -> bool:
+        """Whether the values solve the user's model, with the objective that the original ones have."""
+        now = self._changes.now
+        before, after = (_total(now.objective.weights, each) for each in (original, values))
+        return (
+            math.isclose(before, after, rel_tol=1e-12, abs_tol=1e-12)
+            and all(_within(row.limits, _total(row.weights, values)) for row in now.rows.values())
+            and all(_within(each.bounds, values[name]) for name, each in now.variables.items())
+        )
+
+    def _assign(self, solution: Solution, values: dict[str, float]) -> tuple[Assignment, dict[str, float]]:
+        """As much of a solution as fits, with the values that its counting variables then have."""
+        model, members = self._model, {}
+        for index, variables in model.serves.items():
+            # Requests that the user never mentioned are still served in input order.
+            others = [z.name for z in variables if z.name not in self._changes.mentioned]
+            values.update(zip(others, sorted((values[name] for name in others), reverse=True), strict=True))
+            c = model.batch.classes[index]
+            members[c] = [r for r, z in zip(c.members, variables, strict=True) if values[z.name] > 0.5]
+        assignment = assign_requests(model.batch, solution, members)
+        counts = model.values_of(solution_of(model.batch, assignment))
+        for c in members:
+            served = (assignment[r] is not None for r in c.members)
+            counts.update(zip((z.name for z in model.serves[c.index]), served, strict=True))
+        return assignment, {name: count for name, count in counts.items() if name in values}
+
+    def _is_placed_whole(self, solution: Solution, values: Values, counts: Values) -> bool:
+        """Whether the plan serves the solution's requests, and the nodes can hold all of its pieces."""
+        model = self._model
+        held = [round(values[x.name]) * n for terms in model.held.values() for x, n in terms]
+        laid_out = sum(map(len, solution.layouts.values()))
+        served = (name for name in counts if name.startswith(("served_", "serves_")))
+        return sum(map(abs, held)) == laid_out and all(counts[n] == round(values.get(n, 0)) for n in served)
+
+    def _refuse_loosening(self, values: Values) -> None:
+        if names := list(self._broken_by(values)):
+            more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+            raise InputError(
+                "the solution is no legal plan, because of what you loosened or removed: "
+                f"{', '.join(names[:_MOST_NAMES])}{more}; to have more to give out, change the cluster"
+            )
+
+    def _broken_by(self, values: Values) -> Iterator[str]:
+        """The changed rows and variables that the values would break, were those as they were built."""
+        changes, built = self._changes, self._changes.built
+        for name in (*changes.edited_rows, *changes.removed_rows):
+            weights, limits = built.rows[name]
+            if family_of(name) not in OPTIONAL and not _within(limits, _total(weights, values)):
+                yield name
+        for name in changes.edited_variables:
+            bounds, integer = built.variables[name]
+            if not _within(bounds, values[name]) or (
+                integer and abs(values[name] - round(values[name])) > TOLERANCE
+            ):
+                yield name
+
+    def _completed(self, counts: Values, values: Values) -> dict[str, float]:
+        """A solution of the user's model that has the counts of a partial plan; empty if none was found.
+
+        The model admits more than fits where shapes are not listed, and within the solver's tolerance.
+        """
+        variables = self._changes.now.variables
+        outcome = milp.Outcome("infeasible")
+        if all(_within(variables[name].bounds, count) for name, count in counts.items()):
+            time = Deadline(DEFAULT_TUNING.longest_solve)
+            outcome = milp.solve(self._model.problem.copy(), time, fixed=counts)
+        if outcome.status == "infeasible" and self.best.found_by is None:
+            raise InputError(
+                "the model is only a relaxation of this batch: its solution does not fit the devices, and "
+                "the part that fits breaks your changes; use fewer or smaller shapes, or rounder amounts"
+            )
+        return {**values, **outcome.values} if outcome.found else {}
+
+
+def _total(weights: Mapping[str, float], values: Values) -> float:
+    return sum(weight * values.get(name, 0) for name, weight in weights.items())
+
+
+def _within(limits: Range, value: float) -> bool:
+    return limits.low - TOLERANCE <= value <= limits.high + TOLERANCE

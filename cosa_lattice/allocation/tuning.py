@@ -1,0 +1,104 @@
+"""The tuning of the `milp` method: which path a batch takes, and how much work each step may do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The numbers that trade time for a better plan or bound. None can make a plan illegal or a bound false.
+
+    A batch's *size* is its number of pairs of a node and a piece that the node could hold. Counts of work end
+    the steps, so that a run is repeatable; seconds only guard against a slow solver.
+    """
+
+    without: frozenset[str] = frozenset()
+    """The names of the steps that are switched off."""
+
+    # Paths
+    most_configurations: int = 4000
+    """Past this many undominated configurations, they are not listed."""
+    most_pairs: int = 20_000_000
+    """Past this many distinct nodes times distinct pieces, no model is built."""
+    most_for_best_fit: int = 1_000_000
+    """Past this many requests times nodes, best fit is too slow: it looks at every node for every request."""
+    tiny: int = 150
+    small: int = 600
+    medium: int = 2500
+    large: int = 10_000
+    """The sizes up to which the dearer steps run."""
+    longest_solve: float = 30.0
+    """Seconds for one call of HiGHS."""
+    longest_search: float = 120.0
+    """Seconds for the large-batch search, where the caller gave no limit."""
+
+    # Listed configurations
+    branches: int = 20_000
+    tie_branches: int = 200
+    """Branch-and-bound nodes for a goal that decides the status, and for one that only breaks ties."""
+    few_nodes: int = 32
+    """On this few nodes, rounding the relaxation is quicker than presolve or a subproblem."""
+
+    # Ties in a large batch
+    tie_weight: float = 0.004
+    """In column generation, the weight of each goal beside the one before it."""
+    tie_gap: float = 0.02
+    """Past the size `small`, a goal that only breaks ties is left at this gap."""
+    tie_effort: float = 1 / 8
+    """The part of a step's usual work that such a goal gets."""
+
+    # The pool model
+    pool_holdings: int = 60_000
+    """Pools are made coarser until the model has at most this many `holds` variables."""
+    most_pool_holdings: int = 200_000
+    """Past this many, even with the coarsest pools, it is not built."""
+    most_placements: int = 4000
+    """Listed placements of shapes in one model, of which one shape on one pool may take a quarter."""
+    most_arcs: int = 20_000
+    most_node_arcs: int = 40
+    """Arcs for shares in one model of pools, and for one single node."""
+    most_relaxations: int = 8
+    """Solves of a relaxation of more than `medium` variables."""
+    pool_branches: int = 200
+    """Branch-and-bound nodes for the pool model in whole numbers."""
+    node_branching: int = 100_000
+    """Branch-and-bound nodes times variables, for one solve of the model of single nodes."""
+    most_node_solves: int = 3
+    """Such solves in all, past the size `tiny`."""
+
+    # Column generation
+    work: float = 1.2e8
+    """Array cells and simplex pivots for one goal: several seconds' worth."""
+    rounds: int = 150
+    dive_rounds: int = 4
+    """Rounds of pricing at the start, and after each step of a dive."""
+    patience: int = 8
+    """Pricing stops after this many rounds without a gain."""
+    fills: int = 1200
+    packed_fills: int = 240
+    """Greedy fills in a round; and where shapes or slices need a packing search."""
+    fill_pieces: int = 64
+    """Each fill chooses among this many pieces."""
+    fill_noise: tuple[float, ...] = (0.02, 0.1, 0.4, 1.5)
+    fill_skips: tuple[float, ...] = (0.0, 0.15, 0.5)
+    """Each fill draws how much noise its prices get, and its chance to move on from a piece that fits."""
+    new_columns: int = 200
+    master_columns: int = 1000
+    kept_columns: int = 600
+    """Columns added in a round; and, besides a few for each row, kept in the master and for later steps."""
+    retries: int = 6
+    reopened_nodes: int = 40
+    """Further dives while an earlier goal falls short, and the nodes that each fills anew."""
+    repeats: int = 4
+    """Further runs of column generation, while little work has been spent."""
+    column_branches: int = 50
+    most_column_solves: int = 8
+    """Branch-and-bound nodes for the model over the known columns, and its solves in all."""
+    most_pricings: int = 200
+    pricing_branches: int = 100
+    pricing_work: int = 500_000
+    """Exact pricing: its MILPs in all, the nodes of each, and for one goal their squared sizes in sum."""
+
+
+DEFAULT_TUNING = Tuning()
