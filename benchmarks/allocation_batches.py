@@ -36,6 +36,11 @@ def shape(chance):
     return f"{chance.choice(['ARRAY', 'ARRAY', 'GROUP'])}({size})", size
 
 
+def small_job(chance):
+    size = chance.choice([1, 1, 1, 2, 4])
+    return f"GROUP({size})", size
+
+
 KINDS = {
     "pods": {},
     "shares": {"draw": share, "devices": 4, "resources": False},
@@ -43,12 +48,13 @@ KINDS = {
     "shapes": {"draw": shape, "devices": 16, "topology": cl.torus(4, 4), "busy": 0.15},
     "gangs": {"gangs": 0.25},
     "priorities": {"priorities": 4},
+    "long queue": {"draw": small_job, "load": 3},
     "partly used": {"used": True},
 }
 
 
-def batch(seed, count, draw=pod, devices=8, topology=None, busy=0.03, used=False, **options):
-    """A cluster of `count` nodes, and requests for 105 to 140% of its free devices."""
+def batch(seed, count, draw=pod, devices=8, topology=None, busy=0.03, used=False, load=1, **options):
+    """A cluster of `count` nodes, and requests for 105 to 140% of its free devices, times `load`."""
     chance = random.Random(seed)
     nodes = [
         cl.Node(
@@ -67,7 +73,7 @@ def batch(seed, count, draw=pod, devices=8, topology=None, busy=0.03, used=False
         full = cl.allocate(cluster, drawn(chance, classes, count * devices, "old"), method="fifo").state
         cluster = full.release(work.name for work in full.running if chance.random() < 0.6)
     free = cl.allocate(cluster, method="fifo").summary.capacity_free
-    return cluster, drawn(chance, classes, chance.uniform(1.05, 1.4) * free, "new")
+    return cluster, drawn(chance, classes, chance.uniform(1.05, 1.4) * load * free, "new")
 
 
 def request_classes(chance, count, draw, resources=True, gangs=0, priorities=1):

@@ -43,10 +43,10 @@ class Tuning:
     # Ties in a large batch
     tie_weight: float = 0.004
     """In column generation, the weight of each goal beside the one before it."""
-    tie_gap: float = 0.02
-    """Past the size `small`, a goal that only breaks ties is left at this gap."""
     tie_effort: float = 1 / 8
-    """The part of a step's usual work that such a goal gets."""
+    """The part of a step's usual work that a goal gets if it only breaks ties."""
+    tie_columns_size: int = 1200
+    """The size up to which such a goal is solved over the known columns."""
 
     # The pool model
     pool_holdings: int = 60_000
@@ -70,6 +70,9 @@ class Tuning:
     # Column generation
     work: float = 1.2e8
     """Array cells and simplex pivots for one goal: several seconds' worth."""
+    total_work: float = 2.4e8
+    total_tie_work: float = 6e7
+    """Once this much is spent in all, no further goal gets any; and none that only breaks ties."""
     rounds: int = 150
     dive_rounds: int = 4
     """Rounds of pricing at the start, and after each step of a dive."""
@@ -90,8 +93,6 @@ class Tuning:
     retries: int = 6
     reopened_nodes: int = 40
     """Further dives while an earlier goal falls short, and the nodes that each fills anew."""
-    repeats: int = 4
-    """Further runs of column generation, while little work has been spent."""
     column_branches: int = 50
     most_column_solves: int = 8
     """Branch-and-bound nodes for the model over the known columns, and its solves in all."""

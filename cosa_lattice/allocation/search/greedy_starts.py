@@ -47,7 +47,6 @@ def _worth_for_size(best: Incumbent) -> list[float]:
 STARTS = (
     GreedyStart("first fit by height", greedy.TightFit, _heights),
     GreedyStart("best fit by worth", greedy.BestFit, _worth_for_size),
-    GreedyStart("best fit by size", greedy.BestFit, _sizes),
 )
 STARTS_OF_A_HUGE_BATCH = (GreedyStart("first fit by worth", greedy.TightFit, _worth_for_size),)
 

@@ -44,7 +44,7 @@ class LargeBatch:
         self.size = int((self.candidates.copies > 0).sum(axis=1) @ self.candidates.free.counts)
         self.relaxations_left, self.pricings_left = tuning.most_relaxations, tuning.most_pricings
         self.column_solves_left = tuning.most_column_solves
-        self.node_solves_left: float = tuning.most_node_solves
+        self.node_solves_left = tuning.most_node_solves
 
     @cached_property
     def generation(self) -> ColumnGeneration:
@@ -77,32 +77,13 @@ class LargeBatch:
         """Whether a goal only breaks ties, so that the status says nothing of it."""
         return goal >= self.best.decisive
 
+    def effort(self, goal: int) -> float:
+        """The part of a step's usual work that a goal gets."""
+        return self.tuning.tie_effort if self.breaks_ties(goal) else 1
+
     def solve_time(self, fraction: float) -> Deadline:
         """The deadline of one solve, which gets at most this part of the time that is left."""
         return self.deadline.part(fraction, self.tuning.longest_solve)
-
-    def pursued(self, goal: int) -> bool:
-        """Whether a goal is worth the steps that find plans."""
-        best, t = self.best, self.tuning
-        if not self.breaks_ties(goal) or self.size <= t.small:
-            return True
-        if best.values[goal] >= (1 - t.tie_gap) * best.bounds[goal].most:
-            return False
-        return self.size <= t.medium
-
-    def provable(self, goal: int) -> bool:
-        """Whether a goal is worth the dear proofs."""
-        best, t = self.best, self.tuning
-        if self.breaks_ties(goal):
-            return False
-        if self.size > t.medium:
-            return all(best.values[k] >= best.bounds[k].most for k in range(goal))
-        return True
-
-    @property
-    def tiny(self) -> bool:
-        """Whether the batch is so small that branching on single nodes comes early."""
-        return self.size <= self.tuning.tiny
 
 
 def relax_pools(search: LargeBatch, goal: int) -> None:
@@ -116,9 +97,9 @@ def relax_pools(search: LargeBatch, goal: int) -> None:
 
 def _can_relax(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
-    return search.pursued(goal) and search.holdings <= (
-        tuning.most_pool_holdings if search.relaxations_left else tuning.medium
-    )
+    if search.breaks_ties(goal) and search.size > tuning.medium:
+        return False
+    return search.holdings <= (tuning.most_pool_holdings if search.relaxations_left else tuning.medium)
 
 
 def generate_and_dive(search: LargeBatch, goal: int) -> None:
@@ -131,31 +112,18 @@ def generate_and_dive(search: LargeBatch, goal: int) -> None:
             worth[number] = worth.get(number, 0) + tuning.tie_weight**distance * weight / typical
     model = MasterModel(search.candidates, worth, best.minimums(goal), 100 * max(worth.values(), default=1))
     search.generation.learn(search.plan())
-    work = tuning.work * (tuning.tie_effort if search.breaks_ties(goal) else 1)
-    for solution in search.diver.solutions(model, search.deadline, work):
+    for solution in search.diver.solutions(model, search.deadline, tuning.work * search.effort(goal)):
         best.offer_solution(solution)
         if best.closed(goal):
             break
 
 
 def _can_dive(search: LargeBatch, goal: int) -> bool:
-    best, t = search.best, search.tuning
-    if goal == best.decisive and search.size > t.medium and "generation" not in vars(search):
-        return best.values[goal] < (1 - t.tie_gap) * best.bounds[goal].most
-    return search.pursued(goal) and search.generation.work < search.tuning.work * (
-        0.5 if search.breaks_ties(goal) else 2
-    )
-
-
-def dive_again(search: LargeBatch, goal: int) -> None:
-    """A plan: pricing is random, so a batch that took little work is worth several tries."""
-    for _ in range(search.tuning.repeats):
-        if _can_dive_again(search, goal) and not search.best.closed(goal) and not search.deadline.passed:
-            generate_and_dive(search, goal)
-
-
-def _can_dive_again(search: LargeBatch, goal: int) -> bool:
-    return not search.tiny and search.provable(goal) and search.generation.work < search.tuning.work / 4
+    tuning, spent = search.tuning, search.generation.work
+    if not search.breaks_ties(goal):
+        return spent < tuning.total_work
+    # A dive has weighed the ties already. A greedy plan has not, and may be far from the best on them.
+    return not spent or (search.size <= tuning.medium and spent < tuning.total_tie_work)
 
 
 def solve_known_columns(search: LargeBatch, goal: int) -> None:
@@ -177,8 +145,8 @@ def solve_known_columns(search: LargeBatch, goal: int) -> None:
 
 
 def _can_solve_columns(search: LargeBatch, goal: int) -> bool:
-    largest = 2 * search.tuning.small if search.breaks_ties(goal) else search.tuning.large
-    return search.pursued(goal) and search.size <= largest and search.column_solves_left > 0
+    largest = search.tuning.tie_columns_size if search.breaks_ties(goal) else search.tuning.large
+    return search.size <= largest and search.column_solves_left > 0
 
 
 def branch_on_pools(search: LargeBatch, goal: int) -> None:
@@ -186,18 +154,13 @@ def branch_on_pools(search: LargeBatch, goal: int) -> None:
     best, model = search.best, PoolModel(search.pools, search.tuning)
     model.require(best.proved_minimums(goal))
     objective, branches = model.total(best.goals[goal]), search.tuning.pool_branches
-    best.take_outcome(
-        goal, model.maximise(objective, search.solve_time(0.3), branches=branches, options=SHORT_SEARCH)
-    )
+    outcome = model.maximise(objective, search.solve_time(0.3), branches=branches, options=SHORT_SEARCH)
+    best.take_outcome(goal, outcome)
 
 
 def _can_branch_on_pools(search: LargeBatch, goal: int) -> bool:
-    return (
-        not search.tiny
-        and search.provable(goal)
-        and search.size <= search.tuning.large
-        and search.holdings <= search.tuning.medium
-    )
+    tuning = search.tuning
+    return not search.breaks_ties(goal) and search.size <= tuning.large and search.holdings <= tuning.medium
 
 
 def price_exactly(search: LargeBatch, goal: int) -> None:
@@ -206,11 +169,8 @@ def price_exactly(search: LargeBatch, goal: int) -> None:
     own, states = best.goals[goal], len(search.candidates.free.states)
     worth = {number: weight / own.divisor for number, weight in own.weights.items()}
     model = MasterModel(search.candidates, worth, best.proved_minimums(goal), 1000 * max(worth.values()))
-    master, pricer, time = (
-        generation.master(model),
-        ExactPricer(search.candidates, tuning),
-        search.solve_time(0.5),
-    )
+    master, pricer = generation.master(model), ExactPricer(search.candidates, tuning)
+    time = search.solve_time(0.5)
     while search.pricings_left >= states and pricer.work <= tuning.pricing_work:
         vertex = generation.converge(master, time, tuning.rounds, tuning.work)
         # No Lagrangian bound is below the master's value.
@@ -225,18 +185,14 @@ def price_exactly(search: LargeBatch, goal: int) -> None:
 
 
 def _can_price_exactly(search: LargeBatch, goal: int) -> bool:
-    return (
-        (search.tiny or search.provable(goal))
-        and search.size <= search.tuning.large
-        and search.pricings_left >= len(search.candidates.free.states)
-    )
+    affordable = search.pricings_left >= len(search.candidates.free.states)
+    return not search.breaks_ties(goal) and search.size <= search.tuning.large and affordable
 
 
 def branch_on_nodes(search: LargeBatch, goal: int) -> None:
     """A plan and a bound: the exact pool model, with a pool for each node."""
     best, tuning, own = search.best, search.tuning, search.best.goals[goal]
-    effort = 0.1 if search.breaks_ties(goal) else 1
-    search.node_solves_left -= effort
+    search.node_solves_left -= 1
     model = PoolModel(single_nodes(search.candidates), tuning)
     model.require(best.minimums(goal))
     proved, objective = best.minimums_are_proved(goal), model.total(own)
@@ -245,7 +201,7 @@ def branch_on_nodes(search: LargeBatch, goal: int) -> None:
     outcome = model.maximise(
         objective,
         search.solve_time(1),
-        branches=int(effort * tuning.node_branching) // max(model.problem.numVariables(), 20),
+        branches=int(tuning.node_branching * search.effort(goal)) // max(model.problem.numVariables(), 20),
         gap=best.gap_for(goal),
         start=model.values_of(search.plan()),
         options=SHORT_SEARCH,
@@ -260,21 +216,19 @@ def _can_branch_on_nodes(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
     # Given a time limit, a caller has said how long a proof may take.
     largest = tuning.medium if search.has_time_limit else tuning.small
-    return search.size <= tuning.tiny or (
-        search.provable(goal) and search.size <= largest and search.node_solves_left > 0
-    )
+    affordable = search.size <= largest and search.node_solves_left > 0
+    return search.size <= tuning.tiny or (not search.breaks_ties(goal) and affordable)
 
 
 STEPS: Sequence[Step[LargeBatch]] = (
     Step("pool relaxation", relax_pools, _can_relax),
     Step("column generation", generate_and_dive, _can_dive),
-    Step("single nodes", branch_on_nodes, lambda s, g: s.tiny),
     Step("known columns", solve_known_columns, _can_solve_columns),
     Step("pool branching", branch_on_pools, _can_branch_on_pools),
     Step("exact pricing", price_exactly, _can_price_exactly),
-    Step("repeated dives", dive_again, _can_dive_again),
-    Step("single nodes", branch_on_nodes, lambda s, g: not s.tiny and _can_branch_on_nodes(s, g)),
+    Step("single nodes", branch_on_nodes, _can_branch_on_nodes),
 )
+"""Cheapest first."""
 
 
 def solve_large_batch(
