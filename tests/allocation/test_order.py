@@ -140,6 +140,18 @@ def test_the_rule_for_large_nodes_is_sound_and_exact_where_it_says_so(graph, mon
     assert pairs == true if exact else pairs <= true
 
 
+def test_a_share_between_two_whole_devices_does_not_link_them():
+    """On a chain of three, the share can take the middle device, and the group both ends."""
+    cluster = Cluster([Node("n", 3, topology=topology.chain(3))])
+    universe, pairs, exact = claimed(cluster, [Request("both", "SHARE(0.3), GROUP(2)")])
+    assert exact
+    assert {universe[a].label for a, b in pairs if universe[b].name == "both" and a != b} == {
+        "GROUP(1)",
+        "ARRAY(1)",
+        "GROUP(2)",
+    }
+
+
 def test_a_request_that_never_fits_is_left_out_of_the_order():
     cluster = Cluster([Node("n", 8, topology=topology.ring(8))])
     ranking = rank(cluster, [Request("huge", "GROUP(9)"), Request("a", "ARRAY(4)")])

@@ -13,6 +13,7 @@ from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece, cover
 from cosa_lattice.allocation.node.device_state import (
     CACHED,
     NOTHING,
+    SMALL_NODE,
     DeviceNeed,
     DeviceState,
     Hardware,
@@ -142,8 +143,21 @@ def _held(hardware: Hardware, load: tuple[DeviceNeed, ...], alike: bool) -> Reac
     try:
         for need in sorted(load, key=lambda need: hardest_first(hardware, need)):
             plain = device_need_of(Group(need.size), hardware.unit, ()) if alike and need.size else need
-            reachable, work = advance(hardware, reachable, plain, alike)
+            if alike or not any(each.is_part for each in load):
+                reachable, work = advance(hardware, reachable, plain, alike)
+            else:
+                reachable, work = _advance_in_place(hardware, reachable, need)
             steps.take(work)
     except SearchLimit:
         return None
     return tuple(map(hardware.held, reachable))
+
+
+def _advance_in_place(
+    hardware: Hardware, reachable: ReachableStates, need: DeviceNeed
+) -> tuple[ReachableStates, int]:
+    """As `advance`, but it keeps apart states that differ in which device is only partly taken."""
+    if hardware.topology.devices > SMALL_NODE:
+        raise SearchLimit
+    after = [state for devices in reachable for _, state in hardware.moves(devices, need)]
+    return tuple(sorted(set(after))), 4 * (len(reachable) + len(after))
