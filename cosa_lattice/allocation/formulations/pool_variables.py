@@ -136,7 +136,7 @@ class PoolVariables(AllocationFormulation):
         most = tuning.most_node_arcs if self._integers else pooled_arcs
         arcs, grid = share_arcs(hardware.unit, rooms, list(shares), most)
         network = FlowNetwork(pools, shares | slices, grid, Counter())
-        if self._integers and grid != hardware.unit:
+        if self._integers and shares and (grid != hardware.unit or not arcs):
             network.devices = [
                 self._shared_device(room, list(shares)) for room in rooms.elements() if room > 0
             ]
