@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import pulp
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.milp.transfer import NEGLIGIBLE
+from cosa_lattice.milp.transfer import NEGLIGIBLE, objective_of, unit_of
 
 
 class Range(NamedTuple):
@@ -33,6 +34,12 @@ class RowData(NamedTuple):
     weights: Mapping[str, float]
     limits: Range
 
+    def holds(self, values: Mapping[str, float], tolerance: float) -> bool:
+        """Whether the row holds at some values, to within a fraction of its largest term or weight."""
+        terms = [weight * values.get(name, 0) for name, weight in self.weights.items()]
+        slack = tolerance * max(map(abs, [*terms, *self.weights.values()]), default=1)
+        return self.limits.low - slack <= sum(terms) <= self.limits.high + slack
+
 
 class VariableData(NamedTuple):
     """A variable as plain data."""
@@ -47,6 +54,10 @@ class ObjectiveData(NamedTuple):
     weights: Mapping[str, float]
     constant: float
     sense: int
+
+    def value(self, values: Mapping[str, float]) -> float:
+        """The objective's value at some values of its variables."""
+        return self.constant + sum(weight * values[name] for name, weight in self.weights.items())
 
 
 @dataclass(frozen=True)
@@ -65,11 +76,13 @@ class Snapshot:
             if uses > 1:
                 raise InputError(f"two variables of the model are named {name}; give yours another name")
         rows = {}
-        for place, row in enumerate(problem.constraints()):
+        for name, row in rows_by_name(problem).items():
             data = RowData(_weights(row), Range.of(row.getLb(), row.getUb()))
+            if any(map(math.isnan, (*data.limits, *data.weights.values()))):
+                raise InputError(f"row {name} of the model has a NaN; give it numbers")
             if data.weights or not data.limits.low <= 0 <= data.limits.high:
-                rows[row.name or f"_C{place + 1}"] = data
-        objective = pulp.lpSum([] if problem.objective is None else [problem.objective])
+                rows[name] = data
+        objective = objective_of(problem)
         return cls(
             rows,
             {
@@ -80,8 +93,18 @@ class Snapshot:
         )
 
 
+def rows_by_name(problem: pulp.LpProblem) -> dict[str, pulp.LpConstraint]:
+    """A problem's rows. PuLP calls those that were given no name `_C1`, `_C2` and so on."""
+    if not hasattr(problem.constraints, "items"):
+        return {row.name: row for row in problem.constraints() if row.name}
+    # PuLP 3 has those names only as the keys of a mapping that it deprecates.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return dict(problem.constraints.items())
+
+
 def _weights(linear: pulp.LpConstraint | pulp.LpAffineExpression) -> dict[str, float]:
-    return {variable.name: weight for variable, weight in linear.items() if abs(weight) > NEGLIGIBLE}
+    least = NEGLIGIBLE * unit_of(weight for _, weight in linear.items())
+    return {variable.name: weight for variable, weight in linear.items() if not abs(weight) <= least}
 
 
 @dataclass(frozen=True)

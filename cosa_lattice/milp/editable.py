@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Mapping
+import difflib
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Generic, TypeVar
 
 import pulp
@@ -11,7 +11,8 @@ import pulp
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.changes import Changes, Snapshot
 from cosa_lattice.milp.formulas import Formulas, formulas
-from cosa_lattice.milp.formulation import Formulation, Values, family_of, weighted_sum
+from cosa_lattice.milp.formulation import Formulation, Values, family_of
+from cosa_lattice.milp.rows import RowsByName
 
 _Formulation = TypeVar("_Formulation", bound=Formulation)
 
@@ -40,9 +41,9 @@ class EditableModel(Generic[_Formulation]):
         return {variable.name: variable for variable in self.problem.variables()}
 
     @property
-    def rows(self) -> dict[str, pulp.LpConstraint]:
-        """Every row that has a name, by that name. Editing one edits `problem`."""
-        return {row.name: row for row in self.problem.constraints() if row.name and row.name[0] != "_"}
+    def rows(self) -> MutableMapping[str, pulp.LpConstraint]:
+        """Every row, by name. Editing, assigning or deleting one changes `problem`."""
+        return RowsByName(self.problem)
 
     @property
     def families(self) -> Mapping[str, Callable[..., object]]:
@@ -56,18 +57,14 @@ class EditableModel(Generic[_Formulation]):
 
     def remove(self, name: str) -> None:
         """Removes the row of this name, or all the rows of the family of this name."""
-        rows = {each: row for each, row in self.rows.items() if name in (each, family_of(each))}
-        if not rows:
-            raise InputError(f"the model has no row or family named {name}; `rows` lists them")
-        for each, row in rows.items():
-            if hasattr(self.problem.constraints, "__delitem__"):
-                with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                    del self.problem.constraints[each]
-            else:
-                # PuLP 4 cannot delete a row, so it is left empty and without a name.
-                row.subInPlace(weighted_sum(row.items()))
-                row.changeRHS(0)
-                row.name = None
+        rows = self.rows
+        names = [each for each in rows if name in (each, family_of(each))]
+        if not names and name not in self.families:
+            close = difflib.get_close_matches(name, [*rows, *self.families], n=1)
+            hint = f"did you mean {close[0]}?" if close else "`rows` lists them"
+            raise InputError(f"the model has no row or family named {name}; {hint}")
+        for each in names:
+            del rows[each]
 
     def _changes(self) -> Changes:
         """What has been changed, once it is known to be of a kind that HiGHS takes."""

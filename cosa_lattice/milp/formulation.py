@@ -22,6 +22,7 @@ Family: TypeAlias = Callable[[Any], Iterable[Row]]
 Values: TypeAlias = Mapping[str, float]
 """A solution: each variable's value, by name."""
 
+_LONGEST_LABEL = 24
 _Linear = TypeVar("_Linear", bound=Linear)
 
 
@@ -31,6 +32,7 @@ class NamedProblem:
     def __init__(self, problem: pulp.LpProblem) -> None:
         self.problem = problem
         self._labels: dict[str, str] = {}
+        self._taken: set[str] = set()
         self._uses: Counter[str] = Counter()
         self._by_name: dict[str, pulp.LpVariable] = {}
 
@@ -64,7 +66,7 @@ class NamedProblem:
     def copy(self) -> NamedProblem:
         """The problem as it now stands. Rows and variables that are added to the copy stay there."""
         other = NamedProblem(self.problem.copy())
-        other._labels, other._uses = dict(self._labels), Counter(self._uses)
+        other._labels, other._taken, other._uses = dict(self._labels), set(self._taken), Counter(self._uses)
         return other
 
     def own(self, linear: _Linear) -> _Linear:
@@ -79,10 +81,13 @@ class NamedProblem:
         return cast(_Linear, weighted_sum(terms) + linear.constant)
 
     def label(self, text: str) -> str:
-        """How an index is spelt in a name. A user's text that an LP file could misread gets a number."""
+        """How an index is spelt in a name: unlike any other, with `_` for what an LP file could misread."""
         if text not in self._labels:
-            plain = re.fullmatch("[A-Za-z0-9]{1,24}", text)
-            self._labels[text] = text if plain else f"name_{len(self._labels)}"
+            plain = re.sub("[^A-Za-z0-9]+", "_", text).strip("_")[:_LONGEST_LABEL] or "name"
+            while plain in self._taken:
+                plain += f"_{len(self._labels)}"
+            self._labels[text] = plain
+            self._taken.add(plain)
         return self._labels[text]
 
     def _name(self, family: str, index: Index) -> str:

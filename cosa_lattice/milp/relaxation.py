@@ -46,6 +46,7 @@ class Relaxation:
 
     def __init__(self, problem: pulp.LpProblem) -> None:
         loaded = load(problem, relax=True)
+        assert loaded.objective_unit == 1, "cutoffs are in the objective's units, so divide it by `unit_of`"
         self._problem, self._highs, self._rows = problem, loaded.highs, len(loaded.constraints)
         self.columns: dict[str, int] = {}
         self.integer_names: list[str] = []

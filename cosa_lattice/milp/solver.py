@@ -11,7 +11,7 @@ import highspy
 import numpy as np
 import pulp
 
-from cosa_lattice.milp.transfer import Loaded, SolverError, UnboundedError, check, load
+from cosa_lattice.milp.transfer import Loaded, SolverError, UnboundedError, check, load, objective_of
 from cosa_lattice.status import Status
 from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
 
@@ -87,7 +87,7 @@ def solve(
 def _without_variables(problem: pulp.LpProblem, loaded: Loaded) -> Outcome:
     if not all(row.valid(1e-9) for row in loaded.constraints):
         return Outcome("infeasible")
-    constant = 0.0 if problem.objective is None else float(problem.objective.constant)
+    constant = float(objective_of(problem).constant)
     return Outcome("optimal", constant, constant)
 
 
@@ -136,10 +136,12 @@ def _read_outcome(loaded: Loaded) -> Outcome:
     proved = state == _MODEL.kOptimal
     if not proved and state not in _STOPPED_EARLY:
         raise SolverError(f"HiGHS stopped without an answer: {highs.modelStatusToString(state)}")
+    unit = loaded.objective_unit
+    objective = info.objective_function_value * unit
     if loaded.has_integers:
-        bound = info.mip_dual_bound if math.isfinite(info.mip_dual_bound) else None
+        bound = info.mip_dual_bound * unit if math.isfinite(info.mip_dual_bound) else None
     else:
-        bound = info.objective_function_value if proved else None
+        bound = objective if proved else None
     if info.primal_solution_status != highspy.SolutionStatus.kSolutionStatusFeasible:
         return Outcome("time_limit", bound=bound)
 
@@ -149,5 +151,6 @@ def _read_outcome(loaded: Loaded) -> Outcome:
         variable.varValue = values[variable.name] = value
     duals = {}
     if solution.dual_valid and not loaded.has_integers:
-        duals = {str(row.name): dual for row, dual in zip(loaded.constraints, solution.row_dual, strict=True)}
-    return Outcome("optimal" if proved else "feasible", info.objective_function_value, bound, values, duals)
+        prices = (np.array(solution.row_dual) * unit / loaded.row_units).tolist()
+        duals = {str(row.name): price for row, price in zip(loaded.constraints, prices, strict=True)}
+    return Outcome("optimal" if proved else "feasible", objective, bound, values, duals)

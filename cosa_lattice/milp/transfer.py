@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from cosa_lattice.errors import InputError, Origin
 
 # Logarithms that cancel leave coefficients near 1e-16, which HiGHS answers with a warning.
 NEGLIGIBLE = 1e-9
+_NOISE = 1e-13
+_SMALL = 0.1
 
 
 class SolverError(RuntimeError):
@@ -36,18 +39,32 @@ def check(status: Any, action: str) -> None:
         raise SolverError(f"HiGHS could not {action}: {status}")
 
 
+def unit_of(weights: Iterable[float]) -> float:
+    """What to divide a row or an objective by, so that HiGHS's absolute tolerances do not swallow it."""
+    largest = max(map(abs, weights), default=0)
+    return largest if _NOISE < largest < _SMALL else 1.0
+
+
 @dataclass(frozen=True)
 class Loaded:
-    """A problem inside HiGHS, with PuLP's objects in HiGHS's order."""
+    """A problem inside HiGHS, with PuLP's objects in HiGHS's order.
+
+    HiGHS has the objective divided by `objective_unit`, and each row by its entry of `row_units`.
+    """
 
     highs: Any
     variables: list[pulp.LpVariable]
     constraints: list[pulp.LpConstraint]
     has_integers: bool
+    objective_unit: float
+    row_units: np.ndarray
 
 
-def load(problem: pulp.LpProblem, *, relax: bool = False, named: bool = False) -> Loaded:
-    """A new HiGHS instance that holds the problem. `relax` drops integrality; `named` passes names on."""
+def load(problem: pulp.LpProblem, *, relax: bool = False, for_export: bool = False) -> Loaded:
+    """A new HiGHS instance that holds the problem. `relax` drops integrality.
+
+    `for_export` passes names on, and leaves the objective in its own units.
+    """
     # Sorted, because PuLP 3 and 4 order columns differently and would pick different tied optima.
     variables = sorted(problem.variables(), key=lambda variable: variable.name)
     column = {variable.name: index for index, variable in enumerate(variables)}
@@ -61,14 +78,14 @@ def load(problem: pulp.LpProblem, *, relax: bool = False, named: bool = False) -
     lp.num_col_, lp.num_row_ = len(variables), len(constraints)
     lp.col_lower_ = _limits([variable.lowBound for variable in variables], -math.inf)
     lp.col_upper_ = _limits([variable.upBound for variable in variables], math.inf)
-    lp.row_lower_ = _limits([row.getLb() for row in constraints], -math.inf)
-    lp.row_upper_ = _limits([row.getUb() for row in constraints], math.inf)
-    _set_objective(lp, problem, column)
-    _set_matrix(lp, constraints, column)
+    row_units = _set_matrix(lp, constraints, column)
+    lp.row_lower_ = _limits([row.getLb() for row in constraints], -math.inf) / row_units
+    lp.row_upper_ = _limits([row.getUb() for row in constraints], math.inf) / row_units
+    objective_unit = _set_objective(lp, problem, column, scaled=not for_export)
     if any(integer):
         kinds = highspy.HighsVarType
         lp.integrality_ = [kinds.kInteger if whole else kinds.kContinuous for whole in integer]
-    if named:
+    if for_export:
         lp.col_names_ = list(column)
         lp.row_names_ = [row.name or f"row_{index}" for index, row in enumerate(constraints)]
 
@@ -78,42 +95,51 @@ def load(problem: pulp.LpProblem, *, relax: bool = False, named: bool = False) -
     # HiGHS warns of a lower bound above an upper one, and then finds the problem infeasible.
     if status != highspy.HighsStatus.kWarning or all(np.less_equal(lp.col_lower_, lp.col_upper_)):
         check(status, "take the model")
-    return Loaded(highs, variables, constraints, any(integer))
+    return Loaded(highs, variables, constraints, any(integer), objective_unit, row_units)
 
 
 def _limits(values: list[float | None], absent: float) -> np.ndarray:
     return np.array([absent if value is None else value for value in values], dtype=float)
 
 
-def _set_objective(lp: Any, problem: pulp.LpProblem, column: dict[str, int]) -> None:
-    costs = np.zeros(len(column))
-    if problem.objective is not None:
-        for variable, coefficient in problem.objective.items():
-            if abs(coefficient) > NEGLIGIBLE:
-                costs[column[variable.name]] = coefficient
-        lp.offset_ = float(problem.objective.constant)
-    lp.col_cost_ = costs
+def _set_objective(lp: Any, problem: pulp.LpProblem, column: dict[str, int], *, scaled: bool) -> float:
+    objective, costs = objective_of(problem), np.zeros(len(column))
+    unit = unit_of(weight for _, weight in objective.items())
+    for variable, weight in objective.items():
+        if abs(weight) > NEGLIGIBLE * unit:
+            costs[column[variable.name]] = weight
+    unit = unit if scaled else 1.0
+    lp.col_cost_, lp.offset_ = costs / unit, objective.constant / unit
     if problem.sense == pulp.LpMaximize:
         lp.sense_ = highspy.ObjSense.kMaximize
+    return unit
 
 
-def _set_matrix(lp: Any, constraints: list[pulp.LpConstraint], column: dict[str, int]) -> None:
-    starts, columns, coefficients = [0], [], []
+def objective_of(problem: pulp.LpProblem) -> pulp.LpAffineExpression:
+    """A copy of the problem's objective as an expression, also where it has none or a bare variable."""
+    return pulp.lpSum([] if problem.objective is None else [problem.objective])
+
+
+def _set_matrix(lp: Any, constraints: list[pulp.LpConstraint], column: dict[str, int]) -> np.ndarray:
+    starts, columns, coefficients, units = [0], [], [], []
     for row in constraints:
-        for variable, coefficient in row.items():
-            if abs(coefficient) > NEGLIGIBLE:
+        terms = list(row.items())
+        units.append(unit := unit_of([weight for _, weight in terms]))
+        for variable, weight in terms:
+            if abs(weight) > NEGLIGIBLE * unit:
                 columns.append(column[variable.name])
-                coefficients.append(coefficient)
+                coefficients.append(weight / unit)
         starts.append(len(columns))
     lp.a_matrix_.format_ = highspy.MatrixFormat.kRowwise
     lp.a_matrix_.start_, lp.a_matrix_.index_, lp.a_matrix_.value_ = starts, columns, coefficients
+    return np.array(units)
 
 
 def export(problem: pulp.LpProblem, path: Path) -> None:
     """Writes an LP or MPS file, whole or not at all. PuLP's own writers drop the objective's constant."""
     if path.suffix.lower() not in (".lp", ".mps"):
         raise InputError("a model is exported to a file that ends in .lp or .mps", Origin(str(path)))
-    highs = load(problem, named=True).highs
+    highs = load(problem, for_export=True).highs
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from dataclasses import replace
 from functools import cache
 from math import log
@@ -107,6 +108,33 @@ def forbid_one_size(model, rng, mapping, cost):
     return lambda m, c: m.factor(name, index, "temporal") != size
 
 
+def limit_reads_where_kept(model, rng, mapping, cost):
+    """The variable has a value only where the level keeps the tensor."""
+    level = cost.levels[-1]
+    if "A" not in level.tensors:
+        return lambda m, c: True
+    model.problem += model.keeps(level.name, "A") == 1
+    model.problem += model.variables[f"log_served.{level.name}.A"] <= log(level.tensors["A"].reads + 0.5)
+    return lambda m, c: (
+        "A" in c.levels[-1].tensors and c.levels[-1].tensors["A"].reads <= level.tensors["A"].reads
+    )
+
+
+def limit_a_share_of_energy(model, rng, mapping, cost):
+    def percent(c):
+        return 100 * c.mac_energy_pj / c.energy_pj
+
+    model.problem += model.variables["energy_percent.MAC"] <= percent(cost) + 1e-5
+    return lambda m, c: percent(c) <= percent(cost) + 1e-5
+
+
+def limit_in_tiny_units(model, rng, mapping, cost):
+    name = rng.choice(list(model._space.sizes))
+    size = mapping.factor(name, 0, "temporal")
+    model.problem += 1e-10 * model.log_factor("L0", name) >= 1e-10 * log(size - 0.5)
+    return lambda m, c: m.factor(name, 0, "temporal") >= size
+
+
 def remove_every_cut(model, rng, mapping, cost):
     for family in cl.equations(model).cuts:
         model.remove(family)
@@ -139,12 +167,21 @@ def limit_the_outermost_reads(model, rng, mapping, cost):
     return lambda m, c: c.levels[0].tensors["A"].reads <= reads
 
 
-FOR_BOTH = [lower_a_fanout, narrow_a_mesh, fix_the_bypasses, forbid_one_size, remove_every_cut]
+FOR_BOTH = [
+    lower_a_fanout,
+    narrow_a_mesh,
+    fix_the_bypasses,
+    forbid_one_size,
+    limit_in_tiny_units,
+    remove_every_cut,
+]
 FOR_TRUE_COST = [
     shrink_shared_buffers,
     limit_the_cycles,
     limit_through_a_free_variable,
     limit_the_outermost_reads,
+    limit_reads_where_kept,
+    limit_a_share_of_energy,
 ]
 
 
@@ -307,11 +344,6 @@ def widen(variable):
         ("edp", lambda m: m.rows["every_word_moves.DRAM.Inputs"].changeRHS(9), "not made tighter"),
         ("edp", lambda m: widen(m.variables["keep.Regs.Inputs"]), "keep.Regs.Inputs cannot get wider"),
         ("edp", lambda m: m.problem.addConstraint(m.log_energy >= 20, "dear"), "row dear asks for more"),
-        (
-            "edp",
-            lambda m: m.problem.addConstraint(m.variables["order.DRAM.0"] == 1),
-            "cannot use order.DRAM.0",
-        ),
         ("edp", lambda m: setattr(m.problem, "sense", pulp.LpMaximize), "the objective asks for more"),
         ("edp", lambda m: m.problem.setObjective(m.problem.add_variable("free") + 0), "unbounded"),
         (
@@ -320,7 +352,7 @@ def widen(variable):
             "named log_energy",
         ),
         ("cosa", lambda m: m.problem.setObjective(m.problem.add_variable("free") + 0), "unbounded"),
-        ("cosa", lambda m: m.problem.setObjective(-m.traffic), "asks for more of the traffic"),
+        ("cosa", lambda m: m.problem.setObjective(-m.traffic), "asks for more traffic"),
         ("cosa", lambda m: m.remove("free_loop"), r"free_loop\.\S+ cannot be changed"),
         (
             "cosa",
@@ -340,7 +372,66 @@ def test_a_change_that_cannot_be_honoured_is_refused_by_name(objective, change, 
 def test_a_loosened_row_that_others_imply_gets_a_note():
     model = cl.formulate_schedule(CHIP, LAYER, objective="cosa")
     model.remove("fanout")
-    assert "Loosening fanout.Buffer gained nothing" in model.solve().notes[0]
+    assert re.match("fanout.Buffer may not be loosened in full.*fanout_primes", model.solve().notes[0])
+
+
+@pytest.mark.parametrize("objective", ["edp", "cosa"])
+@pytest.mark.parametrize("scale", [1e-2, 1e-6, 1e-10, 1e4])
+def test_the_scale_of_an_objective_changes_nothing(objective, scale):
+    model = cl.formulate_schedule("tiny-gemm", objective=objective, gap=0)
+    plain = model.problem.objective.copy()
+    model.solve()
+    best = plain.value()
+    model.problem.setObjective(scale * plain)
+    result = model.solve()
+    assert result.status == "optimal"
+    assert [plain.value(), result.objective_value / scale, result.bound / scale] == pytest.approx([best] * 3)
+
+
+@pytest.mark.parametrize("objective", ["edp", "cosa"])
+def test_each_loop_order_can_be_insisted_on(objective):
+    chip = replace(CHIP, levels=(replace(CHIP.levels[0], fanout=(2, 1)), *CHIP.levels[1:]))
+    for order in cl.formulate_schedule(chip, LAYER, objective=objective).orders("DRAM"):
+        model = cl.formulate_schedule(chip, LAYER, objective=objective, gap=0)
+        model.problem += model.orders("DRAM")[order] == 1
+        for name in order:
+            model.problem += model.log_factor("DRAM", name) >= log(2)
+        rules = [
+            cl.LoopOrder("DRAM", order),
+            *(cl.Factor("DRAM", "temporal", name, 2, ">=") for name in order),
+        ]
+        prescribed = cl.schedule(replace(chip, constraints=tuple(rules)), LAYER, objective=objective, gap=0)
+        result = model.solve()
+        assert tuple(loop.dimension for loop in result.mapping.levels[0].temporal) == order
+        assert result.objective_value == pytest.approx(prescribed.layers[0].objective_value)
+
+
+def test_rows_can_be_assigned_and_deleted_by_the_names_that_are_shown():
+    model = cl.formulate_schedule(CHIP, LAYER, objective="latency")
+    unrolled = pulp.lpSum(model.log_factor("Buffer", name, "spatial") for name in "MNK")
+    model.rows["fanout.Buffer"] = unrolled <= log(4)
+    assert model.solve().cost.utilisation == 4 / 8
+    model.rows["fanout.Buffer"] += log(2)
+    model.problem += unrolled <= 0
+    assert model.solve().cost.utilisation == 1 / 8
+    del model.rows[cl.equations(model).changes[0].split()[1].rstrip(":")]
+    assert model.solve().cost.utilisation == 2 / 8
+
+
+def test_names_are_the_users_own_where_a_file_can_hold_them():
+    names = ["Main memory", "shared_glb", "shared-glb"]
+    levels = tuple(replace(level, name=name) for level, name in zip(CHIP.levels, names, strict=True))
+    model = cl.formulate_schedule(replace(CHIP, levels=levels), LAYER)
+    assert {"fanout.shared_glb", "served.Main_memory.Inputs"} <= set(model.rows)
+    assert model.solve().objective_value == pytest.approx(
+        cl.schedule(CHIP, LAYER).layers[0].objective_value, rel=0.01
+    )
+
+
+def test_a_row_on_a_bypass_that_is_no_choice_says_so():
+    model = cl.formulate_schedule(CHIP, LAYER, objective="cosa")
+    model.problem += model.keeps("Buffer", "Inputs") == 0, "bypass"
+    assert model.solve().reason.startswith("Row bypass cannot hold")
 
 
 def test_an_objective_of_ones_own_is_reported_as_such():

@@ -75,6 +75,19 @@ class ScheduleModel(EditableModel[_Model], ABC):
         _require_among(tensor, [each.name for each in self._space.workload.tensors])
         return pulp.lpSum([self._formulation.tiling.keep[tensor, self._index(level)]])
 
+    def orders(self, level: str) -> dict[tuple[str, ...], pulp.LpAffineExpression]:
+        """The loop orders that the model chooses among at a level, each with 1 if it is chosen and 0 if not.
+
+        Args:
+            level: The level's name. Its orders are innermost first, and list loops of size 1 too. There is
+                only one where the order makes no difference to the model.
+        """
+        patterns = self._formulation.orders[self._index(level)].patterns
+        found: dict[tuple[str, ...], pulp.LpAffineExpression] = {}
+        for pattern, on in patterns:
+            found[pattern.order] = pulp.lpSum([found.get(pattern.order, 0), on])
+        return found
+
     def solve(self) -> LayerSchedule:
         """Solves `problem` as it now stands, and leaves the solution in its variables.
 
@@ -178,12 +191,7 @@ class TrueCostModel(ScheduleModel[TrueCost]):
         result = (edited or LayerSearch(self._space, self._options)).result()
         if result.mapping is None or result.cost is None:
             return result, {}
-        fixed = {
-            **(edited.own_values(result.mapping) if edited else {}),
-            **model.encode(result.mapping),
-            **model.cost_values(result.cost),
-            **model.share_values(result.cost),
-        }
+        fixed = edited.values[result.mapping] if edited else model.true_values(result.mapping, result.cost)
         outcome = milp.solve(self.problem, fixed=fixed)
         if outcome.status == "infeasible":
             message = (

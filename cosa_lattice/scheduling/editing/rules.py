@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-
-import pulp
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.changes import Changes, RowData
@@ -38,16 +36,13 @@ class Rules:
 
     A mapping decides the values of the `exact` variables. The rows hold a `one_sided` one only from below
     (1) or only from above (-1), so it has its true value only when pressed that way. The families in
-    `tightened` may be made tighter, and those in `loosened` looser or be removed. With `widened`, an exact
-    variable may get wider bounds. `advice` names what rows and objectives should be written in.
+    `tightened` may be made tighter, and those in `loosened` looser or be removed.
     """
 
     exact: Collection[str]
     one_sided: Mapping[str, int]
     tightened: Collection[str]
     loosened: Collection[str]
-    widened: bool
-    advice: str
 
     def check(self, changes: Changes) -> None:
         """Raises `InputError` for the first change that cannot be honoured."""
@@ -56,23 +51,20 @@ class Rules:
         for name in (*changes.edited_rows, *changes.removed_rows):
             self._check_built_row(name, changes)
         for name in changes.added_rows:
-            row = changes.now.rows[name]
-            self._check_row(_row_name(name), row, row.weights, changes)
+            self._check_row(name, changes.now.rows[name])
         if changes.objective_changed:
             weights, _, sense = changes.now.objective
-            self._check_usable("the objective", weights, changes)
             self._check_pressed("the objective", {name: sense * weight for name, weight in weights.items()})
 
     def _check_variable(self, name: str, changes: Changes) -> None:
         before, after = changes.built.variables[name], changes.now.variables[name]
         if before.integer != after.integer:
             raise InputError(f"variable {name} cannot change between integer and continuous")
-        self._check_usable("a changed bound", [name], changes)
         if after.bounds.high < before.bounds.high:
             self._check_pressed("a new upper bound", {name: 1})
         if after.bounds.low > before.bounds.low:
             self._check_pressed("a new lower bound", {name: -1})
-        if name in self.exact and changes.loosens_variable(name) and not self.widened:
+        if changes.loosens_variable(name) and name not in self.one_sided:
             raise InputError(f"variable {name} cannot get wider bounds: {_DERIVED}")
 
     def _check_built_row(self, name: str, changes: Changes) -> None:
@@ -92,34 +84,23 @@ class Rules:
                 f"row {name} can be loosened or removed, but not made tighter: the model would then "
                 "overstate the cost of some mappings. Add a row of your own"
             )
-        either = before.weights.keys() | after.weights.keys()
-        changed = sorted(each for each in either if before.weights.get(each) != after.weights.get(each))
-        self._check_row(f"row {name}", after, changed, changes)
+        self._check_row(name, after)
 
-    def _check_row(self, what: str, row: RowData, new: Iterable[str], changes: Changes) -> None:
-        self._check_usable(what, new, changes)
+    def _check_row(self, name: str, row: RowData) -> None:
+        what = f"row {name}"
         if row.limits.high < math.inf:
             self._check_pressed(what, row.weights)
         if row.limits.low > -math.inf:
-            self._check_pressed(what, {name: -weight for name, weight in row.weights.items()})
-
-    def _check_usable(self, what: str, variables: Iterable[str], changes: Changes) -> None:
-        for name in variables:
-            if name in changes.built.variables and name not in self.exact and name not in self.one_sided:
-                raise InputError(
-                    f"{what} cannot use {name}: that variable only serves to make the model linear, and a "
-                    f"mapping does not decide its value. Use {self.advice}; prescribe a loop order among the "
-                    "accelerator's constraints"
-                )
+            self._check_pressed(what, {each: -weight for each, weight in row.weights.items()})
 
     def _check_pressed(self, what: str, weights: Mapping[str, float]) -> None:
         """The weighted sum is minimised, or limited from above."""
         for name, weight in weights.items():
             if weight * self.one_sided.get(name, 0) < 0:
-                cost = name if self.one_sided[name] > 0 else f"the traffic that {name} saves on"
+                cost = name if self.one_sided[name] > 0 else f"traffic (through {name})"
                 raise InputError(
-                    f"{what} asks for more of {cost}, which the model bounds only from below: it can be "
-                    "minimised or given an upper limit, but not maximised or given a lower limit"
+                    f"{what} asks for more {cost}, which the model bounds only from below. Minimise it, or "
+                    "give it an upper limit with <=; it cannot be maximised, or limited with >= or =="
                 )
 
 
@@ -136,47 +117,52 @@ def true_cost_rules(model: TrueCost, changes: Changes) -> Rules:
         one_sided={variable.name: 1 for variable in model.cost_variables()},
         tightened={*_LIMITS, *_BUDGETS, *WAIVABLE},
         loosened={*model.CUTS, *_BUDGETS, *WAIVABLE},
-        widened=False,
-        advice="log_factor, keeps, log_energy and log_cycles",
     )
 
 
 def cosa_rules(model: Cosa, changes: Changes) -> Rules:
-    """Any change is solved as it stands, but for those to how loop orders are chosen and credited."""
+    """Any change is solved as it stands, but for those to the rows that define a loop order's reuse."""
     free_loops = {loop.log_size.name: -1 for order in model.orders for loop in order.free_loops}
-    orders = {
-        on.name for order in model.orders for _, on in order.patterns if isinstance(on, pulp.LpVariable)
-    }
     families = {*model.CONSTRAINTS, *model.CUTS} - {"one_order", "free_loop"}
     return Rules(
-        exact=changes.built.variables.keys() - free_loops.keys() - orders,
+        exact=changes.built.variables.keys() - free_loops.keys(),
         one_sided=free_loops,
         tightened=families - {"prescribed_order", "order_gains"},
         loosened=families,
-        widened=True,
-        advice="log_factor, utilisation, compute and traffic",
     )
 
 
-def listed(names: Collection[str]) -> str:
+def newly_used(changes: Changes) -> set[str]:
+    """The variables that are new, or have a new weight, bound or place in the objective."""
+    used = {*changes.added_variables, *changes.edited_variables}
+    for name in (*changes.added_rows, *changes.edited_rows):
+        before = changes.built.rows[name].weights if name in changes.built.rows else {}
+        used |= {
+            each for each, weight in changes.now.rows[name].weights.items() if before.get(each) != weight
+        }
+    return used | set(changes.now.objective.weights if changes.objective_changed else ())
+
+
+def listed(names: Sequence[str]) -> str:
     """Some names of rows and variables, for a message."""
-    shown = [name for name in names if not name.startswith("_")][:_MOST_NAMED]
-    if len(shown) == len(names):
-        return ", ".join(shown)
-    others = len(names) - len(shown)
-    return f"{', '.join(shown)} and {others:,} more" if shown else f"{others:,} without a name"
+    others = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + others
 
 
-def unmet(changes: Changes) -> str:
-    """The changes that may be why a model has no solution, as the object of `No mapping meets`."""
-    if not changes.edited_rows and not changes.edited_variables:
-        return "the constraints added to the model"
-    names = [*changes.edited_rows, *changes.edited_variables, *changes.added_rows]
-    return f"the rows and bounds added to the model or changed in it ({listed(names)})"
-
-
-def _row_name(name: str) -> str:
-    return f"row number {name[2:]}, which you added," if name.startswith("_C") else f"row {name}"
+def why_unmet(changes: Changes, budgets: Sequence[str] = ()) -> str:
+    """Why a model that had solutions as it was built has none now."""
+    for name in changes.added_rows:
+        if not changes.now.rows[name].weights:
+            return (
+                f"Row {name} cannot hold, as it has no variable. A loop or a bypass is a constant where the "
+                "accelerator leaves no choice, and so is every bypass in CoSA's model."
+            )
+    unmet = "the constraints added to the model"
+    if edited := [*changes.edited_rows, *changes.edited_variables]:
+        unmet = (
+            f"the rows and bounds added to the model or changed in it ({listed(edited + changes.added_rows)})"
+        )
+    return f"No mapping meets {' and '.join([*budgets, unmet])}."
 
 
 def _contains(outer: RowData, inner: RowData) -> bool:

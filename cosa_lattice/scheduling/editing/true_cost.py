@@ -9,12 +9,13 @@ import pulp
 
 from cosa_lattice.milp.changes import Changes
 from cosa_lattice.milp.formulation import Values, family_of
+from cosa_lattice.milp.transfer import objective_of, unit_of
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.editing.completion import Completion
-from cosa_lattice.scheduling.editing.rules import WAIVABLE, true_cost_rules, unmet
+from cosa_lattice.scheduling.editing.rules import WAIVABLE, true_cost_rules, why_unmet
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace
@@ -45,9 +46,9 @@ class EditedSearch(LayerSearch):
         waived = tuple(WAIVABLE[family] for family in map(family_of, changes.loosened) if family in WAIVABLE)
         self.space = model.space.under([r for r in model.space.constraints if not isinstance(r, waived)])
         """The mappings that the model may now choose among."""
-        limits = [name for name in changes.now.rows if family_of(name) in rules.tightened]
-        self.completion = Completion(changes, {*changes.added_rows, *limits}, rules.one_sided)
-        self._points: dict[Mapping, Values] = {}
+        self._completion = Completion(model, changes, rules)
+        self.values: dict[Mapping, Values] = {}
+        """What `admit` gave for each mapping that has been the best."""
 
     def result(self) -> LayerSchedule:
         """The best mapping under the model's rows and objective, with its bound, or why there is none."""
@@ -57,25 +58,14 @@ class EditedSearch(LayerSearch):
         bound = self.changes.now.objective.sense * proof.bound if math.isfinite(proof.bound) else None
         if proof.best is None:
             return replace(self._failure(Goal("edp"), proof), bound=bound, objective="custom")
-        value = self.completion.objective(self._points[proof.best.mapping])
+        value = self.changes.now.objective.value(self.values[proof.best.mapping])
         result = self._mapped(proof.best, "optimal" if proof.closed else "feasible", value, bound)
         notes = () if proof.closed else self._why_open(proof, self._deadline)
         return replace(result, objective="custom", notes=notes)
 
     def admit(self, found: Candidate, point: Values) -> Values | None:
         """The values of the variables at a mapping, if it meets the user's rows at its true cost."""
-        return self.completion.complete(point, self.model.cost_values(found.cost), self._deadline)
-
-    def remember(self, found: Candidate, values: Values) -> None:
-        """Keeps the values that `admit` gave for a mapping that is the best so far."""
-        self._points[found.mapping] = values
-
-    def own_values(self, mapping: Mapping) -> Values:
-        """What the search chose, at a mapping that it returned, for the variables that no mapping decides."""
-        sides = [
-            on.name for mesh in self.model.meshes for on in mesh.integers if on.name in self.changes.mentioned
-        ]
-        return {name: self._points[mapping][name] for name in (*self.changes.added_variables, *sides)}
+        return self._completion.complete(found, point, self._deadline)
 
     def _start(self, goal: Goal, deadline: Deadline) -> None:
         pass
@@ -94,7 +84,7 @@ class EditedSearch(LayerSearch):
             math.inf if "energy_limit" in changed else budgets.energy_pj,
             math.inf if "cycle_limit" in changed else budgets.cycles,
         )
-        return f"No mapping meets {' and '.join([*Goal('edp', as_built).budgets(), unmet(self.changes)])}."
+        return why_unmet(self.changes, Goal("edp", as_built).budgets())
 
 
 class _LeastCost(LeastCost):
@@ -108,7 +98,7 @@ class _LeastCost(LeastCost):
         admitted = self._edited.admit(found, values)
         if admitted is None:
             return None
-        self._edited.remember(found, admitted)
+        self._edited.values[found.mapping] = admitted
         return found
 
 
@@ -118,31 +108,31 @@ class _OwnObjective(OuterApproximation):
     def __init__(self, edited: EditedSearch, gap: float) -> None:
         super().__init__(edited.model, edited.space, gap, edited.changes.mentioned)
         self._edited, self._objective, self._value = edited, edited.changes.now.objective, math.inf
+        weights = self._objective.weights
+        self._unit = unit_of(weights.values())
+        on_costs = [abs(weights[each.name]) for each in self.model.cost_logarithms if each.name in weights]
+        self._log_weight = min(on_costs, default=self._unit)
         problem = self.refinement.problem
-        problem.setObjective(
-            problem.sense * pulp.lpSum([] if problem.objective is None else [problem.objective])
-        )
+        problem.setObjective(objective_of(problem) * (problem.sense / self._unit))
         problem.sense = pulp.LpMinimize
 
     def _offer(self, found: Candidate, partial: PartialMapping, values: Values) -> bool:
         admitted = self._edited.admit(found, values) if allowed(self.space, found.mapping) else None
         if admitted is None:
             return False
-        value = self._objective.sense * self._edited.completion.objective(admitted)
+        value = self._objective.sense * self._objective.value(admitted)
         if value >= self._value:
             return False
-        self._edited.remember(found, admitted)
+        self._edited.values[found.mapping] = admitted
         self.best, self._value = found, value
         # The gap holds for the objective itself, and for the cost that it may be the logarithm of.
-        self._proved_when_closed = value - min(math.log1p(self.gap), self.gap * abs(value))
-        self.cutoff = min(self._proved_when_closed, value - EXACT * max(1, abs(value)))
-        self.refinement.tighten(
-            Figures(self._ceiling(self.model.log_energy), self._ceiling(self.model.log_cycles))
-        )
+        self._proved_when_closed = value - min(self._log_weight * math.log1p(self.gap), self.gap * abs(value))
+        self.cutoff = min(self._proved_when_closed, value - EXACT * max(self._unit, abs(value))) / self._unit
+        self.refinement.tighten(Figures(*map(self._ceiling, self.model.cost_logarithms)))
         return True
 
     def _bound(self, objective: float) -> float:
-        return objective
+        return objective * self._unit
 
     def _ceiling(self, log_cost: pulp.LpVariable) -> float:
         """The most that a cost can be in a mapping that beats the best, with all else at its least."""

@@ -148,6 +148,7 @@ def utilisation(model: CosaVariables) -> pulp.LpAffineExpression:
     """Util: how large the tiles are that the buffers inside G keep.
 
         Util  =  sum over v, i > G of keep[v, i] * sum over d in related[v], j >= i of (t[d, j] + s[d, j])
+            / log 2
 
     Source: CoSA's utilisation-driven objective.
     """
@@ -164,7 +165,7 @@ def utilisation(model: CosaVariables) -> pulp.LpAffineExpression:
 def compute(model: CosaVariables) -> pulp.LpAffineExpression:
     """Comp: how many steps the MACs take.
 
-        Comp  =  sum over d, i of t[d, i]
+        Comp  =  sum over d, i of t[d, i] / log 2
 
     Source: CoSA's compute-driven objective.
     """
@@ -175,7 +176,7 @@ def traffic(model: CosaVariables) -> pulp.LpAffineExpression:
     """Traf: for each tensor, the size of a transfer from G, times its destinations, times its repeats.
 
         Traf  =  sum over v of (sum over d in related[v] of (s[d, G] + sum over i > G of (t[d, i] + s[d, i]))
-            + sum over d of (sum over i <= G of t[d, i] - free[v, d, G]))
+            + sum over d of (sum over i <= G of t[d, i] - free[v, d, G])) / log 2
 
     Source: CoSA's traffic-driven objective, D + L + T.
     """

@@ -11,6 +11,7 @@ import pulp
 from cosa_lattice import milp
 from cosa_lattice.errors import SolverWarning
 from cosa_lattice.milp.formulation import Values, value_of
+from cosa_lattice.milp.transfer import objective_of, unit_of
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.cost.proxy import proxy_of
@@ -54,7 +55,7 @@ def solve_cosa(model: Cosa, space: Mapspace, gap: float, deadline: Deadline) -> 
             return unsolved(space, outcome), {}
         mapping, values = first.mapping, model.encode(first.mapping)
     value = proxy_of(space, mapping).weighted(model.weights)
-    return solved(space, mapping, value, outcome.bound, gap), values
+    return solved(model, space, mapping, value, outcome.bound, gap), values
 
 
 def optimum(model: Cosa, gap: float, deadline: Deadline) -> milp.Outcome:
@@ -66,7 +67,7 @@ def optimum(model: Cosa, gap: float, deadline: Deadline) -> milp.Outcome:
     # Where the objective does not press on Traf, the rows let it overstate. So it breaks the tie.
     working = model.copy()
     problem = working.problem
-    minimised = problem.sense * pulp.lpSum([] if problem.objective is None else [problem.objective])
+    minimised = problem.sense * objective_of(problem) / _unit(model)
     working.add_rows("no_worse", [(("objective",), minimised <= value_of(minimised, outcome.values) + 1e-9)])
     problem.sense = pulp.LpMinimize
     problem.setObjective(working.own(model.traf))
@@ -77,15 +78,16 @@ def optimum(model: Cosa, gap: float, deadline: Deadline) -> milp.Outcome:
 
 
 def solved(
-    space: Mapspace, mapping: Mapping, value: float, bound: float | None, gap: float, sense: int = 1
+    model: Cosa, space: Mapspace, mapping: Mapping, value: float, bound: float | None, gap: float
 ) -> LayerSchedule:
-    """The result for a legal mapping. `sense` is -1 if its value is maximised."""
+    """The result for a legal mapping, with this value under the model's objective."""
+    sense, exact = model.problem.sense, _EXACT * _unit(model)
     notes: tuple[str, ...] = ()
-    if bound is not None and sense * (bound - value) > _EXACT * (1 + abs(value)):
+    if bound is not None and sense * (bound - value) > exact + _EXACT * abs(value):
         notes = (f"A mapping of {value:.6g} contradicts the bound {bound:.6g}, which is dropped.",)
         warnings.warn(f"layer {space.workload.name}: {notes[0]}", SolverWarning, stacklevel=2)
         bound = None
-    if bound is not None and sense * (value - bound) <= _EXACT:
+    if bound is not None and sense * (value - bound) <= exact:
         bound = value
     status = "optimal" if bound is not None and abs(value - bound) <= gap * abs(value) else "feasible"
     cost = cost_of(space.accelerator, space.workload, mapping)
@@ -107,6 +109,10 @@ def why_infeasible(model: Cosa, space: Mapspace, deadline: Deadline) -> str:
         "CoSA's formulation has no solution: it keeps every tensor that is not bypassed, in equal shares, "
         f"while the other objectives choose both. {explain(model.space, deadline)}"
     )
+
+
+def _unit(model: Cosa) -> float:
+    return unit_of(weight for _, weight in objective_of(model.problem).items())
 
 
 def _schedule(space: Mapspace) -> partial[LayerSchedule]:

@@ -24,7 +24,7 @@ MOST_CASES = 100_000
 COMMON_SYMBOLS = {
     "d, p, v": "a dimension, a prime, a tensor",
     "i, j, k": "levels, outermost first, and a kind of loop: temporal or spatial",
-    "t[d, i], s[d, i]": "the logarithms of the temporal and spatial loops over d at level i",
+    "t[d, i], s[d, i]": "the natural logarithms of the temporal and spatial loops over d at level i",
     "n[d, p, i, k]": "how many times p divides a loop",
     "size[d, z]": "1 if d is padded to the size z",
     "e[z, p]": "how many times p divides the number z",

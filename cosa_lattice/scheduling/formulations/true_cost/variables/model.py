@@ -66,34 +66,29 @@ class TrueCostVariables(MappingModel):
         self.bandwidths = list(self._bandwidths())
         self.energy = Energy(self.tiling, self.traffic, self.floor.energy_pj)
         self.log_energy = self.energy.log_pj
+        self.cost_logarithms = self.log_energy, self.log_cycles
 
     def log_cost(self, objective: Objective) -> pulp.LpAffineExpression:
         """The logarithm of the energy, the cycles or their product."""
         parts = {"energy": [self.log_energy], "latency": [self.log_cycles]}
         return pulp.lpSum(parts.get(objective, [self.log_energy, self.log_cycles]))
 
-    def cost_values(self, cost: Cost) -> dict[str, float]:
-        """The true values of the variables that stand for a figure of a mapping's cost.
-
-        The rows only hold these from below, so they can be minimised or limited from above.
-        """
+    def true_values(self, mapping: Mapping, cost: Cost) -> dict[str, float]:
+        """The values that a mapping gives to its own variables, to `cost_variables` and to every share."""
         values = {
             self.log_energy.name: log(max(cost.energy_pj, LEAST_PJ)),
             self.log_cycles.name: log(cost.cycles),
         }
         values |= {words.name: log(count.words(cost)) for count, words in self._plain_counts()}
-        for capacity in self.capacities:
-            for portion in capacity.portions:
-                values[portion.percent.name] = PERCENT * portion.summand.value(cost) / capacity.floor
-        return values
+        return values | self._share_values(cost) | self.encode(mapping)
 
     def cost_variables(self) -> list[pulp.LpVariable]:
-        """The variables that `cost_values` gives values to."""
+        """The variables that stand for a figure of a mapping's cost, and that the rows hold from below."""
         counts = [words for _, words in self._plain_counts()]
         shares = [portion.percent for capacity in self.capacities for portion in capacity.portions]
         return [self.log_energy, self.log_cycles, *counts, *shares]
 
-    def share_values(self, cost: Cost) -> dict[str, float]:
+    def _share_values(self, cost: Cost) -> dict[str, float]:
         """The true shares of a mapping's energy, and of each of its bandwidths and capacities."""
         totals = [
             (self.energy.sum, max(cost.energy_pj, LEAST_PJ)),

@@ -1,0 +1,63 @@
+"""A PuLP problem's rows as a dictionary that edits the problem, alike in PuLP 3 and 4."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import ItemsView, Iterator, MutableMapping, ValuesView
+
+import pulp
+
+from cosa_lattice.milp.changes import rows_by_name
+from cosa_lattice.milp.formulation import weighted_sum
+
+
+class RowsByName(MutableMapping[str, pulp.LpConstraint]):
+    """The rows of a problem. Editing, assigning or deleting one changes the problem."""
+
+    def __init__(self, problem: pulp.LpProblem) -> None:
+        self._problem = problem
+
+    def __getitem__(self, name: str) -> pulp.LpConstraint:
+        row = self._problem.get_constraint_by_name(name)
+        if row is None:
+            raise KeyError(name)
+        return row
+
+    def __setitem__(self, name: str, row: pulp.LpConstraint) -> None:
+        # It may be the very row that it replaces, as after `rows[name] += x`.
+        left = weighted_sum(row.items()) + row.constant
+        copies = {
+            pulp.LpConstraintLE: left <= 0,
+            pulp.LpConstraintGE: left >= 0,
+            pulp.LpConstraintEQ: left == 0,
+        }
+        self.pop(name, None)
+        self._problem.addConstraint(copies[row.sense], None if name.startswith("_") else name)
+
+    def __delitem__(self, name: str) -> None:
+        row = self[name]
+        if hasattr(self._problem.constraints, "__delitem__"):
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                del self._problem.constraints[name]
+        else:
+            # PuLP 4 cannot delete a row, so it is left empty and without a name.
+            row.subInPlace(weighted_sum(row.items()))
+            row.changeRHS(0)
+            row.name = None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(rows_by_name(self._problem))
+
+    def __len__(self) -> int:
+        return len(rows_by_name(self._problem))
+
+    def items(self) -> ItemsView[str, pulp.LpConstraint]:
+        """Each name with its row, in one pass over the problem."""
+        return rows_by_name(self._problem).items()
+
+    def values(self) -> ValuesView[pulp.LpConstraint]:
+        """The rows, in one pass over the problem."""
+        return rows_by_name(self._problem).values()
+
+    def __repr__(self) -> str:
+        return repr(rows_by_name(self._problem))
