@@ -59,6 +59,21 @@ def test_both_searches_reach_the_enumerated_optimum(seed):
     )
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_points_that_the_callback_has_no_use_for_are_each_met_once(seed):
+    problem, _ = knapsack(seed, items=6)
+    weights = [weight for _, weight in problem.constraints()[0].items()]
+    seen = []
+
+    class Lister(Callback):
+        def at_integral(self, values):
+            seen.append(tuple(round(values[f"take.{item}"]) for item in range(6)))
+            return list(values)
+
+    assert branch_and_cut.minimise(problem, Lister(problem), Deadline()) == math.inf
+    assert sorted(seen) == [choice for choice in product([0, 1], repeat=6) if dot(weights, choice) <= 250]
+
+
 def test_a_maximised_bound_keeps_its_sign():
     problem, best = knapsack(0)
     problem.setObjective(-problem.objective)

@@ -55,7 +55,7 @@ class LpConstraint:
 class LpProblem:
     name: str
     sense: int
-    objective: LpAffineExpression | None
+    objective: LpAffineExpression | LpVariable | None
     constraints: Any
     sos1: dict[Any, Any]
     sos2: dict[Any, Any]

@@ -24,8 +24,8 @@ from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.milp_method import optimise
 from cosa_lattice.errors import InputError
 from cosa_lattice.stopping import Deadline, stop_requested
+from cosa_lattice.workers.call_result import CallResult
 from cosa_lattice.workers.dispatcher import run_all
-from cosa_lattice.workers.outcome import Outcome
 
 PAPER_FRD = {24: 0.33, 120: 0.47}
 METHODS: tuple[Method, ...] = ("fifo", "ranked", "milp")
@@ -88,7 +88,7 @@ def study(
     ]
     tallies, clock = {cell: _Tally() for cell in sizes}, Deadline()
 
-    def _take(index: int, outcome: Outcome[_Tally]) -> None:
+    def _take(index: int, outcome: CallResult[_Tally]) -> None:
         if outcome.error is not None:
             raise outcome.error  # a study has no place for a reason, and a row left out would go unseen
         if outcome.value is not None:

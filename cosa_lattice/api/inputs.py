@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, cast
 
-from cosa_lattice.errors import InputWarning
+from cosa_lattice.errors import InputWarning, SolverWarning
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.loading import load as loading
 
@@ -71,12 +71,15 @@ def _warned(loaded: Inputs) -> Inputs:
 
 @contextmanager
 def recorded_warnings() -> Iterator[list[str]]:
-    """Yields a list that afterwards holds the input warnings from inside. They are still shown."""
+    """Yields a list that afterwards holds the warnings about input and the solver from inside.
+
+    They are still shown.
+    """
     texts: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InputWarning)
         yield texts
     for each in caught:
         warnings.warn(each.message, stacklevel=4)
-        if issubclass(each.category, InputWarning):
+        if issubclass(each.category, InputWarning | SolverWarning):
             texts.append(str(each.message))

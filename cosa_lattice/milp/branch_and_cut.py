@@ -8,7 +8,7 @@ from __future__ import annotations
 import heapq
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Protocol
@@ -21,7 +21,8 @@ from cosa_lattice.milp.relaxation import Bounds, LpSolution, Relaxation
 from cosa_lattice.milp.transfer import SolverError
 from cosa_lattice.stopping import Deadline, SearchLimit
 
-_INTEGRALITY = 1e-6
+INTEGRALITY = 1e-6
+_LEAST_REDUCED_COST = 1e-6
 _ROOT_ROUNDS = 20
 # What a branch that ends its node is credited with, while there is no cutoff to measure against.
 _RISE_AT_DEAD_END = 0.1
@@ -40,8 +41,11 @@ class CutCallback(Protocol):
     def at_fractional(self, values: Mapping[str, float]) -> None:
         """Separates a fractional point: adds to the problem any rows that it breaks."""
 
-    def at_integral(self, values: Mapping[str, float]) -> None:
-        """Settles an integral point: lowers the cutoff to it, or adds rows that in the end cut it off."""
+    def at_integral(self, values: Mapping[str, float]) -> Collection[str] | None:
+        """Settles an integral point: lowers the cutoff, or adds rows that in the end cut the point off.
+
+        Failing both, it returns the integer variables whose values, taken together, are of no more use.
+        """
 
 
 @dataclass(frozen=True)
@@ -64,16 +68,26 @@ class _Node:
 
 
 def minimise(
-    problem: pulp.LpProblem, callback: CutCallback, deadline: Deadline, most_nodes: float = math.inf
+    problem: pulp.LpProblem,
+    callback: CutCallback,
+    deadline: Deadline,
+    most_nodes: float = math.inf,
+    integrality: float = INTEGRALITY,
 ) -> float:
-    """Searches the problem, and returns a lower bound: the callback's cutoff, unless it stopped early."""
-    return _Tree(problem, callback, deadline).run(most_nodes)
+    """Searches the problem, and returns a lower bound: the callback's cutoff, unless it stopped early.
+
+    A value counts as whole if it is within `integrality` of a whole number.
+    """
+    return _Tree(problem, callback, deadline, integrality).run(most_nodes)
 
 
 class _Tree:
     """The open nodes of one search, and the pseudocosts that choose what to branch on."""
 
-    def __init__(self, problem: pulp.LpProblem, callback: CutCallback, deadline: Deadline) -> None:
+    def __init__(
+        self, problem: pulp.LpProblem, callback: CutCallback, deadline: Deadline, integrality: float
+    ) -> None:
+        self._integrality = integrality
         self._lp, self._callback, self._deadline = Relaxation(problem), callback, deadline
         self._serials = count(0, -1)
         self._priorities = np.empty(0)
@@ -130,9 +144,16 @@ class _Tree:
         rounds = _ROOT_ROUNDS if node.serial == 0 else 0
         while point and point.objective < self._callback.cutoff:
             values = dict(zip(self._lp.columns, point.values, strict=True))
-            fractional = np.flatnonzero(np.abs(point.integers - np.round(point.integers)) > _INTEGRALITY)
-            (self._callback.at_fractional if len(fractional) else self._callback.at_integral)(values)
+            fractional = np.flatnonzero(np.abs(point.integers - np.round(point.integers)) > self._integrality)
+            spent = None
+            if len(fractional):
+                self._callback.at_fractional(values)
+            else:
+                spent = self._callback.at_integral(values)
             grown = self._catch_up()
+            if spent is not None:
+                parts = self._around(self._fix_by_reduced_cost(bounds, point), point, spent)
+                return [_Node(point.objective, next(self._serials), part) for part in parts]
             if len(fractional) and not (grown and rounds):
                 return self._branch(self._fix_by_reduced_cost(bounds, point), point, fractional)
             if self._deadline.passed:
@@ -146,9 +167,9 @@ class _Tree:
         costs, spare = point.reduced_costs, self._callback.cutoff - point.objective
         if spare == math.inf:
             return self._lp.complete(bounds)
-        steps = np.floor(spare / np.maximum(np.abs(costs), 1e-12) + _INTEGRALITY)
-        low = np.where(costs < -_INTEGRALITY, np.maximum(bounds.low, bounds.high - steps), bounds.low)
-        high = np.where(costs > _INTEGRALITY, np.minimum(bounds.high, bounds.low + steps), bounds.high)
+        steps = np.floor(spare / np.maximum(np.abs(costs), 1e-12) + INTEGRALITY)
+        low = np.where(costs < -_LEAST_REDUCED_COST, np.maximum(bounds.low, bounds.high - steps), bounds.low)
+        high = np.where(costs > _LEAST_REDUCED_COST, np.minimum(bounds.high, bounds.low + steps), bounds.high)
         return self._lp.complete(Bounds(low, high))
 
     def _branch(self, bounds: Bounds, point: LpSolution, fractional: np.ndarray) -> list[_Node]:
@@ -159,6 +180,19 @@ class _Tree:
             for side, part in enumerate(bounds.split(place, value))
         ]
         return children if value % 1 >= 0.5 else children[::-1]
+
+    def _around(self, bounds: Bounds, point: LpSolution, spent: Collection[str]) -> Iterator[Bounds]:
+        """Parts of `bounds` that hold every integral point but those that agree with this one on `spent`."""
+        count, values = len(point.integers), point.integers
+        places = [place for place, name in enumerate(self._lp.integer_names[:count]) if name in spent]
+        for place in sorted(places, key=lambda place: -self._priorities[place]):
+            value = round(values[place])
+            if bounds.low[place] < value:
+                below, bounds = bounds.split(place, value - 0.5)
+                yield below
+            if value < bounds.high[place]:
+                bounds, above = bounds.split(place, value + 0.5)
+                yield above
 
     def _scores(self, point: LpSolution, fractional: np.ndarray) -> np.ndarray:
         """For each variable, its priority times the rises that its two sides are expected to bring."""

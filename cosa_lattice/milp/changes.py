@@ -15,6 +15,8 @@ import pulp
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.transfer import NEGLIGIBLE, objective_of, unit_of
 
+_LARGEST = 1e15  # HiGHS takes no larger weight.
+
 
 class Range(NamedTuple):
     """The values from `low` to `high`, either of which may be infinite."""
@@ -35,9 +37,9 @@ class RowData(NamedTuple):
     limits: Range
 
     def holds(self, values: Mapping[str, float], tolerance: float) -> bool:
-        """Whether the row holds at some values, to within a fraction of its largest term or weight."""
+        """Whether the row holds at some values, to within a fraction of its largest term or of its unit."""
         terms = [weight * values.get(name, 0) for name, weight in self.weights.items()]
-        slack = tolerance * max(map(abs, [*terms, *self.weights.values()]), default=1)
+        slack = tolerance * max([unit_of(self.weights.values()), *map(abs, terms)])
         return self.limits.low - slack <= sum(terms) <= self.limits.high + slack
 
 
@@ -72,14 +74,19 @@ class Snapshot:
     def of(cls, problem: pulp.LpProblem) -> Snapshot:
         """The problem as it stands. A row with no variable that always holds counts as removed."""
         variables = problem.variables()
-        for name, uses in Counter(variable.name for variable in variables).most_common(1):
-            if uses > 1:
-                raise InputError(f"two variables of the model are named {name}; give yours another name")
+        named_rows = [row for row in problem.constraints() if row.name]
+        for kind, names in (
+            ("variables", [x.name for x in variables]),
+            ("rows", [r.name for r in named_rows]),
+        ):
+            for name, uses in Counter(names).most_common(1):
+                if uses > 1:
+                    raise InputError(f"two {kind} of the model are named {name}; give each its own name")
         rows = {}
         for name, row in rows_by_name(problem).items():
             data = RowData(_weights(row), Range.of(row.getLb(), row.getUb()))
-            if any(map(math.isnan, (*data.limits, *data.weights.values()))):
-                raise InputError(f"row {name} of the model has a NaN; give it numbers")
+            if any(map(math.isnan, data.limits)) or not all(abs(w) < _LARGEST for w in data.weights.values()):
+                raise InputError(f"row {name} of the model has a NaN, or a weight of {_LARGEST:g} or more")
             if data.weights or not data.limits.low <= 0 <= data.limits.high:
                 rows[name] = data
         objective = objective_of(problem)

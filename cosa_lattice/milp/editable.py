@@ -13,6 +13,7 @@ from cosa_lattice.milp.changes import Changes, Snapshot
 from cosa_lattice.milp.formulas import Formulas, formulas
 from cosa_lattice.milp.formulation import Formulation, Values, family_of
 from cosa_lattice.milp.rows import RowsByName
+from cosa_lattice.milp.transfer import objective_of
 
 _Formulation = TypeVar("_Formulation", bound=Formulation)
 
@@ -71,6 +72,8 @@ class EditableModel(Generic[_Formulation]):
         problem = self.problem
         if problem.has_sos() if hasattr(problem, "has_sos") else problem.sos1 or problem.sos2:
             raise InputError("HiGHS takes no special ordered sets (SOS); state the model's with binaries")
+        if isinstance(problem.objective, pulp.LpVariable):
+            problem.setObjective(objective_of(problem))
         return Changes(self._built, Snapshot.of(problem))
 
     def _hold(self, values: Values) -> None:

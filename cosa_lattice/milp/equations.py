@@ -9,8 +9,10 @@ from typing import Any, overload
 import pulp
 import sympy
 
+from cosa_lattice.milp.changes import rows_by_name
 from cosa_lattice.milp.editable import EditableModel
 from cosa_lattice.milp.formulas import Formulas
+from cosa_lattice.milp.transfer import objective_of
 
 _MOST_TERMS = 8
 _RELATIONS = {pulp.LpConstraintLE: sympy.Le, pulp.LpConstraintGE: sympy.Ge, pulp.LpConstraintEQ: sympy.Eq}
@@ -68,13 +70,13 @@ def equations(
     if isinstance(problem, EditableModel):
         return problem.equations(prefix)
     rows = defaultdict(list)
-    for row in problem.constraints():
-        if (row.name or "").startswith(prefix):
-            rows[_family(row.name or "")].append(row)
-    objective = problem.objective
+    for name, row in rows_by_name(problem).items():
+        if name.startswith(prefix):
+            rows[_family(name)].append(row)
+    objective = objective_of(problem)
     return Equations(
         "maximise" if problem.sense == pulp.LpMaximize else "minimise",
-        sympy.S.Zero if objective is None else _sum(objective) + _number(objective.constant),
+        _sum(objective) + _number(objective.constant),
         {family: [_relation(row) for row in members[:most]] for family, members in rows.items()},
         {family: len(members) for family, members in rows.items()},
     )

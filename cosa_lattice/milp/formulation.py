@@ -80,6 +80,10 @@ class NamedProblem:
         terms = [(self.own(variable), weight) for variable, weight in linear.items()]
         return cast(_Linear, weighted_sum(terms) + linear.constant)
 
+    def has_named(self, name: str) -> bool:
+        """Whether a variable or row got its name here, and not from a user."""
+        return name in self._uses or name.rpartition("._")[0] in self._uses
+
     def label(self, text: str) -> str:
         """How an index is spelt in a name: unlike any other, with `_` for what an LP file could misread."""
         if text not in self._labels:

@@ -113,7 +113,7 @@ class Relaxation:
                 return None
             if state == _MODEL.kOptimal:
                 objective = highs.getObjectiveValue()
-                return self._point(objective) if objective < cutoff else None
+                return self._point(objective, bounds) if objective < cutoff else None
             if state == _MODEL.kTimeLimit:
                 raise SearchLimit
             if state == _MODEL.kUnbounded:
@@ -122,9 +122,9 @@ class Relaxation:
             highs.clearSolver()
         raise SolverError(f"HiGHS stopped without an answer: {highs.modelStatusToString(state)}")
 
-    def _point(self, objective: float) -> LpSolution:
+    def _point(self, objective: float, bounds: Bounds) -> LpSolution:
         solution = self._highs.getSolution()
         values = solution.col_value
-        return LpSolution(
-            objective, values, np.array(values)[self._integers], np.array(solution.col_dual)[self._integers]
-        )
+        # A value that is outside its bounds by HiGHS's tolerance must not pass for a fraction.
+        integers = np.clip(np.array(values)[self._integers], bounds.low, bounds.high)
+        return LpSolution(objective, values, integers, np.array(solution.col_dual)[self._integers])

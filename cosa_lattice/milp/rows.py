@@ -35,12 +35,14 @@ class RowsByName(MutableMapping[str, pulp.LpConstraint]):
         self._problem.addConstraint(copies[row.sense], None if name.startswith("_") else name)
 
     def __delitem__(self, name: str) -> None:
-        row = self[name]
+        if name not in self:
+            raise KeyError(name)
         if hasattr(self._problem.constraints, "__delitem__"):
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 del self._problem.constraints[name]
-        else:
-            # PuLP 4 cannot delete a row, so it is left empty and without a name.
+            return
+        # PuLP 4 lets rows share a name, and cannot delete one. They are left empty and without a name.
+        while (row := self._problem.get_constraint_by_name(name)) is not None:
             row.subInPlace(weighted_sum(row.items()))
             row.changeRHS(0)
             row.name = None

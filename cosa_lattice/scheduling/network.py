@@ -13,8 +13,8 @@ from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
+from cosa_lattice.workers.call_result import CallResult
 from cosa_lattice.workers.dispatcher import run_all
-from cosa_lattice.workers.outcome import Outcome
 
 
 def schedule_network(
@@ -28,10 +28,10 @@ def schedule_network(
     """Solves each distinct shape once. `progress` is told how many are done, and of how many."""
     shapes = distinct_shapes(layers)
     report = progress or (lambda done, total: None)
-    outcomes: dict[int, Outcome[LayerSchedule]] = {}
+    outcomes: dict[int, CallResult[LayerSchedule]] = {}
     done = count(1)
 
-    def _take(index: int, outcome: Outcome[LayerSchedule]) -> None:
+    def _take(index: int, outcome: CallResult[LayerSchedule]) -> None:
         outcomes[index] = outcome
         if outcome.ran:
             report(next(done), len(shapes))
@@ -52,7 +52,7 @@ def solve_layer(accelerator: Accelerator, workload: Workload, options: Options) 
 
 
 def _result(
-    accelerator: Accelerator, options: Options, shape: Shape, outcome: Outcome[LayerSchedule]
+    accelerator: Accelerator, options: Options, shape: Shape, outcome: CallResult[LayerSchedule]
 ) -> LayerSchedule:
     """A solve that failed or never started has found nothing and proved nothing."""
     result = outcome.value or LayerSchedule(

@@ -38,6 +38,7 @@ class LayerSchedule(Result):
         names: The names of all the layers that have this shape.
         accelerator: The design that it runs on.
         objective: What `objective_value` and `bound` are of; `custom` for one that you set on a model.
+        interrupted: Whether Ctrl-C cut its search short.
     """
 
     _view = "scheduling:LayerView"
@@ -56,6 +57,7 @@ class LayerSchedule(Result):
     names: tuple[str, ...] = ()
     accelerator: Accelerator = field(kw_only=True)
     objective: SolvedObjective = field(kw_only=True)
+    interrupted: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", self.names or (self.name,))

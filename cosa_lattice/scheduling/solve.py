@@ -13,7 +13,7 @@ from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.cosa import solve_cosa
 from cosa_lattice.scheduling.search.layer import LayerSearch
-from cosa_lattice.stopping import Deadline, interrupts_deferred
+from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
 
 # Even a first mapping needs CoSA's model, which says who keeps what.
 _LEAST_BUILD_SECONDS = 1.0
@@ -26,15 +26,17 @@ def schedule_layer(accelerator: Accelerator, workload: Workload, options: Option
         result = (
             _by_cosa(space, options) if options.objective == "cosa" else LayerSearch(space, options).result()
         )
-    return finished(result, space, clock)
+        return finished(result, space, clock)
 
 
 def finished(result: LayerSchedule, space: Mapspace, clock: Deadline) -> LayerSchedule:
-    """A search's result, with its time and a note for each constraint that was waived."""
+    """A search's result, with its time, whether it was interrupted, and a note for each waived constraint."""
     waived = (
         f"The layer is too small for this constraint, which is waived: {rule}." for rule in space.waived
     )
-    return replace(result, seconds=clock.elapsed, notes=(*waived, *result.notes))
+    return replace(
+        result, seconds=clock.elapsed, interrupted=stop_requested(), notes=(*waived, *result.notes)
+    )
 
 
 def _by_cosa(space: Mapspace, options: Options) -> LayerSchedule:

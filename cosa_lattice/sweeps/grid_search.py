@@ -21,8 +21,8 @@ from cosa_lattice.sweeps.results import Point, Sweep
 from cosa_lattice.sweeps.solve import solve
 from cosa_lattice.sweeps.store import Store
 from cosa_lattice.workers.backend import Backend
+from cosa_lattice.workers.call_result import CallResult
 from cosa_lattice.workers.dispatcher import INTERRUPTED, Dispatcher, dispatching
-from cosa_lattice.workers.outcome import Outcome
 
 # After Ctrl-C, designs that an earlier run finished are still looked up, but only for this long.
 _LOOKUP_SECONDS = 1.0
@@ -105,7 +105,7 @@ class GridSearch:
                 call = partial(solve, accelerator, layer, self._options, keys.REVISION)
                 dispatcher.submit(call, partial(self._take, design, shape, key))
 
-    def _take(self, design: _Design, shape: int, key: str, outcome: Outcome[SolveRecord]) -> None:
+    def _take(self, design: _Design, shape: int, key: str, outcome: CallResult[SolveRecord]) -> None:
         record = outcome.value or SolveRecord.missing(outcome.reason)
         solver_errors = [str(each) for each in outcome.warnings if isinstance(each, SolverWarning)]
         # What met a solver error is not stored: reused, it would be poorer than it might be, in silence.

@@ -30,8 +30,8 @@ class LayerView(BaseView[LayerSchedule]):
         return layer_report(self.result)
 
     def document(self) -> Document:
-        """The layer's entry in the JSON of `cosa-lattice schedule`."""
-        return layer_document(self.result)
+        """The layer's entry in the JSON of `cosa-lattice schedule`, with its objective."""
+        return {**layer_document(self.result), "objective": self.result.objective}
 
 
 class ScheduleView(BaseView[Schedule]):

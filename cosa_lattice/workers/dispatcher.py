@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 from cosa_lattice.errors import InputError, SolverWarning
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 from cosa_lattice.workers.backend import Backend
+from cosa_lattice.workers.call_result import CallResult, error_text, failure, outcome_of
 from cosa_lattice.workers.executors import open_backend
-from cosa_lattice.workers.outcome import Outcome, error_text, failure, outcome_of
 from cosa_lattice.workers.pool import WorkerLost
 
 _Value = TypeVar("_Value")
@@ -31,12 +31,12 @@ class _Task:
     """A call, where its outcome goes, and how many more lost workers it may outlast."""
 
     call: Callable[[], Any]
-    deliver: Callable[[Outcome[Any]], None]
+    deliver: Callable[[CallResult[Any]], None]
     retries: int = _RETRIES
 
 
 class Dispatcher:
-    """Gives a backend a window of calls at a time, and delivers one `Outcome` for each call.
+    """Gives a backend a window of calls at a time, and delivers one `CallResult` for each call.
 
     A call whose worker is lost is tried again. One that fails costs no other, and gives a `SolverWarning`;
     only `InputError`, and a warning that the caller has made an error, are raised. Each distinct warning
@@ -45,8 +45,8 @@ class Dispatcher:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._running: dict[Future[Outcome[Any]], _Task] = {}
-        self._ended: queue.SimpleQueue[Future[Outcome[Any]]] = queue.SimpleQueue()
+        self._running: dict[Future[CallResult[Any]], _Task] = {}
+        self._ended: queue.SimpleQueue[Future[CallResult[Any]]] = queue.SimpleQueue()
         self._warned: set[str] = set()
         self._breakdown: str | None = None
 
@@ -57,7 +57,7 @@ class Dispatcher:
             self._breakdown = _DISCONNECTED
         return self._breakdown or (INTERRUPTED if stop_requested() else None)
 
-    def submit(self, call: Callable[[], _Value], deliver: Callable[[Outcome[_Value]], None]) -> None:
+    def submit(self, call: Callable[[], _Value], deliver: Callable[[CallResult[_Value]], None]) -> None:
         """Starts a call, which must pickle, and returns once there is room for another.
 
         `deliver` gets its outcome in this thread, during this or a later `submit` or `finish`.
@@ -76,13 +76,13 @@ class Dispatcher:
 
     def _start(self, task: _Task) -> None:
         if reason := self.stop_reason:
-            task.deliver(Outcome(reason=reason))
+            task.deliver(CallResult(reason=reason))
             return
         try:
             future = self._backend.executor.submit(outcome_of, task.call)
         except Exception as error:
             self._breakdown = f"the executor takes no more work ({error_text(error)})"
-            task.deliver(Outcome(reason=self._breakdown))
+            task.deliver(CallResult(reason=self._breakdown))
             return
         self._running[future] = task
         future.add_done_callback(self._ended.put)
@@ -96,7 +96,7 @@ class Dispatcher:
                     self._take(future, task)
             if self.stop_reason == _DISCONNECTED:
                 while self._running:
-                    self._running.popitem()[1].deliver(Outcome(reason=_DISCONNECTED))
+                    self._running.popitem()[1].deliver(CallResult(reason=_DISCONNECTED))
             elif stop_requested():
                 self._interrupt()
 
@@ -108,11 +108,11 @@ class Dispatcher:
         unfinished = [future for future in self._running if not future.done()]
         self.cancel()
         for future in unfinished:
-            self._running.pop(future).deliver(Outcome(reason=INTERRUPTED))
+            self._running.pop(future).deliver(CallResult(reason=INTERRUPTED))
 
-    def _take(self, future: Future[Outcome[Any]], task: _Task) -> None:
+    def _take(self, future: Future[CallResult[Any]], task: _Task) -> None:
         if future.cancelled():
-            task.deliver(Outcome(reason=self.stop_reason or "the executor cancelled its solve"))
+            task.deliver(CallResult(reason=self.stop_reason or "the executor cancelled its solve"))
         elif (error := future.exception()) is None:
             self._deliver(future.result(), task)
         elif isinstance(error, WorkerLost) and task.retries:
@@ -120,7 +120,7 @@ class Dispatcher:
         else:
             self._deliver(failure(error), task)
 
-    def _deliver(self, outcome: Outcome[Any], task: _Task) -> None:
+    def _deliver(self, outcome: CallResult[Any], task: _Task) -> None:
         if isinstance(outcome.error, InputError | Warning):
             raise outcome.error
         if outcome.error is not None:
@@ -145,7 +145,9 @@ def dispatching(backend: Backend) -> Iterator[Dispatcher]:
 
 
 def run_all(
-    calls: Sequence[Callable[[], _Value]], deliver: Callable[[int, Outcome[_Value]], None], jobs: int | None
+    calls: Sequence[Callable[[], _Value]],
+    deliver: Callable[[int, CallResult[_Value]], None],
+    jobs: int | None,
 ) -> None:
     """Runs the calls in `jobs` local processes, and delivers each one's index and outcome as it ends."""
     with open_backend(len(calls), jobs) as backend, dispatching(backend) as dispatcher:

@@ -3,6 +3,7 @@
 import math
 import random
 import re
+import signal
 from dataclasses import replace
 from functools import cache
 from math import log
@@ -16,6 +17,7 @@ from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.cost.proxy import proxy_of
 from cosa_lattice.scheduling.mapspace.equal_shares import with_equal_shares
 from cosa_lattice.scheduling.mapspace.space import Mapspace
+from cosa_lattice.scheduling.search.least_cost import LeastCost
 
 CHIP = cl.Accelerator(
     "chip",
@@ -426,6 +428,84 @@ def test_names_are_the_users_own_where_a_file_can_hold_them():
     assert model.solve().objective_value == pytest.approx(
         cl.schedule(CHIP, LAYER).layers[0].objective_value, rel=0.01
     )
+
+
+def test_a_row_holds_at_whole_numbers_and_not_just_near_them():
+    model = cl.formulate_schedule(CHIP, LAYER, gap=0)
+    loop = model.log_factor("Buffer", "K")
+    model.problem += loop <= log(3) - 1e-6
+    model.problem += loop >= log(2) + 1e-6
+    assert model.solve().status == "infeasible"
+
+
+@pytest.mark.parametrize("objective", ["energy", "cosa"])
+def test_a_large_weight_changes_nothing(objective):
+    values = []
+    for weight in (10, 1e7):
+        model = cl.formulate_schedule(CHIP, LAYER, objective=objective, gap=0)
+        chosen = model.problem.add_variable("chosen", cat=pulp.LpBinary)
+        model.problem += model.log_factor("DRAM", "N") <= weight * chosen, "limit"
+        model.problem += model.log_factor("Regs", "N") <= weight * (1 - chosen)
+        result = model.solve()
+        assert_variables_hold(model, result)
+        values.append(result.objective_value)
+    assert values[0] == pytest.approx(values[1])
+
+
+def test_a_variable_whose_row_is_removed_does_no_harm():
+    model = cl.formulate_schedule(CHIP, LAYER, gap=0)
+    best = model.solve().objective_value
+    model.problem += model.problem.add_variable("mine") >= model.log_cycles, "gone"
+    model.solve()
+    model.remove("gone")
+    model.problem += model.log_energy <= 100
+    assert model.solve().objective_value == pytest.approx(best)
+
+
+def test_cosas_variables_keep_the_places_that_the_objective_chose():
+    model = cl.formulate_schedule(CHIP, LAYER, objective="cosa")
+    model.problem.sense = pulp.LpMaximize
+    model.problem.setObjective(
+        model.variables["X.M.2.2.DRAM.temporal"] + model.variables["X.M.2.0.Buffer.spatial"]
+    )
+    assert model.solve().objective_value == model.problem.objective.value() == 2
+
+
+def test_rows_of_one_name_are_refused_until_removed():
+    model = cl.formulate_schedule(CHIP, LAYER)
+    model.problem += model.log_cycles <= 1, "cap"
+    with pytest.raises((pulp.PulpError, cl.InputError), match="cap"):
+        model.problem += model.log_cycles <= 50, "cap"
+        model.solve()
+    model.remove("cap")
+    assert model.solve().status == "optimal"
+
+
+def test_a_fanout_that_is_overrun_is_refused_by_name():
+    chip = replace(CHIP, levels=(CHIP.levels[0], replace(CHIP.levels[1], fanout=(4, 1)), CHIP.levels[2]))
+    model = cl.formulate_schedule(chip, LAYER, objective="cosa")
+    for family in ("fanout", "fanout_primes", "macs_in_use"):
+        model.remove(family)
+    with pytest.raises(cl.InputError, match=r"fanout\.Buffer"):
+        model.solve()
+    assert all(variable.value() is None for variable in model.problem.variables())
+
+
+def test_after_ctrl_c_the_result_says_so_and_the_variables_hold_it(monkeypatch):
+    offer = LeastCost._offer
+
+    def offer_and_interrupt(*arguments):
+        kept = offer(*arguments)
+        if kept:
+            signal.raise_signal(signal.SIGINT)
+        return kept
+
+    monkeypatch.setattr(LeastCost, "_offer", offer_and_interrupt)
+    model = cl.formulate_schedule(CHIP, LAYER, gap=0)
+    model.problem += model.log_energy <= 100
+    result = model.solve()
+    assert (result.interrupted, result.status) == (True, "feasible")
+    assert_variables_hold(model, result)
 
 
 def test_a_row_on_a_bypass_that_is_no_choice_says_so():

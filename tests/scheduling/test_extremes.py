@@ -65,7 +65,7 @@ def test_a_term_too_small_to_matter_does_not_leave_ties_to_be_listed(monkeypatch
     )
     accelerator = Accelerator("chip", levels, Mac(energy_pj=0), (KeepOnly("Buffer", ("W",)),))
     space = Mapspace(accelerator, filter_layer(6, 4))
-    monkeypatch.setattr(Refinement, "exclude", lambda *_: pytest.fail("a tie was cut off by itself"))
+    monkeypatch.setattr(TrueCost, "decisions", lambda *_, **__: pytest.fail("a tie was cut off by itself"))
     assert minimise(space, Goal("energy"), None, 0, Deadline()).closed
 
 

@@ -86,6 +86,8 @@ class NumberReader:
         mark = self._decimal_mark
         if mark is None:
             why = f"the table has both {self._examples['.']} and {self._examples[',']}"
+        elif is_integer and written == mark != self._usual_mark:
+            why = f"the separator suggests thousands, but the table has {self._examples[mark]}"
         elif self._examples or self._separator_settles(written, is_integer):
             plain = (decimal if written == mark else thousands) + unit
             self._report(cell, plain, written, mark, origin)
@@ -106,7 +108,7 @@ class NumberReader:
         self._reported.add(written)
         why = f"as in {self._examples[mark]}" if self._examples else "as is usual with this separator"
         remark = f"{excerpt(cell)} is read as {plain}: the decimal mark is a {_MARK_NAMES[mark]}, {why}"
-        if written == self._usual_mark != mark:  # a thousand times what the separator would suggest
+        if mark != self._usual_mark:  # a thousand times, or a thousandth of, what the separator suggests
             self._remarks.warn(remark, origin)
         else:
             self._remarks.note(f"{origin}: {remark}.")

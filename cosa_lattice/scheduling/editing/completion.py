@@ -13,11 +13,12 @@ from cosa_lattice.scheduling.search.goal import Candidate
 from cosa_lattice.stopping import Deadline, SearchLimit
 
 _ROUNDING = 1e-12
+_TOLERANCE = 1e-7
 _OPTIONS = {"mip_feasibility_tolerance": 1e-8, "primal_feasibility_tolerance": 1e-8}
 
 
 class Completion:
-    """Completes a mapping to a solution of the changed problem, in which every cost has its true value.
+    """The test of whether a mapping, with every cost at its true value, solves a user's changed problem.
 
     The mapping decides its own variables and its costs. If the changes use no others, that is arithmetic.
     The user's own variables, and those that make the model linear, take a small solve.
@@ -32,14 +33,20 @@ class Completion:
             # What those variables mean depends on the order, which a mapping can have under two names.
             binaries = [on for order in model.orders for _, on in order.patterns]
             self._from_point |= {on.name for on in binaries if isinstance(on, pulp.LpVariable)}
-        rows = [*changes.added_rows, *(name for name in now.rows if family_of(name) in rules.tightened)]
-        limits = [now.rows[name] for name in rows]
-        limits += [RowData({name: 1}, now.variables[name].bounds) for name in changes.edited_variables]
-        self._on_costs = [
+        costs = rules.one_sided.keys()
+        rows = [now.rows[name] for name in changes.added_rows]
+        rows += [
             row
-            for row in limits
+            for name, row in now.rows.items()
+            if family_of(name) in rules.tightened
+            and (name in changes.edited_rows or costs & row.weights.keys())
+        ]
+        rows += [RowData({name: 1}, now.variables[name].bounds) for name in changes.edited_variables]
+        # A continuous variable that is no cost has only the relaxation's value, to the solver's tolerance.
+        self._rows = [
+            (row, _ROUNDING if row.weights.keys() <= self._integers | costs else _TOLERANCE)
+            for row in rows
             if self._undecided.isdisjoint(row.weights)
-            and any(name in rules.one_sided for name in row.weights)
         ]
 
     def complete(self, found: Candidate, point: Values, deadline: Deadline) -> Values | None:
@@ -48,10 +55,10 @@ class Completion:
         `None` if the mapping breaks a row. Raises `SearchLimit` if the deadline passes before that is known.
         """
         point = {name: round(x) if name in self._integers else x for name, x in point.items()}
-        decided = {name: point[name] for name in self._from_point} | self._model.true_values(
-            found.mapping, found.cost
-        )
-        if not all(row.holds(point | decided, _ROUNDING) for row in self._on_costs):
+        decided = {name: point[name] for name in self._from_point & point.keys()}
+        decided |= self._model.true_values(found.mapping, found.cost)
+        values = {**point, **decided}
+        if not all(row.holds(values, tolerance) for row, tolerance in self._rows):
             return None
         if not self._undecided:
             return decided

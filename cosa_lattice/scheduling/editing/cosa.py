@@ -24,6 +24,8 @@ _DERIVED = {
     "tile_fits": ("tile_primes", "factor_range"),
     "fanout": ("fanout_primes", "macs_in_use", "factor_range"),
     "mesh": ("fanout", "one_axis", "fanout_primes", "macs_in_use"),
+    "split": ("one_axis",),
+    "spatial_order": ("one_axis",),
     "factor_range": ("fanout", "fanout_primes", "macs_in_use"),
 }
 """For a family, the others that were worked out from the same limit."""
@@ -55,8 +57,8 @@ def solve_edited_cosa(
 def _legal_mapping(model: Cosa, changes: Changes, space: Mapspace, values: Values) -> Mapping:
     mapping = model.decode(values, with_layout=model.mentions_layout(changes.mentioned)).mapping(model.space)
     mapping = mapping or model.decode(values, with_layout=True).mapping(model.space)
-    assert mapping
-    if found := faults(space, mapping):
+    found = faults(space, mapping) if mapping else ["its spatial loops do not fit a fan-out"]
+    if found or mapping is None:
         built = changes.built.rows
         broken = [name for name in changes.loosened if name in built and not built[name].holds(values, 1e-7)]
         raise InputError(

@@ -38,6 +38,7 @@ from cosa_lattice.scheduling.search.layer import LayerSearch
 from cosa_lattice.scheduling.solve import finished
 from cosa_lattice.stopping import Deadline, interrupts_deferred
 
+_TOLERANCE = 1e-5
 _Model = TypeVar("_Model", bound=MappingModel)
 
 
@@ -70,7 +71,8 @@ class ScheduleModel(EditableModel[_Model], ABC):
 
         Args:
             level: The level's name.
-            tensor: The layer's name for the tensor.
+            tensor: The layer's name for the tensor. In CoSA's model the value is a constant: only the
+                accelerator's `Keep` constraints change it.
         """
         _require_among(tensor, [each.name for each in self._space.workload.tensors])
         return pulp.lpSum([self._formulation.tiling.keep[tensor, self._index(level)]])
@@ -94,13 +96,19 @@ class ScheduleModel(EditableModel[_Model], ABC):
         The mapping is checked and costed without the solver. Under an objective of your own, the result's
         `objective` is `custom`, and its value, bound and status are of that objective.
         """
-        self._hold({})
-        changes, clock = self._changes(), Deadline()
-        with interrupts_deferred():
-            result, values = self._solve(changes)
-        self._hold(values)
+        clock = Deadline()
+        values: Values = {}
+        try:
+            changes = self._changes()
+            with interrupts_deferred():
+                result, decided = self._solve(changes)
+                result = finished(result, self._space, clock)
+            if result.mapping:
+                result, values = self._complete(result, decided, changes)
+        finally:
+            self._hold(values)
         notes = disobeyed_notes(self._space, result.mapping) if result.mapping else ()
-        return finished(replace(result, names=self._names, notes=(*result.notes, *notes)), self._space, clock)
+        return replace(result, names=self._names, notes=(*result.notes, *notes))
 
     def export(self, path: PathLike) -> None:
         """Writes `problem` as it now stands to a file, for another solver.
@@ -108,7 +116,11 @@ class ScheduleModel(EditableModel[_Model], ABC):
         Args:
             path: A file that ends in .lp or .mps.
         """
-        milp.export(self._exported(), Path(path))
+        held = {name: x.varValue for name, x in self.variables.items() if x.varValue is not None}
+        try:
+            milp.export(self._exported(), Path(path))
+        finally:
+            self._hold(held)
 
     def _exported(self, result: LayerSchedule | None = None) -> pulp.LpProblem:
         """The problem that `export` writes. `result` is the model's own, if that is already known."""
@@ -116,7 +128,29 @@ class ScheduleModel(EditableModel[_Model], ABC):
 
     @abstractmethod
     def _solve(self, changes: Changes) -> tuple[LayerSchedule, Values]:
-        """The result, and the values of the variables."""
+        """The result, and the values that it gives to some of the variables."""
+
+    def _complete(
+        self, result: LayerSchedule, decided: Values, changes: Changes
+    ) -> tuple[LayerSchedule, Values]:
+        """The values of all the variables, given those that a result decides. It checks the result too."""
+        outcome = milp.solve(self.problem, fixed=decided)
+        integers = {name for name, variable in changes.now.variables.items() if variable.integer}
+        values = {
+            name: round(x) if name in integers else x for name, x in {**outcome.values, **decided}.items()
+        }
+        for name in (*changes.added_rows, *changes.edited_rows):
+            row = changes.now.rows[name]
+            if row.weights.keys() <= values.keys() and not row.holds(values, _TOLERANCE):
+                raise InputError(
+                    f"row {name} holds only within the solver's tolerance, since its weights lie too far "
+                    "apart; make the large ones smaller"
+                )
+        if outcome.status == "infeasible":
+            message = f"layer {result.name}: its mapping is no solution of the model, so the bound is dropped"
+            warnings.warn(message, SolverWarning, stacklevel=3)
+            result = replace(result, status="feasible", bound=None)
+        return result, values
 
     def _index(self, level: str) -> int:
         _require_among(level, self._formulation.tiling.levels)
@@ -158,8 +192,9 @@ class CosaModel(ScheduleModel[Cosa]):
         # The variables follow the mapping, whose meshes may have been laid out afresh.
         layout = {each.name for mesh in model.meshes for each in mesh.variables}
         stale = set() if model.mentions_layout(changes.mentioned) else layout
-        fixed = {name: x for name, x in values.items() if name not in stale} | model.encode(result.mapping)
-        return result, milp.solve(self.problem, fixed=fixed).values or values
+        return result, model.encode(result.mapping) | {
+            name: x for name, x in values.items() if name not in stale
+        }
 
 
 class TrueCostModel(ScheduleModel[TrueCost]):
@@ -191,15 +226,9 @@ class TrueCostModel(ScheduleModel[TrueCost]):
         result = (edited or LayerSearch(self._space, self._options)).result()
         if result.mapping is None or result.cost is None:
             return result, {}
-        fixed = edited.values[result.mapping] if edited else model.true_values(result.mapping, result.cost)
-        outcome = milp.solve(self.problem, fixed=fixed)
-        if outcome.status == "infeasible":
-            message = (
-                f"layer {result.name}: the model overstates the cost of its own solution; doubt its bound"
-            )
-            warnings.warn(message, SolverWarning, stacklevel=3)
-            result = replace(result, status="feasible", bound=None)
-        return result, {**outcome.values, **fixed}
+        return result, edited.values[result.mapping] if edited else model.true_values(
+            result.mapping, result.cost
+        )
 
 
 def formulate(accelerator: Accelerator, shape: Shape, options: Options) -> CosaModel | TrueCostModel:

@@ -9,24 +9,24 @@ from dataclasses import dataclass
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.changes import Changes, RowData
 from cosa_lattice.milp.formulation import family_of
-from cosa_lattice.scheduling.data.constraints import MinUtilisation, Split
 from cosa_lattice.scheduling.formulations.cosa import Cosa
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 
-WAIVABLE = {"minimum_utilisation": MinUtilisation, "spatial_order": Split, "split": Split}
-"""The families of dataflow constraints from which nothing else in the true-cost model is derived."""
-_SPELL_A_MAPPING = ("n", "size", "keep", "on_x", "along_x")
+_MAPPING_VARIABLES = ("n", "size", "keep", "on_x", "along_x")
 _LIMITS = (
     "fanout",
     "mesh",
     "tile_fits",
     "capacity",
     "factor_range",
+    "spatial_order",
+    "split",
     "macs_in_use",
     "fanout_primes",
     "tile_primes",
 )
-_BUDGETS = ("energy_limit", "cycle_limit")
+# Nothing else in the true-cost model is derived from these.
+_STANDALONE = ("energy_limit", "cycle_limit", "minimum_utilisation")
 _MOST_NAMED = 5
 
 
@@ -35,7 +35,7 @@ class Rules:
     """What a user may change in one model.
 
     A mapping decides the values of the `exact` variables. The rows hold a `one_sided` one only from below
-    (1) or only from above (-1), so it has its true value only when pressed that way. The families in
+    (1) or only from above (-1), so it has its true value only when it is pushed against them. The families in
     `tightened` may be made tighter, and those in `loosened` looser or be removed.
     """
 
@@ -54,16 +54,16 @@ class Rules:
             self._check_row(name, changes.now.rows[name])
         if changes.objective_changed:
             weights, _, sense = changes.now.objective
-            self._check_pressed("the objective", {name: sense * weight for name, weight in weights.items()})
+            self._check_direction("the objective", {name: sense * weight for name, weight in weights.items()})
 
     def _check_variable(self, name: str, changes: Changes) -> None:
         before, after = changes.built.variables[name], changes.now.variables[name]
         if before.integer != after.integer:
             raise InputError(f"variable {name} cannot change between integer and continuous")
         if after.bounds.high < before.bounds.high:
-            self._check_pressed("a new upper bound", {name: 1})
+            self._check_direction("a new upper bound", {name: 1})
         if after.bounds.low > before.bounds.low:
-            self._check_pressed("a new lower bound", {name: -1})
+            self._check_direction("a new lower bound", {name: -1})
         if changes.loosens_variable(name) and name not in self.one_sided:
             raise InputError(f"variable {name} cannot get wider bounds: {_DERIVED}")
 
@@ -89,12 +89,12 @@ class Rules:
     def _check_row(self, name: str, row: RowData) -> None:
         what = f"row {name}"
         if row.limits.high < math.inf:
-            self._check_pressed(what, row.weights)
+            self._check_direction(what, row.weights)
         if row.limits.low > -math.inf:
-            self._check_pressed(what, {each: -weight for each, weight in row.weights.items()})
+            self._check_direction(what, {each: -weight for each, weight in row.weights.items()})
 
-    def _check_pressed(self, what: str, weights: Mapping[str, float]) -> None:
-        """The weighted sum is minimised, or limited from above."""
+    def _check_direction(self, what: str, weights: Mapping[str, float]) -> None:
+        """Checks a weighted sum that is minimised, or limited from above."""
         for name, weight in weights.items():
             if weight * self.one_sided.get(name, 0) < 0:
                 cost = name if self.one_sided[name] > 0 else f"traffic (through {name})"
@@ -113,10 +113,10 @@ _DERIVED = (
 def true_cost_rules(model: TrueCost, changes: Changes) -> Rules:
     """A change may rule mappings out, or choose among them. It may not alter what a mapping costs."""
     return Rules(
-        exact={name for name in changes.built.variables if family_of(name) in _SPELL_A_MAPPING},
+        exact={name for name in changes.built.variables if family_of(name) in _MAPPING_VARIABLES},
         one_sided={variable.name: 1 for variable in model.cost_variables()},
-        tightened={*_LIMITS, *_BUDGETS, *WAIVABLE},
-        loosened={*model.CUTS, *_BUDGETS, *WAIVABLE},
+        tightened={*_LIMITS, *_STANDALONE},
+        loosened={*model.CUTS, *_STANDALONE},
     )
 
 

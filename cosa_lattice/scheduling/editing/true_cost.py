@@ -8,14 +8,15 @@ from dataclasses import replace
 import pulp
 
 from cosa_lattice.milp.changes import Changes
-from cosa_lattice.milp.formulation import Values, family_of
+from cosa_lattice.milp.formulation import Values
 from cosa_lattice.milp.transfer import objective_of, unit_of
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.roofline import Figures
+from cosa_lattice.scheduling.data.constraints import MinUtilisation
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.editing.completion import Completion
-from cosa_lattice.scheduling.editing.rules import WAIVABLE, true_cost_rules, why_unmet
+from cosa_lattice.scheduling.editing.rules import true_cost_rules, why_unmet
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace
@@ -43,9 +44,11 @@ class EditedSearch(LayerSearch):
         # The budgets are rows of the model, which the user may have changed.
         super().__init__(space, replace(options, max_cycles=None, max_energy=None))
         self.model, self.changes = model, changes
-        waived = tuple(WAIVABLE[family] for family in map(family_of, changes.loosened) if family in WAIVABLE)
-        self.space = model.space.under([r for r in model.space.constraints if not isinstance(r, waived)])
-        """The mappings that the model may now choose among."""
+        rules_kept = list(model.space.constraints)
+        if "minimum_utilisation" in changes.loosened:
+            rules_kept = [rule for rule in rules_kept if not isinstance(rule, MinUtilisation)]
+        self.allowed = model.space.under(rules_kept)
+        """The mapspace that the model may now choose from."""
         self._completion = Completion(model, changes, rules)
         self.values: dict[Mapping, Values] = {}
         """What `admit` gave for each mapping that has been the best."""
@@ -76,8 +79,8 @@ class EditedSearch(LayerSearch):
         return replace(proof, bound=max(proof.bound, goal.value(self.model.floor)))
 
     def _why_infeasible(self, goal: Goal) -> str:
-        if proved_infeasible(self.space, self._deadline):
-            return explain(self.space, self._deadline)
+        if proved_infeasible(self.allowed, self._deadline):
+            return explain(self.allowed, self._deadline)
         changed = self.changes.rows
         budgets = self.model.budgets
         as_built = Figures(
@@ -91,7 +94,7 @@ class _LeastCost(LeastCost):
     """The least true cost, among the mappings that meet the user's rows."""
 
     def __init__(self, edited: EditedSearch, goal: Goal, best: Candidate | None, gap: float) -> None:
-        super().__init__(edited.model, edited.space, goal, best, gap, edited.changes.mentioned)
+        super().__init__(edited.model, edited.allowed, goal, best, gap, edited.changes.mentioned)
         self._edited = edited
 
     def _finish(self, found: Candidate, partial: PartialMapping, values: Values) -> Candidate | None:
@@ -106,7 +109,7 @@ class _OwnObjective(OuterApproximation):
     """The best value of the user's objective. One that is maximised is searched with its sign changed."""
 
     def __init__(self, edited: EditedSearch, gap: float) -> None:
-        super().__init__(edited.model, edited.space, gap, edited.changes.mentioned)
+        super().__init__(edited.model, edited.allowed, gap, edited.changes.mentioned)
         self._edited, self._objective, self._value = edited, edited.changes.now.objective, math.inf
         weights = self._objective.weights
         self._unit = unit_of(weights.values())

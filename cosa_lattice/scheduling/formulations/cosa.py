@@ -227,7 +227,7 @@ class Cosa(CosaVariables):
     SYMBOLS: ClassVar[Table[str, str]] = {
         "X[d, p, m, i, k]": "1 if the m-th factor p of d is a loop of kind k at level i",
         "G": "the global buffer: the outermost level with a fan-out",
-        "related[v]": "the dimensions that index v",
+        "related[v]": "the dimensions that index v, but for a filter's in the window that they span",
         **COMMON_SYMBOLS,
     }
 

@@ -19,6 +19,7 @@ from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.formulations.cosa import Cosa
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.scheduling.search.contradiction import report_contradiction
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
@@ -34,7 +35,7 @@ _OPTIONS = {
     # One word too many in a large buffer is a very small step in logarithms.
     "mip_feasibility_tolerance": 1e-9,
 }
-_EXACT = 1e-6
+_TOLERANCE = 1e-6
 
 
 def solve_cosa(model: Cosa, space: Mapspace, gap: float, deadline: Deadline) -> tuple[LayerSchedule, Values]:
@@ -62,7 +63,10 @@ def optimum(model: Cosa, gap: float, deadline: Deadline) -> milp.Outcome:
     """HiGHS's solution of the problem as it stands, in which Traf has the value of its mapping."""
     outcome = milp.solve(model.problem, deadline, gap=gap, options=_OPTIONS)
     mapping = model.decode(outcome.values, with_layout=True).mapping(model.space) if outcome.found else None
-    if not mapping or value_of(model.traf, outcome.values) <= proxy_of(model.space, mapping).traf + _EXACT:
+    if (
+        not mapping
+        or value_of(model.traf, outcome.values) <= proxy_of(model.space, mapping).traf + _TOLERANCE
+    ):
         return outcome
     # Where the objective does not press on Traf, the rows let it overstate. So it breaks the tie.
     working = model.copy()
@@ -81,13 +85,12 @@ def solved(
     model: Cosa, space: Mapspace, mapping: Mapping, value: float, bound: float | None, gap: float
 ) -> LayerSchedule:
     """The result for a legal mapping, with this value under the model's objective."""
-    sense, exact = model.problem.sense, _EXACT * _unit(model)
+    sense, tolerance = model.problem.sense, _TOLERANCE * _unit(model)
     notes: tuple[str, ...] = ()
-    if bound is not None and sense * (bound - value) > exact + _EXACT * abs(value):
-        notes = (f"A mapping of {value:.6g} contradicts the bound {bound:.6g}, which is dropped.",)
-        warnings.warn(f"layer {space.workload.name}: {notes[0]}", SolverWarning, stacklevel=2)
+    if bound is not None and sense * (bound - value) > tolerance + _TOLERANCE * abs(value):
+        notes = (report_contradiction(space.workload.name, value, bound),)
         bound = None
-    if bound is not None and sense * (value - bound) <= exact:
+    if bound is not None and sense * (value - bound) <= tolerance:
         bound = value
     status = "optimal" if bound is not None and abs(value - bound) <= gap * abs(value) else "feasible"
     cost = cost_of(space.accelerator, space.workload, mapping)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import replace
 from functools import partial
 
-from cosa_lattice.errors import SolverWarning
 from cosa_lattice.scheduling.cost.roofline import Figures, roofline
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.scheduling.search.contradiction import report_contradiction
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
@@ -107,8 +106,7 @@ class LayerSearch:
         best, value = proof.best, goal.value(proof.best.cost)
         notes: tuple[str, ...] = ()
         if proof.bound > value * (1 + _ROUNDING):
-            notes = (f"A mapping of {value:.6g} contradicts the bound {proof.bound:.6g}, which is dropped.",)
-            warnings.warn(f"layer {best.workload.name}: {notes[0]}", SolverWarning, stacklevel=2)
+            notes = (report_contradiction(best.workload.name, value, proof.bound),)
             proof = Proof(best, goal.value(roofline(self._space)), closed=False)
         bound = min(value, math.ceil(proof.bound) if goal.objective == "latency" else proof.bound)
         proved = proof.closed or value <= bound * (1 + self._options.target_gap)
@@ -122,7 +120,11 @@ class LayerSearch:
     def _failure(self, goal: Goal, proof: Proof) -> LayerSchedule:
         if proof.closed:
             return self._schedule("infeasible", reason=self._why_infeasible(goal))
-        reason = f"No mapping was found{f': {proof.obstacle}' if proof.obstacle else ' in time'}."
+        reason = (
+            f"No mapping was found: {proof.obstacle}." if proof.obstacle else "No mapping was found in time."
+        )
+        if not proof.obstacle and self._why_open(proof, self._deadline):
+            reason = f"No mapping was found. {_CUT_SHORT}"
         return self._schedule("time_limit", bound=proof.bound, reason=reason)
 
     def _why_infeasible(self, goal: Goal) -> str:

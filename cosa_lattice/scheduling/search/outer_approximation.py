@@ -32,6 +32,8 @@ _PRIORITIES = {
     "window": 1e-3,
     "first_loop": 1e-4,
 }
+# A user's own integers are few, and each may switch much else on or off.
+_USERS_PRIORITY = 1e30
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,10 @@ class OuterApproximation(ABC):
     def __init__(self, model: TrueCost, space: Mapspace, gap: float, mentioned: Collection[str] = ()) -> None:
         self.model, self.space, self.gap = model, space, gap
         self.refinement = Refinement(model, mentioned)
+        self._mentioned = mentioned
+        self._with_layout = model.mentions_layout(mentioned)
+        # In a user's row, a value that is only nearly whole can make all the difference, as under a large M.
+        self._integrality = 1e-9 if mentioned else branch_and_cut.INTEGRALITY
         self.best: Candidate | None = None
         self.cutoff = math.inf
         """The objective value that a mapping must be below to be worth finding."""
@@ -71,20 +77,24 @@ class OuterApproximation(ABC):
         """The bound on a mapping's value that follows from one on the problem's objective."""
 
     def _decode(self, values: Values) -> PartialMapping:
-        return self.model.decode(values, with_layout=self.refinement.with_layout)
+        return self.model.decode(values, with_layout=self._with_layout)
 
     def run(self, deadline: Deadline, most_nodes: float) -> Proof:
         """Searches until the gap is closed, the deadline passes, or it has solved `most_nodes` nodes."""
-        reached = branch_and_cut.minimise(self.refinement.problem, self, deadline, most_nodes)
+        reached = branch_and_cut.minimise(
+            self.refinement.problem, self, deadline, most_nodes, self._integrality
+        )
         closed = reached >= self.cutoff
         return Proof(self.best, self._proved_when_closed if closed else self._bound(reached), closed)
 
     def priority(self, variable: str) -> float:
         """How much branching on a variable is worth."""
+        if variable in self._mentioned and not self.model.has_named(variable):
+            return _USERS_PRIORITY
         family, *index = variable.split(".")
         # Bypasses, and the choices at levels that tensors compete for, are judged by the traffic from
         # beneath them, so the inner ones are settled first.
-        inward = 30 if family == "keep" else 3 if self.model.reuse.rivals else 1
+        inward = 30 if family == "keep" else 3 if self.model.reuse.competing else 1
         depth = next((self._depths[part] for part in index if part in self._depths), 0)
         return float(_PRIORITIES.get(family, 1) * inward**depth)
 
@@ -92,14 +102,15 @@ class OuterApproximation(ABC):
         """Adds the tangents that the point most needs."""
         self.refinement.separate(values)
 
-    def at_integral(self, values: Values) -> None:
-        """Costs the point's mapping, makes the model exact there, and keeps it if it is the best."""
+    def at_integral(self, values: Values) -> Collection[str] | None:
+        """Costs the point's mapping, makes the model exact there, and keeps it if it is the best.
+
+        Where none of that rules the point out, it returns the mapping's variables: it needs no second visit.
+        """
         refinement, partial = self.refinement, self._decode(values)
-        mapping = partial.mapping(self.space)
-        if mapping is None:
-            refinement.exclude(values)
-            return
-        found = Candidate.of(self.space, mapping)
-        refined = refinement.refine(found.cost, max(self.gap, EXACT) / 100)
-        if not (self._offer(found, partial, values) or refined or refinement.refine(found.cost, EXACT / 100)):
-            refinement.exclude(values)
+        if mapping := partial.mapping(self.space):
+            found = Candidate.of(self.space, mapping)
+            refined = refinement.refine(found.cost, max(self.gap, EXACT) / 100)
+            if self._offer(found, partial, values) or refined or refinement.refine(found.cost, EXACT / 100):
+                return None
+        return self.model.decisions(with_layout=self._with_layout)

@@ -36,6 +36,9 @@ COMMON_SYMBOLS = {
     "on_x[d, i]": "1 if d lies along X, and 0 if along Y",
     "order[o, i]": "1 if level i has the loop order o",
     "free[v, d, i]": "the logarithm of a loop that is inside all of its level's loops that move v",
+    "frees[v, d]": "the orders in which the loop over d is free for v",
+    "gains[o]": "the loops that the order o makes free or slides, and their tensors",
+    "mix[z]": "the weight of the product z in a convex combination",
     "M": "a constant that is just large enough",
 }
 
@@ -78,6 +81,14 @@ class MappingModel(Formulation, ABC):
     def mentions_layout(self, variables: Collection[str]) -> bool:
         """Whether any of these variables, by name, says what lies along the X or Y of a mesh."""
         return any(each.name in variables for mesh in self.meshes for each in mesh.variables)
+
+    def decisions(self, *, with_layout: bool) -> set[str]:
+        """The names of the integer variables that `decode` reads."""
+        counts = [each.count for loop in self.tiling.counts.values() for each in loop]
+        orders = [on for order in self.orders for _, on in order.patterns]
+        layout = [each for mesh in self.meshes for each in mesh.integers] if with_layout else []
+        total = pulp.lpSum([*counts, *self.tiling.keep.values(), *orders, *layout])
+        return {variable.name for variable, _ in total.items()}
 
     def decode(self, values: Values, *, with_layout: bool = False) -> PartialMapping:
         """The mapping that a solution spells. Its meshes are laid out afresh, unless `with_layout`."""

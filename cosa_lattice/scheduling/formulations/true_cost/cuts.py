@@ -79,18 +79,18 @@ def multicast_is_limited(model: TrueCostVariables) -> Rows:
             )
 
 
-def one_rival_is_stationary(model: TrueCostVariables) -> Rows:
+def one_tensor_is_stationary(model: TrueCostVariables) -> Rows:
     """Of a level's tensors that no one loop leaves in place together, one is the stationary one.
 
         sum over v of rests[v, i]  =  1    for each level i with such tensors
 
     Source: a level's first loop leaves at most one of them in place.
     """
-    for level, rivals in model.reuse.rivals.items():
-        yield (model.tiling.levels[level],), pulp.lpSum([rests for _, rests in rivals]) == 1
+    for level, competing in model.reuse.competing.items():
+        yield (model.tiling.levels[level],), pulp.lpSum([rests for _, rests in competing]) == 1
 
 
-def only_stationary_rivals_are_reused(model: TrueCostVariables) -> Rows:
+def only_the_stationary_tensor_is_reused(model: TrueCostVariables) -> Rows:
     """The other tensors get no reuse from that level outward.
 
         reuse[v, i]  <=  M * rests[v, i]    for each level i with such tensors v
@@ -98,8 +98,8 @@ def only_stationary_rivals_are_reused(model: TrueCostVariables) -> Rows:
     Source: a level's first loop leaves at most one of them in place.
     """
     reuse = model.reuse
-    for level, rivals in reuse.rivals.items():
-        for tensor, rests in rivals:
+    for level, competing in reuse.competing.items():
+        for tensor, rests in competing:
             index = (model.tiling.levels[level], tensor.name)
             yield index, reuse.log_reuse[tensor.name][level] <= reuse.log_most(tensor) * rests
 

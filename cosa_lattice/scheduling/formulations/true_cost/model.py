@@ -14,7 +14,7 @@ from cosa_lattice.scheduling.formulations.common import cuts as common_cuts
 from cosa_lattice.scheduling.formulations.common.model import COMMON_SYMBOLS
 from cosa_lattice.scheduling.formulations.true_cost import cuts
 from cosa_lattice.scheduling.formulations.true_cost.constraints import costs, overlap, reuse, traffic
-from cosa_lattice.scheduling.formulations.true_cost.lazy import chords, disjunctions, tangents
+from cosa_lattice.scheduling.formulations.true_cost.lazy import chords, rounding, tangents
 from cosa_lattice.scheduling.formulations.true_cost.variables.model import TrueCostVariables
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.stopping import Deadline
@@ -85,8 +85,7 @@ class TrueCost(TrueCostVariables):
         "least_share": tangents.share_is_not_negligible,
         "visits_reach": chords.breakpoint_is_reached,
         "revisit_piece": chords.revisits_lie_above_piece,
-        "whole": disjunctions.count_is_whole,
-        "another_mapping": disjunctions.solution_differs,
+        "whole": rounding.count_is_whole,
     }
     CUTS: ClassVar[Mapping[str, Family]] = {
         "macs_in_use": common_cuts.macs_in_use_are_reachable,
@@ -96,8 +95,8 @@ class TrueCost(TrueCostVariables):
         "capacity_least": cuts.kept_tiles_take_room,
         "some_level_serves": cuts.some_level_serves,
         "multicast": cuts.multicast_is_limited,
-        "one_rests": cuts.one_rival_is_stationary,
-        "rests": cuts.only_stationary_rivals_are_reused,
+        "one_rests": cuts.one_tensor_is_stationary,
+        "rests": cuts.only_the_stationary_tensor_is_reused,
         "order_gains": common_cuts.chosen_orders_gain,
         "order_matters": cuts.chosen_orders_matter,
         "stay_matters": cuts.stays_matter,
@@ -117,10 +116,16 @@ class TrueCost(TrueCostVariables):
         "slide_from[w, d, j]": "1 if the window w slides under the loop over d at level j",
         "overlap[v, i]": "the logarithm of what the chosen cases save by sliding",
         "D[v, i], S[v, i], A[v, i]": "the logarithms of the words delivered, served and asked for",
+        "length[w, d, j]": "the logarithm of that loop while it does, and otherwise 0",
+        "revisited[i]": "1 if level i visits each output word more than once",
+        "reached[i, m]": "1 if it visits each more than m times",
         "visits[i]": "the logarithm of the visits to each output word",
         "revisits[i]": "the logarithm of the fraction of those visits that are not the first",
         "q": "a count: the reads, fills or updates of one tensor at one level",
         "words[q], accesses[q]": "the logarithms of a count's words and accesses, for one instance",
+        "capped[i]": "1 if level i has more instances in use than clusters",
+        "spared[i]": "the logarithm of its instances in use over its clusters, while it does",
+        "unlisted[v, i]": "the most that overlap could save on a tile that is too large to keep",
         "charged[q]": "the logarithm of the instances in use, less those that clusters spare",
         "on[q]": "1 if the level keeps the tensor and the count is not 0",
         "share": "a summand's part of its total, which tangents tie to its logarithm",

@@ -46,7 +46,8 @@ def levels_serve_their_children(model: TrueCostVariables) -> Rows:
 def keepers_ask_for_deliveries(model: TrueCostVariables) -> Rows:
     """A level that keeps a tensor asks the level above for its deliveries.
 
-        A[v, i]  >=  D[v, i] - M * (1 - keep[v, i])    for each v and level i that may bypass it
+        A[v, i]  >=  D[v, i] - unlisted[v, i] - M * (1 - keep[v, i])
+            for each v and level i that may bypass it
 
     What passes a bypassed level falls short of its deliveries only by gaps and overlap, so M is small.
     Source: the cost model's rule for bypass.

@@ -6,16 +6,12 @@ import math
 from collections.abc import Collection
 from math import log
 
-from cosa_lattice.milp.formulation import Linear, Values, is_one, value_of
+from cosa_lattice.milp.formulation import Values
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.formulations.true_cost.lazy.chords import Chords
-from cosa_lattice.scheduling.formulations.true_cost.lazy.disjunctions import (
-    Setting,
-    count_is_whole,
-    solution_differs,
-)
+from cosa_lattice.scheduling.formulations.true_cost.lazy.rounding import count_is_whole
 from cosa_lattice.scheduling.formulations.true_cost.lazy.tangents import Tangents
 from cosa_lattice.scheduling.formulations.true_cost.variables.energy import LEAST_PJ
 from cosa_lattice.scheduling.formulations.true_cost.variables.model import TrueCostVariables
@@ -35,8 +31,6 @@ class Refinement:
         self._model = model
         self._working = working = model.copy()
         self.problem = working.problem
-        self.with_layout = model.mentions_layout(mentioned)
-        """Whether solutions that differ only in their layout along X and Y are told apart."""
         self._energy = Tangents(working, model.energy.sum)
         self._bandwidths = [Tangents(working, each) for each in model.bandwidths]
         self._capacities = []
@@ -52,7 +46,9 @@ class Refinement:
         self.problem.setObjective(working.own(model.log_cost(objective)))
         for variable, limit in ((model.log_energy, limits.energy_pj), (model.log_cycles, limits.cycles)):
             if limit < math.inf:
-                working.add_rows("limit", [((), working.own(variable) <= log(max(limit, LEAST_PJ)))])
+                working.add_rows(
+                    "limit", [((variable.name,), working.own(variable) <= log(max(limit, LEAST_PJ)))]
+                )
 
     def tighten(self, ceiling: Figures) -> None:
         """Gives up on the mappings that cost more than `ceiling`, for a tighter relaxation of the others."""
@@ -85,23 +81,6 @@ class Refinement:
         for chords in self._chords.values():
             for visits in (3, 4, 6, 8, 16, 32, 128):
                 chords.break_at(visits, error)
-
-    def exclude(self, values: Values) -> None:
-        """Cuts off one solution's mapping, for when no refinement can tell it from its true cost."""
-        model, working = self._model, self._working
-
-        def setting(variable: Linear, most: float = 1, may_fall_alone: bool = True) -> Setting:
-            value = round(value_of(variable, values))
-            return Setting(working.own(variable), value, int(most), may_fall_alone)
-
-        binaries = [*model.tiling.keep.values(), *(on for order in model.orders for _, on in order.patterns)]
-        padded = any(len(sizes) > 1 for sizes in model.space.sizes.values())
-        counts = [each for loop in model.tiling.counts.values() for each in loop]
-        integers = [setting(each.count, each.most, may_fall_alone=padded) for each in counts]
-        for mesh in model.meshes if self.with_layout else ():
-            integers += [setting(each, each.upBound or 0) for each in mesh.integers]
-        settings = [setting(on) for on in binaries if not is_one(on)]
-        working.add_rows("another_mapping", solution_differs(working, settings, integers))
 
     def _round_up(self, number: WholeNumber, count: int) -> bool:
         if (number, count) in self._rounded or not number.low + 1 <= count <= number.high:

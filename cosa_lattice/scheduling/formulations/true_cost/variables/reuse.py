@@ -66,7 +66,7 @@ class Reuse:
             for tensor in tensors if index else ():
                 self._add_stay(tensor, self.orders[0])
         self.log_reuse = {tensor.name: self._log_reuse(tensor) for tensor in tensors}
-        self.rivals = {i: rivals for i in range(1, depth - 1) if (rivals := self._rivals(i))}
+        self.competing = {i: competing for i in range(1, depth - 1) if (competing := self._competing(i))}
         """By level: tensors of which only one can be stationary, each with a binary for that."""
 
     def _fetchers(self, tensor: Tensor, index: int) -> list[Binary]:
@@ -145,17 +145,17 @@ class Reuse:
                 runs.append(own + carried)
         return runs
 
-    def _rivals(self, index: int) -> list[tuple[Tensor, Binary]]:
+    def _competing(self, index: int) -> list[tuple[Tensor, Binary]]:
         """Tensors that the level beneath may keep, and no two of which one loop leaves in place."""
-        rivals: list[Tensor] = []
+        competing: list[Tensor] = []
         for tensor in self._space.workload.tensors:
-            apart = all(self._free(tensor).isdisjoint(self._free(other)) for other in rivals)
+            apart = all(self._free(tensor).isdisjoint(self._free(other)) for other in competing)
             if apart and self._space.may_keep(tensor, index + 1) and len(self.log_reuse[tensor.name][index]):
-                rivals.append(tensor)
-        if len(rivals) < 2:
+                competing.append(tensor)
+        if len(competing) < 2:
             return []
-        chosen = self._tiling.named.choice(len(rivals), "rests", self._tiling.levels[index])
-        return list(zip(rivals, chosen, strict=True))
+        chosen = self._tiling.named.choice(len(competing), "rests", self._tiling.levels[index])
+        return list(zip(competing, chosen, strict=True))
 
     def _free(self, tensor: Tensor) -> set[str]:
         return {name for name in self._space.dimensions if name not in tensor.dimensions}

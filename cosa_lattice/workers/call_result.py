@@ -13,7 +13,7 @@ _Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[_Value]):
+class CallResult(Generic[_Value]):
     """The `value` of a call, or in `reason` why it has none. `error` is set if it ran and failed."""
 
     value: _Value | None = None
@@ -27,19 +27,19 @@ class Outcome(Generic[_Value]):
         return self.reason is None or self.error is not None
 
 
-def outcome_of(call: Callable[[], _Value]) -> Outcome[_Value]:
+def outcome_of(call: Callable[[], _Value]) -> CallResult[_Value]:
     """Makes the call. This is what every executor is given to run."""
     with recording_warnings() as caught:
         try:
-            return Outcome(call(), warnings=tuple(caught.values()))
+            return CallResult(call(), warnings=tuple(caught.values()))
         except Exception as error:
             error.add_note(f"In the worker:\n{traceback.format_exc()}")  # pickling drops the traceback
             return failure(error, tuple(caught.values()))
 
 
-def failure(error: BaseException, warned: tuple[Warning, ...] = ()) -> Outcome[Any]:
+def failure(error: BaseException, warned: tuple[Warning, ...] = ()) -> CallResult[Any]:
     """The outcome of a call that ended in `error`."""
-    return Outcome(None, f"the solve failed with {error_text(error)}", error, warned)
+    return CallResult(None, f"the solve failed with {error_text(error)}", error, warned)
 
 
 def error_text(error: BaseException) -> str:
