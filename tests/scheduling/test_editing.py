@@ -122,14 +122,6 @@ def limit_reads_where_kept(model, rng, mapping, cost):
     )
 
 
-def limit_a_share_of_energy(model, rng, mapping, cost):
-    def percent(c):
-        return 100 * c.mac_energy_pj / c.energy_pj
-
-    model.problem += model.variables["energy_percent.MAC"] <= percent(cost) + 1e-5
-    return lambda m, c: percent(c) <= percent(cost) + 1e-5
-
-
 def limit_in_tiny_units(model, rng, mapping, cost):
     name = rng.choice(list(model._space.sizes))
     size = mapping.factor(name, 0, "temporal")
@@ -183,7 +175,6 @@ FOR_TRUE_COST = [
     limit_through_a_free_variable,
     limit_the_outermost_reads,
     limit_reads_where_kept,
-    limit_a_share_of_energy,
 ]
 
 
@@ -344,6 +335,11 @@ def widen(variable):
         ("edp", lambda m: m.rows["compute_cycles"].changeRHS(1), "compute_cycles cannot be changed"),
         ("edp", lambda m: m.remove("energy"), "energy.total cannot be changed"),
         ("edp", lambda m: m.rows["every_word_moves.DRAM.Inputs"].changeRHS(9), "not made tighter"),
+        (
+            "edp",
+            lambda m: m.problem.setObjective(m.variables["energy_percent.MAC"]),
+            "energy_percent.MAC",
+        ),
         ("edp", lambda m: widen(m.variables["keep.Regs.Inputs"]), "keep.Regs.Inputs cannot get wider"),
         ("edp", lambda m: m.problem.addConstraint(m.log_energy >= 20, "dear"), "row dear asks for more"),
         ("edp", lambda m: setattr(m.problem, "sense", pulp.LpMaximize), "the objective asks for more"),

@@ -21,19 +21,19 @@ class Completion:
     """The test of whether a mapping, with every cost at its true value, solves a user's changed problem.
 
     The mapping decides its own variables and its costs. If the changes use no others, that is arithmetic.
-    The user's own variables, and those that make the model linear, take a small solve.
+    The user's own variables, and the model's other binaries, take a small solve.
     """
 
     def __init__(self, model: TrueCost, changes: Changes, rules: Rules) -> None:
         self._model, now, used = model, changes.now, newly_used(changes)
         self._integers = {name for name, variable in now.variables.items() if variable.integer}
-        self._undecided = used - {*rules.exact, *rules.one_sided}
+        costs = {variable.name for variable in model.cost_variables()}
+        self._undecided = used - {*rules.exact, *costs}
         self._from_point = used & {*rules.exact}
         if not self._undecided.isdisjoint(changes.built.variables):
             # What those variables mean depends on the order, which a mapping can have under two names.
             binaries = [on for order in model.orders for _, on in order.patterns]
             self._from_point |= {on.name for on in binaries if isinstance(on, pulp.LpVariable)}
-        costs = rules.one_sided.keys()
         rows = [now.rows[name] for name in changes.added_rows]
         rows += [
             row

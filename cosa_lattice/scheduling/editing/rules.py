@@ -46,6 +46,12 @@ class Rules:
 
     def check(self, changes: Changes) -> None:
         """Raises `InputError` for the first change that cannot be honoured."""
+        for name in sorted(newly_used(changes) & changes.built.variables.keys()):
+            if not (name in self.exact or name in self.one_sided or changes.built.variables[name].integer):
+                raise InputError(
+                    f"variable {name} cannot be used or bounded: it only serves to make the model linear, and "
+                    "does not track its figure. Use log_factor, keeps, orders, log_energy or log_cycles"
+                )
         for name in changes.edited_variables:
             self._check_variable(name, changes)
         for name in (*changes.edited_rows, *changes.removed_rows):
@@ -112,9 +118,10 @@ _DERIVED = (
 
 def true_cost_rules(model: TrueCost, changes: Changes) -> Rules:
     """A change may rule mappings out, or choose among them. It may not alter what a mapping costs."""
+    served = [words for traffic in model.traffic for words in traffic.log_served.values()]
     return Rules(
         exact={name for name in changes.built.variables if family_of(name) in _MAPPING_VARIABLES},
-        one_sided={variable.name: 1 for variable in model.cost_variables()},
+        one_sided={variable.name: 1 for variable in (*model.cost_variables(), *served)},
         tightened={*_LIMITS, *_STANDALONE},
         loosened={*model.CUTS, *_STANDALONE},
     )
