@@ -59,7 +59,7 @@ def allocate(
         )
         interrupted = stop_requested()
     notes = loaded.notes if loaded.requests or release else (*loaded.notes, "The inputs hold no request.")
-    warnings = (*loaded.warnings, *warned, *plan.warnings)
+    warnings = (*loaded.warnings, *warned)
     return replace(plan, interrupted=interrupted, notes=notes, warnings=warnings)
 
 

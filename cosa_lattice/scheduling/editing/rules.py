@@ -49,8 +49,8 @@ class Rules:
         for name in sorted(newly_used(changes) & changes.built.variables.keys()):
             if not (name in self.exact or name in self.one_sided or changes.built.variables[name].integer):
                 raise InputError(
-                    f"variable {name} cannot be used or bounded: it only serves to make the model linear, and "
-                    "does not track its figure. Use log_factor, keeps, orders, log_energy or log_cycles"
+                    f"variable {name} cannot be used or bounded: it only serves to make the model linear, "
+                    "and does not track its figure. Use log_factor, keeps, orders, log_energy or log_cycles"
                 )
         for name in changes.edited_variables:
             self._check_variable(name, changes)
