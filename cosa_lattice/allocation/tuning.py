@@ -43,6 +43,8 @@ class Tuning:
     # Ties in a large batch
     tie_weight: float = 0.004
     """In column generation, the weight of each goal beside the one before it."""
+    tie_gap: float = 0.02
+    """Past the size `small`, a goal that only breaks ties is left at this gap."""
     tie_effort: float = 1 / 8
     """The part of a step's usual work that a goal gets if it only breaks ties."""
     tie_columns_size: int = 1200

@@ -77,6 +77,12 @@ class LargeBatch:
         """Whether a goal only breaks ties, so that the status says nothing of it."""
         return goal >= self.best.decisive
 
+    def near_enough(self, goal: int) -> bool:
+        """Whether a goal only breaks ties, and is too near its bound to be worth the time on this batch."""
+        best, tuning = self.best, self.tuning
+        near = best.values[goal] >= (1 - tuning.tie_gap) * best.bounds[goal].most
+        return near and self.breaks_ties(goal) and self.size > tuning.small
+
     def effort(self, goal: int) -> float:
         """The part of a step's usual work that a goal gets."""
         return self.tuning.tie_effort if self.breaks_ties(goal) else 1
@@ -97,7 +103,7 @@ def relax_pools(search: LargeBatch, goal: int) -> None:
 
 def _can_relax(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
-    if search.breaks_ties(goal) and search.size > tuning.medium:
+    if search.near_enough(goal) or (search.breaks_ties(goal) and search.size > tuning.medium):
         return False
     return search.holdings <= (tuning.most_pool_holdings if search.relaxations_left else tuning.medium)
 
@@ -119,6 +125,8 @@ def generate_and_dive(search: LargeBatch, goal: int) -> None:
 
 
 def _can_dive(search: LargeBatch, goal: int) -> bool:
+    if search.near_enough(goal):
+        return False
     tuning, spent = search.tuning, search.generation.work
     if not search.breaks_ties(goal):
         return spent < tuning.total_work
@@ -146,7 +154,7 @@ def solve_known_columns(search: LargeBatch, goal: int) -> None:
 
 def _can_solve_columns(search: LargeBatch, goal: int) -> bool:
     largest = search.tuning.tie_columns_size if search.breaks_ties(goal) else search.tuning.large
-    return search.size <= largest and search.column_solves_left > 0
+    return search.size <= largest and search.column_solves_left > 0 and not search.near_enough(goal)
 
 
 def branch_on_pools(search: LargeBatch, goal: int) -> None:
