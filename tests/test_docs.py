@@ -96,3 +96,12 @@ def test_links_lead_to_files(page):
 
 if __name__ == "__main__":
     run_page(Path(sys.argv[1]))
+
+
+def test_each_file_that_the_architecture_page_names_exists():
+    root = Path(__file__).parents[1]
+    named = re.findall(r"`([\w./]+(?:\.pyi?|/))`", (root / "docs" / "architecture.md").read_text())
+    assert len(named) > 40
+    assert [
+        name for name in named if not any((top / name).exists() for top in (root, root / "cosa_lattice"))
+    ] == []

@@ -12,6 +12,7 @@ from cosa_lattice.milp.notation import formula_of, latex_of, latex_text
 MODELS = {
     "cosa": lambda: cl.formulate_schedule("eyeriss", "alexnet", layer="conv3", objective="cosa"),
     "true cost": lambda: cl.formulate_schedule("simba", "alexnet", layer="conv2", max_cycles=10**7),
+    "configurations": lambda: cl.formulate_allocation("mpcx-batch"),
 }
 
 

@@ -60,11 +60,11 @@ def list_builtins(as_json: bool) -> None:
     from cosa_lattice.formats.common.output import json_text
     from cosa_lattice.formats.loading.builtin import catalogue
     from cosa_lattice.formats.native.keys import FORMAT
-    from cosa_lattice.reports.blocks import Column, Table
+    from cosa_lattice.reports.blocks import Table, TableColumn
 
     rows = [{"name": each.name, "kind": each.kind, "summary": each.summary} for each in catalogue()]
     if as_json:
         click.echo(json_text({"format": FORMAT, "builtins": rows}), nl=False)
     else:
-        columns = [Column("Name", wraps=False), Column("Kind", wraps=False), Column("Summary")]
+        columns = [TableColumn("Name", wraps=False), TableColumn("Kind", wraps=False), TableColumn("Summary")]
         output.print_blocks([Table(columns, [list(row.values()) for row in rows])])

@@ -17,7 +17,7 @@ from cosa_lattice.errors import InputError, InputWarning
 from cosa_lattice.formats.common.einsum_syntax import einsum_text
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.quantities import size_text
-from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
+from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.mapping import Mapping
@@ -86,7 +86,7 @@ def _accelerator(accelerator: Accelerator) -> Iterator[Block]:
     yield Heading(f"Accelerator {accelerator.name}")
     titles = numeric_columns("Instances", "Capacity", "Word bits", "Fan-out", "Read pJ", "Write pJ")
     rows = [_level(level, accelerator.instances(index)) for index, level in enumerate(accelerator.levels)]
-    yield Table([Column("Level"), *titles, Column("Words a cycle"), Column("Also")], rows)
+    yield Table([TableColumn("Level"), *titles, TableColumn("Words a cycle"), TableColumn("Also")], rows)
     yield (
         f"{counted(accelerator.mac_count, 'MAC')} of {mac.word_bits} bits, "
         f"each {number(mac.operation_pj)} pJ and {counted(mac.cycles, 'cycle')}"
@@ -131,7 +131,7 @@ def _layers(layers: Sequence[Workload]) -> Iterator[Block]:
         rows = [
             [each.name, _pairs(each.sizes.items()), f"{each.count:,}", f"{each.macs:,}"] for each in alike
         ]
-        yield Table([Column("Layer"), Column("Sizes"), *numeric_columns("Count", "MACs")], rows)
+        yield Table([TableColumn("Layer"), TableColumn("Sizes"), *numeric_columns("Count", "MACs")], rows)
     macs, count = sum(layer.macs * layer.count for layer in layers), sum(layer.count for layer in layers)
     shapes = len({layer.shape for layer in layers})
     yield f"{counted(count, 'layer')} of {counted(shapes, 'shape')}, {counted(macs, 'MAC')}"
@@ -148,7 +148,7 @@ def _mapping(mapping: Mapping) -> Iterator[Block]:
         ]
         for each in mapping.levels
     ]
-    yield Table([Column(title) for title in titles], rows)
+    yield Table([TableColumn(title) for title in titles], rows)
 
 
 def _cluster(cluster: Cluster) -> Iterator[Block]:
@@ -203,6 +203,6 @@ def _by_kind(
     if len(kinds) > _MOST_KINDS:
         kinds = sorted(kinds, key=lambda kind: -len(kind[1]))[:_MOST_KINDS]
     rows = [[some_of(alike, 3), f"{len(alike):,}", *row] for row, alike in kinds]
-    yield Table([Column("Names"), *numeric_columns("Count"), *map(Column, titles)], rows)
+    yield Table([TableColumn("Names"), *numeric_columns("Count"), *map(TableColumn, titles)], rows)
     if len(names) > len(kinds):
         yield f"These are the commonest {len(kinds)} of {len(names):,} kinds; --native prints them all."

@@ -9,7 +9,7 @@ from itertools import islice
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.quantity import quantity_text
 from cosa_lattice.allocation.results import Decision, Plan, Ranking, Study, Summary
-from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
+from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, percent, some_of
 
 _MOST_ROWS = 40
@@ -42,7 +42,7 @@ def _beside_fifo(plan: Plan) -> Table:
 
     summaries = {plan.method: plan.summary, "fifo": plan.fifo}
     columns = [
-        Column("Method"),
+        TableColumn("Method"),
         *numeric_columns("Served", "Refused", "Devices used", "Left free", "Stranded"),
     ]
     return Table(columns, [row(method, summary) for method, summary in summaries.items()])
@@ -54,7 +54,14 @@ def _by_request(plan: Plan) -> Table:
         for each, fifo in zip(plan.requests, plan.fifo_placements, strict=True)
     ]
     return Table(
-        [Column("Request"), Column("Need"), *numeric_columns("Height"), Column("FIFO"), Column("Plan")], rows
+        [
+            TableColumn("Request"),
+            TableColumn("Need"),
+            *numeric_columns("Height"),
+            TableColumn("FIFO"),
+            TableColumn("Plan"),
+        ],
+        rows,
     )
 
 
@@ -97,7 +104,7 @@ def _by_class(plan: Plan) -> Iterator[Block]:
     if rest:
         rows.append([f"{len(rest):,} other classes", "", *_sums(counts[len(shown) :])])
     columns = [
-        Column("Class, most refusals first"),
+        TableColumn("Class, most refusals first"),
         *numeric_columns("Height", "Requested", "Served", "FIFO served"),
     ]
     yield Table(columns, rows, ["Total", "", *_sums(counts)])
@@ -121,7 +128,12 @@ def ranking_report(ranking: Ranking) -> Iterator[Block]:
     classes = ranking.classes
     lattice = "" if ranking.down_sets is None else f", {counted(ranking.down_sets, 'down-set')}"
     yield Heading(f"{counted(len(classes), 'class', 'classes')} of requests{lattice}")
-    columns = [*numeric_columns("Height"), Column("Class"), Column("Covers"), Column("Requests")]
+    columns = [
+        *numeric_columns("Height"),
+        TableColumn("Class"),
+        TableColumn("Covers"),
+        TableColumn("Requests"),
+    ]
     rows = [
         [
             str(each.height),
@@ -159,7 +171,13 @@ def study_report(study: Study) -> Iterator[Block]:
         for row in study.rows
     ]
     yield Table(
-        [Column("Generator"), *numeric_columns("DFEs"), Column("Method"), *numeric_columns(*titles)], rows
+        [
+            TableColumn("Generator"),
+            *numeric_columns("DFEs"),
+            TableColumn("Method"),
+            *numeric_columns(*titles),
+        ],
+        rows,
     )
     yield "FRD, the failure-rate decrease, is FIFO's failures minus the method's, over FIFO's."
     yield "The paper (Yu et al., ASAP 2016) does not give its generator; none here is tuned to match it."

@@ -14,7 +14,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     """The title and layout of one column of a table.
 
     `numeric` cells stand on the right and are never cut or wrapped. A narrow terminal leaves out `optional`
@@ -31,7 +31,7 @@ class Column:
 class Table:
     """Rows of text under titled columns, with totals in the `footer`."""
 
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     rows: Sequence[Sequence[str]]
     footer: Sequence[str] = ()
 
@@ -40,9 +40,9 @@ Block = Heading | Table | str
 """One part of a report. A string is a line of text."""
 
 
-def numeric_columns(*titles: str) -> list[Column]:
+def numeric_columns(*titles: str) -> list[TableColumn]:
     """A column of numbers for each title."""
-    return [Column(title, numeric=True) for title in titles]
+    return [TableColumn(title, numeric=True) for title in titles]
 
 
 def visible(text: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
+from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, EnergyUnit, energy, number, percent, size, some_of
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.data.accelerator import Accelerator
@@ -75,7 +75,7 @@ def loop_nest(workload: Workload, mapping: Mapping, cost: Cost) -> Table:
         for loop in list(_loops(level)) or [""]:
             rows.append([title, loop and " " * min(depth, _DEEPEST_INDENT) + loop, *tiles])
             title, tiles, depth = "", [""] * len(names), depth + bool(loop)
-    return Table([Column("Level"), Column("Loop", wraps=False), *numeric_columns(*names)], rows)
+    return Table([TableColumn("Level"), TableColumn("Loop", wraps=False), *numeric_columns(*names)], rows)
 
 
 def _loops(level: LevelMapping) -> Iterator[str]:
@@ -97,7 +97,7 @@ def _levels(accelerator: Accelerator, cost: Cost) -> Table:
         for index, (level, used) in enumerate(zip(accelerator.levels, cost.levels, strict=True))
     ]
     return Table(
-        [Column("Level"), *numeric_columns("In use", "Tiles", "Room", "Full", "Bandwidth used")], rows
+        [TableColumn("Level"), *numeric_columns("In use", "Tiles", "Room", "Full", "Bandwidth used")], rows
     )
 
 
@@ -116,7 +116,7 @@ def _energy(workload: Workload, cost: Cost) -> Iterator[Block]:
     by_tensor = {name: sum(parts.get(name, 0.0) for parts in by_level) for name in names}
     yield Heading(f"Energy in {unit.name}")
     yield Table(
-        [Column("Level"), *numeric_columns(*names, "Total", "Share")],
+        [TableColumn("Level"), *numeric_columns(*names, "Total", "Share")],
         [*rows, _row("MACs", {}, cost.mac_energy_pj)],
         _row("Total", by_tensor, cost.energy_pj),
     )
@@ -133,7 +133,7 @@ def front_report(layer: LayerSchedule) -> Iterator[Block]:
         for point, cost, mapping in points
     ]
     yield Heading(f"Energy-latency front of {layer.workload.name}")
-    yield Table([*numeric_columns("Cycles", f"Energy {unit.name}", "Gap"), Column("Mapping")], rows)
+    yield Table([*numeric_columns("Cycles", f"Energy {unit.name}", "Gap"), TableColumn("Mapping")], rows)
     for point, cost, _ in points:
         if padded_sizes(point):
             yield f"The point at {cost.cycles:,} cycles pads {padded_sizes(point)}."

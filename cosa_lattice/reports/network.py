@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
+from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, OBJECTIVES, EnergyUnit, counted, energy, percent, some_of
 from cosa_lattice.reports.layer import front_report, layer_report, padded_sizes
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
@@ -34,13 +34,13 @@ def _table(schedule: Schedule) -> Table:
     least = min((layer.cost.energy_pj for layer in schedule.layers if layer.cost), default=0)
     unit = EnergyUnit.suiting(max(least, schedule.energy_pj / 1e7))
     columns = [
-        Column("Layer"),
+        TableColumn("Layer"),
         *numeric_columns("Count"),
-        Column("MACs", numeric=True, optional=True),
+        TableColumn("MACs", numeric=True, optional=True),
         *numeric_columns("Cycles", f"Energy {unit.name}", "Array"),
-        Column("Limited by", optional=True),
+        TableColumn("Limited by", optional=True),
         *numeric_columns("Gap"),
-        Column("Status"),
+        TableColumn("Status"),
     ]
     count = sum(layer.workload.count for layer in schedule.layers if layer.cost)
     totals = [f"{count:,}", f"{schedule.macs:,}", f"{schedule.cycles:,}", unit.text(schedule.energy_pj)]

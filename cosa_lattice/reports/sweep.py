@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from cosa_lattice.reports.blocks import Block, Column, Heading, Table, numeric_columns
+from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, OBJECTIVES, EnergyUnit, counted, number, percent
 from cosa_lattice.sweeps.results import Point, Sweep
 
@@ -52,7 +52,7 @@ def _table(sweep: Sweep, points: Sequence[Point]) -> Table:
     ]
     varied = (f"{each.level} {each.key}" for each in sweep.grid.variations)
     titles = (*varied, "Cycles", f"Energy {unit.name}", "EDP pJ x cycles", "Worst gap")
-    return Table([*numeric_columns(*titles), Column("Status"), Column("Front")], rows)
+    return Table([*numeric_columns(*titles), TableColumn("Status"), TableColumn("Front")], rows)
 
 
 def _failures(sweep: Sweep) -> Iterator[Block]:

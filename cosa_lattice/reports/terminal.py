@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from cosa_lattice.reports.blocks import Block, Column, Heading, Table, visible
+from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, visible
 
 _UNLIMITED = 10_000
 _NARROWEST_TEXT = 18
@@ -80,7 +80,7 @@ def _fitted_widths(table: Table, width: int) -> dict[int, int]:
     return widths
 
 
-def _narrowest(column: Column, cells: int) -> int:
+def _narrowest(column: TableColumn, cells: int) -> int:
     title = max(map(cell_len, visible(column.title).split()), default=1)
     return max(title, min(cells, _NARROWEST_TEXT) if column.wraps and not column.numeric else cells)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cosa_lattice.reports.blocks import Column, Heading, Table, numeric_columns
+from cosa_lattice.reports.blocks import Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import energy, number, percent, size
 from cosa_lattice.reports.html.fragment import as_html
 from cosa_lattice.reports.terminal import as_text
@@ -9,8 +9,8 @@ NAME = "/encoder/layer.11/attention/self/query/MatMul"
 FIGURES = ["123,456,789,012,345", "9,876,543,210.12"]
 TABLE = Table(
     [
-        Column("Layer"),
-        Column("Spare", numeric=True, optional=True),
+        TableColumn("Layer"),
+        TableColumn("Spare", numeric=True, optional=True),
         *numeric_columns("Cycles", "Energy in uJ"),
     ],
     [[NAME, "1,000,000,000", *FIGURES]],
@@ -30,7 +30,7 @@ def test_nothing_is_cut_at_any_width(width):
 def test_names_are_never_markup(monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")  # as Jupyter does
     name = "[bold]<script>:smile:\x1b[2J\n[/]"
-    blocks = [Heading(name), name, Table([Column(name)], [[name]], [name])]
+    blocks = [Heading(name), name, Table([TableColumn(name)], [[name]], [name])]
     assert as_text(blocks).count(r"[bold]<script>:smile:\x1b[2J\n[/]") == 5
     assert "\x1b" not in as_text(blocks)
     assert as_html(blocks).count("&lt;script&gt;") == 5

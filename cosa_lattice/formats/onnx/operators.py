@@ -13,9 +13,8 @@ from typing import Any
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.layers import conv, plain_axes
+from cosa_lattice.formats.onnx.shapes import TensorShape
 from cosa_lattice.scheduling.data.workload import Tensor, Workload
-
-TensorShape = tuple[int, ...]
 
 
 @dataclass(frozen=True)

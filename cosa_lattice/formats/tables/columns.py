@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.tables.header import CsvTable
-from cosa_lattice.formats.tables.rows import Rows, text_cell
+from cosa_lattice.formats.tables.rows import TableRows, text_cell
 
 DEVICE_COLUMNS = ("devices", "gpu", "gpus", "num_gpu", "num_gpus", "gpu_count", "num_devices", "device_count")
 MODEL_COLUMNS = ("model", "gpu_model", "gpu_type", "device_model", "device_type")
@@ -32,7 +32,7 @@ def usable_aliases(table: CsvTable, aliases: Mapping[str, str]) -> dict[str, str
     }
 
 
-def other_columns(rows: Rows, known: Collection[str], numeric: Collection[str]) -> list[str]:
+def other_columns(rows: TableRows, known: Collection[str], numeric: Collection[str]) -> list[str]:
     """The columns that are not `known`. A near miss of one that the table lacks is refused.
 
     A column of text is no misspelling of a `numeric` one, so `account` is not taken for `count`.
@@ -50,7 +50,7 @@ def other_columns(rows: Rows, known: Collection[str], numeric: Collection[str]) 
     return others
 
 
-def holds_amounts(rows: Rows, column: str) -> bool:
+def holds_amounts(rows: TableRows, column: str) -> bool:
     """Whether a column is a usual resource, or at least half of its distinct values are amounts.
 
     So a stray word among numbers is an error, and does not change what the column means.

@@ -16,7 +16,7 @@ from cosa_lattice.formats.native.layer import read_one
 from cosa_lattice.formats.tables.columns import other_columns, usable_aliases, warn_unread
 from cosa_lattice.formats.tables.header import CsvTable
 from cosa_lattice.formats.tables.numbers import NumberReader
-from cosa_lattice.formats.tables.rows import Row, Rows, check_length
+from cosa_lattice.formats.tables.rows import TableRow, TableRows, check_length
 from cosa_lattice.scheduling.data.workload import Workload
 
 _SIZES = (*"ckpqrsngdtmb", "batch", "groups")
@@ -38,7 +38,7 @@ _RANK = re.compile(r"(?<=conv)[123]d$", re.I)
 def read_layers(table: CsvTable, remarks: Remarks) -> tuple[Workload, ...]:
     """The layer of each row."""
     check_length(table, limits.LAYERS, "layers")
-    rows = Rows(table, usable_aliases(table, _ALIASES), remarks)
+    rows = TableRows(table, usable_aliases(table, _ALIASES), remarks)
     unread = other_columns(rows, _COLUMNS, _INTEGERS)
     if unread and "c" in table.columns and "p" not in table.columns:
         problem = f"the table has {', '.join(unread)} and no P; give the output's width and height as P and Q"
@@ -54,11 +54,11 @@ def read_layers(table: CsvTable, remarks: Remarks) -> tuple[Workload, ...]:
     return tuple(layers)
 
 
-def _cells(row: Row, columns: Iterable[str]) -> dict[str, Any]:
+def _cells(row: TableRow, columns: Iterable[str]) -> dict[str, Any]:
     return {column: row[column] for column in columns if column in row}
 
 
-def _operation(row: Row) -> dict[str, Any]:
+def _operation(row: TableRow) -> dict[str, Any]:
     """The row's `conv`, `gemm` or `einsum`, as a native layer gives it."""
     kind = one_of(_RANK.sub("", row["type"]), _TYPES, "layer type") if "type" in row else None
     sizes = _cells(row, _SIZES)

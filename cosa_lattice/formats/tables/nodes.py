@@ -23,7 +23,7 @@ from cosa_lattice.formats.tables.columns import (
 from cosa_lattice.formats.tables.header import CsvTable
 from cosa_lattice.formats.tables.numbers import NumberReader
 from cosa_lattice.formats.tables.repeats import read_rows
-from cosa_lattice.formats.tables.rows import Row, Rows, check_length, text_cell
+from cosa_lattice.formats.tables.rows import TableRow, TableRows, check_length, text_cell
 
 _INTEGERS = ("count", "devices")
 _TEXTS = ("model", "topology", "busy", "mig")
@@ -39,7 +39,7 @@ _LABELS = ("rack", "row", "room", "zone", "region", "site", "switch", "cluster",
 def read_nodes(table: CsvTable, remarks: Remarks) -> tuple[Copies[Node], ...]:
     """The node of each row. Of the other columns, amounts are resources and the rest are labels."""
     check_length(table, limits.NODES, "nodes")
-    rows = Rows(table, usable_aliases(table, _ALIASES), remarks)
+    rows = TableRows(table, usable_aliases(table, _ALIASES), remarks)
     others = other_columns(rows, _COLUMNS, _INTEGERS)
     resources = [
         name
@@ -51,14 +51,14 @@ def read_nodes(table: CsvTable, remarks: Remarks) -> tuple[Copies[Node], ...]:
     note_columns(table, labels.values(), "labels", remarks)
     numbers, reader = NumberReader(rows, _INTEGERS, resources, remarks), NodeReader(remarks)
 
-    def read(row: Row, origin: Origin) -> Copies[Node]:
+    def read(row: TableRow, origin: Origin) -> Copies[Node]:
         entry = _entry(numbers.plain(row, origin), resources, labels)
         return reader.read(as_located(entry, origin), origin)
 
     return within_limit(read_rows(rows, [*_COLUMNS, *others], read), "nodes")
 
 
-def _entry(row: Row, resources: list[str], labels: dict[str, str]) -> dict[str, Any]:
+def _entry(row: TableRow, resources: list[str], labels: dict[str, str]) -> dict[str, Any]:
     return {
         **{key: row.get(key) for key in ("name", *_INTEGERS)},
         **{key: text_cell(row, key) for key in _TEXTS},

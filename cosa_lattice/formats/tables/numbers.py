@@ -15,7 +15,7 @@ from typing import NamedTuple
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import excerpt
-from cosa_lattice.formats.tables.rows import Row, Rows
+from cosa_lattice.formats.tables.rows import TableRow, TableRows
 
 _OTHER_MARK = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
@@ -43,7 +43,7 @@ class NumberReader:
     """
 
     def __init__(
-        self, rows: Rows, integers: Collection[str], amounts: Collection[str], remarks: Remarks
+        self, rows: TableRows, integers: Collection[str], amounts: Collection[str], remarks: Remarks
     ) -> None:
         self._rows, self._remarks = rows, remarks
         self._is_integer = {
@@ -53,14 +53,14 @@ class NumberReader:
         self._examples: dict[str, str] = {}  # for each decimal mark, the first number that shows it
         self._reported: set[str] = set()
 
-    def plain(self, row: Row, origin: Origin) -> Row:
+    def plain(self, row: TableRow, origin: Origin) -> TableRow:
         """The row that iteration has reached, with its numbers spelt plainly. Other text is left as it is."""
         return row | {
             column: self._ambiguous(row[column], self._is_integer[column], origin) if plain is None else plain
             for column, plain in self._unambiguous(row, origin).items()
         }
 
-    def _unambiguous(self, row: Row, origin: Origin) -> dict[str, str | None]:
+    def _unambiguous(self, row: TableRow, origin: Origin) -> dict[str, str | None]:
         """Records the marks that a row shows, and spells each cell that needs it: None if ambiguous."""
         spellings = {}
         for column, is_integer in self._is_integer.items():

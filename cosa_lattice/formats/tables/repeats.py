@@ -8,11 +8,11 @@ from cosa_lattice.errors import Origin
 from cosa_lattice.formats.common.fields import text
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.native.copies import Copies, T
-from cosa_lattice.formats.tables.rows import Row, Rows
+from cosa_lattice.formats.tables.rows import TableRow, TableRows
 
 
 def read_rows(
-    rows: Rows, columns: Sequence[str], read: Callable[[Row, Origin], Copies[T]]
+    rows: TableRows, columns: Sequence[str], read: Callable[[TableRow, Origin], Copies[T]]
 ) -> Iterator[Copies[T]]:
     """The node or request of each row. `columns` are all that `read` looks at."""
     compared = [column for column in columns if column != "name" and column in rows.columns]

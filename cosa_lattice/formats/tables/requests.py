@@ -28,7 +28,7 @@ from cosa_lattice.formats.tables.columns import (
 from cosa_lattice.formats.tables.header import CsvTable
 from cosa_lattice.formats.tables.numbers import NumberReader
 from cosa_lattice.formats.tables.repeats import read_rows
-from cosa_lattice.formats.tables.rows import Row, Rows, check_length, text_cell
+from cosa_lattice.formats.tables.rows import TableRow, TableRows, check_length, text_cell
 
 _INTEGERS = ("count", "priority", "gang", "gpu_milli")
 _COLUMNS = ("name", "need", "within", "num_gpu", "gpu_spec", *_INTEGERS)
@@ -45,7 +45,7 @@ _SHARE_WITH_COMMA = re.compile(r"(SHARE ?\((?:[^(),]{1,200},)? ?0),(?=[0-9])", r
 def read_requests(table: CsvTable, remarks: Remarks) -> tuple[Copies[Request], ...]:
     """The request of each row. Of the other columns, amounts are resources and the rest are not read."""
     check_length(table, limits.REQUESTS, "requests")
-    rows = Rows(table, usable_aliases(table, _ALIASES), remarks)
+    rows = TableRows(table, usable_aliases(table, _ALIASES), remarks)
     others = [name for name in other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS)) if name not in _HISTORY]
     resources = [name for name in others if holds_amounts(rows, name)]
     note_columns(table, resources, "resources", remarks)
@@ -54,14 +54,14 @@ def read_requests(table: CsvTable, remarks: Remarks) -> tuple[Copies[Request], .
         remarks.note(f"{table.file}: every row is a request of one batch, whatever its {', '.join(history)}.")
     numbers = NumberReader(rows, _INTEGERS, ("num_gpu", *resources), remarks)
 
-    def read(row: Row, origin: Origin) -> Copies[Request]:
+    def read(row: TableRow, origin: Origin) -> Copies[Request]:
         entry = _entry(numbers.plain(row, origin), resources, origin)
         return native_request.read(as_located(entry, origin), origin)
 
     return within_limit(read_rows(rows, [*_COLUMNS, *resources], read), "requests")
 
 
-def _entry(row: Row, resources: list[str], origin: Origin) -> dict[str, Any]:
+def _entry(row: TableRow, resources: list[str], origin: Origin) -> dict[str, Any]:
     models, written = text_cell(row, "gpu_spec"), text_cell(row, "need") or ""
     need = _need(Fields(LocatedDict(row, origin), "the row", origin), models)
     if need and written:

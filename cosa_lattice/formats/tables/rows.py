@@ -15,7 +15,7 @@ from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import excerpt
 from cosa_lattice.formats.tables.header import CsvTable, column_names
 
-Row = dict[str, str]
+TableRow = dict[str, str]
 """The filled cells of one row, by column."""
 
 _FILLED_LINE = re.compile(r'^[ \t,;|"]*+[^\n]', re.M)
@@ -25,7 +25,7 @@ _UNKNOWN = ("n/a", "#n/a", "na", "null", "none", "nan")
 _TOTALS = ("total", "totals", "sum", "grand total")
 
 
-class Rows:
+class TableRows:
     """Goes once through a table's rows, each parsed when first needed, so that an early fault is met early.
 
     `aliases` gives the standard name of each column that the header calls otherwise.
@@ -38,13 +38,13 @@ class Rows:
         if twice := [column for column in self.columns if column and self.columns.count(column) > 1]:
             raise InputError(f"two columns mean {twice[0]}; keep one", table.origin)
         self._unparsed = _data_rows(table, self.columns, remarks)
-        self._ahead: deque[tuple[Row, Origin]] = deque()
+        self._ahead: deque[tuple[TableRow, Origin]] = deque()
 
-    def __iter__(self) -> Iterator[tuple[Row, Origin]]:
+    def __iter__(self) -> Iterator[tuple[TableRow, Origin]]:
         while entry := self._ahead.popleft() if self._ahead else next(self._unparsed, None):
             yield entry
 
-    def remaining(self) -> Iterable[tuple[Row, Origin]]:
+    def remaining(self) -> Iterable[tuple[TableRow, Origin]]:
         """The rows that iteration has not reached, which it will still give."""
         self._ahead.extend(self._unparsed)
         return self._ahead
@@ -57,13 +57,13 @@ def check_length(table: CsvTable, limit: int, what: str) -> None:
         raise limits.past(limit, what, Origin(table.file))
 
 
-def text_cell(row: Row, column: str) -> str | None:
+def text_cell(row: TableRow, column: str) -> str | None:
     """A cell of text, where N/A and the like mean none. In a column of numbers they are errors."""
     cell = row.get(column)
     return None if cell is None or cell.lower() in _UNKNOWN else cell
 
 
-def _data_rows(table: CsvTable, columns: list[str], remarks: Remarks) -> Iterator[tuple[Row, Origin]]:
+def _data_rows(table: CsvTable, columns: list[str], remarks: Remarks) -> Iterator[tuple[TableRow, Origin]]:
     empty = True
     header_start = next(filter(None, table.columns))[:2]  # rules out most rows as a header at little cost
     for cells, origin in _records(table):

@@ -15,7 +15,7 @@ from cosa_lattice.formats.common.tree import LocatedList
 from cosa_lattice.formats.timeloop.fields import timeloop_fields
 from cosa_lattice.scheduling.data.workload import Axis, Tensor
 
-Term = tuple[str, str | int]
+IndexTerm = tuple[str, str | int]
 """A dimension, and its coefficient or the name of one."""
 
 
@@ -24,7 +24,7 @@ class DataSpace:
     """A tensor of a problem shape, whose coefficients may still be names."""
 
     name: str
-    axes: tuple[tuple[Term, ...], ...]
+    axes: tuple[tuple[IndexTerm, ...], ...]
 
     def tensor(self, coefficients: Mapping[str, int]) -> Tensor:
         """The tensor under these values of the coefficients."""
@@ -94,7 +94,7 @@ def shape_of(section: Any, origin: Origin) -> ProblemShape:
 
 
 def _data_space(space: Fields, dimensions: tuple[str, ...], coefficients: Mapping[str, int]) -> DataSpace:
-    def term(value: Any) -> Term:
+    def term(value: Any) -> IndexTerm:
         parts = names(value)
         if len(parts) not in (1, 2):
             raise InputError("write each axis as [[P]] or as [[R, Wdilation], [P, Wstride]]")
@@ -108,7 +108,7 @@ def _data_space(space: Fields, dimensions: tuple[str, ...], coefficients: Mappin
             )
         return parts[0], integer(parts[1])
 
-    def axes(value: Any) -> tuple[tuple[Term, ...], ...]:
+    def axes(value: Any) -> tuple[tuple[IndexTerm, ...], ...]:
         if not isinstance(value, list):
             raise InputError(f"give a list of axes, not {excerpt(value)}")
         return tuple(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from cosa_lattice.reports.blocks import Block, Column, Heading, Table, visible
+from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, visible
 
 
 def as_html(blocks: Iterable[Block]) -> str:
@@ -31,7 +31,7 @@ def _table(table: Table) -> str:
     return f"<table><thead>{head}</thead><tbody>{body}</tbody>{foot}</table>"
 
 
-def _row(columns: Sequence[Column], cells: Sequence[str], tag: str) -> str:
+def _row(columns: Sequence[TableColumn], cells: Sequence[str], tag: str) -> str:
     drawn = (
         f'<{tag} style="{_style(column)}">{_text(cell)}</{tag}>'
         for column, cell in zip(columns, cells, strict=True)
@@ -39,7 +39,7 @@ def _row(columns: Sequence[Column], cells: Sequence[str], tag: str) -> str:
     return f"<tr>{''.join(drawn)}</tr>"
 
 
-def _style(column: Column) -> str:
+def _style(column: TableColumn) -> str:
     if column.numeric:
         return "text-align:right;white-space:nowrap"
     return "text-align:left" if column.wraps else "text-align:left;white-space:pre;font-family:monospace"

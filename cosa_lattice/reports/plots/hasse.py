@@ -9,7 +9,7 @@ from cosa_lattice.allocation.results import Plan, RankedClass, Ranking
 from cosa_lattice.reports.formatting import counted
 from cosa_lattice.reports.plots.common import canvas
 from cosa_lattice.reports.plots.common.names import literal, shortened
-from cosa_lattice.reports.plots.hasse_layout import Layout, covers_among, lay_out
+from cosa_lattice.reports.plots.hasse_layout import HasseLayout, covers_among, lay_out
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,7 +77,7 @@ def _ranking(result: Ranking | Plan) -> Ranking:
     return rank(result.cluster, [decision.request for decision in result.requests])
 
 
-def _fitting_layout(classes: tuple[RankedClass, ...]) -> Layout:
+def _fitting_layout(classes: tuple[RankedClass, ...]) -> HasseLayout:
     by_demand = sorted(range(len(classes)), key=lambda index: -len(classes[index].requests))
     covers = [each.covers for each in classes]
     layouts = (
@@ -94,7 +94,7 @@ def _lines(each: RankedClass) -> list[str]:
     return [*lines, f"height {each.height:,}{requests}"]
 
 
-def _edges(ax: Axes, layout: Layout) -> None:
+def _edges(ax: Axes, layout: HasseLayout) -> None:
     for path in layout.edges:
         corners = [(x, row + side * _BOX_HEIGHT / 2) for x, row in path for side in (-1, 1)][1:-1]
         across, up = zip(*corners, strict=True)

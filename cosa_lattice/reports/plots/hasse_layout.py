@@ -12,7 +12,7 @@ _WAYPOINT_WIDTH = 0.12
 
 
 @dataclass(frozen=True)
-class Layout:
+class HasseLayout:
     """Where a Hasse diagram's boxes and edges lie.
 
     Places are (across, row), where a box is 1 wide. An edge lists its places from the lower end.
@@ -40,7 +40,7 @@ def covers_among(covers: Sequence[Sequence[int]], chosen: Collection[int]) -> di
     return inherited
 
 
-def lay_out(covers: dict[int, list[int]]) -> Layout:
+def lay_out(covers: dict[int, list[int]]) -> HasseLayout:
     """The layout of an order, given what each element covers, lowest elements first."""
     row_of: dict[int, int] = {}
     for element, lower_ones in covers.items():
@@ -48,7 +48,7 @@ def lay_out(covers: dict[int, list[int]]) -> Layout:
     paths = [_path(lower, upper, row_of) for upper, lower_ones in covers.items() for lower in lower_ones]
     rows = [[each for each in row_of if row_of[each] == row] for row in range(1 + max(row_of.values()))]
     across = _untangled(rows, paths)
-    return Layout(
+    return HasseLayout(
         {element: (across[element], row_of[element]) for element in covers},
         [[(across[each], row_of[each]) for each in path] for path in paths],
         max(sum(map(_width, row)) for row in rows),

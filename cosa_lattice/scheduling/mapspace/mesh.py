@@ -12,12 +12,12 @@ from cosa_lattice.scheduling.data.mapping import Loop
 from cosa_lattice.scheduling.mapspace.divisors import divisors_up_to, prime_factors
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
-Layout = tuple[tuple[Loop, ...], tuple[Loop, ...]]
+MeshLayout = tuple[tuple[Loop, ...], tuple[Loop, ...]]
 
 
 def lay_out(
     space: Mapspace, index: int, unrolled: Table[str, int], chosen_x: Table[str, int] | None = None
-) -> Layout | None:
+) -> MeshLayout | None:
     """A level's spatial loops along X and along Y, or `None` if they cannot fit.
 
     `chosen_x` says how far each dimension goes along X. Without it, one spans both axes only if it must.
@@ -42,7 +42,7 @@ def lay_out(
     return _spanning(loops, size_x, size_y) if space.may_span(index) else None
 
 
-def _spanning(loops: list[Loop], size_x: int, size_y: int) -> Layout | None:
+def _spanning(loops: list[Loop], size_x: int, size_y: int) -> MeshLayout | None:
     left = divisors_up_to([prime for loop in loops for prime in prime_factors(loop.size)], size_x)[-1]
     if math.prod(loop.size for loop in loops) // left > size_y:
         return None
@@ -53,14 +53,14 @@ def _spanning(loops: list[Loop], size_x: int, size_y: int) -> Layout | None:
     return _cut(loops, parts)
 
 
-def _cut(loops: list[Loop], along_x: Table[str, int]) -> Layout:
+def _cut(loops: list[Loop], along_x: Table[str, int]) -> MeshLayout:
     return (
         tuple(Loop(name, along_x[name]) for name, _ in loops if along_x[name] > 1),
         tuple(Loop(name, size // along_x[name]) for name, size in loops if size > along_x[name]),
     )
 
 
-def obeys_split(rule: Split, dimensions: Collection[str], layout: Layout) -> bool:
+def obeys_split(rule: Split, dimensions: Collection[str], layout: MeshLayout) -> bool:
     """Whether the rule's permutation can be completed and split so as to give this layout."""
     along_x, along_y = ({loop.dimension for loop in loops if loop.size > 1} for loops in layout)
     total, listed = len({*dimensions, *rule.order}), len(rule.order)
