@@ -1,7 +1,7 @@
 """The part of PuLP that this project uses, alike in versions 3 and 4. PuLP 3 has no types of its own."""
 
 from collections.abc import Iterable
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 LpMinimize: int
 LpMaximize: int
@@ -37,12 +37,14 @@ class LpVariable(_Linear):
 
 class LpAffineExpression(_Linear):
     constant: float
+    trans: ClassVar[dict[int, int]]
     def __len__(self) -> int: ...
     def items(self) -> Iterable[tuple[LpVariable, float]]: ...
     def addterm(self, key: LpVariable, value: float) -> None: ...
 
 class LpConstraint:
     name: str | None
+    id: int  # PuLP 4 only
     sense: int
     constant: float
     def items(self) -> Iterable[tuple[LpVariable, float]]: ...

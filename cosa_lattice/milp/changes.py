@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,8 +13,9 @@ from typing import NamedTuple
 import pulp
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.milp.transfer import NEGLIGIBLE, objective_of, unit_of
+from cosa_lattice.milp.transfer import NEGLIGIBLE, NOISE, objective_of, unit_of
 
+_TOLERANCE = 1e-6
 _LARGEST = 1e15  # HiGHS takes no larger weight.
 
 
@@ -69,6 +70,8 @@ class Snapshot:
     rows: Mapping[str, RowData]
     variables: Mapping[str, VariableData]
     objective: ObjectiveData
+    lost: frozenset[tuple[str, str]] = frozenset()
+    """Each row, or the objective, with a variable whose weight there matters and is too small for HiGHS."""
 
     @classmethod
     def of(cls, problem: pulp.LpProblem) -> Snapshot:
@@ -82,14 +85,16 @@ class Snapshot:
             for name, uses in Counter(names).most_common(1):
                 if uses > 1:
                     raise InputError(f"two {kind} of the model are named {name}; give each its own name")
-        rows = {}
+        rows, lost = {}, set()
         for name, row in rows_by_name(problem).items():
-            data = RowData(_weights(row), Range.of(row.getLb(), row.getUb()))
+            data = row_data(row)
             if any(map(math.isnan, data.limits)) or not all(abs(w) < _LARGEST for w in data.weights.values()):
                 raise InputError(f"row {name} of the model has a NaN, or a weight of {_LARGEST:g} or more")
+            lost |= {(f"row {name}", variable) for variable in _lost(row, data.weights)}
             if data.weights or not data.limits.low <= 0 <= data.limits.high:
                 rows[name] = data
         objective = objective_of(problem)
+        lost |= {("the objective", variable) for variable in _lost(objective, _weights(objective))}
         return cls(
             rows,
             {
@@ -97,6 +102,7 @@ class Snapshot:
                 for each in variables
             },
             ObjectiveData(_weights(objective), objective.constant, problem.sense),
+            frozenset(lost),
         )
 
 
@@ -109,9 +115,22 @@ def rows_by_name(problem: pulp.LpProblem) -> dict[str, pulp.LpConstraint]:
         return dict(problem.constraints.items())
 
 
+def row_data(row: pulp.LpConstraint) -> RowData:
+    """A row as plain data."""
+    return RowData(_weights(row), Range.of(row.getLb(), row.getUb()))
+
+
 def _weights(linear: pulp.LpConstraint | pulp.LpAffineExpression) -> dict[str, float]:
     least = NEGLIGIBLE * unit_of(weight for _, weight in linear.items())
     return {variable.name: weight for variable, weight in linear.items() if not abs(weight) <= least}
+
+
+def _lost(linear: pulp.LpConstraint | pulp.LpAffineExpression, kept: Mapping[str, float]) -> Iterator[str]:
+    for variable, weight in linear.items():
+        if variable.name not in kept and abs(weight) > NOISE:
+            reach = max(map(abs, Range.of(variable.lowBound, variable.upBound)))
+            if abs(weight) * reach > NEGLIGIBLE * unit_of(kept.values()):
+                yield variable.name
 
 
 @dataclass(frozen=True)
@@ -166,6 +185,21 @@ class Changes:
         rows = [rows[name] for rows in (self.built.rows, self.now.rows) for name in self.rows if name in rows]
         objective = self.now.objective.weights if self.objective_changed else ()
         return {*self.edited_variables, *objective, *(name for row in rows for name in row.weights)}
+
+    def require_met(self, values: Mapping[str, float]) -> None:
+        """Raises `InputError` if a solution, with its integers rounded, breaks a row that the user changed.
+
+        HiGHS takes a value that is nearly whole for whole, which a large weight can turn into a broken row.
+        """
+        variables = self.now.variables
+        rounded = {name: round(x) if variables[name].integer else x for name, x in values.items()}
+        for name in (*self.added_rows, *self.edited_rows):
+            row = self.now.rows[name]
+            if row.weights.keys() <= rounded.keys() and not row.holds(rounded, _TOLERANCE):
+                raise InputError(
+                    f"row {name} holds only within the solver's tolerance, since its weights lie too far "
+                    "apart; make the large ones smaller"
+                )
 
     def loosens_row(self, name: str) -> bool:
         """Whether a row that was built may now admit what it did not, as far as variables' bounds tell."""

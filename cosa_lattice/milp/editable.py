@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 import pulp
@@ -12,7 +13,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.milp.changes import Changes, Snapshot
 from cosa_lattice.milp.formulas import Formulas, formulas
 from cosa_lattice.milp.formulation import Formulation, Values, family_of
-from cosa_lattice.milp.rows import RowsByName
+from cosa_lattice.milp.rows import RowsByName, stored_name
 from cosa_lattice.milp.transfer import objective_of
 
 _Formulation = TypeVar("_Formulation", bound=Formulation)
@@ -23,6 +24,7 @@ class EditableModel(Generic[_Formulation]):
 
     def __init__(self, formulation: _Formulation) -> None:
         self._formulation = formulation
+        self._rows = RowsByName(formulation.problem)
         self._built = Snapshot.of(formulation.problem)
 
     @property
@@ -44,7 +46,7 @@ class EditableModel(Generic[_Formulation]):
     @property
     def rows(self) -> MutableMapping[str, pulp.LpConstraint]:
         """Every row, by name. Editing, assigning or deleting one changes `problem`."""
-        return RowsByName(self.problem)
+        return self._rows
 
     @property
     def families(self) -> Mapping[str, Callable[..., object]]:
@@ -59,7 +61,7 @@ class EditableModel(Generic[_Formulation]):
     def remove(self, name: str) -> None:
         """Removes the row of this name, or all the rows of the family of this name."""
         rows = self.rows
-        names = [each for each in rows if name in (each, family_of(each))]
+        names = [each for each in rows if stored_name(name) in (each, family_of(each))]
         if not names and name not in self.families:
             close = difflib.get_close_matches(name, [*rows, *self.families], n=1)
             hint = f"did you mean {close[0]}?" if close else "`rows` lists them"
@@ -74,7 +76,22 @@ class EditableModel(Generic[_Formulation]):
             raise InputError("HiGHS takes no special ordered sets (SOS); state the model's with binaries")
         if isinstance(problem.objective, pulp.LpVariable):
             problem.setObjective(objective_of(problem))
-        return Changes(self._built, Snapshot.of(problem))
+        now = Snapshot.of(problem)
+        for owner, variable in sorted(now.lost - self._built.lost):
+            raise InputError(
+                f"{owner} gives {variable} a weight of a billionth or less, which HiGHS would drop; "
+                "state that variable in larger units"
+            )
+        return Changes(self._built, now)
+
+    @contextmanager
+    def _values_kept(self) -> Iterator[None]:
+        """Whatever is solved inside, the variables afterwards hold what they did."""
+        held = {name: each.varValue for name, each in self.variables.items() if each.varValue is not None}
+        try:
+            yield
+        finally:
+            self._hold(held)
 
     def _hold(self, values: Values) -> None:
         """Leaves a solution in the variables. Those that it lacks hold `None`."""

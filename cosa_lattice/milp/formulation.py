@@ -9,6 +9,8 @@ from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
 import pulp
 
+from cosa_lattice.milp.changes import rows_by_name
+
 Linear: TypeAlias = "float | pulp.LpVariable | pulp.LpAffineExpression"
 """A number, a variable or a linear expression."""
 Binary: TypeAlias = "int | pulp.LpVariable"
@@ -67,6 +69,8 @@ class NamedProblem:
         """The problem as it now stands. Rows and variables that are added to the copy stay there."""
         other = NamedProblem(self.problem.copy())
         other._labels, other._taken, other._uses = dict(self._labels), set(self._taken), Counter(self._uses)
+        # A user may have taken a name that would have been given next.
+        other._uses.update(name for name in rows_by_name(self.problem) if name not in self._uses)
         return other
 
     def own(self, linear: _Linear) -> _Linear:
@@ -81,7 +85,7 @@ class NamedProblem:
         return cast(_Linear, weighted_sum(terms) + linear.constant)
 
     def has_named(self, name: str) -> bool:
-        """Whether a variable or row got its name here, and not from a user."""
+        """Whether a variable or row of the problem that was built got its name here, and not from a user."""
         return name in self._uses or name.rpartition("._")[0] in self._uses
 
     def label(self, text: str) -> str:

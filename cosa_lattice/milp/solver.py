@@ -27,13 +27,12 @@ _STOPPED_EARLY = (
 
 @dataclass(frozen=True)
 class Outcome:
-    """What HiGHS found and proved. `values` is by variable name; `duals`, for an LP, by constraint name."""
+    """What HiGHS found and proved. `values` is by variable name."""
 
     status: Status
     objective: float | None = None
     bound: float | None = None
     values: Mapping[str, float] = field(default_factory=dict)
-    duals: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def found(self) -> bool:
@@ -149,8 +148,4 @@ def _read_outcome(loaded: Loaded) -> Outcome:
     values = {}
     for variable, value in zip(loaded.variables, solution.col_value, strict=True):
         variable.varValue = values[variable.name] = value
-    duals = {}
-    if solution.dual_valid and not loaded.has_integers:
-        prices = (np.array(solution.row_dual) * unit / loaded.row_units).tolist()
-        duals = {str(row.name): price for row, price in zip(loaded.constraints, prices, strict=True)}
-    return Outcome("optimal" if proved else "feasible", objective, bound, values, duals)
+    return Outcome("optimal" if proved else "feasible", objective, bound, values)

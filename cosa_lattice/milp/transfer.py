@@ -18,7 +18,9 @@ from cosa_lattice.errors import InputError, Origin
 
 # Logarithms that cancel leave coefficients near 1e-16, which HiGHS answers with a warning.
 NEGLIGIBLE = 1e-9
-_NOISE = 1e-13
+NOISE = 2e-14
+"""A weight that is no larger than this is rounding error, whatever the others are."""
+_LARGEST_COST = 1e6
 _SMALL = 0.1
 
 
@@ -42,14 +44,14 @@ def check(status: Any, action: str) -> None:
 def unit_of(weights: Iterable[float]) -> float:
     """What to divide a row or an objective by, so that HiGHS's absolute tolerances do not swallow it."""
     largest = max(map(abs, weights), default=0)
-    return largest if _NOISE < largest < _SMALL else 1.0
+    return largest if NOISE < largest < _SMALL else 1.0
 
 
 @dataclass(frozen=True)
 class Loaded:
     """A problem inside HiGHS, with PuLP's objects in HiGHS's order.
 
-    HiGHS has the objective divided by `objective_unit`, and each row by its entry of `row_units`.
+    HiGHS has the objective divided by `objective_unit`.
     """
 
     highs: Any
@@ -57,7 +59,6 @@ class Loaded:
     constraints: list[pulp.LpConstraint]
     has_integers: bool
     objective_unit: float
-    row_units: np.ndarray
 
 
 def load(problem: pulp.LpProblem, *, relax: bool = False, for_export: bool = False) -> Loaded:
@@ -86,8 +87,8 @@ def load(problem: pulp.LpProblem, *, relax: bool = False, for_export: bool = Fal
         kinds = highspy.HighsVarType
         lp.integrality_ = [kinds.kInteger if whole else kinds.kContinuous for whole in integer]
     if for_export:
-        lp.col_names_ = list(column)
-        lp.row_names_ = [row.name or f"row_{index}" for index, row in enumerate(constraints)]
+        lp.col_names_ = [_file_name(name) for name in column]
+        lp.row_names_ = [_file_name(row.name or f"row_{index}") for index, row in enumerate(constraints)]
 
     highs = highspy.Highs()
     check(highs.setOptionValue("output_flag", False), "go quiet")
@@ -95,7 +96,12 @@ def load(problem: pulp.LpProblem, *, relax: bool = False, for_export: bool = Fal
     # HiGHS warns of a lower bound above an upper one, and then finds the problem infeasible.
     if status != highspy.HighsStatus.kWarning or all(np.less_equal(lp.col_lower_, lp.col_upper_)):
         check(status, "take the model")
-    return Loaded(highs, variables, constraints, any(integer), objective_unit, row_units)
+    return Loaded(highs, variables, constraints, any(integer), objective_unit)
+
+
+def _file_name(name: str) -> str:
+    """An LP file would take a name that starts with a digit for a number."""
+    return f"x_{name}" if name[0] in "0123456789." else name
 
 
 def _limits(values: list[float | None], absent: float) -> np.ndarray:
@@ -108,7 +114,7 @@ def _set_objective(lp: Any, problem: pulp.LpProblem, column: dict[str, int], *, 
     for variable, weight in objective.items():
         if abs(weight) > NEGLIGIBLE * unit:
             costs[column[variable.name]] = weight
-    unit = unit if scaled else 1.0
+    unit = max(unit, np.abs(costs).max(initial=0) / _LARGEST_COST) if scaled else 1.0
     lp.col_cost_, lp.offset_ = costs / unit, objective.constant / unit
     if problem.sense == pulp.LpMaximize:
         lp.sense_ = highspy.ObjSense.kMaximize

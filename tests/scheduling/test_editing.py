@@ -374,7 +374,7 @@ def test_a_loosened_row_that_others_imply_gets_a_note():
 
 
 @pytest.mark.parametrize("objective", ["edp", "cosa"])
-@pytest.mark.parametrize("scale", [1e-2, 1e-6, 1e-10, 1e4])
+@pytest.mark.parametrize("scale", [1e-2, 1e-6, 1e-13, 1e4, 1e20])
 def test_the_scale_of_an_objective_changes_nothing(objective, scale):
     model = cl.formulate_schedule("tiny-gemm", objective=objective, gap=0)
     plain = model.problem.objective.copy()
@@ -502,6 +502,34 @@ def test_after_ctrl_c_the_result_says_so_and_the_variables_hold_it(monkeypatch):
     result = model.solve()
     assert (result.interrupted, result.status) == (True, "feasible")
     assert_variables_hold(model, result)
+
+
+def test_a_constant_in_the_objective_changes_nothing():
+    model = cl.formulate_schedule(CHIP, LAYER, gap=0)
+    best = model.solve().cost.edp
+    model.problem.setObjective(model.problem.objective + 1e12)
+    assert model.solve().cost.edp == pytest.approx(best)
+
+
+def test_a_row_that_is_taken_out_can_be_put_back():
+    model = cl.formulate_schedule(CHIP, LAYER, objective="latency")
+    model.rows["one at a time"] = (
+        pulp.lpSum(model.log_factor("Buffer", name, "spatial") for name in "MNK") <= 0
+    )
+    row = model.rows.pop("one at a time")
+    assert model.solve().cost.utilisation == 1
+    for _ in range(2):
+        model.rows["one at a time"] = row
+    with pytest.raises(cl.InputError, match="must be a comparison"):
+        model.rows["one at a time"] = model.log_cycles
+    assert model.solve().cost.utilisation == 1 / 8
+
+
+def test_a_weight_that_highs_would_drop_is_refused():
+    model = cl.formulate_schedule(CHIP, LAYER)
+    model.problem += model.log_cycles + 1e-9 * model.problem.add_variable("bytes", 0) <= 9, "mixed"
+    with pytest.raises(cl.InputError, match="row mixed gives bytes a weight"):
+        model.solve()
 
 
 def test_a_row_on_a_bypass_that_is_no_choice_says_so():

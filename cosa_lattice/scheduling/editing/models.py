@@ -38,7 +38,6 @@ from cosa_lattice.scheduling.search.layer import LayerSearch
 from cosa_lattice.scheduling.solve import finished
 from cosa_lattice.stopping import Deadline, interrupts_deferred
 
-_TOLERANCE = 1e-5
 _Model = TypeVar("_Model", bound=MappingModel)
 
 
@@ -116,11 +115,8 @@ class ScheduleModel(EditableModel[_Model], ABC):
         Args:
             path: A file that ends in .lp or .mps.
         """
-        held = {name: x.varValue for name, x in self.variables.items() if x.varValue is not None}
-        try:
+        with self._values_kept():
             milp.export(self._exported(), Path(path))
-        finally:
-            self._hold(held)
 
     def _exported(self, result: LayerSchedule | None = None) -> pulp.LpProblem:
         """The problem that `export` writes. `result` is the model's own, if that is already known."""
@@ -135,17 +131,8 @@ class ScheduleModel(EditableModel[_Model], ABC):
     ) -> tuple[LayerSchedule, Values]:
         """The values of all the variables, given those that a result decides. It checks the result too."""
         outcome = milp.solve(self.problem, fixed=decided)
-        integers = {name for name, variable in changes.now.variables.items() if variable.integer}
-        values = {
-            name: round(x) if name in integers else x for name, x in {**outcome.values, **decided}.items()
-        }
-        for name in (*changes.added_rows, *changes.edited_rows):
-            row = changes.now.rows[name]
-            if row.weights.keys() <= values.keys() and not row.holds(values, _TOLERANCE):
-                raise InputError(
-                    f"row {name} holds only within the solver's tolerance, since its weights lie too far "
-                    "apart; make the large ones smaller"
-                )
+        values = {**outcome.values, **decided}
+        changes.require_met(values)
         if outcome.status == "infeasible":
             message = f"layer {result.name}: its mapping is no solution of the model, so the bound is dropped"
             warnings.warn(message, SolverWarning, stacklevel=3)

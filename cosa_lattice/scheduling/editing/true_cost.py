@@ -9,7 +9,7 @@ import pulp
 
 from cosa_lattice.milp.changes import Changes
 from cosa_lattice.milp.formulation import Values
-from cosa_lattice.milp.transfer import objective_of, unit_of
+from cosa_lattice.milp.transfer import objective_of
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.constraints import MinUtilisation
@@ -106,44 +106,51 @@ class _LeastCost(LeastCost):
 
 
 class _OwnObjective(OuterApproximation):
-    """The best value of the user's objective. One that is maximised is searched with its sign changed."""
+    """The best value of the user's objective.
+
+    It is searched in units of its largest weight, without its constant, and negated if it is maximised.
+    """
 
     def __init__(self, edited: EditedSearch, gap: float) -> None:
         super().__init__(edited.model, edited.allowed, gap, edited.changes.mentioned)
         self._edited, self._objective, self._value = edited, edited.changes.now.objective, math.inf
         weights = self._objective.weights
-        self._unit = unit_of(weights.values())
+        self._unit = max(map(abs, weights.values()), default=1.0)
         on_costs = [abs(weights[each.name]) for each in self.model.cost_logarithms if each.name in weights]
         self._log_weight = min(on_costs, default=self._unit)
         problem = self.refinement.problem
-        problem.setObjective(objective_of(problem) * (problem.sense / self._unit))
+        problem.setObjective(
+            (objective_of(problem) - self._objective.constant) * (problem.sense / self._unit)
+        )
         problem.sense = pulp.LpMinimize
 
     def _offer(self, found: Candidate, partial: PartialMapping, values: Values) -> bool:
         admitted = self._edited.admit(found, values) if allowed(self.space, found.mapping) else None
         if admitted is None:
             return False
-        value = self._objective.sense * self._objective.value(admitted)
+        sense, constant = self._objective.sense, self._objective.constant
+        value = sense * self._objective._replace(constant=0).value(admitted)
         if value >= self._value:
             return False
         self._edited.values[found.mapping] = admitted
         self.best, self._value = found, value
         # The gap holds for the objective itself, and for the cost that it may be the logarithm of.
-        self._proved_when_closed = value - min(self._log_weight * math.log1p(self.gap), self.gap * abs(value))
-        self.cutoff = min(self._proved_when_closed, value - EXACT * max(self._unit, abs(value))) / self._unit
+        allowed_gap = min(self._log_weight * math.log1p(self.gap), self.gap * abs(value + sense * constant))
+        self._proved_when_closed = value - allowed_gap + sense * constant
+        self.cutoff = (value - max(allowed_gap, EXACT * max(self._unit, abs(value)))) / self._unit
         self.refinement.tighten(Figures(*map(self._ceiling, self.model.cost_logarithms)))
         return True
 
     def _bound(self, objective: float) -> float:
-        return objective * self._unit
+        return objective * self._unit + self._objective.sense * self._objective.constant
 
     def _ceiling(self, log_cost: pulp.LpVariable) -> float:
         """The most that a cost can be in a mapping that beats the best, with all else at its least."""
-        weights, constant, sense = self._objective
+        weights, _, sense = self._objective
         if log_cost.name not in weights:
             return math.inf
         variables = self._edited.changes.now.variables
         others = [(name, sense * weight) for name, weight in weights.items() if name != log_cost.name]
         least = sum(min(weight * bound for bound in variables[name].bounds) for name, weight in others)
-        most = (self._value - sense * constant - least) / (sense * weights[log_cost.name])
+        most = (self._value - least) / (sense * weights[log_cost.name])
         return math.exp(most) if most < _LARGEST_LOG else math.inf
