@@ -36,6 +36,11 @@ def shape(chance):
     return f"{chance.choice(['ARRAY', 'ARRAY', 'GROUP'])}({size})", size
 
 
+def path(chance):
+    size = chance.choice([2, 3, 5, 7])
+    return f"ARRAY({size})", size
+
+
 def small_job(chance):
     size = chance.choice([1, 1, 1, 2, 4])
     return f"GROUP({size})", size
@@ -46,6 +51,7 @@ KINDS = {
     "shares": {"draw": share, "devices": 4, "resources": False},
     "slices": {"draw": mig_slice, "devices": 4},
     "shapes": {"draw": shape, "devices": 16, "topology": cl.torus(4, 4), "busy": 0.15},
+    "paths": {"draw": path, "devices": 16, "topology": cl.mesh(4, 4), "busy": 0.12, "resources": False},
     "gangs": {"gangs": 0.25},
     "priorities": {"priorities": 4},
     "long queue": {"draw": small_job, "load": 3},

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -100,16 +100,20 @@ class AllocationModel(EditableModel[AllocationFormulation]):
         """What one of the model's own variables counts, in words.
 
         Args:
-            variable: The variable, or its name.
+            variable: The variable, or its name. The name of a `resources` row gives its node, resource and
+                unit.
         """
         name = variable if isinstance(variable, str) else variable.name
-        if name not in self._meanings and name in self._built.variables:
+        if name not in self._meanings and (name in self._built.variables or name in self._built.rows):
             self._meanings = {each.name: words for each, words in self._descriptions.meanings()}
+            self._meanings |= self._descriptions.resource_rows()
         if name not in self._meanings:
             raise InputError(f"the model made no variable named {name}")
         return self._meanings[name]
 
-    def solve(self, time_limit: float | None = None, gap: float = 0.0) -> Plan:
+    def solve(
+        self, time_limit: float | None = None, gap: float = 0.0, *, goals_in_order: bool = True
+    ) -> Plan:
         """Solves `problem` as it stands, and returns the checked plan. The variables then hold the solution.
 
         Under the policy's objective, the goals are met in strict order. Under an objective of your own, the
@@ -119,6 +123,7 @@ class AllocationModel(EditableModel[AllocationFormulation]):
         Args:
             time_limit: Seconds after which the best solution so far is taken.
             gap: The fraction of the bound within which a solution counts as optimal.
+            goals_in_order: If False, even the policy's objective is solved once, whatever the priorities.
 
         Raises:
             InputError: A change cannot be honoured, because the solution would be no legal plan.
@@ -128,15 +133,21 @@ class AllocationModel(EditableModel[AllocationFormulation]):
             deadline = Deadline(time_limit)
             values: Values = {}
             try:
-                answer, values = solve_user_model(self._formulation, self._changes(), deadline, gap)
+                changes = self._changes()
+                in_order = goals_in_order and not changes.objective_changed
+                answer, values = solve_user_model(self._formulation, changes, deadline, gap, in_order)
             finally:
                 self._hold(values)
             plan = build_plan(self._order, answer, self._fifo, "milp", self._policy, deadline)
             warnings = (*self._warnings, *plan.warnings)
-            return replace(plan, interrupted=stop_requested(), notes=self._notes, warnings=warnings)
+            notes = (*self._notes, *self._notes_on(plan, in_order))
+            return replace(plan, interrupted=stop_requested(), notes=notes, warnings=warnings)
 
     def export(self, path: PathLike) -> None:
-        """Writes `problem` as it stands. With priorities, it holds the higher ones at their best values.
+        """Writes `problem` as it stands.
+
+        Under the policy's objective with several priorities, it is solved first, and the file holds the
+        higher priorities at the values that they reach.
 
         Args:
             path: A file whose name ends in `.lp` or `.mps`.
@@ -149,12 +160,17 @@ class AllocationModel(EditableModel[AllocationFormulation]):
     def __repr__(self) -> str:
         return f"<AllocationModel of {len(self._batch.requests):,} requests, by {self._policy}>"
 
+    def _notes_on(self, plan: Plan, goals_in_order: bool) -> Iterator[str]:
+        if not goals_in_order and len({each.priority for each in self._batch.classes}) > 1:
+            yield "priorities were not kept in order; to keep them, bound the `reached_` variables"
+        if plan.status == "infeasible":
+            yield "your changes leave the model no solution, so nothing is served"
+            if "earlier_goal.0" in self.rows:
+                yield "the row earlier_goal.0 asks for as many requests as FIFO serves; you may remove it"
+
     def _best_assignment(self) -> Assignment:
-        held = {name: each.varValue for name, each in self.variables.items() if each.varValue is not None}
-        try:
-            return solve_user_model(self._formulation, self._changes(), Deadline(), 0.0)[0].assignment
-        finally:
-            self._hold(held)
+        with self._values_kept():
+            return solve_user_model(self._formulation, self._changes(), Deadline(), 0.0, True)[0].assignment
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -169,6 +185,10 @@ class AllocationModel(EditableModel[AllocationFormulation]):
         """Adds a class's `serves` variables and their row, as part of the model and not as changes."""
         model, index = self._formulation, request_class.index
         model.serves[index] = [model.counter(f"serves_{place}", 1) for place in request_class.members]
+        if any(each.varValue is not None for each in model.reached.values()):
+            # The last solve served the class in input order.
+            for place, z in enumerate(model.serves[index]):
+                z.varValue = float(place < sum(y.varValue or 0 for y in model.served_of_class[index]))
         model.add_rows("named", named_requests_add_up(model, [index]))
         binaries = dict.fromkeys((z.name for z in model.serves[index]), VariableData(Range(0, 1), True))
         weights = dict.fromkeys(binaries, 1.0) | {y.name: -1.0 for y in model.served_of_class[index]}

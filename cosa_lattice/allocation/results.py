@@ -50,24 +50,40 @@ class Decision:
 
 @dataclass(frozen=True)
 class Summary:
-    """One method's figures. Capacity is in devices; a share or slice counts as its fraction."""
+    """One method's figures. Capacity is in devices; a share or slice counts as its fraction.
+
+    Attributes:
+        served: The number of requests served.
+        refused: The number refused.
+        objective_value: The policy's own measure, summed over the priorities.
+        capacity: Every device of the cluster.
+        capacity_used: What this batch was given.
+        capacity_free: What is free afterwards.
+        capacity_stranded: The part of what is free afterwards that no term of this batch could use.
+    """
 
     served: int
     refused: int
     objective_value: float
     capacity: float
-    """Every device of the cluster."""
     capacity_used: float
-    """What this batch was given."""
     capacity_free: float
-    """What is free afterwards."""
     capacity_stranded: float
-    """The part of what is free afterwards that no term of this batch could use."""
 
 
 @dataclass(frozen=True)
 class ClassTotal:
-    """The requests that ask for the same thing at the same priority. `reason` is that of the refused ones."""
+    """The requests that ask for the same thing at the same priority.
+
+    Attributes:
+        label: What each asks for.
+        priority: Their priority.
+        height: Their height in the order of requests, or None if they can never fit.
+        requested: How many there are.
+        served: How many are served.
+        fifo_served: How many FIFO serves.
+        reason: Why the others were refused; None if none were.
+    """
 
     label: str
     priority: int
@@ -82,7 +98,25 @@ class ClassTotal:
 class Plan(Result):
     """A checked allocation, beside FIFO's. `state` is the cluster afterwards, for the next call.
 
-    `objective_value` is the policy's first goal, summed over priorities. No best plan passes `bound`.
+    Attributes:
+        method: The method that made it.
+        policy: The policy that it was made for.
+        status: `optimal` if the policy's own measure is proved at every priority, and otherwise `feasible`.
+            A model that you changed may also be `infeasible`, or meet its `time_limit` with no solution.
+        bound: What no best plan passes in `objective_value`. None from a greedy method, or under your own
+            objective.
+        summary: Its figures.
+        fifo: FIFO's figures on the same batch.
+        seconds: The wall-clock time taken.
+        requests: What became of each request, in input order.
+        fifo_placements: What FIFO gives each request, in input order.
+        classes: The totals of each class of equal requests.
+        cluster: The cluster before the batch.
+        found_by: The step of the search that gave this plan; None if a model that you changed has no solution.
+        bounded_by: The step that gave `bound`, or the steps if priorities had several; None with no bound.
+        interrupted: Whether Ctrl-C ended the search early.
+        notes: What was assumed.
+        warnings: What was corrected, left out, or failed in the solver.
     """
 
     _view = "allocation:PlanView"
@@ -96,14 +130,10 @@ class Plan(Result):
     seconds: float = field(compare=False)
     requests: tuple[Decision, ...]
     fifo_placements: tuple[tuple[Placement, ...], ...]
-    """What FIFO gives each request, in input order."""
     classes: tuple[ClassTotal, ...]
     cluster: Cluster
-    """The cluster before the batch."""
     found_by: str | None = field(default=None, kw_only=True)
-    """The step of the search that gave this plan; None if a user's model has no solution."""
     bounded_by: str | None = field(default=None, kw_only=True)
-    """The step that gave `bound`, or the steps if priorities had several; None with no bound."""
     interrupted: bool = field(default=False, kw_only=True)
     notes: tuple[str, ...] = field(default=(), kw_only=True)
     warnings: tuple[str, ...] = field(default=(), kw_only=True)
@@ -149,34 +179,59 @@ class Plan(Result):
 
 @dataclass(frozen=True)
 class RankedClass:
-    """Requests that every state serves alike. `covers` indexes the classes directly below."""
+    """Requests that every state serves alike.
+
+    Attributes:
+        labels: What they ask for.
+        height: Their height in Birkhoff's lattice.
+        covers: The places in `Ranking.classes` of the classes directly below.
+        requests: The names of the batch's requests in this class.
+    """
 
     labels: tuple[str, ...]
     height: int
     covers: tuple[int, ...]
     requests: tuple[str, ...]
-    """The names of the batch's requests in this class."""
 
 
 @dataclass(frozen=True, repr=False)
 class Ranking(Result):
-    """The order of requests on a cluster, lowest class first."""
+    """The order of requests on a cluster.
+
+    Attributes:
+        classes: The classes, lowest first.
+        never_fit: The requests that even the empty cluster cannot serve, each with its reason.
+        exact: False if a limit was passed, so that pairs may be missing. Every pair shown holds.
+        down_sets: The size of Birkhoff's lattice, where it is small enough to count.
+        notes: What was assumed.
+        warnings: What was corrected, left out, or failed in the solver.
+    """
 
     _view = "allocation:RankingView"
 
     classes: tuple[RankedClass, ...]
     never_fit: tuple[Decision, ...]
     exact: bool
-    """False if a limit was passed, so that pairs may be missing. Every pair shown holds."""
     down_sets: int | None
-    """The size of Birkhoff's lattice, where it is small enough to count."""
     notes: tuple[str, ...] = field(default=(), kw_only=True)
     warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
 class StudyRow:
-    """One method on one generator and size. Rates are fractions; FRD is the failure-rate decrease on FIFO."""
+    """One method on one generator and size. FRD is the failure-rate decrease on FIFO, as a fraction.
+
+    Attributes:
+        generator: How the batches were drawn.
+        devices: The size of the cluster.
+        method: The method.
+        batch_failure_rate: The fraction of batches in which it refuses a request.
+        request_failure_rate: The fraction of requests that it refuses.
+        batch_frd: The FRD by batch; None for FIFO, or if FIFO never fails.
+        request_frd: The FRD by request, likewise.
+        paper_frd: The FRD that Yu et al. report, if they report one.
+        milliseconds: CPU time a batch.
+    """
 
     generator: Generator
     devices: int
@@ -187,12 +242,18 @@ class StudyRow:
     request_frd: float | None
     paper_frd: float | None
     milliseconds: float
-    """CPU time a batch."""
 
 
 @dataclass(frozen=True)
 class LoadPoint:
-    """The fraction of requests that a method refuses when they ask for `load` times the capacity."""
+    """How often a method fails at one load.
+
+    Attributes:
+        devices: The size of the cluster.
+        load: What the requests ask for, over the cluster's capacity.
+        method: The method.
+        request_failure_rate: The fraction of requests that it refuses.
+    """
 
     devices: int
     load: float
@@ -202,12 +263,20 @@ class LoadPoint:
 
 @dataclass(frozen=True, repr=False)
 class Study(Result):
-    """Failure rates of the three methods on random batches."""
+    """Failure rates of the three methods on random batches.
+
+    Attributes:
+        batches: How many batches there were for each generator and size.
+        seed: The seed that they were drawn from.
+        rows: The figures of each method on each generator and size.
+        loads: The failure rates as the load grows.
+        seconds: The wall-clock time taken.
+        interrupted: Whether Ctrl-C ended it early.
+    """
 
     _view = "allocation:StudyView"
 
     batches: int
-    """For each generator and size."""
     seed: int
     rows: tuple[StudyRow, ...]
     loads: tuple[LoadPoint, ...]

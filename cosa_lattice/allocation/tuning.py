@@ -95,6 +95,9 @@ class Tuning:
     retries: int = 6
     reopened_nodes: int = 40
     """Further dives while an earlier goal falls short, and the nodes that each fills anew."""
+    repeats: int = 4
+    total_repeat_work: float = 3e7
+    """Further runs of column generation on one goal, while less than this much work is spent in all."""
     column_branches: int = 50
     most_column_solves: int = 8
     """Branch-and-bound nodes for the model over the known columns, and its solves in all."""

@@ -186,8 +186,8 @@ class Changes:
         objective = self.now.objective.weights if self.objective_changed else ()
         return {*self.edited_variables, *objective, *(name for row in rows for name in row.weights)}
 
-    def require_met(self, values: Mapping[str, float]) -> None:
-        """Raises `InputError` if a solution, with its integers rounded, breaks a row that the user changed.
+    def broken_row(self, values: Mapping[str, float]) -> str | None:
+        """A row that the user changed and that a solution breaks once its integers are rounded, if any.
 
         HiGHS takes a value that is nearly whole for whole, which a large weight can turn into a broken row.
         """
@@ -196,10 +196,16 @@ class Changes:
         for name in (*self.added_rows, *self.edited_rows):
             row = self.now.rows[name]
             if row.weights.keys() <= rounded.keys() and not row.holds(rounded, _TOLERANCE):
-                raise InputError(
-                    f"row {name} holds only within the solver's tolerance, since its weights lie too far "
-                    "apart; make the large ones smaller"
-                )
+                return name
+        return None
+
+    def require_met(self, values: Mapping[str, float]) -> None:
+        """Raises `InputError` if there is a `broken_row`."""
+        if name := self.broken_row(values):
+            raise InputError(
+                f"row {name} holds only within the solver's tolerance, since its weights lie too far "
+                "apart; make the large ones smaller"
+            )
 
     def loosens_row(self, name: str) -> bool:
         """Whether a row that was built may now admit what it did not, as far as variables' bounds tell."""

@@ -97,3 +97,11 @@ def test_a_need_that_no_file_can_spell_does_not_cost_the_state(tmp_path):
 def test_the_request_follows_a_change_of_name_or_resources():
     work = running(node="a", need="GROUP(1)", resources={"cpus": 2})
     assert replace(work, name="other").request == cl.Request("other", "GROUP(1)", {"cpu": 2})
+
+
+def test_in_python_too_work_holds_what_it_asked_for():
+    nodes, request = [cl.Node("a", 4)], cl.Request("w", "GROUP(3)")
+    cluster = cl.Cluster(nodes, [cl.Work("w", [cl.Placement("a")], request=request)])
+    assert cl.allocate(cluster, cl.Request("new", "GROUP(2)")).served == 0
+    with pytest.raises(cl.InputError, match="make its devices, need and gang agree"):
+        cl.Work("w", [cl.Placement("a", [0])], request=request)

@@ -319,3 +319,64 @@ def test_a_model_that_is_only_a_relaxation_claims_no_more_than_fits(monkeypatch)
 def test_with_no_time_there_is_no_solution(model):
     plan = model.solve(time_limit=0)
     assert (plan.status, plan.served, model.variables["served_0"].varValue) == ("time_limit", 0, None)
+
+
+@pytest.mark.parametrize("own_objective", [False, True])
+def test_a_large_weight_does_not_switch_a_row_off(model, own_objective):
+    """A licence serves either kind of request. At its usual tolerance HiGHS can take a ten-millionth of each."""
+    problem = model.problem
+    licences = [problem.add_variable(f"licence_{n}", 0, 1, pulp.LpInteger) for n in range(2)]
+    for licence, name in zip(licences, ("small-0", "large"), strict=True):
+        bought = problem.add_variable(f"bought_{name[0]}", 0)
+        problem += model.served(name) <= bought
+        problem += bought <= 1e7 * licence
+    problem += pulp.lpSum(licences) <= 1
+    if own_objective:
+        problem.setObjective(model.served("small-0") + 5 * model.served("large") - 2 * pulp.lpSum(licences))
+    assert served(plan := model.solve()) == small(*range(8))
+    assert_variables_agree(model, plan)
+
+
+def test_priorities_are_dropped_only_on_request_and_with_a_note(formulate):
+    model = formulate(requests=[*SMALL, replace(REQUESTS[-1], priority=1)])
+    assert "each goal g in turn" in model.equations().objective
+    assert (model.solve().served, model.solve().notes) == (5, ())
+    plan = model.solve(goals_in_order=False)
+    assert (plan.served, plan.status, plan.bound) == (8, "optimal", None)
+    assert "priorities" in plan.notes[0]
+
+
+def test_an_infeasible_model_points_to_the_policys_own_row(formulate):
+    model = formulate(policy="height")
+    model.problem += model.serves("large") == 1
+    assert "earlier_goal.0" in model.solve().notes[-1]
+
+
+def test_a_request_that_is_first_named_after_a_solve_has_its_value(model):
+    model.solve()
+    assert [model.serves(name).varValue for name in small(7, 8)] == [1, 0]
+
+
+def test_a_count_of_another_model_is_refused(model):
+    model.problem += model.problem.add_variable("served_7", 0, 1, pulp.LpInteger) >= 1
+    with pytest.raises(cl.InputError, match="served_7 is a variable of another model"):
+        model.solve()
+
+
+@pytest.mark.parametrize(("amount", "unit"), [(0.5, 1), (4000, 1), (2**33, 2**20)])
+def test_a_resources_row_is_in_the_inputs_amounts_even_if_it_cannot_bind(amount, unit):
+    requests = [cl.Request(f"r{n}", "GROUP(1)", {"disk": amount}) for n in range(4)]
+    batch = Batch(cl.Cluster([cl.Node("n", 4, resources={"disk": 10 * amount})]), requests)
+    model = cl.AllocationModel(batch, tuning=Tuning(most_configurations=0))
+    words = "the disk that the batch takes of n" + (f", in units of {unit:,}" if unit > 1 else "")
+    assert model.describe("resources.0.0") == words
+    model.rows["resources.0.0"].changeRHS(3 * amount / unit)
+    assert model.solve().served == 3
+
+
+def test_a_placement_is_taken_only_by_a_piece():
+    model = cl.AllocationModel(Batch(cl.Cluster(NODES), REQUESTS), tuning=Tuning(most_configurations=0))
+    [placed] = [x for name, x in model.variables.items() if "devices [1, 2, 3] of b" in model.describe(name)]
+    placed.lowBound = 1
+    [placement] = model.solve().requests[-1].placements
+    assert (placement.node, placement.devices) == ("b", (1, 2, 3))

@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 import difflib
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from cosa_lattice.allocation.batch.need_syntax import need_text
 from cosa_lattice.allocation.batch.request import Request, as_need
 from cosa_lattice.allocation.node.device_numbers import number_devices
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import exact_amounts
-from cosa_lattice.allocation.node.terms import Need, exact_share
+from cosa_lattice.allocation.node.terms import (
+    BaseTerm,
+    Group,
+    Need,
+    Share,
+    Slice,
+    Term,
+    UndefinedTerm,
+    exact_share,
+)
 from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.errors import InputError, Origin
 
@@ -25,8 +36,9 @@ class Work:
         unnumbered: What it also holds on the node of its first placement, where nobody has said on which
             devices. A cluster gives that device numbers when it is built.
         origin: The file and line that it was read from, for messages.
-        request: What it asked for, if that is known. The request takes the work's name, and the resources
-            of its first placement.
+        request: What it asked for, if that is known; it must agree with what it holds. If no devices are
+            given, they are chosen for it. The request takes the work's name, and the resources of its first
+            placement.
     """
 
     name: str
@@ -43,14 +55,50 @@ class Work:
             object.__setattr__(self, "placements", tuple(map(self._exact, self.placements)))
         except InputError as error:
             raise error.at(self.origin) from None
-        request, resources = self.request, self.placements[0].resources
-        if request and (request.name, request.resources) != (self.name, resources):
+        if self.request:
+            self._take(self.request)
+
+    def _take(self, request: Request) -> None:
+        resources = self.placements[0].resources
+        if (request.name, request.resources) != (self.name, resources):
             object.__setattr__(self, "request", replace(request, name=self.name, resources=resources))
+        if not self.unnumbered and not any(placement.devices for placement in self.placements):
+            object.__setattr__(self, "unnumbered", request.need)
+        held = need_held(self.placements) + self.unnumbered
+        if (held, 1) != (request.need, request.gang) and _devices(held) != _devices(
+            request.need, request.gang
+        ):
+            problem = f"holds {need_text(held) or 'no device'}, but asks for {request.label}"
+            raise InputError(
+                f"running work {self.name} {problem}; make its devices, need and gang agree", self.origin
+            )
 
     def _exact(self, placement: Placement) -> Placement:
         share = None if placement.share is None else exact_share(placement.share)
         resources = exact_amounts(placement.resources, self.name, self.origin)
         return replace(placement, devices=tuple(placement.devices), share=share, resources=resources)
+
+
+def need_held(placements: Iterable[Placement]) -> Need:
+    """The plainest need that the placements serve."""
+
+    def term(each: Placement) -> BaseTerm:
+        if each.profile is not None:
+            return Slice(each.profile)
+        return Group(len(each.devices)) if each.share is None else Share(each.share)
+
+    return tuple(term(each) for each in placements if each.devices)
+
+
+def _devices(need: Need, times: int = 1) -> Counter[str]:
+    """How many whole devices a need takes, and how many of each share and slice."""
+    counts: Counter[str] = Counter()
+    for term in need:
+        if isinstance(term, Term | UndefinedTerm):
+            counts["whole"] += term.size * times
+        else:
+            counts[term.keyword + term.argument] += times
+    return counts
 
 
 @dataclass(frozen=True)
@@ -66,7 +114,9 @@ class Cluster:
     running: tuple[Work, ...] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "nodes", tuple(self.nodes))
+        object.__setattr__(
+            self, "nodes", (self.nodes,) if isinstance(self.nodes, Node) else tuple(self.nodes)
+        )
         object.__setattr__(self, "running", tuple(self.running))
         if not self.nodes:
             raise InputError("a cluster needs at least one node")

@@ -88,7 +88,7 @@ class Batch:
     def _form_classes(self, demands: list[Demand]) -> None:
         limits, columns = [], []
         for constraint in self.side_constraints:
-            weights = [constraint.weight(request) for request in self.requests]
+            weights = [constraint.weight_of(request) for request in self.requests]
             unit = _common_divisor(weights) or 1
             limits.append(constraint.limit // unit)
             columns.append([weight // unit for weight in weights])

@@ -46,6 +46,7 @@ class Request:
         object.__setattr__(self, "need", as_need(self.need, self.origin))
         amounts = exact_amounts(self.resources, owner, self.origin)
         object.__setattr__(self, "resources", {name: amount for name, amount in amounts.items() if amount})
+        object.__setattr__(self, "within", self.within or None)
         check_whole(self.gang, 1, LARGEST_GANG, f"the gang of {owner}", self.origin)
         check_whole(
             self.priority, -HIGHEST_PRIORITY, HIGHEST_PRIORITY, f"the priority of {owner}", self.origin

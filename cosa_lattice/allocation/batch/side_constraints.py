@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.node.quantity import Quantity
+from cosa_lattice.allocation.node.quantity import Quantity, exact
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,13 @@ class SideConstraint:
     weight: Callable[[Request], Quantity]
     limit: Quantity
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "limit", exact(self.limit, f"the limit of {self.name}"))
+
+    def weight_of(self, request: Request) -> Quantity:
+        """What serving a request takes of it, as an exact amount."""
+        return exact(self.weight(request), f"what {request.name} takes of {self.name}")
+
     def left_after(self, served: Iterable[Request]) -> Quantity:
         """What is left of the limit once these requests are served. It is negative if they pass it."""
-        return self.limit - sum(map(self.weight, served))
+        return self.limit - sum(map(self.weight_of, served))

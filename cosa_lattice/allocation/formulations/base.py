@@ -194,7 +194,7 @@ REQUEST_SYMBOLS = {
     "M[c]": "the most requests of class c that can be served",
     "u[s, c]": "what one request of class c takes of side constraint s",
     "U[s]": "the limit of side constraint s",
-    "v[g, c]": "what one request of class c adds to goal g",
+    "v[g, c]": "what one request of class c adds to goal g; those of higher priorities come first",
     "V[g]": "the least value of goal g",
     "reached[g]": "the value of goal g (reached_g)",
     "z[r]": "1 if request r is served (serves_r)",

@@ -138,6 +138,17 @@ class Descriptions:
         if isinstance(model, PoolModel):
             yield from self._pool_meanings(model)
 
+    def resource_rows(self) -> dict[str, str]:
+        """The words for each `resources` row of the pool model, by its name."""
+        if not isinstance(model := self._model, PoolModel):
+            return {}
+        return {
+            f"resources.{p}.{r}": f"the {name} that the batch takes of {self._node(pool.node)}"
+            + (f", in units of {unit:,}" if unit > 1 else "")
+            for p, pool in enumerate(model.pools)
+            for r, (name, unit) in enumerate(model.resource_row_units.items())
+        }
+
     def _pool_meanings(self, model: PoolModel) -> Iterator[tuple[pulp.LpVariable, str]]:
         for pool, opened in model.opened.items():
             yield (
@@ -148,7 +159,7 @@ class Descriptions:
             for need, choices in shapes.items():
                 for choice, q in choices.items():
                     devices = f"devices {list(choice.devices)} of {self._node(pool.node)}"
-                    yield q, f"1 if {devices} are set aside for {need.term}"
+                    yield q, f"1 if {devices} hold {need.term}"
         for network in model.networks:
             node = self._node(network.pools[0].node)
             for (tail, _, need), flow in network.flows.items():

@@ -46,6 +46,8 @@ def exact_formulation(
     model.reached = {goal: model.problem.add_variable(f"reached_{goal.name}", 0) for goal in goals}
     model.add_rows("goal", goals_have_variables(model))
     model.problem.setObjective(model.weighted_served(primary_worth(goals)))
+    if sum(goal.primary for goal in goals) > 1:
+        model.objective_formula = "sum over c, d of v[g, c] * y[c, d]    for each goal g in turn"
     return model
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import pulp
@@ -20,10 +20,11 @@ from cosa_lattice.allocation.formulations.solution import Layout, Solution, lay_
 from cosa_lattice.allocation.node.shape_search import components
 from cosa_lattice.allocation.node.terms import Array, Clique
 from cosa_lattice.allocation.tuning import Tuning
-from cosa_lattice.milp.formulation import Family, Rows, Values, weighted_sum
+from cosa_lattice.milp.formulation import Family, Index, Rows, Values, weighted_sum
 
 PER_MILLE = 1000
 """Shares are stated in thousandths of a device, well above the solver's tolerance."""
+_HeldAndPlaced = Iterator[tuple[Index, pulp.LpAffineExpression, pulp.LpAffineExpression]]
 
 
 def _sum(variables: Iterable[pulp.LpVariable]) -> pulp.LpAffineExpression:
@@ -59,9 +60,15 @@ def resources_suffice(model: PoolVariables) -> Rows:
     Source: docs/allocation-formulation.md, "The pool model".
     """
     for p, pool in enumerate(model.pools):
-        for r in range(len(model.batch.resource_units)):
+        for r, (name, step) in enumerate(model.batch.resource_units.items()):
             terms = [(h, piece.resources[r]) for piece, h in model.holds[pool].items() if piece.resources[r]]
-            yield (p, r), knapsack(terms, sum(state.resources[r] * count for state, count in pool.states()))
+            free = sum(state.resources[r] * count for state, count in pool.states())
+            if not model.no_spare:
+                yield (p, r), knapsack(terms, free)
+            elif terms:
+                # A user may edit this row, so it is there even if it cannot bind, and in the input's amounts.
+                scale = float(step / model.resource_row_units[name])
+                yield (p, r), weighted_sum((h, amount * scale) for h, amount in terms) <= free * scale
 
 
 def devices_suffice(model: PoolVariables) -> Rows:
@@ -88,10 +95,15 @@ def shapes_have_placements(model: PoolVariables) -> Rows:
 
     Source: docs/allocation-formulation.md, "The pool model".
     """
+    for index, held, placed in _shapes_held_and_placed(model):
+        yield index, held <= placed
+
+
+def _shapes_held_and_placed(model: PoolVariables) -> _HeldAndPlaced:
     for p, pool in enumerate(model.pools):
         if placed := model.placed.get(pool):
             for t, (need, holds) in enumerate(model.holding([pool], placed.__contains__).items()):
-                yield (p, t), _sum(holds) <= _sum(placed[need].values())
+                yield (p, t), _sum(holds), _sum(placed[need].values())
 
 
 def placements_do_not_overlap(model: PoolVariables) -> Rows:
@@ -145,6 +157,11 @@ def parts_are_on_devices(model: PoolVariables) -> Rows:
 
     Source: docs/allocation-formulation.md, "The pool model".
     """
+    for index, held, placed in _parts_held_and_placed(model):
+        yield index, held <= placed
+
+
+def _parts_held_and_placed(model: PoolVariables) -> _HeldAndPlaced:
     for p, network in enumerate(model.networks):
         carried: ByNeed = defaultdict(list)
         for (_, _, need), flow in network.flows.items():
@@ -153,7 +170,21 @@ def parts_are_on_devices(model: PoolVariables) -> Rows:
             for need, share in device.shares.items():
                 carried[need].append(share)
         for t, (need, variables) in enumerate(carried.items()):
-            yield (p, t), _sum(network.held[need]) <= _sum(variables)
+            yield (p, t), _sum(network.held[need]), _sum(variables)
+
+
+def placements_are_in_use(model: PoolVariables) -> Rows:
+    """Every placement, arc and directly counted share that is taken holds a piece.
+
+        sum over l in t of q[p, l] + sum over j in t of f[p, j] + sum over e of b[p, e, t]
+            <=  sum over i in t of h[p, i]    for each pool p and shape, share or slice t
+
+    Source: docs/allocation-formulation.md, "Changing the model".
+    """
+    if model.no_spare:
+        pairs = itertools.chain(_shapes_held_and_placed(model), _parts_held_and_placed(model))
+        for number, (_, held, placed) in enumerate(pairs):
+            yield (number,), placed <= held
 
 
 def shares_fit_each_device(model: PoolVariables) -> Rows:
@@ -238,6 +269,7 @@ class PoolModel(PoolVariables):
         "device": shares_fit_each_device,
         "pieces": served_requests_get_every_piece,
         "no_spare": pools_hold_no_spare_piece,
+        "in_use": placements_are_in_use,
         **REQUEST_CONSTRAINTS,
     }
     CUTS: ClassVar[Mapping[str, Family]] = {

@@ -6,6 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pulp
@@ -24,6 +25,8 @@ ByNeed = dict[DeviceNeed, list[pulp.LpVariable]]
 ARCS_FOR_ONE_NEED = 25
 """About how many arcs one share or slice adds to a network."""
 FEWEST_ARCS = 200
+LARGEST_AMOUNT = 10**5
+"""The largest weight of a `resources` row that a user can edit, within the solver's precision."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,15 @@ class PoolVariables(AllocationFormulation):
                 self._add_placed(pool)
         self.networks = [self._network(each) for each in self._pools_of_each_network()]
         self.network_of = {pool: network for network in self.networks for pool in network.pools}
+
+    @cached_property
+    def resource_row_units(self) -> dict[str, int]:
+        """What counts as 1 of each resource in a user's rows: 1, or a power of 1,024 if amounts are vast."""
+        units = {}
+        for r, (name, step) in enumerate(self.batch.resource_units.items()):
+            largest = step * max((piece.resources[r] for piece in self.candidates.pieces), default=0)
+            units[name] = next(1024**n for n in itertools.count() if largest <= LARGEST_AMOUNT * 1024**n)
+        return units
 
     def holding(self, pools: Sequence[Pool], wanted: Callable[[DeviceNeed], object]) -> ByNeed:
         """The `holds` variables of some pools, by the device needs that are `wanted`."""

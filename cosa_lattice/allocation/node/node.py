@@ -58,6 +58,10 @@ class Node:
         object.__setattr__(self, "topology", self.graph)
         object.__setattr__(self, "busy", tuple(sorted(set(self.busy))))
         object.__setattr__(self, "resources", exact_amounts(self.resources, owner, self.origin))
+        if not isinstance(self.mig, Geometry | None):
+            raise InputError(
+                f"the mig of {owner} must be a Geometry; a model's name implies one", self.origin
+            )
         if self.mig is None and self.model and self.devices:
             object.__setattr__(self, "mig", geometry_of(self.model))
 

@@ -25,7 +25,8 @@ class BaseTerm(ABC):
     models: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "models", tuple(sorted(set(self.models))))
+        models = [self.models] if isinstance(self.models, str) else self.models
+        object.__setattr__(self, "models", tuple(sorted(set(models))))
 
     def accepts(self, model: str | None) -> bool:
         """Whether devices of this model will do."""

@@ -143,12 +143,16 @@ def torus(*sides: int) -> Topology:
     return _grid(sides, "torus")
 
 
-@cache
 def _grid(sides: tuple[int, ...], kind: str) -> Topology:
     if not sides:
         raise InputError(f"a {kind} needs its sides, as in [4, 4]")
     for side in sides:
         check_whole(side, 1, MOST_DEVICES, f"a side of a {kind}")
+    return _checked_grid(sides, kind)
+
+
+@cache
+def _checked_grid(sides: tuple[int, ...], kind: str) -> Topology:
     numbers = _numbers(math.prod(sides))
     pairs, stride = [], 1
     for side in reversed(sides):

@@ -59,7 +59,7 @@ class Refusals:
 
     def _side_shortages(self, request: Request, spare: Sequence[Quantity], word: str) -> Iterator[str]:
         for constraint, left in zip(self._order.batch.side_constraints, spare, strict=True):
-            if (weight := constraint.weight(request)) > left:
+            if (weight := constraint.weight_of(request)) > left:
                 yield f"it needs {amount_text(weight)} of {constraint.name}, with {amount_text(left)} {word}"
 
     def _by_capacity(self, demand: Demand) -> Refusal:

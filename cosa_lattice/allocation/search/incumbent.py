@@ -104,13 +104,14 @@ class Incumbent:
             elif most < self.bounds[index].most:
                 self.bounds[index] = Bound(most, self._step)
 
-    def take_outcome(self, index: int, outcome: Outcome) -> None:
-        """As `take_bound`, from the solve of a model that admits the plan in hand."""
+    def take_outcome(self, index: int, outcome: Outcome, bounds: bool = True) -> None:
+        """Takes the solve of a model that admits the plan in hand, and as `take_bound` if it `bounds` all."""
         if outcome.status == "infeasible":
             self.warn(
                 f"the step '{self._step}' found no plan possible, though one is in hand; it is not used"
             )
-        self.take_bound(index, outcome.bound)
+        if bounds:
+            self.take_bound(index, outcome.bound)
 
     def _withdraw_contradicted(self) -> None:
         """Withdraws a bound that the plan passes, and those of later goals, which may rest on it."""

@@ -150,6 +150,7 @@ def solve_known_columns(search: LargeBatch, goal: int) -> None:
     )
     if outcome.found:
         best.offer_solution(model.solution(outcome.values))
+    best.take_outcome(goal, outcome, bounds=False)
 
 
 def _can_solve_columns(search: LargeBatch, goal: int) -> bool:
@@ -197,6 +198,19 @@ def _can_price_exactly(search: LargeBatch, goal: int) -> bool:
     return not search.breaks_ties(goal) and search.size <= search.tuning.large and affordable
 
 
+def dive_again(search: LargeBatch, goal: int) -> None:
+    """A plan: pricing is random, so a batch that took little work is worth several more dives."""
+    for _ in range(search.tuning.repeats):
+        if _can_dive_again(search, goal) and not search.best.closed(goal) and not search.deadline.passed:
+            generate_and_dive(search, goal)
+
+
+def _can_dive_again(search: LargeBatch, goal: int) -> bool:
+    tuning = search.tuning
+    cheap = search.generation.work < tuning.total_repeat_work
+    return cheap and search.size > tuning.tiny and not search.breaks_ties(goal)
+
+
 def branch_on_nodes(search: LargeBatch, goal: int) -> None:
     """A plan and a bound: the exact pool model, with a pool for each node."""
     best, tuning, own = search.best, search.tuning, search.best.goals[goal]
@@ -216,8 +230,7 @@ def branch_on_nodes(search: LargeBatch, goal: int) -> None:
     )
     if outcome.found:
         best.offer_solution(model.solution(outcome.values))
-    if proved:
-        best.take_outcome(goal, outcome)
+    best.take_outcome(goal, outcome, proved)
 
 
 def _can_branch_on_nodes(search: LargeBatch, goal: int) -> bool:
@@ -234,6 +247,7 @@ STEPS: Sequence[Step[LargeBatch]] = (
     Step("known columns", solve_known_columns, _can_solve_columns),
     Step("pool branching", branch_on_pools, _can_branch_on_pools),
     Step("exact pricing", price_exactly, _can_price_exactly),
+    Step("repeated dives", dive_again, _can_dive_again),
     Step("single nodes", branch_on_nodes, _can_branch_on_nodes),
 )
 """Cheapest first."""

@@ -48,13 +48,12 @@ class _ListedSearch:
         branches = tuning.branches if goal < best.decisive else tuning.tie_branches
         proved = best.minimums_are_proved(goal)
         outcome = self._maximise(goal, self._model.total(best.goals[goal]), branches, best.gap_for(goal))
-        if proved:
-            best.take_outcome(goal, outcome)
+        best.take_outcome(goal, outcome, proved)
 
     def leave_high_states(self) -> None:
-        self._maximise(
-            len(self._best.goals), self._model.squared_heights_left(), self._tuning.tie_branches, 1e-4
-        )
+        last, heights = len(self._best.goals), self._model.squared_heights_left()
+        outcome = self._maximise(last, heights, self._tuning.tie_branches, 1e-4)
+        self._best.take_outcome(last, outcome, bounds=False)
 
     def _maximise(self, goal: int, objective: pulp.LpAffineExpression, branches: int, gap: float) -> Outcome:
         best, model = self._best, self._model

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from cosa_lattice import milp
@@ -13,53 +14,61 @@ from cosa_lattice.allocation.formulations.solution import Solution, assign_reque
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.lexicographic import Step, optimise_goals
-from cosa_lattice.allocation.tuning import DEFAULT_TUNING
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.changes import Changes, Range
-from cosa_lattice.milp.editable import EditableModel
 from cosa_lattice.milp.formulation import Values, family_of
+from cosa_lattice.milp.rows import RowsByName
 from cosa_lattice.status import Status
 from cosa_lattice.stopping import Deadline
 
 NAME = "user model"
-COUNTS = ("served_", "serves_", "nodes_", "holds_")
-"""How the names of the variables begin that the plan is read from."""
-OPTIONAL = ("earlier_goal", "goal", "no_spare")
+COUNTS = re.compile(r"served_\d+(_\d+)?|serves_\d+|(nodes|holds)_\d+_\d+")
+"""The names of the variables that the plan is read from."""
+AGAINST_SPARE = ("no_spare", "in_use")
+"""The families that keep a solution from holding room that its plan does not use."""
+OPTIONAL = ("earlier_goal", "goal", *AGAINST_SPARE)
 """The families without which every solution is still a plan."""
 TOLERANCE = 1e-6
+FINE = {"mip_feasibility_tolerance": 1e-9}
 _MOST_NAMES = 5
 
 
 def solve_user_model(
-    model: AllocationFormulation, changes: Changes, deadline: Deadline, gap: float
+    model: AllocationFormulation, changes: Changes, deadline: Deadline, gap: float, goals_in_order: bool
 ) -> tuple[Answer, Values]:
     """The answer, and the variables' values in it. The model is left as it is.
 
-    Under the policy's objective the goals are met in strict order. Any other objective is solved once.
+    The policy's goals are met in strict order, or else the problem's objective is solved once.
     """
-    for name in changes.edited_variables:
-        if name.startswith(COUNTS) and not changes.now.variables[name].integer:
-            raise InputError(f"{name} counts whole requests, nodes or pieces, so it must stay an integer")
+    _require_own_whole_counts(changes)
     search = _UserSearch(model, changes, deadline, gap)
     best = search.best
-    if changes.objective_changed:
-        with best.step(NAME):
-            search.solve_once()
-    else:
+    if goals_in_order:
         optimise_goals(
             best, search, [Step(NAME, _UserSearch.optimise, _UserSearch.may_be_feasible)], deadline
         )
+    else:
+        with best.step(NAME):
+            search.solve_once()
     answer = best.answer()
-    if changes.objective_changed or best.found_by is None:
+    if not goals_in_order or best.found_by is None:
         answer = replace(answer, status=search.status, bound=None, bounded_by=None)
     return answer, search.values
+
+
+def _require_own_whole_counts(changes: Changes) -> None:
+    for name in filter(COUNTS.fullmatch, changes.added_variables):
+        raise InputError(f"{name} is a variable of another model; if it is your own, give it another name")
+    for name in filter(COUNTS.fullmatch, changes.edited_variables):
+        if not changes.now.variables[name].integer:
+            raise InputError(f"{name} counts whole requests, nodes or pieces, so it must stay an integer")
 
 
 class _UserSearch:
     """The solves of one call. Unlike the other searches it takes no plan but the model's own solutions.
 
-    HiGHS can take thirty times as long with the `no_spare` rows. So they are left out for as long as taking
-    the spare pieces off each solution breaks no row and keeps the objective.
+    HiGHS can take thirty times as long with the rows against spare room. So they are left out for as long as
+    taking the spare pieces off each solution breaks no row and keeps the objective.
     """
 
     def __init__(
@@ -72,9 +81,13 @@ class _UserSearch:
         self.values: Values = {}
         self.status: Status = "time_limit"
         """The status where the incumbent cannot tell: with no plan, or under the user's objective."""
-        self._allows_spare = bool(model.held) and "no_spare" not in map(family_of, changes.rows)
+        self._options: dict[str, float] = {}
+        edited = {family_of(name) for name in changes.rows}
+        self._allows_spare = bool(model.held) and edited.isdisjoint(AGAINST_SPARE)
         if self._allows_spare:
-            EditableModel(self._working).remove("no_spare")
+            rows = RowsByName(self._working.problem)
+            for name in [name for name in rows if family_of(name) in AGAINST_SPARE]:
+                del rows[name]
 
     def may_be_feasible(self, goal: int) -> bool:
         return self.status != "infeasible"
@@ -85,50 +98,74 @@ class _UserSearch:
         outcome = self._solve(goal)
         if best.found_by is None and outcome.status == "infeasible":
             self.status = "infeasible"
-        elif proved:
-            best.take_outcome(goal, outcome)
+        else:
+            best.take_outcome(goal, outcome, proved)
 
     def solve_once(self) -> None:
         self.status = self._solve(None).status
 
     def _solve(self, goal: int | None) -> milp.Outcome:
         """Solves for a goal, or for the user's objective, and offers the solution as a plan."""
+        outcome = self._run(goal)
+        if not outcome.found:
+            return outcome
+        # PuLP 3 leaves a variable that is in no row out of a copy. Any value within its bounds will do.
+        variables = self._changes.now.variables
+        values = {name: min(max(0, each.bounds.low), each.bounds.high) for name, each in variables.items()}
+        values |= outcome.values
+        assignment, counts, whole = self._read(values)
+        if self._allows_spare:
+            if whole and (trimmed := self._without_spare(counts, values)):
+                values = trimmed
+                assignment, counts, whole = self._read(values)
+            elif whole or self._changes.loosened:
+                self._working, self._allows_spare = self._model.working_copy(), False
+                return self._solve(goal)
+        if not whole:
+            self._refuse_loosening(values)
+            values = self._partial(counts, values)
+            outcome = replace(outcome, status="feasible" if values else "time_limit")
+        self._changes.require_met(values)
+        if values and self.best.offer(assignment):
+            self.values = values
+        return outcome
+
+    def _run(self, goal: int | None) -> milp.Outcome:
+        """One call of HiGHS; or two, if its usual tolerance lets a large weight break a user's row."""
         best, working, variables = self.best, self._working, self._changes.now.variables
         if goal is not None:
             working.require(best.minimums(goal))
             working.problem.setObjective(working.total(best.goals[goal]))
         start = {name: round(value) for name, value in self.values.items() if variables[name].integer}
         gap = best.gap if goal is None else best.gap_for(goal)
-        outcome = milp.solve(working.problem, self._deadline, gap=gap, start=start)
-        if not outcome.found:
-            return outcome
-        # PuLP 3 leaves a variable that is in no row out of a copy. Any value within its bounds will do.
-        values = {name: min(max(0, each.bounds.low), each.bounds.high) for name, each in variables.items()}
-        values |= outcome.values
+        outcome = milp.solve(working.problem, self._deadline, gap=gap, start=start, options=self._options)
+        if not self._options and self._changes.broken_row(outcome.values):
+            self._options = FINE
+            return self._run(goal)
+        self._changes.require_met(outcome.values)
+        return outcome
+
+    def _read(self, values: dict[str, float]) -> tuple[Assignment, dict[str, float], bool]:
+        """As much of a solution as fits, the values that its counts then have, and whether that is all."""
         solution = self._model.solution(values)
         assignment, counts = self._assign(solution, values)
-        whole = self._is_placed_whole(solution, values, counts)
-        if self._allows_spare:
-            if whole and self._is_as_good(values | counts, values):
-                values |= counts
-            elif whole or self._changes.loosened:
-                self._working, self._allows_spare = self._model.working_copy(), False
-                return self._solve(goal)
-        if not whole:
-            self._refuse_loosening(values)
-            values = self._completed(counts, values)
-            outcome = replace(outcome, status="feasible" if values else "time_limit")
-        if values and best.offer(assignment):
-            self.values = values
-        return outcome
+        return assignment, counts, self._is_placed_whole(solution, values, counts)
+
+    def _without_spare(self, counts: Values, values: Values) -> dict[str, float]:
+        """A solution of the user's model with these counts and the same objective; empty if there is none."""
+        if self._is_as_good(trimmed := {**values, **counts}, values):
+            return trimmed
+        outcome = self._complete(counts)
+        trimmed |= outcome.values
+        return trimmed if outcome.found and self._is_as_good(trimmed, values) else {}
 
     def _is_as_good(self, values: Values, original: Values) -> bool:
         """Whether the values solve the user's model, with the objective that the original ones have."""
         now = self._changes.now
-        before, after = (_total(now.objective.weights, each) for each in (original, values))
+        before, after = map(now.objective.value, (original, values))
         return (
             math.isclose(before, after, rel_tol=1e-12, abs_tol=1e-12)
-            and all(_within(row.limits, _total(row.weights, values)) for row in now.rows.values())
+            and all(row.holds(values, TOLERANCE) for row in now.rows.values())
             and all(_within(each.bounds, values[name]) for name, each in now.variables.items())
         )
 
@@ -168,8 +205,7 @@ class _UserSearch:
         """The changed rows and variables that the values would break, were those as they were built."""
         changes, built = self._changes, self._changes.built
         for name in (*changes.edited_rows, *changes.removed_rows):
-            weights, limits = built.rows[name]
-            if family_of(name) not in OPTIONAL and not _within(limits, _total(weights, values)):
+            if family_of(name) not in OPTIONAL and not built.rows[name].holds(values, TOLERANCE):
                 yield name
         for name in changes.edited_variables:
             bounds, integer = built.variables[name]
@@ -178,16 +214,12 @@ class _UserSearch:
             ):
                 yield name
 
-    def _completed(self, counts: Values, values: Values) -> dict[str, float]:
+    def _partial(self, counts: Values, values: Values) -> dict[str, float]:
         """A solution of the user's model that has the counts of a partial plan; empty if none was found.
 
         The model admits more than fits where shapes are not listed, and within the solver's tolerance.
         """
-        variables = self._changes.now.variables
-        outcome = milp.Outcome("infeasible")
-        if all(_within(variables[name].bounds, count) for name, count in counts.items()):
-            time = Deadline(DEFAULT_TUNING.longest_solve)
-            outcome = milp.solve(self._model.problem.copy(), time, fixed=counts)
+        outcome = self._complete(counts)
         if outcome.status == "infeasible" and self.best.found_by is None:
             raise InputError(
                 "the model is only a relaxation of this batch: its solution does not fit the devices, and "
@@ -195,9 +227,13 @@ class _UserSearch:
             )
         return {**values, **outcome.values} if outcome.found else {}
 
-
-def _total(weights: Mapping[str, float], values: Values) -> float:
-    return sum(weight * values.get(name, 0) for name, weight in weights.items())
+    def _complete(self, counts: Values) -> milp.Outcome:
+        """Solves the user's model with its counts fixed. A plan in hand is worth a second past the limit."""
+        variables = self._changes.now.variables
+        if not all(_within(variables[name].bounds, count) for name, count in counts.items()):
+            return milp.Outcome("infeasible")
+        time = Deadline(max(self._deadline.remaining, 1))
+        return milp.solve(self._model.problem.copy(), time, fixed=counts, options=self._options)
 
 
 def _within(limits: Range, value: float) -> bool:

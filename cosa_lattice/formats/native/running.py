@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections import Counter
-from collections.abc import Iterable
 from functools import lru_cache, partial
 from typing import Any
 
-from cosa_lattice.allocation.batch.cluster import Work
+from cosa_lattice.allocation.batch.cluster import Work, need_held
 from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Placement
-from cosa_lattice.allocation.node.terms import BaseTerm, Group, Need, Share, Slice, Term, UndefinedTerm
 from cosa_lattice.errors import InputError, InputWarning, Origin
 from cosa_lattice.formats.common.fields import Fields, described
 from cosa_lattice.formats.common.quantities import plain_number, quantity
@@ -36,36 +33,9 @@ def read(entry: Any, origin: Origin) -> Work:
         return Work(name, placements, fields.read("need", native_request.need, ()), origin)
     need = fields.read("need", partial(native_request.need, keep_undefined=numbered), None)
     if need is None:
-        need = _held(each for each in Work(name, placements, origin=origin).placements if not each.part)
+        need = need_held(each for each in Work(name, placements, origin=origin).placements if not each.part)
     request = native_request.request_of(fields, need, origin)
-    work = Work(name, placements, () if numbered else need, origin, request=request)
-    held = _held(work.placements) + work.unnumbered
-    if _devices(held) != _devices(need, request.gang):
-        problem = f"holds {need_text(held) or 'no device'}, but asks for {request.label}"
-        raise InputError(f"{fields.what} {problem}; make its devices, need and gang agree", origin)
-    return work
-
-
-def _held(placements: Iterable[Placement]) -> Need:
-    """The plainest need that the placements serve."""
-
-    def term(each: Placement) -> BaseTerm:
-        if each.profile is not None:
-            return Slice(each.profile)
-        return Group(len(each.devices)) if each.share is None else Share(each.share)
-
-    return tuple(term(each) for each in placements if each.devices)
-
-
-def _devices(need: Need, times: int = 1) -> Counter[str]:
-    """How many whole devices a need takes, and how many of each share and slice."""
-    counts: Counter[str] = Counter()
-    for term in need:
-        if isinstance(term, Term | UndefinedTerm):
-            counts["whole"] += term.size * times
-        else:
-            counts[term.keyword + term.argument] += times
-    return counts
+    return Work(name, placements, origin=origin, request=request)
 
 
 def _placements(fields: Fields) -> tuple[Placement, ...]:
