@@ -1,4 +1,4 @@
-"""When a search must stop: at its deadline, after a count of steps, or at Ctrl-C."""
+"""When a search must stop: at its deadline, after a count of iterations, or at Ctrl-C."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ class SearchLimit(Exception):
     """A search gave up, so what it did not find may still exist."""
 
 
-class Steps:
+class IterationLimit:
     """A count of work. Unlike a clock, it stops a search at the same point on every run.
 
     With a `deadline`, the search stops there too.
@@ -88,11 +88,11 @@ class Steps:
 
     @property
     def taken(self) -> float:
-        """The steps counted so far."""
+        """The iterations counted so far."""
         return self.most - self.left
 
-    def take(self, steps: float = 1) -> None:
-        """Counts some steps. Raises `SearchLimit` if there were not that many left."""
-        self.left -= steps
+    def take(self, iterations: float = 1) -> None:
+        """Counts some iterations. Raises `SearchLimit` if there were not that many left."""
+        self.left -= iterations
         if self.left < 0 or (self._deadline and self._deadline.passed):
             raise SearchLimit

@@ -112,7 +112,7 @@ class Plan(Result):
         fifo_placements: What FIFO gives each request, in input order.
         classes: The totals of each class of equal requests.
         cluster: The cluster before the batch.
-        found_by: The step of the search that gave this plan; None if a model that you changed has no solution.
+        found_by: The step of the search that gave this plan; None if your model has no solution.
         bounded_by: The step that gave `bound`, or the steps if priorities had several; None with no bound.
         interrupted: Whether Ctrl-C ended the search early.
         notes: What was assumed.

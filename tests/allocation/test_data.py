@@ -169,3 +169,13 @@ def test_the_checker_refuses(index, change, words):
     ]
     with pytest.raises(IllegalPlan, match=words):
         check(Cluster(nodes), requests, [broken])
+
+
+def test_one_thing_may_stand_for_a_list_of_one_and_a_wrong_type_is_named():
+    assert Group(2, models="A100").models == ("A100",)
+    assert Cluster(Node("n", 2)) == Cluster([Node("n", 2)])
+    assert allocate(Cluster(Node("n", 2)), [Request("r", "GROUP(1)", within="")]).served == 1
+    with pytest.raises(InputError, match="a side of a mesh"):
+        topology.mesh([2, 2])
+    with pytest.raises(InputError, match="mig of node n"):
+        Node("n", 1, mig="A100-40GB")

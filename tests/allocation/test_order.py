@@ -108,7 +108,7 @@ def only_what_was_taken(nodes, empty, after):
 def test_the_order_over_all_term_kinds(seed, steps, monkeypatch):
     """The least states that serve a request are enough to refute any pair that some state refutes."""
     if steps is not None:
-        monkeypatch.setattr(order, "STEPS_FOR_ALL_UNIONS", steps)
+        monkeypatch.setattr(order, "ITERATIONS_FOR_ALL_UNIONS", steps)
     cluster, requests = random_case(seed, most_devices=3, most_requests=4)
     nodes = [replace(node, busy=()) for node in cluster.nodes]
     universe, pairs, exact = claimed(cluster, requests)

@@ -132,3 +132,12 @@ def test_weights_that_floats_cannot_tell_apart():
     requests = [cl.Request(str(extra), "GROUP(1)") for extra in (0, 1)]
     limit = SideConstraint("bytes", lambda request: 10**15 + int(request.name), 2 * 10**15)
     assert allocate(cl.Cluster([cl.Node("n", 2)]), requests, side_constraints=[limit]).served == 1
+
+
+def test_amounts_may_be_decimals_but_not_negative():
+    cluster, requests = cl.Cluster([cl.Node("n", 4)]), [cl.Request(name, "GROUP(1)") for name in "abcd"]
+    assert allocate(cluster, requests, side_constraints=[SideConstraint("q", lambda _: 0.1, 0.3)]).served == 3
+    with pytest.raises(cl.InputError, match="the limit of q"):
+        SideConstraint("q", lambda _: 1, -1)
+    with pytest.raises(cl.InputError, match="what a takes of q"):
+        allocate(cluster, requests, side_constraints=[SideConstraint("q", lambda _: -1, 1)])

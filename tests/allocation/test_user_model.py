@@ -323,7 +323,7 @@ def test_with_no_time_there_is_no_solution(model):
 
 @pytest.mark.parametrize("own_objective", [False, True])
 def test_a_large_weight_does_not_switch_a_row_off(model, own_objective):
-    """A licence serves either kind of request. At its usual tolerance HiGHS can take a ten-millionth of each."""
+    """At its usual tolerance, HiGHS takes a ten-millionth of a licence for none."""
     problem = model.problem
     licences = [problem.add_variable(f"licence_{n}", 0, 1, pulp.LpInteger) for n in range(2)]
     for licence, name in zip(licences, ("small-0", "large"), strict=True):
@@ -333,7 +333,8 @@ def test_a_large_weight_does_not_switch_a_row_off(model, own_objective):
     problem += pulp.lpSum(licences) <= 1
     if own_objective:
         problem.setObjective(model.served("small-0") + 5 * model.served("large") - 2 * pulp.lpSum(licences))
-    assert served(plan := model.solve()) == small(*range(8))
+    plan = model.solve()
+    assert served(plan) == small(*range(8))
     assert_variables_agree(model, plan)
 
 

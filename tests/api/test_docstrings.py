@@ -20,4 +20,6 @@ def test_each_parameter_is_described(name):
     assert not text.startswith(f"{name}("), "it has only the docstring that Python made up"
     # Either an entry under `Args:` or `Attributes:`, or the name in backticks.
     described = {word for pair in re.findall(r"^ *\*?(\w+):|`(\w+)`", text, re.M) for word in pair}
-    assert [each for each in inspect.signature(thing).parameters if each not in described and each[0] != "_"] == []
+    assert [
+        each for each in inspect.signature(thing).parameters if each not in described and each[0] != "_"
+    ] == []

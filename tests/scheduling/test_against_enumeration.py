@@ -21,7 +21,7 @@ from cosa_lattice.scheduling.mapspace.loop_orders import patterns
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.solve import schedule_layer
-from cosa_lattice.stopping import Steps
+from cosa_lattice.stopping import IterationLimit
 
 RANKS = {"edp": lambda e, c: (e * c,), "energy": lambda e, c: (e, c), "latency": lambda e, c: (c, e)}
 NOISE = 1 + 1e-9
@@ -138,7 +138,7 @@ def test_cosas_objective_reaches_its_optimum(seed):
 def test_some_pattern_matches_or_beats_every_order(prescribed):
     moves = {"A": frozenset("IKL"), "B": frozenset("KJ"), "C": frozenset("LJ"), "O": frozenset("IJ")}
     prescribed = [tuple(order) for order in prescribed]
-    found = patterns("IJKL", moves, frozenset("IK"), prescribed, Steps(1000))
+    found = patterns("IJKL", moves, frozenset("IK"), prescribed, IterationLimit(1000))
 
     def obeys(loops):
         return all(follows(list(loops), order) for order in prescribed)

@@ -22,7 +22,7 @@ from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.least_cost import minimise
 from cosa_lattice.scheduling.solve import schedule_layer
-from cosa_lattice.stopping import Deadline, SearchLimit, Steps
+from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit
 
 
 def filter_layer(outputs, taps):
@@ -91,7 +91,7 @@ def test_listing_the_orders_of_many_tensors_stops():
     rng, dimensions = random.Random(0), [f"d{place}" for place in range(32)]
     moves = {f"t{place}": frozenset(rng.sample(dimensions, 16)) for place in range(16)}
     with pytest.raises(SearchLimit):
-        patterns(dimensions, moves, frozenset(), [], Steps(100_000, Deadline(0.05)))
+        patterns(dimensions, moves, frozenset(), [], IterationLimit(100_000, Deadline(0.05)))
 
 
 def test_a_layer_whose_cost_would_overflow_is_refused():

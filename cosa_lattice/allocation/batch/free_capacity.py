@@ -15,11 +15,11 @@ from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece, Piece
 from cosa_lattice.allocation.node.device_state import NOTHING, DeviceNeed, most_copies
 from cosa_lattice.allocation.node.packing import pack
 from cosa_lattice.allocation.node.shape_search import backtrack
-from cosa_lattice.stopping import SearchLimit, Steps
+from cosa_lattice.stopping import IterationLimit, SearchLimit
 
 PLENTY = 1e9
 """More copies than any batch asks for."""
-SEARCH_STEPS = 3000
+SEARCH_ITERATIONS = 3000
 Floats = NDArray[np.float64]
 
 
@@ -152,11 +152,13 @@ def _may_be_shaped(piece: Piece) -> bool:
 
 
 def assign(
-    pieces: Sequence[Piece], nodes: Sequence[tuple[int, NodeState]], steps: Steps | None = None
+    pieces: Sequence[Piece], nodes: Sequence[tuple[int, NodeState]], iterations: IterationLimit | None = None
 ) -> list[PiecePlacement] | None:
     """A place among `nodes` for each piece, or None. Equal states should be next to each other."""
     order = sorted(range(len(pieces)), key=lambda index: _largest_first(pieces[index]))
-    steps = steps or Steps(SEARCH_STEPS + 4 * (len(pieces) + len(nodes) * len(set(pieces))))
+    iterations = iterations or IterationLimit(
+        SEARCH_ITERATIONS + 4 * (len(pieces) + len(nodes) * len(set(pieces)))
+    )
     loads: list[list[DeviceNeed]] = [[] for _ in nodes]
     left = [state.resources for _, state in nodes]
 
@@ -167,14 +169,14 @@ def assign(
             state, had = nodes[index][1], left[index]
             if index > start and not loads[index] and not loads[index - 1] and state == nodes[index - 1][1]:
                 continue
-            steps.take()
+            iterations.take()
             needs = [*loads[index], piece.need]
             if piece.accepts(state.node_type) and covers(had, piece.resources) and _packs(state, needs):
                 loads[index], left[index] = needs, minus(had, piece.resources)
                 yield index, index
                 loads[index], left[index] = needs[:-1], had
 
-    chosen = backtrack(0, len(pieces), moves, lambda level, index: object(), steps)
+    chosen = backtrack(0, len(pieces), moves, lambda level, index: object(), iterations)
     if chosen is None:
         return None
     choices = {

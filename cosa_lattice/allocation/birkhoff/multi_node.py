@@ -22,24 +22,24 @@ from cosa_lattice.allocation.node.device_state import (
 from cosa_lattice.allocation.node.packing import hardest_first, pack
 from cosa_lattice.allocation.node.reachable_states import ReachableStates, advance
 from cosa_lattice.allocation.node.terms import Group
-from cosa_lattice.stopping import SearchLimit, Steps
+from cosa_lattice.stopping import IterationLimit, SearchLimit
 
 MOST_PIECES = 64
 MOST_SUBSETS = 256
-STEPS_FOR_ONE_NODE = 40_000
+ITERATIONS_FOR_ONE_NODE = 40_000
 
 Load = tuple[int, tuple[Piece, ...]]
 """A node state of the empty cluster, and the pieces on one node of it."""
 
 
 def fits_every_placement(
-    inner: Sequence[Demand], outer: Demand, empty: FreeCapacity, steps: Steps
+    inner: Sequence[Demand], outer: Demand, empty: FreeCapacity, iterations: IterationLimit
 ) -> list[Demand]:
     """Those of `inner` that no placement of `outer` refutes. Raises SearchLimit if it cannot tell."""
     if inner and len(outer.pieces) > MOST_PIECES:
         raise SearchLimit
-    for spread in _spreads(outer, empty, steps) if inner else ():
-        inner = [demand for demand in inner if _fits_spread(demand, spread, empty, steps)]
+    for spread in _spreads(outer, empty, iterations) if inner else ():
+        inner = [demand for demand in inner if _fits_spread(demand, spread, empty, iterations)]
         if not inner:
             break
     return list(inner)
@@ -50,7 +50,7 @@ def device_needs_of(pieces: Counter[Piece]) -> tuple[DeviceNeed, ...]:
     return tuple(piece.need for piece in pieces.elements() if piece.need is not NOTHING)
 
 
-def _spreads(demand: Demand, empty: FreeCapacity, steps: Steps) -> Iterator[list[Load]]:
+def _spreads(demand: Demand, empty: FreeCapacity, iterations: IterationLimit) -> Iterator[list[Load]]:
     """Each way to share the pieces of `demand` among nodes, the widest first."""
     pieces = sorted(demand.pieces, key=lambda piece: piece.index)
     seen: set[object] = set()
@@ -65,7 +65,7 @@ def _spreads(demand: Demand, empty: FreeCapacity, steps: Steps) -> Iterator[list
         taken = Counter(state for state, _ in used)
         fresh: list[tuple[int, Load]] = [(len(used), (s, ())) for s in states if taken[s] < empty.counts[s]]
         for place, (state, load) in [*fresh, *sorted(enumerate(used), key=lambda item: len(item[1][1]))]:
-            steps.take()
+            iterations.take()
             if _holds(empty.states[state], more := (*load, pieces[level])):
                 yield from extend(level + 1, [*used[:place], (state, more), *used[place + 1 :]], states)
 
@@ -83,7 +83,7 @@ def _holds(state: NodeState, pieces: tuple[Piece, ...]) -> bool:
     return pack(state.node_type.hardware, state.devices, [piece.need for piece in pieces]) is not None
 
 
-def _fits_spread(demand: Demand, spread: list[Load], empty: FreeCapacity, steps: Steps) -> bool:
+def _fits_spread(demand: Demand, spread: list[Load], empty: FreeCapacity, iterations: IterationLimit) -> bool:
     wanted = tuple(Counter(device_needs_of(demand.counts)).items())
     choices = []
     for state, load in spread:
@@ -99,7 +99,7 @@ def _fits_spread(demand: Demand, spread: list[Load], empty: FreeCapacity, steps:
             assign(
                 demand.pieces,
                 [(0, s) for s in held if not within or s.node_type.labels.get(within) == value],
-                steps,
+                iterations,
             )
             for value in domains
         )
@@ -139,7 +139,7 @@ def _worst_held(
 def _held(hardware: Hardware, load: tuple[DeviceNeed, ...], alike: bool) -> ReachableStates | None:
     """The states in which just a placement of `load` is free. With `alike` its shapes count as groups."""
     reachable: ReachableStates = (hardware.empty,)
-    steps = Steps(STEPS_FOR_ONE_NODE)
+    iterations = IterationLimit(ITERATIONS_FOR_ONE_NODE)
     try:
         for need in sorted(load, key=lambda need: hardest_first(hardware, need)):
             plain = device_need_of(Group(need.size), hardware.unit, ()) if alike and need.size else need
@@ -147,7 +147,7 @@ def _held(hardware: Hardware, load: tuple[DeviceNeed, ...], alike: bool) -> Reac
                 reachable, work = advance(hardware, reachable, plain, alike)
             else:
                 reachable, work = _advance_in_place(hardware, reachable, need)
-            steps.take(work)
+            iterations.take(work)
     except SearchLimit:
         return None
     return tuple(map(hardware.held, reachable))

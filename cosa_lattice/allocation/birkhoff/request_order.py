@@ -26,10 +26,10 @@ from cosa_lattice.allocation.node.device_state import (
 from cosa_lattice.allocation.node.packing import try_pack
 from cosa_lattice.allocation.node.terms import Array, Clique, Group
 from cosa_lattice.poset import Poset, closure, members
-from cosa_lattice.stopping import Deadline, SearchLimit, Steps
+from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit
 
-STEPS_FOR_ONE_UNION = 30_000
-STEPS_FOR_ALL_UNIONS = 300_000
+ITERATIONS_FOR_ONE_UNION = 30_000
+ITERATIONS_FOR_ALL_UNIONS = 300_000
 MOST_FRUITLESS_SEARCHES = 2
 
 
@@ -58,7 +58,7 @@ class RequestOrder:
         self.universe = [*self._standard(), *possible]
         self.place = {demand: index for index, demand in enumerate(self.universe)}
         self._index()
-        self._steps = Steps(STEPS_FOR_ALL_UNIONS)
+        self._iterations = IterationLimit(ITERATIONS_FOR_ALL_UNIONS)
         below = [self._below(demand) for demand in self.universe]
         self.poset = Poset.from_down_sets(below if self.exact else closure(below))
         self._classes = sum(1 << element for element in self.poset.classes)
@@ -68,13 +68,17 @@ class RequestOrder:
         return self.poset.height(self.place[demand]) if demand in self.place else None
 
     def state_height(
-        self, node_type: NodeType, device_states: Sequence[DeviceState], resources: Amounts, steps: Steps
+        self,
+        node_type: NodeType,
+        device_states: Sequence[DeviceState],
+        resources: Amounts,
+        iterations: IterationLimit,
     ) -> tuple[int, DeviceState]:
         """The greatest height that one node has in any of `device_states`, and the one that has it."""
         affordable = self._affordable(resources) & self._classes
         served = self._served.setdefault(node_type, {})
         for devices in set(device_states).difference(served):
-            steps.take(20 * len(self._entries))
+            iterations.take(20 * len(self._entries))
             served[devices] = self._served_by(node_type, devices)
         sizes = [(served[devices] & affordable).bit_count() for devices in device_states]
         return max(sizes) + 1, device_states[sizes.index(max(sizes))]
@@ -181,7 +185,7 @@ class RequestOrder:
         touched = _devices_touched(demand)
         try:
             for index in members(self._affordable(demand.resources) & ~below):
-                self._steps.take()
+                self._iterations.take()
                 if self._deadline.passed:
                     raise SearchLimit
                 other = self.universe[index]
@@ -212,7 +216,7 @@ class RequestOrder:
         resources, room = host.resources, max(host.need.size, 1)
         for piece, count in wanted.items():
             while load[piece] < count and piece.need.size <= room and covers(resources, piece.resources):
-                self._steps.take()
+                self._iterations.take()
                 more = load + Counter([piece])
                 if not all(
                     self._inside(node_type, more, device_needs_of(more), host.need)
@@ -226,13 +230,13 @@ class RequestOrder:
         """The exact rule, within what is left of the allowance for work."""
         if candidates and self._fruitless >= MOST_FRUITLESS_SEARCHES:
             raise SearchLimit
-        allowed = min(STEPS_FOR_ONE_UNION, self._steps.left)
-        steps = Steps(allowed)
+        allowed = min(ITERATIONS_FOR_ONE_UNION, self._iterations.left)
+        iterations = IterationLimit(allowed)
         try:
-            return fits_every_placement(candidates, outer, self.empty, steps)
+            return fits_every_placement(candidates, outer, self.empty, iterations)
         finally:
-            self._steps.left -= allowed - steps.left
-            self._fruitless += steps.left < 0
+            self._iterations.left -= allowed - iterations.left
+            self._fruitless += iterations.left < 0
 
 
 def _nested_by_size(entries: Sequence[_Pieces]) -> list[list[_Pieces]]:

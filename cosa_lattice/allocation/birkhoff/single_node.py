@@ -13,9 +13,9 @@ from cosa_lattice.allocation.node.device_state import (
     device_need_of,
 )
 from cosa_lattice.allocation.node.packing import pack
-from cosa_lattice.allocation.node.shape_search import MOST_STEPS, components, path_cover
+from cosa_lattice.allocation.node.shape_search import MOST_ITERATIONS, components, path_cover
 from cosa_lattice.allocation.node.terms import Array, Clique, Group
-from cosa_lattice.stopping import SearchLimit, Steps
+from cosa_lattice.stopping import IterationLimit, SearchLimit
 
 PLACEMENTS_ON_A_LARGE_NODE = 200
 _MADE_OF: dict[type, set[type]] = {Array: {Array}, Clique: {Array, Clique}}
@@ -23,7 +23,7 @@ _MADE_OF: dict[type, set[type]] = {Array: {Array}, Clique: {Array, Clique}}
 
 @lru_cache(CACHED)
 def inside(hardware: Hardware, needs: tuple[DeviceNeed, ...], outer: DeviceNeed) -> bool | None:
-    """Whether `needs` fit inside every placement of `outer`; None if the search ran out of steps."""
+    """Whether `needs` fit inside every placement of `outer`; None if the search ran out of iterations."""
     if not needs or needs == (outer,):
         return True
     if outer is NOTHING or sum(need.size for need in needs) > max(outer.size, 1):
@@ -46,10 +46,10 @@ def _inside_each(
     hardware: Hardware, needs: tuple[DeviceNeed, ...], outer: DeviceNeed, matters_where: bool
 ) -> bool | None:
     empty = hardware.empty
-    steps = Steps(MOST_STEPS if len(empty) <= SMALL_NODE else PLACEMENTS_ON_A_LARGE_NODE)
+    iterations = IterationLimit(MOST_ITERATIONS if len(empty) <= SMALL_NODE else PLACEMENTS_ON_A_LARGE_NODE)
     try:
         for _, after in hardware.moves(empty, outer, alike=not matters_where):
-            steps.take()
+            iterations.take()
             if pack(hardware, hardware.held(after), needs) is None:
                 return False
             if outer.size and not matters_where:

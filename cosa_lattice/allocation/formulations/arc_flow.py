@@ -49,7 +49,7 @@ def slice_arcs(
     seen = set(pending)
     for room in pending:
         for need in needs:
-            for offset, after in hardware.cuts(room, need):
+            for offset, after in hardware.positions(room, need):
                 above = room_above(after, offset)
                 arcs[whole if room > 0 else room, above, need] = None
                 if above not in seen:

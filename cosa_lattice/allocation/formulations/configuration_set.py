@@ -12,7 +12,7 @@ from cosa_lattice.allocation.formulations.solution import Configuration, Layout,
 from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceState
 from cosa_lattice.allocation.node.reachable_states import canonical
 from cosa_lattice.allocation.node.shape_search import backtrack
-from cosa_lattice.stopping import Steps
+from cosa_lattice.stopping import IterationLimit
 
 Column = tuple[int, Configuration]
 """The number of a node state, and a configuration that fits it."""
@@ -68,6 +68,10 @@ class ConfigurationSet:
                     yield choice, after
 
         choices = backtrack(
-            state.devices, len(pieces), moves, lambda _, now: canonical(hardware, now, alike), Steps(10**9)
+            state.devices,
+            len(pieces),
+            moves,
+            lambda _, now: canonical(hardware, now, alike),
+            IterationLimit(10**9),
         )
         return list(zip(pieces, choices or (), strict=True))

@@ -12,12 +12,12 @@ from cosa_lattice.allocation.formulations.solution import Configuration
 from cosa_lattice.allocation.node.device_state import DeviceState
 from cosa_lattice.allocation.node.packing import fits
 from cosa_lattice.allocation.node.reachable_states import ReachableStates, advance, canonical
-from cosa_lattice.stopping import Deadline, SearchLimit, Steps
+from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit
 
 MOST_OF_ONE_STATE = 3000
 MOST_OF_ALL_STATES = 60_000
 MOST_PIECES_ON_A_NODE = 200
-STEPS_FOR_HEIGHTS = 600_000
+ITERATIONS_FOR_HEIGHTS = 600_000
 
 Limits = Sequence[tuple[Piece, int]]
 Listed = dict[Configuration, Amounts]
@@ -34,8 +34,8 @@ def list_configurations(
     With `dominated`, the dominated configurations follow the others.
     """
     # Counting what adds up is far cheaper than packing it, and tells when not to start.
-    steps, states = Steps(MOST_OF_ALL_STATES), candidates.free.states
-    listed = [_that_add_up(candidates, index, steps, deadline) for index in range(len(states))]
+    iterations, states = IterationLimit(MOST_OF_ALL_STATES), candidates.free.states
+    listed = [_that_add_up(candidates, index, iterations, deadline) for index in range(len(states))]
     if heights:
         with suppress(SearchLimit):
             found, highest = _heights_left(candidates, listed, deadline)
@@ -44,7 +44,9 @@ def list_configurations(
     return ConfigurationSet(candidates, _groups(candidates, found, most, dominated))
 
 
-def _that_add_up(candidates: Candidates, index: int, steps: Steps, deadline: Deadline) -> Listed:
+def _that_add_up(
+    candidates: Candidates, index: int, iterations: IterationLimit, deadline: Deadline
+) -> Listed:
     state = candidates.free.states[index]
     found: Listed = {}
     hardware = state.node_type.hardware
@@ -53,7 +55,7 @@ def _that_add_up(candidates: Candidates, index: int, steps: Steps, deadline: Dea
     sizes = {piece: hardware.ticks(piece.need) for piece, _ in limits}
 
     def extend(pieces: Configuration, room: int, free: int, resources: Amounts, limits: Limits) -> None:
-        steps.take()
+        iterations.take()
         if len(found) > MOST_OF_ONE_STATE or len(pieces) > MOST_PIECES_ON_A_NODE or deadline.passed:
             raise SearchLimit
         found[pieces] = resources
@@ -86,7 +88,7 @@ def _heights_left(
     candidates: Candidates, listed: list[Listed], deadline: Deadline
 ) -> tuple[list[Heights], dict[Column, DeviceState]]:
     """Follows every placement of each configuration. One that does not pack reaches no state."""
-    steps, highest = Steps(STEPS_FOR_HEIGHTS), {}
+    iterations, highest = IterationLimit(ITERATIONS_FOR_HEIGHTS), {}
     heights: list[Heights] = []
     advanced: set[object] = set()
     for index, (state, found) in enumerate(zip(candidates.free.states, listed, strict=True)):
@@ -100,17 +102,19 @@ def _heights_left(
             if pieces:
                 move = hardware, reachable[pieces[:-1]], pieces[-1].need, alike
                 reachable[pieces], work = advance(*move)
-                steps.take(1 if move in advanced else work)
+                iterations.take(1 if move in advanced else work)
                 advanced.add(move)
             if reachable[pieces]:
-                best = candidates.order.state_height(state.node_type, reachable[pieces], resources, steps)
+                best = candidates.order.state_height(
+                    state.node_type, reachable[pieces], resources, iterations
+                )
                 heights[index][pieces], highest[index, pieces] = best
     return heights, highest
 
 
 def _groups(candidates: Candidates, heights: list[Heights], most: int, dominated: bool) -> list[NodeGroup]:
     groups: dict[object, tuple[list[int], Heights]] = {}
-    count = Steps(most)
+    count = IterationLimit(most)
     for index, (state, own) in enumerate(zip(candidates.free.states, heights, strict=True)):
         if (key := (tuple(own.items()), *state.node_type.labels.items())) not in groups:
             kept = _undominated(own)

@@ -47,7 +47,7 @@ class _Node:
         node_type, devices, resources = self.state
         hardware = node_type.hardware
         if need.is_part:
-            free = choice.offset in dict(hardware.cuts(devices[choice.devices[0]], need))
+            free = choice.offset in dict(hardware.positions(devices[choice.devices[0]], need))
         else:
             free = all(devices[device] == hardware.unit for device in choice.devices)
         piece = next((piece for piece in self.waiting if piece.need is need), None)
@@ -80,6 +80,8 @@ def _path(arcs: list[Arc], hardware: Hardware, room: int, whole: int) -> Iterato
     while arc := next((arc for arc in arcs if arc[0] == at), None):
         arcs.remove(arc)
         _, head, need = arc
-        offsets = (offset for offset, after in hardware.cuts(room, need) if room_above(after, offset) == head)
+        offsets = (
+            offset for offset, after in hardware.positions(room, need) if room_above(after, offset) == head
+        )
         yield need, next(offsets) if need.profile else None
         at = room = head

@@ -132,11 +132,11 @@ class Hardware:
         """Whether it matters which free devices `need` gets."""
         return need.term is not None and not need.term.takes_any(self.topology)
 
-    def cuts(self, room: int, need: DeviceNeed) -> Sequence[tuple[int | None, int]]:
+    def positions(self, room: int, need: DeviceNeed) -> Sequence[tuple[int | None, int]]:
         """Each way to take a share or slice from one device: its offset, and the room afterwards."""
         if need.units:
             return ((None, room - need.units),) if room >= need.units else ()
-        return _slice_cuts(self, room, need)
+        return _slice_positions(self, room, need)
 
     def moves(
         self, state: DeviceState, need: DeviceNeed, alike: bool = False
@@ -148,7 +148,7 @@ class Hardware:
         if need.is_part:
             devices = sorted(map(state.index, set(state))) if alike else range(len(state))
             for device in devices:
-                for offset, room in self.cuts(state[device], need):
+                for offset, room in self.positions(state[device], need):
                     yield DeviceChoice((device,), offset), (*state[:device], room, *state[device + 1 :])
             return
         for chosen in self._choices(self.free(state), need, alike):
@@ -178,7 +178,11 @@ class Hardware:
         if not need.is_part:
             return without(state, choice.devices)
         device = choice.devices[0]
-        return (*state[:device], dict(self.cuts(state[device], need))[choice.offset], *state[device + 1 :])
+        return (
+            *state[:device],
+            dict(self.positions(state[device], need))[choice.offset],
+            *state[device + 1 :],
+        )
 
     def held(self, state: DeviceState) -> DeviceState:
         """The state in which only what is taken in `state` is free."""
@@ -203,7 +207,7 @@ def without(state: DeviceState, devices: Iterable[int]) -> DeviceState:
 
 
 @lru_cache(CACHED)
-def _slice_cuts(hardware: Hardware, room: int, need: DeviceNeed) -> tuple[tuple[int, int], ...]:
+def _slice_positions(hardware: Hardware, room: int, need: DeviceNeed) -> tuple[tuple[int, int], ...]:
     profile = hardware.mig and hardware.mig.profile(str(need.profile))
     if not profile or 0 <= room < hardware.unit:
         return ()
@@ -250,6 +254,6 @@ def most_copies(hardware: Hardware, state: DeviceState, need: DeviceNeed) -> int
 
 def _slices_in(hardware: Hardware, room: int, need: DeviceNeed) -> int:
     count = 0
-    while cuts := hardware.cuts(room, need):
-        count, room = count + 1, cuts[0][1]
+    while positions := hardware.positions(room, need):
+        count, room = count + 1, positions[0][1]
     return count

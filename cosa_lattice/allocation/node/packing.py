@@ -20,17 +20,17 @@ from cosa_lattice.allocation.node.device_state import (
 )
 from cosa_lattice.allocation.node.shape_search import backtrack, components, path_cover, upward
 from cosa_lattice.allocation.node.terms import Array, Clique
-from cosa_lattice.stopping import SearchLimit, Steps
+from cosa_lattice.stopping import IterationLimit, SearchLimit
 
-PACKING_STEPS = 4000
-QUICK_STEPS = 40
+PACKING_ITERATIONS = 4000
+QUICK_ITERATIONS = 40
 
 
 def pack(
     hardware: Hardware, state: DeviceState, needs: Sequence[DeviceNeed]
 ) -> Sequence[DeviceChoice] | None:
     """A choice of devices for each need, or None if there is none. Raises SearchLimit if it cannot tell."""
-    choices = _pack(hardware, state, tuple(needs), PACKING_STEPS)
+    choices = _pack(hardware, state, tuple(needs), PACKING_ITERATIONS)
     if isinstance(choices, bool):
         raise SearchLimit
     return choices
@@ -40,7 +40,7 @@ def try_pack(
     hardware: Hardware, state: DeviceState, needs: Sequence[DeviceNeed], quick: bool = False
 ) -> Sequence[DeviceChoice] | None:
     """A choice of devices for each need, or None if none is found. With `quick` it soon gives up."""
-    choices = _pack(hardware, state, tuple(needs), QUICK_STEPS if quick else PACKING_STEPS)
+    choices = _pack(hardware, state, tuple(needs), QUICK_ITERATIONS if quick else PACKING_ITERATIONS)
     return None if isinstance(choices, bool) else choices
 
 
@@ -109,10 +109,14 @@ def _place_shapes(
     def moves(level: int, now: DeviceState) -> Iterator[tuple[DeviceChoice, DeviceState]]:
         return hardware.moves(now, needs[level])
 
-    if len(state) > SMALL_NODE and effort == QUICK_STEPS and all(type(need.term) is Array for need in needs):
+    if (
+        len(state) > SMALL_NODE
+        and effort == QUICK_ITERATIONS
+        and all(type(need.term) is Array for need in needs)
+    ):
         raise SearchLimit
-    steps = Steps(8 * effort if len(state) <= SMALL_NODE else effort // 8 + len(needs))
-    return backtrack(state, len(needs), moves, lambda level, now: now, steps)
+    iterations = IterationLimit(8 * effort if len(state) <= SMALL_NODE else effort // 8 + len(needs))
+    return backtrack(state, len(needs), moves, lambda level, now: now, iterations)
 
 
 def _cut_from_paths(
@@ -148,7 +152,7 @@ def _fill_bins(rooms: Sequence[int], sizes: Sequence[int], effort: int) -> list[
                 index = now.index(room)
                 yield index, (*now[:index], room - sizes[level], *now[index + 1 :])
 
-    return backtrack(tuple(rooms), len(sizes), moves, _in_any_order, Steps(effort + len(sizes)))
+    return backtrack(tuple(rooms), len(sizes), moves, _in_any_order, IterationLimit(effort + len(sizes)))
 
 
 def _best_fit(rooms: Sequence[int], sizes: Sequence[int]) -> list[int] | None:
@@ -180,7 +184,7 @@ def _place_parts(
     def moves(level: int, now: DeviceState) -> list[tuple[DeviceChoice, DeviceState]]:
         return _tightest_cuts(hardware, now, needs[level])
 
-    return backtrack(state, len(needs), moves, _in_any_order, Steps(effort + len(needs)))
+    return backtrack(state, len(needs), moves, _in_any_order, IterationLimit(effort + len(needs)))
 
 
 def _tightest_cuts(

@@ -8,10 +8,10 @@ from functools import lru_cache
 from typing import TypeVar
 
 from cosa_lattice.allocation.node.topology import Topology
-from cosa_lattice.stopping import Steps
+from cosa_lattice.stopping import IterationLimit
 
-MOST_STEPS = 30_000
-STEPS_ON_A_LARGE_NODE = 1500
+MOST_ITERATIONS = 30_000
+ITERATIONS_ON_A_LARGE_NODE = 1500
 S = TypeVar("S")
 M = TypeVar("M")
 
@@ -21,7 +21,7 @@ def backtrack(
     depth: int,
     moves: Callable[[int, S], Iterable[tuple[M, S]]],
     key: Callable[[int, S], Hashable],
-    steps: Steps,
+    iterations: IterationLimit,
 ) -> list[M] | None:
     """The first run of `depth` moves from `start`. States of one depth and one `key` are tried once."""
     if not depth:
@@ -30,7 +30,7 @@ def backtrack(
     stack, seen = [iter(moves(0, start))], set()
     while stack:
         for move, state in stack[-1]:
-            steps.take()
+            iterations.take()
             level = len(stack)
             if level == depth:
                 return [*made, move]
@@ -123,7 +123,11 @@ def _paths_in(topology: Topology, component: frozenset[int], length: int) -> Ite
         yield from (line[start : start + length] for start in range(len(line) - length + 1))
     near = {device: topology.neighbours[device] & component for device in component}
     if max(map(len, near.values())) > 2 and _longest_possible(near) >= length:
-        yield from _walks(near, length, Steps(MOST_STEPS if len(component) <= 16 else STEPS_ON_A_LARGE_NODE))
+        yield from _walks(
+            near,
+            length,
+            IterationLimit(MOST_ITERATIONS if len(component) <= 16 else ITERATIONS_ON_A_LARGE_NODE),
+        )
 
 
 def _longest_possible(near: dict[int, frozenset[int]]) -> int:
@@ -142,7 +146,9 @@ def _longest_possible(near: dict[int, frozenset[int]]) -> int:
     return min(most, 2 * min(odd, len(near) - odd) + 1)
 
 
-def _walks(near: dict[int, frozenset[int]], length: int, steps: Steps) -> Iterator[tuple[int, ...]]:
+def _walks(
+    near: dict[int, frozenset[int]], length: int, iterations: IterationLimit
+) -> Iterator[tuple[int, ...]]:
     # Going first to the device with the fewest ways on (Warnsdorff's rule) finds long paths at once.
     bits = {device: sum(1 << other for other in others) for device, others in near.items()}
     starts = sorted(near, key=lambda device: (len(near[device]), device), reverse=True)
@@ -153,7 +159,7 @@ def _walks(near: dict[int, frozenset[int]], length: int, steps: Steps) -> Iterat
         if (mask, path[-1]) in seen:
             continue
         seen.add((mask, path[-1]))
-        steps.take()
+        iterations.take()
         if len(path) == length:
             yield path
             continue
@@ -167,14 +173,14 @@ def _walks(near: dict[int, frozenset[int]], length: int, steps: Steps) -> Iterat
 
 def cliques(topology: Topology, free: Collection[int], size: int) -> Iterator[tuple[int, ...]]:
     """Every set of `size` free devices that are each linked to every other."""
-    steps = Steps(MOST_STEPS)
+    iterations = IterationLimit(MOST_ITERATIONS)
     stack: list[tuple[tuple[int, ...], list[int]]] = [((), sorted(free))]
     while stack:
         chosen, candidates = stack.pop()
         if len(chosen) == size:
             yield chosen
         elif len(chosen) + len(candidates) >= size:
-            steps.take()
+            iterations.take()
             first, *rest = candidates
             stack.append((chosen, rest))
             stack.append(((*chosen, first), [device for device in rest if topology.linked(first, device)]))

@@ -118,7 +118,7 @@ def _out_of_reach(hardware: Hardware, devices: DeviceState, needs: list[DeviceNe
     left = {device for device, room in enumerate(devices) if room}
     for need in needs:
         if need.is_part:
-            left = {device for device in left if not hardware.cuts(devices[device], need)}
+            left = {device for device in left if not hardware.positions(devices[device], need)}
         elif hardware.is_shaped(need):
             with suppress(SearchLimit):
                 for choice, _ in hardware.moves(devices, need):

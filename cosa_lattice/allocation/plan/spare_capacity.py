@@ -143,7 +143,7 @@ class SpareCapacity:
                 (state.node_type.hardware, room) for state in spare.states for room in state.devices
             }
             for profile in (hardware.mig.profiles if hardware.mig else ())
-            if hardware.cuts(room, device_need_of(Slice(profile.name), hardware.unit, ()))
+            if hardware.positions(room, device_need_of(Slice(profile.name), hardware.unit, ()))
         ]
         return f"the largest slice that fits is {max(fitting)[1]}" if fitting else "no slice fits"
 

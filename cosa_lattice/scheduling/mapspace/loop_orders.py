@@ -11,7 +11,7 @@ from collections.abc import Mapping as Table
 from dataclasses import dataclass
 from itertools import combinations, takewhile
 
-from cosa_lattice.stopping import Steps
+from cosa_lattice.stopping import IterationLimit
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def patterns(
     moves: Table[str, frozenset[str]],
     sliding: frozenset[str],
     prescribed: Sequence[tuple[str, ...]],
-    steps: Steps,
+    iterations: IterationLimit,
 ) -> list[Pattern]:
     """The orders of a level that no other beats. Raises `SearchLimit` if there are too many to list.
 
@@ -49,7 +49,7 @@ def patterns(
     for start, excluded in _prescribed_starts(dimensions, prescribed):
         rest = [name for name in dimensions if name not in start and name not in excluded]
         for order, absent in _orders(start, rest, list(moves.values()), sliding, opening=True):
-            steps.take(0.2 + len(best) / 50)
+            iterations.take(0.2 + len(best) / 50)
             free = frozenset(
                 (tensor, name) for tensor, moving in moves.items() for name in _until(order, moving)
             )

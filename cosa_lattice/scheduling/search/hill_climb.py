@@ -13,7 +13,7 @@ from cosa_lattice.scheduling.mapspace.loop_orders import patterns
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
-from cosa_lattice.stopping import Deadline, SearchLimit, Steps
+from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit
 
 _MOST_ORDERS = 100_000
 _SWEEPS_WITHOUT_TREE = 4
@@ -43,7 +43,7 @@ def improve(
     space: Mapspace, partial: PartialMapping, goal: Goal, deadline: Deadline, sweeps: int
 ) -> Candidate | None:
     """A mapping after each single change that helps. `None` if it is illegal or a constraint stays unmet."""
-    climb = _Climb(space, goal, Steps(_MOST_ORDERS, deadline))
+    climb = _Climb(space, goal, IterationLimit(_MOST_ORDERS, deadline))
     if not climb.offer(partial):
         return None
     for _ in range(sweeps):
@@ -83,13 +83,13 @@ class _Climb:
     best: Candidate
     partial: PartialMapping
 
-    def __init__(self, space: Mapspace, goal: Goal, steps: Steps) -> None:
+    def __init__(self, space: Mapspace, goal: Goal, iterations: IterationLimit) -> None:
         # Utilisation is built up step by step, so it is checked only at the end.
         self._space = space.under(
             [rule for rule in space.constraints if not isinstance(rule, MinUtilisation)]
         )
         self._goal, self._least_macs = goal, space.least_macs_in_use
-        self._steps = steps
+        self._iterations = iterations
         self._rank: tuple[float, ...] | None = None
 
     def offer(self, partial: PartialMapping) -> bool:
@@ -134,7 +134,7 @@ class _Climb:
             loops = [name for name, size in self.partial.factors[index, "temporal"].items() if size > 1]
             if len(loops) < 2:
                 continue
-            for pattern in patterns(loops, moves, frozenset(), space.orders(index), self._steps):
+            for pattern in patterns(loops, moves, frozenset(), space.orders(index), self._iterations):
                 orders = list(self.partial.orders)
                 orders[index] = pattern.order
                 self.offer(replace(self.partial, orders=orders))

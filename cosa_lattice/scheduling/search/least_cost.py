@@ -46,10 +46,10 @@ def minimise(
         model = TrueCost(merged.space, deadline=deadline.part(0.6), break_symmetry=True)
     except ModelTooLarge as error:
         return Proof(best_climb(space, goal, best, deadline), least, False, str(error))
-    if model.steps.taken > _MANY_CASES:
+    if model.iterations.taken > _MANY_CASES:
         best = best_climb(space, goal, best, deadline)
         # A larger model takes both more pivots a node, and longer ones.
-        most_nodes *= (_MANY_CASES / model.steps.taken) ** 2
+        most_nodes *= (_MANY_CASES / model.iterations.taken) ** 2
     proof = _WithShortcuts(model, merged, goal, best, gap, deadline).run(deadline, most_nodes)
     return replace(proof, bound=max(least, proof.bound))
 

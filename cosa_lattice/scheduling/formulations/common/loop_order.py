@@ -75,7 +75,9 @@ class LevelOrder:
         self.dimensions = [name for name in tiling.space.dimensions if tiling.largest[name, self.slot] > 1]
         self.free_loops: list[FreeLoop] = []
         alike = defaultdict(list)
-        for pattern in patterns(self.dimensions, moves, sliding, tiling.space.orders(index), tiling.steps):
+        for pattern in patterns(
+            self.dimensions, moves, sliding, tiling.space.orders(index), tiling.iterations
+        ):
             alike[pattern.free, pattern.absent].append(pattern)
         groups = [(group, needs(_gains(group))) for group in alike.values()]
         # Where no order gains anything, only this one is searched.

@@ -16,7 +16,7 @@ from cosa_lattice.scheduling.formulations.common.tiling import Tiling
 from cosa_lattice.scheduling.formulations.common.windows import Tiles
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
-from cosa_lattice.stopping import Deadline, SearchLimit, Steps
+from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit
 
 MOST_CASES = 100_000
 """Of windows and loop orders, whose number some layers make vast."""
@@ -55,15 +55,15 @@ class MappingModel(Formulation, ABC):
 
     def __init__(self, name: str, space: Mapspace, deadline: Deadline | None) -> None:
         super().__init__(pulp.LpProblem(name, pulp.LpMinimize))
-        self.space, self.steps = space, Steps(MOST_CASES, deadline)
+        self.space, self.iterations = space, IterationLimit(MOST_CASES, deadline)
         try:
-            self.tiling = Tiling(self, space, self.steps, self._count_prime)
+            self.tiling = Tiling(self, space, self.iterations, self._count_prime)
             self.tiles, self.meshes = Tiles(self.tiling), meshes(self.tiling)
             self._add_variables()
             self.add_families()
         except SearchLimit:
             too_many = f"has over {MOST_CASES:,} cases, too many to build"
-            cause = too_many if self.steps.left < 0 else "could not be built in time"
+            cause = too_many if self.iterations.left < 0 else "could not be built in time"
             raise ModelTooLarge(f"the layer's model {cause}") from None
 
     @abstractmethod

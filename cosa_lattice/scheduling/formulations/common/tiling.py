@@ -14,7 +14,7 @@ from cosa_lattice.scheduling.data.constraints import LoopKind
 from cosa_lattice.scheduling.data.workload import Tensor
 from cosa_lattice.scheduling.mapspace.divisors import exponent
 from cosa_lattice.scheduling.mapspace.space import KINDS, Mapspace, Slot
-from cosa_lattice.stopping import Steps
+from cosa_lattice.stopping import IterationLimit
 
 PrimeCounter = Callable[[str, int, dict[Slot, int]], dict[Slot, Linear]]
 """Makes the variables for one prime of one dimension, given the most times that it fits each slot."""
@@ -32,8 +32,10 @@ class PrimeCount:
 class Tiling:
     """Each loop's size as counts of primes, and each level's choice to keep or bypass each tensor."""
 
-    def __init__(self, named: NamedProblem, space: Mapspace, steps: Steps, counter: PrimeCounter) -> None:
-        self.named, self.space, self.steps = named, space, steps
+    def __init__(
+        self, named: NamedProblem, space: Mapspace, iterations: IterationLimit, counter: PrimeCounter
+    ) -> None:
+        self.named, self.space, self.iterations = named, space, iterations
         self.levels = [level.name for level in space.accelerator.levels]
         self.loop_sizes = {
             (name, slot): space.loop_sizes(name, *slot) for name in space.dimensions for slot in space.slots
@@ -55,7 +57,7 @@ class Tiling:
         """The logarithm of one loop's size. The expression is shared, so it must not be changed in place."""
 
     def _count_prime(self, dimension: str, prime: int, counter: PrimeCounter) -> None:
-        self.steps.take(0)
+        self.iterations.take(0)
         most = {
             slot: max((exponent(size, prime) for size in self.loop_sizes[dimension, slot]), default=0)
             for slot in self.space.slots
@@ -77,7 +79,7 @@ class Tiling:
         self, dimensions: Sequence[str], levels: Sequence[int], kinds: Sequence[LoopKind] = KINDS
     ) -> pulp.LpAffineExpression:
         """The logarithm of the product of the loops of these dimensions, levels and kinds."""
-        self.steps.take(0)
+        self.iterations.take(0)
         return pulp.lpSum(
             [self.log_loop(name, index, kind) for name in dimensions for index in levels for kind in kinds]
         )
@@ -90,13 +92,13 @@ class Tiling:
         self, dimensions: Sequence[str], slots: Iterable[Slot], prime: int | None = None
     ) -> pulp.LpAffineExpression:
         """How many primes some loops hold: all of them, or only those equal to `prime`."""
-        self.steps.take(0)
+        self.iterations.take(0)
         counts = (each for slot in slots for name in dimensions for each in self.counts[name, slot])
         return pulp.lpSum([each.count for each in counts if prime in (None, each.prime)])
 
     def loop_is_absent(self, dimension: str, slot: Slot, when: Linear) -> Rows:
         """The rows that give a loop the size 1 while `when` is 1."""
-        self.steps.take(0)
+        self.iterations.take(0)
         for each in self.counts[dimension, slot]:
             yield (dimension, each.prime, self.levels[slot[0]]), each.count <= each.most * (1 - when)
 

@@ -19,7 +19,7 @@ from cosa_lattice.scheduling.data.workload import Axis, Tensor, axis_width, is_p
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling
 from cosa_lattice.scheduling.mapspace.space import Slot
 
-STEPS_TO_PASS_OVER = 0.05
+ITERATIONS_TO_PASS_OVER = 0.05
 """A case that becomes a variable counts as one step, and one that is only looked at as this."""
 
 
@@ -99,14 +99,14 @@ class Tiles:
         tiling = self._tiling
         if is_plain(axis):
             return pulp.lpSum([tiling.log_loop(axis[0][0], *slot) for slot in slots])
-        tiling.steps.take(math.prod(len(tiling.space.extents(name)) for name, _ in axis))
+        tiling.iterations.take(math.prod(len(tiling.space.extents(name)) for name, _ in axis))
         cases = ((extents, None) for extents in self._extents(axis, None))
         return self._window((tiling.levels[0], "width"), axis, slots, list(cases)).log_width()
 
     def _tile_cases(
         self, tensor: Tensor, level: int, axis: Axis, slides: SlideLister | None
     ) -> Iterator[tuple[dict[str, int], Slide | None]]:
-        space, steps = self._tiling.space, self._tiling.steps
+        space, iterations = self._tiling.space, self._tiling.iterations
         limit = space.tile_limit(tensor, level) or math.inf
         must_fit = space.keep_choices(tensor, level) == {True}
         for extents in self._extents(axis, level):
@@ -114,7 +114,7 @@ class Tiles:
             found: list[Slide | None] = [None] if fits or not must_fit else []
             if fits and slides:
                 found += slides(axis, extents)
-            steps.take(len(found) + STEPS_TO_PASS_OVER)
+            iterations.take(len(found) + ITERATIONS_TO_PASS_OVER)
             yield from ((extents, slide) for slide in found)
 
     def _extents(self, axis: Axis, level: int | None) -> Iterator[dict[str, int]]:

@@ -14,7 +14,7 @@ from cosa_lattice.milp.formulation import Binary
 from cosa_lattice.scheduling.cost.model import distinct_offsets
 from cosa_lattice.scheduling.data.workload import Axis, Tensor
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling
-from cosa_lattice.scheduling.formulations.common.windows import STEPS_TO_PASS_OVER
+from cosa_lattice.scheduling.formulations.common.windows import ITERATIONS_TO_PASS_OVER
 
 
 class Coincidence(NamedTuple):
@@ -63,12 +63,12 @@ def _coincidences(tiling: Tiling, tensor: Tensor, axis: Axis, level: int) -> Ite
         unrolled = tiling.largest[name, (level, "spatial")]
         pairs = product([e for e in sizes if e <= inside], [s for s in sizes if s <= unrolled])
         choices[name] = [(e, s) for e, s in pairs if space.divides(e * s, name)]
-    tiling.steps.take(STEPS_TO_PASS_OVER * math.prod(map(len, choices.values())))
+    tiling.iterations.take(ITERATIONS_TO_PASS_OVER * math.prod(map(len, choices.values())))
     for case in product(*choices.values()):
         loops = tuple((stride * extent, size) for (_, stride), (extent, size) in zip(axis, case, strict=True))
         instances = math.prod(size for _, size in case)
-        tiling.steps.take(0)
+        tiling.iterations.take(0)
         if instances <= space.fanout(level) and (distinct := distinct_offsets(loops)) < instances:
-            tiling.steps.take()
+            tiling.iterations.take()
             on = tiling.named.binary("coincide", tiling.levels[level], tensor.name)
             yield Coincidence(dict(zip(choices, case, strict=True)), instances / distinct, on)

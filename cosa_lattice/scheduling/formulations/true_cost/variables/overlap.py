@@ -75,7 +75,7 @@ def slides(
             step = coefficient * extent * stride
             if step >= width or stride > widest:
                 break
-            tiling.steps.take(0)
+            tiling.iterations.take(0)
             for size in sizes[1:]:
                 if size <= longest and tiling.space.divides(extent * stride * size, name):
                     yield Slide(name, size, stride, size * width / (width + (size - 1) * step))
