@@ -10,6 +10,7 @@ import pytest
 from allocation_oracle import judge, random_case, servable_sets
 
 import cosa_lattice as cl
+from cosa_lattice import milp
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.formulations import exact
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
@@ -122,6 +123,33 @@ def test_rows_on_named_requests_beside_exhaustive_search(seed, formulate):
     if sets:
         own, best = judge(plan, sets, beats_fifo=False)
         assert (own, plan.bound) == (best, pytest.approx(float(best[1])))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_any_edit_is_solved_as_it_stands_or_refused(seed, formulate):
+    cluster, requests = random_case(seed)
+    chance, model = random.Random(seed), formulate(cluster, requests)
+    for _ in range(3):
+        name, row = chance.choice(sorted(model.rows.items()))
+        counts = [x for name, x in sorted(model.variables.items()) if not name.startswith("reached")]
+        if chance.random() < 0.5:
+            row.changeRHS(chance.choice([-1, 1]) - row.constant)
+        elif chance.random() < 0.5 and len(model.rows) > 1:
+            model.remove(name)
+        elif counts:
+            chance.choice(counts).lowBound = 1
+    model.problem.setObjective(pulp.lpSum(chance.randint(-1, 3) * x for x in counts) + 0.5)
+    direct = milp.solve(model.problem.copy())
+    try:
+        plan = model.solve()
+    except cl.InputError as error:
+        assert "because of what you loosened or removed" in str(error)
+        return
+    assert plan.status == direct.status
+    if direct.found:
+        assert model.problem.objective.value() == pytest.approx(direct.objective)
+        assert all(row.valid(1e-6) for row in model.problem.constraints())
+        assert sum(x.varValue for name, x in model.variables.items() if name[:7] == "served_") == plan.served
 
 
 def test_solving_and_exporting_leave_the_problem_as_it_was(formulate, tmp_path):
