@@ -349,21 +349,32 @@ def test_with_no_time_there_is_no_solution(model):
     assert (plan.status, plan.served, model.variables["served_0"].varValue) == ("time_limit", 0, None)
 
 
-@pytest.mark.parametrize("own_objective", [False, True])
-def test_a_large_weight_does_not_switch_a_row_off(model, own_objective):
-    """At its usual tolerance, HiGHS takes a ten-millionth of a licence for none."""
-    problem = model.problem
-    licences = [problem.add_variable(f"licence_{n}", 0, 1, pulp.LpInteger) for n in range(2)]
-    for licence, name in zip(licences, ("small-0", "large"), strict=True):
-        bought = problem.add_variable(f"bought_{name[0]}", 0)
-        problem += model.served(name) <= bought
-        problem += bought <= 1e7 * licence
-    problem += pulp.lpSum(licences) <= 1
-    if own_objective:
-        problem.setObjective(model.served("small-0") + 5 * model.served("large") - 2 * pulp.lpSum(licences))
-    plan = model.solve()
-    assert served(plan) == small(*range(8))
-    assert_variables_agree(model, plan)
+@pytest.mark.parametrize("seed", range(8))
+def test_a_large_weight_does_not_switch_a_row_off(seed):
+    """At its usual tolerance, HiGHS takes a ten-millionth of a licence for none. 100 is already no limit."""
+
+    def optimum(large):
+        chance, sizes = random.Random(seed), (1, 2, 3, 4)
+        requests = [cl.Request(f"{size}-{n}", f"GROUP({size})") for size in sizes for n in range(6)]
+        model = cl.formulate_allocation([cl.Node(name, 8) for name in "abc"], requests)
+        problem, counts = model.problem, [model.served(f"{size}-0") for size in sizes]
+        licences = [problem.add_variable(f"licence{n}", 0, 1, pulp.LpInteger) for n in range(3)]
+        bought = [[problem.add_variable(f"bought{n}_{size}", 0) for size in sizes] for n in range(3)]
+        for place, count in enumerate(counts):
+            problem += count <= pulp.lpSum(chance.randint(0, 2) * each[place] for each in bought)
+        for licence, each in zip(licences, bought, strict=True):
+            problem += pulp.lpSum(each) <= large * licence
+        if seed % 2:
+            income = pulp.lpSum(chance.randint(1, 6) * count for count in counts)
+            fees = pulp.lpSum(chance.randint(5, 20) * licence for licence in licences)
+            problem.setObjective(income - fees - 0.1 * pulp.lpSum(map(pulp.lpSum, bought)))
+        else:
+            problem += pulp.lpSum(licences) <= 1
+        assert model.solve().status == "optimal"
+        assert all(row.valid(1e-6) for row in problem.constraints())
+        return problem.objective.value()
+
+    assert optimum(1e7) == pytest.approx(optimum(100))
 
 
 def test_priorities_are_dropped_only_on_request_and_with_a_note(formulate):
