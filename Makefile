@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The tools are installed uncompiled, which saves minutes, so Python must cache what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint wheel-check bench clean
+.PHONY: demo test fuzz lint wheel-check bench clean
 
 demo: $(VENV)/has-package
 	$(BIN)/cosa-lattice schedule simba resnet50
@@ -13,6 +13,11 @@ demo: $(VENV)/has-package
 
 test: $(VENV)/has-tools
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --nbmake tests notebooks
+
+# Such as: make fuzz HALF=scheduling CASES=10000 SEED=0 JOBS=2, or make fuzz DURATION=600
+fuzz: $(VENV)/has-tools
+	PYTHONPATH=tests $(BIN)/python -m fuzz.runner $(HALF:%=--half %) $(DURATION:%=--seconds %) $(CASES:%=--cases %) \
+		$(SEED:%=--seed %) $(JOBS:%=--jobs %)
 
 lint: $(VENV)/has-tools
 	$(BIN)/ruff check .

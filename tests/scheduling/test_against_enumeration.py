@@ -3,28 +3,22 @@
 import math
 from dataclasses import replace
 from functools import cache
-from itertools import dropwhile, permutations, product
+from itertools import dropwhile, permutations
 
 import pytest
+from fuzz.scheduling import NOISE, VALUES, check_solve, figures
 from tiny_problems import every_cost, every_mapping, random_problem, tensor
 
 import cosa_lattice as cl
-from cosa_lattice.scheduling.cost.legality import allowed, follows
+from cosa_lattice.scheduling.cost.legality import follows
 from cosa_lattice.scheduling.cost.model import cost_of
-from cosa_lattice.scheduling.cost.proxy import proxy_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.constraints import Factor, Split
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.workload import Workload
-from cosa_lattice.scheduling.mapspace.equal_shares import with_equal_shares
 from cosa_lattice.scheduling.mapspace.loop_orders import patterns
-from cosa_lattice.scheduling.mapspace.padding import padded_space
-from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.solve import schedule_layer
 from cosa_lattice.stopping import IterationLimit
-
-RANKS = {"edp": lambda e, c: (e * c,), "energy": lambda e, c: (e, c), "latency": lambda e, c: (c, e)}
-NOISE = 1 + 1e-9
 
 
 @cache
@@ -33,24 +27,11 @@ def problem(seed):
     return accelerator, layer, every_cost(accelerator, layer)
 
 
-def figures(result):
-    return result.cost.energy_pj, result.cost.cycles
-
-
 @pytest.mark.parametrize("seed", range(60))
 def test_gap_0_reaches_the_optimum_and_breaks_its_ties(seed):
     accelerator, layer, costs = problem(seed)
-    for objective, rank in RANKS.items():
-        result = schedule_layer(accelerator, layer, Options(objective, gap=0))
-        if not costs:
-            assert (result.status, result.mapping) == ("infeasible", None)
-            assert result.reason
-            return
-        best = min(rank(*cost) for cost in costs)
-        assert result.status == "optimal"
-        assert allowed(Mapspace(accelerator, layer), result.mapping)
-        assert rank(*figures(result)) == pytest.approx(best, rel=1e-9)
-        assert result.bound == pytest.approx(best[0], rel=1e-9)
+    for objective in VALUES:
+        check_solve(accelerator, layer, Options(objective, gap=0), costs)
 
 
 def test_two_splits_at_one_level_each_hold_by_themselves():
@@ -69,14 +50,7 @@ def test_a_wider_gap_or_no_time_leaves_the_bound_true(seed):
         Options("latency", gap=0.3),
         Options(time_limit=1e-6),
     ):
-        result = schedule_layer(accelerator, layer, options)
-        if not costs:
-            assert result.mapping is None
-            continue
-        assert result.status != "infeasible"
-        assert result.bound <= min(RANKS[options.objective](*cost)[0] for cost in costs) * NOISE
-        assert result.status != "optimal" or result.gap <= options.target_gap
-        assert options.time_limit or result.status == "optimal"
+        check_solve(accelerator, layer, options, costs)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -100,12 +74,7 @@ def test_padding_reaches_the_best_of_its_sizes(seed):
     accelerator, layer = random_problem(seed, most_mappings=80)
     unbound = tuple(rule for rule in accelerator.constraints if not isinstance(rule, Factor))
     accelerator = replace(accelerator, constraints=unbound)
-    choices = padded_space(Mapspace(accelerator, layer)).sizes
-    padded = (
-        replace(layer, sizes=dict(zip(choices, sizes, strict=True))) for sizes in product(*choices.values())
-    )
-    best = min((e * c for each in padded for e, c in every_cost(accelerator, each)), default=None)
-    assert schedule_layer(accelerator, layer, Options(gap=0, pad=True)).objective_value == pytest.approx(best)
+    check_solve(accelerator, layer, Options(gap=0, pad=True))
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -126,12 +95,7 @@ def test_a_users_row_is_obeyed_and_the_rest_is_still_searched(seed):
 def test_cosas_objective_reaches_its_optimum(seed):
     accelerator, layer, _ = problem(seed)
     weights = (0.1, 10, 1) if seed % 2 else (1, 0.5, 2)
-    space = with_equal_shares(Mapspace(accelerator, layer))
-    mappings = every_mapping(space.accelerator, layer)
-    best = min((proxy_of(space, mapping).weighted(weights) for mapping in mappings), default=None)
-    result = schedule_layer(accelerator, layer, Options("cosa", weights=weights))
-    assert result.status == ("infeasible" if best is None else "optimal")
-    assert (result.objective_value, result.bound) == (pytest.approx(best), pytest.approx(best))
+    check_solve(accelerator, layer, Options("cosa", weights=weights))
 
 
 @pytest.mark.parametrize("prescribed", [[], ["JK"], ["LIJK"], ["IK", "IKL"], ["IJ", "KJ"]])

@@ -1,0 +1,38 @@
+"""The runner of `make fuzz`, and a quick sample of the scheduling half."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from fuzz import runner, scheduling
+
+
+@pytest.mark.parametrize("seed", range(10, 130))
+def test_a_sample_of_the_scheduling_half(seed):
+    scheduling.check(seed)
+
+
+def test_processes_share_the_cases(capsys):
+    assert runner.main(["--half", "scheduling", "--cases", "5", "--seed", "20", "--jobs", "2"]) == 0
+    assert capsys.readouterr().out.startswith("scheduling: 5 cases from seed 20, 0 failed, ")
+
+
+@pytest.mark.parametrize(
+    "falsify",
+    [
+        lambda result: replace(result, bound=abs(result.objective_value) * 20 + 1),
+        lambda result: replace(result, status="infeasible", mapping=None, reason="None fits."),
+        lambda result: replace(result, cost=replace(result.cost, mac_energy_pj=-1)),
+    ],
+    ids=["bound", "infeasible", "cost"],
+)
+def test_a_false_claim_fails_the_run_and_names_its_seed(falsify, monkeypatch, capsys):
+    solve = scheduling.schedule_layer
+    monkeypatch.setattr(runner, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor(1))
+    monkeypatch.setattr(scheduling, "schedule_layer", lambda *problem: falsify(solve(*problem)))
+    assert runner.main(["--half", "scheduling", "--cases", "1", "--seed", "20"]) == 1
+    printed = capsys.readouterr().out
+    assert "AssertionError" in printed
+    assert "make fuzz HALF=scheduling SEED=20 CASES=1" in printed
+    assert "1 cases from seed 20, 1 failed" in printed
