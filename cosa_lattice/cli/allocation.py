@@ -27,7 +27,7 @@ from cosa_lattice.stopping import interrupts_deferred
     type=click.Choice(["count", "height", "devices"], case_sensitive=False),
     default="count",
     show_default=True,
-    help="What to maximise. Under overload, count starves large requests.",
+    help="What to maximise. Under overload, each can starve large requests.",
 )
 @click.option("--gap", type=float, default=0.0, metavar="G", help="Stop once proved within this fraction.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="Time for the batch.")

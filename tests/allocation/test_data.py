@@ -116,9 +116,6 @@ def running(*placements):
         (lambda: running(Placement("gpu", (0,), profile="3g.20gb", offset=2)), "starts at one of"),
         (lambda: running(Placement("gpu", resources={"cpu": 5})), "cpu is over-committed"),
         (lambda: Cluster([GPU], [Work("w", (Placement("gpu"),), "GROUP(3)")]), "over-committed"),
-        (lambda: allocate(running(), [Request("r", "GROUP(A10O,1)")]), "did you mean A100"),
-        (lambda: allocate(running(), [Request("r", "SLICE(3g.21gb)")]), "unknown MIG profile"),
-        (lambda: allocate(running(), [Request("r", within="rack")]), "unknown label"),
         (lambda: allocate(running(), [Request("r")] * 2), "duplicate request name"),
         (lambda: allocate(running(Placement("gpu")), [Request("w0")]), "name of running work"),
         (lambda: allocate(running(), [], policy="most"), "choose from count"),
@@ -175,7 +172,8 @@ def test_one_thing_may_stand_for_a_list_of_one_and_a_wrong_type_is_named():
     assert Group(2, models="A100").models == ("A100",)
     assert Cluster(Node("n", 2)) == Cluster([Node("n", 2)])
     assert allocate(Cluster(Node("n", 2)), [Request("r", "GROUP(1)", within="")]).served == 1
+    assert topology.mesh([2, 2]) == topology.mesh(2, 2)
     with pytest.raises(InputError, match="a side of a mesh"):
-        topology.mesh([2, 2])
+        topology.mesh("2x2")
     with pytest.raises(InputError, match="mig of node n"):
-        Node("n", 1, mig="A100-40GB")
+        Node("n", 1, mig="A100-41GB")

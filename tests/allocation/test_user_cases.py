@@ -94,7 +94,7 @@ def test_fifo_does_not_let_a_union_block_itself():
     [
         (nodes(2), "GROUP(9)", {}, "never_fits", "at most 8 in one node"),
         (nodes(topology=ring(8)), "CLIQUE(3)", {}, "never_fits", "at most 2 all linked"),
-        (nodes(), "SLICE(1g.5gb)", {}, "never_fits", "offers the MIG profile 1g.5gb"),
+        (nodes(), "SLICE(1g.5gb)", {}, "never_fits", "no node has the MIG profile 1g.5gb"),
         (nodes(resources={"licence": 0}), "", {"licence": 1}, "never_fits", "needs 1 licence, with 0 in all"),
         (
             nodes(2, resources={"cpu": 6}),

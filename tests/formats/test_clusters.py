@@ -6,6 +6,7 @@ from fractions import Fraction
 import pytest
 from reading import assert_reads_back, refusal, save
 
+from cosa_lattice import InputWarning, allocate
 from cosa_lattice.formats.loading.load import load
 
 MATRIX = """\
@@ -142,7 +143,8 @@ def test_a_pod_cannot_take_another_vendors_gpus_or_an_absent_model(tmp_path):
     inputs = load(
         dump(tmp_path, node("a"), pod("p", vendor="amd.com/gpu"), pod("q", nodeSelector={MODEL: "H100"}))
     )
-    assert all(each.resources.keys() - inputs.cluster.nodes[0].resources.keys() for each in inputs.requests)
+    with pytest.warns(InputWarning):
+        assert [each.cause for each in allocate(inputs).requests] == ["never_fits"] * 2
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from reading import assert_reads_back, refusal, save
 
 from cosa_lattice import limits
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.batch.validate import validate_batch
+from cosa_lattice.allocation.batch.validate import unknown_names
 from cosa_lattice.allocation.node import topology
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.terms import Array, Group, Share
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import InputWarning
 from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.native.writer import state_text
 
@@ -106,7 +106,7 @@ def test_topologies(tmp_path, written, expected):
         ("count: 3", f"count: {limits.NODES + 1}", 2, "too many nodes"),
         ("count: 5", f"count: {limits.REQUESTS}", 12, "too many requests"),
         ("requests:", "running: [{name: x, node: mpcx-0, devices: 3}]\nrequests:", 9, "list device numbers"),
-        ("requests:", "running: [{name: x, node: mpcx-0, devices: [2]}]\nrequests:", 9, "over-committed"),
+        ("requests:", "running: [{name: x, node: mpcx-0, devices: [1, 1]}]\nrequests:", 9, "over-committed"),
     ],
 )
 def test_bad_input_is_refused_with_its_line(tmp_path, right, wrong, line, words):
@@ -114,10 +114,10 @@ def test_bad_input_is_refused_with_its_line(tmp_path, right, wrong, line, words)
     assert (error.origin.line, words in error.message) == (line, True), error
 
 
-def test_an_unknown_model_is_refused_with_its_line(tmp_path):
+def test_an_unknown_model_is_warned_of_with_its_line(tmp_path):
     inputs = load(save(tmp_path, "a.yaml", SAMPLE.replace("GROUP(8)", "GROUP(MAYA,8)")))
-    with pytest.raises(InputError, match=r"a\.yaml:14: .*unknown model MAYA"):
-        validate_batch(inputs.cluster, inputs.requests)
+    with pytest.warns(InputWarning, match=r"a\.yaml:14: .*no node has the model MAYA; did you mean MAIA"):
+        unknown_names(inputs.cluster, inputs.requests)
 
 
 def test_resources_in_other_units_or_spellings_are_converted_to_the_nodes():

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from cosa_lattice.allocation.batch.need_syntax import need_text
 from cosa_lattice.allocation.batch.request import Request, as_need
+from cosa_lattice.allocation.node.arguments import check_text, tuple_of, wrong_value
 from cosa_lattice.allocation.node.device_numbers import number_devices
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import exact_amounts
@@ -48,11 +49,16 @@ class Work:
     request: Request | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        if not self.name or not self.placements:
+        placements = tuple_of(
+            Placement, self.placements, f"the placements of {self.name}", "Placement objects", self.origin
+        )
+        if not isinstance(self.request, Request | None):
+            raise wrong_value(f"the request of {self.name}", "a Request", self.request, self.origin)
+        if not isinstance(self.name, str) or not self.name or not placements:
             raise InputError("running work needs a name and a node", self.origin)
         object.__setattr__(self, "unnumbered", as_need(self.unnumbered, self.origin))
         try:
-            object.__setattr__(self, "placements", tuple(map(self._exact, self.placements)))
+            object.__setattr__(self, "placements", tuple(map(self._exact, placements)))
         except InputError as error:
             raise error.at(self.origin) from None
         if self.request:
@@ -76,7 +82,18 @@ class Work:
     def _exact(self, placement: Placement) -> Placement:
         share = None if placement.share is None else exact_share(placement.share)
         resources = exact_amounts(placement.resources, self.name, self.origin)
-        return replace(placement, devices=tuple(placement.devices), share=share, resources=resources)
+        devices = tuple_of(int, placement.devices, f"the devices of {self.name}", "device numbers")
+        check_text(placement.node, f"the node of {self.name}")
+        if placement.profile is not None:
+            check_text(placement.profile, f"the profile of {self.name}")
+        for what, number in (
+            ("offset", placement.offset),
+            ("term", placement.term),
+            ("part", placement.part),
+        ):
+            if not isinstance(number, int) and (what, number) != ("offset", None):
+                raise wrong_value(f"the {what} of {self.name}", "a whole number", number)
+        return replace(placement, devices=devices, share=share, resources=resources)
 
 
 def need_held(placements: Iterable[Placement]) -> Need:
@@ -114,20 +131,25 @@ class Cluster:
     running: tuple[Work, ...] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "nodes", (self.nodes,) if isinstance(self.nodes, Node) else tuple(self.nodes)
-        )
-        object.__setattr__(self, "running", tuple(self.running))
+        advice = "objects (load reads them from dictionaries)"
+        object.__setattr__(self, "nodes", tuple_of(Node, self.nodes, "a cluster's nodes", f"Node {advice}"))
+        object.__setattr__(self, "running", tuple_of(Work, self.running, "running work", f"Work {advice}"))
         if not self.nodes:
             raise InputError("a cluster needs at least one node")
         check_unique(self.nodes, "node")
         check_unique(self.running, "running work")
-        usages = self.usage()
+        usages = self._usage_by_work()
         if any(work.unnumbered for work in self.running):
             object.__setattr__(self, "running", _numbered(self.running, usages))
 
     def usage(self) -> dict[str, NodeUsage]:
         """What is in use on each node, by the node's name."""
+        usages = self._usage_by_work()
+        for usage in usages.values():
+            usage.take_busy()
+        return usages
+
+    def _usage_by_work(self) -> dict[str, NodeUsage]:
         usages = {node.name: NodeUsage(node) for node in self.nodes}
         for work in self.running:
             for placement in work.placements:
@@ -152,7 +174,7 @@ class Cluster:
         Args:
             names: The name of that work, or several names.
         """
-        finished = {names} if isinstance(names, str) else set(names)
+        finished = set(tuple_of(str, names, "the work to release", "given by name"))
         known = dict.fromkeys(work.name for work in self.running)
         if unknown := sorted(finished - known.keys()):
             hint = suggestion(unknown[0], known) if known else "nothing is running"

@@ -21,7 +21,7 @@ from cosa_lattice.allocation.batch.pieces import (
 )
 from cosa_lattice.allocation.batch.request import Request, demand_key
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
-from cosa_lattice.allocation.batch.validate import validate_batch
+from cosa_lattice.allocation.batch.validate import unknown_names, validate_batch
 from cosa_lattice.allocation.node.device_state import NOTHING, Hardware, device_need_of, hardware_of
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton
@@ -36,6 +36,7 @@ class Batch:
 
     `states` has each node's state now, and `empty_states` its state with nothing busy or running. A device is
     `unit` share units, and `resource_units` has the amount of each resource that counts as 1.
+    `unknown_names` has for each demand the words for a name in it that no node has, or None.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Batch:
         self._pieces: dict[object, Piece] = {}
         demands = {index: self.demand_of(requests[index]) for index in firsts.values()}
         self.demands = list(demands.values())
+        self.unknown_names = dict(zip(self.demands, unknown_names(cluster, examples), strict=True))
         self.pieces = list(self._pieces.values())
         self._form_classes([demands[number] for number in numbers])
 

@@ -8,6 +8,7 @@ from functools import cache
 from operator import attrgetter
 
 from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
+from cosa_lattice.allocation.node.arguments import check_text, tuple_of
 from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact_amounts, quantity_text
 from cosa_lattice.allocation.node.terms import BaseTerm, Need
 from cosa_lattice.errors import InputError, Origin
@@ -47,6 +48,8 @@ class Request:
         amounts = exact_amounts(self.resources, owner, self.origin)
         object.__setattr__(self, "resources", {name: amount for name, amount in amounts.items() if amount})
         object.__setattr__(self, "within", self.within or None)
+        if self.within is not None:
+            check_text(self.within, f"the label that {owner} is held within", self.origin)
         check_whole(self.gang, 1, LARGEST_GANG, f"the gang of {owner}", self.origin)
         check_whole(
             self.priority, -HIGHEST_PRIORITY, HIGHEST_PRIORITY, f"the priority of {owner}", self.origin
@@ -68,7 +71,9 @@ def as_need(need: Need | BaseTerm | str, origin: Origin | None) -> Need:
     """A need from text, from one term or from several."""
     if isinstance(need, str):
         return parse_need(need, origin)
-    return (need,) if isinstance(need, BaseTerm) else tuple(need)
+    if isinstance(need, list | tuple) and any(isinstance(each, str) for each in need):
+        return tuple(term for each in need for term in as_need(each, origin))
+    return tuple_of(BaseTerm, need, "a need", 'text such as "GROUP(2)", or terms', origin)
 
 
 def demand_key(request: Request) -> Hashable:

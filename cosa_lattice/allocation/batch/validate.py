@@ -1,53 +1,91 @@
-"""Checks that a batch makes sense on a cluster."""
+"""Checks that a batch makes sense on a cluster, and finds the names that the cluster does not know."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cache
 
 from cosa_lattice.allocation.batch.cluster import Cluster, check_unique, suggestion
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.node.mig import GEOMETRIES
 from cosa_lattice.allocation.node.terms import Slice, UndefinedTerm
 from cosa_lattice.errors import InputError, InputWarning
 
+MOST_HINTS = 20
+"""Unknown names that get a warning of their own and a near match, which is slow to find."""
+
 
 def validate_batch(cluster: Cluster, requests: Sequence[Request]) -> None:
-    """Refuses duplicate names, and models, profiles and labels that the cluster does not know."""
+    """Refuses duplicate names and undefined terms, and warns of running work on a busy device."""
     check_unique(requests, "request")
     running = {work.name for work in cluster.running}
-    models = {node.model.casefold(): node.model for node in cluster.nodes if node.model}
-    labels = {label for node in cluster.nodes for label in node.labels}
-    geometries = {node.mig for node in cluster.nodes if node.mig} | set(GEOMETRIES.values())
-    profiles = {profile.name.lower() for geometry in geometries for profile in geometry.profiles}
-    absent = set()
     for request in requests:
         if request.name in running:
             raise _error(request, "has the name of running work; release that work, or rename the request")
-        if request.within and request.within not in labels:
-            raise _error(
-                request,
-                f"is held within unknown label {request.within}; {suggestion(request.within, labels)}",
-            )
         for term in request.need:
             if isinstance(term, UndefinedTerm):
                 raise _error(request, f"names unknown term {term.name}; define it before reading the state")
-            unknown = [model for model in term.models if model.casefold() not in models]
-            if unknown and len(unknown) == len(term.models):
-                raise _error(
-                    request, f"names unknown model {unknown[0]}; {suggestion(unknown[0], models.values())}"
-                )
-            absent.update(unknown)
-            if isinstance(term, Slice) and term.profile not in profiles:
-                raise _error(
-                    request,
-                    f"names unknown MIG profile {term.profile}; known are {', '.join(sorted(profiles))}",
-                )
-    if absent:
-        message = (
-            f"no node has model {', '.join(sorted(absent))}; requests use the other models that they accept"
+    busy = {(node.name, device) for node in cluster.nodes for device in node.busy}
+    held = [
+        f"{work.name} holds device {device} of {placement.node}"
+        for work in cluster.running
+        for placement in work.placements
+        for device in placement.devices
+        if (placement.node, device) in busy
+    ]
+    if held:
+        more = f", and there are {len(held) - 1:,} more such" if len(held) > 1 else ""
+        _warn(f"{held[0]}, which is busy{more}; such a device is taken to be broken, and stays out of use")
+
+
+def unknown_names(cluster: Cluster, requests: Sequence[Request]) -> list[str | None]:
+    """For each request, the model, label or MIG profile that no node has, in words with a hint; or None.
+
+    Such a request can never fit, and costs no other its place. It may be a slip, so it is warned of.
+    """
+    models = {node.model.casefold(): node.model for node in cluster.nodes if node.model}
+    geometries = {id(node.mig): node.mig for node in cluster.nodes if node.mig}.values()
+    known: dict[str, Collection[str]] = {
+        "model": models.values(),
+        "label": {label for node in cluster.nodes for label in node.labels},
+        "MIG profile": {profile.name.lower() for geometry in geometries for profile in geometry.profiles},
+    }
+    warned: set[tuple[str, str]] = set()
+    unused: set[str] = set()
+
+    @cache
+    def words(kind: str, name: str) -> str:
+        hint = f"; {suggestion(name, known[kind])}" if len(warned) < MOST_HINTS else ""
+        return f"no node has the {kind} {name}{hint}"
+
+    def first_unknown(request: Request) -> tuple[str, str] | None:
+        if request.within and request.within not in known["label"]:
+            return "label", request.within
+        for term in request.need:
+            absent = [model for model in term.models if model.casefold() not in models]
+            if absent and len(absent) == len(term.models):
+                return "model", absent[0]
+            unused.update(absent)
+            if isinstance(term, Slice) and term.profile not in known["MIG profile"]:
+                return "MIG profile", term.profile
+        return None
+
+    found: list[str | None] = []
+    for request in requests:
+        unknown = first_unknown(request)
+        found.append(unknown and words(*unknown))
+        if unknown and unknown not in warned and len(warned) < MOST_HINTS:
+            warned.add(unknown)
+            _warn(str(_error(request, f"is refused: {found[-1]}")))
+    if unused:
+        _warn(
+            f"no node has model {', '.join(sorted(unused))}; requests use the other models that they accept"
         )
-        warnings.warn(message, InputWarning, stacklevel=2)
+    return found
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)
 
 
 def _error(request: Request, message: str) -> InputError:

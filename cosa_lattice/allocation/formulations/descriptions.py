@@ -187,7 +187,8 @@ class Descriptions:
 
 def _room(network: FlowNetwork, room: int) -> str:
     if room < 0:
-        return f"slots {[slot for slot in range((-room).bit_length()) if -room >> slot & 1]}"
+        slots = network.pools[0].hardware.slots
+        return f"slots {[slot for slot in range(slots) if -room >> slot & 1]}"
     return quantity_text(Fraction(room, network.whole))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from cosa_lattice.allocation.node.device_state import DeviceChoice, device_need_of, hardware_of
+from cosa_lattice.allocation.node.device_state import DeviceChoice, device_need_of, hardware_of, without
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.packing import try_pack
 from cosa_lattice.allocation.node.quantity import Quantity
@@ -28,13 +28,17 @@ def placement_of(
 
 
 def number_devices(usage: NodeUsage, needs: Sequence[Need]) -> list[list[Placement]] | None:
-    """Placements for all of `needs` beside what a node already holds, or None if they do not fit."""
+    """Placements for all of `needs` beside what a node already holds, or None if they do not fit.
+
+    `usage` is without the busy devices. Those are avoided, unless the work can only be on them.
+    """
     node, terms = usage.node, [term for need in needs for term in need]
     shares = [*usage.shared.values(), *(term.fraction for term in terms if isinstance(term, Share))]
     hardware = hardware_of(node.graph, node.mig, math.lcm(*(share.denominator for share in shares)))
     device_needs = [device_need_of(term, hardware.unit, [node.graph]) for term in terms]
-    found = try_pack(hardware, hardware.state_of(usage), device_needs)
-    if found is None:
+    state = hardware.state_of(usage)
+    found = try_pack(hardware, without(state, node.busy), device_needs)
+    if found is None and (found := try_pack(hardware, state, device_needs)) is None:
         return None
     choices = iter(found)
     return [

@@ -22,7 +22,10 @@ SMALL_NODE = 12
 CACHED = 1 << 17
 
 DeviceState = tuple[int, ...]
-"""Each device's room in share units (`unit` if wholly free), or minus the mask of its free MIG slots."""
+"""Each device's room in share units (`unit` if wholly free), or minus the mask of its free MIG slots.
+
+Above the slots, that mask has a bit for each profile that the device's slices exclude.
+"""
 
 
 class DeviceChoice(NamedTuple):
@@ -106,8 +109,17 @@ class Hardware:
         for device, load in usage.shared.items():
             state[device] = int((1 - load) * self.unit)
         for device, used in usage.sliced.items():
-            state[device] = -((1 << self.slots) - 1 & ~used)
+            state[device] = self.sliced_room(~used, usage.excluded[device])
         return tuple(state)
+
+    def sliced_room(self, free_slots: int, excluded: int) -> int:
+        """The room of a sliced device, from the masks of its free slots and its excluded profiles."""
+        free_slots &= (1 << self.slots) - 1
+        return free_slots and -(free_slots | excluded << self.slots)
+
+    def free_slots(self, room: int) -> int:
+        """The mask of the free slots of a sliced device."""
+        return -room & (1 << self.slots) - 1
 
     def free(self, state: DeviceState) -> list[int]:
         """The numbers of the wholly free devices."""
@@ -115,7 +127,10 @@ class Hardware:
 
     def room(self, state: Iterable[int]) -> Fraction:
         """The free capacity, in devices."""
-        ticks = sum(room * self.slots if room >= 0 else (-room).bit_count() * self.unit for room in state)
+        ticks = sum(
+            room * self.slots if room >= 0 else self.free_slots(room).bit_count() * self.unit
+            for room in state
+        )
         return Fraction(ticks, self.unit * self.slots)
 
     def ticks(self, need: DeviceNeed) -> int:
@@ -186,8 +201,15 @@ class Hardware:
 
     def held(self, state: DeviceState) -> DeviceState:
         """The state in which only what is taken in `state` is free."""
-        everything = (1 << self.slots) - 1
-        return tuple(self.unit - room if room >= 0 else -(everything & ~-room) for room in state)
+        return tuple(self.unit - room if room >= 0 else self._held_slots(room) for room in state)
+
+    def _held_slots(self, room: int) -> int:
+        """The rest of the device may hold any profile that is not excluded, and so exclude what that does."""
+        assert self.mig
+        excluded = 0
+        for number, own in enumerate(self.mig.excluded.values()):
+            excluded |= 0 if -room >> self.slots + number & 1 else own
+        return self.sliced_room(~-room, excluded)
 
 
 hardware_of = lru_cache(CACHED)(Hardware)
@@ -208,12 +230,19 @@ def without(state: DeviceState, devices: Iterable[int]) -> DeviceState:
 
 @lru_cache(CACHED)
 def _slice_positions(hardware: Hardware, room: int, need: DeviceNeed) -> tuple[tuple[int, int], ...]:
-    profile = hardware.mig and hardware.mig.profile(str(need.profile))
-    if not profile or 0 <= room < hardware.unit:
+    mig = hardware.mig
+    if not mig or not (profile := mig.profile(str(need.profile))) or 0 <= room < hardware.unit:
         return ()
-    slots = (1 << hardware.slots) - 1 if room > 0 else -room
+    excluded, slots = (0, (1 << mig.slots) - 1) if room > 0 else divmod(-room, 1 << mig.slots)
+    if excluded >> mig.profiles.index(profile) & 1:
+        return ()
+    excluded |= mig.excluded[profile.name]
     masks = ((offset, profile.mask(offset)) for offset in sorted(set(profile.offsets)))
-    return tuple((offset, -(slots ^ mask)) for offset, mask in masks if slots & mask == mask)
+    return tuple(
+        (offset, hardware.sliced_room(slots ^ mask, excluded))
+        for offset, mask in masks
+        if slots & mask == mask
+    )
 
 
 @lru_cache(CACHED)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cached_property
 
+from cosa_lattice.allocation.node.arguments import check_text, tuple_of
 from cosa_lattice.allocation.node.quantity import check_whole
 from cosa_lattice.errors import InputError
 
@@ -19,14 +20,21 @@ class Profile:
         name: What a `SLICE` calls it, such as `3g.20gb`. Case does not matter.
         size: How many slots it covers.
         offsets: The slots, from 0, at which it may start.
+        excludes: The names of the profiles that cannot share a device with it, though the slots would allow
+            it. With its own name among them, a device has at most one such slice, as for `1g.5gb+me`.
     """
 
     name: str
     size: int
     offsets: tuple[int, ...]
+    excludes: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "offsets", tuple(self.offsets))
+        check_text(self.name, "the name of a profile")
+        offsets = tuple_of(int, self.offsets, f"the offsets of profile {self.name}", "whole numbers")
+        excludes = tuple_of(str, self.excludes, f"what profile {self.name} excludes", "names of profiles")
+        object.__setattr__(self, "offsets", offsets)
+        object.__setattr__(self, "excludes", excludes)
 
     def mask(self, offset: int) -> int:
         """The slots that it covers from `offset`, as bits."""
@@ -46,7 +54,9 @@ class Geometry:
     slots: int = 8
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "profiles", tuple(self.profiles))
+        object.__setattr__(
+            self, "profiles", tuple_of(Profile, self.profiles, "a geometry's profiles", "Profile objects")
+        )
         check_whole(self.slots, 1, MOST_SLOTS, "the number of MIG slots")
         for profile in self.profiles:
             check_whole(profile.size, 1, self.slots, f"the size of profile {profile.name}")
@@ -56,30 +66,24 @@ class Geometry:
                 check_whole(offset, 0, self.slots - profile.size, f"an offset of profile {profile.name}")
             if self.profile(profile.name) is not profile:
                 raise InputError(f"profile {profile.name} is defined twice")
+            for name in profile.excludes:
+                if not self.profile(name):
+                    raise InputError(
+                        f"profile {profile.name} excludes {name}, which is no profile of its device"
+                    )
 
     def profile(self, name: str) -> Profile | None:
         """The profile of this name, or None."""
         return next((profile for profile in self.profiles if profile.name.lower() == name.lower()), None)
 
+    @cached_property
+    def excluded(self) -> dict[str, int]:
+        """For each profile's name, the mask of the profiles that cannot share a device with it."""
 
-def _eighths(names: str) -> Geometry:
-    shapes = [(1, tuple(range(7))), (2, (0, 2, 4, 6)), (2, (0, 2, 4)), (4, (0, 4)), (4, (0,)), (8, (0,))]
-    return Geometry(tuple(Profile(name, *shape) for name, shape in zip(names.split(), shapes, strict=True)))
+        def lists(one: Profile, other: Profile) -> bool:
+            return other.name.lower() in map(str.lower, one.excludes)
 
-
-GEOMETRIES = {
-    "A100-40GB": _eighths("1g.5gb 1g.10gb 2g.10gb 3g.20gb 4g.20gb 7g.40gb"),
-    "A100-80GB": _eighths("1g.10gb 1g.20gb 2g.20gb 3g.40gb 4g.40gb 7g.80gb"),
-    "H100-80GB": _eighths("1g.10gb 1g.20gb 2g.20gb 3g.40gb 4g.40gb 7g.80gb"),
-}
-
-
-@cache
-def geometry_of(model: str) -> Geometry | None:
-    """The geometry that a model's name implies, as for A100 or NVIDIA-H100-80GB-HBM3."""
-    name = model.upper()
-    if "H100" in name:
-        return GEOMETRIES["H100-80GB"]
-    if "A100" in name and "A1000" not in name:
-        return GEOMETRIES["A100-80GB" if "80" in name else "A100-40GB"]
-    return None
+        return {
+            a.name: sum(1 << i for i, b in enumerate(self.profiles) if lists(a, b) or lists(b, a))
+            for a in self.profiles
+        }

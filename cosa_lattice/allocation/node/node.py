@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from cosa_lattice.allocation.node.mig import Geometry, geometry_of
+from cosa_lattice.allocation.node.arguments import by_name, check_text, tuple_of, wrong_value
+from cosa_lattice.allocation.node.mig import Geometry
+from cosa_lattice.allocation.node.mig_cards import GEOMETRIES, card_of
 from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact_amounts
 from cosa_lattice.allocation.node.topology import MOST_DEVICES, Topology, device_range, full, named
 from cosa_lattice.errors import InputError, Origin
@@ -22,10 +24,12 @@ class Node:
         model: The model of its devices, which a term may ask for.
         topology: How its devices are linked: a `Topology`, or one of `"ring"`, `"chain"` and `"full"`.
             By default every device is linked to every other.
-        busy: The devices that are broken, or in use by no named work.
+        busy: The devices that are broken, or in use by no named work. No request gets them, even once
+            the running work that holds one is released.
         resources: The total of each other resource, such as `{"cpu": 64}`, before running work.
         labels: What a request's `within` refers to, such as `{"rack": "r1"}`.
-        mig: How its devices can be sliced. By default the model's name decides.
+        mig: How its devices can be sliced: a `Geometry`, or the name of a built-in one such as `"A100-80GB"`.
+            By default the model's name decides.
         origin: The file and line that it was read from, for messages.
     """
 
@@ -50,20 +54,40 @@ class Node:
             raise InputError(
                 f"{owner} has {self.devices} devices, but its topology has {self.graph.devices}", self.origin
             )
-        for device in self.busy:
-            if not isinstance(device, int) or not 0 <= device < self.devices:
+        busy = tuple_of(int, self.busy, f"the busy devices of {owner}", "numbers, as in [2, 5]", self.origin)
+        for device in busy:
+            if not 0 <= device < self.devices:
                 raise InputError(
                     f"{owner} lists device {device} as busy, but {device_range(self.devices)}", self.origin
                 )
         object.__setattr__(self, "topology", self.graph)
-        object.__setattr__(self, "busy", tuple(sorted(set(self.busy))))
+        object.__setattr__(self, "busy", tuple(sorted(set(busy))))
         object.__setattr__(self, "resources", exact_amounts(self.resources, owner, self.origin))
-        if not isinstance(self.mig, Geometry | None):
-            raise InputError(
-                f"the mig of {owner} must be a Geometry; a model's name implies one", self.origin
-            )
-        if self.mig is None and self.model and self.devices:
-            object.__setattr__(self, "mig", geometry_of(self.model))
+        object.__setattr__(self, "labels", self._labels_as_text())
+        if self.model is not None:
+            check_text(self.model, f"the model of {owner}", self.origin)
+        object.__setattr__(self, "mig", self._geometry())
+
+    def _labels_as_text(self) -> Mapping[str, str]:
+        labels = by_name(self.labels, f"the labels of node {self.name}", self.origin)
+        if all(isinstance(value, str) for value in labels.values()):
+            return labels
+        for name, value in labels.items():
+            if not isinstance(value, str | int | float):
+                raise wrong_value(f"the label {name} of node {self.name}", "text", value, self.origin)
+        return {name: str(value) for name, value in labels.items()}
+
+    def _geometry(self) -> Geometry | None:
+        given: object = self.mig
+        if given is None:
+            card = card_of(self.model) if self.model and self.devices else None
+            return GEOMETRIES[card] if card else None
+        if isinstance(given, str):
+            given = GEOMETRIES.get(given.upper(), given)
+        if not isinstance(given, Geometry):
+            wanted = f"a Geometry, or one of {', '.join(GEOMETRIES)}"
+            raise wrong_value(f"the mig of node {self.name}", wanted, given, self.origin)
+        return given
 
     @property
     def graph(self) -> Topology:

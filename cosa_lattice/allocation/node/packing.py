@@ -194,7 +194,7 @@ def _tightest_cuts(
         choice, after = move
         room = after[choice.devices[0]]
         # Among equally full devices the highest offset is best: the large profiles start at 0.
-        return room if need.units else (-room).bit_count(), -(choice.offset or 0)
+        return room if need.units else hardware.free_slots(room).bit_count(), -(choice.offset or 0)
 
     return sorted(hardware.moves(state, need, alike=True), key=looseness)
 

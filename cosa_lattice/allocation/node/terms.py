@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from cosa_lattice.allocation.node import shape_search
+from cosa_lattice.allocation.node.arguments import tuple_of, wrong_value
 from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact, quantity_text
 from cosa_lattice.allocation.node.topology import Topology
 from cosa_lattice.errors import InputError
@@ -25,7 +26,7 @@ class BaseTerm(ABC):
     models: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
-        models = [self.models] if isinstance(self.models, str) else self.models
+        models = tuple_of(str, self.models, "the models of a term", "names")
         object.__setattr__(self, "models", tuple(sorted(set(models))))
 
     def accepts(self, model: str | None) -> bool:
@@ -211,6 +212,8 @@ class Slice(BaseTerm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not isinstance(self.profile, str) or not self.profile:
+            raise wrong_value("the profile of a slice", 'a name such as "3g.20gb"', self.profile)
         object.__setattr__(self, "profile", self.profile.lower())
 
     @property

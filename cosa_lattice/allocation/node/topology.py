@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
+from cosa_lattice.allocation.node.arguments import check_text, tuple_of
 from cosa_lattice.allocation.node.quantity import check_whole
 from cosa_lattice.errors import InputError, Origin
 
@@ -32,12 +33,13 @@ class Topology:
     shape: tuple[int, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
-        neighbours = tuple(map(frozenset, self.neighbours))
+        neighbours = tuple(map(frozenset, _lists(self.neighbours, "the neighbours", "[[1], [0, 2], [1]]")))
+        check_text(self.kind, "the kind of a topology")
         object.__setattr__(self, "neighbours", neighbours)
         numbers = _numbers(len(neighbours))
         for a, near in enumerate(neighbours):
             for b in near:
-                if not isinstance(b, int) or b not in numbers:
+                if b not in numbers:
                     raise InputError(f"device {a} is linked to device {b}, but {device_range(self.devices)}")
                 if b == a or a not in neighbours[b]:
                     raise InputError(
@@ -73,39 +75,49 @@ def _build(devices: int, pairs: Iterable[Sequence[int]], kind: str, shape: tuple
     return Topology(tuple(map(frozenset, neighbours)), kind, shape)
 
 
+def _lists(value: object, what: str, example: str) -> list[list[int]]:
+    wanted = f"lists of device numbers, as in {example}"
+    return [list(tuple_of(int, each, what, wanted)) for each in tuple_of(Iterable, value, what, wanted)]
+
+
 def _numbers(devices: int) -> range:
     check_whole(devices, 0, MOST_DEVICES, "the number of devices in a node")
     return range(devices)
 
 
-@cache
 def ring(devices: int) -> Topology:
     """A topology in which each device is linked to the next, and the last to the first.
 
     Args:
         devices: How many devices the node has.
     """
-    return _build(devices, [(a, (a + 1) % devices) for a in _numbers(devices)], "ring")
+    return _plain(_numbers(devices), "ring")
 
 
-@cache
 def chain(devices: int) -> Topology:
     """A topology in which each device is linked to the next.
 
     Args:
         devices: How many devices the node has.
     """
-    return _build(devices, itertools.pairwise(_numbers(devices)), "chain")
+    return _plain(_numbers(devices), "chain")
 
 
-@cache
 def full(devices: int) -> Topology:
     """A topology in which every device is linked to every other.
 
     Args:
         devices: How many devices the node has.
     """
-    return _build(devices, itertools.combinations(_numbers(devices), 2), "full")
+    return _plain(_numbers(devices), "full")
+
+
+@cache
+def _plain(numbers: range, kind: str) -> Topology:
+    if kind == "full":
+        return _build(len(numbers), itertools.combinations(numbers, 2), kind)
+    ends = numbers[:1] if kind == "ring" else ()
+    return _build(len(numbers), itertools.pairwise([*numbers, *ends]), kind)
 
 
 def from_links(devices: int, links: Iterable[Sequence[int]]) -> Topology:
@@ -115,12 +127,12 @@ def from_links(devices: int, links: Iterable[Sequence[int]]) -> Topology:
         devices: How many devices the node has.
         links: Pairs of device numbers, from 0, such as `[(0, 2), (1, 3)]`.
     """
-    numbers, pairs = _numbers(devices), [list(link) for link in links]
+    numbers, pairs = _numbers(devices), _lists(links, "the links", "[[0, 2], [1, 3]]")
     for pair in pairs:
         if len(pair) != 2 or pair[0] == pair[1]:
             raise InputError(f"link {pair} must name two different devices, as in [0, 1]")
         for device in pair:
-            if not isinstance(device, int) or device not in numbers:
+            if device not in numbers:
                 raise InputError(f"link {pair} names device {device}, but {device_range(devices)}")
     return _build(devices, pairs, "links")
 
@@ -144,6 +156,8 @@ def torus(*sides: int) -> Topology:
 
 
 def _grid(sides: tuple[int, ...], kind: str) -> Topology:
+    if len(sides) == 1 and isinstance(sides[0], list | tuple):
+        sides = tuple(sides[0])
     if not sides:
         raise InputError(f"a {kind} needs its sides, as in [4, 4]")
     for side in sides:
@@ -168,7 +182,7 @@ def _checked_grid(sides: tuple[int, ...], kind: str) -> Topology:
 def named(name: object, devices: int, origin: Origin | None) -> Topology:
     """The topology that a name alone describes."""
     for build in (ring, chain, full):
-        if name == build.__name__:
+        if str(name).lower() == build.__name__:
             return build(devices)
     raise InputError(f'a topology is a Topology, "ring", "chain" or "full", not {name!r}', origin)
 

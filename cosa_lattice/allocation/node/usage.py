@@ -12,12 +12,13 @@ class NodeUsage:
     """What is in use on one node, in the user's own amounts.
 
     A device is taken `whole`, or `shared`, or `sliced`, and never two of these at once. `resources` are those
-    that are left.
+    that are left, and `excluded` has for each sliced device the profiles that its slices exclude.
     """
 
     def __init__(self, node: Node) -> None:
         self.node = node
-        self.whole = set(node.busy)
+        self.whole: set[int] = set()
+        self.excluded: dict[int, int] = {}
         self.shared: dict[int, Quantity] = {}
         self.sliced: dict[int, int] = {}
         self.resources = dict(node.resources)
@@ -46,6 +47,13 @@ class NodeUsage:
                 )
             self.resources[name] = left - amount
 
+    def take_busy(self) -> None:
+        """Takes the busy devices whole. It follows the running work, under which a device may break."""
+        for device in self.node.busy:
+            self.whole.add(device)
+            self.shared.pop(device, None)
+            self.sliced.pop(device, None)
+
     def _require_unused(self, device: int, *others: dict[int, Quantity] | dict[int, int]) -> None:
         if device in self.whole or any(device in other for other in others):
             raise InputError(f"device {device} is over-committed: it is already busy or in use")
@@ -58,12 +66,15 @@ class NodeUsage:
 
     def _take_slice(self, device: int, name: str, offset: int | None) -> None:
         self._require_unused(device, self.shared)
-        profile = self.node.mig and self.node.mig.profile(name)
-        if not profile:
-            known = ", ".join(p.name for p in self.node.mig.profiles) if self.node.mig else "none"
+        mig = self.node.mig
+        if not mig or not (profile := mig.profile(name)):
+            known = ", ".join(each.name for each in mig.profiles) if mig else "none"
             raise InputError(f"there is no MIG profile {name}; the node's profiles are: {known}")
         if offset is None or offset not in profile.offsets:
             raise InputError(f"{name} starts at one of {list(profile.offsets)}, not at {offset}")
         if self.sliced.get(device, 0) & profile.mask(offset):
             raise InputError(f"device {device} is over-committed: {name} at {offset} overlaps another slice")
+        if self.excluded.get(device, 0) >> mig.profiles.index(profile) & 1:
+            raise InputError(f"device {device} is over-committed: another of its slices excludes {name}")
         self.sliced[device] = self.sliced.get(device, 0) | profile.mask(offset)
+        self.excluded[device] = self.excluded.get(device, 0) | mig.excluded[profile.name]

@@ -24,7 +24,8 @@ def empty_cluster(order: RequestOrder) -> SpareCapacity:
 
 def never_fits(demand: Demand, empty: SpareCapacity) -> str:
     """The reason why no state of the cluster can serve a demand."""
-    return f"it can never fit, even on the empty cluster: {empty.shortage(demand) or empty.scatter(demand)}"
+    why = empty.batch.unknown_names[demand] or empty.shortage(demand) or empty.scatter(demand)
+    return f"it can never fit, even on the empty cluster: {why}"
 
 
 class Refusals:

@@ -138,14 +138,14 @@ class SpareCapacity:
 
     def _largest_slice(self, spare: _Spare) -> str:
         fitting = [
-            (profile.size, profile.name)
+            (profile.size, profile.name[0], -len(profile.name), profile.name)
             for hardware, room in {
                 (state.node_type.hardware, room) for state in spare.states for room in state.devices
             }
             for profile in (hardware.mig.profiles if hardware.mig else ())
             if hardware.positions(room, device_need_of(Slice(profile.name), hardware.unit, ()))
         ]
-        return f"the largest slice that fits is {max(fitting)[1]}" if fitting else "no slice fits"
+        return f"the largest slice that fits is {max(fitting)[-1]}" if fitting else "no slice fits"
 
     def _largest_shape(self, spare: _Spare, piece: Piece) -> int:
         shape = Array if type(piece.need.term) is Array else Clique

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from cosa_lattice.allocation.batch.cluster import Work
@@ -146,7 +146,7 @@ class KubectlDump:
 
     def pods(self, nodes: Sequence[Node]) -> tuple[list[Work], list[Request]]:
         """The pods bound to `nodes` as running work, and the unbound ones as requests."""
-        names, models = {node.name for node in nodes}, {node.model for node in nodes}
+        names = {node.name for node in nodes}
         slot = {"pods": Fraction(1)} if nodes and all("pods" in node.resources for node in nodes) else {}
         running, requests = [], []
         for pod in self._objects["Pod"]:
@@ -158,7 +158,7 @@ class KubectlDump:
             node = spec.text("nodeName", None) if spec.entries.get("nodeName") else None
             with errors_at(pod.origin):
                 if node is None:
-                    requests.append(self._request(pod, spec, amounts, models))
+                    requests.append(self._request(pod, spec, amounts))
                 elif node in names:
                     if "podAntiAffinity" in _under(spec, "affinity"):
                         self._leave_out("the podAntiAffinity of running pods is not applied", pod)
@@ -169,18 +169,12 @@ class KubectlDump:
         self._warn()
         return running, requests
 
-    def _request(
-        self, pod: Fields, spec: Fields, amounts: _Amounts, models: Collection[str | None]
-    ) -> Request:
+    def _request(self, pod: Fields, spec: Fields, amounts: _Amounts) -> Request:
         selector, resources = spec.each("nodeSelector", str), self._resources(amounts)
         label = next((label for label in _MODEL_LABELS if label in selector), None)
         need = _need(pod, amounts)
         if label and need:
-            model = selector.pop(label)
-            if model in models or not models:
-                need = _need(pod, amounts, (model,))
-            else:  # an everyday reason to be pending, so it refuses this pod and not the whole file
-                resources[f"{label}={model}"] = Fraction(1)
+            need = _need(pod, amounts, (selector.pop(label),))
         for rule in _unapplied_rules(pod, spec, bool(selector)):
             self._leave_out(f"the placement rule {rule} is not applied", pod)
         return Request(pod.what, need, resources, spec.integer("priority", 0), origin=pod.origin)

@@ -25,13 +25,14 @@ from cosa_lattice.formats.loading.sections import Section, Sections
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import running as native_running
 from cosa_lattice.formats.native.copies import Copies, expanded, within_limit
+from cosa_lattice.formats.native.host_lists import each_host, is_host_list
 from cosa_lattice.formats.native.node import NodeReader
 
 
 def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Request, ...]]:
     """The cluster, or None if no nodes are given, and the requests of all inputs."""
     remarks = sections.remarks
-    node_copies = within_limit(_entries(sections, "nodes", NodeReader(remarks).read), "nodes")
+    node_copies = within_limit(_node_entries(sections), "nodes")
     request_copies = within_limit(_entries(sections, "requests", native_request.read), "requests")
     nodes: list[Node] = expanded(node_copies)
     requests: list[Request] = expanded(request_copies)
@@ -71,21 +72,41 @@ def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Requ
     return Cluster(tuple(nodes), tuple(running)), tuple(requests)
 
 
+def _node_entries(sections: Sections) -> Iterator[Copies[Node]]:
+    """The nodes of all inputs. A name is a host list only where a person wrote it in a file."""
+    read = NodeReader(sections.remarks).read
+    for section in sections.native["nodes"]:
+        entries = _entries_of(section, "nodes", read)
+        if isinstance(section.value, Cluster | Node):
+            yield from entries
+        elif not section.stored:
+            yield from each_host(entries)
+        else:
+            for entry in entries:
+                if is_host_list(entry.name):
+                    sections.remarks.note(
+                        f"{section.origin.file} has the key format, so its nodes' names are no host lists."
+                    )
+                yield entry
+
+
 def _entries(sections: Sections, key: str, read: Callable[[Any, Origin], Any]) -> Iterator[Any]:
     for section in sections.native[key]:
-        value = section.value
-        if isinstance(value, Cluster):
-            yield from (Copies(node, node.name, node.origin) for node in value.nodes)
-        elif isinstance(value, Node | Request):
-            yield Copies[Any](value, value.name, value.origin)
-        elif isinstance(value, Work):
-            yield value
-        elif isinstance(value, tuple):  # the rows of a table, already read
-            yield from value
-        else:
-            yield from (
-                read(entry, origin) for entry, origin in list_under(value, key, section.origin).located()
-            )
+        yield from _entries_of(section, key, read)
+
+
+def _entries_of(section: Section, key: str, read: Callable[[Any, Origin], Any]) -> Iterator[Any]:
+    value = section.value
+    if isinstance(value, Cluster):
+        yield from (Copies(node, node.name, node.origin) for node in value.nodes)
+    elif isinstance(value, Node | Request):
+        yield Copies[Any](value, value.name, value.origin)
+    elif isinstance(value, Work):
+        yield value
+    elif isinstance(value, tuple):  # the rows of a table, already read
+        yield from value
+    else:
+        yield from (read(entry, origin) for entry, origin in list_under(value, key, section.origin).located())
 
 
 def _with_topologies(nodes: list[Node], matrices: list[Section], remarks: Remarks) -> list[Node]:

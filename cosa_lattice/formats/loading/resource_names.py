@@ -28,6 +28,12 @@ def _resource_names(holders: Iterable[Node | Request | Placement]) -> dict[str, 
     return {name: None for holder in holders for name in holder.resources}
 
 
+def _mem_is_in_bytes(holders: Iterable[Node | Request | Placement]) -> bool:
+    """Whether Slurm's `mem` can count as `memory`. With no unit, Slurm would mean mebibytes."""
+    named = (holder.resources for holder in holders if "mem" in holder.resources)
+    return all(each["mem"] >= 2**24 and "memory" not in each for each in named)
+
+
 def resource_conversions(
     nodes: list[Node], running: list[Work], requests: list[Request], remarks: Remarks
 ) -> dict[str, tuple[str, Fraction]]:
@@ -35,8 +41,9 @@ def resource_conversions(
     placements = [placement for work in running for placement in work.placements]
     first: dict[str, tuple[str, int | Fraction]] = {}
     conversions = {}
+    units = _UNITS | ({"mem": ("memory", 1)} if _mem_is_in_bytes([*nodes, *placements, *requests]) else {})
     for name in _resource_names([*nodes, *placements, *requests]):
-        meaning, unit = _UNITS.get(normal_key(name), (normal_key(name), 1))
+        meaning, unit = units.get(normal_key(name), (normal_key(name), 1))
         proper, proper_unit = first.setdefault(meaning, (name, unit))
         if name != proper:
             factor = Fraction(unit) / proper_unit

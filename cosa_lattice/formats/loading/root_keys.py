@@ -79,7 +79,7 @@ def _keys(document: LocatedDict, sections: Sections, in_folder: bool) -> None:
         elif key in ROOT_KEYS:
             timeloop[key] = value
         elif normal_key(key) in NATIVE_KEYS:
-            sections.add(normal_key(key), value, document.at(key))
+            sections.add(normal_key(key), value, document.at(key), stored="format" in document)
         elif not is_ignored(key):
             unknown.append(key)
     for key in unknown:

@@ -14,10 +14,14 @@ from cosa_lattice.formats.common.tree import LocatedDict
 
 @dataclass(frozen=True)
 class Section:
-    """The value of a native key, or a library object that stands for one."""
+    """The value of a native key, or a library object that stands for one.
+
+    It is `stored` if its file has a format version, as the files that this package writes do.
+    """
 
     value: Any
     origin: Origin
+    stored: bool = False
 
 
 @dataclass
@@ -44,6 +48,6 @@ class Sections:
     layer_file_counts: Counter[str] = field(default_factory=Counter)
     symbols: set[str] = field(default_factory=set)
 
-    def add(self, key: str, value: Any, origin: Origin) -> None:
+    def add(self, key: str, value: Any, origin: Origin, stored: bool = False) -> None:
         """Adds a value of a native root key."""
-        self.native[key].append(Section(value, origin))
+        self.native[key].append(Section(value, origin, stored))

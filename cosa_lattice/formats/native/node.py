@@ -11,7 +11,8 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.allocation.node import topology
-from cosa_lattice.allocation.node.mig import GEOMETRIES, Geometry, Profile
+from cosa_lattice.allocation.node.mig import Geometry, Profile
+from cosa_lattice.allocation.node.mig_cards import GEOMETRIES, card_of
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.node.topology import Topology
 from cosa_lattice.errors import InputError, Origin
@@ -65,11 +66,16 @@ class NodeReader:
                 mig=fields.read("mig", _geometry, None),
                 origin=origin,
             )
-        if node.mig and "mig" not in fields:
-            self._remarks.note(
-                f"Model {node.model} is taken to have the MIG profiles of {_geometry_name(node.mig)}."
-            )
+        if node.mig and node.model and (card := card_of(node.model)):
+            self._remark_on_geometry(node.model, card, node.mig if "mig" in fields else None)
         return Copies(node, node.name, origin, fields.read("count", count, None))
+
+    def _remark_on_geometry(self, model: str, card: str, stated: Geometry | None) -> None:
+        if stated is None:
+            self._remarks.note(f"Model {model} is taken to have the MIG profiles of {card}.")
+        elif stated != GEOMETRIES[card] and (name := _geometry_name(stated)):
+            # A state of release 0.1.0 gives every H100 the profiles of 80 GB.
+            self._remarks.note(f"Model {model} is given the MIG profiles of {name}; its name implies {card}.")
 
     def _topology(self, value: Any, devices: int | None, origin: Origin) -> Topology:
         if isinstance(value, LocatedDict):
@@ -145,9 +151,14 @@ def _geometry(value: Any) -> Geometry:
     fields = Fields(value, "the MIG geometry", value.origin, ("slots", "profiles"))
     profiles = []
     for name, entry in fields.mapping("profiles").items():
-        profile = Fields(entry, f"profile {name}", fields.at("profiles"), ("size", "offsets"))
-        profiles.append(Profile(name, profile.integer("size"), profile.read("offsets", device_numbers)))
+        profile = Fields(entry, f"profile {name}", fields.at("profiles"), ("size", "offsets", "excludes"))
+        size, offsets = profile.integer("size"), profile.read("offsets", device_numbers)
+        profiles.append(Profile(name, size, offsets, excludes=profile.read("excludes", _names, ())))
     return Geometry(tuple(profiles), fields.integer("slots", 8))
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    return tuple(map(text, value if isinstance(value, list) else [value]))
 
 
 def _geometry_name(geometry: Geometry) -> str | None:
@@ -181,5 +192,9 @@ def _written_topology(graph: Topology) -> Any:
 
 
 def _written_geometry(geometry: Geometry) -> Any:
-    profiles = {each.name: {"size": each.size, "offsets": list(each.offsets)} for each in geometry.profiles}
+    profiles = {
+        each.name: {"size": each.size, "offsets": list(each.offsets)}
+        | ({"excludes": list(each.excludes)} if each.excludes else {})
+        for each in geometry.profiles
+    }
     return _geometry_name(geometry) or {"slots": geometry.slots, "profiles": profiles}

@@ -1,0 +1,89 @@
+"""Slurm's host lists as the names of nodes."""
+
+from pathlib import Path
+
+import pytest
+from reading import assert_reads_back, refusal, save
+
+import cosa_lattice as cl
+from cosa_lattice.formats.native import host_lists
+
+
+def names(*inputs):
+    return [node.name for node in cl.load(*inputs).cluster.nodes]
+
+
+def nodes(name, **keys):
+    return {"nodes": [{"name": name, "devices": 1, **keys}]}
+
+
+@pytest.mark.parametrize(
+    ("name", "hosts"),
+    [
+        ("gpu[01-03,07],login", "gpu01 gpu02 gpu03 gpu07 login"),
+        ("n[8-11]", "n8 n9 n10 n11"),
+        ("n[098-100, 5]", "n098 n099 n100 n5"),
+        ("r[1-2]n[0,3]-ib", "r1n0-ib r1n3-ib r2n0-ib r2n3-ib"),
+        ("a,b, c[1]", "a b c1"),
+        ("a1,a2", "a1 a2"),
+    ],
+)
+def test_a_host_list_names_several_nodes(name, hosts):
+    assert names(nodes(name)) == hosts.split()
+
+
+@pytest.mark.parametrize("name", ["gpu-01", "node[a]", "Rack 1, node 2"])
+def test_other_names_are_literal(name):
+    assert names(nodes(name)) == [name]
+
+
+def test_four_hosts_serve_four_requests_that_spell_memory_as_slurm_does():
+    plan = cl.allocate(Path(__file__).parents[1] / "faults/batches/hostlist.yaml")
+    assert sorted(each.placements[0].node for each in plan.requests) == ["gpu01", "gpu02", "gpu03", "gpu04"]
+
+
+def test_mem_with_no_unit_is_not_taken_for_bytes():
+    with pytest.warns(cl.InputWarning, match="no node has the resource mem"):
+        cl.load(nodes("n", resources={"memory": "64Gi"}), cl.Request("r", resources={"mem": 64000}))
+
+
+def test_each_row_of_a_table_may_be_a_host_list(tmp_path):
+    table = save(tmp_path, "nodes.csv", 'node,gpus,count\n"a[1,3]",8,2\nb[1-2],8,2\nc,8,2\n')
+    assert names(table) == ["a1", "a3", "b1", "b2", "c-0", "c-1"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        (nodes("n[4-1]"), "rising range"),
+        (nodes("n[1-a]"), "rising range"),
+        (nodes("n[1-4"), "cannot read"),
+        (nodes("n[1-[2]]"), "cannot read"),
+        (nodes("a[1-2] b[1-2]"), "cannot read"),
+        (nodes("n[1-4]", count=3), "leave out count"),
+        (nodes("n[1-2,2]"), "duplicate node name n2"),
+        (nodes("n" * 300 + "[1-2]"), "too many characters"),
+    ],
+)
+def test_a_bad_host_list_is_refused(entry, words):
+    assert words in refusal(entry).message
+
+
+@pytest.mark.parametrize(
+    "name", ["n[0-200000]", "n[1-999999999999999999]", "a[1-999]b[1-999]", "a[1-150000],b[1-150000]"]
+)
+def test_too_many_hosts_are_refused_before_any_is_made(name, monkeypatch):
+    monkeypatch.delattr(host_lists, "_names")
+    assert "too many nodes" in refusal(nodes(name)).message
+
+
+def test_a_state_keeps_its_literal_names(tmp_path):
+    stored = {
+        "format": 1,
+        **nodes("gpu[01-04]"),
+        "running": [{"name": "w", "node": "gpu[01-04]", "devices": [0]}],
+    }
+    inputs = cl.load(stored, nodes("new[1-2]"), cl.Node("own[1-2]"))
+    assert names(inputs, []) == ["gpu[01-04]", "new1", "new2", "own[1-2]"]
+    assert any("no host lists" in note for note in inputs.notes)
+    assert_reads_back(inputs, tmp_path)
