@@ -156,7 +156,8 @@ def formulate_schedule(
 def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -> Schedule:
     """`result`, with what the readers said of its inputs and the solves of its layers."""
     all_notes = tuple(dict.fromkeys((*inputs.notes, *notes, *_layer_notes(result))))
-    return replace(result, notes=all_notes, warnings=(*inputs.warnings, *result.warnings))
+    warnings = (*inputs.warnings, *result.warnings)
+    return replace(result, notes=all_notes, warnings=warnings, uncounted=inputs.uncounted)
 
 
 def _layer_notes(result: Schedule) -> Iterator[str]:

@@ -94,7 +94,12 @@ def sweep(
         interrupts_deferred(),
     ):
         found = search.run(backend)
-        result = replace(found, notes=remarks.notes, warnings=(*loaded.warnings, *remarks.warnings))
+        result = replace(
+            found,
+            notes=remarks.notes,
+            warnings=(*loaded.warnings, *remarks.warnings),
+            uncounted=loaded.uncounted,
+        )
         if folder is not None:
             result.save(folder)
     return result

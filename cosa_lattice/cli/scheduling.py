@@ -86,4 +86,4 @@ def _deliver(result: Schedule, as_json: bool, out: Path | None, report: Path | N
         output.print_result(result, as_json)
     if out is not None:
         output.print_remarks(f"in the whole Timeloop files, {note}" for note in timeloop_notes(result))
-    exit_codes.finish(result.interrupted, result.complete)
+    exit_codes.finish(result.interrupted, all(layer.cost for layer in result.layers))

@@ -19,6 +19,7 @@ from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.quantities import size_text
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
+from cosa_lattice.reports.network import uncounted_lines
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
@@ -50,6 +51,7 @@ def totals(problem: Inputs) -> dict[str, int]:
     return {
         "layers": sum(layer.count for layer in problem.layers),
         "macs": sum(layer.macs * layer.count for layer in problem.layers),
+        "complete": not problem.uncounted,
         "nodes": len(nodes),
         "devices": sum(node.devices for node in nodes),
         "running": len(problem.cluster.running) if problem.cluster else 0,
@@ -63,6 +65,7 @@ def blocks(problem: Inputs) -> Iterator[Block]:
         yield from _accelerator(problem.accelerator)
     if problem.layers:
         yield from _layers(problem.layers)
+        yield from uncounted_lines(problem.uncounted)
     if problem.mapping:
         yield from _mapping(problem.mapping)
     if problem.cluster:

@@ -67,4 +67,4 @@ def sweep(inputs: tuple[str, ...], as_json: bool, out: Path, report: Path | None
         with files.reporting(result, report):
             output.print_result(result, as_json)
             output.say("saved", str(out / POINTS_FILE))
-        exit_codes.finish(result.interrupted, result.complete)
+        exit_codes.finish(result.interrupted, all(point.cycles is not None for point in result.points))

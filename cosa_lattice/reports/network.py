@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, OBJECTIVES, EnergyUnit, counted, energy, percent, some_of
@@ -17,6 +17,7 @@ def schedule_report(schedule: Schedule) -> Iterator[Block]:
     """A row for each shape and the totals; for a single shape, that layer in full."""
     if len(schedule.layers) == 1:
         yield from layer_report(schedule.layers[0])
+        yield from uncounted_lines(schedule.uncounted)
         return
     layers = counted(sum(layer.workload.count for layer in schedule.layers), "layer")
     shapes = counted(len(schedule.layers), "shape")
@@ -25,9 +26,17 @@ def schedule_report(schedule: Schedule) -> Iterator[Block]:
     yield Heading(f"{layers} in {shapes} on {schedule.accelerator.name}{aim}")
     yield _table(schedule)
     yield from _totals(schedule)
+    yield from uncounted_lines(schedule.uncounted)
     yield from _asides(schedule)
     for layer in schedule.layers:
         yield from front_report(layer)
+
+
+def uncounted_lines(nodes: Sequence[str]) -> Iterator[str]:
+    """The line that says which nodes of a model the totals lack, if they lack any."""
+    if nodes:
+        how_many = counted(len(nodes), "node")
+        yield f"Not complete: this leaves out {how_many} that may compute ({some_of(nodes, 3)})."
 
 
 def _table(schedule: Schedule) -> Table:
@@ -67,7 +76,8 @@ def _totals(schedule: Schedule) -> Iterator[str]:
     macs = (
         f"{schedule.macs:,} useful MACs and {padding:,} of padding" if padding else f"{schedule.macs:,} MACs"
     )
-    title = "Total" if schedule.complete else f"Total of {len(solved)} of the {len(schedule.layers)} shapes"
+    shapes = len(schedule.layers)
+    title = "Total" if len(solved) == shapes else f"Total of {len(solved)} of the {shapes} shapes"
     yield f"{title}: {macs}, {schedule.cycles:,} cycles, {energy(schedule.energy_pj)}"
     cycles: Counter[str] = Counter()
     spent = dict.fromkeys((level.name for level in schedule.accelerator.levels), 0.0)

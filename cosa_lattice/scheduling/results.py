@@ -94,6 +94,7 @@ class Schedule(Result):
         notes: The defaults that were assumed, and what the solves have to say.
         interrupted: Whether Ctrl-C cut it short.
         warnings: Input that was corrected or left out, and failures of the solver.
+        uncounted: The nodes of an ONNX model that may compute, and are missing from `layers` and the totals.
     """
 
     _view = "scheduling:ScheduleView"
@@ -104,6 +105,7 @@ class Schedule(Result):
     notes: tuple[str, ...] = ()
     interrupted: bool = False
     warnings: tuple[str, ...] = ()
+    uncounted: tuple[str, ...] = field(default=(), kw_only=True)
 
     def layer(self, name: str) -> LayerSchedule:
         """The result for the layer of this name, also where it was merged with others of its shape."""
@@ -114,8 +116,8 @@ class Schedule(Result):
 
     @property
     def complete(self) -> bool:
-        """Whether every layer has a mapping."""
-        return all(layer.cost for layer in self.layers)
+        """Whether the totals are whole: every layer has a mapping, and no node is uncounted."""
+        return all(layer.cost for layer in self.layers) and not self.uncounted
 
     @property
     def macs(self) -> int:

@@ -54,6 +54,7 @@ class Sweep(Result):
         interrupted: Whether Ctrl-C cut the sweep short.
         notes: The defaults that were assumed.
         warnings: What was corrected or is not modelled, and any error of the solver.
+        uncounted: The nodes of an ONNX model that may compute, and are missing from every point's totals.
     """
 
     _view = "sweep:SweepView"
@@ -67,6 +68,7 @@ class Sweep(Result):
     interrupted: bool = False
     notes: tuple[str, ...] = field(default=(), kw_only=True)
     warnings: tuple[str, ...] = field(default=(), kw_only=True)
+    uncounted: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def varied(self) -> tuple[str, ...]:
@@ -82,8 +84,8 @@ class Sweep(Result):
 
     @property
     def complete(self) -> bool:
-        """Whether every layer has a mapping on every design."""
-        return all(point.cycles is not None for point in self.points)
+        """Whether every layer has a mapping on every design, and no node is uncounted."""
+        return all(point.cycles is not None for point in self.points) and not self.uncounted
 
     def design(self, point: Point) -> Accelerator:
         """The accelerator of one point, to schedule on or to sweep further."""

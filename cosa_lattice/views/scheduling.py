@@ -42,8 +42,11 @@ class ScheduleView(BaseView[Schedule]):
         schedule = self.result
         solved = sum(layer.cost is not None for layer in schedule.layers)
         shapes = counted(len(schedule.layers), "shape")
-        shapes = shapes if schedule.complete else f"{solved} of {shapes}"
+        shapes = shapes if solved == len(schedule.layers) else f"{solved} of {shapes}"
         totals = f"{schedule.cycles:,} cycles, {energy(schedule.energy_pj)}"
+        totals += (
+            f", without {counted(len(schedule.uncounted), 'uncounted node')}" if schedule.uncounted else ""
+        )
         return f"Schedule of {shapes} on {schedule.accelerator.name!r}: {totals}"
 
     def blocks(self) -> Iterable[Block]:

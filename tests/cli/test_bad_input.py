@@ -51,7 +51,7 @@ SCHEDULE = "schedule chip.json layer.json"
         (f"{SCHEDULE} --weights 1,2,3", "cosa"),
         (f"{SCHEDULE} --objective cosa --pad", "true cost"),
         (f"{SCHEDULE} --dim batch", "NAME=VALUE"),
-        (f"{SCHEDULE} --dim batch=0", "--dim"),
+        (f"{SCHEDULE} --dim batch=-1", "--dim"),
         (f"{SCHEDULE} --dim batch=1 --dim batch=2", "two values"),
         (f"{SCHEDULE} --out chip.json", "it is a file"),
         (f"{SCHEDULE} --out chip.json/out", "cannot be used as a folder"),

@@ -155,7 +155,7 @@ def test_f11_skipped_nodes_that_compute_are_listed(tmp_path):
         node("Magic", ["x"], ["unknown"], "custom", domain="mine"),
         node("MatMul", ["unknown", "x"], ["lost"], "downstream"),
     ]
-    inputs = load(save_model(tmp_path, nodes, {"x": [2, 2]}, {"yes": True}))
+    inputs = load(save_model(tmp_path, nodes, {"x": [2, 2], "yes": []}))
     assert len(inputs.layers) == 1
     assert [warning.split("(")[-1] for warning in inputs.warnings] == [
         "recurrent)",
@@ -163,6 +163,8 @@ def test_f11_skipped_nodes_that_compute_are_listed(tmp_path):
         "custom)",
         "downstream)",
     ]
+    assert inputs.uncounted == ("recurrent", "choice", "custom", "downstream")
+    assert "after Magic custom" in inputs.warnings[-1]
 
 
 def test_files_with_nothing_to_schedule(tmp_path):

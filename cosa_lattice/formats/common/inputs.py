@@ -26,6 +26,7 @@ class Inputs:
         requests: The requests, in the order given.
         notes: The defaults that were assumed.
         warnings: What was corrected or left out.
+        uncounted: The nodes of an ONNX model that may compute, and are missing from `layers`.
     """
 
     accelerator: Accelerator | None = None
@@ -35,6 +36,7 @@ class Inputs:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     _mapping: Mapping | InputError | None = field(default=None, repr=False)
+    uncounted: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def mapping(self) -> Mapping | None:

@@ -6,11 +6,16 @@ from cosa_lattice.errors import Origin
 
 
 class Remarks:
-    """The notes and warnings of one reading, each once and in the order made."""
+    """The notes and warnings of one reading, each once and in the order made.
+
+    Attributes:
+        uncounted: The nodes of a model that may compute, and that gave no layer.
+    """
 
     def __init__(self) -> None:
         self._notes: dict[str, None] = {}
         self._warnings: dict[str, None] = {}
+        self.uncounted: list[str] = []
 
     def note(self, text: str) -> None:
         """Adds a note."""

@@ -52,6 +52,7 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
         workloads = scheduling.layers_named(network, layers)
         accelerator = scheduling.accelerator(sections, network)
         problem |= {"layers": workloads, "accelerator": accelerator}
+        problem["uncounted"] = () if layers else tuple(sections.remarks.uncounted)
         try:
             problem["_mapping"] = scheduling.mapping(sections, accelerator, workloads)
         except InputError as error:
@@ -83,6 +84,7 @@ def _add_again(earlier: Inputs, sections: Sections) -> None:
     if earlier._mapping is not None:
         sections.add("mapping", earlier._mapping, _FROM_PYTHON)
     _add(filter(None, (earlier.accelerator, earlier.layers, earlier.cluster, earlier.requests)), sections)
+    sections.remarks.uncounted += earlier.uncounted
     for note in earlier.notes:
         sections.remarks.note(note)
     for warning in earlier.warnings:

@@ -1,178 +1,83 @@
-"""The shape of every tensor of a graph.
-
-Exports with dynamic axes compute their shapes inside the graph, in more ways than ONNX's own inference
-follows. So nodes are inferred one by one, and small integer results are worked out on the way.
-"""
+"""The outputs of one node, from what is known of its inputs."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper
 
-TensorShape = tuple[int, ...]
+from cosa_lattice.errors import InputError
+from cosa_lattice.formats.onnx.constants import as_proto, constant_outputs, evaluated
+from cosa_lattice.formats.onnx.equivalents import EQUIVALENTS
+from cosa_lattice.formats.onnx.nodes import MALFORMED, UNKNOWN, Node, TensorShape, Value
+from cosa_lattice.formats.onnx.shape_rules import RULES
 
-_SMALL = 4096
-_FOLDED = frozenset(
-    (
-        *("Add", "Sub", "Mul", "Div", "Mod", "Neg", "Min", "Max", "Sqrt", "Reciprocal", "Ceil", "Floor"),
-        *("Equal", "Greater", "Less", "Not", "Where", "Cast", "Identity", "ReduceProd"),
-        *("ConstantOfShape", "Range", "Concat", "Gather", "Slice", "Split"),
-        *("Expand", "Flatten", "Reshape", "Squeeze", "Unsqueeze", "Transpose"),
-    )
-)
-# Operators of ONNX Runtime, which ONNX cannot infer, as a standard operator on some of their inputs.
-_STANDARD_EQUIVALENTS = {
-    "FusedConv": ("Conv", (0, 1)),
-    "FusedGemm": ("Gemm", (0, 1)),
-    "QGemm": ("Gemm", (0, 3)),
-    "DynamicQuantizeMatMul": ("MatMul", (0, 1)),
-    "MatMulIntegerToFloat": ("MatMul", (0, 1)),
-    "QLinearAdd": ("Add", (0, 3)),
-    "QLinearMul": ("Mul", (0, 3)),
-    "QLinearGlobalAveragePool": ("GlobalAveragePool", (0,)),
-    "QLinearAveragePool": ("AveragePool", (0,)),
-    **dict.fromkeys(("Gelu", "FastGelu", "BiasGelu", "QuickGelu", "RotaryEmbedding"), ("Identity", (0,))),
-    **dict.fromkeys(("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax"), ("Identity", (0,))),
-    **dict.fromkeys(("LayerNormalization", "SkipLayerNormalization"), ("Identity", (0,))),
-    **dict.fromkeys(("SimplifiedLayerNormalization", "SkipSimplifiedLayerNormalization"), ("Identity", (0,))),
-}
+# With `ceil_mode`, runtimes drop a last window that starts in the padding. Only the newest schemas do too.
+_POOLS = ("AveragePool", "LpPool", "MaxPool")
 
 
-def is_standard(node: onnx.NodeProto) -> bool:
-    """Whether a node's operator is one of ONNX's own."""
-    return node.domain in ("", "ai.onnx")
+def outputs_of(node: Node) -> Sequence[Value]:
+    """A node's first outputs. It raises an `InputError` that says why, if it can tell nothing of them."""
+    try:
+        if (constants := constant_outputs(node)) is not None:
+            return constants
+        if rule := RULES.get(node.full_name):
+            return rule(node)
+        if equivalent := EQUIVALENTS.get(node.full_name):
+            shape = _inferred(equivalent.plain(node))[0].shape
+            return [] if shape is None else [equivalent.output(node, shape)]
+        return evaluated(node, _inferred(node))
+    except InputError:
+        raise
+    except MALFORMED:
+        raise InputError("its inputs or attributes are malformed") from None
 
 
-def attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    """A node's attributes by name."""
-    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
-
-
-class ShapeInference:
-    """The shapes of a graph's tensors, inferred node by node. `failures` says where that failed."""
-
-    def __init__(self, model: onnx.ModelProto, dims: Mapping[str, int]) -> None:
-        graph = model.graph
-        self._opset = max(
-            (each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), default=1
+def _inferred(node: Node) -> list[Value]:
+    """The outputs by ONNX's own inference."""
+    if not onnx.defs.has(node.operator, node.domain):
+        raise InputError("the operator is not known")
+    opset = node.opset
+    # ONNX Runtime offers some operators, such as LayerNormalization, in opsets before ONNX had them.
+    if node.full_name in _POOLS or not onnx.defs.has(node.operator, opset, node.domain):
+        opset = onnx.defs.get_schema(node.operator, node.domain).since_version
+    proto = as_proto(node)
+    inputs = {name: value for name, value in zip(proto.input, node.inputs, strict=True) if value}
+    try:
+        types = onnx.shape_inference.infer_node_outputs(
+            onnx.defs.get_schema(node.operator, opset, node.domain),
+            proto,
+            {name: value.type for name, value in inputs.items()},
+            {name: value.constant for name, value in inputs.items() if value.constant is not None},
+            opset_imports=[helper.make_opsetid(node.domain, opset)],
         )
-        self._declared = {
-            each.name: _with_dims(each.type, dims) for each in (*graph.value_info, *graph.output)
-        }
-        self._types = {each.name: each.type for each in graph.input}
-        self._values: dict[str, TensorProto] = {}
-        self.failures: list[str] = []
-        for tensor in graph.initializer:
-            self._set(tensor.name, tensor)
-        for sparse in graph.sparse_initializer:
-            self._types[sparse.values.name] = helper.make_tensor_type_proto(
-                sparse.values.data_type, sparse.dims
-            )
-        for node in graph.node:
-            self._visit(node)
-
-    def of(self, name: str) -> TensorShape | None:
-        """A tensor's shape; None if any of its sizes is unknown."""
-        return _shape(self._types.get(name))
-
-    def _set(self, name: str, tensor: TensorProto) -> None:
-        self._types[name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
-        if math.prod(tensor.dims) <= _SMALL and tensor.data_location != TensorProto.EXTERNAL:
-            self._values[name] = tensor
-
-    def _visit(self, node: onnx.NodeProto) -> None:
-        try:
-            self._types.update(self._inferred(node))
-        except Exception as error:  # ONNX raises many kinds; the layers that needed this shape are reported
-            if all(self.of(name) is not None for name in node.input if name):
-                self.failures.append(f"{node.op_type} {node.name}: {str(error).strip().splitlines()[0]}")
-        else:
-            with suppress(Exception):
-                self._fold(node)
-        for name in node.output:
-            if self.of(name) is None and _shape(self._declared.get(name)) is not None:
-                self._types[name] = self._declared[name]
-
-    def _inferred(self, node: onnx.NodeProto) -> dict[str, onnx.TypeProto]:
-        types = {name: self._types[name] for name in node.input if name}
-        if is_standard(node) and onnx.defs.has(node.op_type, self._opset):
-            if any(each.HasField("g") for each in node.attribute):  # a branch may use any earlier tensor
-                types = self._types
-            return self._infer(node, types, self._opset)
-        if node.op_type == "MatMulNBits":
-            shape = [*(self.of(node.input[0]) or ())[:-1], attributes(node)["N"]]
-        else:
-            operator, operands = _STANDARD_EQUIVALENTS[node.op_type]
-            names = [node.input[index] for index in operands]
-            equivalent = helper.make_node(operator, names, ["result"])
-            allowed = onnx.defs.get_schema(operator).attributes
-            equivalent.attribute.extend(each for each in node.attribute if each.name in allowed)
-            floats = {name: helper.make_tensor_type_proto(TensorProto.FLOAT, self.of(name)) for name in names}
-            inferred = self._infer(equivalent, floats, onnx.defs.onnx_opset_version())["result"]
-            shape = [each.dim_value or None for each in inferred.tensor_type.shape.dim]
-        element = (
-            TensorProto.FLOAT
-            if node.op_type.endswith("ToFloat")
-            else types[node.input[0]].tensor_type.elem_type
-        )
-        outputs = node.output[::3] if node.op_type.startswith("Skip") else node.output[:1]
-        return dict.fromkeys(outputs, helper.make_tensor_type_proto(element, shape))
-
-    def _infer(
-        self, node: onnx.NodeProto, types: dict[str, onnx.TypeProto], opset: int
-    ) -> dict[str, onnx.TypeProto]:
-        values = {name: self._values[name] for name in node.input if name in self._values}
-        schema, imports = onnx.defs.get_schema(node.op_type, opset), [helper.make_opsetid("", opset)]
-        return onnx.shape_inference.infer_node_outputs(schema, node, types, values, opset_imports=imports)
-
-    def _fold(self, node: onnx.NodeProto) -> None:
-        sizes = [self.of(name) for name in node.output]
-        if not is_standard(node):
-            return
-        if node.op_type in ("Shape", "Size") and (shape := self.of(node.input[0])) is not None:
-            span = slice(*map(attributes(node).get, ("start", "end")))
-            results = [np.array(shape[span] if node.op_type == "Shape" else math.prod(shape), np.int64)]
-        elif node.op_type == "Constant" and node.attribute[0].name == "value":
-            self._set(node.output[0], node.attribute[0].t)
-            return
-        elif node.op_type == "Constant":
-            value = helper.get_attribute_value(node.attribute[0])
-            results = [np.array(value, np.int64 if "int" in node.attribute[0].name else np.float32)]
-        elif node.op_type in _FOLDED and all(size is not None and math.prod(size) <= 64 for size in sizes):
-            results = self._evaluated(node)
-        else:
-            return
-        for name, result in zip(node.output, results, strict=True):
-            self._set(name, numpy_helper.from_array(np.asarray(result)))
-
-    def _evaluated(self, node: onnx.NodeProto) -> list[Any]:
-        feeds = {name: numpy_helper.to_array(self._values[name]) for name in node.input if name}
-        from onnx.reference import ReferenceEvaluator
-
-        inputs, outputs = (
-            [helper.make_empty_tensor_value_info(name) for name in names] for names in (feeds, node.output)
-        )
-        graph = helper.make_graph([node], "one node", inputs, outputs)
-        with np.errstate(all="ignore"):
-            return list(ReferenceEvaluator(graph, opsets={"": self._opset}).run(None, feeds))
+    except Exception as error:  # ONNX raises many kinds
+        raise InputError(str(error).strip().partition("\n")[0]) from None
+    outputs = [Value(types[name]) if name in types else UNKNOWN for name in proto.output]
+    if (correct := _CORRECTIONS.get(node.full_name)) and (shape := outputs[0].shape) is not None:
+        outputs[0] = Value.of_shape(correct(node, shape), outputs[0].element)
+    return outputs
 
 
-def _shape(kind: onnx.TypeProto | None) -> TensorShape | None:
-    if kind is None or not kind.tensor_type.HasField("shape"):
-        return None
-    dims = kind.tensor_type.shape.dim
-    known = all(each.HasField("dim_value") and each.dim_value >= 0 for each in dims)
-    return tuple(each.dim_value for each in dims) if known else None
+def _scaled(node: Node, inferred: TensorShape) -> TensorShape:
+    """Runtimes scale in single precision, in which 60 times 0.7 is 42. ONNX's inference makes it 41."""
+    given = node.given(2 if node.opset > 10 else 1)
+    scales = given.numbers if given else node.get("scales")
+    shape = list(inferred)
+    for axis, scale in zip(node.get("axes", range(len(shape))), scales or (), strict=False):
+        shape[axis] = int(np.float32(node.shape(0)[axis]) * np.float32(scale))
+    return tuple(shape)
 
 
-def _with_dims(kind: onnx.TypeProto, dims: Mapping[str, int]) -> onnx.TypeProto:
-    for each in kind.tensor_type.shape.dim:
-        if each.dim_param in dims:
-            each.dim_value = dims[each.dim_param]
-    return kind
+def _same_padded(node: Node, inferred: TensorShape) -> TensorShape:
+    """Automatic padding takes up the `output_padding`, which ONNX's inference adds on top."""
+    if not node.get("auto_pad", b"").startswith(b"SAME") or node.get("output_shape"):
+        return inferred
+    sizes = zip(inferred[2:], node.shape(0)[2:], node.get("strides") or repeat(1), strict=False)
+    return (*inferred[:2], *(min(size, before * stride) for size, before, stride in sizes))
+
+
+_CORRECTIONS = {"Resize": _scaled, "Upsample": _scaled, "ConvTranspose": _same_padded}

@@ -22,6 +22,7 @@ def schedule_document(schedule: Schedule) -> Document:
             "energy_pj": float(schedule.energy_pj),
             "complete": schedule.complete,
         },
+        "uncounted": list(schedule.uncounted),
         "interrupted": schedule.interrupted,
         "notes": list(schedule.notes),
         "warnings": list(schedule.warnings),
