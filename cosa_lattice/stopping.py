@@ -68,6 +68,11 @@ class Deadline:
         """Whether the time is up, or Ctrl-C was pressed."""
         return self.remaining == 0
 
+    @property
+    def cause(self) -> str:
+        """Why it has passed, as a clause."""
+        return "it was interrupted" if stop_requested() else "the time limit was reached"
+
     def part(self, fraction: float = 1.0, at_most: float = math.inf) -> Deadline:
         """A deadline for one step, cut from what remains."""
         return Deadline(min(self.remaining * fraction, at_most))

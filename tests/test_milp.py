@@ -52,9 +52,9 @@ def test_both_searches_reach_the_enumerated_optimum(seed):
         pytest.approx(best),
         pytest.approx(best),
     )
-    assert branch_and_cut.minimise(problem, Callback(problem), Deadline()) == best - 0.5
+    assert branch_and_cut.minimise(problem, Callback(problem), Deadline()).bound == best - 0.5
     assert all(
-        branch_and_cut.minimise(problem, Callback(problem), Deadline(), nodes) <= best
+        branch_and_cut.minimise(problem, Callback(problem), Deadline(), nodes).bound <= best
         for nodes in range(0, 30, 3)
     )
 
@@ -70,7 +70,7 @@ def test_points_that_the_callback_has_no_use_for_are_each_met_once(seed):
             seen.append(tuple(round(values[f"take.{item}"]) for item in range(6)))
             return list(values)
 
-    assert branch_and_cut.minimise(problem, Lister(problem), Deadline()) == math.inf
+    assert branch_and_cut.minimise(problem, Lister(problem), Deadline()).bound == math.inf
     assert sorted(seen) == [choice for choice in product([0, 1], repeat=6) if dot(weights, choice) <= 250]
 
 
@@ -96,7 +96,7 @@ def test_infeasible():
     problem, _ = knapsack(2)
     problem.addConstraint(pulp.lpSum(problem.variables()) >= 11)
     assert milp.solve(problem).status == "infeasible"
-    assert branch_and_cut.minimise(problem, Callback(problem), Deadline()) == math.inf
+    assert branch_and_cut.minimise(problem, Callback(problem), Deadline()).bound == math.inf
 
 
 def test_a_misspelt_option_and_a_repeated_name_are_refused():

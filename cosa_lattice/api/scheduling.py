@@ -50,7 +50,8 @@ def schedule(
         objective: What each layer's mapping minimises: `edp`, `energy`, `latency`, or CoSA's proxy, `cosa`.
         weights: For `cosa`, the weights of utilisation, compute and traffic. By default (0.1, 10, 1).
         gap: A solve stops once it is proved within this fraction. By default 0.01, or 0 for `cosa`.
-        time_limit: Seconds for each layer shape.
+        time_limit: Seconds for each layer shape. With 0, each gets a mapping that needs no search, if
+            there is one.
         max_cycles: A budget of cycles for one occurrence of a layer.
         max_energy: A budget of energy for one occurrence of a layer, in pJ.
         pad: Round dimensions up where that pays.
@@ -177,7 +178,10 @@ def _export(result: Schedule, options: Options, path: Path) -> Sequence[str]:
     names = unique_names(layer.workload.name for layer in result.layers)
     paths = [path.with_stem(f"{path.stem}-{name}") for name in names] if len(names) > 1 else [path]
     for layer, own_path in zip(result.layers, paths, strict=True):
-        if stop_requested():
+        try:
+            export_solved(layer, options, own_path)
+        except InputError:
+            if not stop_requested():
+                raise
             return [f"Interrupted before {own_path} was exported."]
-        export_solved(layer, options, own_path)
     return [f"Each shape's model has its own file, such as {paths[0]}."] if len(paths) > 1 else []

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pulp
@@ -26,6 +26,18 @@ _LEAST_REDUCED_COST = 1e-6
 _ROOT_ROUNDS = 20
 # What a branch that ends its node is credited with, while there is no cutoff to measure against.
 _RISE_AT_DEAD_END = 0.1
+# Once the waiting nodes take this much, the search stays depth first, which adds none.
+_MOST_WAITING_BYTES = 2**28
+_NODE_BYTES = 500
+
+OUT_OF_BRANCHES = "it reached its limit on branches"
+
+
+class Reached(NamedTuple):
+    """The lower bound that a search proved. If that is short of the cutoff, `cause` says why, as a clause."""
+
+    bound: float
+    cause: str | None = None
 
 
 class CutCallback(Protocol):
@@ -73,11 +85,13 @@ def minimise(
     deadline: Deadline,
     most_nodes: float = math.inf,
     integrality: float = INTEGRALITY,
-) -> float:
+) -> Reached:
     """Searches the problem, and returns a lower bound: the callback's cutoff, unless it stopped early.
 
     A value counts as whole if it is within `integrality` of a whole number.
     """
+    if deadline.passed:
+        return Reached(-math.inf, deadline.cause)
     return _Tree(problem, callback, deadline, integrality).run(most_nodes)
 
 
@@ -97,11 +111,11 @@ class _Tree:
         self._pseudocosts, self._trials = np.empty((2, 0)), np.empty((2, 0))
         self._catch_up()
 
-    def run(self, most_nodes: float) -> float:
+    def run(self, most_nodes: float) -> Reached:
         """Searches depth first until both children of a node are dead ends, then from the least bound."""
         dive = [_Node(-math.inf, next(self._serials), self._lp.root)]
         waiting: list[_Node] = []
-        unresolved = math.inf
+        unresolved = Reached(math.inf)
         while (dive or waiting) and most_nodes > 0 and not self._deadline.passed:
             node = dive.pop() if dive else heapq.heappop(waiting)
             if node.bound >= self._callback.cutoff:
@@ -111,14 +125,18 @@ class _Tree:
             try:
                 children = self._expand(node)
             except (SearchLimit, SolverError) as error:
-                unresolved, children = min(unresolved, self._reached), []
+                children = []
+                if self._reached < unresolved.bound:
+                    unresolved = Reached(self._reached, str(error) or self._deadline.cause)
                 if isinstance(error, SolverError):
                     warnings.warn(f"{error}; the bound leaves that branch open", SolverWarning, stacklevel=2)
-            if children:
-                for sibling in dive:
-                    heapq.heappush(waiting, sibling)
-                dive = children
-        return min([self._callback.cutoff, unresolved, *(node.bound for node in dive + waiting)])
+            if children and len(waiting) * (node.bounds.low.nbytes * 2 + _NODE_BYTES) < _MOST_WAITING_BYTES:
+                while dive:
+                    heapq.heappush(waiting, dive.pop())
+            dive += children
+        cause = OUT_OF_BRANCHES if most_nodes <= 0 else self._deadline.cause
+        left_open = (Reached(node.bound, cause) for node in dive + waiting)
+        return min([Reached(self._callback.cutoff), unresolved, *left_open], key=lambda each: each.bound)
 
     def _catch_up(self) -> bool:
         grown = self._lp.catch_up()

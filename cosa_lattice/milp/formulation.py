@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,6 +11,7 @@ from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 import pulp
 
 from cosa_lattice.milp.changes import rows_by_name
+from cosa_lattice.stopping import IterationLimit
 
 Linear: TypeAlias = "float | pulp.LpVariable | pulp.LpAffineExpression"
 """A number, a variable or a linear expression."""
@@ -33,6 +35,8 @@ class NamedProblem:
 
     def __init__(self, problem: pulp.LpProblem) -> None:
         self.problem = problem
+        self.growth = IterationLimit(math.inf)
+        """Counts each new variable, row and weight. A limit or a deadline there stops the building."""
         self._labels: dict[str, str] = {}
         self._taken: set[str] = set()
         self._uses: Counter[str] = Counter()
@@ -63,6 +67,7 @@ class NamedProblem:
                 # Solvers and files treat a row with no variable each in their own way.
                 row = self.binary("contradiction", *index) >= 2
             if row is not True:
+                self.growth.take(len(row))
                 self.problem.addConstraint(row, self._name(family, index))
 
     def copy(self) -> NamedProblem:
@@ -99,6 +104,7 @@ class NamedProblem:
         return self._labels[text]
 
     def _name(self, family: str, index: Index) -> str:
+        self.growth.take()
         name = ".".join([family, *(self.label(str(part)) for part in index)])
         self._uses[name] += 1
         return name if self._uses[name] == 1 else f"{name}._{self._uses[name]}"

@@ -41,7 +41,7 @@ def check(seed):
             check_solve(accelerator, layer, options, costs)
             if rng.random() < 0.4:
                 # The time runs out at some reading of the clock that the whole solve took.
-                limit = math.ceil(rng.uniform(0, clock.now * 1.2)) + 0.5
+                limit = rng.choice([0, *[math.ceil(rng.uniform(0, clock.now * 1.2)) + 0.5] * 9])
                 options = replace(options, time_limit=limit)
                 check_solve(accelerator, layer, options, costs)
     except Exception as error:
@@ -101,6 +101,7 @@ def check_solve(accelerator, layer, options, costs=None):
     result, space = schedule_layer(accelerator, layer, options), Mapspace(accelerator, layer)
     assert (result.mapping is None) == (result.status in ("infeasible", "time_limit")), result.status
     assert result.mapping or result.reason, "no mapping, and no reason"
+    assert result.status != "feasible" or "time limit" in "".join(result.notes), "a gap, and no reason"
     assert options.time_limit is not None or result.status in ("optimal", "infeasible"), result.status
     assert result.status != "optimal" or result.gap <= options.target_gap + 1e-9, f"optimal at {result.gap}"
     if options.objective == "cosa":

@@ -8,7 +8,7 @@ import pytest
 from fuzz import runner, scheduling
 
 
-@pytest.mark.parametrize("seed", range(10, 130))
+@pytest.mark.parametrize("seed", range(120))
 def test_a_sample_of_the_scheduling_half(seed):
     scheduling.check(seed)
 

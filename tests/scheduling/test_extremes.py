@@ -83,7 +83,7 @@ def test_a_model_too_large_to_build_leaves_a_mapping_and_a_true_bound(monkeypatc
 
 
 def test_building_stops_when_time_is_up():
-    with pytest.raises(common_model.ModelTooLarge, match="in time"):
+    with pytest.raises(common_model.ModelTooLarge, match="within the time limit"):
         TrueCost(Mapspace(CHIP, filter_layer(55440, 5040)), deadline=Deadline(0))
 
 

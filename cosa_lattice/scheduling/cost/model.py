@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
 
+from cosa_lattice.scheduling.cost.offsets import distinct_offsets
 from cosa_lattice.scheduling.data.accelerator import Accelerator, element_bits
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Tensor, Workload, axis_width
@@ -184,21 +185,6 @@ def _distinct_tiles(mapping: Mapping, extents: _Extents, tensor: Tensor, index: 
         ]
         count *= distinct_offsets(tuple(loops))
     return count
-
-
-@lru_cache(maxsize=1 << 16)
-def distinct_offsets(loops: tuple[tuple[int, int], ...]) -> int:
-    """How many different sums the (step, size) loops reach."""
-    if len(loops) < 2:
-        return loops[0][1] if loops else 1
-    if len(loops) == 2:
-        (step_a, size_a), (step_b, size_b) = loops
-        unit = math.gcd(step_a, step_b)
-        return size_a * size_b - max(0, size_a - step_b // unit) * max(0, size_b - step_a // unit)
-    offsets = {0}
-    for step, size in loops:
-        offsets = {offset + step * position for offset in offsets for position in range(size)}
-    return len(offsets)
 
 
 def _own_share(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> int:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from cosa_lattice.scheduling.cost.model import clusters, distinct_offsets
+from cosa_lattice.scheduling.cost.model import clusters
+from cosa_lattice.scheduling.cost.offsets import distinct_offsets
 from cosa_lattice.scheduling.data.workload import Tensor
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 

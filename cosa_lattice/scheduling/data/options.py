@@ -40,7 +40,9 @@ class Options:
             raise InputError(
                 f"the weights are three numbers, 0 to {_LARGEST_WEIGHT:g}: utilisation, compute and traffic"
             )
-        for name in ("time_limit", "max_cycles", "max_energy"):
+        if self.time_limit is not None and not self.time_limit >= 0:
+            raise InputError(f"time limit must be above 0, or 0 for no search, not {self.time_limit}")
+        for name in ("max_cycles", "max_energy"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{name.replace('_', ' ')} must be above 0, not {value}")
         if self.objective == "cosa" and (self.pad or self.pareto or self.max_cycles or self.max_energy):

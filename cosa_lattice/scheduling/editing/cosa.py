@@ -15,7 +15,7 @@ from cosa_lattice.scheduling.editing.rules import cosa_rules, listed, why_unmet
 from cosa_lattice.scheduling.formulations.cosa import Cosa
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule, SolvedObjective
-from cosa_lattice.scheduling.search.cosa import optimum, solved, unsolved, why_infeasible
+from cosa_lattice.scheduling.search.cosa import optimum, solved, unsolved, why_infeasible, why_stopped
 from cosa_lattice.scheduling.search.infeasibility import proved_infeasible
 from cosa_lattice.stopping import Deadline
 
@@ -43,12 +43,16 @@ def solve_edited_cosa(
     if outcome.found:
         mapping = _legal_mapping(model, changes, space, outcome.values)
         value = changes.now.objective.value(outcome.values)
-        result = solved(model, space, mapping, value, outcome.bound, gap)
+        result = solved(model, space, mapping, value, outcome.bound, gap, why_stopped(deadline))
         if (excess := value_of(model.traf, outcome.values) - proxy_of(space, mapping).traf) > _TOLERANCE:
             note = f"Under your changes the model counts a Traf that is {excess:.3g} above the mapping's own."
             result = replace(result, notes=(*result.notes, note))
     else:
-        why_not = _why_infeasible(model, changes, space, deadline) if outcome.status == "infeasible" else ""
+        why_not = (
+            _why_infeasible(model, changes, space, deadline)
+            if outcome.status == "infeasible"
+            else why_stopped(deadline)
+        )
         result = unsolved(space, outcome, why_not)
     objective: SolvedObjective = "custom" if changes.objective_changed else "cosa"
     return replace(result, objective=objective, notes=(*result.notes, *_limits_left(changes))), outcome.values

@@ -13,7 +13,7 @@ from typing import TypeVar
 import pulp
 
 from cosa_lattice import milp
-from cosa_lattice.errors import InputError, SolverWarning
+from cosa_lattice.errors import InputError, Origin, SolverWarning
 from cosa_lattice.milp.changes import Changes
 from cosa_lattice.milp.editable import EditableModel
 from cosa_lattice.milp.formulation import Values
@@ -25,7 +25,7 @@ from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.scheduling.editing.cosa import solve_edited_cosa
 from cosa_lattice.scheduling.editing.true_cost import EditedSearch
-from cosa_lattice.scheduling.formulations.common.model import MappingModel
+from cosa_lattice.scheduling.formulations.common.model import MappingModel, ModelTooLarge
 from cosa_lattice.scheduling.formulations.cosa import Cosa
 from cosa_lattice.scheduling.formulations.true_cost.lazy.refinement import Refinement
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
@@ -36,9 +36,12 @@ from cosa_lattice.scheduling.search.cosa import solve_cosa
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.layer import LayerSearch
 from cosa_lattice.scheduling.solve import finished
-from cosa_lattice.stopping import Deadline, interrupts_deferred
+from cosa_lattice.stopping import Deadline, SearchLimit, interrupts_deferred
 
 _Model = TypeVar("_Model", bound=MappingModel)
+# Once a search's time is up, the variables that its mapping leaves open have this long to get their values.
+_COMPLETION_SECONDS = 0.5
+_LEAST_EXPORT_SECONDS = 1.0
 
 
 class ScheduleModel(EditableModel[_Model], ABC):
@@ -95,15 +98,15 @@ class ScheduleModel(EditableModel[_Model], ABC):
         The mapping is checked and costed without the solver. Under an objective of your own, the result's
         `objective` is `custom`, and its value, bound and status are of that objective.
         """
-        clock = Deadline()
+        deadline = Deadline(self._options.time_limit)
         values: Values = {}
         try:
             changes = self._changes()
             with interrupts_deferred():
-                result, decided = self._solve(changes)
-                result = finished(result, self._space, clock)
+                result, decided = self._solve(changes, deadline)
+                result = finished(result, self._space, deadline)
             if result.mapping:
-                result, values = self._complete(result, decided, changes)
+                result, values = self._complete(result, decided, changes, deadline)
         finally:
             self._hold(values)
         notes = disobeyed_notes(self._space, result.mapping) if result.mapping else ()
@@ -118,25 +121,30 @@ class ScheduleModel(EditableModel[_Model], ABC):
         with self._values_kept():
             milp.export(self._exported(), Path(path))
 
-    def _exported(self, result: LayerSchedule | None = None) -> pulp.LpProblem:
+    def _exported(
+        self, result: LayerSchedule | None = None, deadline: Deadline | None = None
+    ) -> pulp.LpProblem:
         """The problem that `export` writes. `result` is the model's own, if that is already known."""
         return self.problem
 
     @abstractmethod
-    def _solve(self, changes: Changes) -> tuple[LayerSchedule, Values]:
+    def _solve(self, changes: Changes, deadline: Deadline) -> tuple[LayerSchedule, Values]:
         """The result, and the values that it gives to some of the variables."""
 
     def _complete(
-        self, result: LayerSchedule, decided: Values, changes: Changes
+        self, result: LayerSchedule, decided: Values, changes: Changes, deadline: Deadline
     ) -> tuple[LayerSchedule, Values]:
         """The values of all the variables, given those that a result decides. It checks the result too."""
-        outcome = milp.solve(self.problem, fixed=decided)
+        outcome = milp.solve(self.problem, Deadline(deadline.remaining + _COMPLETION_SECONDS), fixed=decided)
         values = {**outcome.values, **decided}
         changes.require_met(values)
         if outcome.status == "infeasible":
             message = f"layer {result.name}: its mapping is no solution of the model, so the bound is dropped"
             warnings.warn(message, SolverWarning, stacklevel=3)
             result = replace(result, status="feasible", bound=None)
+        if outcome.status == "time_limit":
+            note = "Only the variables that the mapping decides hold values: the time limit was reached."
+            result = replace(result, notes=(*result.notes, note))
         return result, values
 
     def _index(self, level: str) -> int:
@@ -168,8 +176,8 @@ class CosaModel(ScheduleModel[Cosa]):
         """
         return pulp.lpSum([self._formulation.traf])
 
-    def _solve(self, changes: Changes) -> tuple[LayerSchedule, Values]:
-        model, gap, deadline = self._formulation, self._options.target_gap, Deadline(self._options.time_limit)
+    def _solve(self, changes: Changes, deadline: Deadline) -> tuple[LayerSchedule, Values]:
+        model, gap = self._formulation, self._options.target_gap
         if changes:
             result, values = solve_edited_cosa(model, changes, self._space, gap, deadline)
         else:
@@ -197,20 +205,22 @@ class TrueCostModel(ScheduleModel[TrueCost]):
         """The natural logarithm of the cycles. It can be minimised or given an upper limit."""
         return pulp.lpSum([self._formulation.log_cycles])
 
-    def _exported(self, result: LayerSchedule | None = None) -> pulp.LpProblem:
+    def _exported(
+        self, result: LayerSchedule | None = None, deadline: Deadline | None = None
+    ) -> pulp.LpProblem:
         """`problem` with tangents over each term's range, and exact at the mapping of its own `result`."""
         changes = self._changes()
         # Another solver may take a change that `solve` refuses.
         with suppress(InputError):
-            result = result or self._solve(changes)[0]
+            result = result or self._solve(changes, Deadline(self._options.time_limit))[0]
         refinement = Refinement(self._formulation, changes.mentioned)
-        refinement.cover(result.cost if result else None)
+        refinement.cover(result.cost if result else None, deadline=deadline)
         return refinement.problem
 
-    def _solve(self, changes: Changes) -> tuple[LayerSchedule, Values]:
+    def _solve(self, changes: Changes, deadline: Deadline) -> tuple[LayerSchedule, Values]:
         model = self._formulation
-        edited = EditedSearch(self._space, self._options, model, changes) if changes else None
-        result = (edited or LayerSearch(self._space, self._options)).result()
+        edited = EditedSearch(self._space, self._options, model, changes, deadline) if changes else None
+        result = (edited or LayerSearch(self._space, self._options, deadline)).result()
         if result.mapping is None or result.cost is None:
             return result, {}
         return result, edited.values[result.mapping] if edited else model.true_values(
@@ -218,20 +228,32 @@ class TrueCostModel(ScheduleModel[TrueCost]):
         )
 
 
-def formulate(accelerator: Accelerator, shape: Shape, options: Options) -> CosaModel | TrueCostModel:
-    """The model that `schedule_layer` would solve."""
+def formulate(
+    accelerator: Accelerator, shape: Shape, options: Options, deadline: Deadline | None = None
+) -> CosaModel | TrueCostModel:
+    """The model that `schedule_layer` would solve. Building it stops at the deadline."""
     space = Mapspace(accelerator, shape.workload)
     if options.objective == "cosa":
-        return CosaModel(Cosa(space, options.weights), space, shape.names, options)
+        return CosaModel(Cosa(space, options.weights, deadline), space, shape.names, options)
     goal = Goal.of(options)
-    model = TrueCost(padded_space(space) if options.pad else space, goal.objective, goal.limits)
+    model = TrueCost(padded_space(space) if options.pad else space, goal.objective, goal.limits, deadline)
     return TrueCostModel(model, space, shape.names, options)
 
 
 def export_solved(result: LayerSchedule, options: Options, path: Path) -> None:
-    """Writes the model of a layer that has been solved under `options` to an LP or MPS file."""
-    model = formulate(result.accelerator, Shape(result.workload, result.names), options)
-    milp.export(model._exported(result), path)
+    """Writes the model of a layer that has been solved under `options` to an LP or MPS file.
+
+    Building it has a time limit of its own. Raises `InputError` if it is too large, or is not built in time.
+    """
+    deadline = Deadline(
+        None if options.time_limit is None else max(options.time_limit, _LEAST_EXPORT_SECONDS)
+    )
+    try:
+        model = formulate(result.accelerator, Shape(result.workload, result.names), options, deadline)
+        problem = model._exported(result, deadline)
+    except (ModelTooLarge, SearchLimit) as error:
+        raise InputError(f"was not written: {str(error) or deadline.cause}", Origin(str(path))) from None
+    milp.export(problem, path)
 
 
 def _require_among(name: str, names: Sequence[str]) -> None:

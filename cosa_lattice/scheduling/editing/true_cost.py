@@ -21,6 +21,7 @@ from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.scheduling.search.endings import gap_note
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
 from cosa_lattice.scheduling.search.layer import LayerSearch
@@ -38,11 +39,13 @@ class EditedSearch(LayerSearch):
     the user's rows. Raises `InputError` for a change that cannot be honoured.
     """
 
-    def __init__(self, space: Mapspace, options: Options, model: TrueCost, changes: Changes) -> None:
+    def __init__(
+        self, space: Mapspace, options: Options, model: TrueCost, changes: Changes, deadline: Deadline
+    ) -> None:
         rules = true_cost_rules(model, changes)
         rules.check(changes)
         # The budgets are rows of the model, which the user may have changed.
-        super().__init__(space, replace(options, max_cycles=None, max_energy=None))
+        super().__init__(space, replace(options, max_cycles=None, max_energy=None), deadline)
         self.model, self.changes = model, changes
         rules_kept = list(model.space.constraints)
         if "minimum_utilisation" in changes.loosened:
@@ -63,7 +66,7 @@ class EditedSearch(LayerSearch):
             return replace(self._failure(Goal("edp"), proof), bound=bound, objective="custom")
         value = self.changes.now.objective.value(self.values[proof.best.mapping])
         result = self._mapped(proof.best, "optimal" if proof.closed else "feasible", value, bound)
-        notes = () if proof.closed else self._why_open(proof, self._deadline)
+        notes = () if proof.closed else (gap_note(proof.cause),)
         return replace(result, objective="custom", notes=notes)
 
     def admit(self, found: Candidate, point: Values) -> Values | None:
@@ -74,6 +77,8 @@ class EditedSearch(LayerSearch):
         pass
 
     def _search(self, goal: Goal, deadline: Deadline, most_nodes: float) -> Proof:
+        if deadline.passed:
+            return Proof(self._best_known(goal), goal.value(self.model.floor), False, deadline.cause)
         search = _LeastCost(self, goal, self._best_known(goal), self._options.target_gap)
         proof = search.run(deadline, most_nodes)
         return replace(proof, bound=max(proof.bound, goal.value(self.model.floor)))

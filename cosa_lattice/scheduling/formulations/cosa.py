@@ -110,7 +110,7 @@ def loops_fit_fanouts(model: MappingModel) -> Rows:
     for i, level in enumerate(model.tiling.levels):
         if space.fanout(i) > 1:
             unrolled = model.tiling.log_loops(space.dimensions, [i], ["spatial"])
-            yield (level,), unrolled <= log(space.unrollings(i)[-1])
+            yield (level,), unrolled <= log(space.most_unrolled(i))
 
 
 def levels_have_one_order(model: MappingModel) -> Rows:
@@ -234,6 +234,7 @@ class Cosa(CosaVariables):
     def __init__(self, space: Mapspace, weights: Weights, deadline: Deadline | None = None) -> None:
         super().__init__(space, deadline)
         self.weights = for_util, for_comp, for_traf = weights
-        self.util, self.comp, self.traf = utilisation(self), compute(self), traffic(self)
+        with self._within_limits():
+            self.util, self.comp, self.traf = utilisation(self), compute(self), traffic(self)
         self.problem.setObjective(-for_util * self.util + for_comp * self.comp + for_traf * self.traf)
         self.objective_formula = f"-{for_util:g} * Util + {for_comp:g} * Comp + {for_traf:g} * Traf"

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
+from cosa_lattice.scheduling.mapspace.too_many import TooMany
+
 _TRIAL_DIVISION_LIMIT = 1000
+# Only a size that is given in Python can reach these two: a file's are at most 2^40.
+_HARDEST_BITS = 64
+_MOST_DIVISORS = 50_000
 
 
 @lru_cache(maxsize=4096)
 def prime_factors(number: int) -> tuple[int, ...]:
-    """A number's primes in rising order, with repeats."""
+    """A number's primes in rising order, with repeats. Raises `TooMany` if they are too hard to find."""
     factors: list[int] = []
     for candidate in range(2, _TRIAL_DIVISION_LIMIT):
         if candidate * candidate > number:
@@ -19,6 +26,11 @@ def prime_factors(number: int) -> tuple[int, ...]:
         while number % candidate == 0:
             factors.append(candidate)
             number //= candidate
+    if number.bit_length() > _HARDEST_BITS:
+        raise TooMany(
+            f"a size has a factor of over 2^{_HARDEST_BITS} with no prime below {_TRIAL_DIVISION_LIMIT:,}, "
+            "too large to factorise"
+        )
     # Importing sympy costs more than solving most layers, so it gets only the hard remainders.
     from sympy import factorint
 
@@ -39,10 +51,27 @@ def divisors(number: int) -> tuple[int, ...]:
     return divisors_up_to(prime_factors(number), number)
 
 
-def divisors_up_to(primes: Iterable[int], limit: int) -> tuple[int, ...]:
-    """The products of some of these primes that do not pass `limit`, in rising order."""
+def divisors_up_to(primes: Iterable[int], limit: int, most: int = _MOST_DIVISORS) -> tuple[int, ...]:
+    """The products of some of these primes that do not pass `limit`, in rising order.
+
+    Raises `TooMany` if there are over `most`.
+    """
     found = [1]
     for prime, repeats in Counter(primes).items():
-        powers = [prime**power for power in range(repeats + 1)]
-        found = [divisor * power for divisor in found for power in powers if divisor * power <= limit]
+        multiples = found
+        for _ in range(repeats):
+            multiples = [divisor * prime for divisor in multiples if divisor * prime <= limit]
+            found += multiples
+            if len(found) > most:
+                raise TooMany(f"a product of the layer's sizes has over {most:,} divisors, too many to list")
     return tuple(sorted(found))
+
+
+def largest_divisor(primes: Iterable[int], limit: int) -> int:
+    """The largest product of some of these primes that does not pass `limit`. It may raise `TooMany`."""
+    # Each half of the primes has about the square root of the products that they all have.
+    halves: tuple[Counter[int], Counter[int]] = Counter(), Counter()
+    for prime, repeats in Counter(primes).most_common():
+        min(halves, key=lambda half: math.prod(count + 1 for count in half.values()))[prime] = repeats
+    firsts, seconds = (divisors_up_to(half.elements(), limit) for half in halves)
+    return max(first * seconds[bisect(seconds, limit // first) - 1] for first in firsts)

@@ -46,7 +46,7 @@ def patterns(
     `moves` gives the dimensions that move each tensor; `sliding`, those that gain from coming first.
     """
     best: list[Pattern] = []
-    for start, excluded in _prescribed_starts(dimensions, prescribed):
+    for start, excluded in _prescribed_starts(dimensions, prescribed, iterations):
         rest = [name for name in dimensions if name not in start and name not in excluded]
         for order, absent in _orders(start, rest, list(moves.values()), sliding, opening=True):
             iterations.take(0.2 + len(best) / 50)
@@ -65,18 +65,42 @@ def _until(order: tuple[str, ...], moving: frozenset[str]) -> Iterator[str]:
 
 
 def _prescribed_starts(
-    dimensions: Sequence[str], prescribed: Sequence[tuple[str, ...]]
+    dimensions: Sequence[str], prescribed: Sequence[tuple[str, ...]], iterations: IterationLimit
 ) -> Iterator[tuple[list[str], frozenset[str]]]:
-    """Each run of loops that all the prescriptions agree on, with the loops that must be absent for that."""
+    """Each longest run of loops that all the prescriptions agree on, with the loops that must then be absent.
+
+    They agree on some loops just if they agree on each two of them.
+    """
     listed = [name for name in dimensions if any(name in order for order in prescribed)]
-    for count in range(len(listed) + 1):
-        for absent in map(frozenset, combinations(listed, count)):
-            runs = [[name for name in order if name in listed and name not in absent] for order in prescribed]
-            longest = max(runs, key=len, default=[])
-            if all(longest[: len(run)] == run for run in runs):
-                yield longest, absent
-                if not absent:
-                    return
+    clashes: dict[str, set[str]] = {name: set() for name in listed}
+    for pair in combinations(listed, 2) if len(prescribed) > 1 else ():
+        iterations.take(0)
+        if len({next((name for name in order if name in pair), None) for order in prescribed} - {None}) > 1:
+            clashes[pair[0]].add(pair[1])
+            clashes[pair[1]].add(pair[0])
+    for present in _without_clashes(listed, [], clashes, iterations):
+        runs = [[name for name in order if name in present] for order in prescribed]
+        yield max(runs, key=len, default=[]), frozenset(listed) - present
+
+
+def _without_clashes(
+    names: list[str], passed: list[str], clashes: Table[str, set[str]], iterations: IterationLimit
+) -> Iterator[frozenset[str]]:
+    """Each set of `names` with no clash, to which no other name and none of `passed` could be added.
+
+    This is Bron and Kerbosch's listing of cliques, with a pivot.
+    """
+    if not names and not passed:
+        yield frozenset()
+        return
+    pivot = min([*names, *passed], key=lambda name: len(clashes[name].intersection(names)))
+    branches = [name for name in names if name == pivot or name in clashes[pivot]]
+    iterations.take(len(branches) / 5 if len(branches) > 1 else 0)
+    for name in branches:
+        names = [other for other in names if other != name]
+        agreeing, also = ([other for other in each if other not in clashes[name]] for each in (names, passed))
+        yield from (rest | {name} for rest in _without_clashes(agreeing, also, clashes, iterations))
+        passed = [*passed, name]
 
 
 def _orders(

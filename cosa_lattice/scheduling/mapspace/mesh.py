@@ -5,14 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 from collections.abc import Mapping as Table
-from itertools import combinations
+from functools import lru_cache
 
 from cosa_lattice.scheduling.data.constraints import Split
 from cosa_lattice.scheduling.data.mapping import Loop
-from cosa_lattice.scheduling.mapspace.divisors import divisors_up_to, prime_factors
+from cosa_lattice.scheduling.mapspace.divisors import largest_divisor, prime_factors
 from cosa_lattice.scheduling.mapspace.space import Mapspace
+from cosa_lattice.scheduling.mapspace.too_many import TooMany
+from cosa_lattice.stopping import IterationLimit, SearchLimit
 
 MeshLayout = tuple[tuple[Loop, ...], tuple[Loop, ...]]
+
+_MOST_LAYOUTS = 5000
 
 
 def lay_out(
@@ -21,6 +25,7 @@ def lay_out(
     """A level's spatial loops along X and along Y, or `None` if they cannot fit.
 
     `chosen_x` says how far each dimension goes along X. Without it, one spans both axes only if it must.
+    Raises `TooMany` if there are too many layouts to tell whether one fits.
     """
     size_x, size_y = space.accelerator.levels[index].fanout
     rules = space.splits(index)
@@ -29,21 +34,49 @@ def lay_out(
     loops = [Loop(name, unrolled[name]) for name in names]
     if chosen_x is not None:
         return _cut(loops, chosen_x)
-    total = math.prod(loop.size for loop in loops)
-    if total > size_x * size_y:
+    if math.prod(loop.size for loop in loops) > size_x * size_y:
         return None
-    for count in range(len(loops), -1, -1):
-        for along_x in combinations(loops, count):
-            used_x = math.prod(loop.size for loop in along_x)
-            layout = along_x, tuple(loop for loop in loops if loop not in along_x)
-            fits = used_x <= size_x and total // used_x <= size_y
-            if fits and all(obeys_split(rule, space.sizes, layout) for rule in rules):
-                return layout
-    return _spanning(loops, size_x, size_y) if space.may_span(index) else None
+    try:
+        layout = _one_axis_each(tuple(loops), size_x, size_y, tuple(rules), tuple(space.sizes))
+    except SearchLimit:
+        if not space.may_span(index):
+            level = space.accelerator.levels[index].name
+            raise TooMany(
+                f"the mesh of {level} has over {_MOST_LAYOUTS:,} layouts, too many to try"
+            ) from None
+        layout = None
+    return layout or (_spanning(loops, size_x, size_y) if space.may_span(index) else None)
+
+
+@lru_cache(maxsize=4096)
+def _one_axis_each(
+    loops: tuple[Loop, ...], size_x: int, size_y: int, rules: tuple[Split, ...], dimensions: tuple[str, ...]
+) -> MeshLayout | None:
+    """The layout with the most loops along X, and then the earliest, in which no loop spans both axes."""
+    total, tries = math.prod(loop.size for loop in loops), IterationLimit(_MOST_LAYOUTS)
+
+    def complete(along_x: tuple[Loop, ...], along_y: tuple[Loop, ...], more: int) -> MeshLayout | None:
+        """The first layout that adds `more` of the remaining loops to X, and the others to Y."""
+        tries.take()
+        rest = loops[len(along_x) + len(along_y) :]
+        sizes, used_x = sorted(loop.size for loop in rest), math.prod(loop.size for loop in along_x)
+        if not 0 <= more <= len(rest) or used_x * math.prod(sizes[:more]) > size_x:
+            return None
+        if used_x * math.prod(sizes[len(rest) - more :]) * size_y < total:
+            return None
+        if not all(obeys_split(rule, dimensions, (along_x, along_y)) for rule in rules):
+            return None
+        if not rest:
+            return along_x, along_y
+        return complete((*along_x, rest[0]), along_y, more - 1) or complete(
+            along_x, (*along_y, rest[0]), more
+        )
+
+    return next(filter(None, (complete((), (), count) for count in range(len(loops), -1, -1))), None)
 
 
 def _spanning(loops: list[Loop], size_x: int, size_y: int) -> MeshLayout | None:
-    left = divisors_up_to([prime for loop in loops for prime in prime_factors(loop.size)], size_x)[-1]
+    left = largest_divisor([prime for loop in loops for prime in prime_factors(loop.size)], size_x)
     if math.prod(loop.size for loop in loops) // left > size_y:
         return None
     parts = {}

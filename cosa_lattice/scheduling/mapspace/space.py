@@ -23,7 +23,8 @@ from cosa_lattice.scheduling.data.constraints import (
     Split,
 )
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
-from cosa_lattice.scheduling.mapspace.divisors import divisors, divisors_up_to, prime_factors
+from cosa_lattice.scheduling.mapspace.divisors import divisors, prime_factors
+from cosa_lattice.scheduling.mapspace.unrolling import MostUnrolled, most_unrolled
 
 KINDS: tuple[LoopKind, ...] = ("temporal", "spatial")
 Slot = tuple[int, LoopKind]
@@ -47,11 +48,10 @@ class Mapspace:
         self.depth = len(accelerator.levels)
         self.slots: list[Slot] = list(product(range(self.depth), KINDS))
         self.waived = tuple(rule for rule in accelerator.constraints if self._exceeds_layer(rule))
-        self.constraints = tuple(rule for rule in accelerator.constraints if rule not in self.waived)
+        self.constraints = tuple(rule for rule in accelerator.constraints if not self._exceeds_layer(rule))
         self._ranges: dict[tuple[str, int, LoopKind], tuple[int, int]] = {}
         self._keeps: dict[tuple[str, int], set[bool]] = {}
         self._extents: dict[str, list[int]] = {}
-        self._unrollings: dict[int, tuple[int, ...]] = {}
         self._resolve_factors()
         self._resolve_keeps()
 
@@ -224,28 +224,26 @@ class Mapspace:
                         limit = min(limit, 1 + (words - 1) // stride)
         return max((extent for extent in self.extents(dimension) if extent <= limit), default=1)
 
-    def unrollings(self, index: int) -> tuple[int, ...]:
-        """The numbers of instances that a level's spatial loops might use, in rising order."""
-        if index not in self._unrollings:
-            self._unrollings[index] = self._list_unrollings(index)
-        return self._unrollings[index]
+    def most_unrolled(self, index: int) -> int:
+        """A number of copies in use beneath one instance of a level that no mapping passes."""
+        return self._most_unrolled.beneath[index]
 
-    def _list_unrollings(self, index: int) -> tuple[int, ...]:
-        free = [name for name in self.dimensions if self.factor_range(name, index, "spatial")[1] > 1]
-        primes = [prime for name in free for prime in self.primes(name).elements()]
-        along_x, along_y = (divisors_up_to(primes, size) for size in self.accelerator.levels[index].fanout)
-        whole = math.prod(primes)
-        return tuple(sorted({x * y for x in along_x for y in along_y if whole % (x * y) == 0}))
-
-    @cached_property
+    @property
     def most_instances(self) -> list[int]:
         """For each level, and then for the MACs, a number of instances in use that no mapping passes."""
-        whole = math.prod(prime for name in self.dimensions for prime in self.primes(name).elements())
-        reachable, most = {1}, [1]
-        for index in range(self.depth):
-            counts = self.unrollings(index)
-            reachable = {
-                above * count for above in reachable for count in counts if whole % (above * count) == 0
-            }
-            most.append(max(reachable))
-        return most
+        return self._most_unrolled.instances
+
+    @cached_property
+    def _most_unrolled(self) -> MostUnrolled:
+        primes = {name: [*self.primes(name).elements()] for name in self.dimensions}
+        free = [
+            [
+                prime
+                for name in primes
+                if self.factor_range(name, i, "spatial")[1] > 1
+                for prime in primes[name]
+            ]
+            for i in range(self.depth)
+        ]
+        whole = math.prod(map(math.prod, primes.values()))
+        return most_unrolled([level.fanout for level in self.accelerator.levels], free, whole)

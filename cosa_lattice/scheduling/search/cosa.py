@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -10,16 +11,21 @@ import pulp
 
 from cosa_lattice import milp
 from cosa_lattice.errors import SolverWarning
+from cosa_lattice.milp.branch_and_cut import OUT_OF_BRANCHES
 from cosa_lattice.milp.formulation import Values, value_of
 from cosa_lattice.milp.transfer import objective_of, unit_of
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.cost.proxy import proxy_of
 from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.options import Weights
 from cosa_lattice.scheduling.formulations.cosa import Cosa
+from cosa_lattice.scheduling.mapspace.equal_shares import with_equal_shares
 from cosa_lattice.scheduling.mapspace.space import Mapspace
+from cosa_lattice.scheduling.mapspace.too_many import TooMany
 from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.contradiction import report_contradiction
+from cosa_lattice.scheduling.search.endings import gap_note, no_mapping
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
@@ -36,6 +42,9 @@ _OPTIONS = {
     "mip_feasibility_tolerance": 1e-9,
 }
 _TOLERANCE = 1e-6
+_NODES_WITHOUT_LIMIT = 20_000
+# For the small solves and the climb that turn what a search has found into a result, once its time is up.
+_GRACE_SECONDS = 0.1
 
 
 def solve_cosa(model: Cosa, space: Mapspace, gap: float, deadline: Deadline) -> tuple[LayerSchedule, Values]:
@@ -43,25 +52,48 @@ def solve_cosa(model: Cosa, space: Mapspace, gap: float, deadline: Deadline) -> 
     outcome = optimum(model, gap, deadline)
     if outcome.status == "infeasible":
         return unsolved(space, outcome, why_infeasible(model, space, deadline)), {}
-    mapping, values = (
-        model.decode(outcome.values).mapping(model.space) if outcome.found else None,
-        outcome.values,
-    )
+    mapping, values = _mapping(model, outcome.values) if outcome.found else None, outcome.values
+    cause = why_stopped(deadline)
     if not (mapping and allowed(model.space, mapping)):
         if outcome.found:
-            message = f"layer {space.workload.name}: HiGHS's solution is no legal mapping, and is dropped"
-            warnings.warn(message, SolverWarning, stacklevel=2)
-        first = first_mapping(model.space, Goal("latency"), Deadline(0.05), sweeps=1)
+            cause = "HiGHS's solution is no legal mapping, and is dropped"
+            warnings.warn(f"layer {space.workload.name}: {cause}", SolverWarning, stacklevel=2)
+        first = first_mapping(model.space, Goal("latency"), Deadline(_GRACE_SECONDS), sweeps=1)
         if first is None:
-            return unsolved(space, outcome), {}
+            return unsolved(space, outcome, cause), {}
         mapping, values = first.mapping, model.encode(first.mapping)
     value = proxy_of(space, mapping).weighted(model.weights)
-    return solved(model, space, mapping, value, outcome.bound, gap), values
+    return solved(model, space, mapping, value, outcome.bound, gap, cause), values
+
+
+def without_solver(
+    space: Mapspace, weights: Weights, cause: str, deadline: Deadline, sweeps: int
+) -> LayerSchedule:
+    """The result where HiGHS has no part, for `cause`: a mapping from hill climbing, and no bound."""
+    climb = Deadline(max(deadline.remaining, _GRACE_SECONDS))
+    first = first_mapping(with_equal_shares(space), Goal("latency"), climb, sweeps)
+    if first is None:
+        return _schedule(space)("time_limit", reason=no_mapping(cause))
+    value = proxy_of(space, first.mapping).weighted(weights)
+    return _schedule(space)("feasible", first.mapping, first.cost, value, notes=(gap_note(cause),))
+
+
+def why_stopped(deadline: Deadline) -> str:
+    """The limit that has ended `optimum`, if its outcome leaves a gap."""
+    return OUT_OF_BRANCHES if deadline.remaining == math.inf else deadline.cause
+
+
+def _mapping(model: Cosa, values: Values) -> Mapping | None:
+    try:
+        return model.decode(values).mapping(model.space)
+    except TooMany:
+        return model.decode(values, with_layout=True).mapping(model.space)
 
 
 def optimum(model: Cosa, gap: float, deadline: Deadline) -> milp.Outcome:
     """HiGHS's solution of the problem as it stands, in which Traf has the value of its mapping."""
-    outcome = milp.solve(model.problem, deadline, gap=gap, options=_OPTIONS)
+    limit = {"mip_max_nodes": _NODES_WITHOUT_LIMIT} if deadline.remaining == math.inf else {}
+    outcome = milp.solve(model.problem, deadline, gap=gap, options=_OPTIONS | limit)
     mapping = model.decode(outcome.values, with_layout=True).mapping(model.space) if outcome.found else None
     if (
         not mapping
@@ -76,15 +108,14 @@ def optimum(model: Cosa, gap: float, deadline: Deadline) -> milp.Outcome:
     problem.sense = pulp.LpMinimize
     problem.setObjective(working.own(model.traf))
     fixed = {x.name: round(outcome.values[x.name]) for places in model.X.values() for x in places.values()}
-    return replace(
-        outcome, values=milp.solve(problem, fixed=fixed, options=_OPTIONS).values or outcome.values
-    )
+    least = milp.solve(problem, Deadline(deadline.remaining + _GRACE_SECONDS), fixed=fixed, options=_OPTIONS)
+    return replace(outcome, values=least.values or outcome.values)
 
 
 def solved(
-    model: Cosa, space: Mapspace, mapping: Mapping, value: float, bound: float | None, gap: float
+    model: Cosa, space: Mapspace, mapping: Mapping, value: float, bound: float | None, gap: float, cause: str
 ) -> LayerSchedule:
-    """The result for a legal mapping, with this value under the model's objective."""
+    """The result for a legal mapping, with this value under the model's objective. `cause` explains a gap."""
     sense, tolerance = model.problem.sense, _TOLERANCE * _unit(model)
     notes: tuple[str, ...] = ()
     if bound is not None and sense * (bound - value) > tolerance + _TOLERANCE * abs(value):
@@ -93,15 +124,17 @@ def solved(
     if bound is not None and sense * (value - bound) <= tolerance:
         bound = value
     status = "optimal" if bound is not None and abs(value - bound) <= gap * abs(value) else "feasible"
+    if status == "feasible" and not notes:
+        notes = (gap_note(cause),)
     cost = cost_of(space.accelerator, space.workload, mapping)
     return _schedule(space)(status, mapping, cost, value, bound, notes=notes)
 
 
-def unsolved(space: Mapspace, outcome: milp.Outcome, why_not: str = "") -> LayerSchedule:
-    """The result where there is no mapping: none in time, or none at all for the reason `why_not`."""
+def unsolved(space: Mapspace, outcome: milp.Outcome, why_not: str) -> LayerSchedule:
+    """The result where there is no mapping: none was found, or there is none, for the reason `why_not`."""
     if outcome.status == "infeasible":
         return _schedule(space)("infeasible", reason=why_not)
-    return _schedule(space)("time_limit", bound=outcome.bound, reason="No mapping was found in time.")
+    return _schedule(space)("time_limit", bound=outcome.bound, reason=no_mapping(why_not))
 
 
 def why_infeasible(model: Cosa, space: Mapspace, deadline: Deadline) -> str:

@@ -12,10 +12,13 @@ from cosa_lattice.scheduling.mapspace.divisors import divisors, prime_factors
 from cosa_lattice.scheduling.mapspace.loop_orders import patterns
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
+from cosa_lattice.scheduling.mapspace.too_many import TooMany
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit
 
 _MOST_ORDERS = 100_000
+# Each change that a climb tries counts for the loops, tiles and constraints that it takes to judge it.
+_MOST_WORK = 3_000_000
 _SWEEPS_WITHOUT_TREE = 4
 
 
@@ -26,6 +29,8 @@ def first_mapping(space: Mapspace, goal: Goal, deadline: Deadline, sweeps: int) 
 
 def best_climb(space: Mapspace, goal: Goal, best: Candidate | None, deadline: Deadline) -> Candidate | None:
     """The best of `best` and two longer climbs, for a layer whose model is too large to rely on."""
+    if best and deadline.passed:
+        return best
     # Neither keeping a one-word tile nor growing a bypassed one helps alone, so one climb must keep them all.
     keeps = [
         Keep(level.name, tensor.name)
@@ -46,13 +51,16 @@ def improve(
     climb = _Climb(space, goal, IterationLimit(_MOST_ORDERS, deadline))
     if not climb.offer(partial):
         return None
-    for _ in range(sweeps):
-        before = climb.partial
-        for _ in climb.sweep():
-            if deadline.passed:
+    size = space.depth * (len(space.sizes) + len(space.workload.tensors)) + len(space.constraints)
+    work = IterationLimit(_MOST_WORK, deadline)
+    with suppress(SearchLimit):
+        for _ in range(sweeps):
+            work.take(0)
+            before = climb.partial
+            for _ in climb.sweep():
+                work.take(size)
+            if climb.partial is before:
                 break
-        if climb.partial is before:
-            break
     return None if disobeyed(space, climb.best.mapping) else climb.best
 
 
@@ -95,10 +103,13 @@ class _Climb:
     def offer(self, partial: PartialMapping) -> bool:
         """Moves to a mapping if it is legal and better. Returns whether it was."""
         space = self._space
-        mapping = partial.mapping(space)
-        if mapping is None or faults(space, mapping):
+        try:
+            mapping = partial.mapping(space)
+            if mapping is None or faults(space, mapping):
+                return False
+            candidate = Candidate.of(space, mapping)
+        except TooMany:
             return False
-        candidate = Candidate.of(space, mapping)
         rank = (max(0, self._least_macs - mapping.instances(space.depth)), *self._goal.rank(candidate.cost))
         if self._rank is not None and rank >= self._rank:
             return False

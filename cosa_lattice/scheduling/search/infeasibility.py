@@ -3,62 +3,88 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from contextlib import suppress
 
 from cosa_lattice.scheduling.cost.legality import faults
 from cosa_lattice.scheduling.data.constraints import Constraint, Factor
 from cosa_lattice.scheduling.mapspace.space import Mapspace
+from cosa_lattice.scheduling.mapspace.too_many import TooMany
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping, outermost_mapping
-from cosa_lattice.scheduling.search.least_cost import minimise
+from cosa_lattice.scheduling.search.least_cost import NODES_WITHOUT_LIMIT, minimise
+from cosa_lattice.scheduling.search.outer_approximation import Proof
 from cosa_lattice.stopping import Deadline
 
 _MOST_CONFLICTS = 3
+_MOST_NAMED = 50
 
 
 def proved_infeasible(space: Mapspace, deadline: Deadline) -> bool:
     """Whether it is proved, by the deadline, that a mapspace is empty."""
-    goal = Goal("latency")
-    if first_mapping(space, goal, deadline, sweeps=0):
-        return False
-    proof = minimise(space, goal, None, math.inf, deadline)
+    proof = _any_mapping(space, deadline)
     return proof.closed and proof.best is None
+
+
+def _any_mapping(space: Mapspace, deadline: Deadline) -> Proof:
+    goal = Goal("latency")
+    if first := first_mapping(space, goal, deadline, sweeps=0):
+        return Proof(first, 0, True)
+    most_nodes = NODES_WITHOUT_LIMIT if deadline.remaining == math.inf else math.inf
+    return minimise(space, goal, None, math.inf, deadline, most_nodes)
 
 
 def explain(space: Mapspace, deadline: Deadline) -> str:
     """Why a mapspace is empty: sets of constraints that conflict. Given time, no part of one does."""
-
-    def conflict(rules: list[Constraint]) -> bool:
-        return proved_infeasible(space.under(rules), deadline)
-
-    if conflict([]):
+    diagnosis = _Diagnosis(space, deadline)
+    if not space.constraints or diagnosis.conflict([]):
         return f"No mapping fits this accelerator{_smallest_tiles(space.under([]))}."
     rest, sentences = list(space.constraints), []
     for _ in range(_MOST_CONFLICTS):
-        found = _narrow([], rest, conflict)
+        found = diagnosis.narrow([], rest)
         sentences.append(_describe(space, found))
-        rest = [rule for rule in rest if rule not in found]
-        if not rest or not conflict(rest):
+        named = set(found)
+        rest = [rule for rule in rest if rule not in named]
+        if not rest or not diagnosis.conflict(rest):
             break
+    if diagnosis.cause:
+        sentences.append(f"The search for conflicts ended early: {diagnosis.cause}.")
     return " ".join(sentences)
 
 
-def _narrow(
-    given: list[Constraint], suspects: list[Constraint], conflict: Callable[[list[Constraint]], bool]
-) -> list[Constraint]:
-    """Those suspects that are needed for a conflict with `given`, found by halving."""
-    if len(suspects) <= 1:
-        return suspects
-    first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
-    for half in (first, second):
-        if conflict(given + half):
-            return _narrow(given, half, conflict)
-    needed = _narrow(given + first, second, conflict)
-    return _narrow(given + needed, first, conflict) + needed
+class _Diagnosis:
+    """Tests of which constraints conflict. They end at the first that is undecided, and `cause` says why."""
+
+    def __init__(self, space: Mapspace, deadline: Deadline) -> None:
+        self._space, self._deadline = space, deadline
+        self.cause: str | None = None
+
+    def conflict(self, rules: list[Constraint]) -> bool:
+        """Whether it is proved that no mapping obeys all these constraints."""
+        if self.cause:
+            return False
+        if self._deadline.passed:
+            self.cause = self._deadline.cause
+            return False
+        proof = _any_mapping(self._space.under(rules), self._deadline)
+        if not (proof.best or proof.closed):
+            self.cause = proof.cause
+        return proof.closed and proof.best is None
+
+    def narrow(self, given: list[Constraint], suspects: list[Constraint]) -> list[Constraint]:
+        """Those suspects that are needed for a conflict with `given`, found by halving."""
+        if len(suspects) <= 1 or self.cause:
+            return suspects
+        first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+        for half in (first, second):
+            if self.conflict(given + half):
+                return self.narrow(given, half)
+        needed = self.narrow(given + first, second)
+        return self.narrow(given + needed, first) + needed
 
 
 def _describe(space: Mapspace, rules: list[Constraint]) -> str:
-    listed = "; ".join(f"{rule} ({rule.origin})" if rule.origin else str(rule) for rule in rules)
+    named = [f"{rule} ({rule.origin})" if rule.origin else str(rule) for rule in rules[:_MOST_NAMED]]
+    listed = "; ".join(named) + (f"; and {len(rules) - len(named):,} more" if rules[_MOST_NAMED:] else "")
     dimensions = dict.fromkeys(rule.dimension for rule in rules if isinstance(rule, Factor))
     sizes = ", ".join(f"{name}={space.workload.sizes[name]}" for name in dimensions if name in space.sizes)
     subject = "This constraint cannot be met" if len(rules) == 1 else "These constraints conflict"
@@ -66,6 +92,8 @@ def _describe(space: Mapspace, rules: list[Constraint]) -> str:
 
 
 def _smallest_tiles(space: Mapspace) -> str:
-    mapping = outermost_mapping(space).mapping(space)
-    found = faults(space, mapping) if mapping else []
-    return f". With the smallest tiles, {found[0]}" if found else ""
+    with suppress(TooMany):
+        mapping = outermost_mapping(space).mapping(space)
+        if mapping and (found := faults(space, mapping)):
+            return f". With the smallest tiles, {found[0]}"
+    return ""

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+import warnings
 from abc import abstractmethod
 from collections.abc import Collection
 from dataclasses import replace
 
+from cosa_lattice.errors import SolverWarning
 from cosa_lattice.milp.formulation import Values
+from cosa_lattice.milp.transfer import SolverError
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.roofline import roofline
 from cosa_lattice.scheduling.formulations.common.model import ModelTooLarge
@@ -20,8 +23,11 @@ from cosa_lattice.scheduling.search.hill_climb import best_climb, improve
 from cosa_lattice.scheduling.search.outer_approximation import EXACT, OuterApproximation, Proof
 from cosa_lattice.stopping import Deadline
 
-# With more cases than this, the tree is slow to reach its first mapping.
+NODES_WITHOUT_LIMIT = 8000
+"""The nodes that a search may solve where there is no time limit to end it."""
+# With more cases than this, or more variables, rows and weights, the tree is slow to reach its first mapping.
 _MANY_CASES = 5000
+_MANY_ENTRIES = 150_000
 
 
 def minimise(
@@ -40,17 +46,28 @@ def minimise(
     if best and goal.value(best.cost) <= least * (1 + gap):
         return Proof(best, min(least, goal.value(best.cost)), True)
     if deadline.passed:
-        return Proof(best, least, False)
-    merged = MergedDimensions(space)
+        return Proof(best, least, False, deadline.cause)
+    merged, share = MergedDimensions(space), deadline.part(0.6)
     try:
-        model = TrueCost(merged.space, deadline=deadline.part(0.6), break_symmetry=True)
+        model = TrueCost(merged.space, deadline=share, break_symmetry=True)
     except ModelTooLarge as error:
-        return Proof(best_climb(space, goal, best, deadline), least, False, str(error))
-    if model.iterations.taken > _MANY_CASES:
+        return Proof(
+            best_climb(space, goal, best, deadline), least, False, f"{error}, so the bound is a roofline"
+        )
+    building = share.elapsed
+    size = max(model.iterations.taken / _MANY_CASES, model.growth.taken / _MANY_ENTRIES)
+    if size > 1:
         best = best_climb(space, goal, best, deadline)
         # A larger model takes both more pivots a node, and longer ones.
-        most_nodes *= (_MANY_CASES / model.iterations.taken) ** 2
-    proof = _WithShortcuts(model, merged, goal, best, gap, deadline).run(deadline, most_nodes)
+        most_nodes /= size**2
+        # Handing it to HiGHS cannot be interrupted, and takes less time than building it did.
+        if deadline.remaining < building / 2:
+            return Proof(best, least, False, deadline.cause)
+    try:
+        proof = _WithShortcuts(model, merged, goal, best, gap, deadline).run(deadline, most_nodes)
+    except SolverError as error:
+        warnings.warn(f"layer {space.workload.name}: {error}", SolverWarning, stacklevel=2)
+        return Proof(best, least, False, str(error))
     return replace(proof, bound=max(least, proof.bound))
 
 

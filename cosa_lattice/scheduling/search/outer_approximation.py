@@ -40,13 +40,13 @@ _USERS_PRIORITY = 1e30
 class Proof:
     """The best mapping that a search found, and a value that none is below. `closed` if that meets the gap.
 
-    `obstacle` says why there was no model to search.
+    Otherwise `cause` says why the search ended, as a clause.
     """
 
     best: Candidate | None
     bound: float
     closed: bool
-    obstacle: str | None = None
+    cause: str | None = None
 
 
 class OuterApproximation(ABC):
@@ -81,11 +81,11 @@ class OuterApproximation(ABC):
 
     def run(self, deadline: Deadline, most_nodes: float) -> Proof:
         """Searches until the gap is closed, the deadline passes, or it has solved `most_nodes` nodes."""
-        reached = branch_and_cut.minimise(
+        reached, cause = branch_and_cut.minimise(
             self.refinement.problem, self, deadline, most_nodes, self._integrality
         )
         closed = reached >= self.cutoff
-        return Proof(self.best, self._proved_when_closed if closed else self._bound(reached), closed)
+        return Proof(self.best, self._proved_when_closed if closed else self._bound(reached), closed, cause)
 
     def priority(self, variable: str) -> float:
         """How much branching on a variable is worth."""

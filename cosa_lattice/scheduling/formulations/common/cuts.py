@@ -13,8 +13,10 @@ from cosa_lattice.scheduling.formulations.common.model import MappingModel
 from cosa_lattice.scheduling.formulations.common.tiling import chosen_exponent
 from cosa_lattice.scheduling.mapspace.divisors import divisors_up_to
 from cosa_lattice.scheduling.mapspace.space import Slot
+from cosa_lattice.scheduling.mapspace.too_many import TooMany
 
 _MOST_PRODUCTS = 64
+_MOST_FITTING = 5000
 
 
 def macs_in_use_are_reachable(model: MappingModel) -> Rows:
@@ -40,7 +42,7 @@ def unrolled_primes_form_a_product(model: MappingModel) -> Rows:
     space = model.space
     for index, level in enumerate(model.tiling.levels):
         if space.fanout(index) > 1:
-            limit = space.unrollings(index)[-1]
+            limit = space.most_unrolled(index)
             yield from _within_hull(
                 model, space.dimensions, [(index, "spatial")], limit, "fanout_primes", (level,)
             )
@@ -70,7 +72,11 @@ def _within_hull(
     present = {each.prime for name in dimensions for slot in slots for each in tiling.counts[name, slot]}
     primes = sum((model.space.primes(name) for name in dimensions), Counter())
     primes = Counter({prime: count for prime, count in primes.items() if prime in present})
-    fitting = set(divisors_up_to(primes.elements(), limit))
+    tiling.iterations.take(0)
+    try:
+        fitting = set(divisors_up_to(primes.elements(), limit, _MOST_FITTING))
+    except TooMany:
+        return
     maximal = sorted(size for size in fitting if not any(size * prime in fitting for prime in primes))
     if len(primes) < 2 or len(maximal) > _MOST_PRODUCTS:
         return

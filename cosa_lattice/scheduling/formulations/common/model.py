@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 import pulp
 
@@ -16,10 +17,13 @@ from cosa_lattice.scheduling.formulations.common.tiling import Tiling
 from cosa_lattice.scheduling.formulations.common.windows import Tiles
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
-from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit
+from cosa_lattice.scheduling.mapspace.too_many import TooMany
+from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit, stop_requested
 
 MOST_CASES = 100_000
 """Of windows and loop orders, whose number some layers make vast."""
+MOST_ENTRIES = 3_000_000
+"""Of variables, rows and the weights in them, which many levels, dimensions and tensors multiply."""
 
 COMMON_SYMBOLS = {
     "d, p, v": "a dimension, a prime, a tensor",
@@ -44,7 +48,7 @@ COMMON_SYMBOLS = {
 
 
 class ModelTooLarge(InputError):
-    """A model has too many cases to build, or to build in time. A search then goes on without it."""
+    """A model is too large to build, or to build in time. A search then goes on without it."""
 
 
 class MappingModel(Formulation, ABC):
@@ -56,14 +60,27 @@ class MappingModel(Formulation, ABC):
     def __init__(self, name: str, space: Mapspace, deadline: Deadline | None) -> None:
         super().__init__(pulp.LpProblem(name, pulp.LpMinimize))
         self.space, self.iterations = space, IterationLimit(MOST_CASES, deadline)
-        try:
+        self.growth = IterationLimit(MOST_ENTRIES, deadline)
+        with self._within_limits():
             self.tiling = Tiling(self, space, self.iterations, self._count_prime)
             self.tiles, self.meshes = Tiles(self.tiling), meshes(self.tiling)
             self._add_variables()
             self.add_families()
-        except SearchLimit:
-            too_many = f"has over {MOST_CASES:,} cases, too many to build"
-            cause = too_many if self.iterations.left < 0 else "could not be built in time"
+
+    @contextmanager
+    def _within_limits(self) -> Iterator[None]:
+        """Raises `ModelTooLarge`, which names the limit, if the building inside meets one."""
+        try:
+            yield
+        except SearchLimit as error:
+            if isinstance(error, TooMany):
+                cause = f"cannot be built, as {error}"
+            elif self.iterations.left < 0:
+                cause = f"has over {MOST_CASES:,} cases, too many to build"
+            elif self.growth.left < 0:
+                cause = f"has over {MOST_ENTRIES:,} variables, rows and weights, too many to build"
+            else:
+                cause = "was interrupted" if stop_requested() else "could not be built within the time limit"
             raise ModelTooLarge(f"the layer's model {cause}") from None
 
     @abstractmethod

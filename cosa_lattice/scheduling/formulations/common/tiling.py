@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import pulp
 
@@ -37,9 +38,10 @@ class Tiling:
     ) -> None:
         self.named, self.space, self.iterations = named, space, iterations
         self.levels = [level.name for level in space.accelerator.levels]
-        self.loop_sizes = {
-            (name, slot): space.loop_sizes(name, *slot) for name in space.dimensions for slot in space.slots
-        }
+        self.loop_sizes: dict[tuple[str, Slot], list[int]] = {}
+        for name, slot in product(space.dimensions, space.slots):
+            iterations.take(0)
+            self.loop_sizes[name, slot] = space.loop_sizes(name, *slot)
         self.largest = {loop: max(sizes, default=1) for loop, sizes in self.loop_sizes.items()}
         self.size: dict[str, list[Binary]] = {}
         """For each dimension, a binary for each size that it may be padded to."""

@@ -112,9 +112,10 @@ class Tiles:
         for extents in self._extents(axis, level):
             fits = axis_width(axis, extents) <= limit
             found: list[Slide | None] = [None] if fits or not must_fit else []
-            if fits and slides:
-                found += slides(axis, extents)
             iterations.take(len(found) + ITERATIONS_TO_PASS_OVER)
+            for slide in slides(axis, extents) if fits and slides else ():
+                iterations.take()
+                found.append(slide)
             yield from ((extents, slide) for slide in found)
 
     def _extents(self, axis: Axis, level: int | None) -> Iterator[dict[str, int]]:

@@ -16,6 +16,7 @@ from cosa_lattice.scheduling.formulations.true_cost.lazy.tangents import Tangent
 from cosa_lattice.scheduling.formulations.true_cost.variables.energy import LEAST_PJ
 from cosa_lattice.scheduling.formulations.true_cost.variables.model import TrueCostVariables
 from cosa_lattice.scheduling.formulations.true_cost.variables.sums import WholeNumber
+from cosa_lattice.stopping import Deadline, IterationLimit
 
 _EXPORT_ERROR = 1e-4
 _SEPARATION_ERROR = 5e-4
@@ -72,8 +73,14 @@ class Refinement:
         added += [self._round_accesses_up(cost, error), self._add_breakpoints(cost, error)]
         return any(added)
 
-    def cover(self, cost: Cost | None, error: float = _EXPORT_ERROR) -> None:
-        """Adds rows over every term's range and at one mapping, for a solver that cannot ask for more."""
+    def cover(
+        self, cost: Cost | None, error: float = _EXPORT_ERROR, deadline: Deadline | None = None
+    ) -> None:
+        """Adds rows over every term's range and at one mapping, for a solver that cannot ask for more.
+
+        Raises `SearchLimit` at the deadline.
+        """
+        self._working.growth = IterationLimit(math.inf, deadline)
         if cost:
             self.refine(cost, error / 1000)
         for each in (self._energy, *self._bandwidths, *self._capacities):

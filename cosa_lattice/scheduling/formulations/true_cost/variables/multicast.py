@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pulp
 
 from cosa_lattice.milp.formulation import Binary
-from cosa_lattice.scheduling.cost.model import distinct_offsets
+from cosa_lattice.scheduling.cost.offsets import distinct_offsets
 from cosa_lattice.scheduling.data.workload import Axis, Tensor
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling
 from cosa_lattice.scheduling.formulations.common.windows import ITERATIONS_TO_PASS_OVER
@@ -56,13 +56,16 @@ def distinct_tiles(tiling: Tiling, tensor: Tensor, level: int) -> DistinctTiles:
 
 
 def _coincidences(tiling: Tiling, tensor: Tensor, axis: Axis, level: int) -> Iterator[Coincidence]:
-    space, choices = tiling.space, {}
+    space = tiling.space
+    choices: dict[str, list[tuple[int, int]]] = {}
     for name, _ in axis:
         sizes = space.extents(name)
         inside = space.largest_extent(name, level + 1) if level + 1 < space.depth else 1
         unrolled = tiling.largest[name, (level, "spatial")]
-        pairs = product([e for e in sizes if e <= inside], [s for s in sizes if s <= unrolled])
-        choices[name] = [(e, s) for e, s in pairs if space.divides(e * s, name)]
+        widths, choices[name] = [s for s in sizes if s <= unrolled], []
+        for extent in (e for e in sizes if e <= inside):
+            tiling.iterations.take(0)
+            choices[name] += [(extent, s) for s in widths if space.divides(extent * s, name)]
     tiling.iterations.take(ITERATIONS_TO_PASS_OVER * math.prod(map(len, choices.values())))
     for case in product(*choices.values()):
         loops = tuple((stride * extent, size) for (_, stride), (extent, size) in zip(axis, case, strict=True))

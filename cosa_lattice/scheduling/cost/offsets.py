@@ -1,0 +1,64 @@
+"""How many different positions some loops reach on one axis of a tensor."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+
+from cosa_lattice.scheduling.mapspace.too_many import TooMany
+
+_MOST_BITS = 2**24
+_MOST_SUMS = 2**20
+
+_Loops = tuple[tuple[int, int], ...]
+
+
+@lru_cache(maxsize=1 << 16)
+def distinct_offsets(loops: _Loops) -> int:
+    """How many different sums the (step, size) loops reach. Raises `TooMany` if they cannot be counted."""
+    if len(loops) > 2:
+        loops = _joined(loops)
+    if len(loops) < 2:
+        return loops[0][1] if loops else 1
+    unit = math.gcd(*(step for step, _ in loops))
+    loops = tuple((step // unit, size) for step, size in loops)
+    if len(loops) == 2:
+        (step_a, size_a), (step_b, size_b) = loops
+        return size_a * size_b - max(0, size_a - step_b) * max(0, size_b - step_a)
+    last_step, last_size = loops[-1]
+    if last_step > _span(loops[:-1]):
+        return last_size * distinct_offsets(loops[:-1])
+    if _span(loops) < min(_MOST_BITS, 1000 * math.prod(size for _, size in loops)):
+        return _count_as_bits(loops)
+    offsets = {0}
+    for step, size in loops:
+        if len(offsets) * size > _MOST_SUMS:
+            raise TooMany(
+                f"the spatial loops on one window reach over {_MOST_SUMS:,} tiles, too many to count"
+            )
+        offsets = {offset + step * position for offset in offsets for position in range(size)}
+    return len(offsets)
+
+
+def _span(loops: _Loops) -> int:
+    return sum(step * (size - 1) for step, size in loops)
+
+
+def _joined(loops: _Loops) -> _Loops:
+    """Loops that reach the same sums, by rising step. One that only extends another's run is joined to it."""
+    sizes: dict[int, int] = {}
+    for step, size in sorted(loop for loop in loops if loop[1] > 1):
+        run = next((own for own, length in sizes.items() if step % own == 0 and step <= own * length), step)
+        sizes[run] = sizes.get(run, 1) + (size - 1) * step // run
+    return tuple(sizes.items())
+
+
+def _count_as_bits(loops: _Loops) -> int:
+    reached = 1
+    for step, size in loops:
+        covered = 1
+        while covered < size:
+            more = min(covered, size - covered)
+            reached |= reached << step * more
+            covered += more
+    return reached.bit_count()
