@@ -1,7 +1,9 @@
 """Accelerator scheduling and device allocation as mixed-integer programs, with proved bounds."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+
+# Not imported from `typing`, which is slow: until this module is loaded, Ctrl-C gives a traceback.
+TYPE_CHECKING = False
 
 __version__ = "0.1.0"
 

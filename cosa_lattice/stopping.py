@@ -1,20 +1,27 @@
-"""When a search must stop: at its deadline, after a count of iterations, or at Ctrl-C."""
+"""When a search must stop: at its deadline, after a count of iterations, or at Ctrl-C.
+
+On the command line, SIGTERM and SIGHUP do all that Ctrl-C does.
+"""
 
 from __future__ import annotations
 
 import math
+import os
 import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 
 # `make` and `timeout` pass one Ctrl-C on twice: to their child, and to its process group.
 _ECHO_SECONDS = 1.0
 
+TERMINATING_SIGNALS = tuple(getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name))
+
 _stop = threading.Event()
-_stopped_at = 0.0
+_stopped_at: float | None = None
+_stopped_by: int = signal.SIGINT
 
 
 def stop_requested() -> bool:
@@ -22,28 +29,58 @@ def stop_requested() -> bool:
     return _stop.is_set()
 
 
+def interrupted_exit_code() -> int:
+    """The exit code after an interrupt: as in a shell, 128 plus the number of its signal."""
+    return 128 + _stopped_by
+
+
 def _on_interrupt(signum: int, frame: FrameType | None) -> None:
-    global _stopped_at
-    if not _stop.is_set():
-        _stopped_at = time.monotonic()
+    global _stopped_at, _stopped_by
+    if _stopped_at is None:
+        _stopped_at, _stopped_by = time.monotonic(), signum
         _stop.set()
     elif time.monotonic() - _stopped_at > _ECHO_SECONDS:
         raise KeyboardInterrupt
 
 
+def _exit_at_once(signum: int, frame: FrameType | None) -> None:
+    # Not an exception, which an import that is under way may swallow or turn into another.
+    with suppress(OSError):
+        os.write(2, b"interrupted: stopped at once\n")
+    os._exit(128 + signum)
+
+
+def _in_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def exit_on_signals() -> None:
+    """Lets Ctrl-C, SIGTERM and SIGHUP end this process, except where `interrupts_deferred` defers them.
+
+    It is for a program, since a library's caller has its own use for them. One that is ignored, as SIGHUP is
+    under nohup, stays so.
+    """
+    for number in (signal.SIGINT, *TERMINATING_SIGNALS):
+        if _in_main_thread() and signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _exit_at_once)
+
+
 @contextmanager
 def interrupts_deferred() -> Iterator[None]:
     """Inside, Ctrl-C ends every deadline, so that searches return what they have. A second one aborts."""
-    outside_main_thread = threading.current_thread() is not threading.main_thread()
-    if outside_main_thread or signal.getsignal(signal.SIGINT) is _on_interrupt:
+    global _stopped_at
+    if not _in_main_thread() or signal.getsignal(signal.SIGINT) is _on_interrupt:
         yield
         return
-    previous = signal.signal(signal.SIGINT, _on_interrupt)
+    others = [number for number in TERMINATING_SIGNALS if signal.getsignal(number) is _exit_at_once]
+    previous = {number: signal.signal(number, _on_interrupt) for number in (signal.SIGINT, *others)}
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
         _stop.clear()
+        _stopped_at = None
 
 
 class Deadline:

@@ -166,13 +166,18 @@ class Plan(Result):
         started = (
             Work(each.name, each.placements, request=each.request) for each in self.requests if each.served
         )
-        return Cluster(self.cluster.nodes, (*self.cluster.running, *started))
+        running = (*self.cluster.running, *started)
+        return Cluster(self.cluster.nodes, running, _versions=dict(self.cluster._versions))
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:
         """Writes what `--out` writes, and returns the paths.
 
         Args:
             folder: Where to write. It is made if need be.
+
+        Raises:
+            InputError: The folder's state has changed since this plan's cluster was read from it, or holds
+                running work that would be lost. Nothing is saved, and the plan must not be acted on.
         """
         return view_of(self).save(Path(folder))
 
@@ -272,6 +277,9 @@ class Study(Result):
         loads: The failure rates as the load grows.
         seconds: The wall-clock time taken.
         interrupted: Whether Ctrl-C ended it early.
+        notes: The solves that crashed, and ended well when they were tried again.
+        warnings: Each row or point that is left out because a solve crashed twice, with the reason.
+        complete: Whether it has all its rows and points.
     """
 
     _view = "allocation:StudyView"
@@ -282,6 +290,9 @@ class Study(Result):
     loads: tuple[LoadPoint, ...]
     seconds: float
     interrupted: bool = field(default=False, kw_only=True)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
+    complete: bool = field(default=True, kw_only=True)
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:
         """Writes what `--out` writes, and returns the paths.

@@ -41,6 +41,10 @@ class _Cell:
     devices: int
     load: float | None = None
 
+    def __str__(self) -> str:
+        load = "" if self.load is None else f" at a load of {self.load}"
+        return f"{self.generator} on {self.devices} devices{load}"
+
 
 @dataclass
 class _Tally:
@@ -72,7 +76,8 @@ def study(
 ) -> Study:
     """Runs each method on `batches` random batches for each generator and size.
 
-    A point of the load curve takes a sixteenth as many. After Ctrl-C, the finished rows and points remain.
+    A point of the load curve takes a sixteenth as many. After Ctrl-C or a crash, the finished rows and
+    points remain.
     """
     check_whole(batches, 1, 1_000_000, "the number of batches")
     for generator in generators:
@@ -87,10 +92,13 @@ def study(
         for first in range(0, count, BATCHES_IN_A_TASK)
     ]
     tallies, clock = {cell: _Tally() for cell in sizes}, Deadline()
+    notes: dict[str, None] = {}
+    crashes: dict[_Cell, str | None] = {}
 
     def _take(index: int, outcome: CallResult[_Tally]) -> None:
+        notes.update(dict.fromkeys(outcome.notes))
         if outcome.error is not None:
-            raise outcome.error  # a study has no place for a reason, and a row left out would go unseen
+            crashes.setdefault(tasks[index][0], outcome.reason)
         if outcome.value is not None:
             tallies[tasks[index][0]].add(outcome.value)
             if progress:
@@ -109,7 +117,11 @@ def study(
         for cell, tally, method in done
         if cell.load is not None
     )
-    return Study(batches, seed, rows, loads, clock.elapsed)
+    left_out = tuple(f"{cell} is left out: {crashes[cell]}" for cell in sizes if cell in crashes)
+    complete = len(done) == len(sizes) * len(METHODS)
+    return Study(
+        batches, seed, rows, loads, clock.elapsed, notes=tuple(notes), warnings=left_out, complete=complete
+    )
 
 
 def _run(cell: _Cell, seed: int, numbers: range) -> _Tally:

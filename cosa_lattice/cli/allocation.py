@@ -47,10 +47,16 @@ def allocate(
     """
     loaded = cosa_lattice.load(*inputs)
     files.prepare(out, report)
+    if out is not None and loaded.cluster is not None:
+        from cosa_lattice.formats.state import STATE_FILE, check_replaceable
+
+        start = loaded.cluster.release(options["release"]) if options["release"] else loaded.cluster
+        check_replaceable(out / STATE_FILE, start, loaded.requests)
     with interrupts_deferred():
         with showing_progress("Allocating"):
             plan = cosa_lattice.allocate(loaded, **options)
-        with files.reporting(plan, report), files.saving(plan.save, out):
+        # A plan that the state does not hold is never shown: its devices may be given to others.
+        with files.saving(plan.save, out, only_if_saved=True), files.reporting(plan, report):
             output.print_result(plan, as_json)
         exit_codes.finish(plan.interrupted, complete=plan.status in ("optimal", "feasible"))
 
@@ -93,4 +99,4 @@ def study(as_json: bool, out: Path | None, report: Path | None, **options: Any) 
             result = cosa_lattice.study(progress=progress, **options)
         with files.reporting(result, report), files.saving(result.save, out):
             output.print_result(result, as_json)
-        exit_codes.finish(result.interrupted)
+        exit_codes.finish(result.interrupted, result.complete)

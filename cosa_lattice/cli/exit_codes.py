@@ -5,16 +5,16 @@ from __future__ import annotations
 import sys
 
 from cosa_lattice.cli.output import say
+from cosa_lattice.stopping import interrupted_exit_code, stop_requested
 
 NO_RESULT = 1
 BAD_INPUT = 2
-INTERRUPTED = 130
 
 
 def finish(interrupted: bool, complete: bool = True) -> None:
-    """Exits with 130 after Ctrl-C, or with 1 if some part has no result. Otherwise it returns."""
-    if interrupted:
+    """Exits with the signal's code after an interrupt, or with 1 if some part has no result."""
+    if interrupted or stop_requested():
         say("interrupted", "these are the best results so far")
-        sys.exit(INTERRUPTED)
+        sys.exit(interrupted_exit_code())
     if not complete:
         sys.exit(NO_RESULT)

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import io
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
 
-from cosa_lattice.errors import InputError
 from cosa_lattice.reports.blocks import Block, visible
 
 if TYPE_CHECKING:
@@ -30,24 +27,18 @@ def print_remarks(notes: Iterable[str], warnings: Iterable[str] = ()) -> None:
         say("note", note)
 
 
-@contextmanager
-def _printing() -> Iterator[None]:
-    try:
-        yield
-        sys.stdout.flush()
-    except BrokenPipeError:
-        raise  # as after `| head`, which click ends quietly
-    except OSError as error:
-        sys.stdout = io.StringIO()  # or Python would try the same write again as it exits
-        raise InputError(f"standard output cannot be written: {error.strerror}") from None
+def print_text(text: str) -> None:
+    """Prints text as it is."""
+    sys.stdout.write(text)
+    sys.stdout.flush()
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
     """Prints a report, fitted to the terminal."""
     from cosa_lattice.reports.terminal import draw
 
-    with _printing():
-        draw(blocks, sys.stdout)
+    draw(blocks, sys.stdout)
+    sys.stdout.flush()
 
 
 def print_result(result: Result, as_json: bool) -> None:
@@ -57,7 +48,6 @@ def print_result(result: Result, as_json: bool) -> None:
     view = view_of(result)
     print_remarks(view.notes())
     if as_json:
-        with _printing():
-            sys.stdout.write(view.json())
+        print_text(view.json())
     else:
         print_blocks(view.blocks())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import sys
 import warnings
@@ -12,16 +11,28 @@ import click
 
 from cosa_lattice import __version__
 from cosa_lattice.cli.allocation import allocate, rank, study
-from cosa_lattice.cli.exit_codes import BAD_INPUT, INTERRUPTED
+from cosa_lattice.cli.exit_codes import BAD_INPUT
 from cosa_lattice.cli.output import say
 from cosa_lattice.cli.scheduling import evaluate, schedule
 from cosa_lattice.cli.show import list_builtins, show
+from cosa_lattice.cli.streams import guard_streams
 from cosa_lattice.cli.sweep import sweep
 from cosa_lattice.errors import InputError, InputWarning
+from cosa_lattice.stopping import exit_on_signals, interrupted_exit_code
 
 
 class _Program(click.Group):
     """A group of commands that prints errors and warnings as one line each."""
+
+    def __call__(self, *arguments: Any, **settings: Any) -> Any:
+        """Runs as the process's own program, which takes charge of its signals and its streams."""
+        exit_on_signals()
+        guard_streams()
+        try:
+            return super().__call__(*arguments, **settings)
+        except InputError as error:  # from printing --help or --version
+            say("error", str(error))
+            sys.exit(BAD_INPUT)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         """The commands in the order in which they were given, and not by name."""
@@ -31,8 +42,6 @@ class _Program(click.Group):
         """Runs a command, and turns bad input and Ctrl-C into a message and an exit code."""
         # Nothing here multiplies large matrices, and idle BLAS threads cost start-up time on every core.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("always", InputWarning)
@@ -43,7 +52,7 @@ class _Program(click.Group):
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             say("interrupted", "stopped at once")
-            ctx.exit(INTERRUPTED)
+            ctx.exit(interrupted_exit_code())
 
 
 def _show_warning(message: Warning | str, *details: object, **named_details: object) -> None:
@@ -65,5 +74,6 @@ def main() -> None:
       cosa-lattice schedule simba resnet50
       cosa-lattice allocate nodes.csv pods.csv
 
-    Exit codes: 0 a result; 1 no result for some part; 2 bad input; 130 Ctrl-C.
+    Exit codes: 0 a result; 1 no result for some part; 2 bad input, or output that cannot be
+    written; 130 Ctrl-C, 143 SIGTERM and 129 SIGHUP.
     """

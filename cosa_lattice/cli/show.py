@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from cosa_lattice.cli import files, flags, output
+
+if TYPE_CHECKING:
+    from cosa_lattice.formats.common.inputs import Inputs
 
 
 @click.command()
@@ -39,18 +43,31 @@ def show(
         raise click.UsageError("give --json or --native, not both")
     problem = show_report.checked(load(*inputs, dims=dims, layers=layer))
     output.print_remarks(problem.notes if as_json or native else (), problem.warnings)
-    with files.saving(lambda path: [writer.save(problem, path)], out):
+    with files.saving(lambda path: [_save(problem, path)], out):
         if as_json:
             remarks = {
                 "total": show_report.totals(problem),
                 "notes": problem.notes,
                 "warnings": problem.warnings,
             }
-            click.echo(json_text(writer.native_data(problem) | remarks), nl=False)
+            output.print_text(json_text(writer.native_data(problem) | remarks))
         elif native:
-            click.echo(yaml_text(writer.native_data(problem)), nl=False)
+            output.print_text(yaml_text(writer.native_data(problem)))
         else:
             output.print_blocks(show_report.blocks(problem))
+
+
+def _save(problem: Inputs, path: Path) -> Path:
+    from cosa_lattice.formats.native import writer
+    from cosa_lattice.formats.state import STATE_FILE, state_files
+    from cosa_lattice.writing.files import write_together, write_whole
+
+    path, text = writer.native_file(problem, path)
+    if path.name == STATE_FILE:
+        write_together(path, lambda: state_files(path, problem.cluster, (), text))
+    else:
+        write_whole(path, text)
+    return path
 
 
 @click.command("list")
@@ -64,7 +81,7 @@ def list_builtins(as_json: bool) -> None:
 
     rows = [{"name": each.name, "kind": each.kind, "summary": each.summary} for each in catalogue()]
     if as_json:
-        click.echo(json_text({"format": FORMAT, "builtins": rows}), nl=False)
+        output.print_text(json_text({"format": FORMAT, "builtins": rows}))
     else:
         columns = [TableColumn("Name", wraps=False), TableColumn("Kind", wraps=False), TableColumn("Summary")]
         output.print_blocks([Table(columns, [list(row.values()) for row in rows])])

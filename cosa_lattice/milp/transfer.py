@@ -1,20 +1,18 @@
-"""Copies a PuLP problem into HiGHS, and from there into a file."""
+"""Copies a PuLP problem into HiGHS."""
 
 from __future__ import annotations
 
 import math
-import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import highspy
 import numpy as np
 import pulp
 
-from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.errors import InputError
 
 # Logarithms that cancel leave coefficients near 1e-16, which HiGHS answers with a warning.
 NEGLIGIBLE = 1e-9
@@ -139,28 +137,3 @@ def _set_matrix(lp: Any, constraints: list[pulp.LpConstraint], column: dict[str,
     lp.a_matrix_.format_ = highspy.MatrixFormat.kRowwise
     lp.a_matrix_.start_, lp.a_matrix_.index_, lp.a_matrix_.value_ = starts, columns, coefficients
     return np.array(units)
-
-
-def export(problem: pulp.LpProblem, path: Path) -> None:
-    """Writes an LP or MPS file, whole or not at all. PuLP's own writers drop the objective's constant."""
-    if path.suffix.lower() not in (".lp", ".mps"):
-        raise InputError("a model is exported to a file that ends in .lp or .mps", Origin(str(path)))
-    highs = load(problem, for_export=True).highs
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            unfinished = Path(folder, "model" + path.suffix.lower())
-            if highs.writeModel(str(unfinished)) == highspy.HighsStatus.kError:
-                raise SolverError(f"HiGHS could not write {path}")
-            if unfinished.suffix == ".lp":
-                unfinished.write_bytes(_spell_out_sections(unfinished.read_bytes()))
-            unfinished.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", Origin(str(path))) from None
-
-
-def _spell_out_sections(text: bytes) -> bytes:
-    """CBC takes HiGHS's short section words for variables, and would solve the relaxation."""
-    words = {b"bin": b"binary", b"gen": b"general"}
-    # PuLP has no semi-continuous variables, so that section is always empty.
-    return b"".join(words.get(line, line) + b"\n" for line in text.splitlines() if line != b"semi")

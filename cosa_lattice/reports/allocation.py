@@ -179,5 +179,6 @@ def study_report(study: Study) -> Iterator[Block]:
         ],
         rows,
     )
+    yield from study.warnings
     yield "FRD, the failure-rate decrease, is FIFO's failures minus the method's, over FIFO's."
     yield "The paper (Yu et al., ASAP 2016) does not give its generator; none here is tuned to match it."

@@ -62,4 +62,4 @@ def _result(
         accelerator=accelerator,
         objective=options.objective,
     )
-    return replace(result, names=shape.names)
+    return replace(result, names=shape.names, notes=(*result.notes, *outcome.notes))

@@ -113,6 +113,8 @@ class GridSearch:
             self._store.put(key, record)
         for text in solver_errors:
             self._remarks.warn(text)
+        for note in outcome.notes:
+            self._remarks.note(note)
         self._solved += record.final
         self._seconds += record.seconds
         self._add(design, shape, record)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from cosa_lattice.formats.common.files import write_whole
 from cosa_lattice.sweeps.keys import FORMAT, digest
 from cosa_lattice.sweeps.record import SolveRecord
+from cosa_lattice.writing.files import write_whole
 
 
 class Store:
@@ -43,7 +43,7 @@ class Store:
         stored = {name: value for name, value in vars(record).items() if name != "final"}
         # `format` and `objective` mark a result, which is passed over where its folder is given as input.
         entry = {"format": FORMAT, "objective": self._objective, "key": key, "checksum": digest(stored)}
-        write_whole(_path(self._folder, key), json.dumps({**entry, "solve": stored}) + "\n")
+        write_whole(_path(self._folder, key), json.dumps({**entry, "solve": stored}) + "\n", durable=False)
 
 
 def _path(folder: Path, key: str) -> Path:

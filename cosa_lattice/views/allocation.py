@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from cosa_lattice.allocation.results import Plan, Ranking, Study
-from cosa_lattice.formats.native.writer import state_text
 from cosa_lattice.formats.results.allocation import plan_csv, plan_document, ranking_document, study_document
 from cosa_lattice.formats.results.document import Document
+from cosa_lattice.formats.state import STATE_FILE, save_state
 from cosa_lattice.reports.allocation import plan_report, ranking_report, study_report
 from cosa_lattice.reports.blocks import Block
 from cosa_lattice.views.base import BaseView
+from cosa_lattice.writing.files import recover
 
 
 class PlanView(BaseView[Plan]):
@@ -30,14 +32,16 @@ class PlanView(BaseView[Plan]):
         """The JSON of `cosa-lattice allocate`."""
         return plan_document(self.result)
 
-    def files(self) -> Iterable[tuple[str, str]]:
-        """plan.json, plan.csv and state.json."""
-        # The state goes last, so that it never holds work of which no plan was saved.
-        return [
-            ("plan.json", self.json()),
-            ("plan.csv", plan_csv(self.result)),
-            ("state.json", state_text(self.result.state)),
-        ]
+    def files(self) -> Mapping[str, str]:
+        """plan.json and plan.csv, which go with the state."""
+        return {"plan.json": self.json(), "plan.csv": plan_csv(self.result)}
+
+    def save(self, folder: Path) -> tuple[Path, ...]:
+        """Writes the plan and state.json as one, unless the state that is there must not be replaced."""
+        files = {folder / name: text for name, text in self.files().items()}
+        recover(folder)
+        save_state(self.result, folder / STATE_FILE, files)
+        return (*files, folder / STATE_FILE)
 
 
 class RankingView(BaseView[Ranking]):
@@ -71,6 +75,6 @@ class StudyView(BaseView[Study]):
         """The JSON of `cosa-lattice study`."""
         return study_document(self.result)
 
-    def files(self) -> Iterator[tuple[str, str]]:
+    def files(self) -> Mapping[str, str]:
         """study.json."""
-        yield "study.json", self.json()
+        return {"study.json": self.json()}

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.files import write_whole
 from cosa_lattice.formats.common.output import json_text
 from cosa_lattice.formats.results.document import Document
-from cosa_lattice.formats.results.folder import prepare_file, write_files
+from cosa_lattice.formats.results.folder import prepare_file
 from cosa_lattice.reports.blocks import Block
 from cosa_lattice.result import Result
+from cosa_lattice.writing.files import recover, write_together, write_whole
 
 _Result = TypeVar("_Result", bound=Result)
 
@@ -37,9 +37,9 @@ class BaseView(ABC, Generic[_Result]):
     def document(self) -> Document:
         """The result as plain data."""
 
-    def files(self) -> Iterable[tuple[str, str | None]]:
-        """The name and text of each file that `--out` writes, in the order of writing."""
-        return ()
+    def files(self) -> Mapping[str, str]:
+        """The text of each file that `--out` writes, by name. The others are the first's companions."""
+        return {}
 
     def notes(self) -> Iterable[str]:
         """What the command prints beside the result."""
@@ -65,7 +65,9 @@ class BaseView(ABC, Generic[_Result]):
 
     def save(self, folder: Path) -> tuple[Path, ...]:
         """Writes `files` into a folder, and returns their paths."""
-        return write_files(folder, self.files())
+        files = {folder / name: text for name, text in self.files().items()}
+        recover(folder)
+        return write_together(next(iter(files)), lambda: files)
 
     def save_report(self, path: Path) -> Path:
         """Writes the report as a page, and returns its path."""

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
+from cosa_lattice.errors import InputWarning
+from cosa_lattice.formats.common.file_names import unique_names
 from cosa_lattice.formats.results.document import Document
 from cosa_lattice.formats.results.schedule import layer_document, schedule_document
 from cosa_lattice.formats.results.timeloop_files import timeloop_files
@@ -57,6 +61,18 @@ class ScheduleView(BaseView[Schedule]):
         """The JSON of `cosa-lattice schedule`."""
         return schedule_document(self.result)
 
-    def files(self) -> Iterable[tuple[str, str | None]]:
-        """schedule.json, and two Timeloop files for each shape."""
-        return [("schedule.json", self.json()), *timeloop_files(self.result)]
+    def files(self) -> Mapping[str, str]:
+        """schedule.json, and two Timeloop files for each shape that has a mapping."""
+        mapped = {name: text for name, text in timeloop_files(self.result) if text is not None}
+        return {"schedule.json": self.json(), **mapped}
+
+    def save(self, folder: Path) -> tuple[Path, ...]:
+        """Writes `files`, and warns of the Timeloop files of earlier runs that are left beside them."""
+        written = super().save(folder)
+        stems = unique_names(layer.name for layer in self.result.layers)
+        found = (path.name.removesuffix(".timeloop.yaml") for path in folder.glob("*.timeloop.yaml"))
+        for stem in sorted({*stems, *found}):
+            if (path := folder / f"{stem}.mapping.yaml") not in written and path.is_file():
+                message = f"{path} is from an earlier run, as is any Timeloop file of that layer"
+                warnings.warn(f"{message}; this run has no result for it", InputWarning, stacklevel=3)
+        return written

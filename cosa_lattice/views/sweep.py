@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 
 from cosa_lattice.formats.results.document import Document
 from cosa_lattice.reports.blocks import Block
@@ -27,6 +27,6 @@ class SweepView(BaseView[Sweep]):
         """The JSON of `cosa-lattice sweep`."""
         return sweep_document(self.result)
 
-    def files(self) -> Iterator[tuple[str, str]]:
+    def files(self) -> Mapping[str, str]:
         """points.csv."""
-        yield POINTS_FILE, points_csv(self.result)
+        return {POINTS_FILE: points_csv(self.result)}

@@ -14,12 +14,21 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True)
 class CallResult(Generic[_Value]):
-    """The `value` of a call, or in `reason` why it has none. `error` is set if it ran and failed."""
+    """What became of one call.
+
+    Attributes:
+        value: What it returned.
+        reason: Why it has no value.
+        error: What it crashed with, if it has no value for that reason.
+        warnings: The distinct warnings that it gave.
+        notes: That it crashed at first, if it then ended well.
+    """
 
     value: _Value | None = None
     reason: str | None = None
     error: BaseException | None = None
     warnings: tuple[Warning, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def ran(self) -> bool:
@@ -39,7 +48,7 @@ def outcome_of(call: Callable[[], _Value]) -> CallResult[_Value]:
 
 def failure(error: BaseException, warned: tuple[Warning, ...] = ()) -> CallResult[Any]:
     """The outcome of a call that ended in `error`."""
-    return CallResult(None, f"the solve failed with {error_text(error)}", error, warned)
+    return CallResult(None, f"the solve crashed with {error_text(error)}", error, warned)
 
 
 def error_text(error: BaseException) -> str:

@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 
-from cosa_lattice.stopping import interrupts_deferred, stop_requested
+from cosa_lattice.stopping import TERMINATING_SIGNALS, interrupts_deferred, stop_requested
 
 STOP = b""
 """The message that stands for Ctrl-C. Every other message is a pickled call."""
@@ -19,6 +19,9 @@ def serve() -> None:
     """Answers each call on standard input with its result or its exception, until the parent is gone."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a stray print cannot damage a reply
+    # Slurm and systemd signal every process of a job. The parent then asks for the best so far.
+    for number in TERMINATING_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     with interrupts_deferred():
         threading.Thread(target=_listen, args=(calls,), daemon=True).start()

@@ -16,31 +16,30 @@ from cosa_lattice.stopping import interrupts_deferred, stop_requested
 from cosa_lattice.workers.backend import Backend
 from cosa_lattice.workers.call_result import CallResult, error_text, failure, outcome_of
 from cosa_lattice.workers.executors import open_backend
-from cosa_lattice.workers.pool import WorkerLost
 
 _Value = TypeVar("_Value")
 
 INTERRUPTED = "interrupted before it was solved"
 _DISCONNECTED = "the connection to the scheduler was lost"
 _POLL_SECONDS = 0.05
-_RETRIES = 2
 
 
 @dataclass(frozen=True)
 class _Task:
-    """A call, where its outcome goes, and how many more lost workers it may outlast."""
+    """A call, where its outcome goes, and what became of it if it has crashed before."""
 
     call: Callable[[], Any]
     deliver: Callable[[CallResult[Any]], None]
-    retries: int = _RETRIES
+    crash: CallResult[Any] | None = None
 
 
 class Dispatcher:
     """Gives a backend a window of calls at a time, and delivers one `CallResult` for each call.
 
-    A call whose worker is lost is tried again. One that fails costs no other, and gives a `SolverWarning`;
-    only `InputError`, and a warning that the caller has made an error, are raised. Each distinct warning
-    from a worker is given once in the caller's thread. After Ctrl-C no more calls start.
+    A call that crashes, by an exception or by losing its worker, is tried once more. A second crash costs no
+    other call, and gives a `SolverWarning`. Only `InputError`, and a warning that the caller has made an
+    error, are raised. Each distinct warning from a worker is given once in the caller's thread. After Ctrl-C
+    no more calls start.
     """
 
     def __init__(self, backend: Backend) -> None:
@@ -76,13 +75,13 @@ class Dispatcher:
 
     def _start(self, task: _Task) -> None:
         if reason := self.stop_reason:
-            task.deliver(CallResult(reason=reason))
+            self._deliver(task.crash or CallResult(reason=reason), task)
             return
         try:
             future = self._backend.executor.submit(outcome_of, task.call)
         except Exception as error:
             self._breakdown = f"the executor takes no more work ({error_text(error)})"
-            task.deliver(CallResult(reason=self._breakdown))
+            self._deliver(task.crash or CallResult(reason=self._breakdown), task)
             return
         self._running[future] = task
         future.add_done_callback(self._ended.put)
@@ -113,16 +112,22 @@ class Dispatcher:
     def _take(self, future: Future[CallResult[Any]], task: _Task) -> None:
         if future.cancelled():
             task.deliver(CallResult(reason=self.stop_reason or "the executor cancelled its solve"))
-        elif (error := future.exception()) is None:
-            self._deliver(future.result(), task)
-        elif isinstance(error, WorkerLost) and task.retries:
-            self._start(replace(task, retries=task.retries - 1))
-        else:
-            self._deliver(failure(error), task)
-
-    def _deliver(self, outcome: CallResult[Any], task: _Task) -> None:
+            return
+        error = future.exception()
+        outcome = future.result() if error is None else failure(error)
         if isinstance(outcome.error, InputError | Warning):
             raise outcome.error
+        if task.crash is None and outcome.error is not None:
+            self._start(replace(task, crash=outcome))
+        elif task.crash is None:
+            self._deliver(outcome, task)
+        elif outcome.error is None:
+            note = f"At first {task.crash.reason}. It was tried again."
+            self._deliver(replace(outcome, notes=(note,)), task)
+        else:
+            self._deliver(replace(outcome, reason=f"{outcome.reason} (tried twice)"), task)
+
+    def _deliver(self, outcome: CallResult[Any], task: _Task) -> None:
         if outcome.error is not None:
             outcome = replace(outcome, warnings=(*outcome.warnings, SolverWarning(outcome.reason)))
         task.deliver(outcome)

@@ -45,7 +45,8 @@ def test_a_closed_pipe_still_saves():
     command = [*PROGRAM, "allocate", "mpcx", "--method", "fifo", "--out", "out"]
     done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
     os.close(writing)
-    assert "Traceback" not in done.stderr and "Exception" not in done.stderr
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[-1] == "error: standard output cannot be written: Broken pipe"
     assert Path("out/state.json").exists()
 
 
@@ -77,8 +78,11 @@ def read_to_end(terminal):
     return shown.decode(errors="replace")
 
 
-@pytest.mark.parametrize(("send", "jobs"), [(os.killpg, 2), (os.kill, 2), (os.killpg, 1)])
-def test_ctrl_c_prints_and_saves_the_best_so_far(send, jobs):
+@pytest.mark.parametrize(
+    ("send", "name", "code", "jobs"),
+    [(os.killpg, "SIGINT", 130, 2), (os.kill, "SIGTERM", 143, 2), (os.killpg, "SIGINT", 130, 1)],
+)
+def test_an_interrupt_prints_and_saves_the_best_so_far(send, name, code, jobs):
     sizes = {"K": 720, "P": 60, "Q": 60, "R": 3, "S": 3}
     hard = [{"name": f"hard{index}", "conv": {"C": 60 * index, **sizes}} for index in range(1, 200)]
     source = write("layers.json", layers=[copy("easy", 2), *hard])
@@ -106,9 +110,9 @@ def test_ctrl_c_prints_and_saves_the_best_so_far(send, jobs):
     os.close(errors)
     try:
         read_until(terminal, rb" [1-9]\d*/200")
-        send(process.pid, signal.SIGINT)
+        send(process.pid, getattr(signal, name))
         shown = read_to_end(terminal)
-        assert process.wait(60) == 130, shown
+        assert process.wait(60) == code, shown
     finally:
         process.kill()
     document = json.loads(Path("printed.json").read_text())

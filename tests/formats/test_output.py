@@ -1,24 +1,8 @@
-from pathlib import Path
-
 import pytest
 
-from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.documents import parse_yaml
 from cosa_lattice.formats.common.file_names import safe_name, unique_names
-from cosa_lattice.formats.common.files import write_whole
 from cosa_lattice.formats.common.output import yaml_text
-
-
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
-    def fill_the_disk(path, data):
-        path.write_text("half")
-        raise OSError(28, "No space left on device")
-
-    write_whole(tmp_path / "a", "old")
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
-    with pytest.raises(InputError, match="No space left"):
-        write_whole(tmp_path / "a", "new")
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
 
 
 @pytest.mark.parametrize(

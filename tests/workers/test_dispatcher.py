@@ -47,7 +47,7 @@ def place(request, monkeypatch):
 
 
 def test_a_failure_costs_only_its_own_call_and_is_warned_of(place):
-    with pytest.warns(SolverWarning, match="the solve failed with ValueError") as caught:
+    with pytest.warns(SolverWarning, match="the solve crashed with ValueError") as caught:
         two, failed, three = outcomes_of([partial(math.sqrt, each) for each in (4, -1, 9)], **place)
     assert (two.value, three.value, len(caught)) == (2, 3, 1)
     assert (failed.value, failed.reason, failed.ran) == (None, str(caught[0].message), True)
@@ -58,7 +58,7 @@ def test_each_distinct_warning_reaches_the_caller_once(place):
     calls = [partial(warn, "a"), partial(warn, "a"), int, partial(warn, "b", then=partial(int, "x"))]
     with pytest.warns(SolverWarning) as caught:
         outcomes = outcomes_of(calls, **place)
-    assert sorted(str(each.message)[:16] for each in caught) == ["a", "b", "the solve failed"]
+    assert sorted(str(each.message)[:17] for each in caught) == ["a", "b", "the solve crashed"]
     assert [len(each.warnings) for each in outcomes] == [1, 1, 0, 2]
 
 
@@ -101,15 +101,16 @@ def test_no_jobs_is_bad_input():
         outcomes_of([int], 0)
 
 
-def test_a_call_outlasts_two_lost_workers(tmp_path):
-    survivor, other = outcomes_of([partial(exit_at_first, tmp_path, 2), int], 2)
-    assert (survivor.reason, other.value, len(list(tmp_path.iterdir()))) == (None, 0, 3)
+def test_a_call_outlasts_one_lost_worker(tmp_path):
+    survivor, other = outcomes_of([partial(exit_at_first, tmp_path, 1), int], 2)
+    assert (survivor.reason, other.value, len(list(tmp_path.iterdir()))) == (None, 0, 2)
+    assert "crashed" in survivor.notes[0] and not other.notes
 
 
-def test_a_call_that_loses_every_worker_is_given_up(tmp_path):
-    with pytest.warns(SolverWarning, match="ended with code 3"):
+def test_a_call_that_loses_a_second_worker_is_given_up(tmp_path):
+    with pytest.warns(SolverWarning, match="crashed.*ended with code 3"):
         lost, other = outcomes_of([partial(exit_at_first, tmp_path, 99), int], 2)
-    assert (lost.value, other.value, len(list(tmp_path.iterdir()))) == (None, 0, 3)
+    assert (lost.value, other.value, len(list(tmp_path.iterdir()))) == (None, 0, 2)
 
 
 def test_ctrl_c_winds_up_running_calls_and_starts_no_other():

@@ -129,6 +129,10 @@ class Cluster:
 
     nodes: tuple[Node, ...]
     running: tuple[Work, ...] = ()
+    # What tells a stored state that this one follows from it: by real path, the hash of each file that it
+    # or an earlier one was read from or saved to; and the work that was released since the last batch.
+    _versions: dict[str, str] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
+    _released: frozenset[str] = field(default=frozenset(), compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         advice = "objects (load reads them from dictionaries)"
@@ -179,7 +183,8 @@ class Cluster:
         if unknown := sorted(finished - known.keys()):
             hint = suggestion(unknown[0], known) if known else "nothing is running"
             raise InputError(f"cannot release {unknown[0]}: no running work has that name; {hint}")
-        return Cluster(self.nodes, tuple(work for work in self.running if work.name not in finished))
+        running = tuple(work for work in self.running if work.name not in finished)
+        return replace(self, running=running, _released=self._released | finished)
 
 
 def _numbered(running: tuple[Work, ...], usages: dict[str, NodeUsage]) -> tuple[Work, ...]:

@@ -1,10 +1,10 @@
-"""Reads and writes whole files."""
+"""Reads whole files."""
 
 from __future__ import annotations
 
+import hashlib
 import io
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from cosa_lattice import limits
@@ -36,15 +36,12 @@ def read_text(path: Path, most: int = limits.TEXT_BYTES) -> str:
         raise InputError(f"this is not UTF-8 text; {advice}", origin) from None
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    """Replaces `path` in one step, so that a reader or a crash never meets half a file."""
-    draft = path.parent / f".{os.urandom(8).hex()}.part"
+def file_digest(path: Path) -> str | None:
+    """The hash of a file's bytes. None if there is no such file, or it is a pipe or too large to read."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(path)
+        if not os.path.isfile(path) or path.stat().st_size > limits.TEXT_BYTES:
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", Origin(str(path))) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+        raise InputError(f"cannot be read: {error.strerror}", Origin(str(path))) from None

@@ -9,7 +9,7 @@ from pathlib import Path
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common import documents
-from cosa_lattice.formats.common.files import read_text
+from cosa_lattice.formats.common.files import file_digest, read_text
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 from cosa_lattice.formats.loading.paths import SUFFIXES, TABLE_SUFFIXES, files_in, resolve
 from cosa_lattice.formats.loading.root_keys import add_document, is_layer_list
@@ -41,6 +41,17 @@ def _folder(folder: Path, sections: Sections) -> None:
 
 
 def _file(path: Path, sections: Sections, in_folder: bool) -> None:
+    def cluster_parts() -> int:
+        return len(sections.native.get("nodes", ())) + len(sections.kubernetes)
+
+    # Hashed first, so that a state that is replaced while it is read counts as changed.
+    digest, before = None if path.suffix.lower() == ".onnx" else file_digest(path), cluster_parts()
+    _by_suffix(path, sections, in_folder)
+    if digest and cluster_parts() > before:
+        sections.versions[os.path.realpath(path)] = digest
+
+
+def _by_suffix(path: Path, sections: Sections, in_folder: bool) -> None:
     suffix, origin = path.suffix.lower(), Origin(str(path))
     if suffix == ".onnx":
         from cosa_lattice.formats.onnx.model import read_model

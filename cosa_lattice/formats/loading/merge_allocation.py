@@ -69,7 +69,10 @@ def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Requ
             for work in running
         ]
     warn_of_absent_resources(nodes, requests, remarks)
-    return Cluster(tuple(nodes), tuple(running)), tuple(requests)
+    given = [section.value for section in sections.native["nodes"] if isinstance(section.value, Cluster)]
+    versions = {path: digest for each in given for path, digest in each._versions.items()} | sections.versions
+    released = frozenset(name for each in given for name in each._released)
+    return Cluster(tuple(nodes), tuple(running), _versions=versions, _released=released), tuple(requests)
 
 
 def _node_entries(sections: Sections) -> Iterator[Copies[Node]]:

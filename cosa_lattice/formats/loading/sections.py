@@ -37,6 +37,7 @@ class Sections:
         results: Stored results, which are inputs only to `evaluate`.
         layer_file_counts: How often lists of layer files name each file.
         symbols: The symbolic axes that the ONNX models have.
+        versions: By real path, the hash of each file that gave nodes or kubectl's output.
     """
 
     dims: Mapping[str, int]
@@ -47,6 +48,7 @@ class Sections:
     results: list[LocatedDict] = field(default_factory=list)
     layer_file_counts: Counter[str] = field(default_factory=Counter)
     symbols: set[str] = field(default_factory=set)
+    versions: dict[str, str] = field(default_factory=dict)
 
     def add(self, key: str, value: Any, origin: Origin, stored: bool = False) -> None:
         """Adds a value of a native root key."""

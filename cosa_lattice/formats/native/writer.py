@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.documents import YAML_SUFFIXES
-from cosa_lattice.formats.common.files import write_whole
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.output import json_text, yaml_text
 from cosa_lattice.formats.native.keys import FORMAT
@@ -37,18 +36,17 @@ def native_data(inputs: Inputs) -> dict[str, Any]:
     return {key: value for key, value in data.items() if value}
 
 
-def save(inputs: Inputs, path: Path) -> Path:
-    """Writes FILE.yaml, FILE.json or, given a folder, its problem.yaml. Returns the file."""
+def native_file(inputs: Inputs, path: Path) -> tuple[Path, str]:
+    """The path and the text of FILE.yaml, FILE.json or, given a folder, its problem.yaml."""
     if path.suffix.lower() not in (*YAML_SUFFIXES, ".json"):
         path = path / "problem.yaml"
     as_json = path.suffix.lower() == ".json"
-    content = (json_text if as_json else yaml_text)(native_data(inputs)).encode()
-    if not as_json and len(content) > limits.YAML_BYTES:
+    content = (json_text if as_json else yaml_text)(native_data(inputs))
+    if not as_json and len(content.encode()) > limits.YAML_BYTES:
         raise InputError(
             "the problem is too large to read back as YAML; name a .json file", Origin(str(path))
         )
-    write_whole(path, content)
-    return path
+    return path, content
 
 
 def state_text(cluster: Cluster) -> str:

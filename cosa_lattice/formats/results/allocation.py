@@ -119,4 +119,7 @@ def study_document(study: Study) -> Document:
         "rows": [asdict(row) for row in study.rows],
         "loads": [asdict(point) for point in study.loads],
         "interrupted": study.interrupted,
+        "notes": list(study.notes),
+        "warnings": list(study.warnings),
+        "complete": study.complete,
     }

@@ -1,19 +1,20 @@
-"""Where results go: tries the paths before a solve, and writes a folder's files after it."""
+"""Where results go: tries the paths before a solve."""
 
 from __future__ import annotations
 
 import tempfile
-import warnings
-from collections.abc import Iterable
 from pathlib import Path
 
-from cosa_lattice.errors import InputError, InputWarning, Origin
-from cosa_lattice.formats.common.files import write_whole
+from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.result import PathLike
+from cosa_lattice.writing.files import recover
 
 
 def prepare_folder(folder: Path) -> None:
-    """Makes the folder and tries it, so that no solve is spent on results that cannot be saved."""
+    """Makes the folder and tries it, so that no solve is spent on results that cannot be saved.
+
+    It also finishes or undoes what a killed run left there.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -21,6 +22,7 @@ def prepare_folder(folder: Path) -> None:
         cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         message = f"cannot be used as a folder for output: {cause}; name a folder that you can write to"
         raise InputError(message, Origin(str(folder))) from None
+    recover(folder)
 
 
 def prepare_file(path: Path) -> None:
@@ -31,19 +33,6 @@ def prepare_file(path: Path) -> None:
             raise InputError("is a folder; name a file", Origin(str(path)))
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", Origin(str(path))) from None
-
-
-def write_files(folder: Path, files: Iterable[tuple[str, str | None]]) -> tuple[Path, ...]:
-    """Writes each (name, text) whole. With no text, a file of that name is kept, and warned of."""
-    written = []
-    for name, text in files:
-        if text is not None:
-            write_whole(folder / name, text)
-            written.append(folder / name)
-        elif (folder / name).is_file():
-            message = f"{folder / name} is from an earlier run; this run has no result for it"
-            warnings.warn(message, InputWarning, stacklevel=3)
-    return tuple(written)
 
 
 def model_file(path: PathLike) -> Path:
