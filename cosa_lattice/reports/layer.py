@@ -5,12 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
-from cosa_lattice.reports.formatting import NOTHING, EnergyUnit, energy, number, percent, size, some_of
+from cosa_lattice.reports.formatting import (
+    NOTHING,
+    EnergyUnit,
+    counted,
+    energy,
+    number,
+    percent,
+    size,
+    some_of,
+)
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Mapping
 from cosa_lattice.scheduling.data.workload import Workload
-from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 _UNITS = {"edp": " pJ x cycles", "energy": " pJ", "latency": " cycles"}
 _DEEPEST_INDENT = 12
@@ -32,6 +41,7 @@ def layer_report(layer: LayerSchedule) -> Iterator[Block]:
     yield loop_nest(layer.mapped_workload, layer.mapping, cost)
     yield Heading("Levels")
     yield _levels(accelerator, cost)
+    yield from traffic_report(layer)
     yield from _energy(workload, cost)
     yield from front_report(layer)
 
@@ -43,13 +53,35 @@ def _headline(layer: LayerSchedule, cost: Cost) -> Iterator[str]:
     yield f"MACs: {layer.workload.macs:,}{_padding(layer)}"
     yield f"Cycles: {cost.cycles:,}, limited by {cost.limited_by}{compute}"
     yield f"Energy: {energy(cost.energy_pj)}, {number(cost.energy_pj / layer.workload.macs)} pJ a MAC"
-    yield f"Array: {in_use:,} of {accelerator.mac_count:,} MACs in use ({percent(cost.utilisation)})"
+    array = f"{in_use:,} of {accelerator.mac_count:,} MACs in use ({percent(cost.utilisation)})"
+    yield f"Array: {array}, achieved utilisation {percent(layer.achieved_utilisation)} of peak"
+    yield dram_line(layer)
     if objective != "edp" or layer.objective_value is None:
         yield f"EDP: {number(cost.edp)}{_UNITS['edp']}"
     if layer.objective_value is not None:
         name = "EDP" if objective == "edp" else f"Objective ({objective})"
         proof = "" if layer.bound is None else f", bound {number(layer.bound)}, gap {percent(layer.gap, 2)}"
         yield f"{name}: {number(layer.objective_value)}{_UNITS.get(objective, '')}{proof}"
+
+
+def times_least(result: Schedule | LayerSchedule) -> str:
+    """The outermost level's traffic as a multiple of the least possible."""
+    words, least = result.dram_words, result.least_dram_words
+    return f"{words / least:,.2f}" if words and least else NOTHING
+
+
+def dram_line(result: Schedule | LayerSchedule) -> str:
+    """The line that sets the outermost level's traffic against the least possible."""
+    least = result.least_dram_words
+    against = f", {times_least(result)} times the least possible ({least:,})" if least else ""
+    return f"{result.accelerator.levels[0].name} traffic: {counted(result.dram_words or 0, 'word')}{against}"
+
+
+def traffic_report(result: Schedule | LayerSchedule) -> Iterator[Block]:
+    """The table of each level's reads and writes."""
+    rows = [[name, f"{reads:,}", f"{writes:,}"] for name, (reads, writes) in (result.traffic or {}).items()]
+    yield Heading("Traffic in words, over all instances")
+    yield Table([TableColumn("Level"), *numeric_columns("Reads", "Writes")], rows)
 
 
 def padded_sizes(layer: LayerSchedule) -> str:

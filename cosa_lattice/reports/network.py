@@ -7,8 +7,15 @@ from collections.abc import Iterator, Sequence
 
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, OBJECTIVES, EnergyUnit, counted, energy, percent, some_of
-from cosa_lattice.reports.layer import front_report, layer_report, padded_sizes
-from cosa_lattice.scheduling.results import LayerSchedule, Schedule
+from cosa_lattice.reports.layer import (
+    dram_line,
+    front_report,
+    layer_report,
+    padded_sizes,
+    times_least,
+    traffic_report,
+)
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule, shares_of_total
 
 _MOST_MERGED_LINES = 12
 
@@ -27,6 +34,9 @@ def schedule_report(schedule: Schedule) -> Iterator[Block]:
     yield _table(schedule)
     yield from _totals(schedule)
     yield from uncounted_lines(schedule.uncounted)
+    if schedule.cycles:
+        yield from _shares_report(schedule)
+        yield from traffic_report(schedule)
     yield from _asides(schedule)
     for layer in schedule.layers:
         yield from front_report(layer)
@@ -46,22 +56,24 @@ def _table(schedule: Schedule) -> Table:
         TableColumn("Layer"),
         *numeric_columns("Count"),
         TableColumn("MACs", numeric=True, optional=True),
-        *numeric_columns("Cycles", f"Energy {unit.name}", "Array"),
+        *numeric_columns("Cycles", f"Energy {unit.name}", "Array", "Of peak"),
         TableColumn("Limited by", optional=True),
         *numeric_columns("Gap"),
         TableColumn("Status"),
     ]
     count = sum(layer.workload.count for layer in schedule.layers if layer.cost)
     totals = [f"{count:,}", f"{schedule.macs:,}", f"{schedule.cycles:,}", unit.text(schedule.energy_pj)]
-    return Table(columns, [_row(layer, unit) for layer in schedule.layers], ["Total", *totals, *[""] * 4])
+    footer = ["Total", *totals, "", percent(schedule.achieved_utilisation, 0), *[""] * 3]
+    return Table(columns, [_row(layer, unit) for layer in schedule.layers], footer)
 
 
 def _row(layer: LayerSchedule, unit: EnergyUnit) -> list[str]:
     workload, cost = layer.workload, layer.cost
-    costs = [NOTHING] * 4
+    costs = [NOTHING] * 5
     if cost:
         limit = cost.limited_by.removesuffix(" bandwidth")
-        costs = [f"{cost.cycles:,}", unit.text(cost.energy_pj), percent(cost.utilisation, 0), limit]
+        used = percent(cost.utilisation, 0), percent(layer.achieved_utilisation, 0)
+        costs = [f"{cost.cycles:,}", unit.text(cost.energy_pj), *used, limit]
     counts = [f"{workload.count:,}", f"{workload.macs:,}"]
     return [workload.name, *counts, *costs, percent(layer.gap, 2), layer.status]
 
@@ -79,6 +91,8 @@ def _totals(schedule: Schedule) -> Iterator[str]:
     shapes = len(schedule.layers)
     title = "Total" if len(solved) == shapes else f"Total of {len(solved)} of the {shapes} shapes"
     yield f"{title}: {macs}, {schedule.cycles:,} cycles, {energy(schedule.energy_pj)}"
+    yield f"Achieved utilisation: {percent(schedule.achieved_utilisation)} of peak"
+    yield dram_line(schedule)
     cycles: Counter[str] = Counter()
     spent = dict.fromkeys((level.name for level in schedule.accelerator.levels), 0.0)
     for layer, cost in solved:
@@ -95,6 +109,26 @@ def _shares(parts: list[tuple[str, float]]) -> str:
     total = sum(amount for _, amount in parts)
     ordered = sorted(parts, key=lambda part: -part[1])
     return ", ".join(f"{name} {percent(amount / total, 0)}" for name, amount in ordered if amount)
+
+
+def _shares_report(schedule: Schedule) -> Iterator[Block]:
+    def _dram(result: Schedule | LayerSchedule, count: int) -> list[str]:
+        words = result.dram_words, result.least_dram_words
+        return [*(f"{count * (each or 0):,}" for each in words), times_least(result)]
+
+    rows = [
+        [layer.name, percent(cycles), percent(energy_share), *_dram(layer, layer.workload.count)]
+        for layer, (cycles, energy_share) in zip(schedule.layers, shares_of_total(schedule), strict=True)
+        if layer.cost
+    ]
+    columns = [
+        TableColumn("Layer"),
+        *numeric_columns("Cycles", "Energy", f"{schedule.accelerator.levels[0].name} words"),
+        TableColumn("Least", numeric=True, optional=True),
+        *numeric_columns("Times least"),
+    ]
+    yield Heading("Each shape's share of the total, over all its occurrences")
+    yield Table(columns, rows, ["Total", "", "", *_dram(schedule, 1)])
 
 
 def _asides(schedule: Schedule) -> Iterator[Block]:

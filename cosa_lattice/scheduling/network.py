@@ -38,7 +38,7 @@ def schedule_network(
 
     with interrupts_deferred():
         report(0, len(shapes))
-        run_all([partial(solve_layer, accelerator, shape.workload, options) for shape in shapes], _take, jobs)
+        run_all([partial(_advised, accelerator, shape.workload, options) for shape in shapes], _take, jobs)
         interrupted = stop_requested()
     results = (_result(accelerator, options, shape, outcomes[index]) for index, shape in enumerate(shapes))
     return Schedule(accelerator, options.objective, tuple(results), interrupted=interrupted)
@@ -49,6 +49,12 @@ def solve_layer(accelerator: Accelerator, workload: Workload, options: Options) 
     from cosa_lattice.scheduling.solve import schedule_layer
 
     return schedule_layer(accelerator, workload, options)
+
+
+def _advised(accelerator: Accelerator, workload: Workload, options: Options) -> LayerSchedule:
+    from cosa_lattice.scheduling.search.padding_advice import with_padding_advice
+
+    return with_padding_advice(solve_layer(accelerator, workload, options), options)
 
 
 def _result(

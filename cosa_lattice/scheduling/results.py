@@ -8,10 +8,12 @@ from typing import Literal
 
 from cosa_lattice.result import PathLike, Result, view_of
 from cosa_lattice.scheduling.cost.model import Cost
+from cosa_lattice.scheduling.cost.traffic import Traffic, least_outermost_words, traffic_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.status import Status
 
 SolvedObjective = Objective | Literal["custom"]
@@ -82,6 +84,30 @@ class LayerSchedule(Result):
         """The layer that `mapping` covers."""
         return self.padded or self.workload
 
+    @property
+    def achieved_utilisation(self) -> float | None:
+        """The useful MACs, as a fraction of those that the whole array could do in the same cycles."""
+        return _of_peak(self.accelerator, self.workload.macs, self.cost.cycles) if self.cost else None
+
+    @property
+    def traffic(self) -> dict[str, Traffic] | None:
+        """The words that each level reads and writes, by its name."""
+        return {level.name: traffic_of(level) for level in self.cost.levels} if self.cost else None
+
+    @property
+    def dram_words(self) -> int | None:
+        """The words that the outermost level reads and writes."""
+        return sum(traffic_of(self.cost.levels[0])) if self.cost else None
+
+    @property
+    def least_dram_words(self) -> int | None:
+        """The part of `dram_words` that no mapping avoids: each word of the unpadded layer, once."""
+        return (
+            least_outermost_words(Mapspace(self.accelerator, self.workload), self.mapping)
+            if self.mapping
+            else None
+        )
+
 
 @dataclass(frozen=True, repr=False)
 class Schedule(Result):
@@ -134,6 +160,47 @@ class Schedule(Result):
         """The energy of all layers."""
         return sum(layer.workload.count * layer.cost.energy_pj for layer in self.layers if layer.cost)
 
+    @property
+    def achieved_utilisation(self) -> float | None:
+        """The useful MACs, as a fraction of those that the whole array could do in the same cycles."""
+        return _of_peak(self.accelerator, self.macs, self.cycles) if self.cycles else None
+
+    @property
+    def traffic(self) -> dict[str, Traffic]:
+        """The words that each level reads and writes for all layers, by its name."""
+        totals = {level.name: Traffic(0, 0) for level in self.accelerator.levels}
+        for layer in self.layers:
+            for name, (reads, writes) in (layer.traffic or {}).items():
+                count, total = layer.workload.count, totals[name]
+                totals[name] = Traffic(total.reads + count * reads, total.writes + count * writes)
+        return totals
+
+    @property
+    def dram_words(self) -> int:
+        """The words that the outermost level reads and writes for all layers."""
+        return sum(layer.workload.count * (layer.dram_words or 0) for layer in self.layers)
+
+    @property
+    def least_dram_words(self) -> int:
+        """The part of `dram_words` that no mappings avoid, while the layers run one at a time."""
+        return sum(layer.workload.count * (layer.least_dram_words or 0) for layer in self.layers)
+
     def save(self, folder: PathLike) -> tuple[Path, ...]:
         """Writes what `--out` writes, and returns the paths."""
         return view_of(self).save(Path(folder))
+
+
+def shares_of_total(schedule: Schedule) -> list[tuple[float | None, float | None]]:
+    """Each layer's fractions of the total cycles and of the total energy, over all its occurrences."""
+    cycles, energy_pj = schedule.cycles, schedule.energy_pj
+    return [
+        (
+            layer.workload.count * layer.cost.cycles / cycles if layer.cost else None,
+            layer.workload.count * layer.cost.energy_pj / energy_pj if layer.cost and energy_pj else None,
+        )
+        for layer in schedule.layers
+    ]
+
+
+def _of_peak(accelerator: Accelerator, macs: int, cycles: int) -> float:
+    return macs * accelerator.mac.cycles / (accelerator.mac_count * cycles)

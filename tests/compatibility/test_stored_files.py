@@ -71,7 +71,7 @@ def test_a_schedule_costs_what_it_says():
     for old, new in zip(written["layers"], again["layers"], strict=True):
         for key in ("names", "count", "padded_sizes", "cycles", "levels", "mapping"):
             assert new[key] == old[key]
-    assert again["total"] == pytest.approx(written["total"])
+    assert {key: again["total"][key] for key in written["total"]} == pytest.approx(written["total"])
 
 
 @pytest.mark.filterwarnings("ignore::cosa_lattice.InputWarning")

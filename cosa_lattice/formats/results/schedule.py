@@ -5,7 +5,7 @@ from __future__ import annotations
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
 from cosa_lattice.formats.timeloop import mapping_writer
 from cosa_lattice.scheduling.cost.model import Cost, LevelCost
-from cosa_lattice.scheduling.results import LayerSchedule, Schedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule, shares_of_total
 
 
 def schedule_document(schedule: Schedule) -> Document:
@@ -14,12 +14,16 @@ def schedule_document(schedule: Schedule) -> Document:
         "format": FORMAT,
         "objective": schedule.objective,
         "accelerator": schedule.accelerator.name,
-        "layers": [layer_document(layer) for layer in schedule.layers],
+        "layers": [
+            {**layer_document(layer), "cycles_share": cycles, "energy_share": energy}
+            for layer, (cycles, energy) in zip(schedule.layers, shares_of_total(schedule), strict=True)
+        ],
         "total": {
             "macs": schedule.macs,
             "padding_macs": sum(layer.workload.count * _padding(layer) for layer in schedule.layers),
             "cycles": schedule.cycles,
             "energy_pj": float(schedule.energy_pj),
+            **_against_limits(schedule),
             "complete": schedule.complete,
         },
         "uncounted": list(schedule.uncounted),
@@ -63,6 +67,7 @@ def _solution(layer: LayerSchedule) -> Document:
         "padding_macs": _padding(layer),
         "padded_sizes": dict(layer.mapped_workload.sizes) if _padding(layer) else None,
         **_cost(layer.cost),
+        **_against_limits(layer),
         "mapping": mapping,
     }
 
@@ -79,6 +84,16 @@ def _cost(cost: Cost | None) -> Document:
         "mac_energy_pj": cost and float(cost.mac_energy_pj),
         "levels": cost and {level.name: _counts(level) for level in cost.levels},
         "buffers": cost and {level.name: _use(level) for level in cost.levels},
+    }
+
+
+def _against_limits(result: Schedule | LayerSchedule) -> Document:
+    traffic = result.traffic
+    return {
+        "achieved_utilisation": result.achieved_utilisation,
+        "dram_words": result.dram_words,
+        "least_dram_words": result.least_dram_words,
+        "traffic": traffic and {name: words._asdict() for name, words in traffic.items()},
     }
 
 

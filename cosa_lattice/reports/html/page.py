@@ -84,5 +84,5 @@ def _loop_nest(layer: LayerSchedule) -> str:
     details = as_html([*report[1 : at - 1], *report[at + 1 :]])
     return (
         f'<p class="aside">{_text(summary)}</p>{as_html([nest])}'
-        f"<details><summary>Bound, levels and energy</summary>{details}</details>"
+        f"<details><summary>Bound, levels, traffic and energy</summary>{details}</details>"
     )
