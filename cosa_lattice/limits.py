@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from cosa_lattice.errors import InputError, Origin
 
+CFG_BYTES = 2**19
 YAML_BYTES = 8 * 2**20
 TABLE_BYTES = 64 * 2**20
 TEXT_BYTES = 128 * 2**20

@@ -320,3 +320,21 @@ def test_a_column_of_text_is_no_misspelling_of_a_column_of_numbers(tmp_path):
 def test_a_column_is_no_resource_by_the_start_of_its_name(tmp_path):
     (node,) = load(save(tmp_path, "nodes.csv", "name,devices,memory_type\na,1,HBM\n")).cluster.nodes
     assert (node.resources, node.labels) == ({}, {"memory_type": "HBM"})
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "kind", "warned"),
+    [
+        ("nodes", "name,gpus,priority", "nodes", True),
+        ("pods", "name,gpus,node", "requests", True),
+        ("table", "host,gpus,priority", "nodes", True),
+        ("table", "job,gpus,node", "requests", True),
+        ("table", "name,gpus,priority", "requests", False),
+        ("batch", "host,gpus,cpu", "nodes", False),
+        ("cluster", "job,gpus,cpu", "requests", False),
+    ],
+)
+def test_one_column_that_suits_either_kind_does_not_decide_in_silence(tmp_path, name, header, kind, warned):
+    read = load(save(tmp_path, f"{name}.csv", f"{header}\na,2,1\n"))
+    assert ("nodes" if read.cluster else "requests") == kind
+    assert any("suits nodes and requests alike" in warning for warning in read.warnings) == warned

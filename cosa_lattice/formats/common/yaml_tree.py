@@ -11,12 +11,8 @@ import yaml
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.quantities import exact_number
+from cosa_lattice.formats.common.spelling import excerpt
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
-
-TEMPLATE_REFUSAL = (
-    "templates are not run; only {{include_text('FILE')}} on a line of its own is read. "
-    "Write the value out, or give the file that the template produces"
-)
 
 # YAML 1.2's rules, under which the dimensions N and Y are text and 1e3 is a number.
 _WORDS = {"": None, "~": None} | {
@@ -29,6 +25,7 @@ _FLOAT = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _ROOT_KEY = re.compile(r"\n\w")
 _FLOW_ENTRY = re.compile(r"[\[,]\s*+(\{)")
 _MERGES = ("<<", "<<<")
+_TEMPLATE = re.compile(r"^[^#\n]*?(\{[{%#].*)")
 
 
 def build(text: str, locate: Callable[[int], Origin]) -> list[Any]:
@@ -39,6 +36,8 @@ def build(text: str, locate: Callable[[int], Origin]) -> list[Any]:
         return _Builder(parser.get_event, locate).documents()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text.split("\n"), locate) from None
+    except _TemplateError as found:
+        raise _template_refusal(text.split("\n")[found.line], locate(found.line)) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(max(error.character, 0))))
         raise InputError("a control character stands in the text; remove it", locate(line)) from None
@@ -61,8 +60,9 @@ def _syntax_error(error: Any, lines: list[str], locate: Callable[[int], Origin])
     line, problem = lines[index], f"this is not valid YAML: {error.problem}"
     if "nesting" in error.problem:  # libyaml looks ahead, and may meet its own limit before we meet ours
         return limits.past(limits.NESTING, "levels of nesting", locate(index))
-    if "{%" in line or "{{" in line:
-        return InputError(TEMPLATE_REFUSAL, locate(index))
+    for number, earlier in enumerate(lines[: index + 1]):  # the parser may stumble only lines later
+        if (found := _TEMPLATE.match(earlier)) and (number == index or found[1] == earlier.lstrip()):
+            return _template_refusal(earlier, locate(number))
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return InputError("YAML does not allow a tab in the indentation; use spaces", locate(index))
     if "\u00a0" in "".join(lines[max(index - 1, 0) : index + 1]):
@@ -71,6 +71,23 @@ def _syntax_error(error: Any, lines: list[str], locate: Callable[[int], Origin])
         problem += f" {error.context} that starts on line {locate(error.context_mark.line).line}"
     advice = "Check the indentation and brackets, and quote any text that holds , : [ ] { } or *"
     return InputError(f"{problem}. {advice}", locate(index))
+
+
+def _template_refusal(line: str, origin: Origin) -> InputError:
+    found = _TEMPLATE.match(line)
+    return InputError(
+        f"{excerpt((found[1] if found else line).strip())} is a Jinja template, and templates are not run; "
+        "only {{include_text('FILE')}} on a line of its own is read. Write the value out, or give the file "
+        "that the template produces: Timeloop's front end saves it as parsed-processed-input.yaml",
+        origin,
+    )
+
+
+class _TemplateError(Exception):
+    """`{{` stands where a value should, on a line counted from 0."""
+
+    def __init__(self, line: int) -> None:
+        self.line = line
 
 
 def _plain_value(text: str) -> Any:
@@ -198,7 +215,7 @@ class _Builder:
         if type(event) is yaml.ScalarEvent:
             return str(event.value)
         if start.flow_style and type(event) is yaml.MappingStartEvent:
-            raise InputError(TEMPLATE_REFUSAL, self._origin(event))
+            raise _TemplateError(start.start_mark.line)
         raise InputError("a key must be plain text", self._origin(event))
 
 

@@ -11,11 +11,21 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common import documents
 from cosa_lattice.formats.common.files import file_digest, read_text
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
+from cosa_lattice.formats.loading.other_formats import OtherFormatError, refuse_by_content, refuse_by_name
 from cosa_lattice.formats.loading.paths import SUFFIXES, TABLE_SUFFIXES, files_in, resolve
 from cosa_lattice.formats.loading.root_keys import add_document, is_layer_list
 from cosa_lattice.formats.loading.sections import Sections
 
-_LAYER_LIST = "layers.yaml"
+_MOST_BYTES = {
+    **dict.fromkeys(documents.YAML_SUFFIXES, limits.YAML_BYTES),
+    **dict.fromkeys(TABLE_SUFFIXES, limits.TABLE_BYTES),
+    ".cfg": limits.CFG_BYTES,
+}
+_YAML_LINE = re.compile(
+    r"""^["']?[\w -]++["']?:(?:[ \t]*+$|[ \t]++[\[{&!#])"""  # a key that opens a list or a set of keys
+    r"|^(?:- ++\{?|\[? *+\{) *+\w++: ",  # a list of sets of keys, or one in braces
+    re.M,
+)
 
 
 def add_source(source: str | os.PathLike[str], sections: Sections) -> None:
@@ -28,16 +38,21 @@ def add_source(source: str | os.PathLike[str], sections: Sections) -> None:
 
 
 def _folder(folder: Path, sections: Sections) -> None:
-    listing = folder / _LAYER_LIST
-    listed = documents.read_documents(listing) if listing.is_file() else []
-    if listed and is_layer_list(listed[0]):
-        add_document(listed[0], sections, in_folder=True)
-        return
-    for path in files_in(folder):
-        if path == listing:
-            _documents(listed, Origin(str(path)), sections, in_folder=True)
-        else:
-            _file(path, sections, in_folder=True)
+    for path in files_in(folder, _lists_layers):
+        if sections.find(path):
+            try:
+                _file(path, sections, in_folder=True)
+            except OtherFormatError as error:
+                sections.remarks.warn(f"{error.message} (the file is left out)", error.origin)
+
+
+def _lists_layers(path: Path) -> bool:
+    """The first line rules out a native file of this name, which may be too long to parse twice."""
+    text = read_text(path, limits.YAML_BYTES) if path.is_file() else ""
+    if not re.match(r"(?:\s|#.*|---)*+[-\[]", text):
+        return False
+    parsed = documents.parse_yaml(text, str(path))
+    return bool(parsed) and is_layer_list(parsed[0])
 
 
 def _file(path: Path, sections: Sections, in_folder: bool) -> None:
@@ -53,23 +68,26 @@ def _file(path: Path, sections: Sections, in_folder: bool) -> None:
 
 def _by_suffix(path: Path, sections: Sections, in_folder: bool) -> None:
     suffix, origin = path.suffix.lower(), Origin(str(path))
+    refuse_by_name(path)
     if suffix == ".onnx":
         from cosa_lattice.formats.onnx.model import read_model
 
         for layer in read_model(path, sections.dims, sections.symbols, sections.remarks):
             sections.add("layers", layer, origin)
-    elif suffix == ".cfg":
+        return
+    content = read_text(path, _MOST_BYTES.get(suffix, limits.TEXT_BYTES))
+    refuse_by_content(content, origin)
+    if suffix == ".cfg":
         from cosa_lattice.formats.timeloop import libconfig
 
         add_document(libconfig.parse(path), sections, in_folder)
     elif suffix in TABLE_SUFFIXES:
-        _table(read_text(path, limits.TABLE_BYTES), origin, sections, in_folder)
-    elif suffix in (".xls", ".xlsx", ".ods"):
-        raise InputError("a workbook is not read; save the sheet as CSV UTF-8", origin)
+        _table(content, origin, sections, in_folder)
     elif suffix in SUFFIXES:
-        _documents(documents.read_documents(path), origin, sections, in_folder)
+        parse = documents.parse_json if suffix == ".json" else documents.parse_yaml
+        _documents(parse(content, origin.file), origin, sections, in_folder)
     else:
-        _by_content(read_text(path), origin, sections)
+        _by_content(content, origin, sections)
 
 
 def _by_content(content: str, origin: Origin, sections: Sections) -> None:
@@ -77,11 +95,11 @@ def _by_content(content: str, origin: Origin, sections: Sections) -> None:
     from cosa_lattice.formats.cluster_dumps import nvidia_smi
 
     head = content[:4096]
-    if re.match(r'\s*\{\s*"', head):
+    if re.match(r'\s*(?:\[\s*)?\{\s*"', head):
         _documents(documents.parse_json(content, origin.file), origin, sections, in_folder=False)
     elif nvidia_smi.is_matrix(head):
         sections.add("topologies", nvidia_smi.read_topology(content, origin.file, sections.remarks), origin)
-    elif re.search(r"^[\w -]+:(?:\s*$| [\[{&])", head, re.M):
+    elif _YAML_LINE.search(head):
         _documents(documents.parse_yaml(content, origin.file), origin, sections, in_folder=False)
     else:
         _table(content, origin, sections, in_folder=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.inputs import Inputs
@@ -30,7 +30,10 @@ def load(*inputs: object, dims: Mapping[str, int] | None = None, layers: Collect
 def read_sections(inputs: Iterable[object], dims: Mapping[str, int] | None) -> Sections:
     """Parses each input, and sorts what it holds by root key."""
     sections = Sections(dims or {})
-    _add(inputs, sections)
+    sources = list(_flat(inputs))
+    sections.named_files = {os.path.abspath(each) for each in sources if isinstance(each, str | os.PathLike)}
+    for source in sources:
+        _add(source, sections)
     for name in sections.dims.keys() - sections.symbols:
         symbols = sorted(sections.symbols)
         advice = did_you_mean(name, symbols) or f" They have {', '.join(symbols) or 'none'}."
@@ -45,9 +48,11 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
         raise InputError(f"this is a result, not an input; {advice}", sections.results[0].origin)
     problem: dict[str, Any] = {}
     # Each half is imported only if it is needed, so that scheduling does not pay for allocation.
-    if sections.timeloop or sections.native.keys() & {"accelerator", "layers", "constraints", "mapping"}:
+    of_scheduling = sections.native.keys() & {"accelerator", "layers", "constraints", "mapping"}
+    if of_scheduling or sections.timeloop or sections.layer_counts:
         from cosa_lattice.formats.loading import merge_scheduling as scheduling
 
+        scheduling.leave_out_generated(sections)
         network = scheduling.layers(sections)
         workloads = scheduling.layers_named(network, layers)
         accelerator = scheduling.accelerator(sections, network)
@@ -64,6 +69,16 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
     return Inputs(**problem, notes=sections.remarks.notes, warnings=sections.remarks.warnings)
 
 
+def _flat(source: object) -> Iterator[object]:
+    """The inputs in lists of them, however these are nested."""
+    is_one = isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable)
+    if is_one or (not isinstance(source, list | tuple | Iterator) and root_key_of(source)):
+        yield source
+    else:
+        for each in cast(Iterable[object], source):
+            yield from _flat(each)
+
+
 def _add(source: object, sections: Sections) -> None:
     if isinstance(source, str | os.PathLike):
         add_source(source, sections)
@@ -71,11 +86,8 @@ def _add(source: object, sections: Sections) -> None:
         _add_again(source, sections)
     elif isinstance(source, Mapping):
         add_document(as_located(source, _FROM_PYTHON), sections, in_folder=False)
-    elif not isinstance(source, list | tuple | Iterator) and (key := root_key_of(source)):
+    elif key := root_key_of(source):
         sections.add(key, source, _FROM_PYTHON)
-    elif isinstance(source, Iterable) and not isinstance(source, bytes):
-        for each in source:
-            _add(each, sections)
     else:
         raise InputError(f"a {type(source).__name__} is no input; give a path, a built-in name or a model")
 
@@ -83,7 +95,8 @@ def _add(source: object, sections: Sections) -> None:
 def _add_again(earlier: Inputs, sections: Sections) -> None:
     if earlier._mapping is not None:
         sections.add("mapping", earlier._mapping, _FROM_PYTHON)
-    _add(filter(None, (earlier.accelerator, earlier.layers, earlier.cluster, earlier.requests)), sections)
+    for part in filter(None, (earlier.accelerator, *earlier.layers, earlier.cluster, *earlier.requests)):
+        _add(part, sections)
     sections.remarks.uncounted += earlier.uncounted
     for note in earlier.notes:
         sections.remarks.note(note)

@@ -23,6 +23,17 @@ from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
 
+def leave_out_generated(sections: Sections) -> None:
+    """Takes from `sections` what Timeloop or an export wrote, wherever another input supplies the same."""
+    if sections.timeloop:
+        from cosa_lattice.formats.timeloop.generated import without_superseded
+
+        native = {key for key, given in sections.native.items() if given}
+        sections.timeloop = without_superseded(
+            sections.timeloop, native, sections.was_found, sections.remarks
+        )
+
+
 def layers(sections: Sections) -> tuple[Workload, ...]:
     """The layers of all inputs: native files, tables and ONNX in the order given, then Timeloop's."""
     read: list[Workload] = []
@@ -37,10 +48,11 @@ def layers(sections: Sections) -> tuple[Workload, ...]:
                     list_under(section.value, "layers", section.origin), sections.remarks
                 )
             limits.check(len(read), limits.LAYERS, "layers")
-    if sections.timeloop:
+    if sections.timeloop or sections.layer_counts:
+        from cosa_lattice.formats.loading.layer_counts import LayerCounts
         from cosa_lattice.formats.timeloop.reader import read_layers
 
-        read += read_layers(sections.timeloop, sections.remarks, bool(read), sections.layer_file_counts)
+        read += read_layers(sections.timeloop, LayerCounts(sections).of, sections.remarks)
     return tuple(read)
 
 

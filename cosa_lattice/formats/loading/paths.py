@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from cosa_lattice import limits
@@ -16,6 +17,8 @@ from cosa_lattice.formats.timeloop.keys import is_output
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 SUFFIXES = (*documents.YAML_SUFFIXES, *TABLE_SUFFIXES, ".json", ".cfg", ".onnx")
+# CoSA and DOSA write these beside the layer files of a network.
+ALL_LAYERS, UNIQUE_LAYERS, LAYER_COUNTS = "layers.yaml", "unique_layers.yaml", "layer_count.yaml"
 
 
 def resolve(source: str | os.PathLike[str], remarks: Remarks) -> Path:
@@ -37,11 +40,21 @@ def resolve(source: str | os.PathLike[str], remarks: Remarks) -> Path:
     return Path(name)
 
 
-def files_in(folder: Path) -> list[Path]:
-    """The input files in a folder and below it, in natural order."""
+def layer_file(name: object, listed_at: Origin) -> Path:
+    """The file that a name in a list of layer files stands for."""
+    return Path(listed_at.file).parent / f"{name}.yaml"
+
+
+def files_in(folder: Path, lists_layers: Callable[[Path], bool]) -> list[Path]:
+    """The input files in a folder and below it, in natural order.
+
+    Where `lists_layers` holds for a folder's `layers.yaml`, that list and its counts stand for the folder.
+    """
     paths = []
     for count, (parent, folders, names) in enumerate(os.walk(folder), 1):
         folders[:] = [name for name in folders if not name.startswith(".")]
+        if ALL_LAYERS in names and lists_layers(Path(parent, ALL_LAYERS)):
+            folders[:], names = [], [name for name in names if name in (ALL_LAYERS, LAYER_COUNTS)]
         paths += [Path(parent, name) for name in names if _is_input(Path(parent, name))]
         limits.check(max(count, len(paths)), limits.FILES, "files or folders", Origin(str(folder)))
     if not paths:

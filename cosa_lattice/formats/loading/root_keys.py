@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from cosa_lattice import limits
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common import documents
 from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
+from cosa_lattice.formats.loading.paths import LAYER_COUNTS, layer_file
 from cosa_lattice.formats.loading.sections import Sections
 from cosa_lattice.formats.native.keys import NATIVE_KEYS, check_format, is_ignored
 from cosa_lattice.formats.timeloop.keys import ROOT_KEYS
@@ -20,6 +21,8 @@ def add_document(parsed: LocatedDict | LocatedList, sections: Sections, in_folde
     """Adds what a document holds to `sections`. A result that was found `in_folder` is skipped."""
     if isinstance(parsed, LocatedList):
         _list(parsed, sections, in_folder)
+    elif Path(parsed.origin.file).name == LAYER_COUNTS and not parsed.keys() & {*ROOT_KEYS, *NATIVE_KEYS}:
+        sections.layer_counts.append(parsed)
     elif _is_from_kubectl(parsed):
         sections.kubernetes.append(parsed)
     elif "format" in parsed and any(key in parsed for key in ("objective", "method")):
@@ -48,22 +51,24 @@ def _list(document: LocatedList, sections: Sections, in_folder: bool) -> None:
         sections.timeloop.append(LocatedDict({"mapping": document}, document.origin))
     elif document and is_layer_list(document):
         limits.check(len(document), limits.LAYERS, "layers", document.origin)
+        sections.layer_lists.append(document)
         for name, origin in document.located():
-            path = Path(origin.file).parent / f"{name}.yaml"
-            if not os.path.isfile(path):
-                raise InputError(
-                    f"the list names the layer {excerpt(name)}, and {path} does not exist", origin
-                )
-            if not sections.layer_file_counts[str(path)]:
-                for layer in documents.read_documents(path):
-                    if not isinstance(layer, LocatedDict) or "problem" not in layer:
-                        raise InputError(f"{path} is listed as a layer, and has no problem key", origin)
-                    _keys(layer, sections, in_folder)
-            sections.layer_file_counts[str(path)] += 1
+            _listed_layer(name, origin, sections, in_folder)
     else:
         raise InputError(
             "a bare list is not read; put it under layers:, nodes: or requests:", document.origin
         )
+
+
+def _listed_layer(name: str | int, origin: Origin, sections: Sections, in_folder: bool) -> None:
+    path = layer_file(name, origin)
+    if not os.path.isfile(path):
+        raise InputError(f"the list names the layer {excerpt(name)}, and {path} does not exist", origin)
+    if sections.find(path):
+        for layer in documents.read_documents(path):
+            if not isinstance(layer, LocatedDict) or "problem" not in layer:
+                raise InputError(f"{path} is listed as a layer, and has no problem key", origin)
+            _keys(layer, sections, in_folder)
 
 
 def _is_directive(entry: Any) -> bool:

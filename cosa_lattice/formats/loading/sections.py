@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import os
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from cosa_lattice.errors import Origin
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import LocatedDict
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,10 @@ class Sections:
         timeloop: The documents with Timeloop's root keys.
         kubernetes: The outputs of kubectl.
         results: Stored results, which are inputs only to `evaluate`.
-        layer_file_counts: How often lists of layer files name each file.
+        named_files: The absolute paths of the inputs that the user named.
+        found_files: Those of the files that folders and lists of layer files led to.
+        layer_lists: The lists of layer files.
+        layer_counts: DOSA's tables of how often each layer occurs.
         symbols: The symbolic axes that the ONNX models have.
         versions: By real path, the hash of each file that gave nodes or kubectl's output.
     """
@@ -46,10 +51,25 @@ class Sections:
     timeloop: list[LocatedDict] = field(default_factory=list)
     kubernetes: list[LocatedDict] = field(default_factory=list)
     results: list[LocatedDict] = field(default_factory=list)
-    layer_file_counts: Counter[str] = field(default_factory=Counter)
+    named_files: set[str] = field(default_factory=set)
+    found_files: set[str] = field(default_factory=set)
+    layer_lists: list[LocatedList] = field(default_factory=list)
+    layer_counts: list[LocatedDict] = field(default_factory=list)
     symbols: set[str] = field(default_factory=set)
     versions: dict[str, str] = field(default_factory=dict)
 
     def add(self, key: str, value: Any, origin: Origin, stored: bool = False) -> None:
         """Adds a value of a native root key."""
         self.native[key].append(Section(value, origin, stored))
+
+    def find(self, path: Path) -> bool:
+        """Records that a folder or a list led to a file, and says whether the file is still to be read."""
+        file = os.path.abspath(path)
+        if file in self.named_files or file in self.found_files:
+            return False
+        self.found_files.add(file)
+        return True
+
+    def was_found(self, origin: Origin) -> bool:
+        """Whether a folder or a list led to a file that the user did not name."""
+        return os.path.abspath(origin.file) in self.found_files

@@ -91,6 +91,8 @@ def _grouped(fields: Fields, sizes: dict[str, int], depthwise: bool) -> dict[str
 
 
 def _per_axis(value: Any, axes: int) -> tuple[int, ...]:
+    if isinstance(value, str) and "," in value:
+        raise InputError(f"give one number, or a list in brackets as in [2, 2], not {value[:20]!r}")
     if not isinstance(value, list):
         return (integer(value),) * axes
     if len(value) != axes:

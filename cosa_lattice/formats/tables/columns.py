@@ -67,6 +67,12 @@ def note_columns(table: CsvTable, columns: Iterable[str], meaning: str, remarks:
         remarks.note(f"{table.file}: these columns are taken as {meaning}: {names}.")
 
 
+def warn_of_sparsity(cell: str | None, table: CsvTable, remarks: Remarks) -> None:
+    """Warns of a layer's sparsity, unless it is a ratio such as 1:1 that keeps every weight."""
+    if cell and not re.fullmatch(r"([0-9]+):\1", cell):
+        remarks.warn("sparsity is not modelled, so the layers count as dense", table.origin)
+
+
 def warn_unread(table: CsvTable, columns: Iterable[str], remarks: Remarks) -> None:
     """Warns that these columns, if there are any, are not read."""
     if names := ", ".join(columns):

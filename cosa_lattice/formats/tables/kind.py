@@ -12,15 +12,21 @@ from cosa_lattice.formats.tables.header import CsvTable
 
 TableKind = Literal["layers", "nodes", "requests"]
 
-_OF_REQUESTS = {"need", "gpu_milli", "gpu_spec", "priority", "gang", "within"}
+_OF_REQUESTS = {"need", "gpu_milli", "gpu_spec", "gang", "within"}
 _ONLY_OF_NODES = {"sn", "topology"}
-_OF_NODES = {"busy", "mig", *_ONLY_OF_NODES, *NODE_NAMES}
+_OF_NODES = {"busy", "mig", *_ONLY_OF_NODES}
+# These suggest a kind and do not settle it: a job may give its node, and a node its priority or its job.
+_HINTS: dict[str, TableKind] = {
+    **dict.fromkeys(NODE_NAMES, "nodes"),
+    **dict.fromkeys((*REQUEST_NAMES, "priority"), "requests"),
+}
 _OF_EITHER = {*DEVICE_COLUMNS, *MODEL_COLUMNS}
 _OF_LAYERS = {*"ckpqrsnmg", "einsum", "layer", "stride"}
+_OF_TOPOLOGIES = {"ifmap_height", "ifmap_width", "filter_height", "filter_width"}
 _OF_RESULTS = {"served", "energy_pj"}
 VOCABULARY = {
-    *("name", "count", "cpu", "memory", *REQUEST_NAMES),
-    *(_OF_REQUESTS | _OF_NODES | _OF_EITHER | _OF_LAYERS),
+    *("name", "count", "cpu", "memory", *_HINTS),
+    *(_OF_REQUESTS | _OF_NODES | _OF_EITHER | _OF_LAYERS | _OF_TOPOLOGIES),
 }
 
 # Of several such words in a file's name, the first here decides.
@@ -36,30 +42,47 @@ def is_result(table: CsvTable) -> bool:
     return not _OF_RESULTS.isdisjoint(table.columns)
 
 
+def is_topology(table: CsvTable) -> bool:
+    """Whether the table is SCALE-Sim's list of convolutions."""
+    return len(_OF_TOPOLOGIES.intersection(table.columns)) > 2
+
+
 def kind_of(table: CsvTable, remarks: Remarks) -> TableKind | None:
     """What the table holds; None if it is no input."""
     columns = set(table.columns)
     if is_result(table):
         return None
-    if "einsum" in columns or len(columns & set("ckpqrsnm")) > 2:
+    if (
+        "einsum" in columns
+        or len(columns & set("ckpqrsnm")) > 2
+        or columns >= {"c", "k"}
+        or is_topology(table)
+    ):
         return "layers"
     if columns & _OF_REQUESTS and not columns & _ONLY_OF_NODES:
         return "requests"
     if columns & _OF_NODES:
         return "nodes"
-    if "name" not in columns and columns & set(REQUEST_NAMES):
-        return "requests"
-    return _nodes_or_requests(table, remarks) if columns & {"name", *_OF_EITHER} else None
+    return _nodes_or_requests(table, remarks) if columns & {"name", *_OF_EITHER, *_HINTS} else None
 
 
 def _nodes_or_requests(table: CsvTable, remarks: Remarks) -> TableKind | None:
     """Decides where the header suits both, and says how. It is a warning unless one thing settles it."""
     words = re.findall("[a-z]+", Path(table.file).stem.lower())
     named = [word for word in _KIND_OF_WORD if {word, f"{word}s", f"{word}es", f"{word}list"} & set(words)]
+    hints = [column for column in table.columns if column in _HINTS]
+    if "name" in table.columns:  # then `job` may be what runs on a node
+        hints = [column for column in hints if column not in REQUEST_NAMES]
+    hinted = {_HINTS[column] for column in hints}
+    names_rows = "name" not in table.columns and hints != ["priority"]
+    if len(hinted) == 1 and (names_rows or not named or _KIND_OF_WORD[named[0]] in hinted):
+        return hinted.pop()
     kind: TableKind
     if named:
         kind, why = _KIND_OF_WORD[named[0]], f"by the word `{named[0]}` in its name"
-        settled = all(_KIND_OF_WORD[word] == kind for word in named)
+        settled = all(_KIND_OF_WORD[word] == kind for word in named) and hinted <= {kind}
+    elif hints:
+        kind, why, settled = _HINTS[hints[0]], f"by its column `{hints[0]}`", False
     elif "num_gpu" in table.columns:
         kind, why, settled = "requests", "by its column `num_gpu`", True
     elif "devices" in table.columns:

@@ -13,7 +13,7 @@ from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import excerpt
 from cosa_lattice.formats.common.tree import as_located, errors_at
 from cosa_lattice.formats.native.layer import read_one
-from cosa_lattice.formats.tables.columns import other_columns, usable_aliases, warn_unread
+from cosa_lattice.formats.tables.columns import other_columns, usable_aliases, warn_of_sparsity, warn_unread
 from cosa_lattice.formats.tables.header import CsvTable
 from cosa_lattice.formats.tables.numbers import NumberReader
 from cosa_lattice.formats.tables.rows import TableRow, TableRows, check_length
@@ -22,23 +22,25 @@ from cosa_lattice.scheduling.data.workload import Workload
 _SIZES = (*"ckpqrsngdtmb", "batch", "groups")
 _STEPS = tuple(f"{axis}{step}" for step in ("stride", "dilation") for axis in ("", "w", "h"))
 _INTEGERS = ("count", "bits", *_SIZES, *_STEPS)
-_COLUMNS = ("name", "type", "depthwise", "einsum", "sizes", *_INTEGERS)
+_COLUMNS = ("name", "type", "depthwise", "einsum", "sizes", "sparsity", *_INTEGERS)
 _ALIASES = {
     **dict.fromkeys(("layer", "layer_name"), "name"),
     **dict.fromkeys(("kind", "op"), "type"),
     **dict.fromkeys(("repeat", "repeats", "occurrences"), "count"),
     "batch_size": "batch",
+    "strides": "stride",
     **{f"{step}_{axis}": f"{axis}{step}" for step in ("stride", "dilation") for axis in "wh"},
     **{f"{axis}_{step}": f"{axis}{step}" for step in ("stride", "dilation") for axis in "wh"},
 }
 _TYPES = ("conv", "depthwise", "gemm", "matmul", "fc", "linear", "einsum")
 _RANK = re.compile(r"(?<=conv)[123]d$", re.I)
+_PAIR = re.compile(r"[(\[]? ?([1-9][0-9]?) ?[,;x\u00d7 ] ?([1-9][0-9]?) ?[)\]]?")
 
 
 def read_layers(table: CsvTable, remarks: Remarks) -> tuple[Workload, ...]:
     """The layer of each row."""
     check_length(table, limits.LAYERS, "layers")
-    rows = TableRows(table, usable_aliases(table, _ALIASES), remarks)
+    rows = TableRows(table, _aliases(table), remarks)
     unread = other_columns(rows, _COLUMNS, _INTEGERS)
     if unread and "c" in table.columns and "p" not in table.columns:
         problem = f"the table has {', '.join(unread)} and no P; give the output's width and height as P and Q"
@@ -47,15 +49,33 @@ def read_layers(table: CsvTable, remarks: Remarks) -> tuple[Workload, ...]:
     numbers = NumberReader(rows, _INTEGERS, (), remarks)
     layers: list[Workload] = []
     for cells, origin in rows:
-        row = numbers.plain(cells, origin)
         with errors_at(origin):
+            row = numbers.plain(cells | _paired_steps(cells), origin)
             entry = _cells(row, ("name", "count", "bits")) | _operation(row)
+        warn_of_sparsity(row.get("sparsity"), table, remarks)
         layers.append(read_one(as_located(entry, origin), origin, f"layer{len(layers) + 1}", remarks))
     return tuple(layers)
 
 
+def _aliases(table: CsvTable) -> dict[str, str]:
+    """SCALE-Sim heads a table of products `L,M,N,K`. Anywhere else, L may well be a size."""
+    return usable_aliases(table, _ALIASES | ({"l": "name"} if table.columns[:4] == tuple("lmnk") else {}))
+
+
 def _cells(row: TableRow, columns: Iterable[str]) -> dict[str, Any]:
     return {column: row[column] for column in columns if column in row}
+
+
+def _paired_steps(row: TableRow) -> TableRow:
+    """The one number of a stride or dilation that is written for both axes, as in `2x2` or `(2, 2)`."""
+    steps = {}
+    for step in ("stride", "dilation"):
+        if pair := _PAIR.fullmatch(row.get(step, "")):
+            if pair[1] != pair[2]:  # tools differ on whether the width or the height comes first
+                advice = f"give the columns w{step} and h{step}"
+                raise InputError(f"the {step} {excerpt(pair[0])} does not say which is the width; {advice}")
+            steps[step] = pair[1]
+    return steps
 
 
 def _operation(row: TableRow) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.tables.header import CsvTable, find_header
-from cosa_lattice.formats.tables.kind import VOCABULARY, TableKind, is_result, kind_of
+from cosa_lattice.formats.tables.kind import VOCABULARY, TableKind, is_result, is_topology, kind_of
 
 _EXPECTED = (
-    "Layers need the columns C, K, P, Q, R, S or M, N, K; nodes need name and devices; "
+    "Layers need the columns C, K, P, Q, R, S or M, N, K, or SCALE-Sim's; nodes need name and devices; "
     "requests need name and need. Or name the file nodes.csv or requests.csv."
 )
 
@@ -29,8 +29,9 @@ def read_table(content: str, file: str, remarks: Remarks, optional: bool) -> tup
     # Each reader is imported only if it is needed, so that scheduling does not pay for allocation.
     if kind == "layers":
         from cosa_lattice.formats.tables.layers import read_layers
+        from cosa_lattice.formats.tables.scalesim import read_topology
 
-        return kind, read_layers(table, remarks)
+        return kind, (read_topology if is_topology(table) else read_layers)(table, remarks)
     from cosa_lattice.formats.tables.nodes import read_nodes
     from cosa_lattice.formats.tables.requests import read_requests
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from cosa_lattice import limits
@@ -28,13 +28,16 @@ _TOTALS = ("total", "totals", "sum", "grand total")
 class TableRows:
     """Goes once through a table's rows, each parsed when first needed, so that an early fault is met early.
 
-    `aliases` gives the standard name of each column that the header calls otherwise.
+    `aliases` gives the standard name of each column that the header calls otherwise. `columns` replaces
+    the header's names, for a format that goes by position.
     """
 
-    def __init__(self, table: CsvTable, aliases: Mapping[str, str], remarks: Remarks) -> None:
+    def __init__(
+        self, table: CsvTable, aliases: Mapping[str, str], remarks: Remarks, columns: Sequence[str] = ()
+    ) -> None:
         self.table = table
         self.aliases = aliases
-        self.columns = [aliases.get(column, column) for column in table.columns]
+        self.columns = [aliases.get(column, column) for column in columns or table.columns]
         if twice := [column for column in self.columns if column and self.columns.count(column) > 1]:
             raise InputError(f"two columns mean {twice[0]}; keep one", table.origin)
         self._unparsed = _data_rows(table, self.columns, remarks)
@@ -74,7 +77,7 @@ def _data_rows(table: CsvTable, columns: list[str], remarks: Remarks) -> Iterato
             if sum(map(bool, cells)) > 1:
                 remarks.note(f"{table.file}: rows that start with # are left out.")
             continue
-        if any(cells[len(columns) :]):
+        if not next(filter(None, cells[len(columns) :]), "#").startswith("#"):  # a comment may end a row
             problem = f"the row has {len(cells)} cells and the header {len(columns)}"
             raise InputError(f'{problem}; put quotes around a cell that holds "{table.separator}"', origin)
         pairs = zip(columns, cells, strict=False)

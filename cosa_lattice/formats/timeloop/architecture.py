@@ -17,7 +17,11 @@ from cosa_lattice.formats.timeloop.constraints import ConstraintTranslator
 from cosa_lattice.formats.timeloop.directives import Directive, section_directives
 from cosa_lattice.formats.timeloop.fields import timeloop_fields
 from cosa_lattice.formats.timeloop.hierarchy import Hierarchy, hierarchy_of
-from cosa_lattice.formats.timeloop.unused_attributes import report_unused
+from cosa_lattice.formats.timeloop.unused_attributes import (
+    report_not_inherited,
+    report_spellings,
+    report_unused,
+)
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.constraints import Constraint, KeepOnly
 from cosa_lattice.scheduling.data.workload import Workload
@@ -42,8 +46,11 @@ def accelerator_of(
             "components; give at least one of class DRAM, SRAM, regfile or storage, and exactly one MAC",
             origin,
         )
-    for component in (*hierarchy.storage, *hierarchy.compute):
+    (mac,) = hierarchy.compute
+    for component in (*hierarchy.storage, mac):
         report_unused(component, hierarchy.flat, remarks)
+        report_spellings(component, component is mac, remarks)
+    report_not_inherited((*hierarchy.storage, mac), mac, remarks)
     if "constraints" in architecture:
         inline = architecture.entries["constraints"]
         hierarchy.directives += section_directives(inline, architecture.at("constraints"), remarks)
@@ -52,7 +59,7 @@ def accelerator_of(
     constraints = tuple(dict.fromkeys(_constraints(hierarchy, levels, translator, root_directives)))
     name = architecture.text("name", Path(origin.file).stem)
     with errors_at(origin):
-        return Accelerator(name, levels, mac_of(hierarchy.compute[0], remarks), constraints, span_mesh=False)
+        return Accelerator(name, levels, mac_of(mac, remarks), constraints, span_mesh=False)
 
 
 def _levels(hierarchy: Hierarchy, remarks: Remarks) -> Iterator[Level]:

@@ -25,6 +25,8 @@ SYNONYMS = {
     "mesh_x": "meshx",
     "mesh_y": "meshy",
 }
+# The front end gives these a default on each storage component, which hides a container's value.
+_SET_BY_FRONT_END = ("cluster_size", "multiple_buffering", "min_utilization")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Component:
         name: Its name, without a range.
         kind: Its class.
         own: Its own attributes.
-        inherited: The attributes of the subtrees or containers around it.
+        outer: The attributes of the subtrees or containers around it, which its arithmetic may use.
         copies: How many of it the ranges above it make, before version 0.4.
         mesh: Its instances as X by Y, in version 0.4.
         variables: The `variables` that its arithmetic may use.
@@ -44,7 +46,7 @@ class Component:
     name: str
     kind: str
     own: LocatedDict
-    inherited: LocatedDict
+    outer: LocatedDict
     copies: int = 1
     mesh: tuple[int, int] | None = None
     variables: dict[str, Any] = field(default_factory=dict)
@@ -54,22 +56,30 @@ class Component:
         """Where its attributes stand."""
         return self.own.origin
 
+    @property
+    def inherited(self) -> LocatedDict:
+        """The outer attributes that hold for it, under their standard names.
+
+        Only version 0.4 inherits, because Timeloop's front end copies a container's attributes into its
+        components. timeloop-model itself reads a component's own.
+        """
+        outer = with_standard_keys(self.outer, SYNONYMS)
+        return outer.only(key for key in outer if self.mesh and key not in _SET_BY_FRONT_END)
+
 
 class Attributes(Fields):
     """A component's own attributes over those that it inherits. A number may be written as arithmetic."""
 
     def __init__(self, component: Component) -> None:
-        entries = merged(
-            with_standard_keys(component.inherited, SYNONYMS), with_standard_keys(component.own, SYNONYMS)
-        )
+        entries = merged(component.inherited, with_standard_keys(component.own, SYNONYMS))
         super().__init__(entries, component.name, component.origin)
-        # `datawidth: datawidth` means the inherited value, so an attribute does not shadow a name that it is.
+        # `datawidth: datawidth` means the outer value, so an attribute does not shadow a name that it is.
         own = {
             key: value
             for key, value in with_standard_keys(component.own, {}).items()
             if key != str(value).lower()
         }
-        self._names = ChainMap(own, with_standard_keys(component.inherited, {}), component.variables)
+        self._names = ChainMap(own, with_standard_keys(component.outer, {}), component.variables)
 
     def _evaluated(self, value: Any) -> Any:
         is_expression = isinstance(value, str) and exact_number(value) is None

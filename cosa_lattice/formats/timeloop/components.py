@@ -52,11 +52,12 @@ def level_of(component: Component, fanout: tuple[int, int], outermost: bool, rem
     _refuse_least_fullness(attributes)
     word_bits = _word_bits(attributes, remarks)
     block, cluster = _block_and_cluster(attributes, word_bits)
-    dram = "dram" in component.kind.lower() or attributes.text("technology", "").upper() == "DRAM"
     capacity = _capacity_bits(attributes, word_bits, block)
+    dram = _is_dram(component, attributes, capacity is not None, remarks)
     if capacity is None and not dram:
         if not outermost:
-            raise InputError(f"{component.name} has no size; give entries, depth or sizeKB", component.origin)
+            advice = "give entries, depth or sizeKB among its own attributes"
+            raise InputError(f"{component.name} has no size; {advice}", component.origin)
         remarks.note(f"{component.name} has no size, so it is taken to be DRAM without limit")
     energy, buffering = attributes.amount("vector_access_energy"), attributes.amount("multiple_buffering")
     with errors_at(component.origin):
@@ -82,6 +83,20 @@ def level_of(component: Component, fanout: tuple[int, int], outermost: bool, rem
             cluster=extra.integer("cluster", cluster),
             tensor_bits=extra.each("tensor_bits", integer),
         )
+
+
+def _is_dram(component: Component, attributes: Attributes, has_size: bool, remarks: Remarks) -> bool:
+    """Timeloop knows DRAM only in capitals. It cannot run any other level that has no size."""
+    written = {"class": component.kind, "technology": attributes.text("technology", "")}
+    if "DRAM" in written["class"] or written["technology"] == "DRAM":
+        return True
+    for key, value in written.items():
+        if "dram" in value.lower():
+            problem = f"{component.name} has the {key} {value}, and Timeloop knows DRAM only as `DRAM`"
+            reading = "it is costed as SRAM, as in Timeloop" if has_size else "it is taken as DRAM"
+            remarks.warn(f"{problem}; {reading}", attributes.at(key))
+            return not has_size
+    return False
 
 
 def _extra(attributes: Attributes, known: tuple[str, ...]) -> Fields:

@@ -17,10 +17,13 @@ from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 Actions = dict[str, float]
 EnergyTable = dict[str, Actions]
 
-# Timeloop takes the first of these names that a component has.
+# timeloop-model v3.0.3 takes the first of these names that a component has.
 _READ = ("random_read", "read")
-_FILL = ("random_fill", "random_write", "write")
-_UPDATE = ("random_update", "update")
+_FILL = ("random_fill", "write")
+_UPDATE = ("random_update", "random_fill", "write")
+# Later versions take these instead.
+_LATER_FILL = ("random_fill", "random_write", "fill", "write")
+_LATER_UPDATE = ("random_update", "random_write", "update", "write")
 _COMPUTE = ("mac_random", "mult_random", "mac", "mult", "compute")
 _RANGE = re.compile(r"\[[^\[\]]*\]")
 _BOUNDS = re.compile(r"\[([0-9]{1,12})\.\.([0-9]{1,12})\]")
@@ -28,21 +31,25 @@ _BOUNDS = re.compile(r"\[([0-9]{1,12})\.\.([0-9]{1,12})\]")
 
 def energy_table(section: Any, origin: Origin) -> EnergyTable:
     """Each component's actions, by the last part of its name. A repeated action costs its largest value."""
-    table: EnergyTable = {}
+    by_path: EnergyTable = {}
     for path, action, entry in _entries(Fields(section, "the ERT", origin)):
         energy = entry.number("energy")
         if energy < 0:
             raise InputError(f"{action} of {path} costs {energy} pJ; give 0 or more", entry.at("energy"))
-        actions = table.setdefault(_component(path), {})
+        actions = by_path.setdefault(path, {})
         actions[action] = max(energy, actions.get(action, 0))
-    return table
+    return {_component(path): actions for path, actions in by_path.items()}
 
 
-def check_instances(section: Any, origin: Origin, accelerator: Accelerator, remarks: Remarks) -> None:
-    """Warns where a name such as `system.Buffer[1..16]` shows that the ERT is another design's."""
+def check_names(section: Any, origin: Origin, accelerator: Accelerator, remarks: Remarks) -> None:
+    """Warns where names end alike, or one such as `system.Buffer[1..16]` shows another design's ERT."""
     names = [*(level.name for level in accelerator.levels), accelerator.mac.name]
-    for path, _, _ in _entries(Fields(section, "the ERT", origin)):
+    earlier: dict[str, str] = {}
+    for path in dict.fromkeys(path for path, _, _ in _entries(Fields(section, "the ERT", origin))):
         name, ranges = _component(path), _BOUNDS.findall(path)
+        if name in names and name in earlier:
+            remarks.warn(f"the ERT has two tables for {name}; {path} replaces {earlier[name]}", origin)
+        earlier[name] = path
         if name in names and ranges:
             theirs = math.prod(int(last) - int(first) + 1 for first, last in ranges)
             if theirs != (ours := accelerator.instances(names.index(name))):
@@ -114,6 +121,11 @@ def _with_actions(level: Level, actions: Actions, origin: Origin, remarks: Remar
             f"the ERT lacks a read or a write for {level.name}; the default energy stands in", origin
         )
     update = _first(actions, _UPDATE)
+    for what, energy, names in (("a fill", fill, _LATER_FILL), ("an update", update, _LATER_UPDATE)):
+        if (name := next((name for name in names if name in actions), None)) and actions[name] != energy:
+            used = level.default_pj if energy is None else energy
+            problem = f"{what} of {level.name} costs {used:g} pJ, as in timeloop-model v3.0.3"
+            remarks.warn(f"{problem}; later versions take the ERT's `{name}`, {actions[name]:g} pJ", origin)
     return replace(level, read_pj=read, write_pj=fill, update_pj=None if update == fill else update)
 
 

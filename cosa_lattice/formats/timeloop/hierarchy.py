@@ -11,12 +11,12 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
-from cosa_lattice.formats.timeloop.attributes import Attributes, Component
+from cosa_lattice.formats.timeloop.attributes import SYNONYMS, Attributes, Component
 from cosa_lattice.formats.timeloop.directives import Directive, directive_of, fanout_level_name
-from cosa_lattice.formats.timeloop.fields import merged, timeloop_fields
+from cosa_lattice.formats.timeloop.fields import merged, timeloop_fields, with_standard_keys
 
 _MOST_PARTS = 500
-_STORAGE_CLASSES = ("dram", "sram", "regfile", "smartbuffer", "storage")
+_STORAGE_CLASSES = ("DRAM", "SRAM", "regfile", "smartbuffer", "storage")
 _COMPUTE_CLASSES = ("mac", "compute")
 _RANGE = re.compile(r"([^\[]+?) ?\[ ?([0-9]{1,12}) ?\.\. ?([^\]]+)\]")
 _FOR_ACCELERGY = ("subclass", "required_actions", "area_scale", "energy_scale", "power_gated_at")
@@ -54,13 +54,20 @@ class Hierarchy:
     def add(self, component: Component, remarks: Remarks) -> None:
         """Adds a component as storage or compute by its class, or warns that it is neither."""
         kind = component.kind.lower()
-        if any(word in kind for word in _STORAGE_CLASSES):
+        known = [word for word in (*_STORAGE_CLASSES, *_COMPUTE_CLASSES) if word.lower() in kind]
+        if known and not any(word in component.kind for word in known):
+            problem = f"the class {component.kind} of {component.name} is read as {known[0]}"
+            remarks.warn(f"{problem}; Timeloop would leave out a class in this letter case", component.origin)
+            component = replace(component, kind=known[0])
+        if component.kind == "dummy_storage" and _has_room(component):
+            component = replace(component, kind="storage")
+        if known and known[0] in _STORAGE_CLASSES:
             if self.compute and not self.flat:
                 problem = f"{component.name} comes after the MACs; list storage first, outermost first"
                 raise InputError(problem, component.origin)
             self.storage.append(component)
             limits.check(len(self.storage), limits.LEVELS, "levels", component.origin)
-        elif any(word in kind for word in _COMPUTE_CLASSES):
+        elif known:
             self.compute.append(component)
         else:
             remarks.warn(
@@ -68,6 +75,12 @@ class Hierarchy:
                 "and networks and other parts are not modelled. If it is a level, give it `class: storage`",
                 component.origin,
             )
+
+
+def _has_room(component: Component) -> bool:
+    """Whether a component has more than the one word that Timeloop's front end gives a mere fan-out."""
+    own = with_standard_keys(component.own, SYNONYMS)
+    return "sizekb" in own or any(own.get(key, 1) not in (0, 1) for key in ("entries", "depth"))
 
 
 def hierarchy_of(architecture: Fields, variables: dict[str, Any], remarks: Remarks) -> Hierarchy:
@@ -90,14 +103,16 @@ def _from_flat(architecture: Fields, variables: dict[str, Any], remarks: Remarks
         part = timeloop_fields(value, f"a {kind} level", origin, None)
         name = part.text("name", unnamed)
         own = part.mapping("attributes", value)
+        if kind == "storage" and "attributes" in part and "DRAM" in part.text("class", ""):
+            kind = part.text("class")
         hierarchy.add(Component(name, kind, own, LocatedDict((), origin), variables=variables), remarks)
     return hierarchy
 
 
 def _from_subtree(node: Fields, variables: dict[str, Any], remarks: Remarks) -> Hierarchy:
-    hierarchy, inherited, copies = Hierarchy(), LocatedDict((), node.origin), 1
+    hierarchy, outer, copies = Hierarchy(), LocatedDict((), node.origin), 1
     while True:
-        inherited = merged(inherited, _attributes(node))
+        outer = merged(outer, _attributes(node))
         for value, origin in _items(node, "local").located():
             hierarchy.count_part(origin)
             local = timeloop_fields(value, "a component", origin, _LOCAL_KEYS)
@@ -106,7 +121,7 @@ def _from_subtree(node: Fields, variables: dict[str, Any], remarks: Remarks) -> 
                     local.text("name"),
                     local.text("class"),
                     _attributes(local),
-                    inherited,
+                    outer,
                     copies,
                     None,
                     variables,
@@ -117,9 +132,7 @@ def _from_subtree(node: Fields, variables: dict[str, Any], remarks: Remarks) -> 
         if len(below) > 1:
             raise InputError("a subtree that branches is not modelled; give one subtree in each", below.at(1))
         node = timeloop_fields(below[0], "a subtree", below.at(0), ("name", "attributes", "local", "subtree"))
-        whole = Component(
-            node.text("name", "subtree"), "", _attributes(node), inherited, copies, None, variables
-        )
+        whole = Component(node.text("name", "subtree"), "", _attributes(node), outer, copies, None, variables)
         copies = _with_range(whole).copies
 
 
@@ -224,7 +237,7 @@ class _NodeWalk:
         given = timeloop_fields(
             node.mapping("spatial"), f"spatial of {part.name}", node.origin, ("meshx", "meshy")
         )
-        spatial = Attributes(replace(part, own=given.entries, inherited=merged(part.inherited, part.own)))
+        spatial = Attributes(replace(part, own=given.entries, outer=merged(part.outer, part.own)))
         x, y = ((spatial.count(key) or 1) if key in given else 1 for key in ("meshx", "meshy"))
         if x * y == 1:
             return None

@@ -10,6 +10,9 @@ CONSTRAINT_KEYS = (
     "targets",
 )
 DUMP_KEY = "dumped_by_timeloop_front_end"
+DUMP_FILE = "parsed-processed-input.yaml"
+EARLIER_DESIGN_KEY = "earlier design"
+"""Holds a dump's architecture once it has given way, to check the ERT that was made for it."""
 EXTRA_KEY = "cosa_lattice"
 """Holds what an exported file says beyond Timeloop's own keys."""
 EXTRA_FORMAT = 1
@@ -31,6 +34,10 @@ _OUTPUT_ENDINGS = (
     "_summary.yaml",
     "_summary_verbose.yaml",
     "flattened_architecture.yaml",
+    "flattened_architecture_verbose.yaml",
+    "energy_estimation.yaml",
+    ".oaves.csv",
+    ".orojenesis.csv",
     "defined_input_architecture.yaml",
     ".map.cfg",
 )

@@ -14,7 +14,6 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.files import read_text
 from cosa_lattice.formats.common.tree import LocatedDict, as_located
 
-CFG_BYTES = 2**19
 _MOST_FILES = 100
 _INCLUDE = re.compile(r'^[ \t]*@include +"([^"\n]+)"[ \t]*$', re.M)
 _ADVICE = "Check the brackets and quotes, and write each setting as name = value;"
@@ -50,10 +49,10 @@ class _Source:
 
     def tokens(self, path: Path) -> Iterator[Any]:
         """The tokens of a file and of those that it includes."""
-        text = read_text(path, CFG_BYTES)
+        text = read_text(path, limits.CFG_BYTES)
         self._files, self._characters = self._files + 1, self._characters + len(text)
         limits.check(self._files, _MOST_FILES, "includes (does a file include itself?)", Origin(str(path)))
-        limits.check(self._characters, CFG_BYTES, "characters of libconfig", Origin(str(path)))
+        limits.check(self._characters, limits.CFG_BYTES, "characters of libconfig", Origin(str(path)))
         tokenizer = libconf.Tokenizer(str(path))
         for index, piece in enumerate(_INCLUDE.split(text)):
             if index % 2 == 0:

@@ -65,7 +65,7 @@ def _shape(problem: Fields, given: Mapping[str, ProblemShape], remarks: Remarks)
     key = normal_key(name.removesuffix(".yaml").removesuffix(".yml").removesuffix(".cfg"))
     if key not in shapes:
         known = [shape.name for shape in shapes.values()]
-        advice = did_you_mean(name, known) or f" Give its file as another input, or use {', '.join(known)}."
+        advice = f"{did_you_mean(name, known)} Give its file as another input, or use {', '.join(known)}."
         raise InputError(f"the shape {excerpt(name)} is unknown.{advice}", problem.at("shape"))
     return shapes[key]
 

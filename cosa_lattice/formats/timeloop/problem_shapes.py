@@ -88,9 +88,9 @@ def shape_of(section: Any, origin: Origin) -> ProblemShape:
     if len(spaces[True]) != 1:
         problem = f"the shape has {len(spaces[True])} data spaces with `read-write: true`; mark exactly one"
         raise InputError(problem, shape.at("data_spaces"))
-    return ProblemShape(
-        shape.text("name", "inline"), dimensions, coefficients, tuple(spaces[False]), spaces[True][0]
-    )
+    # Timeloop's front end writes an empty name for a shape that was given none.
+    name = shape.text("name") if str(shape.entries.get("name", "")).strip() else "inline"
+    return ProblemShape(name, dimensions, coefficients, tuple(spaces[False]), spaces[True][0])
 
 
 def _data_space(space: Fields, dimensions: tuple[str, ...], coefficients: Mapping[str, int]) -> DataSpace:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import normal_key
@@ -15,12 +16,12 @@ from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 from cosa_lattice.formats.timeloop.architecture import accelerator_of
 from cosa_lattice.formats.timeloop.constraints import ConstraintTranslator
 from cosa_lattice.formats.timeloop.directives import Directive, section_directives
-from cosa_lattice.formats.timeloop.energy import check_instances, energy_table, with_energies
+from cosa_lattice.formats.timeloop.energy import check_names, energy_table, with_energies
 from cosa_lattice.formats.timeloop.fields import sections_under, with_standard_keys
 from cosa_lattice.formats.timeloop.keys import (
     ARCHITECTURE_KEYS,
     CONSTRAINT_KEYS,
-    DUMP_KEY,
+    EARLIER_DESIGN_KEY,
     EXTRA_FORMAT,
     EXTRA_KEY,
 )
@@ -32,34 +33,25 @@ from cosa_lattice.scheduling.data.constraints import Constraint
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
+_ONE = "give one, or name its file beside the folder"
+
 
 def read_layers(
-    documents: Sequence[LocatedDict],
-    remarks: Remarks,
-    others: bool = False,
-    counts: dict[str, int] | None = None,
+    documents: Sequence[LocatedDict], count_of: Callable[[LocatedDict], int], remarks: Remarks
 ) -> tuple[Workload, ...]:
-    """One layer for each `problem`.
-
-    `others` says that the call has layers from other kinds of input. `counts` says how often the layer of
-    each file occurs, if not once.
-    """
+    """One layer for each `problem`. `count_of` says how often a document's layer occurs, which may be 0."""
     _report_unused(documents, remarks)
     shapes = {}
     for section, origin in sections_under(documents, "shape"):
         shape = shape_of(section, origin)
         shapes.update({normal_key(shape.name): shape, normal_key(Path(origin.file).stem): shape})
-    holders = [document for document in documents if "problem" in document]
-    written = [document for document in holders if not document.get(DUMP_KEY)]
-    if len(written) < len(holders) and (written or others):
-        remarks.note("the problem in Timeloop's processed input is left out, because other layers are given")
-        holders = written
     layers = []
-    for document in holders:
-        origin = document.at("problem")
-        name = _extra(document).text("layer", Path(origin.file).stem)
-        layer = workload_of(document["problem"], origin, name, shapes, remarks)
-        layers.append(replace(layer, count=(counts or {}).get(origin.file, 1)))
+    for document in documents:
+        if "problem" in document and (count := count_of(document)):
+            origin = document.at("problem")
+            name = _extra(document).text("layer", Path(origin.file).stem)
+            layer = workload_of(document["problem"], origin, name, shapes, remarks)
+            layers.append(replace(layer, count=count))
     return tuple(layers)
 
 
@@ -67,7 +59,6 @@ def read_accelerator(
     documents: Sequence[LocatedDict], remarks: Remarks, layers: Sequence[Workload] = ()
 ) -> Accelerator | None:
     """The one architecture, with its energy table and the constraints inside it."""
-    documents = _without_processed_copies(documents, remarks)
     found = list(sections_under(documents, *ARCHITECTURE_KEYS))
     if not found:
         return None
@@ -88,10 +79,11 @@ def apply_energy_table(
     tables = [(energy_table(section, origin), origin) for section, origin in sections_under(documents, "ERT")]
     for table, origin in tables[1:]:
         if table != tables[0][0]:
-            raise InputError(f"this ERT differs from that of {tables[0][1]}; give one", origin)
+            raise InputError(f"this ERT differs from that of {tables[0][1]}; {_ONE}", origin)
     if not tables:
         return accelerator
-    check_instances(*next(sections_under(documents, "ERT")), accelerator, remarks)
+    check_names(*next(sections_under(documents, "ERT")), accelerator, remarks)
+    _check_earlier_design(documents, tables[0][1], accelerator, remarks)
     return with_energies(accelerator, *tables[0], remarks)
 
 
@@ -100,9 +92,7 @@ def read_constraints(
 ) -> tuple[Constraint, ...]:
     """The constraints under every root key that holds any, but for those that `accelerator` has."""
     translator = ConstraintTranslator([level.name for level in accelerator.levels], layers, remarks)
-    found = dict.fromkeys(
-        translator.constraints(_root_directives(_without_processed_copies(documents, remarks), remarks))
-    )
+    found = dict.fromkeys(translator.constraints(_root_directives(documents, remarks)))
     known = set(accelerator.constraints)
     return tuple(constraint for constraint in found if constraint not in known)
 
@@ -111,12 +101,10 @@ def read_mapping(
     documents: Sequence[LocatedDict], accelerator: Accelerator, layer: Workload, remarks: Remarks
 ) -> Mapping | None:
     """The one mapping among the documents; None if there is none."""
-    holders = [document for document in documents if document.get("mapping")]
-    holders = [document for document in holders if not document.get(DUMP_KEY)] or holders
-    found = list(sections_under(holders, "mapping"))
+    found = list(sections_under(documents, "mapping"))
     for section, origin in found[1:]:
         if section != found[0][0]:
-            raise InputError(f"this is a second mapping, after that of {found[0][1]}; give one", origin)
+            raise InputError(f"this is a second mapping, after that of {found[0][1]}; {_ONE}", origin)
     if not found:
         return None
     with errors_at(found[0][1]):
@@ -128,20 +116,20 @@ def _root_directives(documents: Sequence[LocatedDict], remarks: Remarks) -> list
     return [each for section, origin in found for each in section_directives(section, origin, remarks)]
 
 
-def _without_processed_copies(documents: Sequence[LocatedDict], remarks: Remarks) -> list[LocatedDict]:
-    """Timeloop's processed copy of an architecture gives way to the source in the same folder."""
-    sources = {
-        Path(document.origin.file).parent: document.origin.file
-        for document in documents
-        if not document.get(DUMP_KEY) and document.keys() & ARCHITECTURE_KEYS
-    }
-    current = []
-    for document in documents:
-        if document.get(DUMP_KEY) and (source := sources.get(Path(document.origin.file).parent)):
-            remarks.note(f"the architecture is read from {source}, not from Timeloop's processed copy of it")
-            document = document.only(document.keys() - {*ARCHITECTURE_KEYS, *CONSTRAINT_KEYS})
-        current.append(document)
-    return current
+def _check_earlier_design(
+    documents: Sequence[LocatedDict], table: Origin, accelerator: Accelerator, remarks: Remarks
+) -> None:
+    """Warns where the dump beside an ERT shows that a level has been resized since Timeloop ran."""
+    sizes = {level.name: (level.capacity_bits, level.word_bits, level.block) for level in accelerator.levels}
+    for section, origin in sections_under(documents, EARLIER_DESIGN_KEY):
+        if Path(origin.file).parent != Path(table.file).parent:
+            continue
+        with suppress(InputError):  # the dump is not in use, so its faults do not matter
+            for level in accelerator_of(section, origin, {}, (), (), Remarks()).levels:
+                size = level.capacity_bits, level.word_bits, level.block
+                if sizes.get(level.name, size) != size:
+                    problem = f"the ERT was made when {level.name} had another size or width"
+                    remarks.warn(f"{problem}, as the dump beside it shows; make it again", table)
 
 
 def _extra(document: LocatedDict) -> Fields:

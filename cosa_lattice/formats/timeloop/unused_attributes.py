@@ -1,13 +1,15 @@
-"""Reports a component's attributes that the cost model does not use."""
+"""Reports the attributes that the cost model does not use, and those that Timeloop would not."""
 
 from __future__ import annotations
 
 import difflib
+from collections.abc import Sequence
 
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, flag
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.timeloop.attributes import SYNONYMS, Component
+from cosa_lattice.formats.common.spelling import excerpt, normal_key
+from cosa_lattice.formats.timeloop.attributes import SYNONYMS, Attributes, Component
 from cosa_lattice.formats.timeloop.fields import with_standard_keys
 from cosa_lattice.formats.timeloop.keys import EXTRA_KEY
 
@@ -16,6 +18,17 @@ _MODELLED = (
     *("sizeKB", "technology", "bandwidth", "read_bandwidth", "write_bandwidth", "shared_bandwidth"),
     *("multiple_buffering", "min_utilization", "vector_access_energy", "energy", EXTRA_KEY),
 )
+_OF_MACS = ("instances", "meshx", "meshy", "word_bits", "energy")
+_DEFAULTS = {
+    "word_bits": 16,
+    "block_size": 1,
+    "cluster_size": 1,
+    "multiple_buffering": 1,
+    "min_utilization": 0,
+}
+# Timeloop v3.0.3 reads these with hyphens, and later versions also with underscores.
+_HYPHENATED = ("word-bits", "cluster-size", "multiple-buffering", "min-utilization", "vector-access-energy")
+_TIMELOOPS_SPELLINGS = {*_MODELLED, *SYNONYMS, *_HYPHENATED, "block-size"} - {"size_kb", "mesh_x", "mesh_y"}
 # These feed Accelergy or the area model; no count, cycle or default energy depends on them.
 _WITHOUT_EFFECT = (
     *("name", "class", "type", "version", "area", "cluster_area", "global_cycle_seconds", "latency"),
@@ -35,6 +48,39 @@ _NOT_MODELLED = {
     **dict.fromkeys(("network_", "router_energy", "wire_energy", "energy_per_"), "the on-chip network"),
     **dict.fromkeys(("tile_width", "fill_latency", "drain_latency"), "the on-chip network"),
 }
+
+
+def report_not_inherited(components: Sequence[Component], mac: Component, remarks: Remarks) -> None:
+    """Warns of each outer attribute that would change a component's figures if the component inherited it."""
+    modelled = {key.lower() for key in _MODELLED} - {"energy"}
+    missed: dict[tuple[str, Origin], list[str]] = {}
+    for component in components:
+        outer, held = with_standard_keys(component.outer, SYNONYMS), Attributes(component).entries
+        for key, value in outer.items():
+            matters = value == "DRAM" if key == "technology" else value != _DEFAULTS.get(key)
+            is_read = key in (_OF_MACS if component is mac else modelled)
+            if matters and is_read and key not in held and component.kind != "dummy_storage":
+                written = next(each for each in component.outer if _standard(each) == key)
+                missed.setdefault((f"{written}: {excerpt(value)}", outer.at(key)), []).append(component.name)
+    for (attribute, origin), names in missed.items():
+        problem = f"{attribute} is not inherited by {', '.join(names)}, as in timeloop-model"
+        remarks.warn(f"{problem}; to apply it, write it among each component's own attributes", origin)
+
+
+def report_spellings(component: Component, is_mac: bool, remarks: Remarks) -> None:
+    """Names each attribute that is read here under a spelling that Timeloop, or its v3.0.3, ignores."""
+    proper = {key.lower(): key for key in _MODELLED}
+    spellings = _TIMELOOPS_SPELLINGS - {"word_width"} if is_mac else _TIMELOOPS_SPELLINGS
+    for key, value in component.own.items():
+        if _standard(key) in proper and key not in spellings:
+            problem = f"{key} of {component.name} is read as {proper[_standard(key)]}"
+            remarks.warn(f"{problem}; Timeloop would ignore this spelling", component.own.at(key))
+        elif key != (old := key.replace("_", "-")) and old in _HYPHENATED and value != _DEFAULTS.get(key):
+            remarks.note(f"{key} is read, as in later versions of Timeloop; v3.0.3 reads only {old}")
+
+
+def _standard(key: str) -> str:
+    return SYNONYMS.get(normal_key(key), normal_key(key))
 
 
 def report_unused(component: Component, strict: bool, remarks: Remarks) -> None:

@@ -23,16 +23,17 @@ architecture:
   version: 0.3
   subtree:
     - name: chip
-      attributes: {word-bits: 8, side: 4}
+      attributes: {bits: 8, side: 4}
       local:
-        - {name: DRAM, class: DRAM}
-        - {name: SRAM, class: smartbuffer_SRAM, attributes: {memory_depth: 512, memory_width: 32}}
+        - {name: DRAM, class: DRAM, attributes: {word-bits: bits}}
+        - name: SRAM
+          class: smartbuffer_SRAM
+          attributes: {memory_depth: 512, memory_width: 32, word-bits: bits}
       subtree:
         - name: PE[0..side*side-1]
-          attributes: {meshX: side}
           local:
-            - {name: RF, class: regfile, attributes: {depth: 64}}
-            - {name: MAC, class: intmac}
+            - {name: RF, class: regfile, attributes: {depth: 64, meshX: side, word-bits: bits}}
+            - {name: MAC, class: intmac, attributes: {meshX: side, word-bits: bits}}
 """
 CFG = """\
 arch = {
