@@ -18,6 +18,7 @@ from cosa_lattice.sweeps.grid import Grid
 from cosa_lattice.sweeps.points import point_of, with_front
 from cosa_lattice.sweeps.record import SolveRecord
 from cosa_lattice.sweeps.results import Point, Sweep
+from cosa_lattice.sweeps.reuse import Reuse
 from cosa_lattice.sweeps.solve import solve
 from cosa_lattice.sweeps.store import Store
 from cosa_lattice.workers.backend import Backend
@@ -51,6 +52,7 @@ class GridSearch:
     ) -> None:
         self._grid, self._shapes, self._options = grid, shapes, options
         self._store, self._remarks, self._progress = store, remarks, progress
+        self._reuse = Reuse(store, options)
         self._unnamed = Grid(keys.unnamed_accelerator(grid.base), grid.variations)
         self._layers = [keys.unnamed_layer(shape.workload) for shape in shapes]
         self._digests = [keys.layer_digest(layer, options) for layer in self._layers]
@@ -70,10 +72,8 @@ class GridSearch:
             with dispatching(backend) as dispatcher:
                 self._walk(dispatcher)
             interrupted = stop_requested()
-        if self._store.damaged:
-            self._remarks.note(
-                f"Stored solves that were damaged, and so not reused: {self._store.damaged:,}."
-            )
+        for note in self._reuse.notes():
+            self._remarks.note(note)
         points = with_front([self._points[index] for index in range(self._grid.size)])
         objective = self._options.objective
         return Sweep(self._grid, objective, points, self._solved, self._reused, self._seconds, interrupted)
@@ -92,8 +92,8 @@ class GridSearch:
         accelerator = self._unnamed.design(design.values)
         digest = keys.accelerator_digest(accelerator)
         for shape, layer in enumerate(self._layers):
-            key = keys.solve_key(digest, self._digests[shape])
-            if stored := self._store.get(key):
+            key = keys.solve_key(digest, self._digests[shape], keys.REVISION)
+            if stored := self._reuse.find(key, accelerator, layer):
                 self._reused += 1
                 self._add(design, shape, stored)
             elif reason := dispatcher.stop_reason:

@@ -15,7 +15,10 @@ from cosa_lattice.sweeps.canonical import canonical
 FORMAT = 1
 """The version of a stored solve's file."""
 REVISION = 1
-"""Raise this when the cost model changes or a proof is mended, so that no earlier solve is reused."""
+"""Raise this when the cost model changes or a proof is mended, so that no earlier solve is reused.
+
+A test holds it against recorded fingerprints; docs/architecture.md says how to record them.
+"""
 
 
 def unnamed_accelerator(accelerator: Accelerator) -> Accelerator:
@@ -39,9 +42,9 @@ def layer_digest(workload: Workload, options: Options) -> str:
     return digest(canonical([unnamed_layer(workload), replace(options, gap=options.target_gap)]))
 
 
-def solve_key(accelerator: str, layer: str) -> str:
+def solve_key(accelerator: str, layer: str, revision: int) -> str:
     """The key of one solve, from the digests of its design and its layer, which many solves share."""
-    return hashlib.sha256(f"{FORMAT} {REVISION} {accelerator} {layer}".encode()).hexdigest()
+    return hashlib.sha256(f"{FORMAT} {revision} {accelerator} {layer}".encode()).hexdigest()
 
 
 def digest(data: Any) -> str:

@@ -100,11 +100,3 @@ def test_sweeps_with_every_constraint_and_option_are_reused():
     assert [(result["solved"], result["reused"]) for result in results] == [(0, 1), (0, 2), (0, 4)]
     table = "sweep-of-everything/points.csv"
     assert Path(table).read_text() == (FORMAT_1 / table).read_text()
-
-
-def test_the_cost_model_is_still_that_of_the_stored_revision():
-    """If this fails, the cost model has changed: raise `keys.REVISION`."""
-    solves = [stored(path)["solve"] for path in Path("sweep").glob("solves/*/*.json")]
-    (solve,) = (each for each in solves if each["mapping"])
-    now = cl.evaluate("sweep/problem.yaml", {"mapping": solve["mapping"]}).layers[0].cost
-    assert (now.cycles, now.energy_pj) == (solve["cycles"], pytest.approx(solve["energy_pj"]))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import list_under
@@ -35,8 +36,6 @@ class StoredSchedule:
     def _evaluated(
         self, accelerator: Accelerator, shape: Shape, namesakes: list[LocatedDict]
     ) -> LayerSchedule:
-        from cosa_lattice.formats.timeloop.reader import read_mapping
-
         layer = shape.workload
         entry = next((entry for entry in namesakes if entry.get("sizes") == layer.sizes), None)
         if entry is None:
@@ -44,8 +43,8 @@ class StoredSchedule:
             raise InputError(f"it has no layer {layer.name} of these sizes; {advice}", self.layers.origin)
         # Layers may share a name and sizes and still differ, as by stride. They were stored in this order.
         namesakes.remove(entry)
-        mapping = read_mapping([entry.only(["mapping"])], accelerator, layer, Remarks())
-        if mapping is None:
+        result = costed_again(entry, accelerator, shape)
+        if result is None:
             reason = "the stored schedule has no mapping for this layer"
             return LayerSchedule(
                 layer,
@@ -55,7 +54,31 @@ class StoredSchedule:
                 accelerator=accelerator,
                 objective="edp",
             )
-        return evaluate_shape(accelerator, shape, mapping, pad=bool(entry.get("padded_sizes")))
+        cycles, energy = entry.get("cycles"), entry.get("energy_pj")
+        if has_figures(entry, result) or not isinstance(cycles, int) or not isinstance(energy, int | float):
+            return result
+        note = (
+            f"The figures have changed: the stored schedule has {cycles:,} cycles and {energy:,.10g} pJ. It "
+            "was made for another design or layer, or with an earlier version's cost model."
+        )
+        return replace(result, notes=(*result.notes, note))
+
+
+def costed_again(entry: LocatedDict, accelerator: Accelerator, shape: Shape) -> LayerSchedule | None:
+    """What the mapping of a stored layer or solve costs now, or None if it has no mapping."""
+    from cosa_lattice.formats.timeloop.reader import read_mapping
+
+    mapping = read_mapping([entry.only(["mapping"])], accelerator, shape.workload, Remarks())
+    if mapping is None:
+        return None
+    return evaluate_shape(accelerator, shape, mapping, pad=bool(entry.get("padded_sizes")))
+
+
+def has_figures(entry: LocatedDict, result: LayerSchedule) -> bool:
+    """Whether a stored layer or solve has the cycles and the energy of `result`."""
+    cost, energy = result.cost, entry.get("energy_pj")
+    same_energy = cost and isinstance(energy, int | float) and math.isclose(energy, cost.energy_pj)
+    return bool(cost and same_energy and entry.get("cycles") == cost.cycles)
 
 
 def is_schedule(result: LocatedDict) -> bool:

@@ -1,0 +1,65 @@
+"""Takes from the store the solves that still hold, and says why others are solved again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.common.tree import as_located
+from cosa_lattice.formats.results.stored import costed_again, has_figures
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.shapes import Shape
+from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.sweeps.record import SolveRecord
+from cosa_lattice.sweeps.revisions import earlier_keys
+from cosa_lattice.sweeps.store import Store
+
+
+class Reuse:
+    """One sweep's look-ups in a store."""
+
+    def __init__(self, store: Store, options: Options) -> None:
+        self._store, self._options = store, options
+        self._outdated = self._absent = 0
+
+    def find(self, key: str, accelerator: Accelerator, layer: Workload) -> SolveRecord | None:
+        """The stored solve of a problem whose key is `key`, if there is one that still holds."""
+        record, holds = self._store.get(key), True
+        if record is None and self._store.exists:
+            earlier = earlier_keys(accelerator, layer, self._options)
+            stored = ((found, holds) for old, holds in earlier if (found := self._store.get(old)))
+            record, holds = next(stored, (None, False))
+        if record is None:
+            self._absent += 1
+        elif holds and _costs_the_same(record, accelerator, layer):
+            return record
+        else:
+            self._outdated += 1
+        return None
+
+    def notes(self) -> Iterator[str]:
+        """What was in the store and was not reused."""
+        if self._outdated:
+            yield (
+                "Stored solves whose cost or proof may have changed with this version, and so are solved "
+                f"again: {self._outdated:,}."
+            )
+        elif self._absent and self._store.has_earlier_revisions:
+            yield (
+                "The folder has solves of an earlier version. Where a built-in design or the reading of an "
+                "input has changed since, they are solved again."
+            )
+        if self._store.damaged:
+            yield f"Stored solves that were damaged, and so not reused: {self._store.damaged:,}."
+
+
+def _costs_the_same(record: SolveRecord, accelerator: Accelerator, layer: Workload) -> bool:
+    if record.mapping is None:
+        return True
+    entry = as_located(vars(record), Origin("a stored solve"))
+    try:
+        now = costed_again(entry, accelerator, Shape(layer, (layer.name,)))
+    except InputError:
+        return False
+    return now is not None and has_figures(entry, now)
