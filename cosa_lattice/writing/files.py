@@ -28,8 +28,9 @@ def write_whole(path: Path, content: str | bytes, durable: bool = True) -> None:
 def write_together(main: Path, contents: Callable[[], Contents], durable: bool = True) -> tuple[Path, ...]:
     """Replaces `main` and its companions as `write_whole` does, and returns their paths.
 
-    No companion is ever seen beside the `main` of another run. `contents` gives all the files. It is called
-    while no one else can replace `main`, so it may look at the old one, and refuse by raising.
+    No companion is ever seen beside the `main` of another run, and a new one takes its mode. `contents`
+    gives all the files. It is called while no one else can replace `main`, so it may look at the old one,
+    and refuse by raising.
     """
     replaced = False
     try:

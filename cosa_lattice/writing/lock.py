@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from cosa_lattice.errors import InputWarning
@@ -62,8 +63,13 @@ def _acquire(descriptor: int, lock: Path, wait: bool) -> None:
     except OSError as error:
         if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
             raise
-        message = "the output's file system has no locks, so let only one run at a time write there"
-        warnings.warn(message, InputWarning, stacklevel=2)
+        _warn_of_no_locks()
+
+
+@cache
+def _warn_of_no_locks() -> None:
+    message = "the output's file system has no locks, so let only one run at a time write there"
+    warnings.warn(message, InputWarning, stacklevel=2)
 
 
 def _is_at(descriptor: int, path: Path) -> bool:

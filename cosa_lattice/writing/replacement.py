@@ -42,7 +42,7 @@ class Replacement:
         """Takes steps 1 to 4 for the main file, which comes first, and its companions."""
         main, *companions = entries = self._begin([path for path, _ in files])
         for entry, (_, content) in zip(entries, files, strict=True):
-            _write_draft(entry, content, durable)
+            _write_draft(entry.draft, content, entry.path if entry.path.exists() else main.path, durable)
         if durable and companions:
             os.fsync(self._descriptor)
         for entry in companions:
@@ -62,10 +62,12 @@ class Replacement:
             happened = not main.draft.exists()
             for entry in companions:
                 wanted, unwanted = (entry.draft, entry.old) if happened else (entry.old, entry.draft)
-                with suppress(FileNotFoundError):
+                if os.path.exists(wanted):
                     os.replace(wanted, entry.path)
-                unwanted.unlink(missing_ok=True)
-            main.draft.unlink(missing_ok=True)
+                if os.path.exists(unwanted):
+                    unwanted.unlink()
+            if not happened:
+                main.draft.unlink()
         os.ftruncate(self._descriptor, 0)
 
     def _begin(self, paths: Sequence[Path], suffix: str = "") -> list[_File]:
@@ -105,10 +107,10 @@ def replacing(lock: Path, wait: bool = True) -> Iterator[Replacement]:
             replacement.settle()
 
 
-def _write_draft(entry: _File, content: bytes, durable: bool) -> None:
-    with entry.draft.open("xb") as draft:
+def _write_draft(path: Path, content: bytes, like: Path, durable: bool) -> None:
+    with path.open("xb") as draft:
         with suppress(FileNotFoundError):
-            _copy_permissions(entry.path, entry.draft)
+            _copy_permissions(like, path)
         draft.write(content)
         draft.flush()
         if durable:

@@ -14,6 +14,7 @@ from write_steps import contents
 
 import cosa_lattice as cl
 from cosa_lattice.allocation import solve
+from cosa_lattice.formats.loading import files
 
 pytestmark = pytest.mark.filterwarnings("error::cosa_lattice.InputWarning")
 
@@ -137,6 +138,12 @@ def test_a_command_that_is_overtaken_shows_no_plan(monkeypatch):
     assert running() == ["first", "theirs"]
 
 
+def test_a_folder_can_be_read_while_another_run_has_its_plan_out_of_sight(monkeypatch):
+    listing = files.files_in
+    monkeypatch.setattr(files, "files_in", lambda *some: (listing(*some), os.remove("s/plan.json"))[0])
+    assert [work.name for work in cl.load("s").cluster.running] == ["first"]
+
+
 def test_commands_at_once_never_share_a_device():
     command = [sys.executable, "-m", "cosa_lattice", "allocate", "--method", "fifo", "--json", "--out", "s"]
     processes = {
@@ -195,6 +202,8 @@ def test_an_earlier_state_gives_way_and_is_kept_if_its_work_is_not():
     age("t/state.json", "s/state.json")
     run("allocate", "s", "--release", "first", "--out", "u")
     old = Path("t/state.json").read_text()
+    os.chmod("t/state.json", 0o600)
     assert "kept as t/state.json.bak" in run("allocate", "u", "--out", "t").stderr
     assert running("t") == ["second", "third"] and Path("t/state.json.bak").read_text() == old
     assert [work.name for work in cl.load("t").cluster.running] == ["second", "third"]
+    assert os.stat("t/state.json.bak").st_mode == os.stat("t/state.json").st_mode

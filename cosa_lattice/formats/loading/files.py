@@ -44,6 +44,12 @@ def _folder(folder: Path, sections: Sections) -> None:
                 _file(path, sections, in_folder=True)
             except OtherFormatError as error:
                 sections.remarks.warn(f"{error.message} (the file is left out)", error.origin)
+            except InputError as error:
+                # A file may have gone since it was listed, as a plan's do while another run replaces them.
+                if not (
+                    isinstance(error.__context__, FileNotFoundError) and error.origin == Origin(str(path))
+                ):
+                    raise
 
 
 def _lists_layers(path: Path) -> bool:
