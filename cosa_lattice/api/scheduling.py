@@ -13,6 +13,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.file_names import unique_names
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.results.folder import model_file
+from cosa_lattice.formats.timeloop.window_reuse import window_reuse_notes
 from cosa_lattice.reports.formatting import some_of
 from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.data.options import Objective, Options
@@ -165,7 +166,8 @@ def _layer_notes(result: Schedule) -> Iterator[str]:
     """Each note once, with the layers that have it."""
     holders: dict[str, list[str]] = {}
     for layer in result.layers:
-        for note in layer.notes:
+        reuse = window_reuse_notes(layer.mapped_workload, layer.mapping) if layer.mapping else ()
+        for note in (*layer.notes, *reuse):
             holders.setdefault(note, []).append(layer.name)
     for note, names in holders.items():
         yield note if len(names) == len(result.layers) else f"{some_of(names, 3)}: {note}"

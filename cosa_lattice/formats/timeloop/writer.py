@@ -11,18 +11,23 @@ from dataclasses import replace
 
 from cosa_lattice.formats.timeloop.keys import EXTRA_FORMAT, EXTRA_KEY
 from cosa_lattice.formats.timeloop.mapping_writer import Entry, renamed_directives
+from cosa_lattice.formats.timeloop.window_reuse import window_reuse_notes
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, element_bits
 from cosa_lattice.scheduling.data.mapping import Loop, Mapping
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 
 _MOST_ENTRIES = 2**32 - 1  # Timeloop holds a size in 32 bits
+_LARGEST_SIZE = 2**31 - 1
 
 
 def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Entry:
     """The flat architecture, problem and mapping. What Timeloop cannot say is under `cosa_lattice` keys."""
     workload = _without_scalars(workload)
     letters = _letters(list(workload.sizes))
-    notes = list(_differences(accelerator, workload, mapping, letters))
+    notes = [
+        *_differences(accelerator, workload, mapping, letters),
+        *_past_limits(accelerator, workload, mapping),
+    ]
     accelerator, mapping = _expressible(accelerator, mapping)
     file = {
         EXTRA_KEY: {"format": EXTRA_FORMAT, "layer": workload.name} | ({"notes": notes} if notes else {}),
@@ -75,6 +80,38 @@ def _differences(
         yield f"timeloop-model counts one cycle for a MAC, not {accelerator.mac.cycles}"
 
 
+def _past_limits(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Iterator[str]:
+    """Where timeloop-model cannot follow the design, the layer or the mapping."""
+    for index, level in enumerate(accelerator.levels):
+        if not _is_timeloops_cluster(level, accelerator.instances(index)):
+            yield (
+                f"{level.name} is written without its cluster, so timeloop-model may count more energy: "
+                "it allows none of DRAM, and none that does not divide the instances"
+            )
+        if (
+            level.capacity_bits is not None
+            and _held(workload, mapping, index) * level.buffering > _MOST_ENTRIES
+        ):
+            yield f"timeloop-model stops at {level.name}, whose tiles pass the 2^32 words that it can hold"
+    windows = {name for axis in workload.output.axes if len(axis) > 1 for name, _ in axis}
+    if any(loops.spatial.get(name, 1) > 1 for loops in mapping.levels for name in windows):
+        yield f"a window of {workload.output.name} lies across a mesh, at which timeloop-model may stop"
+    if max(workload.sizes.values()) > _LARGEST_SIZE:
+        yield "timeloop-model stops at a dimension of 2^31 or more"
+    yield from window_reuse_notes(workload, mapping)
+
+
+def _is_timeloops_cluster(level: Level, instances: int) -> bool:
+    is_dram = level.dram or level.capacity_bits is None
+    return level.cluster == 1 or (not is_dram and instances % level.cluster == 0)
+
+
+def _held(workload: Workload, mapping: Mapping, index: int) -> int:
+    """The elements in the tiles that a level keeps."""
+    extents = mapping.extents(index, tuple(workload.sizes))
+    return sum(each.words(extents) for each in workload.tensors if each.name in mapping.levels[index].keeps)
+
+
 def _has_gaps(axis: Axis, sizes: Table[str, int]) -> bool:
     reached = 1
     for step, size in sorted((step, sizes[name]) for name, step in axis if sizes[name] > 1):
@@ -114,13 +151,8 @@ def _expressible(accelerator: Accelerator, mapping: Mapping) -> tuple[Accelerato
 def _architecture(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Entry:
     storage, x, y = [], 1, 1
     for index, level in enumerate(accelerator.levels):
-        extents = mapping.extents(index, tuple(workload.sizes))
-        held = sum(
-            each.words(extents) for each in workload.tensors if each.name in mapping.levels[index].keeps
-        )
-        storage.append(
-            {"name": level.name, "instances": x * y, "meshX": x, **_storage(level, workload, held)}
-        )
+        section = _storage(level, workload, _held(workload, mapping, index), x * y)
+        storage.append({"name": level.name, "instances": x * y, "meshX": x, **section})
         x, y = x * level.fanout[0], y * level.fanout[1]
     mac = accelerator.mac
     arithmetic: Entry = {"name": mac.name, "instances": x * y, "meshX": x, "word-bits": mac.word_bits}
@@ -129,7 +161,7 @@ def _architecture(accelerator: Accelerator, workload: Workload, mapping: Mapping
     return {"arithmetic": arithmetic, "storage": storage[::-1]}
 
 
-def _storage(level: Level, workload: Workload, held: int) -> Entry:
+def _storage(level: Level, workload: Workload, held: int, instances: int) -> Entry:
     section: Entry = {"word-bits": level.word_bits, "block-size": level.block}
     extra: Entry = {}
     is_dram = level.dram or level.capacity_bits is None
@@ -139,8 +171,8 @@ def _storage(level: Level, workload: Workload, held: int) -> Entry:
         section["entries"] = _entries(level.capacity_bits, level, workload, held)
         if section["entries"] * level.word_bits != level.capacity_bits:
             extra["capacity_bits"] = level.capacity_bits
-    if level.cluster > 1 and is_dram:
-        extra["cluster"] = level.cluster  # Timeloop allows no cluster of DRAM
+    if not _is_timeloops_cluster(level, instances):
+        extra["cluster"] = level.cluster
     elif level.cluster > 1:
         section["cluster-size"] = level.cluster
     section |= {f"{kind}_bandwidth": float(limit) for kind, limit in level.bandwidths.items()}

@@ -14,6 +14,7 @@ from cosa_lattice.formats.common.layers import conv, with_bits
 from cosa_lattice.formats.common.output import yaml_text
 from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.timeloop.mapping_writer import directives
+from cosa_lattice.formats.timeloop.window_reuse import window_reuse_notes
 from cosa_lattice.formats.timeloop.writer import whole_file
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
@@ -139,6 +140,7 @@ def test_timeloop_model_gives_our_figures_for_a_whole_file(tmp_path):
     agreed = 0
     for accelerator, layer, mapping, cost in legal_cases(25, beyond_timeloop=False):
         stats = run_timeloop_model(saved(tmp_path / "whole.yaml", whole_file(accelerator, layer, mapping)))
+        assert counts_agree(stats, cost, layer) != any(window_reuse_notes(layer, mapping))
         if counts_agree(stats, cost, layer):
             assert stats.cycles == pytest.approx(cost.cycles, abs=1)
             assert stats.dynamic_pj == pytest.approx(cost.energy_pj, rel=1e-4)
