@@ -20,11 +20,17 @@ def members(elements: int) -> Iterator[int]:
         elements ^= lowest
 
 
-def closure(below: Sequence[int]) -> list[int]:
-    """The reflexive and transitive closure of a relation, given as the set below each element."""
+def closure(below: Sequence[int], *, on_step: Callable[[], None] = lambda: None) -> list[int]:
+    """The reflexive and transitive closure of a relation.
+
+    Args:
+        below: For each element, the set of those below it.
+        on_step: Called before each element is closed. It may raise an exception to stop the work.
+    """
     closed = list(below)
     finished = [False] * len(closed)
     for element in sorted(range(len(closed)), key=lambda index: below[index].bit_count()):
+        on_step()
         visited = 1 << element
         reached = closed[element] | visited
         while pending := reached & ~visited:

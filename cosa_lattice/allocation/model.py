@@ -121,7 +121,8 @@ class AllocationModel(EditableModel[AllocationFormulation]):
         nothing and the variables hold None.
 
         Args:
-            time_limit: Seconds after which the best solution so far is taken.
+            time_limit: Seconds after which the best solution so far is taken. Reading `problem` as it stands
+                is never cut short.
             gap: The fraction of the bound within which a solution counts as optimal.
             goals_in_order: If False, even the policy's objective is solved once, whatever the priorities.
 
@@ -140,7 +141,7 @@ class AllocationModel(EditableModel[AllocationFormulation]):
                 self._hold(values)
             plan = build_plan(self._order, answer, self._fifo, "milp", self._policy, deadline)
             warnings = (*self._warnings, *plan.warnings)
-            notes = (*self._notes, *self._notes_on(plan, in_order))
+            notes = (*self._notes, *plan.notes, *self._notes_on(plan, in_order))
             return replace(plan, interrupted=stop_requested(), notes=notes, warnings=warnings)
 
     def export(self, path: PathLike) -> None:

@@ -15,7 +15,7 @@ from cosa_lattice.status import Status
 
 Method = Literal["milp", "ranked", "fifo"]
 Policy = Literal["count", "height", "devices"]
-Cause = Literal["never_fits", "too_little_free", "scattered", "displaced"]
+Cause = Literal["never_fits", "too_little_free", "scattered", "displaced", "time_limit"]
 Generator = Literal["default", "known-to-fit", "quarter-busy"]
 
 
@@ -102,9 +102,9 @@ class Plan(Result):
         method: The method that made it.
         policy: The policy that it was made for.
         status: `optimal` if the policy's own measure is proved at every priority, and otherwise `feasible`.
-            A model that you changed may also be `infeasible`, or meet its `time_limit` with no solution.
-        bound: What no best plan passes in `objective_value`. None from a greedy method, or under your own
-            objective.
+            It is `time_limit` if no plan was found in time. A model that you changed may be `infeasible`.
+        bound: What no best plan passes in `objective_value`. None from a greedy method, under your own
+            objective, or if the time limit left the policy's measure unknown.
         summary: Its figures.
         fifo: FIFO's figures on the same batch.
         seconds: The wall-clock time taken.
@@ -114,8 +114,9 @@ class Plan(Result):
         cluster: The cluster before the batch.
         found_by: The step of the search that gave this plan; None if your model has no solution.
         bounded_by: The step that gave `bound`, or the steps if priorities had several; None with no bound.
+        heights_cut_short: Whether time ran out in the order of requests, so that heights may be too low.
         interrupted: Whether Ctrl-C ended the search early.
-        notes: What was assumed.
+        notes: What was assumed, what was cut short, and why a search ended with a gap.
         warnings: What was corrected, left out, or failed in the solver.
     """
 
@@ -134,6 +135,7 @@ class Plan(Result):
     cluster: Cluster
     found_by: str | None = field(default=None, kw_only=True)
     bounded_by: str | None = field(default=None, kw_only=True)
+    heights_cut_short: bool = field(default=False, kw_only=True)
     interrupted: bool = field(default=False, kw_only=True)
     notes: tuple[str, ...] = field(default=(), kw_only=True)
     warnings: tuple[str, ...] = field(default=(), kw_only=True)

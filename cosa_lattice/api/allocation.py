@@ -38,7 +38,8 @@ def allocate(
             height, each on the first node that fits.
         policy: What `milp` seeks at each priority: the most requests (`count`), the largest sum of heights
             (`height`), or the most device capacity in use (`devices`).
-        time_limit: Seconds after which the best plan so far is taken. By default there is no limit.
+        time_limit: Seconds after which the best plan so far is taken. By default there is no limit. With 0
+            nothing is searched, and `milp` gives FIFO's plan and the bound from counting.
         gap: The fraction of the bound within which a plan counts as optimal.
         release: The name of running work that has finished, or several names.
         export: A file, ending in `.lp` or `.mps`, to write the MILP to.
@@ -60,7 +61,7 @@ def allocate(
         interrupted = stop_requested()
     notes = loaded.notes if loaded.requests or release else (*loaded.notes, "The inputs hold no request.")
     warnings = (*loaded.warnings, *warned)
-    return replace(plan, interrupted=interrupted, notes=notes, warnings=warnings)
+    return replace(plan, interrupted=interrupted, notes=(*notes, *plan.notes), warnings=warnings)
 
 
 def formulate_allocation(

@@ -30,7 +30,7 @@ from cosa_lattice.stopping import interrupts_deferred
     help="What to maximise. Under overload, each can starve large requests.",
 )
 @click.option("--gap", type=float, default=0.0, metavar="G", help="Stop once proved within this fraction.")
-@click.option("--time-limit", type=float, metavar="SECONDS", help="Time for the batch.")
+@click.option("--time-limit", type=float, metavar="SECONDS", help="Time for the batch. 0 skips the search.")
 @click.option("--release", multiple=True, metavar="NAME", help="First end this running work. Repeatable.")
 @flags.as_json
 @flags.out

@@ -14,6 +14,7 @@ from typing import Protocol
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.node.terms import BaseTerm
+from cosa_lattice.allocation.time_limit import check_time, in_time
 
 
 class Rule(Protocol):
@@ -96,6 +97,7 @@ class Eligibility:
         """The nodes that pass every rule of one term."""
         rules = tuple(rules_of(request, term))
         if rules not in self._by_rules:
+            check_time()
             members = bytes(all(rule.admits(node) for rule in rules) for node in self._nodes)
             self._by_rules[rules] = self._sets.setdefault(members, NodeSet(members, sum(members)))
         return self._by_rules[rules]
@@ -103,6 +105,6 @@ class Eligibility:
     def sets_of_each_node(self) -> list[frozenset[NodeSet]]:
         """For each node, the sets that it is in. No rule can tell apart nodes that are in the same sets."""
         sets = list(self._sets.values())
-        columns = list(zip(*self._sets, strict=True))
-        distinct = {column: frozenset(itertools.compress(sets, column)) for column in set(columns)}
+        columns = [bytes(column) for column in in_time(zip(*self._sets, strict=True))]
+        distinct = {column: frozenset(itertools.compress(sets, column)) for column in in_time(set(columns))}
         return [distinct[column] for column in columns]

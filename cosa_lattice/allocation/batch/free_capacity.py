@@ -15,11 +15,14 @@ from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece, Piece
 from cosa_lattice.allocation.node.device_state import NOTHING, DeviceNeed, most_copies
 from cosa_lattice.allocation.node.packing import pack
 from cosa_lattice.allocation.node.shape_search import backtrack
+from cosa_lattice.allocation.time_limit import check_time
 from cosa_lattice.stopping import IterationLimit, SearchLimit
 
 PLENTY = 1e9
 """More copies than any batch asks for."""
 SEARCH_ITERATIONS = 3000
+MOST_KEPT_COUNTS = 20_000_000
+"""Past this many needs times node states, the counts of copies are forgotten, to bound their memory."""
 Floats = NDArray[np.float64]
 
 
@@ -56,11 +59,14 @@ class FreeCapacity:
         """An upper bound on the copies of `piece` that the devices of one node in each state hold."""
         if (need := piece.need) not in self._by_devices:
             copies = [most_copies(state.node_type.hardware, state.devices, need) for state in self.states]
+            if len(self._by_devices) * len(copies) > MOST_KEPT_COUNTS:
+                self._by_devices = {NOTHING: self._by_devices[NOTHING]}
             self._by_devices[need] = np.array(copies, dtype=float)
         return self._by_devices[need] * self.accepted(piece)
 
     def copies(self, piece: Piece) -> Floats:
         """An upper bound on the copies of `piece` that one node in each state holds."""
+        check_time()
         copies = self.by_devices(piece)
         for column, amount in enumerate(piece.resources):
             if amount:
@@ -95,6 +101,7 @@ class FreeCapacity:
         """Counts whole devices in blocks, rounding up: the most that each node holds, and the need."""
         sizes = tuple(sorted({piece.need.size for piece in demand.counts} - {0}))
         for block in {1, *sizes} if sizes else ():
+            check_time()
             required = sum(-(-piece.need.size // block) * count for piece, count in demand.counts.items())
             yield _most_blocks(sizes, block, int(self._whole.max()))[self._whole], required
 
@@ -106,7 +113,8 @@ class FreeCapacity:
         for value in self.most(demand):
             states = self.domains(demand.within)[value]
             states = states[np.asarray(useful)[states] > 0]
-            pieces = len(demand.pieces)
+            check_time()
+            pieces = demand.piece_count
             nodes = [(node, self.states[state]) for state in states for node in self.nodes[state][:pieces]]
             # Racks are often alike, and then fail alike.
             key = tuple(
@@ -170,6 +178,7 @@ def assign(
             if index > start and not loads[index] and not loads[index - 1] and state == nodes[index - 1][1]:
                 continue
             iterations.take()
+            check_time()
             needs = [*loads[index], piece.need]
             if piece.accepts(state.node_type) and covers(had, piece.resources) and _packs(state, needs):
                 loads[index], left[index] = needs, minus(had, piece.resources)

@@ -6,10 +6,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.batch.eligibility import Eligibility
+from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.pieces import (
     Amounts,
     Assignment,
@@ -25,6 +26,7 @@ from cosa_lattice.allocation.batch.validate import unknown_names, validate_batch
 from cosa_lattice.allocation.node.device_state import NOTHING, Hardware, device_need_of, hardware_of
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton
+from cosa_lattice.allocation.time_limit import check_time, in_time
 from cosa_lattice.errors import InputError
 
 MOST_DISTINCT_REQUESTS = 20_000
@@ -57,25 +59,29 @@ class Batch:
         self._eligibility = Eligibility(cluster.nodes, [Request("any"), *examples])
         self._count_nodes(examples)
         self._pieces: dict[object, Piece] = {}
-        demands = {index: self.demand_of(requests[index]) for index in firsts.values()}
+        self._slice_sizes: dict[object, Fraction] = {}
+        demands = {index: self.demand_of(requests[index]) for index in in_time(firsts.values())}
         self.demands = list(demands.values())
         self.unknown_names = dict(zip(self.demands, unknown_names(cluster, examples), strict=True))
         self.pieces = list(self._pieces.values())
+        self._refuse_too_many_pieces()
         self._form_classes([demands[number] for number in numbers])
 
     def _count_nodes(self, examples: list[Request]) -> None:
         shares = [term.fraction for request in examples for term in request.need if isinstance(term, Share)]
         shares += [load for usage in self.usages for load in usage.shared.values()]
-        self.unit = math.lcm(*{share.denominator for share in shares})
+        self.unit = reduce(math.lcm, in_time({share.denominator for share in shares}), 1)
         names = sorted({name for request in examples for name in request.resources})
         self.resource_units = {
-            name: _common_divisor([request.resources.get(name, 0) for request in examples]) for name in names
+            name: _common_divisor([request.resources.get(name, 0) for request in examples])
+            for name in in_time(names)
         }
         labels = sorted({request.within for request in examples if request.within})
         types: dict[object, NodeType] = {}
         self.states: list[NodeState] = []
         self.empty_states: list[NodeState] = []
         for usage, node_sets in zip(self.usages, self._eligibility.sets_of_each_node(), strict=True):
+            check_time()
             node = usage.node
             hardware = hardware_of(node.graph, node.mig, self.unit)
             seen = {label: node.labels[label] for label in labels if label in node.labels}
@@ -86,6 +92,15 @@ class Batch:
             self.empty_states.append(NodeState(node_type, hardware.empty, self._amounts(node.resources)))
         self.node_types = list(types.values())
         self.hardware = list(dict.fromkeys(node_type.hardware for node_type in self.node_types))
+
+    def _refuse_too_many_pieces(self) -> None:
+        """Refuses a request with too many pieces to place, unless counting shows that it can never fit."""
+        if huge := [demand for demand in self.demands if demand.piece_count > MOST_PIECES_IN_A_REQUEST]:
+            for demand in filter(FreeCapacity(self.empty_states).most, huge):
+                request, limit = demand.example, f"{MOST_PIECES_IN_A_REQUEST:,}"
+                raise InputError(
+                    f"request {request.name} has more than {limit} pieces to place", request.origin
+                )
 
     def _form_classes(self, demands: list[Demand]) -> None:
         limits, columns = [], []
@@ -112,11 +127,7 @@ class Batch:
 
     def demand_of(self, request: Request) -> Demand:
         """A request, cut into pieces."""
-        term_pieces = tuple(self._term_pieces(request))
-        if sum(count for _, _, count in term_pieces) * request.gang > MOST_PIECES_IN_A_REQUEST:
-            limit = f"{MOST_PIECES_IN_A_REQUEST:,}"
-            raise InputError(f"request {request.name} has more than {limit} pieces to place", request.origin)
-        return Demand(request, term_pieces)
+        return Demand(request, tuple(self._term_pieces(request)))
 
     def _term_pieces(self, request: Request) -> Iterator[tuple[int, Piece, int]]:
         resources, none = self._amounts(request.resources), self._amounts({})
@@ -138,14 +149,16 @@ class Batch:
     def symmetric(self) -> set[Hardware]:
         """The hardware on which no request can tell one free device from another."""
         needs = {piece.need for piece in self.pieces}
-        return {h for h in self.hardware if h.topology.is_full and not any(map(h.is_shaped, needs))}
+        return {h for h in in_time(self.hardware) if h.topology.is_full and not any(map(h.is_shaped, needs))}
 
     def size(self, piece: Piece) -> Fraction:
         """A piece's worth in devices. Where geometries disagree on a slice, the smallest counts."""
         if not piece.need.profile:
             return self.hardware[0].capacity(piece.need)
-        sizes = (each.hardware.capacity(piece.need) for each in self.node_types if piece.accepts(each))
-        return min(filter(None, sizes), default=Fraction(0))
+        if (key := (piece.need, piece.eligible)) not in self._slice_sizes:
+            sizes = (each.hardware.capacity(piece.need) for each in self.node_types if piece.accepts(each))
+            self._slice_sizes[key] = min(filter(None, sizes), default=Fraction(0))
+        return self._slice_sizes[key]
 
     def devices(self, demand: Demand) -> Fraction:
         """A demand's worth in devices."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -83,19 +84,23 @@ class Demand:
         return counts
 
     @cached_property
-    def numbered_pieces(self) -> list[tuple[int, int, Piece]]:
-        """Each piece in turn, after the numbers of its gang part and its term."""
-        return [
-            (part, term, piece)
-            for part in range(self.example.gang)
-            for term, piece, count in self.term_pieces
-            for _ in range(count)
-        ]
+    def piece_count(self) -> int:
+        """How many pieces it has in all."""
+        return self.counts.total()
 
-    @cached_property
+    def numbered_pieces(self) -> Iterator[tuple[int, int]]:
+        """For each piece in turn, the numbers of its gang part and its term."""
+        for part in range(self.example.gang):
+            for term, _, count in self.term_pieces:
+                yield from itertools.repeat((part, term), count)
+
+    @property
     def pieces(self) -> list[Piece]:
-        """Each piece in turn."""
-        return [piece for _, _, piece in self.numbered_pieces]
+        """Each piece in turn. There may be a million, so the list is not kept."""
+        part: list[Piece] = []
+        for _, piece, count in self.term_pieces:
+            part += [piece] * count
+        return part * self.example.gang
 
     @cached_property
     def resources(self) -> Amounts:

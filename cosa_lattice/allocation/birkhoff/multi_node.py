@@ -10,8 +10,8 @@ from functools import lru_cache
 
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity, assign
 from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece, covers
+from cosa_lattice.allocation.node.caching import CACHED
 from cosa_lattice.allocation.node.device_state import (
-    CACHED,
     NOTHING,
     SMALL_NODE,
     DeviceNeed,
@@ -22,9 +22,12 @@ from cosa_lattice.allocation.node.device_state import (
 from cosa_lattice.allocation.node.packing import hardest_first, pack
 from cosa_lattice.allocation.node.reachable_states import ReachableStates, advance
 from cosa_lattice.allocation.node.terms import Group
+from cosa_lattice.allocation.time_limit import check_time, in_time
 from cosa_lattice.stopping import IterationLimit, SearchLimit
 
 MOST_PIECES = 64
+MOST_PIECES_INSIDE = 1024
+"""The most pieces of a request that are fitted, one by one, inside another."""
 MOST_SUBSETS = 256
 ITERATIONS_FOR_ONE_NODE = 40_000
 
@@ -36,7 +39,7 @@ def fits_every_placement(
     inner: Sequence[Demand], outer: Demand, empty: FreeCapacity, iterations: IterationLimit
 ) -> list[Demand]:
     """Those of `inner` that no placement of `outer` refutes. Raises SearchLimit if it cannot tell."""
-    if inner and len(outer.pieces) > MOST_PIECES:
+    if inner and outer.piece_count > MOST_PIECES:
         raise SearchLimit
     for spread in _spreads(outer, empty, iterations) if inner else ():
         inner = [demand for demand in inner if _fits_spread(demand, spread, empty, iterations)]
@@ -66,6 +69,7 @@ def _spreads(demand: Demand, empty: FreeCapacity, iterations: IterationLimit) ->
         fresh: list[tuple[int, Load]] = [(len(used), (s, ())) for s in states if taken[s] < empty.counts[s]]
         for place, (state, load) in [*fresh, *sorted(enumerate(used), key=lambda item: len(item[1][1]))]:
             iterations.take()
+            check_time()
             if _holds(empty.states[state], more := (*load, pieces[level])):
                 yield from extend(level + 1, [*used[:place], (state, more), *used[place + 1 :]], states)
 
@@ -84,6 +88,8 @@ def _holds(state: NodeState, pieces: tuple[Piece, ...]) -> bool:
 
 
 def _fits_spread(demand: Demand, spread: list[Load], empty: FreeCapacity, iterations: IterationLimit) -> bool:
+    if demand.piece_count > MOST_PIECES_INSIDE:
+        raise SearchLimit
     wanted = tuple(Counter(device_needs_of(demand.counts)).items())
     choices = []
     for state, load in spread:
@@ -103,7 +109,7 @@ def _fits_spread(demand: Demand, spread: list[Load], empty: FreeCapacity, iterat
             )
             for value in domains
         )
-        for held in itertools.product(*choices)
+        for held in in_time(itertools.product(*choices))
     )
 
 

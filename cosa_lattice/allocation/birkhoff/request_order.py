@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Amounts, Demand, NodeType, Piece, covers, minus
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.birkhoff.multi_node import device_needs_of, fits_every_placement
+from cosa_lattice.allocation.birkhoff.multi_node import (
+    MOST_PIECES_INSIDE,
+    device_needs_of,
+    fits_every_placement,
+)
 from cosa_lattice.allocation.birkhoff.single_node import inside
+from cosa_lattice.allocation.node.caching import CACHED, cached_by_devices
 from cosa_lattice.allocation.node.device_state import (
-    CACHED,
     DeviceNeed,
     DeviceState,
     Hardware,
@@ -25,6 +28,8 @@ from cosa_lattice.allocation.node.device_state import (
 )
 from cosa_lattice.allocation.node.packing import try_pack
 from cosa_lattice.allocation.node.terms import Array, Clique, Group
+from cosa_lattice.allocation.node.topology import MOST_DEVICES
+from cosa_lattice.allocation.time_limit import OutOfTime, check_time, in_time
 from cosa_lattice.poset import Poset, closure, members
 from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit
 
@@ -45,27 +50,53 @@ class RequestOrder:
     """The order of a batch's requests on its cluster, and their heights.
 
     Its universe is GROUP(k) and ARRAY(k) for each k that a node serves, and the batch's own requests. `empty`
-    and `now` are the free capacity of the empty cluster, and of the cluster as it stands.
+    and `now` are the free capacity of the empty cluster, and of the cluster as it stands. It is
+    `exact` if no pair is missing, and `cut_short` if the clock is why some are.
     """
 
     def __init__(self, batch: Batch, deadline: Deadline | None = None) -> None:
-        """Once `deadline` is over, a union is above only what fits inside one of its pieces."""
+        """Once `deadline` is over, a union is above only what fits inside one of its pieces.
+
+        If the running phase ends, there is no `poset`, and a request that was not reached is taken to fit.
+        """
         self._deadline, self._fruitless = deadline or Deadline(), 0
         self.batch, self.empty = batch, FreeCapacity(batch.empty_states)
         self.now = self.empty if batch.states == batch.empty_states else FreeCapacity(batch.states)
-        self.exact = True
-        possible = [demand for demand in batch.demands if self.empty.serves(demand) is not False]
-        self.universe = [*self._standard(), *possible]
+        self.exact, self.cut_short, self.has_poset = True, False, False
+        self.never_fit = {demand for demand, name in batch.unknown_names.items() if name}
+        self._undecided: set[Demand] = set()
+        try:
+            self._find_never_fit()
+            self._compare()
+        except OutOfTime:
+            self.exact, self.cut_short = False, True
+
+    def _find_never_fit(self) -> None:
+        """Counting goes first, so that one slow search does not keep a plain case from being known."""
+        devices = sum(node.devices for node in self.batch.cluster.nodes)
+        self.never_fit.update(demand for demand in self.batch.demands if _whole_devices(demand) > devices)
+        for demand in self.batch.demands:
+            if demand not in self.never_fit and not (verdict := self.empty.serves(demand)):
+                (self._undecided if verdict is None else self.never_fit).add(demand)
+
+    def _compare(self) -> None:
+        self.universe = [*self._standard(), *(d for d in self.batch.demands if d not in self.never_fit)]
         self.place = {demand: index for index, demand in enumerate(self.universe)}
         self._index()
         self._iterations = IterationLimit(ITERATIONS_FOR_ALL_UNIONS)
-        below = [self._below(demand) for demand in self.universe]
-        self.poset = Poset.from_down_sets(below if self.exact else closure(below))
+        below = [self._below(demand) for demand in in_time(self.universe)]
+        self.poset = Poset.from_down_sets(below if self.exact else closure(below, on_step=check_time))
         self._classes = sum(1 << element for element in self.poset.classes)
+        self.has_poset = True
 
     def height(self, demand: Demand) -> int | None:
-        """The height of `demand`, or None if no state of the cluster can serve it."""
-        return self.poset.height(self.place[demand]) if demand in self.place else None
+        """The height of `demand`, or None if no state of the cluster can serve it.
+
+        With no poset it counts only the groups that fit in its largest piece.
+        """
+        if demand in self.never_fit:
+            return None
+        return self.poset.height(self.place[demand]) if self.has_poset else max(_largest_piece(demand), 1) + 1
 
     def state_height(
         self,
@@ -75,6 +106,7 @@ class RequestOrder:
         iterations: IterationLimit,
     ) -> tuple[int, DeviceState]:
         """The greatest height that one node has in any of `device_states`, and the one that has it."""
+        check_time()
         affordable = self._affordable(resources) & self._classes
         served = self._served.setdefault(node_type, {})
         for devices in set(device_states).difference(served):
@@ -92,26 +124,33 @@ class RequestOrder:
 
         sizes = range(1, max(len(each.empty) for each in hardware) + 1)
         longest = bisect.bisect_left(sizes, True, key=too_long)
-        for size in sizes:
+        for size in in_time(sizes):
             for term in (Group(size), Array(size)) if size <= longest else (Group(size),):
                 yield self.batch.demand_of(Request(str(term), (term,)))
 
     def _index(self) -> None:
         """Sets of elements by need and by resources, so that a piece is compared with all of them at once."""
         entries: dict[object, tuple[Demand, int]] = {}
-        for index, demand in enumerate(self.universe):
+        for index, demand in in_time(enumerate(self.universe)):
+            # Neither is sought inside single pieces: each such search would be slow, and give up.
+            if demand in self._undecided or demand.piece_count > MOST_PIECES_INSIDE:
+                self.exact &= _whole_devices(demand) > MOST_DEVICES
+                continue
             key = tuple((piece.need, piece.eligible, n) for piece, n in demand.counts.items())
             entries[key] = demand, entries.get(key, (demand, 0))[1] | 1 << index
         self._entries = [
             _Pieces(demand.counts, device_needs_of(demand.counts), elements)
-            for demand, elements in entries.values()
+            for demand, elements in in_time(entries.values())
         ]
         self._nested_by_size = _nested_by_size(self._entries)
         self._by_amount = []
         for column in range(len(self.batch.resource_units)):
-            rungs = sorted((demand.resources[column], index) for index, demand in enumerate(self.universe))
-            sets = itertools.accumulate((1 << index for _, index in rungs), int.__or__, initial=0)
-            self._by_amount.append(([amount for amount, _ in rungs], list(sets)))
+            rungs: defaultdict[int, int] = defaultdict(int)
+            for index, demand in in_time(enumerate(self.universe)):
+                rungs[demand.resources[column]] |= 1 << index
+            amounts = sorted(rungs)
+            sets = itertools.accumulate(map(rungs.pop, amounts), int.__or__, initial=0)
+            self._by_amount.append((amounts, list(sets)))
         self._given_up: set[object] = set()
         self._inside_need: dict[object, int] = {}
         self._served: dict[NodeType, dict[DeviceState, int]] = {}
@@ -148,6 +187,7 @@ class RequestOrder:
     def _inside(
         self, node_type: NodeType, pieces: Counter[Piece], needs: tuple[DeviceNeed, ...], outer: DeviceNeed
     ) -> bool:
+        check_time()
         question = node_type.hardware, needs, type(outer.term)
         if not all(piece.accepts(node_type) for piece in pieces) or question in self._given_up:
             return False
@@ -179,7 +219,7 @@ class RequestOrder:
         below = 1 << self.place[demand]
         for piece in demand.counts:
             below |= self._below_piece(piece)
-        if demand.counts.total() == 1:
+        if demand.piece_count == 1:
             return below
         undecided = []
         touched = _devices_touched(demand)
@@ -187,6 +227,7 @@ class RequestOrder:
             for index in members(self._affordable(demand.resources) & ~below):
                 self._iterations.take()
                 if self._deadline.passed:
+                    self.cut_short = True
                     raise SearchLimit
                 other = self.universe[index]
                 if _whole_devices(other) <= touched:
@@ -251,7 +292,7 @@ def _nested_by_size(entries: Sequence[_Pieces]) -> list[list[_Pieces]]:
     return list(chains.values())
 
 
-@lru_cache(CACHED // 8)
+@cached_by_devices(CACHED // 8)
 def _which_fit(
     hardware: Hardware, devices: DeviceState, entries: tuple[tuple[DeviceNeed, ...], ...]
 ) -> list[bool]:

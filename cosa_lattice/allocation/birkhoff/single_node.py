@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from cosa_lattice.allocation.node.caching import CACHED
 from cosa_lattice.allocation.node.device_state import (
-    CACHED,
     NOTHING,
     SMALL_NODE,
     DeviceNeed,

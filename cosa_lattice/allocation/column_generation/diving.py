@@ -107,7 +107,7 @@ class Diver:
 
 def _round_gangs(dive: DiveState, served: dict[ClassInDomain, float]) -> bool:
     """Rounds down some requests of several pieces, since part of one is worth nothing. False if none."""
-    several = {key: value for key, value in served.items() if key[0].demand.counts.total() > 1}
+    several = {key: value for key, value in served.items() if key[0].demand.piece_count > 1}
     broken = [key for key, value in several.items() if TOLERANCE < value % 1 < 1 - TOLERANCE]
     broken.sort(key=lambda key: several[key] % 1)
     for key in broken[: 1 + len(broken) // 4]:

@@ -15,6 +15,7 @@ from cosa_lattice.allocation.formulations.configuration_model import Configurati
 from cosa_lattice.allocation.formulations.configuration_set import Column, ConfigurationSet
 from cosa_lattice.allocation.formulations.objectives import GoalMinimum
 from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain, pieces_for
+from cosa_lattice.allocation.time_limit import in_time
 from cosa_lattice.milp.changes import Range, Snapshot
 from cosa_lattice.milp.formulation import family_of
 from cosa_lattice.milp.growing import GrowingLp, Vertex
@@ -97,7 +98,7 @@ class Master:
         # Where a node cannot hold a piece, any row will do: `most` is 0 there.
         by_type = {
             each: [rows.get((p, p.domain(each)), 0) if p.accepts(each) else 0 for p in candidates.pieces]
-            for each in candidates.batch.node_types
+            for each in in_time(candidates.batch.node_types)
         }
         by_state = [by_type[candidates.free.states[state].node_type] for state in self.states]
         self._piece_rows = np.array(by_state, dtype=np.intp).reshape(len(self.states), len(candidates.pieces))
@@ -123,7 +124,7 @@ class Master:
     def add(self, columns: Iterable[Column]) -> int:
         """Adds the columns that are new, each cut down to what is still wanted. Returns how many that is."""
         formulation, entries = self.model.formulation, []
-        for state, pieces in columns:
+        for state, pieces in in_time(columns):
             if self.dive.open_nodes[state]:
                 node_type = formulation.groups[state].node_type
                 counts = {p: min(n, self._wanted[p, p.domain(node_type)]) for p, n in Counter(pieces).items()}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -13,8 +12,10 @@ from numpy.typing import NDArray
 from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.solution import Configuration
-from cosa_lattice.allocation.node.device_state import CACHED, DeviceNeed, DeviceState, Hardware
+from cosa_lattice.allocation.node.caching import cached_by_devices
+from cosa_lattice.allocation.node.device_state import DeviceNeed, DeviceState, Hardware
 from cosa_lattice.allocation.node.packing import try_pack
+from cosa_lattice.allocation.time_limit import check_time, in_time
 from cosa_lattice.allocation.tuning import Tuning
 
 ROUNDING = 1e-12
@@ -33,7 +34,7 @@ class Pricer:
         self.size = np.array([float(candidates.batch.size(piece)) for piece in pieces])
         needs_packing = {
             h: [bool(p.need.profile) or h.is_shaped(p.need) for p in pieces]
-            for h in candidates.batch.hardware
+            for h in in_time(candidates.batch.hardware)
         }
         self.needs_packing = np.array([needs_packing[state.node_type.hardware] for state in states])
         """By node state and piece: whether counting is not enough to tell that it fits."""
@@ -99,6 +100,7 @@ class _Fills:
         live = np.arange(len(self.states))
         skip_chance = random.choice(self.pricer.tuning.fill_skips, size=len(live))
         while True:
+            check_time()
             fits = self._fitting(live)
             self.work += fits.size + 4000
             going = fits.any(axis=1)
@@ -156,7 +158,7 @@ class _Fills:
         self.free[rows] -= opens
 
 
-@lru_cache(CACHED)
+@cached_by_devices()
 def _opened_by_slices(hardware: Hardware, devices: DeviceState, needs: Sequence[DeviceNeed]) -> int | None:
     """How many free devices the slices among `needs` take, or None if `needs` do not fit."""
     choices = try_pack(hardware, devices, needs, quick=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from cosa_lattice.allocation.node.device_state import DeviceNeed, Hardware
+from cosa_lattice.allocation.time_limit import in_time
 
 Arc = tuple[int, int, DeviceNeed]
 """From one room to another, by taking a share or a slice."""
@@ -22,7 +23,7 @@ def share_arcs(
         reached = {room * grid // unit for room in rooms if room > 0}
         arcs: list[Arc] = []
         # Largest first: a device's shares can be taken in any order, so one order is enough.
-        for need in sorted(needs, key=lambda need: -need.units):
+        for need in in_time(sorted(needs, key=lambda need: -need.units)):
             size, tails = need.units * grid // unit, set()
             for room in sorted(reached):
                 while room >= size > 0 and room not in tails and len(arcs) <= most:
@@ -47,7 +48,7 @@ def slice_arcs(
     arcs: dict[Arc, None] = {}
     pending = [room for room in rooms if room < 0 or room == hardware.unit]
     seen = set(pending)
-    for room in pending:
+    for room in in_time(pending):
         for need in needs:
             for offset, after in hardware.positions(room, need):
                 above = room_above(after, offset)

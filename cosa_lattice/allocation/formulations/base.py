@@ -13,7 +13,8 @@ from cosa_lattice import milp
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.objectives import Goal, GoalMinimum
 from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain, Solution
-from cosa_lattice.milp.formulation import Family, Formulation, Rows, Values, weighted_sum
+from cosa_lattice.allocation.time_limit import check_time, in_time
+from cosa_lattice.milp.formulation import Family, Formulation, Row, Rows, Values, weighted_sum
 from cosa_lattice.stopping import Deadline
 
 Terms = list[tuple[pulp.LpVariable, float]]
@@ -58,7 +59,12 @@ class AllocationFormulation(Formulation, ABC):
 
     def counter(self, name: str, most: float, whole: bool = True) -> pulp.LpVariable:
         """A new variable from 0 to `most`, under exactly this name."""
+        check_time()
         return self.problem.add_variable(name, 0, float(most), pulp.LpInteger if whole else pulp.LpContinuous)
+
+    def add_rows(self, family: str, rows: Iterable[Row]) -> None:
+        """Adds rows under the name of their family, for as long as the running phase lasts."""
+        super().add_rows(family, in_time(rows))
 
     def needed_and_held(self) -> Iterator[tuple[int, pulp.LpAffineExpression, pulp.LpAffineExpression]]:
         """For each piece in each domain: its number, what the served requests need, and what nodes hold."""

@@ -11,6 +11,7 @@ from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.batch.pieces import Demand, Piece, times_covered
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain, pieces_for
+from cosa_lattice.allocation.time_limit import in_time
 
 
 class Candidates:
@@ -23,7 +24,7 @@ class Candidates:
         allowed = [times_covered(batch.side_limits, c.side_weights, len(c.members)) for c in batch.classes]
         self.servable: dict[ClassInDomain, int] = {
             (c, domain): min(times, allowed[c.index])
-            for c in batch.classes
+            for c in in_time(batch.classes)
             for domain, times in fitting[c.demand].items()
             if allowed[c.index]
         }
@@ -35,7 +36,7 @@ class Candidates:
         self.pieces: list[Piece] = sorted({piece for piece, _ in self.wanted}, key=lambda piece: piece.index)
 
     def _most(self, demand: Demand) -> dict[str | None, int]:
-        hopeless = demand not in self.order.place or (
+        hopeless = demand in self.order.never_fit or (
             len(demand.counts) > 1 and self.free.serves(demand) is False
         )
         return {} if hopeless else self.free.most(demand)
@@ -45,8 +46,9 @@ class Candidates:
         """For each node state and piece, an upper bound on the useful copies in one node."""
         by_type = {
             each: [self.wanted[p, p.domain(each)] if p.accepts(each) else 0 for p in self.pieces]
-            for each in self.batch.node_types
+            for each in in_time(self.batch.node_types)
         }
-        wanted = np.array([by_type[state.node_type] for state in self.free.states], dtype=float)
+        rows = {each: np.array(row, dtype=float) for each, row in in_time(by_type.items())}
+        wanted = np.array([rows[state.node_type] for state in self.free.states])
         held = np.array([self.free.copies(piece) for piece in self.pieces]).reshape(wanted.shape[::-1])
         return np.asarray(np.minimum(held.T, wanted))

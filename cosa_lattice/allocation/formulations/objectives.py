@@ -6,13 +6,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.results import Policy
+from cosa_lattice.allocation.time_limit import in_time
 
 LARGEST_WEIGHT = 10**6
 MEASURES = {
@@ -60,14 +61,21 @@ def measure(name: str, order: RequestOrder) -> list[Quantity]:
     """What serving one request of each class adds to `count`, `height` or `devices`."""
     batch = order.batch
     if name == "devices":
-        return [batch.devices(c.demand) for c in batch.classes]
+        # A vast request that can never fit would coarsen the scale on which the others are weighed.
+        sizes = {
+            demand: 0 if demand in order.never_fit else batch.devices(demand) for demand in batch.demands
+        }
+        return [sizes[c.demand] for c in batch.classes]
     return [1 if name == "count" else order.height(c.demand) or 0 for c in batch.classes]
 
 
 def _goal(name: str, worth: dict[int, Quantity], primary: bool = False) -> Goal:
-    scale = math.lcm(*(value.denominator for value in worth.values()))
-    common = math.gcd(*(int(value * scale) for value in worth.values())) or 1
-    weights = {index: int(value * scale) // common for index, value in worth.items() if value}
+    scale = reduce(math.lcm, in_time({value.denominator for value in worth.values()}), 1)
+    scaled = {
+        index: value.numerator * (scale // value.denominator) for index, value in in_time(worth.items())
+    }
+    common = reduce(math.gcd, in_time(set(scaled.values())), 0) or 1
+    weights = {index: value // common for index, value in scaled.items() if value}
     return Goal(name, weights, Fraction(common, scale), primary)
 
 

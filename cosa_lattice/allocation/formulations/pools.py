@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from cosa_lattice.allocation.batch.pieces import NodeState, NodeType
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.node.device_state import Hardware
+from cosa_lattice.allocation.time_limit import in_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def pooled(candidates: Candidates, most_holdings: int) -> list[Pool]:
 
 def holdings(pools: Sequence[Pool]) -> int:
     """The pairs of a pool and a piece that it could hold: about the number of the model's variables."""
-    return sum(int(pool.candidates.copies[list(pool.counts)].any(axis=0).sum()) for pool in pools)
+    return sum(int(pool.candidates.copies[list(pool.counts)].any(axis=0).sum()) for pool in in_time(pools))
 
 
 def _free_devices(state: NodeState) -> int:

@@ -20,6 +20,7 @@ from cosa_lattice.allocation.batch.pieces import (
 )
 from cosa_lattice.allocation.node.device_state import DeviceChoice
 from cosa_lattice.allocation.node.packing import try_pack
+from cosa_lattice.allocation.time_limit import in_time
 
 Configuration = tuple[Piece, ...]
 """A multiset of pieces that one node holds, in the order of their indices."""
@@ -46,7 +47,7 @@ def configuration(pieces: Iterable[Piece]) -> Configuration:
 def pieces_for(served: Mapping[ClassInDomain, int]) -> Counter[PieceInDomain]:
     """The pieces that so many requests of each class need, in each domain."""
     pieces: Counter[PieceInDomain] = Counter()
-    for (request_class, domain), times in served.items():
+    for (request_class, domain), times in in_time(served.items()):
         for piece, count in request_class.demand.counts.items():
             pieces[piece, domain] += count * times
     return pieces
@@ -83,7 +84,7 @@ def assign_requests(
     for (c, domain), count in sorted(solution.served.items(), key=lambda item: -item[0][0].priority):
         supplied = (len(supply.get((piece, domain), ())) // n for piece, n in c.demand.counts.items())
         times = times_covered(side_left, c.side_weights, min(max(count, 0), *supplied))
-        for request in itertools.islice(waiting[c], times):
+        for request in in_time(itertools.islice(waiting[c], times)):
             assignment[request] = [supply[piece, domain].pop() for piece in c.demand.pieces]
             side_left = minus(side_left, c.side_weights)
     return assignment

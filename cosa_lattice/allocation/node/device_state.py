@@ -9,17 +9,18 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from cosa_lattice.allocation.node.caching import CACHED, cached_by_devices
 from cosa_lattice.allocation.node.mig import Geometry
 from cosa_lattice.allocation.node.shape_search import components
 from cosa_lattice.allocation.node.terms import Array, BaseTerm, Clique, Group, Share, Slice, Term
 from cosa_lattice.allocation.node.topology import Topology
 from cosa_lattice.allocation.node.usage import NodeUsage
+from cosa_lattice.allocation.time_limit import check_time, in_time
 from cosa_lattice.errors import InputError
 from cosa_lattice.stopping import SearchLimit
 
 SMALL_NODE = 12
 """Up to this many devices, every placement of a term is listed."""
-CACHED = 1 << 17
 
 DeviceState = tuple[int, ...]
 """Each device's room in share units (`unit` if wholly free), or minus the mask of its free MIG slots.
@@ -67,7 +68,7 @@ def device_need_of(term: BaseTerm, unit: int, topologies: Iterable[Topology]) ->
         term = Group(term.size)
     elif type(term) is Clique and term.size == 2:
         term = Array(2)
-    return _shared_need(replace(term, models=()), unit)
+    return _shared_need(replace(term, models=()) if term.models else term, unit)
 
 
 @lru_cache(CACHED)
@@ -160,6 +161,7 @@ class Hardware:
 
         With `alike`, devices in the same state are taken to be interchangeable unless `need` is shaped.
         """
+        check_time()
         if need.is_part:
             devices = sorted(map(state.index, set(state))) if alike else range(len(state))
             for device in devices:
@@ -181,7 +183,7 @@ class Hardware:
     def _checked(self, free: list[int], need: DeviceNeed) -> Iterator[tuple[int, ...]]:
         assert need.term is not None
         allowed = set(free)
-        for choice in map(tuple, need.term.placements(self.topology, free)):
+        for choice in map(tuple, in_time(need.term.placements(self.topology, free))):
             if not len(choice) == len(allowed.intersection(choice)) == need.size:
                 raise InputError(
                     f"{need.term} offers {list(choice)}; a placement is {need.size} different free devices"
@@ -250,7 +252,7 @@ def _all_placements(hardware: Hardware, need: DeviceNeed) -> list[tuple[int, ...
     return sorted(hardware._checked(hardware.free(hardware.empty), need), key=sorted)
 
 
-@lru_cache(CACHED)
+@cached_by_devices()
 def lowest(
     hardware: Hardware, state: DeviceState, need: DeviceNeed
 ) -> tuple[DeviceChoice, DeviceState] | None:
@@ -261,9 +263,10 @@ def lowest(
         return None
 
 
-@lru_cache(CACHED)
+@cached_by_devices()
 def most_copies(hardware: Hardware, state: DeviceState, need: DeviceNeed) -> int:
     """An upper bound on how many of `need` fit at once. It is exact unless `need` is shaped."""
+    check_time()
     if need.units:
         return sum(room // need.units for room in state if room > 0)
     if need.profile:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from operator import attrgetter
 
+from cosa_lattice.allocation.node.caching import cached_by_devices
 from cosa_lattice.allocation.node.device_state import (
-    CACHED,
     SMALL_NODE,
     DeviceChoice,
     DeviceNeed,
@@ -20,6 +19,7 @@ from cosa_lattice.allocation.node.device_state import (
 )
 from cosa_lattice.allocation.node.shape_search import backtrack, components, path_cover, upward
 from cosa_lattice.allocation.node.terms import Array, Clique
+from cosa_lattice.allocation.time_limit import check_time
 from cosa_lattice.stopping import IterationLimit, SearchLimit
 
 PACKING_ITERATIONS = 4000
@@ -49,11 +49,12 @@ def fits(hardware: Hardware, state: DeviceState, needs: Sequence[DeviceNeed]) ->
     return pack(hardware, state, sorted(needs, key=attrgetter("rank"))) is not None
 
 
-@lru_cache(CACHED)
+@cached_by_devices()
 def _pack(
     hardware: Hardware, state: DeviceState, needs: tuple[DeviceNeed, ...], effort: int
 ) -> list[DeviceChoice] | bool | None:
     """A choice for each need; None if there is none, and False if the search gave up."""
+    check_time()
     # Only shaped needs care which free devices they get, so the three stages never need to undo each other.
     spare = state.count(hardware.unit) - sum(need.size for need in needs)
     if spare < 0:
@@ -72,6 +73,7 @@ def _pack(
         if found is None:
             return None
         for index, choice in zip(indices, found, strict=True):
+            check_time()
             choices[index], state = choice, hardware.after(state, needs[index], choice)
     free = iter(_least_useful_first(hardware, state) if len(choices) < len(needs) else ())
     for index in order:
@@ -199,7 +201,7 @@ def _tightest_cuts(
     return sorted(hardware.moves(state, need, alike=True), key=looseness)
 
 
-@lru_cache(CACHED)
+@cached_by_devices()
 def tightest(
     hardware: Hardware, state: DeviceState, need: DeviceNeed
 ) -> tuple[DeviceChoice, DeviceState] | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 from functools import lru_cache
 
-from cosa_lattice.allocation.node.device_state import CACHED, SMALL_NODE, DeviceNeed, DeviceState, Hardware
+from cosa_lattice.allocation.node.caching import CACHED, cached_by_devices
+from cosa_lattice.allocation.node.device_state import SMALL_NODE, DeviceNeed, DeviceState, Hardware
 from cosa_lattice.stopping import SearchLimit
 
 ReachableStates = tuple[DeviceState, ...]
@@ -37,7 +38,7 @@ def advance(
     )
 
 
-@lru_cache(CACHED)
+@cached_by_devices()
 def _successors(
     hardware: Hardware, state: DeviceState, need: DeviceNeed, alike: bool
 ) -> frozenset[DeviceState]:

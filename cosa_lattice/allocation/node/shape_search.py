@@ -7,7 +7,9 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from functools import lru_cache
 from typing import TypeVar
 
+from cosa_lattice.allocation.node.caching import cached_by_devices
 from cosa_lattice.allocation.node.topology import Topology
+from cosa_lattice.allocation.time_limit import check_time
 from cosa_lattice.stopping import IterationLimit
 
 MOST_ITERATIONS = 30_000
@@ -31,6 +33,7 @@ def backtrack(
     while stack:
         for move, state in stack[-1]:
             iterations.take()
+            check_time()
             level = len(stack)
             if level == depth:
                 return [*made, move]
@@ -45,7 +48,7 @@ def backtrack(
     return None
 
 
-@lru_cache(1 << 15)
+@cached_by_devices(1 << 15)
 def path_cover(topology: Topology, free: frozenset[int]) -> tuple[tuple[int, ...], ...]:
     """Long disjoint paths that together hold every free device."""
     left, cover = set(free), []
@@ -59,6 +62,7 @@ def _long_path(topology: Topology, left: set[int]) -> tuple[int, ...]:
     path: list[int] = []
     onward: Collection[int] = left
     while onward:
+        check_time()
         path.append(min(onward, key=lambda device: (len(topology.neighbours[device] & left), device)))
         left.remove(path[-1])
         if left and not topology.neighbours[path[-1]] & left:
@@ -71,6 +75,7 @@ def _with_an_open_end(topology: Topology, path: list[int], left: set[int]) -> li
     """Posa's rotations: a link from the end back into the path gives the same devices another end."""
     pending, ends = [path, path[::-1]], {path[0], path[-1]}
     for candidate in pending:
+        check_time()
         if topology.neighbours[candidate[-1]] & left:
             return candidate
         for place, device in enumerate(candidate[:-2]):
@@ -160,6 +165,7 @@ def _walks(
             continue
         seen.add((mask, path[-1]))
         iterations.take()
+        check_time()
         if len(path) == length:
             yield path
             continue
@@ -181,6 +187,7 @@ def cliques(topology: Topology, free: Collection[int], size: int) -> Iterator[tu
             yield chosen
         elif len(chosen) + len(candidates) >= size:
             iterations.take()
+            check_time()
             first, *rest = candidates
             stack.append((chosen, rest))
-            stack.append(((*chosen, first), [device for device in rest if topology.linked(first, device)]))
+            stack.append(((*chosen, first), list(filter(topology.neighbours[first].__contains__, rest))))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
+
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.allocation.node.topology import device_range
@@ -22,6 +24,13 @@ class NodeUsage:
         self.shared: dict[int, Quantity] = {}
         self.sliced: dict[int, int] = {}
         self.resources = dict(node.resources)
+
+    @property
+    def room(self) -> Quantity:
+        """The free capacity, in devices."""
+        slots = self.node.mig.slots if self.node.mig else 1
+        sliced = sum(Fraction(used.bit_count(), slots) for used in self.sliced.values())
+        return self.node.devices - len(self.whole) - sum(self.shared.values()) - sliced
 
     def take(self, placement: Placement) -> None:
         """Adds a placement. Raises InputError if that over-commits the node."""

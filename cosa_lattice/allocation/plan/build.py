@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import compress
@@ -25,27 +25,55 @@ from cosa_lattice.allocation.plan.refusals import Refusals
 from cosa_lattice.allocation.results import ClassTotal, Decision, Method, Plan, Policy, Summary
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.greedy import states_after
+from cosa_lattice.allocation.time_limit import (
+    OutOfTime,
+    check_time,
+    in_time,
+    share_of,
+    time_limited,
+    what_stopped,
+)
 from cosa_lattice.stopping import Deadline, SearchLimit
+
+EXPLAIN_UNTIL = 0.9
+"""The seconds from the start until which a plan may be explained, however short the time limit is."""
 
 
 def build_plan(
     order: RequestOrder, answer: Answer, fifo: Assignment, method: Method, policy: Policy, deadline: Deadline
 ) -> Plan:
-    """The plan of an answer, beside FIFO's. Raises IllegalPlan if the checker fails either."""
+    """The plan of an answer, beside FIFO's. Raises IllegalPlan if the checker fails either.
+
+    Only the check of the answer heeds the running phase. Reasons and stranded capacity get the time left.
+    """
     batch = order.batch
-    own = _CheckedAssignment(order, answer.assignment, policy)
-    baseline = own if answer.assignment is fifo else _CheckedAssignment(order, fifo, policy)
-    reasons = Refusals(order, list(compress(batch.requests, own.placements)), own.after, own.usages)
-    refusals = {c: reasons.of(c) for c in batch.classes if own.served[c.index] < len(c.members)}
+    own = _CheckedAssignment(order, answer.assignment)
+    with time_limited(math.inf, grace=math.inf):
+        baseline = own if answer.assignment is fifo else _CheckedAssignment(order, fifo)
+        worth = measure(policy, order)
+        reasons = Refusals(order, list(compress(batch.requests, own.placements)), own.after, own.usages)
+    with time_limited(share_of(deadline, 2 / 3, EXPLAIN_UNTIL)):
+        refusals = {c: reasons.of(c) for c in batch.classes if own.served[c.index] < len(c.members)}
+    with time_limited(share_of(deadline, 1, EXPLAIN_UNTIL)):
+        summary = own.summary(worth)
+        fifo_summary = summary if baseline is own else baseline.summary(worth)
+    cut_short = {
+        "the order of requests, so heights may be too low": order.cut_short,
+        "the reasons for refusals": reasons.cut_short,
+        "the count of stranded capacity, so it may be too low": own.cut_short or baseline.cut_short,
+    }
+    notes = [f"{what_stopped().capitalize()} cut short {what}." for what, was in cut_short.items() if was]
+    never = {c for c, (cause, _) in refusals.items() if cause == "never_fits"}
+    heights = [None if c in never else order.height(c.demand) for c in batch.classes]
     decisions = tuple(
-        Decision(request, order.height(c.demand), given, *(() if given else refusals[c]))
+        Decision(request, heights[c.index], given, *(() if given else refusals[c]))
         for request, c, given in zip(batch.requests, batch.class_of, own.placements, strict=True)
     )
     classes = tuple(
         ClassTotal(
             c.demand.example.label,
             c.priority,
-            order.height(c.demand),
+            heights[c.index],
             len(c.members),
             own.served[c.index],
             baseline.served[c.index],
@@ -58,8 +86,8 @@ def build_plan(
         policy=policy,
         status=answer.status,
         bound=None if answer.bound is None else _number(answer.bound),
-        summary=own.summary,
-        fifo=baseline.summary,
+        summary=summary,
+        fifo=fifo_summary,
         seconds=deadline.elapsed,
         requests=decisions,
         fifo_placements=baseline.placements,
@@ -67,6 +95,8 @@ def build_plan(
         cluster=batch.cluster,
         found_by=answer.found_by,
         bounded_by=answer.bounded_by,
+        heights_cut_short=order.cut_short,
+        notes=(*notes, *answer.notes),
         warnings=answer.warnings,
     )
 
@@ -78,53 +108,68 @@ def _number(value: Quantity) -> float:
 class _CheckedAssignment:
     """An assignment that has passed the checker, with its placements and figures."""
 
-    def __init__(self, order: RequestOrder, assignment: Assignment, policy: Policy) -> None:
-        self.order, self.batch = order, order.batch
+    def __init__(self, order: RequestOrder, assignment: Assignment) -> None:
+        self.order, self.batch, self.cut_short = order, order.batch, False
         batch = order.batch
         self.placements = placements_of(batch, assignment)
         self.usages = check(batch.cluster, batch.requests, self.placements, batch.side_constraints)
         self.served = batch.served_by_class(assignment)
         self.after = FreeCapacity(states_after(batch, assignment))
-        worth = measure(policy, order)
-        free = _room(self.after)
-        self.summary = Summary(
+
+    def summary(self, worth: Sequence[Quantity]) -> Summary:
+        """Its figures, where one request of each class adds `worth` to the policy's measure."""
+        batch, free = self.batch, _room(self.after)
+        return Summary(
             served=sum(self.served),
-            refused=len(assignment) - sum(self.served),
+            refused=len(batch.requests) - sum(self.served),
             objective_value=_number(
                 sum(value * count for value, count in zip(worth, self.served, strict=True))
             ),
             capacity=sum(node.devices for node in batch.cluster.nodes),
-            capacity_used=_number(_room(order.now) - free),
+            capacity_used=_number(_room(self.order.now) - free),
             capacity_free=_number(free),
             capacity_stranded=_number(self._stranded()),
         )
 
     def _stranded(self) -> Fraction:
+        """What no term of the batch can use, as far as that is known when time runs out."""
+        stranded = Fraction(0)
+        try:
+            for room in self._stranded_by_state():
+                stranded += room
+        except OutOfTime:
+            self.cut_short = True
+        return stranded
+
+    def _stranded_by_state(self) -> Iterator[Fraction]:
         free = self.after
         usable: dict[DeviceNeed, NDArray[np.bool_]] = {}
         for piece in self.batch.pieces:
             usable[piece.need] = usable.get(piece.need, False) | (free.copies(piece) > 0)
-        stranded = Fraction(0)
         for index, ((node_type, devices, _), nodes) in enumerate(zip(free.states, free.nodes, strict=True)):
             if any(devices):
+                check_time()
                 needs = [need for need, states in usable.items() if states[index]]
                 hardware = node_type.hardware
-                stranded += hardware.room(_out_of_reach(hardware, devices, needs)) * len(nodes)
-        return stranded
+                yield hardware.room(_out_of_reach(hardware, devices, needs)) * len(nodes)
 
 
 def _out_of_reach(hardware: Hardware, devices: DeviceState, needs: list[DeviceNeed]) -> list[int]:
     """The states of the devices that no placement of any of `needs` touches."""
     left = {device for device, room in enumerate(devices) if room}
-    for need in needs:
+    for need in in_time(needs):
+        if not left:
+            break
         if need.is_part:
             left = {device for device in left if not hardware.positions(devices[device], need)}
         elif hardware.is_shaped(need):
-            with suppress(SearchLimit):
+            try:
                 for choice, _ in hardware.moves(devices, need):
                     left.difference_update(choice.devices)
                     if not left:
                         break
+            except SearchLimit:  # a placement that was not found may touch any free device
+                left.difference_update(hardware.free(devices))
         elif need.size:
             left.difference_update(hardware.free(devices))
     return [devices[device] for device in left]
@@ -144,7 +189,8 @@ def _placements(batch: Batch, demand: Demand, placed: Sequence[PiecePlacement]) 
     request = demand.example
     found: dict[tuple[int, int, int], Placement] = {}
     previous = None
-    for (part, index, _), (node, choice) in zip(demand.numbered_pieces, placed, strict=True):
+    for (part, index), (node, choice) in zip(demand.numbered_pieces(), placed, strict=True):
+        check_time()
         if earlier := found.get((part, index, node)):
             found[part, index, node] = replace(
                 earlier, devices=tuple(sorted(earlier.devices + choice.devices))

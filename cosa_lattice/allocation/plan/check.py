@@ -13,6 +13,7 @@ from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton, Slice, Term
 from cosa_lattice.allocation.node.usage import NodeUsage
+from cosa_lattice.allocation.time_limit import in_time
 from cosa_lattice.errors import InputError
 
 
@@ -31,7 +32,7 @@ def check(
     nodes = {node.name: node for node in cluster.nodes}
     for request, given in zip(requests, placements, strict=True):
         try:
-            for placement in given:
+            for placement in in_time(given):
                 _require(placement.node in nodes, "it is on an unknown node")
                 usages[placement.node].take(placement)
             if given:
@@ -55,7 +56,7 @@ def _check_request(request: Request, given: Sequence[Placement], nodes: dict[str
     terms = request.need or (None,)
     wanted = {(part, index) for part in range(request.gang) for index in range(len(terms))}
     _require(by_term.keys() == wanted, "it is not served whole")
-    for (_, index), placements in by_term.items():
+    for (_, index), placements in in_time(by_term.items()):
         first, *rest = placements
         _require(first.resources == ({} if index else request.resources), "it holds the wrong resources")
         _require(not any(placement.resources for placement in rest), "it holds resources twice")

@@ -12,8 +12,10 @@ from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.allocation.plan.spare_capacity import SpareCapacity, amount_text
 from cosa_lattice.allocation.results import Cause
+from cosa_lattice.allocation.time_limit import OutOfTime, check_time, what_stopped
 
 Refusal = tuple[Cause, str]
+NEVER_FITS = "it can never fit, even on the empty cluster"
 
 
 def empty_cluster(order: RequestOrder) -> SpareCapacity:
@@ -25,7 +27,12 @@ def empty_cluster(order: RequestOrder) -> SpareCapacity:
 def never_fits(demand: Demand, empty: SpareCapacity) -> str:
     """The reason why no state of the cluster can serve a demand."""
     why = empty.batch.unknown_names[demand] or empty.shortage(demand) or empty.scatter(demand)
-    return f"it can never fit, even on the empty cluster: {why}"
+    return f"{NEVER_FITS}: {why}"
+
+
+def unexplained() -> Refusal:
+    """The refusal of a request for which there was no time."""
+    return "time_limit", f"{what_stopped()} came before it was placed or its refusal was explained"
 
 
 class Refusals:
@@ -34,7 +41,7 @@ class Refusals:
     def __init__(
         self, order: RequestOrder, served: Sequence[Request], after: FreeCapacity, usages: Sequence[NodeUsage]
     ) -> None:
-        self._order, batch = order, order.batch
+        self._order, batch, self.cut_short = order, order.batch, False
         self._empty = empty_cluster(order)
         self._before = SpareCapacity(batch, order.now, [usage.resources for usage in batch.usages], "free")
         self._after = SpareCapacity(batch, after, [usage.resources for usage in usages], "left")
@@ -45,7 +52,11 @@ class Refusals:
         """The cause and the reason for the refused requests of a class."""
         demand, batch = request_class.demand, self._order.batch
         if demand not in self._by_demand:
-            self._by_demand[demand] = self._by_capacity(demand)
+            try:
+                self._by_demand[demand] = self._by_capacity(demand)
+            except OutOfTime:
+                self.cut_short, never = True, demand in self._order.never_fit
+                self._by_demand[demand] = ("never_fits", NEVER_FITS) if never else unexplained()
         refusal = self._by_demand[demand]
         if refusal[0] == "displaced":
             request, limits = (
@@ -64,11 +75,14 @@ class Refusals:
                 yield f"it needs {amount_text(weight)} of {constraint.name}, with {amount_text(left)} {word}"
 
     def _by_capacity(self, demand: Demand) -> Refusal:
+        check_time()
         before, after = self._before, self._after
-        if self._order.height(demand) is None:
+        if demand in self._order.never_fit:
             return "never_fits", never_fits(demand, self._empty)
         if alone := before.free.serves(demand):
-            if after.free.serves(demand):
+            if (still := after.free.serves(demand)) is None and not after.shortage(demand):
+                return "displaced", "other requests took its place: the search for another reached its limit"
+            if still:
                 return (
                     "displaced",
                     "it would still fit: the search was stopped, or a constraint of yours refused it",
@@ -77,8 +91,10 @@ class Refusals:
                 "displaced",
                 f"other requests took its place: {after.shortage(demand) or after.scatter(demand)}",
             )
+        if not self._order.has_poset and self._empty.free.serves(demand) is False:
+            return "never_fits", never_fits(demand, self._empty)
         if shortage := before.shortage(demand):
             return "too_little_free", f"too little is free: {shortage}"
         if alone is None:
-            return "scattered", "enough is free but scattered: the search for a place reached its limit"
+            return "scattered", "enough is free and it may fit, but the search for a place reached its limit"
         return "scattered", f"enough is free but scattered: {before.scatter(demand)}"

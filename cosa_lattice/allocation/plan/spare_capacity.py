@@ -12,9 +12,10 @@ from cosa_lattice.allocation.batch.eligibility import described
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece
-from cosa_lattice.allocation.node.device_state import device_need_of, lowest
+from cosa_lattice.allocation.node.device_state import device_need_of, most_copies
 from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.allocation.node.terms import Array, Clique, Slice
+from cosa_lattice.allocation.time_limit import check_time
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class SpareCapacity:
 
     def _on_nodes_for(self, *pieces: Piece) -> _Spare:
         if (key := frozenset(piece.eligible for piece in pieces)) not in self._by_nodes:
+            check_time()
             free = self.free
             states = np.any([free.accepted(piece) for piece in pieces], axis=0).nonzero()[0]
             nodes = [self.resources[node] for state in states for node in free.nodes[state]]
@@ -152,7 +154,8 @@ class SpareCapacity:
         size = 1
         for node_type, devices, _ in spare.states:
             hardware = node_type.hardware
-            while lowest(
+            # A size that the search gives up on may fit, and so counts.
+            while size + 1 < piece.need.size and most_copies(
                 hardware, devices, device_need_of(shape(size + 1), hardware.unit, [hardware.topology])
             ):
                 size += 1
@@ -166,6 +169,8 @@ def _eligible(demand: Demand, pieces: Sequence[Piece]) -> str:
 
 def amount_text(amount: Quantity) -> str:
     """An amount as a refusal states it: exact, unless that is a long ratio."""
+    if amount.denominator > 10**24:  # a sum of many odd shares, which may have too many digits to print
+        return f"{float(amount):.6g}"
     text = quantity_text(amount)
     return text if len(text) < 8 or "/" not in text else f"{float(amount):.6g}"
 

@@ -20,5 +20,7 @@ class Answer:
     bound: Quantity | None = None
     bounded_by: str | None = None
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was cut short, and why a gap is left."""
     step_seconds: Mapping[str, float] = field(default_factory=dict)
     """The CPU time of each step that ran."""

@@ -23,9 +23,14 @@ from cosa_lattice.allocation.batch.pieces import (
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceState, lowest
 from cosa_lattice.allocation.node.packing import tightest
+from cosa_lattice.allocation.time_limit import SECONDS_TO_CHECK_A_PIECE, OutOfTime, check_time, seconds_left
 from cosa_lattice.stopping import Deadline, SearchLimit
 
 NODES_TRIED_SINGLY = 24
+MANY_PIECES = 64
+"""Past this many, and the number of nodes, it is quicker to count room for pieces than to try them."""
+SECONDS_OVER = 0.2
+"""By how much the check of the pieces that are placed may outlast the running phase."""
 Cursors = dict[Piece, int]
 
 
@@ -36,7 +41,12 @@ def fifo(batch: Batch) -> Assignment:
 
 def ranked(batch: Batch, order: RequestOrder) -> Assignment:
     """The `ranked` method: as `fifo`, greatest height first."""
-    return FirstFit(batch).fill(queue(batch, [order.height(c.demand) or 0 for c in batch.classes]))
+    return FirstFit(batch).fill(by_height(order))
+
+
+def by_height(order: RequestOrder) -> list[int]:
+    """Requests by priority, and then greatest height first."""
+    return queue(order.batch, [order.height(c.demand) or 0 for c in order.batch.classes])
 
 
 def best_fit(batch: Batch) -> Assignment:
@@ -61,6 +71,7 @@ def states_after(batch: Batch, assignment: Assignment) -> list[NodeState]:
 
 def _take(states: list[NodeState], demand: Demand, placed: Sequence[PiecePlacement]) -> None:
     for piece, (node, choice) in zip(demand.pieces, placed, strict=True):
+        check_time()
         node_type, devices, resources = states[node]
         after = node_type.hardware.after(devices, piece.need, choice)
         states[node] = NodeState(node_type, after, minus(resources, piece.resources))
@@ -69,13 +80,14 @@ def _take(states: list[NodeState], demand: Demand, placed: Sequence[PiecePlaceme
 class FirstFit:
     """Gives each piece the lowest devices of the first node that fits.
 
-    Nodes only fill up, so a node that failed a piece, or a domain a request, is not tried again.
+    Nodes only fill up, so a node that failed a piece, or a domain a request, is not tried again. It is
+    `cut_short` if time ran out before every request was tried.
     """
 
     choose_devices = staticmethod(lowest)
 
     def __init__(self, batch: Batch, assignment: Assignment | None = None) -> None:
-        self.batch = batch
+        self.batch, self.cut_short, self._pieces_placed = batch, False, 0
         self.assignment: Assignment = list(assignment) if assignment else [None] * len(batch.requests)
         self.states = states_after(batch, self.assignment)
         self._side_left = batch.side_left(self.assignment)
@@ -88,25 +100,42 @@ class FirstFit:
 
     def fill(self, requests: Iterable[int], deadline: Deadline | None = None) -> Assignment:
         """Serves each of `requests` that still fits, in turn, and returns the assignment."""
-        for turn, request in enumerate(requests):
-            if deadline and turn % 256 == 0 and deadline.passed:
-                break
-            request_class = self.batch.class_of[request]
-            if self.assignment[request] is None and covers(self._side_left, request_class.side_weights):
-                self.assignment[request] = self._serve(request_class.demand)
-                if self.assignment[request]:
-                    self._side_left = minus(self._side_left, request_class.side_weights)
+        try:
+            for turn, request in enumerate(requests):
+                if deadline and turn % 16 == 0 and deadline.passed:
+                    raise OutOfTime
+                request_class = self.batch.class_of[request]
+                if self.assignment[request] is None and covers(self._side_left, request_class.side_weights):
+                    self.assignment[request] = placed = self._serve(request_class.demand)
+                    if placed:
+                        self._side_left = minus(self._side_left, request_class.side_weights)
+                        self._pieces_placed += len(placed)
+        except OutOfTime:
+            self.cut_short = True
         return self.assignment
 
     def _serve(self, demand: Demand) -> list[PiecePlacement] | None:
         domains = self._nodes_by_domain(demand.within)
-        for index in range(self._first_domain.get(demand, 0), len(domains)):
+        first = self._first_domain.get(demand, 0)
+        if first == len(domains) or self._is_too_large(demand):
+            return None
+        for index in range(first, len(domains)):
             cursors = self._cursors.setdefault((demand.within, index), {})
             nodes = domains[index]
             if placed := self._in_turn(demand, nodes, cursors) or self._jointly(demand, nodes):
                 return placed
             self._first_domain[demand] = index + 1
         return None
+
+    def _is_too_large(self, demand: Demand) -> bool:
+        """Whether counting rules out all its pieces, or there is no time to check so many more."""
+        pieces = demand.piece_count
+        if pieces > max(MANY_PIECES, len(self.states)) and not FreeCapacity(self.states).most(demand):
+            self._first_domain[demand] = len(self._nodes_by_domain(demand.within))
+            return True
+        late = (self._pieces_placed + pieces) * SECONDS_TO_CHECK_A_PIECE > seconds_left() + SECONDS_OVER
+        self.cut_short |= late
+        return late
 
     def _nodes_by_domain(self, within: str | None) -> list[list[int]]:
         if within not in self._domains:
@@ -122,6 +151,7 @@ class FirstFit:
         moved = {piece: cursors.get(piece, 0) for piece in demand.counts}
         placed = []
         for piece in demand.pieces:
+            check_time()
             found = self._find(piece, nodes, moved)
             if found is None:
                 for node, state in before.items():
@@ -139,7 +169,7 @@ class FirstFit:
 
     def _jointly(self, demand: Demand, nodes: list[int]) -> list[PiecePlacement] | None:
         """Searches for all pieces at once: a request's earlier pieces may have blocked its later ones."""
-        if len(demand.pieces) > 1 and self._has_devices_for(demand, nodes):
+        if demand.piece_count > 1 and self._has_devices_for(demand, nodes):
             with suppress(SearchLimit):
                 if found := FreeCapacity([self.states[node] for node in nodes]).serve(demand):
                     placed = [PiecePlacement(nodes[node], choice) for node, choice in found]

@@ -6,7 +6,7 @@ import time
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from cosa_lattice.allocation.formulations.objectives import Goal, GoalMinimum, d
 from cosa_lattice.allocation.formulations.solution import Solution, assign_requests
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
+from cosa_lattice.allocation.time_limit import OutOfTime
 from cosa_lattice.errors import SolverWarning
 from cosa_lattice.milp import Outcome, SolverError
 
@@ -44,6 +45,8 @@ class Incumbent:
         """Each goal's value in `assignment`; below any plan's until one is offered."""
         self.bounds = [Bound(goal.value(candidates.most), COUNTING) for goal in goals]
         self.step_suffix = ""
+        self.failed = False
+        """Whether HiGHS failed in some step."""
         self._step, self._warnings = "", dict[str, None]()
         self._seconds: defaultdict[str, float] = defaultdict(float)
 
@@ -54,6 +57,7 @@ class Incumbent:
         try:
             yield
         except SolverError as error:
+            self.failed = True
             self.warn(f"the step '{self._step}' was left out, because {error}")
         self._seconds[name] += time.process_time() - start
 
@@ -79,7 +83,8 @@ class Incumbent:
         """Offers a model's solution, with whatever else still fits."""
         assignment = assign_requests(self.batch, solution)
         if waiting := [request for request in greedy.queue(self.batch) if assignment[request] is None]:
-            assignment = greedy.TightFit(self.batch, assignment).fill(waiting)
+            with suppress(OutOfTime):
+                assignment = greedy.TightFit(self.batch, assignment).fill(waiting)
         return self.offer(assignment, if_equal=if_equal)
 
     def minimums(self, index: int) -> list[GoalMinimum]:
@@ -149,8 +154,12 @@ class Incumbent:
         """Takes the warnings and times of a search that came before this one."""
         self._warnings, self._seconds = other._warnings, other._seconds
 
-    def answer(self) -> Answer:
-        """The plan in hand, with its status and the bound on the policy's own measure."""
+    def answer(self, ending: str) -> Answer:
+        """The plan in hand, with its status and the bound on the policy's own measure.
+
+        `ending` says what ended the search, for the note on a gap.
+        """
+        cause = f"HiGHS failed, as the warnings say; then {ending}" if self.failed else ending
         slack = 1 - Fraction(self.gap)
         proved = all(self.values[index] >= self.bounds[index].most * slack for index in range(self.decisive))
         primary = [(goal, bound) for goal, bound in zip(self.goals, self.bounds, strict=True) if goal.primary]
@@ -161,5 +170,6 @@ class Incumbent:
             sum(goal.unit * bound.most for goal, bound in primary),
             " and ".join(dict.fromkeys(bound.step for _, bound in primary)) or COUNTING,
             tuple(self._warnings),
+            () if proved else (f"The plan is not proved to be the best: {cause}.",),
             dict(self._seconds),
         )

@@ -89,7 +89,7 @@ class LargeBatch:
 
     def solve_time(self, fraction: float) -> Deadline:
         """The deadline of one solve, which gets at most this part of the time that is left."""
-        return self.deadline.part(fraction, self.tuning.longest_solve)
+        return self.deadline.part(fraction, math.inf if self.has_time_limit else self.tuning.longest_solve)
 
 
 def relax_pools(search: LargeBatch, goal: int) -> None:
@@ -255,7 +255,15 @@ STEPS: Sequence[Step[LargeBatch]] = (
 
 def solve_large_batch(
     best: Incumbent, starts: Sequence[Assignment], tuning: Tuning, deadline: Deadline
-) -> None:
-    """Runs the steps that are switched on, on each goal. `starts` are the greedy plans."""
+) -> str:
+    """Runs the steps that are switched on, on each goal. `starts` are the greedy plans.
+
+    Returns the words for what ends it, if the deadline does not.
+    """
     search = LargeBatch(best, starts, tuning, deadline)
     optimise_goals(best, search, [step for step in STEPS if step.name not in tuning.without], search.deadline)
+    if search.deadline.passed:
+        return f"with no time limit, a large batch is searched for {tuning.longest_search:g} seconds"
+    return (
+        "each step for a batch of this size has done its fixed amount of work, or had its share of the time"
+    )

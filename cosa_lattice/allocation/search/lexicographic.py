@@ -25,6 +25,8 @@ def optimise_goals(
     """Runs the steps on each goal in turn, until its plan and its bound meet."""
     for goal in range(len(best.goals)):
         for step in steps:
-            if not best.closed(goal) and not deadline.passed and step.applies(search, goal):
+            if deadline.passed:
+                return
+            if not best.closed(goal) and step.applies(search, goal):
                 with best.step(step.name):
                     step.run(search, goal)

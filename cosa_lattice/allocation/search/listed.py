@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import pulp
 
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
@@ -14,6 +16,7 @@ from cosa_lattice.milp.formulation import Values
 from cosa_lattice.stopping import Deadline
 
 NAME = "configuration model"
+ANY_BRANCHES = 2**31 - 1
 ROUNDING_ONLY: dict[str, bool | str] = {
     "presolve": "off",
     "mip_detect_symmetry": False,
@@ -25,13 +28,24 @@ ROUNDING_ONLY: dict[str, bool | str] = {
 
 def solve_listed(
     best: Incumbent, configurations: ConfigurationSet, tuning: Tuning, deadline: Deadline
-) -> None:
-    """Optimises each goal, and then the heights of the states left, where the configurations have them."""
+) -> str:
+    """Optimises each goal, and then the heights of the states left, where the configurations have them.
+
+    Returns the words for what ends it, if the deadline does not.
+    """
     search = _ListedSearch(best, ConfigurationModel(configurations), tuning, deadline)
     optimise_goals(best, search, [Step(NAME, _ListedSearch.optimise)], deadline)
-    if configurations.highest_states is not None:
+    if configurations.highest_states is not None and not deadline.passed:
         with best.step(NAME):
             search.leave_high_states()
+    if best.failed:
+        return "no other step was left to try"
+    if deadline.remaining < math.inf:
+        return "a priority used up its share of the time limit, or its bound is within HiGHS's tolerance"
+    return (
+        f"HiGHS stopped at {tuning.longest_solve:g} seconds or {tuning.branches:,} branches, "
+        "which a time limit replaces"
+    )
 
 
 class _ListedSearch:
@@ -46,21 +60,30 @@ class _ListedSearch:
     def optimise(self, goal: int) -> None:
         best, tuning = self._best, self._tuning
         branches = tuning.branches if goal < best.decisive else tuning.tie_branches
+        seconds, remaining = tuning.longest_solve, self._deadline.remaining
+        if goal < best.decisive and remaining < math.inf:
+            # The caller has said how long a proof may take. Lower priorities keep half of that.
+            last = all(map(best.closed, range(goal + 1, best.decisive)))
+            branches, seconds = ANY_BRANCHES, max(seconds, remaining if last else remaining / 2)
         proved = best.minimums_are_proved(goal)
-        outcome = self._maximise(goal, self._model.total(best.goals[goal]), branches, best.gap_for(goal))
+        outcome = self._maximise(
+            goal, self._model.total(best.goals[goal]), branches, seconds, best.gap_for(goal)
+        )
         best.take_outcome(goal, outcome, proved)
 
     def leave_high_states(self) -> None:
-        last, heights = len(self._best.goals), self._model.squared_heights_left()
-        outcome = self._maximise(last, heights, self._tuning.tie_branches, 1e-4)
+        last, heights, tuning = len(self._best.goals), self._model.squared_heights_left(), self._tuning
+        outcome = self._maximise(last, heights, tuning.tie_branches, tuning.longest_solve, 1e-4)
         self._best.take_outcome(last, outcome, bounds=False)
 
-    def _maximise(self, goal: int, objective: pulp.LpAffineExpression, branches: int, gap: float) -> Outcome:
+    def _maximise(
+        self, goal: int, objective: pulp.LpAffineExpression, branches: int, seconds: float, gap: float
+    ) -> Outcome:
         best, model = self._best, self._model
         model.require(best.minimums(goal))
         outcome = model.maximise(
             objective,
-            self._deadline.part(at_most=self._tuning.longest_solve),
+            self._deadline.part(at_most=seconds),
             branches=branches,
             gap=gap,
             start=self._start,

@@ -16,6 +16,7 @@ from cosa_lattice.allocation.search.greedy_starts import greedy_starts
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.listed import solve_listed
 from cosa_lattice.allocation.search.per_device import PER_DEVICE, DevicesAsNodes, devices_are_independent
+from cosa_lattice.allocation.time_limit import GRACE, OutOfTime, time_limited, what_stopped
 from cosa_lattice.allocation.tuning import DEFAULT_TUNING, Tuning
 from cosa_lattice.stopping import Deadline, SearchLimit
 
@@ -30,21 +31,39 @@ def optimise(
     tuning: Tuning = DEFAULT_TUNING,
 ) -> Answer:
     """The best plan that is found, and a bound. Without `ties`, it skips goals that only break ties."""
-    goals = goals_of(policy, order)
-    pursued = goals if ties else goals[: decisive_count(goals)]
-    best = Incumbent(Candidates(order), pursued, policy_minimums(policy, order.batch, fifo), gap)
-    best.offer(fifo, "fifo")
-    return _search(best, fifo, tuning, deadline, heights=ties and policy != "height")
+    # A step that stops at the deadline still has to turn its solution into a plan.
+    with time_limited(deadline.remaining + GRACE):
+        try:
+            goals = goals_of(policy, order)
+            pursued = goals if ties else goals[: decisive_count(goals)]
+            best = Incumbent(Candidates(order), pursued, policy_minimums(policy, order.batch, fifo), gap)
+        except OutOfTime:
+            return Answer(
+                fifo, "fifo", notes=(f"The plan is FIFO's, with no bound: {what_stopped()} came first.",)
+            )
+        best.offer(fifo, "fifo")
+        return _search(best, fifo, tuning, deadline, heights=ties and policy != "height" and order.has_poset)
 
 
 def _search(best: Incumbent, fifo: Assignment, tuning: Tuning, deadline: Deadline, heights: bool) -> Answer:
-    """Takes one of three paths. With `heights`, the last goal is the heights of the states left."""
+    """The answer of the path that suits the batch. With `heights`, it weighs the states left."""
+    try:
+        return _by_a_path(best, fifo, tuning, deadline, heights)
+    except OutOfTime:
+        return _answer(best, deadline)
+
+
+def _by_a_path(
+    best: Incumbent, fifo: Assignment, tuning: Tuning, deadline: Deadline, heights: bool
+) -> Answer:
     candidates = best.candidates
     greedy_plans = greedy_starts(best, tuning, deadline)
     starts = [fifo, *itertools.islice(greedy_plans, 1)]
-    too_large = len(candidates.free.states) * len(candidates.pieces) > tuning.most_pairs
-    if not candidates.servable or too_large or deadline.passed or (best.settled and not heights):
-        return best.answer()
+    if not candidates.servable or deadline.passed or (best.settled and not heights):
+        return _answer(best, deadline)
+    if len(candidates.free.states) * len(candidates.pieces) > tuning.most_pairs:
+        ending = f"no model is built past {tuning.most_pairs:,} pairs of a distinct node and a distinct piece"
+        return _answer(best, deadline, ending)
     try:
         configurations = list_configurations(
             candidates, tuning.most_configurations, deadline, heights=heights
@@ -52,16 +71,20 @@ def _search(best: Incumbent, fifo: Assignment, tuning: Tuning, deadline: Deadlin
     except SearchLimit:
         configurations = None
     if configurations:
-        solve_listed(best, configurations, tuning, deadline)
-    elif not best.settled and PER_DEVICE not in tuning.without and devices_are_independent(best.batch):
+        return _answer(best, deadline, solve_listed(best, configurations, tuning, deadline))
+    if not best.settled and PER_DEVICE not in tuning.without and devices_are_independent(best.batch):
         return _search_per_device(best, fifo, tuning, deadline)
-    else:
-        starts += greedy_plans
-        if not best.settled and not deadline.passed:
-            from cosa_lattice.allocation.search.large_batch import solve_large_batch
+    starts += greedy_plans
+    if best.settled or deadline.passed:
+        return _answer(best, deadline)
+    from cosa_lattice.allocation.search.large_batch import solve_large_batch
 
-            solve_large_batch(best, starts, tuning, deadline)
-    return best.answer()
+    return _answer(best, deadline, solve_large_batch(best, starts, tuning, deadline))
+
+
+def _answer(best: Incumbent, deadline: Deadline, ending: str | None = None) -> Answer:
+    """The plan in hand. Any gap is put down to `ending`, unless the deadline came first."""
+    return best.answer(ending if ending and not deadline.passed else f"{what_stopped()} ended the search")
 
 
 def _search_per_device(best: Incumbent, fifo: Assignment, tuning: Tuning, deadline: Deadline) -> Answer:

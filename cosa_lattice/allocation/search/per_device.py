@@ -15,6 +15,7 @@ from cosa_lattice.allocation.batch.pieces import Assignment, NodeState, PiecePla
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.device_state import DeviceChoice, hardware_of
 from cosa_lattice.allocation.node.topology import full
+from cosa_lattice.allocation.time_limit import in_time
 
 PER_DEVICE = "per device"
 
@@ -39,14 +40,16 @@ class DevicesAsNodes:
             for each in real.node_types
         }
         sizes = [len(state.devices) for state in real.states]
-        self._homes = [(node, device) for node, size in enumerate(sizes) for device in range(size)]
+        self._homes = [(node, device) for node, size in in_time(enumerate(sizes)) for device in range(size)]
         self._first = list(itertools.accumulate(sizes, initial=0))
         self.order = copy.copy(order)
         self.order.batch = batch = copy.copy(real)
         batch.states = [
-            NodeState(types[state.node_type], (room,), ()) for state in real.states for room in state.devices
+            NodeState(types[state.node_type], (room,), ())
+            for state in in_time(real.states)
+            for room in state.devices
         ]
-        batch.empty_states = [NodeState(state.node_type, (real.unit,), ()) for state in batch.states]
+        batch.empty_states = [NodeState(state.node_type, (real.unit,), ()) for state in in_time(batch.states)]
         batch.node_types = list(types.values())
         batch.hardware = list(dict.fromkeys(each.hardware for each in batch.node_types))
         self.order.now = FreeCapacity(batch.states)

@@ -14,6 +14,7 @@ from cosa_lattice.allocation.formulations.solution import Solution, assign_reque
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.lexicographic import Step, optimise_goals
+from cosa_lattice.allocation.time_limit import what_stopped
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.changes import Changes, Range
 from cosa_lattice.milp.formulation import Values, family_of
@@ -30,6 +31,7 @@ OPTIONAL = ("earlier_goal", "goal", *AGAINST_SPARE)
 """The families without which every solution is still a plan."""
 TOLERANCE = 1e-6
 FINE = {"mip_feasibility_tolerance": 1e-9}
+WITHIN_TOLERANCE = "HiGHS's tolerance leaves the gap"
 _MOST_NAMES = 5
 
 
@@ -50,9 +52,18 @@ def solve_user_model(
     else:
         with best.step(NAME):
             search.solve_once()
-    answer = best.answer()
+    if deadline.passed or not (best.failed or search.overfilled):
+        ending = f"{what_stopped()} ended the search" if deadline.remaining < math.inf else WITHIN_TOLERANCE
+    else:
+        ending = "no other step was left to try" if best.failed else "the model admits more than fits"
+    answer = best.answer(ending)
     if not goals_in_order or best.found_by is None:
-        answer = replace(answer, status=search.status, bound=None, bounded_by=None)
+        cause = "HiGHS failed, as the warnings say" if best.failed else ending
+        notes = {
+            "time_limit": [f"No solution was found: {cause}."],
+            "feasible": [f"The solution is not proved to be the best: {cause}."],
+        }.get(search.status, [])
+        answer = replace(answer, status=search.status, bound=None, bounded_by=None, notes=tuple(notes))
     return answer, search.values
 
 
@@ -81,6 +92,8 @@ class _UserSearch:
         self.values: Values = {}
         self.status: Status = "time_limit"
         """The status where the incumbent cannot tell: with no plan, or under the user's objective."""
+        self.overfilled = False
+        """Whether a solution of the model held more than the devices do."""
         self._options: dict[str, float] = {}
         edited = {family_of(name) for name in changes.rows}
         self._allows_spare = bool(model.held) and edited.isdisjoint(AGAINST_SPARE)
@@ -122,6 +135,7 @@ class _UserSearch:
                 self._working, self._allows_spare = self._model.working_copy(), False
                 return self._solve(goal)
         if not whole:
+            self.overfilled = True
             self._refuse_loosening(values)
             values = self._partial(counts, values)
             outcome = replace(outcome, status="feasible" if values else "time_limit")
@@ -228,11 +242,11 @@ class _UserSearch:
         return {**values, **outcome.values} if outcome.found else {}
 
     def _complete(self, counts: Values) -> milp.Outcome:
-        """Solves the user's model with its counts fixed. A plan in hand is worth a second past the limit."""
+        """Solves the user's model with its counts fixed. A plan in hand is worth time past the limit."""
         variables = self._changes.now.variables
         if not all(_within(variables[name].bounds, count) for name, count in counts.items()):
             return milp.Outcome("infeasible")
-        time = Deadline(max(self._deadline.remaining, 1))
+        time = Deadline(max(self._deadline.remaining, 0.5))
         return milp.solve(self._model.problem.copy(), time, fixed=counts, options=self._options)
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import textwrap
+import warnings
 from typing import TYPE_CHECKING
 
 from cosa_lattice.allocation.results import Plan, RankedClass, Ranking
+from cosa_lattice.errors import InputWarning
 from cosa_lattice.reports.formatting import counted
 from cosa_lattice.reports.plots.common import canvas
 from cosa_lattice.reports.plots.common.names import literal, shortened
@@ -36,6 +38,8 @@ def plot_hasse(result: Ranking | Plan, ax: Axes | None = None) -> Axes:
     Returns:
         The axes.
     """
+    if isinstance(result, Plan) and result.heights_cut_short:
+        return canvas.empty_plot(ax, "Order of requests", "Time ran out before the order was known.")
     classes = _ranking(result).classes
     if not classes:
         return canvas.empty_plot(ax, "Order of requests", "This cluster can serve no request.")
@@ -74,7 +78,8 @@ def _ranking(result: Ranking | Plan) -> Ranking:
         return result
     from cosa_lattice.allocation.ranking import rank
 
-    return rank(result.cluster, [decision.request for decision in result.requests])
+    with warnings.catch_warnings(action="ignore", category=InputWarning):  # the plan has given them
+        return rank(result.cluster, [decision.request for decision in result.requests])
 
 
 def _fitting_layout(classes: tuple[RankedClass, ...]) -> HasseLayout:
