@@ -12,9 +12,17 @@ from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.terms import Array, Clique, Group, Share, Singleton, Slice, Term
 
 QUARTERS = Geometry((Profile("q", 1, (0, 1, 2)), Profile("h", 2, (0, 2)), Profile("w", 4, (0,))), slots=4)
+MEDIA = Geometry(
+    (
+        *QUARTERS.profiles,
+        Profile("m", 1, (0, 1, 2), excludes=("m",)),
+        Profile("x", 1, (1, 3), excludes=("m", "h")),
+    ),
+    slots=4,
+)
 FREE = (Fraction(1), frozenset())
 GONE = (Fraction(0), frozenset())
-"""A device is its room for shares, and the slots that slices hold."""
+"""A device is its room for shares, and the slots that slices hold; with their profiles, if any excludes."""
 
 
 class Evens(Term):
@@ -35,12 +43,21 @@ def state_of(cluster):
             for device in held.devices:
                 room, slots = devices[device]
                 if held.profile:
-                    size = node.mig.profile(held.profile).size
-                    devices[device] = room, slots | set(range(held.offset, held.offset + size))
+                    devices[device] = room, slots | _taken(node, node.mig.profile(held.profile), held.offset)
                 else:
                     devices[device] = room - (held.share or 1), slots
         state.append((tuple(devices), cpu))
     return tuple(state)
+
+
+def _taken(node, profile, offset):
+    named = [profile] if any(each.excludes for each in node.mig.profiles) else []
+    return frozenset([*range(offset, offset + profile.size), *named])
+
+
+def _is_excluded(profile, slots):
+    others = (each for each in slots if isinstance(each, Profile))
+    return any(other.name in profile.excludes or profile.name in other.excludes for other in others)
 
 
 def _has_shape(term, graph, chosen):
@@ -65,8 +82,8 @@ def _devices_after(node, devices, term):
         profile = node.mig and node.mig.profile(term.profile)
         for index, (room, slots) in enumerate(devices):
             for offset in profile.offsets if profile else ():
-                wanted = frozenset(range(offset, offset + profile.size))
-                if room == 1 and not wanted & slots:
+                wanted = _taken(node, profile, offset)
+                if room == 1 and not (wanted - {profile}) & slots and not _is_excluded(profile, slots):
                     yield (*devices[:index], (room, slots | wanted), *devices[index + 1 :])
     else:
         for chosen in itertools.combinations(
@@ -111,7 +128,8 @@ def servable_sets(cluster, requests):
 def capacity(request):
     def one(term):
         if isinstance(term, Slice):
-            return Fraction(QUARTERS.profile(term.profile).size, 4)
+            profile = MEDIA.profile(term.profile)
+            return Fraction(profile.size if profile else 0, 4)
         return term.fraction if isinstance(term, Share) else term.size
 
     return request.gang * sum(map(one, request.need))

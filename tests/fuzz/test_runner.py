@@ -1,16 +1,42 @@
-"""The runner of `make fuzz`, and a quick sample of the scheduling half."""
+"""The runner of `make fuzz`, and a quick sample of each half."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
-from fuzz import runner, scheduling
+from fuzz import allocation, runner, scheduling
 
 
 @pytest.mark.parametrize("seed", range(120))
 def test_a_sample_of_the_scheduling_half(seed):
     scheduling.check(seed)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_sample_of_the_allocation_half(seed):
+    allocation.check(seed)
+
+
+@pytest.mark.parametrize(
+    "falsify",
+    [
+        lambda plan: replace(plan, bound=plan.objective_value - 1),
+        lambda plan: replace(
+            plan, status="optimal", requests=tuple(replace(d, placements=()) for d in plan.requests)
+        ),
+        lambda plan: replace(
+            plan, requests=tuple(replace(d, cause=d.cause and "never_fits") for d in plan.requests)
+        ),
+    ],
+    ids=["bound", "optimal", "never_fits"],
+)
+def test_a_false_claim_about_a_batch_is_caught(falsify, monkeypatch):
+    solve = allocation.solved
+    monkeypatch.setattr(allocation, "solved", lambda *problem: falsify(solve(*problem)))
+    with pytest.raises(AssertionError):
+        for seed in range(10):
+            allocation.check(seed)
 
 
 def test_processes_share_the_cases(capsys):
