@@ -123,5 +123,7 @@ def _documents(
 ) -> None:
     if not parsed and not in_folder:
         raise InputError("the file is empty; give an accelerator, layers, nodes or requests", origin)
+    if not parsed:
+        sections.remarks.warn("the file is empty, and is left out", origin)
     for each in parsed:
         add_document(each, sections, in_folder)

@@ -27,8 +27,15 @@ class LayerCounts:
         self._remarks = sections.remarks
         self._counts: dict[Path, int] = {}
         self._folders: defaultdict[Path, dict[Path, LocatedDict]] = defaultdict(dict)
+        self._included_again: set[int] = set()
+        places: set[tuple[Path, int | None]] = set()
         for document in sections.timeloop:
             if "problem" in document:
+                origin = document.at("problem")
+                # A folder leads to an included file twice: by itself, and through the file that includes it.
+                if (_file(document), origin.line) in places and sections.was_found(origin):
+                    self._included_again.add(id(document))
+                places.add((_file(document), origin.line))
                 self._folders[_file(document).parent][_file(document)] = document
         self._follow_lists(sections)
         for table in sections.layer_counts:
@@ -36,7 +43,7 @@ class LayerCounts:
 
     def of(self, document: LocatedDict) -> int:
         """How often the layer of a document occurs; 0 if it is left out."""
-        return self._counts.get(_file(document), 1)
+        return 0 if id(document) in self._included_again else self._counts.get(_file(document), 1)
 
     def _follow_lists(self, sections: Sections) -> None:
         lists = [(_absolute(each.origin.file), each) for each in sections.layer_lists]

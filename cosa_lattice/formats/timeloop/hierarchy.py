@@ -62,9 +62,8 @@ class Hierarchy:
         if component.kind == "dummy_storage" and _has_room(component):
             component = replace(component, kind="storage")
         if known and known[0] in _STORAGE_CLASSES:
-            if self.compute and not self.flat:
-                problem = f"{component.name} comes after the MACs; list storage first, outermost first"
-                raise InputError(problem, component.origin)
+            if self.compute:
+                _check_place_after_macs(component, remarks)
             self.storage.append(component)
             limits.check(len(self.storage), limits.LEVELS, "levels", component.origin)
         elif known:
@@ -75,6 +74,14 @@ class Hierarchy:
                 "and networks and other parts are not modelled. If it is a level, give it `class: storage`",
                 component.origin,
             )
+
+
+def _check_place_after_macs(component: Component, remarks: Remarks) -> None:
+    """Before version 0.4 the MACs may stand anywhere. DRAM after them shows a list that is upside down."""
+    if component.mesh or "DRAM" in component.kind:
+        problem = f"{component.name} comes after the MACs; list storage first, outermost first"
+        raise InputError(problem, component.origin)
+    remarks.note(f"{component.name} is listed after the MACs, and lies above them, as in Timeloop")
 
 
 def _has_room(component: Component) -> bool:

@@ -98,6 +98,15 @@ def test_a_class_that_timeloop_does_not_take_for_dram_is_sram(kind, warning):
     assert warning in warnings
 
 
+def test_the_macs_may_be_listed_before_a_level_but_not_before_dram():
+    whole, top, _ = design()
+    inner = top["subtree"][0]["local"]
+    inner.reverse()
+    assert costed(whole) == (PLAIN_PJ, "")
+    inner.append(top["local"].pop(0))
+    assert "DRAM comes after the MACs" in refusal(whole).message
+
+
 def test_a_spelling_that_timeloop_ignores_is_named():
     whole, _, buffer = design()
     buffer["attributes"] = {"entries": 1024, "Datawidth": 8, "multiple_buffering": 2}

@@ -88,8 +88,18 @@ def test_bad_counts_are_refused(network, table, words):
     assert "give the folder" in refusal(path).message
 
 
+def test_empty_counts_are_warned_of(network):
+    save(network, "layer_count.yaml", "")
+    assert "layer_count.yaml: the file is empty" in load(network).warnings[0]
+
+
 def test_a_file_that_is_named_beside_its_folder_is_read_once(network):
     assert len(load(network, network / "a.yaml", network.parent).layers) == 3
+
+
+def test_a_problem_that_another_file_of_its_folder_includes_counts_once(design):
+    save(design, "top.yaml", "{{include_text('arch.yaml')}}\n{{include_text('problem.yaml')}}\n")
+    assert [(layer.macs, layer.count) for layer in load(design).layers] == [(100, 1)]
 
 
 def test_a_dump_in_a_subfolder_gives_way(design):
