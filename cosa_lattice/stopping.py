@@ -103,7 +103,7 @@ class Deadline:
     @property
     def passed(self) -> bool:
         """Whether the time is up, or Ctrl-C was pressed."""
-        return self.remaining == 0
+        return _stop.is_set() or time.monotonic() - self._start >= self._seconds
 
     @property
     def cause(self) -> str:

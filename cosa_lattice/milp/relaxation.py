@@ -10,11 +10,14 @@ import numpy as np
 import pulp
 
 from cosa_lattice.milp.changes import Range
+from cosa_lattice.milp.solver import interrupt_if_asked
 from cosa_lattice.milp.transfer import NEGLIGIBLE, SolverError, UnboundedError, check, load
 from cosa_lattice.stopping import SearchLimit
 
 _MODEL = highspy.HighsModelStatus
 _TOLERANCE = 1e-9
+# With fewer weights a solve is too short to be worth a callback at each pivot.
+_MANY_WEIGHTS = 30_000
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class Relaxation:
         tolerances = dict.fromkeys(("primal_feasibility_tolerance", "dual_feasibility_tolerance"), _TOLERANCE)
         for name, value in (options | tolerances).items():
             check(self._highs.setOptionValue(name, value), f"set {name}")
+        if self._highs.getNumNz() > _MANY_WEIGHTS:
+            self._highs.cbSimplexInterrupt.subscribe(interrupt_if_asked)
         highspy.Highs.resetGlobalScheduler(True)
 
     def _register(self, variables: list[pulp.LpVariable]) -> None:
@@ -100,7 +105,10 @@ class Relaxation:
         )
 
     def solve(self, bounds: Bounds, cutoff: float, seconds: float) -> LpSolution | None:
-        """The optimum within `bounds`, if it is below `cutoff`. Raises `SearchLimit` after `seconds`."""
+        """The optimum within `bounds`, if it is below `cutoff`.
+
+        Raises `SearchLimit` after `seconds`, or at Ctrl-C.
+        """
         highs = self._highs
         highs.changeColsBounds(len(self._integers), self._integers, bounds.low, bounds.high)
         highs.setOptionValue("objective_bound", cutoff)
@@ -114,7 +122,7 @@ class Relaxation:
             if state == _MODEL.kOptimal:
                 objective = highs.getObjectiveValue()
                 return self._point(objective, bounds) if objective < cutoff else None
-            if state == _MODEL.kTimeLimit:
+            if state in (_MODEL.kTimeLimit, _MODEL.kInterrupt):
                 raise SearchLimit
             if state == _MODEL.kUnbounded:
                 raise UnboundedError

@@ -107,7 +107,8 @@ def _unbounded_or_infeasible(loaded: Loaded) -> Outcome:
     return Outcome(outcome.status)
 
 
-def _interrupt_if_asked(event: Any) -> None:
+def interrupt_if_asked(event: Any) -> None:
+    """The callback that ends a run of HiGHS at Ctrl-C."""
     if stop_requested():
         event.interrupt()
 
@@ -118,7 +119,7 @@ def _run(loaded: Loaded) -> None:
     for callback in (
         [highs.cbMipInterrupt] if loaded.has_integers else [highs.cbSimplexInterrupt, highs.cbIpmInterrupt]
     ):
-        callback.subscribe(_interrupt_if_asked)
+        callback.subscribe(interrupt_if_asked)
     # HiGHS refuses to run if anything else in this process left its thread pool at another size.
     highspy.Highs.resetGlobalScheduler(True)
     with interrupts_deferred():

@@ -252,7 +252,10 @@ def export_solved(result: LayerSchedule, options: Options, path: Path) -> None:
         model = formulate(result.accelerator, Shape(result.workload, result.names), options, deadline)
         problem = model._exported(result, deadline)
     except (ModelTooLarge, SearchLimit) as error:
-        raise InputError(f"was not written: {str(error) or deadline.cause}", Origin(str(path))) from None
+        advice = "; give it longer" if deadline.passed else ""
+        raise InputError(
+            f"was not written: {str(error) or deadline.cause}{advice}", Origin(str(path))
+        ) from None
     milp.export(problem, path)
 
 

@@ -49,7 +49,10 @@ def improve(
 ) -> Candidate | None:
     """A mapping after each single change that helps. `None` if it is illegal or a constraint stays unmet."""
     climb = _Climb(space, goal, IterationLimit(_MOST_ORDERS, deadline))
-    if not climb.offer(partial):
+    try:
+        if not climb.offer(partial):
+            return None
+    except TooMany:
         return None
     size = space.depth * (len(space.sizes) + len(space.workload.tensors)) + len(space.constraints)
     work = IterationLimit(_MOST_WORK, deadline)
@@ -103,13 +106,10 @@ class _Climb:
     def offer(self, partial: PartialMapping) -> bool:
         """Moves to a mapping if it is legal and better. Returns whether it was."""
         space = self._space
-        try:
-            mapping = partial.mapping(space)
-            if mapping is None or faults(space, mapping):
-                return False
-            candidate = Candidate.of(space, mapping)
-        except TooMany:
+        mapping = partial.mapping(space)
+        if mapping is None or faults(space, mapping):
             return False
+        candidate = Candidate.of(space, mapping)
         rank = (max(0, self._least_macs - mapping.instances(space.depth)), *self._goal.rank(candidate.cost))
         if self._rank is not None and rank >= self._rank:
             return False

@@ -51,9 +51,7 @@ def minimise(
     try:
         model = TrueCost(merged.space, deadline=share, break_symmetry=True)
     except ModelTooLarge as error:
-        return Proof(
-            best_climb(space, goal, best, deadline), least, False, f"{error}, so the bound is a roofline"
-        )
+        return Proof(best_climb(space, goal, best, deadline), least, False, str(error))
     building = share.elapsed
     size = max(model.iterations.taken / _MANY_CASES, model.growth.taken / _MANY_ENTRIES)
     if size > 1:
