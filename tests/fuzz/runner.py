@@ -1,7 +1,7 @@
 """Checks seeded tiny problems against enumeration, until a time or a number of cases is reached."""
 
 import argparse
-import importlib.util
+import importlib
 import math
 import multiprocessing
 import signal
@@ -16,7 +16,7 @@ from itertools import count, islice
 
 from cosa_lattice.errors import SolverWarning
 
-HALVES = [half for half in ("scheduling", "allocation") if importlib.util.find_spec(f"fuzz.{half}")]
+HALVES = ("scheduling", "allocation")
 DEFAULT_SECONDS = 60
 
 

@@ -75,7 +75,8 @@ def without_solver(
     if first is None:
         return _schedule(space)("time_limit", reason=no_mapping(cause))
     value = proxy_of(space, first.mapping).weighted(weights)
-    return _schedule(space)("feasible", first.mapping, first.cost, value, notes=(gap_note(cause),))
+    cost = cost_of(space.accelerator, space.workload, first.mapping)
+    return _schedule(space)("feasible", first.mapping, cost, value, notes=(gap_note(cause),))
 
 
 def why_stopped(deadline: Deadline) -> str:
