@@ -17,6 +17,8 @@ from cosa_lattice.scheduling.data.constraints import (
     Split,
 )
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
+from cosa_lattice.scheduling.data.roles import DIMENSION_ROLES
+from cosa_lattice.scheduling.data.widths import Widths
 from cosa_lattice.scheduling.data.workload import Tensor, Workload
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
@@ -36,6 +38,7 @@ def random_layer(rng):
         ("BMNK", ["B", "M", "K"], ["B", "K", "N"], ["B", "M", "N"]),
         ("PQK", ["P", "Q"], ["K"], ["P", "Q", "K"]),
         ("IJKL", ["I", "K", "L"], ["K", "J"], ["L", "J"], ["I", "J"]),
+        ("HMNK", ["H", "M", "K"], ["K", "N"], ["H", "M", "N"]),
         ("PR", [window()], ["R"], ["P"]),
         ("PRK", [window()], ["K", "R"], ["K", "P"]),
         ("PRC", ["C", window()], ["C", "R"], ["P"]),
@@ -78,12 +81,13 @@ def random_level(rng, index):
 
 def random_constraint(rng, levels, layer):
     level, inner = rng.choice(levels).name, rng.choice(levels[1:] or levels).name
-    dimension = rng.choice(list(layer.sizes))
-    some = tuple(rng.sample(list(layer.sizes), rng.randint(1, len(layer.sizes))))
+    names = list(layer.sizes) if rng.random() < 0.75 else list(DIMENSION_ROLES)
+    dimension = rng.choice(names)
+    some = tuple(rng.sample(names, rng.randint(1, len(names))))
     kind = rng.choice(["temporal", "temporal", "spatial"])
     return rng.choice(
         [
-            Factor(level, kind, dimension, rng.choice([1, 1, 2, None])),
+            Factor(level, kind, dimension, rng.choice([1, 1, 2, 4, None])),
             Factor(level, kind, dimension, 2, rng.choice(["<=", ">="])),
             LoopOrder(level, some),
             LoopOrder(level, some),
@@ -92,6 +96,31 @@ def random_constraint(rng, levels, layer):
             MinUtilisation(rng.choice([0.3, 0.6, 1.0])),
         ]
     )
+
+
+def with_a_home_on_chip(rng, layer, levels, keeps):
+    """One tensor starts or ends at an inner level, which has about enough room for it."""
+    moved, index = rng.choice(layer.tensors), rng.randrange(1, len(levels))
+    room = 8 * math.ceil(moved.words(layer.sizes) * rng.choice([0.5, 1, 1, 1.5, 3]) + rng.choice([0, 2, 6]))
+    levels = tuple(replace(each, capacity_bits=room) if i == index else each for i, each in enumerate(levels))
+    settled = [level.name for level in levels[: index + 1]]
+    keeps = [rule for rule in keeps if rule.tensor != moved.name or rule.level not in settled]
+    if rng.random() < 0.5:
+        return layer, levels, keeps + [Keep(name, moved.name, False) for name in settled[:-1]]
+    *inputs, output = (replace(each, home=settled[-1]) if each is moved else each for each in layer.tensors)
+    return replace(layer, inputs=tuple(inputs), output=output), levels, keeps
+
+
+def with_wide_sums(rng, accelerator):
+    """Sums are wider than results, by the MAC's own width or by that of the innermost level."""
+    bits = rng.choice([12, 16, 24, 32])
+    if rng.random() < 0.6:
+        return replace(accelerator, mac=replace(accelerator.mac, sum_bits=bits))
+    *outer, inner = accelerator.levels
+    wider = replace(
+        inner, word_bits=bits, capacity_bits=inner.capacity_bits and inner.capacity_bits * bits // 8
+    )
+    return replace(accelerator, levels=(*outer, wider), narrow_sums=rng.random() < 0.2)
 
 
 def random_problem(seed, most_mappings=3000):
@@ -109,9 +138,13 @@ def random_problem(seed, most_mappings=3000):
             for place, each in enumerate(layer.tensors)
             if rng.random() >= free
         ]
+        if len(levels) > 1 and rng.random() < 0.2:
+            layer, levels, keeps = with_a_home_on_chip(rng, layer, levels, keeps)
         rules = [random_constraint(rng, levels, layer) for _ in range(rng.choice([0, 0, 1, 2, 3]))]
         mac = Mac(energy_pj=rng.choice([0.1, 1.0]), cycles=rng.choice([1, 1, 1, 3]))
         accelerator = Accelerator("tiny", levels, mac, (*keeps, *rules), span_mesh=rng.random() < 0.5)
+        if rng.random() < 0.4:
+            accelerator = with_wide_sums(rng, accelerator)
         choices = math.prod(map(len, _keep_sets(accelerator, layer)))
         tilings = math.prod(len(_splits(size, _limits(accelerator))) for size in layer.sizes.values())
         if most_mappings / 30 < choices * tilings <= most_mappings:
@@ -133,19 +166,25 @@ def _keep_sets(accelerator, layer):
     names = [each.name for each in layer.tensors]
     subsets = [subset for count in range(len(names) + 1) for subset in combinations(names, count)]
     rules = [rule for rule in accelerator.constraints if isinstance(rule, Keep)]
-    return [[tuple(names)]] + [
+    outermost = accelerator.levels[0].name
+    away = {rule.tensor for rule in rules if rule.level == outermost}
+    rules += [Keep(outermost, each.name, not each.home) for each in layer.tensors if each.name not in away]
+    return [
         [
             kept
             for kept in subsets
             if all((r.tensor in kept) == r.kept for r in rules if r.level == level.name)
         ]
-        for level in accelerator.levels[1:]
+        for level in accelerator.levels
     ]
 
 
-def every_mapping(accelerator, layer):
-    """Every factorisation, loop order, mesh layout and bypass that is legal and obeys the constraints."""
-    space, keep_sets = Mapspace(accelerator, layer), _keep_sets(accelerator, layer)
+def every_mapping(accelerator, layer, space=None):
+    """Every factorisation, loop order, mesh layout and bypass that is legal and obeys the constraints.
+
+    `space` may have other constraints than the accelerator's, but must allow no more bypasses.
+    """
+    space, keep_sets = space or Mapspace(accelerator, layer), _keep_sets(accelerator, layer)
     for factors in product(*(_splits(size, _limits(accelerator)) for size in layer.sizes.values())):
         slots = [
             tuple(Loop(name, size) for name, size in zip(layer.sizes, sizes, strict=True) if size > 1)
@@ -168,7 +207,8 @@ def every_mapping(accelerator, layer):
         yield from (mapping for mapping in map(Mapping, product(*options)) if allowed(space, mapping))
 
 
-def every_cost(accelerator, layer):
+def every_cost(accelerator, layer, space=None):
     """The distinct (energy, cycles) of all mappings."""
-    costs = (cost_of(accelerator, layer, mapping) for mapping in every_mapping(accelerator, layer))
+    widths = Widths.of(accelerator, layer)
+    costs = (cost_of(accelerator, layer, each, widths) for each in every_mapping(accelerator, layer, space))
     return {(float(f"{cost.energy_pj:.12g}"), cost.cycles) for cost in costs}

@@ -16,11 +16,12 @@ from cosa_lattice.formats.results.folder import model_file
 from cosa_lattice.formats.timeloop.window_reuse import window_reuse_notes
 from cosa_lattice.reports.formatting import some_of
 from cosa_lattice.result import PathLike
+from cosa_lattice.scheduling.cost.narrowing import narrowed_sums
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.evaluate import evaluate_shape
 from cosa_lattice.scheduling.network import schedule_network
-from cosa_lattice.scheduling.results import Schedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 
 if TYPE_CHECKING:
@@ -157,17 +158,27 @@ def formulate_schedule(
 
 def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -> Schedule:
     """`result`, with what the readers said of its inputs and the solves of its layers."""
-    all_notes = tuple(dict.fromkeys((*inputs.notes, *notes, *_layer_notes(result))))
-    warnings = (*inputs.warnings, *result.warnings)
+    all_notes = tuple(dict.fromkeys((*inputs.notes, *notes, *_said_once(result, _notes))))
+    warnings = (*inputs.warnings, *result.warnings, *_said_once(result, _narrowed_sums))
     return replace(result, notes=all_notes, warnings=warnings, uncounted=inputs.uncounted)
 
 
-def _layer_notes(result: Schedule) -> Iterator[str]:
-    """Each note once, with the layers that have it."""
+def _notes(layer: LayerSchedule) -> Iterable[str]:
+    return (
+        *layer.notes,
+        *(window_reuse_notes(layer.mapped_workload, layer.mapping) if layer.mapping else ()),
+    )
+
+
+def _narrowed_sums(layer: LayerSchedule) -> Iterable[str]:
+    return narrowed_sums(layer.accelerator, layer.mapped_workload, layer.cost) if layer.cost else ()
+
+
+def _said_once(result: Schedule, remarks: Callable[[LayerSchedule], Iterable[str]]) -> Iterator[str]:
+    """Each remark once, with the layers that it is about."""
     holders: dict[str, list[str]] = {}
     for layer in result.layers:
-        reuse = window_reuse_notes(layer.mapped_workload, layer.mapping) if layer.mapping else ()
-        for note in (*layer.notes, *reuse):
+        for note in remarks(layer):
             holders.setdefault(note, []).append(layer.name)
     for note, names in holders.items():
         yield note if len(names) == len(result.layers) else f"{some_of(names, 3)}: {note}"

@@ -93,6 +93,7 @@ def _accelerator(accelerator: Accelerator) -> Iterator[Block]:
     yield (
         f"{counted(accelerator.mac_count, 'MAC')} of {mac.word_bits} bits, "
         f"each {number(mac.operation_pj)} pJ and {counted(mac.cycles, 'cycle')}"
+        + (f", with sums of {mac.sum_bits} bits" if mac.sum_bits else "")
     )
     if accelerator.constraints:
         yield Heading("Constraints")
@@ -128,7 +129,8 @@ def _layers(layers: Sequence[Workload]) -> Iterator[Block]:
     by_form = defaultdict(list)
     for layer in layers:
         bits = "".join(f", {tensor.name} in {tensor.bits} bits" for tensor in layer.tensors if tensor.bits)
-        by_form[einsum_text(layer) + bits].append(layer)
+        homes = "".join(f", {tensor.name} at {tensor.home}" for tensor in layer.tensors if tensor.home)
+        by_form[einsum_text(layer) + bits + homes].append(layer)
     for form, alike in by_form.items():
         yield Heading(form)
         rows = [

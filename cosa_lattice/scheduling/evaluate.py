@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from cosa_lattice.scheduling.cost.legality import disobeyed_notes, faults
+from cosa_lattice.scheduling.cost.legality import away_from_home, disobeyed_notes, faults
 from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import Mapping
@@ -36,5 +36,9 @@ def evaluate_layer(accelerator: Accelerator, workload: Workload, mapping: Mappin
     if found := faults(space, mapping):
         return result(workload, "infeasible", reason="Illegal mapping: " + "; ".join(found) + ".")
     cost = cost_of(accelerator, workload, mapping)
-    notes = disobeyed_notes(space, mapping)
+    notes = disobeyed_notes(space, mapping) + tuple(
+        f"The mapping has {tensor.name} {'end' if tensor is workload.output else 'start'} at "
+        f"{mapping.levels[mapping.home(tensor.name)].level}, and counts no move of it further out."
+        for tensor in away_from_home(space, mapping)
+    )
     return result(workload, "feasible", mapping, cost, objective_value=cost.edp, notes=notes)

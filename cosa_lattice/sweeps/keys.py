@@ -14,7 +14,7 @@ from cosa_lattice.sweeps.canonical import canonical
 
 FORMAT = 1
 """The version of a stored solve's file."""
-REVISION = 1
+REVISION = 2
 """Raise this when the cost model changes or a proof is mended, so that no earlier solve is reused.
 
 A test holds it against recorded fingerprints; docs/architecture.md says how to record them.

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.binding import bypasses, constraints_on
 from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.widths import Widths, plain_bits
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.sweeps import keys
+
+# Revision 1 took no energy to be less than this.
+_TINY_PJ = 1e-12
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,24 @@ class Change:
     design_before: Callable[[Accelerator], Accelerator] = lambda accelerator: accelerator
 
 
-CHANGES: dict[int, Change] = {}
+def _is_plain(accelerator: Accelerator, layer: Workload, options: Options) -> bool:
+    """Whether a problem has no wide sum, no rule by role, no home on chip and no tiny energy."""
+    widths, output = Widths.of(accelerator, layer), layer.output
+    results = tuple(plain_bits(level, layer, output) for level in accelerator.levels)
+    rules = constraints_on(accelerator, layer)
+    return (
+        widths.unfinished == widths.element[output.name] == results
+        and rules == accelerator.constraints
+        and all(level != accelerator.levels[0].name for level, _ in bypasses(rules, layer))
+        and accelerator.mac.operation_pj > _TINY_PJ
+    )
+
+
+def _without_widths_of_sums(accelerator: Accelerator) -> Accelerator:
+    return replace(accelerator, narrow_sums=False, mac=replace(accelerator.mac, sum_bits=None))
+
+
+CHANGES: dict[int, Change] = {2: Change(_is_plain, _without_widths_of_sums)}
 """By revision. One with no entry spares nothing."""
 
 

@@ -1,5 +1,6 @@
 # ResNet-50's first layer on Simba
 accelerator:
+  narrow_sums: true  # Timeloop's rule, under which CoSA's figures were made
   levels:
     - {name: DRAM, dram: true, word_bits: 8, block: 64, read_bandwidth: 10, write_bandwidth: 10}
     - {name: GlobalBuffer, capacity: 64 KiB, word_bits: 8, block: 8, fanout: 16, keeps: [Inputs, Outputs]}

@@ -11,27 +11,27 @@ accelerator:
       write_bandwidth: 16
       keeps: [Inputs, Outputs]
       fanout: [14, 1]
-      spatial: {C: 1, P: 1, R: 1, S: 1}  # columns take output rows and output channels
+      spatial: {reduction: 1, N: 1, P: 1, D: 1}  # columns take output rows and output channels
     - name: Column
       capacity: 0 B
       word_bits: 16
       keeps: []
-      temporal: {C: 1, K: 1, N: 1, P: 1, Q: 1, R: 1, S: 1}
+      temporal: {positions: 1, reduction: 1, output_channels: 1, groups: 1}
       fanout: [1, 12]
-      spatial: {P: 1, Q: 1, R: 1}  # the elements of a column take filter rows and channels
+      spatial: {positions: 1, R: 1}  # the elements of a column take filter rows and channels
     - name: InputScratchpad
       capacity: 12 words
       word_bits: 16
       keeps: [Inputs]
-      temporal: {C: 1, K: 1, N: 1, P: 1, Q: 1, R: 1, S: 1}
+      temporal: {positions: 1, reduction: 1, output_channels: 1, groups: 1}
     - name: WeightScratchpad
       capacity: 224 words
       word_bits: 16
       keeps: [Weights]
-      temporal: {P: 1, Q: 1, S: 1}  # one filter row stays, for several channels
+      temporal: {positions: 1, S: 1, T: 1}  # one filter row stays, for several channels
     - name: PsumScratchpad
       capacity: 24 words
       word_bits: 16
       keeps: [Outputs]
-      temporal: {C: 1, P: 1, Q: 1, R: 1, S: 1}
-  mac: {word_bits: 16}
+      temporal: {positions: 1, reduction: 1}
+  mac: {word_bits: 16, sum_bits: 16}

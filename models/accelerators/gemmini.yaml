@@ -11,13 +11,17 @@ accelerator:
       write_bandwidth: 16
       keeps: [Weights, Inputs]
       fanout: [16, 1]
-      spatial: {C: 1, P: 1, Q: 1, R: 1, S: 1}  # each column works on an output channel of its own
+      spatial: {positions: 1, reduction: 1, groups: 1}  # columns share inputs, and differ in output channel
     - name: Accumulator
       capacity: 4 KiB  # one column's part
       word_bits: 32
       write_bandwidth: 1  # a column gives one sum a cycle
       keeps: [Outputs]
       fanout: [1, 16]
-      spatial: {P: 1, Q: 1}
-    - {name: Registers, capacity: 1 B, word_bits: 8, keeps: [Weights]}
-  mac: {word_bits: 8}
+      spatial: {positions: 1, output_channels: 1, groups: 1}  # the MACs of a column add to one sum
+    - name: Registers
+      capacity: 1 B
+      word_bits: 8
+      keeps: [Weights]
+      temporal: {reduction: 1, output_channels: 1, groups: 1}  # one weight, however narrow
+  mac: {word_bits: 8, sum_bits: 32}

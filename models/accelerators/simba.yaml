@@ -1,6 +1,7 @@
 # A Simba chiplet: 16 processing elements, 1,024 8-bit MACs
 # Figures from Shao et al., MICRO 2019, as github.com/ucb-bar/cosa configures them. Energies are the defaults.
 accelerator:
+  narrow_sums: true  # Timeloop's rule, under which CoSA's figures were made
   levels:
     - {name: DRAM, dram: true, word_bits: 8, block: 64, read_bandwidth: 10, write_bandwidth: 10}
     - {name: GlobalBuffer, capacity: 64 KiB, word_bits: 8, block: 8, fanout: 16, keeps: [Inputs, Outputs]}

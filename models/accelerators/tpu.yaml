@@ -10,11 +10,12 @@ accelerator:
       write_bandwidth: 256
       keeps: [Inputs, Outputs]
       fanout: [32, 1]
-      spatial: {C: 1, P: 1, Q: 1, R: 1, S: 1}  # each column works on an output channel of its own
+      spatial: {positions: 1, reduction: 1, groups: 1}  # columns share inputs, and differ in output channel
     - name: OutputRegister
-      capacity: 2 B  # one word, so the MACs of a column all add to one output
+      capacity: 2 B
       word_bits: 16
       keeps: [Outputs]
       fanout: [1, 32]
+      spatial: {positions: 1, output_channels: 1, groups: 1}  # the MACs of a column add to one sum
     - {name: WeightRegisters, capacity: 128 B, word_bits: 8, keeps: [Weights]}
-  mac: {word_bits: 8}
+  mac: {word_bits: 8, sum_bits: 16}

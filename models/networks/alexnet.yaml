@@ -1,6 +1,6 @@
 # AlexNet on one 224x224 image
 # The single-tower form of Krizhevsky, 2014, with torchvision's channel counts.
-# A fully connected layer is a convolution with one output position, so that dataflow constraints apply to it.
+# A fully connected layer is a convolution with one output position.
 layers:
   - {name: conv1, conv: {C: 3, K: 64, P: 55, Q: 55, R: 11, S: 11, stride: 4}}
   - {name: conv2, conv: {C: 64, K: 192, P: 27, Q: 27, R: 5, S: 5}}

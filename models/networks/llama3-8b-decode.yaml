@@ -1,7 +1,7 @@
 # Llama 3 8B producing one token, with 2,048 in its cache
 # Meta, 2024: 32 blocks, width 4,096, 32 query heads on 8 key and value heads, feed-forward width 14,336.
 # The four query heads that share a key and value head are folded into N.
-# Each product is G times N rows by C by K columns: a convolution's names, so that dataflow constraints apply.
+# Each product is G times N rows by C by K columns.
 layers:
   - {name: query_and_output, conv: {N: 1, C: 4096, K: 4096}, count: 64}
   - {name: key_and_value, conv: {N: 1, C: 4096, K: 1024}, count: 64}

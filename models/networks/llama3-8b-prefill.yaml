@@ -1,7 +1,7 @@
 # Llama 3 8B reading a prompt of 2,048 tokens
 # Meta, 2024: 32 blocks, width 4,096, 32 query heads on 8 key and value heads, feed-forward width 14,336.
 # The four query heads that share a key and value head are folded into N.
-# Each product is G times N rows by C by K columns: a convolution's names, so that dataflow constraints apply.
+# Each product is G times N rows by C by K columns.
 # Attention is counted dense, with no saving from the causal mask. Logits are for the last token.
 layers:
   - {name: query_and_output, conv: {N: 2048, C: 4096, K: 4096}, count: 64}

@@ -1,6 +1,6 @@
 # MobileNetV2 at width 1.0 on one 224x224 image
 # Sandler et al., 2018.
-# A fully connected layer is a convolution with one output position, so that dataflow constraints apply to it.
+# A fully connected layer is a convolution with one output position.
 layers:
   - {name: conv1, conv: {C: 3, K: 32, P: 112, Q: 112, R: 3, S: 3, stride: 2}}
   - {name: stage1a_depthwise, conv: {C: 32, P: 112, Q: 112, R: 3, S: 3, depthwise: true}}

@@ -1,6 +1,6 @@
 # ResNet-18 on one 224x224 image
 # He et al., 2016.
-# A fully connected layer is a convolution with one output position, so that dataflow constraints apply to it.
+# A fully connected layer is a convolution with one output position.
 layers:
   - {name: conv1, conv: {C: 3, K: 64, P: 112, Q: 112, R: 7, S: 7, stride: 2}}
   - {name: res2_3x3, conv: {C: 64, K: 64, P: 56, Q: 56, R: 3, S: 3}, count: 4}

@@ -1,6 +1,6 @@
 # ResNet-50 on one 224x224 image
 # He et al., 2016, with the stride on the 3x3 convolutions (v1.5).
-# A fully connected layer is a convolution with one output position, so that dataflow constraints apply to it.
+# A fully connected layer is a convolution with one output position.
 layers:
   - {name: conv1, conv: {C: 3, K: 64, P: 112, Q: 112, R: 7, S: 7, stride: 2}}
   - {name: res2a_reduce, conv: {C: 64, K: 64, P: 56, Q: 56, R: 1, S: 1}}

@@ -91,9 +91,11 @@ def costs_of(accelerator, layer, pad=False):
     space = Mapspace(accelerator, layer)
     choices = (padded_space(space) if pad else space).sizes
     # A constraint that the layer is too small for stays waived when the layer is padded.
-    accelerator = replace(accelerator, constraints=space.constraints)
-    padded = (dict(zip(choices, sizes, strict=True)) for sizes in product(*choices.values()))
-    return {cost for sizes in padded for cost in every_cost(accelerator, replace(layer, sizes=sizes))}
+    padded = [
+        replace(layer, sizes=dict(zip(choices, sizes, strict=True))) for sizes in product(*choices.values())
+    ]
+    spaces = (Mapspace(accelerator, each, rules=space.constraints) for each in padded)
+    return {cost for each in spaces for cost in every_cost(accelerator, each.workload, each)}
 
 
 def check_solve(accelerator, layer, options, costs=None):
@@ -167,7 +169,7 @@ def check_front(space, options, front, costs):
 
 def check_cosa(space, options, result):
     space = with_equal_shares(space)
-    mappings = every_mapping(space.accelerator, space.workload)
+    mappings = every_mapping(space.accelerator, space.workload, space)
     best = min((proxy_of(space, each).weighted(options.weights) for each in mappings), default=math.inf)
     noise = 1e-6 * max(options.weights)
     assert result.status != "infeasible" or best == math.inf, f"infeasible, but a mapping has {best}"

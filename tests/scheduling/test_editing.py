@@ -34,8 +34,8 @@ LAYER = {"layers": [{"name": "product", "gemm": {"M": 8, "N": 12, "K": 6}}]}
 def problem(seed, cosa=False):
     """A tiny problem, and each of its mappings with its cost."""
     accelerator, layer = random_problem(seed, most_mappings=400)
-    searched = with_equal_shares(Mapspace(accelerator, layer)).accelerator if cosa else accelerator
-    mappings = every_mapping(searched, layer)
+    searched = with_equal_shares(Mapspace(accelerator, layer)) if cosa else None
+    mappings = every_mapping(accelerator, layer, searched)
     return accelerator, layer, [(mapping, cost_of(accelerator, layer, mapping)) for mapping in mappings]
 
 

@@ -2,6 +2,7 @@
 
 import math
 import random
+from pathlib import Path
 
 import pytest
 from tiny_problems import every_cost, tensor
@@ -34,6 +35,7 @@ def level(name, pj, words=None, **more):
     return Level(name, capacity_bits=words and 8 * words, read_pj=pj, write_pj=pj, **more)
 
 
+FAULTS = Path(__file__).parents[1] / "faults" / "costs"
 CHIP = Accelerator("chip", (level("DRAM", 100), level("Buffer", 2, 64, fanout=(4, 4)), level("Regs", 1, 16)))
 
 
@@ -111,3 +113,17 @@ def test_an_lp_file_names_its_integer_sections_in_full(tmp_path):
     lines = {*(tmp_path / "model.lp").read_text().splitlines()}
     assert {"binary", "general"} <= lines
     assert not {"bin", "gen", "semi"} & lines
+
+
+def test_energies_in_any_unit_have_a_true_bound():
+    witness = cl.evaluate(FAULTS / "tiny-energy.yaml", FAULTS / "tiny-energy.witness.yaml").energy_pj
+    result = cl.schedule(FAULTS / "tiny-energy.yaml", objective="energy", gap=0).layers[0]
+    assert witness == pytest.approx(1.39e-13, rel=1e-3, abs=0)
+    assert result.bound <= result.objective_value <= witness * (1 + 1e-9)
+
+
+def test_cosas_equal_shares_are_named_where_only_they_rule_a_layer_out():
+    assert cl.schedule(FAULTS / "cosa-infeasible.yaml").complete
+    reason = cl.schedule(FAULTS / "cosa-infeasible.yaml", objective="cosa").layers[0].reason
+    assert reason.startswith("A mapping exists")
+    assert "equal shares of a level, and Weights needs 3 words of Buf where its share is 2" in reason

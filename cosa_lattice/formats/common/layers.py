@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any, Literal
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
@@ -54,16 +55,16 @@ def gemm(name: str, sizes: Mapping[str, int], count: int = 1) -> Workload:
     )
 
 
-def with_bits(layer: Workload, bits: Mapping[str, int]) -> Workload:
-    """The layer with a width for each tensor that `bits` names, by name or role."""
-    widths = {}
-    for name, width in bits.items():
+def with_each(layer: Workload, attribute: Literal["bits", "home"], values: Mapping[str, Any]) -> Workload:
+    """The layer with a width or a home for each tensor that `values` names, by name or role."""
+    changes = {}
+    for name, value in values.items():
         if not (tensors := layer.tensors_called(name)):
             known = [tensor.name for tensor in layer.tensors]
             advice = did_you_mean(name, known) or f" Its tensors are {', '.join(known)}."
             raise InputError(f"layer {layer.name} has no tensor {name}.{advice}")
-        widths.update({tensor.name: width for tensor in tensors})
-    *inputs, output = (replace(tensor, bits=widths.get(tensor.name, tensor.bits)) for tensor in layer.tensors)
+        changes.update({tensor.name: {attribute: value} for tensor in tensors})
+    *inputs, output = (replace(tensor, **changes.get(tensor.name, {})) for tensor in layer.tensors)
     return replace(layer, inputs=tuple(inputs), output=output)
 
 
@@ -82,8 +83,9 @@ def channel_renames(named: Collection[str], layers: Sequence[Workload], remarks:
     `named` are the dimensions that the constraints name. It is empty unless they use only the other letter.
     """
     sizes = {name for layer in layers if {"C", "P", "Q"} <= layer.sizes.keys() for name in layer.sizes}
+    in_use = {name for layer in layers for name in layer.sizes}
     for theirs, ours in ("MK", "KM"):
-        if theirs in named and ours not in named and ours in sizes and theirs not in sizes:
+        if theirs in named and ours not in named and ours in sizes and theirs not in in_use:
             remarks.note(f"{theirs} in the constraints is taken as {ours}, the layers' output channels")
             return {theirs: ours}
     return {}

@@ -13,6 +13,7 @@ from cosa_lattice.formats.common.layers import check_limits
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.loading import constraint_names
 from cosa_lattice.formats.loading.sections import Sections
+from cosa_lattice.formats.loading.widths import remark_on_widths
 from cosa_lattice.formats.native import accelerator as native_accelerator
 from cosa_lattice.formats.native import constraints as native_constraints
 from cosa_lattice.formats.native import layer as native_layer
@@ -76,7 +77,8 @@ def accelerator(sections: Sections, workloads: tuple[Workload, ...]) -> Accelera
     note_defaults(design, sections.remarks)
     if workloads:
         with errors_at(next((section.origin for section in sections.native["accelerator"]), None)):
-            return constraint_names.with_layer_names(design, workloads, sections.remarks)
+            design = constraint_names.with_layer_names(design, workloads, sections.remarks)
+            remark_on_widths(design, workloads, sections.remarks)
     return design
 
 

@@ -33,8 +33,8 @@ _LEVEL_KEYS = (
     "tensor_bits",
     *constraints.LEVEL_KEYS,
 )
-_MAC_KEYS = ("name", "word_bits", "energy_pj", "cycles")
-_KEYS = ("name", "word_bits", "levels", "mac", "span_mesh", "min_utilisation", "constraints")
+_MAC_KEYS = ("name", "word_bits", "energy_pj", "cycles", "sum_bits")
+_KEYS = ("name", "word_bits", "levels", "mac", "span_mesh", "narrow_sums", "min_utilisation", "constraints")
 
 
 def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
@@ -60,8 +60,9 @@ def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
         for entry, place in fields.sequence("constraints").located():
             rules += constraints.read_entry(entry, place, list(levels))
     name, mac = fields.text("name", Path(origin.file).stem), _mac(fields, word_bits)
+    flags = fields.flag("span_mesh", True), fields.flag("narrow_sums", False)
     with errors_at(origin):
-        return Accelerator(name, tuple(levels.values()), mac, tuple(rules), fields.flag("span_mesh", True))
+        return Accelerator(name, tuple(levels.values()), mac, tuple(rules), *flags)
 
 
 def _level(fields: Fields, default_word_bits: int) -> Level:
@@ -101,6 +102,7 @@ def _mac(accelerator: Fields, word_bits: int) -> Mac:
             fields.integer("word_bits", word_bits),
             fields.number("energy_pj", None),
             fields.integer("cycles", Mac.cycles),
+            fields.integer("sum_bits", None),
         )
 
 
@@ -113,6 +115,8 @@ def to_native(accelerator: Accelerator) -> dict[str, Any]:
     }
     if not accelerator.span_mesh:
         data["span_mesh"] = False
+    if accelerator.narrow_sums:
+        data["narrow_sums"] = True
     if accelerator.constraints:
         data["constraints"] = constraints.to_native(accelerator.constraints)
     return data

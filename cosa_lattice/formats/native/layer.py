@@ -10,7 +10,7 @@ from typing import Any
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common import einsum_syntax, layers
-from cosa_lattice.formats.common.fields import Fields, described, integer
+from cosa_lattice.formats.common.fields import Fields, described, integer, text
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList, errors_at
 from cosa_lattice.scheduling.data.workload import Workload
@@ -19,7 +19,7 @@ CONV_KEYS = (*"CKPQRSNGDT", "batch", "groups", "depthwise", "stride", "dilation"
 GEMM_KEYS = ("M", "N", "K", "B", "batch")
 
 _KINDS = ("conv", "gemm", "einsum")
-_KEYS = ("name", *_KINDS, "sizes", "bits", "count")
+_KEYS = ("name", *_KINDS, "sizes", "bits", "home", "count")
 
 
 def read(entries: LocatedList, remarks: Remarks) -> list[Workload]:
@@ -50,6 +50,8 @@ def read_one(entry: Any, origin: Origin, default_name: str, remarks: Remarks) ->
             layer = _einsum(name, fields, remarks)
         if "count" in fields:
             layer = replace(layer, count=fields.integer("count"))
+        if "home" in fields:
+            layer = layers.with_each(layer, "home", fields.each("home", text))
         return layers.check_limits(_with_bits(layer, fields) if "bits" in fields else layer)
 
 
@@ -115,8 +117,8 @@ def _einsum(name: str, fields: Fields, remarks: Remarks) -> Workload:
 
 def _with_bits(layer: Workload, fields: Fields) -> Workload:
     if isinstance(fields.entries["bits"], LocatedDict):
-        return layers.with_bits(layer, fields.each("bits", integer))
-    return layers.with_bits(layer, {tensor.name: fields.integer("bits") for tensor in layer.tensors})
+        return layers.with_each(layer, "bits", fields.each("bits", integer))
+    return layers.with_each(layer, "bits", {tensor.name: fields.integer("bits") for tensor in layer.tensors})
 
 
 def to_native(layer: Workload) -> dict[str, Any]:
@@ -131,6 +133,8 @@ def to_native(layer: Workload) -> dict[str, Any]:
         data |= {"einsum": bare[0], "sizes": dict(layer.sizes)}
     if bits := {tensor.name: tensor.bits for tensor in layer.tensors if tensor.bits}:
         data["bits"] = bits
+    if homes := {tensor.name: tensor.home for tensor in layer.tensors if tensor.home}:
+        data["home"] = homes
     return data | ({"count": layer.count} if layer.count > 1 else {})
 
 

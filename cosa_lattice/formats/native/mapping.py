@@ -9,7 +9,7 @@ from cosa_lattice.formats.common.fields import Fields, integer, one_of
 from cosa_lattice.formats.common.tree import LocatedList, errors_at
 from cosa_lattice.formats.native.constraints import level_name
 from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.data.constraints import Keep, KeepOnly
+from cosa_lattice.scheduling.data.binding import bypasses, constraints_on
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
@@ -51,13 +51,8 @@ def _named(fields: Fields, layer: Workload) -> tuple[str, ...]:
 
 def _allowed(accelerator: Accelerator, layer: Workload, level: str) -> tuple[str, ...]:
     """Every tensor that the accelerator's constraints do not send past the level."""
-    kept = set(layer.tensors)
-    for rule in accelerator.constraints:
-        if isinstance(rule, KeepOnly) and rule.level == level:
-            kept &= {tensor for name in rule.tensors for tensor in layer.tensors_called(name)}
-        elif isinstance(rule, Keep) and rule.level == level and not rule.kept:
-            kept -= set(layer.tensors_called(rule.tensor))
-    return tuple(tensor.name for tensor in layer.tensors if tensor in kept)
+    passed = bypasses(constraints_on(accelerator, layer), layer)
+    return tuple(tensor.name for tensor in layer.tensors if (level, tensor.name) not in passed)
 
 
 def to_native(mapping: Mapping) -> list[dict[str, Any]]:

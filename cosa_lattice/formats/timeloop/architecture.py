@@ -59,7 +59,11 @@ def accelerator_of(
     constraints = tuple(dict.fromkeys(_constraints(hierarchy, levels, translator, root_directives)))
     name = architecture.text("name", Path(origin.file).stem)
     with errors_at(origin):
-        return Accelerator(name, levels, mac_of(mac, remarks), constraints, span_mesh=False)
+        unit = mac_of(mac, remarks)
+        # Only our own exports give a sum a width.
+        return Accelerator(
+            name, levels, unit, constraints, span_mesh=False, narrow_sums=unit.sum_bits is None
+        )
 
 
 def _levels(hierarchy: Hierarchy, remarks: Remarks) -> Iterator[Level]:

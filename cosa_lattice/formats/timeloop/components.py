@@ -38,10 +38,11 @@ def mesh_of(component: Component) -> tuple[int, int]:
 def mac_of(component: Component, remarks: Remarks) -> Mac:
     """A compute component as the MAC."""
     attributes = Attributes(component)
-    extra = _extra(attributes, ("cycles",))
+    extra = _extra(attributes, ("cycles", "sum_bits"))
     with errors_at(component.origin):
         bits = _word_bits(attributes, remarks)
-        return Mac(component.name, bits, attributes.amount("energy"), extra.integer("cycles", 1))
+        cycles, sum_bits = extra.integer("cycles", 1), extra.integer("sum_bits", None)
+        return Mac(component.name, bits, attributes.amount("energy"), cycles, sum_bits)
 
 
 def level_of(component: Component, fanout: tuple[int, int], outermost: bool, remarks: Remarks) -> Level:

@@ -21,6 +21,7 @@ from cosa_lattice.scheduling.data.constraints import (
     MinUtilisation,
     Split,
 )
+from cosa_lattice.scheduling.data.roles import DIMENSION_ROLES, dimensions_called
 from cosa_lattice.scheduling.data.workload import ROLES, Workload
 
 _OUTERMOST_MARK = "_"
@@ -37,6 +38,7 @@ class ConstraintTranslator:
         tensors = [tensor.name for layer in self._layers for tensor in layer.tensors]
         self._tensors = tuple(dict.fromkeys(tensors or ROLES))
         self._renamed: dict[str, str] = {}
+        self._letters: dict[int, dict[str, str]] = {}
 
     def constraints(self, directives: Sequence[Directive]) -> Iterator[Constraint]:
         """The constraints that the directives stand for."""
@@ -87,6 +89,14 @@ class ConstraintTranslator:
                 named.update(bound.dimension for bound in directive.factors(key))
             named.update(directive.permutation(self._dimensions))
         self._renamed |= channel_renames(named, self._layers, self._remarks)
+        named = {self._renamed.get(name, name) for name in named}
+        # Where constraints bind a layer by role, "every dimension" must be spelt in their letters too.
+        for place, layer in enumerate(self._layers):
+            called = dimensions_called(named, layer).items()
+            letters = {own: name for name, owns in called if name not in DIMENSION_ROLES for own in owns}
+            self._letters[place] = {name: letters.get(name, name) for name in layer.sizes}
+        spelt = (name for letters in self._letters.values() for name in letters.values())
+        self._dimensions = tuple(dict.fromkeys(spelt)) or self._dimensions
 
     def _check_without_level(self, directive: Directive) -> None:
         """What stands on a container or the MACs binds no level, and must need none."""
@@ -121,10 +131,10 @@ class ConstraintTranslator:
         names = self._named(directive, key)
         if names and not self._layers:
             raise InputError(f"{key} depends on the layers; give them in the same call", directive.origin)
-        for layer in self._layers:
+        for place, layer in enumerate(self._layers):
             for name in names:
                 for tensor in layer.tensors_called(name):
-                    yield from tensor.dimensions
+                    yield from (self._letters[place][each] for each in tensor.dimensions)
 
     def _factors(self, directive: Directive) -> Iterator[Constraint]:
         level, kind = directive.level(self._levels), cast(LoopKind, directive.kind)

@@ -11,7 +11,8 @@ from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.timeloop.directives import Directive
 from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.data.constraints import Factor, Keep, KeepOnly
+from cosa_lattice.scheduling.data.binding import constraints_on, keeps_set_by
+from cosa_lattice.scheduling.data.constraints import Factor
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
@@ -133,7 +134,7 @@ def _complete_loops(
     nests: dict[tuple[str, str], _Nest], accelerator: Accelerator, layer: Workload, remarks: Remarks
 ) -> None:
     """A version 0.4 mapping may leave out the factors that its architecture fixes."""
-    for rule in accelerator.constraints:
+    for rule in constraints_on(accelerator, layer):
         if isinstance(rule, Factor) and rule.relation == "=" and rule.dimension in layer.sizes:
             whole = layer.sizes[rule.dimension]
             size, sizes = rule.size or whole, nests[rule.level, rule.kind].sizes
@@ -148,14 +149,9 @@ def _complete_keeps(
 ) -> None:
     """Where a mapping is silent a tensor is kept, unless a constraint has it bypass the level."""
     stated = set(kept)
-    for rule in accelerator.constraints:
-        if isinstance(rule, Keep):
-            for tensor in layer.tensors_called(rule.tensor):
-                kept.setdefault((rule.level, tensor.name), rule.kept)
-        elif isinstance(rule, KeepOnly):
-            named = [tensor for name in rule.tensors for tensor in layer.tensors_called(name)]
-            for tensor in layer.tensors:
-                kept.setdefault((rule.level, tensor.name), tensor in named)
+    for rule in constraints_on(accelerator, layer):
+        for tensor, keeps in keeps_set_by(rule, layer):
+            kept.setdefault((str(rule.level), tensor.name), keeps)
     for level in accelerator.levels[1:]:
         silent = [tensor.name for tensor in layer.tensors if (level.name, tensor.name) not in stated]
         if silent and level.capacity_bits != 0:

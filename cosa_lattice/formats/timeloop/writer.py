@@ -12,9 +12,10 @@ from dataclasses import replace
 from cosa_lattice.formats.timeloop.keys import EXTRA_FORMAT, EXTRA_KEY
 from cosa_lattice.formats.timeloop.mapping_writer import Entry, renamed_directives
 from cosa_lattice.formats.timeloop.window_reuse import window_reuse_notes
-from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, element_bits
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.mapping import Loop, Mapping
-from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
+from cosa_lattice.scheduling.data.widths import Widths
+from cosa_lattice.scheduling.data.workload import Axis, Workload
 
 _MOST_ENTRIES = 2**32 - 1  # Timeloop holds a size in 32 bits
 _LARGEST_SIZE = 2**31 - 1
@@ -23,6 +24,7 @@ _LARGEST_SIZE = 2**31 - 1
 def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Entry:
     """The flat architecture, problem and mapping. What Timeloop cannot say is under `cosa_lattice` keys."""
     workload = _without_scalars(workload)
+    accelerator = _with_widths_stated(accelerator, workload)
     letters = _letters(list(workload.sizes))
     notes = [
         *_differences(accelerator, workload, mapping, letters),
@@ -49,6 +51,24 @@ def _without_scalars(workload: Workload) -> Workload:
     return replace(workload, sizes={**workload.sizes, unit: 1}, inputs=tuple(inputs), output=output)
 
 
+def _with_widths_stated(accelerator: Accelerator, workload: Workload) -> Accelerator:
+    """The design with each width that is not a level's word, since the file has no constraints or `bits`."""
+    widths = Widths.of(accelerator, workload)
+    levels = tuple(
+        replace(
+            level,
+            tensor_bits={
+                name: bits[index] for name, bits in widths.element.items() if bits[index] != level.word_bits
+            },
+        )
+        for index, level in enumerate(accelerator.levels)
+    )
+    wider = widths.unfinished != widths.element[workload.output.name]
+    return replace(
+        accelerator, levels=levels, mac=replace(accelerator.mac, sum_bits=widths.sum_bits if wider else None)
+    )
+
+
 def _letters(dimensions: Sequence[str]) -> dict[str, str]:
     """Timeloop's dimensions are single letters."""
     letters = {name: name for name in dimensions if len(name) == 1 and name in string.ascii_letters}
@@ -72,10 +92,12 @@ def _differences(
     for level, loops in zip(accelerator.levels, mapping.levels, strict=True):
         if loops.spans_mesh:
             yield f"the mesh beneath {level.name} is written as one row: a dimension lies along both axes"
-        if any(tensor.name in loops.keeps for tensor in _tensors_of_other_width(level, workload)):
+        if level.tensor_bits.keys() & loops.keeps:
             yield f"timeloop-model counts each element at {level.name} as one word, whatever its width"
     if any(_has_gaps(axis, workload.sizes) for axis in workload.output.axes):
         yield f"{workload.output.name} has elements that no MAC writes, at which timeloop-model may stop"
+    if sum_bits := accelerator.mac.sum_bits:
+        yield f"timeloop-model counts an unfinished sum as one word of each level, not as {sum_bits} bits"
     if accelerator.mac.cycles > 1:
         yield f"timeloop-model counts one cycle for a MAC, not {accelerator.mac.cycles}"
 
@@ -121,10 +143,6 @@ def _has_gaps(axis: Axis, sizes: Table[str, int]) -> bool:
     return False
 
 
-def _tensors_of_other_width(level: Level, workload: Workload) -> list[Tensor]:
-    return [tensor for tensor in workload.tensors if element_bits(level, workload, tensor) != level.word_bits]
-
-
 def _expressible(accelerator: Accelerator, mapping: Mapping) -> tuple[Accelerator, Mapping]:
     """The same design with spanned meshes as rows, and with names that Timeloop does not take apart."""
     taken = [level.name for level in accelerator.levels]
@@ -151,24 +169,25 @@ def _expressible(accelerator: Accelerator, mapping: Mapping) -> tuple[Accelerato
 def _architecture(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Entry:
     storage, x, y = [], 1, 1
     for index, level in enumerate(accelerator.levels):
-        section = _storage(level, workload, _held(workload, mapping, index), x * y)
+        section = _storage(level, _held(workload, mapping, index), x * y)
         storage.append({"name": level.name, "instances": x * y, "meshX": x, **section})
         x, y = x * level.fanout[0], y * level.fanout[1]
     mac = accelerator.mac
     arithmetic: Entry = {"name": mac.name, "instances": x * y, "meshX": x, "word-bits": mac.word_bits}
-    if mac.cycles > 1:
-        arithmetic[EXTRA_KEY] = {"cycles": mac.cycles}
+    extra = {"cycles": mac.cycles if mac.cycles > 1 else None, "sum_bits": mac.sum_bits}
+    if any(extra.values()):
+        arithmetic[EXTRA_KEY] = {key: value for key, value in extra.items() if value}
     return {"arithmetic": arithmetic, "storage": storage[::-1]}
 
 
-def _storage(level: Level, workload: Workload, held: int, instances: int) -> Entry:
+def _storage(level: Level, held: int, instances: int) -> Entry:
     section: Entry = {"word-bits": level.word_bits, "block-size": level.block}
     extra: Entry = {}
     is_dram = level.dram or level.capacity_bits is None
     if is_dram:
         section["technology"] = "DRAM"
     if level.capacity_bits is not None:
-        section["entries"] = _entries(level.capacity_bits, level, workload, held)
+        section["entries"] = _entries(level.capacity_bits, level, held)
         if section["entries"] * level.word_bits != level.capacity_bits:
             extra["capacity_bits"] = level.capacity_bits
     if not _is_timeloops_cluster(level, instances):
@@ -181,17 +200,15 @@ def _storage(level: Level, workload: Workload, held: int, instances: int) -> Ent
     default_holds = level.read_pj is None and not extra and section.get("entries", 0) % level.block == 0
     if not (default_holds or _needs_table(level)):
         section["vector-access-energy"] = float(level.access_pj[0])
-    if widths := {
-        each.name: element_bits(level, workload, each) for each in _tensors_of_other_width(level, workload)
-    }:
-        extra["tensor_bits"] = widths
+    if level.tensor_bits:
+        extra["tensor_bits"] = dict(level.tensor_bits)
     return section | ({EXTRA_KEY: extra} if extra else {})
 
 
-def _entries(capacity_bits: int, level: Level, workload: Workload, held: int) -> int:
+def _entries(capacity_bits: int, level: Level, held: int) -> int:
     """Timeloop gives each of the `held` elements a whole word, so narrow ones need more entries."""
     entries = capacity_bits // level.word_bits
-    if _tensors_of_other_width(level, workload):
+    if level.tensor_bits:
         entries = max(entries, math.ceil(held * level.buffering))
     return min(entries, _MOST_ENTRIES)
 

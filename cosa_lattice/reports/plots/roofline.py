@@ -10,7 +10,7 @@ from cosa_lattice.reports.plots.common.axes import Position, number_axis
 from cosa_lattice.reports.plots.common.names import short_name
 from cosa_lattice.reports.plots.common.point_labels import label_points
 from cosa_lattice.reports.plots.common.shown_layers import NO_MAPPING, ShownLayer, as_schedule, mapped_layers
-from cosa_lattice.scheduling.data.accelerator import Level, element_bits
+from cosa_lattice.scheduling.data.accelerator import Level
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 if TYPE_CHECKING:
@@ -60,12 +60,10 @@ def plot_roofline(result: Schedule | LayerSchedule, ax: Axes | None = None) -> A
 
 
 def _position(layer: ShownLayer, level: Level, kind: str) -> Position:
-    workload, words = layer.result.workload, 0.0
-    for tensor in workload.tensors:
-        counts = layer.cost.levels[0].tensors[tensor.name]
-        moved = (kind != "write") * counts.reads + (kind != "read") * (counts.fills + counts.updates)
-        words += moved * element_bits(level, workload, tensor) / level.word_bits
-    return workload.macs / words, workload.macs / layer.cost.cycles
+    macs, counts = layer.result.workload.macs, layer.cost.levels[0]
+    bits = (kind != "write") * counts.read_bits + (kind != "read") * counts.written_bits
+    # Where every tensor has its home on chip, nothing moves here at all.
+    return macs / max(1.0, bits / level.word_bits), macs / layer.cost.cycles
 
 
 def _roofs(

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
+from cosa_lattice.scheduling.cost.model import holds_unfinished_sums, splits_sums, words_at_home
+from cosa_lattice.scheduling.data.binding import keeps_set_by
 from cosa_lattice.scheduling.data.constraints import (
     CapacityShare,
     Constraint,
@@ -14,7 +17,7 @@ from cosa_lattice.scheduling.data.constraints import (
     Split,
 )
 from cosa_lattice.scheduling.data.mapping import Mapping
-from cosa_lattice.scheduling.data.workload import Tensor
+from cosa_lattice.scheduling.data.workload import Tensor, Workload
 from cosa_lattice.scheduling.mapspace.mesh import obeys_split
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
@@ -23,6 +26,7 @@ def faults(space: Mapspace, mapping: Mapping) -> list[str]:
     """Why the mapping is illegal: the level, the tensor, and what it needs against what there is."""
     return list(_naming_faults(space, mapping)) or [
         *_coverage_faults(space, mapping),
+        *_sum_faults(space, mapping),
         *_fanout_faults(space, mapping),
         *_capacity_faults(space, mapping),
     ]
@@ -39,6 +43,8 @@ def _naming_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
                 yield f"{level.level} has a loop over {dimension}, which the layer lacks"
         for name in sorted({*level.keeps} - tensors):
             yield f"{level.level} keeps {name}, which the layer lacks"
+    for name in sorted(tensors - {name for level in mapping.levels for name in level.keeps}):
+        yield f"no level keeps {name}"
 
 
 def _coverage_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
@@ -46,9 +52,13 @@ def _coverage_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
         if covered not in space.sizes[dimension]:
             size = space.workload.sizes[dimension]
             yield f"the factors of {dimension} multiply to {covered}, but the layer has {dimension}={size}"
-    for tensor in space.workload.tensors:
-        if tensor.name not in mapping.levels[0].keeps:
-            yield f"{mapping.levels[0].level} is the outermost level, so it must keep {tensor.name}"
+
+
+def _sum_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
+    output = space.workload.output.name
+    if (home := mapping.home(output)) and splits_sums(covered_layer(space, mapping), mapping, home):
+        level = mapping.levels[home].level
+        yield f"{output} ends at {level}, whose instances hold parts of the same sums that nothing adds up"
 
 
 def _fanout_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
@@ -67,10 +77,14 @@ def _capacity_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
         if level.usable_bits is None:
             continue
         tiles = kept_tiles(space, mapping, index)
-        bits = sum(words * space.bits(tensor, index) for tensor, words in tiles.items())
+        widths = {tensor: _tile_width(space, mapping, tensor, index) for tensor in tiles}
+        bits = sum(words * widths[tensor] for tensor, words in tiles.items())
         if bits > level.usable_bits:
-            each = ", ".join(f"{tensor.name} {words}" for tensor, words in tiles.items())
-            whole_words = all(space.bits(tensor, index) == level.word_bits for tensor in tiles)
+            each = ", ".join(
+                f"{tensor.name} {words}{_why_large(space, mapping, tensor, index)}"
+                for tensor, words in tiles.items()
+            )
+            whole_words = all(width == level.word_bits for width in widths.values())
             unit, size = ("words", level.word_bits) if whole_words else ("bits", 1)
             buffering = f" for each of {level.buffering:g} buffers" if level.buffering > 1 else ""
             yield (
@@ -79,11 +93,37 @@ def _capacity_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
             )
 
 
+def _why_large(space: Mapspace, mapping: Mapping, tensor: Tensor, index: int) -> str:
+    width = _tile_width(space, mapping, tensor, index)
+    whole = " as this is its home and holds all of it" * (0 < index == mapping.home(tensor.name))
+    return f" unfinished sums of {width} bits" * (width > space.bits(tensor, index)) + whole
+
+
 def kept_tiles(space: Mapspace, mapping: Mapping, index: int) -> dict[Tensor, int]:
-    """The words in the tile of each tensor that a level keeps."""
+    """The words in the tile of each tensor that a level keeps. At its home, that is all that it serves."""
     extents = mapping.extents(index, tuple(space.sizes))
-    keeps = mapping.levels[index].keeps
-    return {tensor: tensor.words(extents) for tensor in space.workload.tensors if tensor.name in keeps}
+    return {
+        tensor: words_at_home(space.workload, mapping, tensor)
+        if 0 < index == mapping.home(tensor.name)
+        else tensor.words(extents)
+        for tensor in space.workload.tensors
+        if tensor.name in mapping.levels[index].keeps
+    }
+
+
+def _tile_width(space: Mapspace, mapping: Mapping, tensor: Tensor, index: int) -> int:
+    """The bits that each word of a kept tile takes."""
+    bits, wide = space.bits(tensor, index), space.widths.unfinished[index]
+    may_be_wide = tensor is space.workload.output and wide > bits
+    return (
+        wide if may_be_wide and holds_unfinished_sums(covered_layer(space, mapping), mapping, index) else bits
+    )
+
+
+def covered_layer(space: Mapspace, mapping: Mapping) -> Workload:
+    """The layer as the mapping pads it."""
+    sizes = mapping.extents(0, tuple(space.sizes))
+    return space.workload if sizes == space.workload.sizes else replace(space.workload, sizes=sizes)
 
 
 def disobeyed(space: Mapspace, mapping: Mapping) -> list[Constraint]:
@@ -102,7 +142,7 @@ def _obeys(space: Mapspace, mapping: Mapping, rule: Constraint) -> bool:
     index = space.accelerator.index(rule.level)
     level = mapping.levels[index]
     if isinstance(rule, Factor):
-        size = mapping.factor(rule.dimension, index, rule.kind)
+        size = math.prod(mapping.factor(name, index, rule.kind) for name in rule.dimensions)
         wanted = rule.size or space.workload.sizes.get(rule.dimension, 1)
         return {"=": size == wanted, "<=": size <= wanted, ">=": size >= wanted}[rule.relation]
     if isinstance(rule, LoopOrder):
@@ -110,10 +150,19 @@ def _obeys(space: Mapspace, mapping: Mapping, rule: Constraint) -> bool:
     if isinstance(rule, Split):
         return obeys_split(rule, space.sizes, (level.spatial_x, level.spatial_y))
     if isinstance(rule, CapacityShare):
-        tiles, named = kept_tiles(space, mapping, index), space.workload.tensors_called(rule.tensor)
-        limits = [(tiles.get(tensor, 0), space.tile_limit(tensor, index)) for tensor in named]
-        return all(limit is None or words <= limit for words, limit in limits)
-    return all((tensor.name in level.keeps) == kept for tensor, kept in space.keeps_set_by(rule))
+        tiles = kept_tiles(space, mapping, index)
+        return all(
+            _within_share(space, mapping, tensor, index, tiles[tensor])
+            for tensor in space.workload.tensors_called(rule.tensor)
+            if tensor in tiles
+        )
+    return all((tensor.name in level.keeps) == kept for tensor, kept in keeps_set_by(rule, space.workload))
+
+
+def _within_share(space: Mapspace, mapping: Mapping, tensor: Tensor, index: int, words: int) -> bool:
+    unfinished = _tile_width(space, mapping, tensor, index) > space.bits(tensor, index)
+    limit = space.tile_limit(tensor, index, unfinished=unfinished)
+    return limit is None or words <= limit
 
 
 def follows(loops: list[str], innermost: tuple[str, ...]) -> bool:
@@ -122,6 +171,11 @@ def follows(loops: list[str], innermost: tuple[str, ...]) -> bool:
     return loops[: len(prescribed)] == prescribed
 
 
+def away_from_home(space: Mapspace, mapping: Mapping) -> list[Tensor]:
+    """The tensors that a legal mapping has start or end at another level than the mapspace does."""
+    return [tensor for tensor in space.workload.tensors if mapping.home(tensor.name) != space.home(tensor)]
+
+
 def allowed(space: Mapspace, mapping: Mapping) -> bool:
-    """Whether the mapping is legal and obeys every dataflow constraint."""
-    return not faults(space, mapping) and not disobeyed(space, mapping)
+    """Whether the mapping is legal, obeys every dataflow constraint, and leaves each tensor its home."""
+    return not (faults(space, mapping) or disobeyed(space, mapping) or away_from_home(space, mapping))

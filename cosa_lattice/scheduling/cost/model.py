@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from cosa_lattice.scheduling.cost.offsets import distinct_offsets
-from cosa_lattice.scheduling.data.accelerator import Accelerator, element_bits
+from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.widths import Widths
 from cosa_lattice.scheduling.data.workload import Tensor, Workload, axis_width
 
 
@@ -25,6 +27,7 @@ class TensorCost:
         fills: The words that one instance receives from the level above.
         updates: The words of the output that the levels beneath write to one instance.
         energy_pj: The energy of these, over all instances.
+        unfinished: The updates that are not yet results, because more is to be added to them.
     """
 
     tile: int
@@ -32,6 +35,7 @@ class TensorCost:
     fills: int
     updates: int
     energy_pj: float
+    unfinished: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class LevelCost:
         used_bits: What the tiles take of one instance.
         fullness: That as a fraction of the usable capacity, or `None` if there is no limit.
         cycles: The cycles that its traffic takes, for each kind of bandwidth that it has.
+        read_bits: The bits that one instance reads.
+        written_bits: The bits that one instance is filled and updated with.
     """
 
     name: str
@@ -53,6 +59,8 @@ class LevelCost:
     used_bits: int
     fullness: float | None
     cycles: Table[str, int]
+    read_bits: int = 0
+    written_bits: int = 0
 
     @property
     def energy_pj(self) -> float:
@@ -107,17 +115,18 @@ def clusters(accelerator: Accelerator, index: int) -> int:
     return -(-accelerator.instances(index) // accelerator.levels[index].cluster)
 
 
-def cost_of(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Cost:
-    """The cost of a mapping whose factors cover the workload. `legality` says whether it is legal."""
-    dimensions = tuple(workload.sizes)
-    extents = [mapping.extents(index, dimensions) for index in range(len(mapping.levels) + 1)]
-    counts = {
-        tensor.name: _counts(mapping, extents, tensor, tensor is workload.output)
-        for tensor in workload.tensors
-    }
+def cost_of(
+    accelerator: Accelerator, workload: Workload, mapping: Mapping, widths: Widths | None = None
+) -> Cost:
+    """The cost of a mapping whose factors cover the workload. `legality` says whether it is legal.
+
+    `widths` are those of the layer on this design, for a caller that has them already.
+    """
+    widths, extents = widths or Widths.of(accelerator, workload), _extents(workload, mapping)
+    counts = {tensor.name: _counts(workload, mapping, extents, tensor) for tensor in workload.tensors}
     return Cost(
         levels=tuple(
-            _level_cost(accelerator, workload, index, mapping.instances(index), counts)
+            _level_cost(accelerator, workload, widths, index, mapping.instances(index), counts)
             for index in range(len(mapping.levels))
         ),
         mac_energy_pj=workload.macs * accelerator.mac.operation_pj,
@@ -126,12 +135,45 @@ def cost_of(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> C
     )
 
 
-_Counts = dict[int, tuple[int, int, int, int]]
+class _Count(NamedTuple):
+    tile: int
+    reads: int
+    fills: int
+    updates: int = 0
+    unfinished: int = 0
+
+
+_Counts = dict[int, _Count]
 _Extents = list[dict[str, int]]
 
 
-def _counts(mapping: Mapping, extents: _Extents, tensor: Tensor, is_output: bool) -> _Counts:
-    """Tile, reads, fills and updates at each level that keeps the tensor."""
+def _extents(workload: Workload, mapping: Mapping) -> _Extents:
+    dimensions = tuple(workload.sizes)
+    return [mapping.extents(index, dimensions) for index in range(len(mapping.levels) + 1)]
+
+
+def holds_unfinished_sums(workload: Workload, mapping: Mapping, index: int) -> bool:
+    """Whether the output's tile, at a level that keeps it, ever holds sums that are still to be added to."""
+    return _counts(workload, mapping, _extents(workload, mapping), workload.output)[index].unfinished > 0
+
+
+def words_at_home(workload: Workload, mapping: Mapping, tensor: Tensor) -> int:
+    """What one instance of a tensor's home holds of it: all that the instance ever serves."""
+    extents = _extents(workload, mapping)
+    share = Fraction(tensor.words(extents[0]))
+    for below, together in _unrolled_tiles(mapping, extents, tensor, mapping.home(tensor.name)):
+        share *= Fraction(below, together)
+    return math.ceil(share)
+
+
+def splits_sums(workload: Workload, mapping: Mapping, index: int) -> bool:
+    """Whether different instances of a level add to the same elements of the output."""
+    unrolled = (loop for level in mapping.levels[:index] for loop in level.spatial_x + level.spatial_y)
+    return any(size > 1 and name in workload.summed for name, size in unrolled)
+
+
+def _counts(workload: Workload, mapping: Mapping, extents: _Extents, tensor: Tensor) -> _Counts:
+    """The words of a tensor at each level that keeps it."""
     keepers = [index for index, level in enumerate(mapping.levels) if tensor.name in level.keeps]
     counts: _Counts = {}
     delivered_here = 0
@@ -140,17 +182,15 @@ def _counts(mapping: Mapping, extents: _Extents, tensor: Tensor, is_output: bool
         served = delivered_below * math.prod(
             _distinct_tiles(mapping, extents, tensor, index) for index in range(parent, child)
         )
-        tile = tensor.words(extents[parent])
-        if is_output:
+        at_home = 0 < parent == keepers[0]
+        tile = words_at_home(workload, mapping, tensor) if at_home else tensor.words(extents[parent])
+        if tensor is workload.output:
             first_visits = _own_share(mapping, extents, tensor, parent)
-            counts[parent] = (
-                tile,
-                max(0, served - first_visits),
-                max(0, delivered_here - first_visits),
-                served,
-            )
+            reads, fills = max(0, served - first_visits), max(0, delivered_here - first_visits)
+            unfinished = served if splits_sums(workload, mapping, parent) else reads
+            counts[parent] = _Count(tile, reads, fills, served, unfinished)
         else:
-            counts[parent] = tile, served, delivered_here, 0
+            counts[parent] = _Count(tile, served, delivered_here)
         delivered_here = delivered_below
     return counts
 
@@ -190,35 +230,51 @@ def _distinct_tiles(mapping: Mapping, extents: _Extents, tensor: Tensor, index: 
 def _own_share(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> int:
     """The part of the output that one instance of a level ever holds."""
     share = tensor.words(extents[0])
-    for level, below in zip(mapping.levels[:index], extents[1:], strict=False):
-        if unrolled := level.spatial:
-            together = {name: extent * unrolled.get(name, 1) for name, extent in below.items()}
-            share = share * tensor.words(below) // tensor.words(together)
+    for below, together in _unrolled_tiles(mapping, extents, tensor, index):
+        share = share * below // together
     return share
 
 
+def _unrolled_tiles(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> list[tuple[int, int]]:
+    """For each mesh in use above a level, the words under one of its instances and under all of them."""
+    tiles = []
+    for level, below in zip(mapping.levels[:index], extents[1:], strict=False):
+        if unrolled := level.spatial:
+            together = {name: extent * unrolled.get(name, 1) for name, extent in below.items()}
+            tiles.append((tensor.words(below), tensor.words(together)))
+    return tiles
+
+
 def _level_cost(
-    accelerator: Accelerator, workload: Workload, index: int, instances: int, counts: dict[str, _Counts]
+    accelerator: Accelerator,
+    workload: Workload,
+    widths: Widths,
+    index: int,
+    instances: int,
+    counts: dict[str, _Counts],
 ) -> LevelCost:
     level = accelerator.levels[index]
     charged = min(instances, clusters(accelerator, index))
-    access_bits = level.block * level.word_bits
+    access_bits, (read_pj, fill_pj, update_pj) = level.block * level.word_bits, level.access_pj
     tensors, used_bits, read_bits, written_bits = {}, 0, 0, 0
     for tensor in workload.tensors:
         if index not in counts[tensor.name]:
             continue
-        tile, reads, fills, updates = counts[tensor.name][index]
-        bits = element_bits(level, workload, tensor)
-        accesses = [-(-words * bits // access_bits) for words in (reads, fills, updates)]
-        energy = charged * sum(count * pj for count, pj in zip(accesses, level.access_pj, strict=True))
-        tensors[tensor.name] = TensorCost(tile, reads, fills, updates, energy)
-        used_bits += tile * bits
-        read_bits += reads * bits
-        written_bits += (fills + updates) * bits
+        tile, reads, fills, updates, unfinished = counts[tensor.name][index]
+        bits = widths.element[tensor.name][index]
+        # The output is read and filled only to be added to.
+        wide = widths.unfinished[index] if tensor is workload.output else bits
+        moves = reads * wide, fills * wide, updates * bits, unfinished * (wide - bits)
+        prices = zip(moves, (read_pj, fill_pj, update_pj, update_pj), strict=True)
+        energy = charged * sum(-(-moved // access_bits) * pj for moved, pj in prices)
+        tensors[tensor.name] = TensorCost(tile, reads, fills, updates, energy, unfinished)
+        used_bits += tile * (wide if unfinished else bits)
+        read_bits += moves[0]
+        written_bits += sum(moves[1:])
     moved = {"read": read_bits, "write": written_bits, "shared": read_bits + written_bits}
     cycles = {kind: _cycles(moved[kind], level.word_bits, limit) for kind, limit in level.bandwidths.items()}
     fullness = used_bits / level.usable_bits if level.usable_bits else None
-    return LevelCost(level.name, instances, tensors, used_bits, fullness, cycles)
+    return LevelCost(level.name, instances, tensors, used_bits, fullness, cycles, read_bits, written_bits)
 
 
 def _cycles(bits: int, word_bits: int, bandwidth: float) -> int:

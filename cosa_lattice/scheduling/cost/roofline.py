@@ -56,8 +56,9 @@ def roofline(space: Mapspace) -> Figures:
             if tensor is workload.output:
                 written, word_pj = written + words, update_pj
             else:
-                read, written = read + words, written + (words if index else 0)
-                word_pj = read_pj + (fill_pj if index else 0)
+                filled = index > space.home(tensor)
+                read, written = read + words, written + words * filled
+                word_pj = read_pj + fill_pj * filled
             energy += words / level.block * word_pj * charged_fraction(space, index)
         moved = {"read": read, "write": written, "shared": read + written}
         for kind, bandwidth in level.bandwidths.items():

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.data.constraints import Constraint
-from cosa_lattice.scheduling.data.workload import Tensor, Workload
 
 _BITS_PER_KIB = 8192
 
@@ -103,15 +102,17 @@ class Mac:
         word_bits: The width of its operands.
         energy_pj: The energy of one operation. `None` is Timeloop's default for that width.
         cycles: The cycles that one operation takes.
+        sum_bits: The width of a sum until it is finished. `None` is that of the design's accumulators.
     """
 
     name: str = "MAC"
     word_bits: int = 8
     energy_pj: float | None = None
     cycles: int = 1
+    sum_bits: int | None = None
 
     def __post_init__(self) -> None:
-        for key, least in (("word_bits", 1), ("cycles", 1), ("energy_pj", 0)):
+        for key, least in (("word_bits", 1), ("cycles", 1), ("energy_pj", 0), ("sum_bits", 1)):
             _require("the MAC", key, getattr(self, key), least)
 
     @property
@@ -131,6 +132,8 @@ class Accelerator:
         constraints: What is fixed about its mappings.
         span_mesh: Whether one dimension may be unrolled along both axes of a mesh. Timeloop cannot express
             that, so a design read from its files has it off.
+        narrow_sums: Whether an unfinished sum is cut to the width of a result at whichever level holds it.
+            That is how Timeloop counts, so a design read from its files has it on.
     """
 
     name: str
@@ -138,6 +141,7 @@ class Accelerator:
     mac: Mac = field(default_factory=Mac)
     constraints: tuple[Constraint, ...] = ()
     span_mesh: bool = True
+    narrow_sums: bool = False
 
     def __post_init__(self) -> None:
         names = [level.name for level in self.levels]
@@ -167,11 +171,3 @@ class Accelerator:
 def _require(where: str, key: str, value: float | None, least: float) -> None:
     if value is not None and not least <= value < math.inf:
         raise InputError(f"{where} has {key} = {value}; give {least} or more")
-
-
-def element_bits(level: Level, workload: Workload, tensor: Tensor) -> int:
-    """The width of one element of a tensor at a level."""
-    for name, bits in level.tensor_bits.items():
-        if tensor in workload.tensors_called(name):
-            return bits
-    return tensor.bits or level.word_bits

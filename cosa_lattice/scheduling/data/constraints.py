@@ -1,11 +1,12 @@
 """Dataflow constraints: what a user fixes about a mapping.
 
-Tensors go by name or role. A dimension that a layer lacks counts as one of size 1, so one set of constraints
-serves a whole network.
+Tensors and dimensions go by name or role. A dimension that a layer lacks counts as one of size 1, so one
+set of constraints serves a whole network.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,7 +29,7 @@ class Factor(BaseConstraint):
     Args:
         level: The level's name.
         kind: `temporal` or `spatial`.
-        dimension: The dimension that the loop runs over.
+        dimension: The dimension that the loop runs over, by name or role.
         size: A number, or `None` for the whole dimension.
         relation: `=`, `<=` or `>=`: how the loop's size compares with it.
         origin: The file and line that it was read from, for messages.
@@ -47,6 +48,23 @@ class Factor(BaseConstraint):
     def __str__(self) -> str:
         size = "whole" if self.size is None else self.size
         return f"{self.level} {self.kind} {self.dimension}{self.relation}{size}"
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """The dimensions whose loops it multiplies."""
+        return (self.dimension,)
+
+
+@dataclass(frozen=True)
+class JointFactor(Factor):
+    """A `Factor` on a role that several of a layer's dimensions share, for the product of their loops."""
+
+    parts: tuple[str, ...] = field(kw_only=True)
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """The dimensions whose loops it multiplies."""
+        return self.parts
 
 
 @dataclass(frozen=True)
@@ -174,6 +192,16 @@ class MinUtilisation(BaseConstraint):
 
 
 Constraint = Factor | LoopOrder | Split | Keep | KeepOnly | CapacityShare | MinUtilisation
+
+
+def dimensions_named(rules: Iterable[Constraint]) -> list[str]:
+    """The dimensions that some constraints name, in order and with repeats."""
+    names: list[str] = []
+    for rule in rules:
+        match rule:
+            case Factor(dimensions=named) | LoopOrder(innermost=named) | Split(order=named):
+                names += named
+    return names
 
 
 def _refuse_repeats(rule: BaseConstraint, dimensions: tuple[str, ...]) -> None:

@@ -73,6 +73,10 @@ class Mapping:
         level = self.levels[index]
         return (dict(level.temporal) if kind == "temporal" else level.spatial).get(dimension, 1)
 
+    def home(self, tensor: str) -> int:
+        """The place of the outermost level that keeps the tensor of this name, where it starts or ends."""
+        return next(index for index, level in enumerate(self.levels) if tensor in level.keeps)
+
     def extents(self, index: int, dimensions: tuple[str, ...]) -> dict[str, int]:
         """How much of each dimension the loops at `index` and below cover."""
         extents = dict.fromkeys(dimensions, 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from cosa_lattice.errors import InputError
 
@@ -21,6 +22,16 @@ def axis_width(axis: Axis, extents: Mapping[str, int]) -> int:
     return 1 + sum(coefficient * (extents[dimension] - 1) for dimension, coefficient in axis)
 
 
+def overlaps(axis: Axis, sizes: Mapping[str, int]) -> bool:
+    """Whether different steps of an axis's dimensions may reach one position."""
+    reached = 1
+    for stride, size in sorted((stride, sizes[name]) for name, stride in axis if sizes[name] > 1):
+        if stride < reached:
+            return True
+        reached += stride * (size - 1)
+    return False
+
+
 def is_plain(axis: Axis) -> bool:
     """Whether an axis is one dimension with no stride, so that its width is that dimension's extent."""
     return len(axis) == 1 and axis[0][1] == 1
@@ -34,11 +45,14 @@ class Tensor:
         name: What constraints, mappings and results call it.
         axes: Its indices, each as (dimension, coefficient) terms: `2*P + R` is `(("P", 2), ("R", 1))`.
         bits: The width of one element. Without it, an element is one word of whichever level holds it.
+        home: The name of the level at which an input starts or the output ends, and which holds all of it.
+            By default it is the outermost level that the design's constraints let it be at.
     """
 
     name: str
     axes: tuple[Axis, ...]
     bits: int | None = None
+    home: str | None = None
 
     def __post_init__(self) -> None:
         if self.bits is not None and self.bits < 1:
@@ -104,6 +118,12 @@ class Workload:
     def macs(self) -> int:
         """The multiply-accumulates of one occurrence."""
         return math.prod(self.sizes.values())
+
+    @cached_property
+    def summed(self) -> frozenset[str]:
+        """The dimensions whose different steps add to one element of the output."""
+        apart = [axis for axis in self.output.axes if not overlaps(axis, self.sizes)]
+        return frozenset(self.sizes) - {name for axis in apart for name, _ in axis}
 
     @property
     def shape(self) -> Hashable:

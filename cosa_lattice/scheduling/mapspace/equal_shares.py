@@ -8,7 +8,11 @@ from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 
 def with_equal_shares(space: Mapspace) -> Mapspace:
-    """The mapspace in which each level keeps what it can, in equal shares of what is not yet shared out."""
+    """The mapspace in which each level keeps what it can, in equal shares of what is not yet shared out.
+
+    The output's share is counted in unfinished sums, since CoSA's model cannot tell which tiles hold any.
+    """
+    space = space.under(space.rules, space.widths.with_room_for_sums(space.workload))
     rules: list[Constraint] = list(space.constraints)
     for index, level in enumerate(space.accelerator.levels):
         kept = _kept(space, index)

@@ -44,7 +44,9 @@ class MergedDimensions:
             output=shorten(workload.output),
         )
         padded = {name: choices for name, choices in original.sizes.items() if len(choices) > 1}
-        self.space = Mapspace(original.accelerator, merged, padded) if absorbed else original
+        self.space = original
+        if absorbed:
+            self.space = Mapspace(original.accelerator, merged, padded, original.rules, original.widths)
 
     def separate(self, partial: PartialMapping) -> PartialMapping:
         """A mapping of the merged dimensions as the same mapping of the original ones."""

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Table
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
 
-from cosa_lattice.scheduling.data.accelerator import Accelerator, element_bits
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.binding import bypasses, constraints_on, keeps_set_by
 from cosa_lattice.scheduling.data.constraints import (
     CapacityShare,
     Constraint,
     Factor,
-    Keep,
-    KeepOnly,
+    JointFactor,
     LoopKind,
     LoopOrder,
     MinUtilisation,
     Split,
+    dimensions_named,
 )
+from cosa_lattice.scheduling.data.widths import Widths
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 from cosa_lattice.scheduling.mapspace.divisors import divisors, prime_factors
 from cosa_lattice.scheduling.mapspace.unrolling import MostUnrolled, most_unrolled
@@ -35,11 +36,17 @@ class Mapspace:
     """The mappings of one layer on one accelerator that obey its constraints.
 
     `sizes` lists what each dimension may be padded to. `dimensions` leaves out those of size 1. Levels go by
-    their index, from 0 for the outermost.
+    their index, from 0 for the outermost. `rules` and `widths` stand in for those that the accelerator gives
+    the layer; rules are in the layer's own names.
     """
 
     def __init__(
-        self, accelerator: Accelerator, workload: Workload, sizes: Table[str, tuple[int, ...]] | None = None
+        self,
+        accelerator: Accelerator,
+        workload: Workload,
+        sizes: Table[str, tuple[int, ...]] | None = None,
+        rules: Sequence[Constraint] | None = None,
+        widths: Widths | None = None,
     ) -> None:
         self.accelerator = accelerator
         self.workload = workload
@@ -47,52 +54,72 @@ class Mapspace:
         self.dimensions = tuple(name for name, choices in self.sizes.items() if max(choices) > 1)
         self.depth = len(accelerator.levels)
         self.slots: list[Slot] = list(product(range(self.depth), KINDS))
-        self.waived = tuple(rule for rule in accelerator.constraints if self._exceeds_layer(rule))
-        self.constraints = tuple(rule for rule in accelerator.constraints if not self._exceeds_layer(rule))
+        self.rules = constraints_on(accelerator, workload) if rules is None else tuple(rules)
+        self.widths = widths or Widths.of(accelerator, workload)
+        self.waived = tuple(rule for rule in self.rules if self._exceeds_layer(rule))
+        self.constraints = tuple(rule for rule in self.rules if not self._exceeds_layer(rule))
+        self.joint_factors = [rule for rule in self.constraints if isinstance(rule, JointFactor)]
+        self._homes: dict[str, int] = {}
         self._ranges: dict[tuple[str, int, LoopKind], tuple[int, int]] = {}
         self._keeps: dict[tuple[str, int], set[bool]] = {}
         self._extents: dict[str, list[int]] = {}
-        self._resolve_factors()
         self._resolve_keeps()
+        self._resolve_factors()
 
-    def under(self, constraints: Sequence[Constraint]) -> Mapspace:
-        """The mapspace of the same layer and hardware under other constraints."""
-        return Mapspace(replace(self.accelerator, constraints=tuple(constraints)), self.workload, self.sizes)
+    def under(self, rules: Sequence[Constraint], widths: Widths | None = None) -> Mapspace:
+        """The mapspace of the same layer and hardware under other constraints, and perhaps other widths."""
+        return Mapspace(self.accelerator, self.workload, self.sizes, rules, widths or self.widths)
 
     def _exceeds_layer(self, rule: Constraint) -> bool:
         """As in Timeloop, a fixed factor does not bind a layer whose dimension is smaller."""
         if not isinstance(rule, Factor) or rule.size is None or rule.relation == "<=":
             return False
-        return rule.size > self.workload.sizes.get(rule.dimension, 1)
+        return rule.size > math.prod(self.workload.sizes.get(name, 1) for name in rule.dimensions)
 
     def _resolve_factors(self) -> None:
-        for rule in self.constraints:
-            if isinstance(rule, Factor) and rule.dimension in self.sizes:
-                key = (rule.dimension, self.accelerator.index(rule.level), rule.kind)
+        # No level further out could add up the parts of a sum that are at different copies of its home.
+        for name, index in product(self.workload.summed, range(self.home(self.workload.output))):
+            self._ranges[name, index, "spatial"] = 1, 1
+        for rule in (rule for rule in self.constraints if isinstance(rule, Factor)):
+            for name in (name for name in rule.dimensions if name in self.sizes):
+                key = (name, self.accelerator.index(rule.level), rule.kind)
                 low, high = self.factor_range(*key)
-                size = rule.size or self.workload.sizes[rule.dimension]
-                low = low if rule.relation == "<=" else max(low, size)
+                size = rule.size or self.workload.sizes[name]
+                low = low if rule.relation == "<=" or isinstance(rule, JointFactor) else max(low, size)
                 high = high if rule.relation == ">=" else min(high, size)
                 self._ranges[key] = low, high
 
     def _resolve_keeps(self) -> None:
+        levels, passed = self.accelerator.levels, bypasses(self.constraints, self.workload)
         for tensor in self.workload.tensors:
-            for index, level in enumerate(self.accelerator.levels):
-                holds_a_word = level.usable_bits is None or level.usable_bits >= self.bits(tensor, index)
-                choices = {True} if holds_a_word else set()
-                self._keeps[tensor.name, index] = choices | {False} if index else choices
+            holds_a_word = [
+                level.usable_bits is None or level.usable_bits >= self.bits(tensor, index)
+                for index, level in enumerate(levels)
+            ]
+            home = 0
+            if (levels[0].name, tensor.name) in passed:
+                inner = (i for i, level in enumerate(levels) if (level.name, tensor.name) not in passed)
+                home = next((index for index in inner if holds_a_word[index]), 0)
+            self._homes[tensor.name] = home
+            for index, may_hold in enumerate(holds_a_word):
+                choices = {True} if may_hold else set()
+                self._keeps[tensor.name, index] = choices if index == home else choices | {False}
         for rule in self.constraints:
-            for tensor, kept in self.keeps_set_by(rule):
+            for tensor, kept in keeps_set_by(rule, self.workload):
                 assert rule.level is not None
                 self._keeps[tensor.name, self.accelerator.index(rule.level)] &= {kept}
 
-    def keeps_set_by(self, rule: Constraint) -> Iterator[tuple[Tensor, bool]]:
-        """The tensors that a constraint decides on, each with whether it is kept."""
-        if isinstance(rule, Keep):
-            yield from ((tensor, rule.kept) for tensor in self.workload.tensors_called(rule.tensor))
-        elif isinstance(rule, KeepOnly):
-            kept = {tensor for name in rule.tensors for tensor in self.workload.tensors_called(name)}
-            yield from ((tensor, tensor in kept) for tensor in self.workload.tensors)
+    def home(self, tensor: Tensor) -> int:
+        """The level at which an input starts or the output ends: the outermost that it need not bypass."""
+        return self._homes[tensor.name]
+
+    def limits_loop(self, dimension: str, index: int) -> bool:
+        """Whether constraints leave a level's temporal loop over a dimension less than every size."""
+        joint = (rule for rule in self.joint_factors if rule.level == self.accelerator.levels[index].name)
+        any_size = (1, max(self.sizes[dimension]))
+        return self.factor_range(dimension, index, "temporal") != any_size or dimension in dimensions_named(
+            joint
+        )
 
     def factor_range(self, dimension: str, index: int, kind: LoopKind) -> tuple[int, int]:
         """The least and the greatest size of one loop. The least is the greater where constraints clash."""
@@ -121,16 +148,16 @@ class Mapspace:
         return tensor.words({name: max(sizes) for name, sizes in self.sizes.items()})
 
     def may_keep(self, tensor: Tensor, index: int) -> bool:
-        """Whether a level keeps the tensor in some mapping. The outermost keeps it in all."""
-        return index == 0 or True in self.keep_choices(tensor, index)
+        """Whether a level keeps the tensor in some mapping. Its home keeps it in all."""
+        return index == self.home(tensor) or True in self.keep_choices(tensor, index)
 
     def keep_choices(self, tensor: Tensor, index: int) -> set[bool]:
         """What a level may do with a tensor: True to keep it, and False to be bypassed."""
         return self._keeps[tensor.name, index]
 
     def bits(self, tensor: Tensor, index: int) -> int:
-        """The width of one element of a tensor at a level."""
-        return element_bits(self.accelerator.levels[index], self.workload, tensor)
+        """The width of one element of a tensor at a level. The output's is that of a finished result."""
+        return self.widths.element[tensor.name][index]
 
     def fanout(self, index: int) -> int:
         """The number of copies beneath one instance of a level."""
@@ -143,12 +170,13 @@ class Mapspace:
             (r.fraction for r in rules if tensor in self.workload.tensors_called(r.tensor)), default=None
         )
 
-    def tile_limit(self, tensor: Tensor, index: int) -> int | None:
-        """The most words that one tile of the tensor can have at a level."""
+    def tile_limit(self, tensor: Tensor, index: int, *, unfinished: bool = False) -> int | None:
+        """The most words that one tile of the tensor can have at a level, or one of unfinished sums."""
         usable = self.accelerator.levels[index].usable_bits
         if usable is None:
             return None
-        return int(usable * (self.share(tensor, index) or 1) + 1e-9) // self.bits(tensor, index)
+        bits = self.widths.unfinished[index] if unfinished else self.bits(tensor, index)
+        return int(usable * (self.share(tensor, index) or 1) + 1e-9) // bits
 
     def orders(self, index: int) -> list[tuple[str, ...]]:
         """The runs of innermost loops that are prescribed for a level."""
@@ -166,22 +194,22 @@ class Mapspace:
         """Whether one dimension may lie along both axes of the mesh beneath a level."""
         if self.splits(index):
             return False
-        ranges = [self.factor_range(name, index, "spatial") for name in self.dimensions]
+        least = [self.factor_range(name, index, "spatial")[0] for name in self.dimensions]
+        joint = (
+            rule
+            for rule in self.joint_factors
+            if (rule.level, rule.kind) == (self.accelerator.levels[index].name, "spatial")
+        )
+        least += [rule.size or 1 for rule in joint if rule.relation != "<="]
         # Timeloop's one axis for each dimension gives way where it could only idle or break a constraint.
         alone = len(self.dimensions) == 1
-        forced = any(low > max(self.accelerator.levels[index].fanout) for low, _ in ranges)
+        forced = any(low > max(self.accelerator.levels[index].fanout) for low in least)
         return self.accelerator.span_mesh or alone or forced
 
     @cached_property
     def constrained_dimensions(self) -> set[str]:
         """The dimensions that some constraint names."""
-        named: set[str] = set()
-        for rule in self.accelerator.constraints:
-            if isinstance(rule, Factor):
-                named.add(rule.dimension)
-            elif isinstance(rule, LoopOrder | Split):
-                named.update(rule.innermost if isinstance(rule, LoopOrder) else rule.order)
-        return named
+        return set(dimensions_named(self.rules))
 
     @cached_property
     def least_macs_in_use(self) -> int:

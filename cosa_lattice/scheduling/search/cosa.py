@@ -28,7 +28,7 @@ from cosa_lattice.scheduling.search.contradiction import report_contradiction
 from cosa_lattice.scheduling.search.endings import gap_note, no_mapping
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
-from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
+from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible, tight_share
 from cosa_lattice.stopping import Deadline
 
 # On models this small, these cost HiGHS more time than they save.
@@ -142,9 +142,10 @@ def why_infeasible(model: Cosa, space: Mapspace, deadline: Deadline) -> str:
     """Why the model, as it was built from `space`, has no solution."""
     if proved_infeasible(space, deadline):
         return explain(space, deadline)
+    exists = "A mapping exists, but " if first_mapping(space, Goal("latency"), deadline, sweeps=0) else ""
     return (
-        "CoSA's formulation has no solution: it keeps every tensor that is not bypassed, in equal shares, "
-        f"while the other objectives choose both. {explain(model.space, deadline)}"
+        f"{exists}CoSA's formulation has no solution: it keeps every tensor that is not bypassed, in equal "
+        f"shares of a level{tight_share(model.space)}. The objectives edp, energy and latency choose both."
     )
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from cosa_lattice.scheduling.cost.legality import covered_layer
 from cosa_lattice.scheduling.cost.model import Cost, cost_of
 from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.mapping import Mapping
@@ -28,9 +29,8 @@ class Candidate:
     @classmethod
     def of(cls, space: Mapspace, mapping: Mapping) -> Candidate:
         """Costs a mapping."""
-        sizes = mapping.extents(0, tuple(space.sizes))
-        workload = space.workload if sizes == space.workload.sizes else replace(space.workload, sizes=sizes)
-        return cls(workload, mapping, cost_of(space.accelerator, workload, mapping))
+        workload = covered_layer(space, mapping)
+        return cls(workload, mapping, cost_of(space.accelerator, workload, mapping, space.widths))
 
 
 @dataclass(frozen=True)

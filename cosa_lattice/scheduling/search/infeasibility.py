@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 
-from cosa_lattice.scheduling.cost.legality import faults
+from cosa_lattice.scheduling.cost.legality import faults, kept_tiles
 from cosa_lattice.scheduling.data.constraints import Constraint, Factor
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
@@ -85,10 +85,22 @@ class _Diagnosis:
 def _describe(space: Mapspace, rules: list[Constraint]) -> str:
     named = [f"{rule} ({rule.origin})" if rule.origin else str(rule) for rule in rules[:_MOST_NAMED]]
     listed = "; ".join(named) + (f"; and {len(rules) - len(named):,} more" if rules[_MOST_NAMED:] else "")
-    dimensions = dict.fromkeys(rule.dimension for rule in rules if isinstance(rule, Factor))
+    dimensions = dict.fromkeys(name for rule in rules if isinstance(rule, Factor) for name in rule.dimensions)
     sizes = ", ".join(f"{name}={space.workload.sizes[name]}" for name in dimensions if name in space.sizes)
     subject = "This constraint cannot be met" if len(rules) == 1 else "These constraints conflict"
     return f"{subject}{f' for {sizes}' if sizes else ''}: {listed}{_smallest_tiles(space.under(rules))}."
+
+
+def tight_share(space: Mapspace) -> str:
+    """A clause that names a share of a level which even the smallest tiles overfill, if there is one."""
+    mapping = outermost_mapping(space).mapping(space)
+    for index, level in enumerate(space.accelerator.levels):
+        for tensor, words in kept_tiles(space, mapping, index).items() if mapping else ():
+            if (limit := space.tile_limit(tensor, index)) is not None and words > limit:
+                return (
+                    f", and {tensor.name} needs {words:,} words of {level.name} where its share is {limit:,}"
+                )
+    return ""
 
 
 def _smallest_tiles(space: Mapspace) -> str:

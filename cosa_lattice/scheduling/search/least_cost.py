@@ -12,7 +12,7 @@ from cosa_lattice.errors import SolverWarning
 from cosa_lattice.milp.formulation import Values
 from cosa_lattice.milp.transfer import SolverError
 from cosa_lattice.scheduling.cost.legality import allowed
-from cosa_lattice.scheduling.cost.roofline import roofline
+from cosa_lattice.scheduling.cost.roofline import Figures, roofline
 from cosa_lattice.scheduling.formulations.common.model import ModelTooLarge
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.merged_dimensions import MergedDimensions
@@ -110,7 +110,12 @@ class LeastCost(OuterApproximation):
         self.cutoff = math.log(wanted) - (0 if self.gap else EXACT) if wanted > 0 else -math.inf
 
     def _bound(self, objective: float) -> float:
-        return math.exp(objective) * (1 - EXACT)
+        model, bound = self.model, math.exp(objective) * (1 - EXACT)
+        # A mapping may cost no energy at all, which the model can only give its least.
+        free = Figures(model.energy.least_pj, model.cycles.high)
+        if self.goal.objective != "latency" and not model.floor.energy_pj and bound <= self.goal.value(free):
+            return 0.0
+        return bound
 
 
 class _WithShortcuts(LeastCost):

@@ -25,6 +25,8 @@ _PRIORITIES = {
     "capped": 100,
     "size": 100,
     "revisited": 30,
+    "split_sums": 30,
+    "unfinished": 30,
     "order": 10,
     "stays": 10,
     "visits_reach": 3,

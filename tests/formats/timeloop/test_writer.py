@@ -10,7 +10,7 @@ import pytest
 from timeloop_figures import counts, read_stats, reference_cases
 
 from cosa_lattice.formats.common.einsum_syntax import einsum
-from cosa_lattice.formats.common.layers import conv, with_bits
+from cosa_lattice.formats.common.layers import conv, with_each
 from cosa_lattice.formats.common.output import yaml_text
 from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.timeloop.mapping_writer import directives
@@ -81,7 +81,7 @@ def legal_cases(count, beyond_timeloop):
     while count:
         accelerator, layer = random_accelerator(rng, beyond_timeloop), LAYERS[count % len(LAYERS)]
         if beyond_timeloop and rng.random() < 0.3:
-            layer = with_bits(layer, {"Weights": 2})
+            layer = with_each(layer, "bits", {"Weights": 2})
         mapping = random_mapping(rng, accelerator, layer)
         if cost := evaluate_layer(accelerator, layer, mapping).cost:
             count -= 1
@@ -175,7 +175,9 @@ def test_a_whole_file_says_what_timeloop_cannot_express():
     read = load(reference_cases("timeloop-costs.jsonl")[0]["input"])
     assert "notes" not in whole_file(read.accelerator, read.layers[0], read.mapping)["cosa_lattice"]
     slow = replace(read.accelerator, mac=Mac(cycles=4))
-    notes = whole_file(slow, with_bits(read.layers[0], {"Weights": 4}), read.mapping)["cosa_lattice"]["notes"]
+    notes = whole_file(slow, with_each(read.layers[0], "bits", {"Weights": 4}), read.mapping)["cosa_lattice"][
+        "notes"
+    ]
     assert "timeloop-model counts each element at DRAM as one word, whatever its width" in notes
     assert "timeloop-model counts one cycle for a MAC, not 4" in notes
 

@@ -150,6 +150,7 @@ def loops_are_within_their_ranges(model: MappingModel) -> Rows:
 
         log least[d, i, k]  <=  sum over p of n[d, p, i, k] * log p  <=  log most[d, i, k]    for each loop
 
+    A constraint on a role that several dimensions share bounds the sum over those.
     Source: the `factors` of Timeloop's constraints.
     """
     tiling = model.tiling
@@ -162,6 +163,13 @@ def loops_are_within_their_ranges(model: MappingModel) -> Rows:
             yield index, tiling.log_loops([name], [level], [kind]) >= log(sizes[0])
         if 1 < sizes[-1] < max(model.space.sizes[name]):
             yield index, tiling.log_loops([name], [level], [kind]) <= log(sizes[-1])
+    for rule in model.space.joint_factors:
+        loops = tiling.log_loops(rule.dimensions, [model.space.accelerator.index(rule.level)], [rule.kind])
+        index, size = (rule.dimension, rule.level, rule.kind), log(rule.size or 1)
+        if rule.relation != "<=":
+            yield index, loops >= size
+        if rule.relation != ">=":
+            yield index, loops <= size
 
 
 def tensors_are_kept_or_bypassed(model: MappingModel) -> Rows:

@@ -83,6 +83,9 @@ class Tiles:
     def add(self, tensor: Tensor, level: int, slides: SlideLister | None = None) -> Tile:
         """A tensor's tile at a level. With `slides`, its windows get a case for each of those too."""
         space = self._tiling.space
+        if 0 < level == space.home(tensor):
+            self.tiles.append(Tile(tensor, level, self.log_share(tensor, level), []))
+            return self.tiles[-1]
         slots, widths, windows = space.slots_from(level), [], []
         for axis in space.axes(tensor):
             if is_plain(axis):
@@ -93,6 +96,18 @@ class Tiles:
                 widths.append(windows[-1].log_width())
         self.tiles.append(Tile(tensor, level, pulp.lpSum(widths), windows))
         return self.tiles[-1]
+
+    def log_share(self, tensor: Tensor, level: int) -> pulp.LpAffineExpression:
+        """The logarithm of the part of a tensor that one instance of a level ever holds."""
+        space = self._tiling.space
+        whole = [tile.log_words for tile in self.tiles if (tile.tensor, tile.level) == (tensor, 0)]
+        parts = whole or [self.log_width(axis, space.slots) for axis in space.axes(tensor)]
+        for above in range(level):
+            inside = space.slots_from(above + 1)
+            for axis in space.axes(tensor) if space.fanout(above) > 1 else ():
+                together = self.log_width(axis, [*inside, (above, "spatial")])
+                parts.append(self.log_width(axis, inside) - together)
+        return pulp.lpSum(parts)
 
     def log_width(self, axis: Axis, slots: list[Slot]) -> pulp.LpAffineExpression:
         """The logarithm of an axis's width under the loops in `slots`."""

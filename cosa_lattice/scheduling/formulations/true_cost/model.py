@@ -13,7 +13,13 @@ from cosa_lattice.scheduling.formulations.common import constraints as common
 from cosa_lattice.scheduling.formulations.common import cuts as common_cuts
 from cosa_lattice.scheduling.formulations.common.model import COMMON_SYMBOLS
 from cosa_lattice.scheduling.formulations.true_cost import cuts
-from cosa_lattice.scheduling.formulations.true_cost.constraints import costs, overlap, reuse, traffic
+from cosa_lattice.scheduling.formulations.true_cost.constraints import (
+    costs,
+    overlap,
+    reuse,
+    traffic,
+    unfinished,
+)
 from cosa_lattice.scheduling.formulations.true_cost.lazy import chords, rounding, tangents
 from cosa_lattice.scheduling.formulations.true_cost.variables.model import TrueCostVariables
 from cosa_lattice.scheduling.mapspace.space import Mapspace
@@ -71,6 +77,11 @@ class TrueCost(TrueCostVariables):
         "asked_if_bypassed": traffic.bypassed_levels_pass_requests_on,
         "first_visit": traffic.second_visits_are_revisits,
         "revisit_chord": traffic.revisits_lie_above_their_chord,
+        # Unfinished sums, where they are wider than results
+        "split_sums": unfinished.unrolled_reductions_split_sums,
+        "unfinished": unfinished.revisited_or_split_sums_are_unfinished,
+        "unfinished_updates": unfinished.updates_are_unfinished_until_the_last,
+        "unfinished_fits": unfinished.unfinished_tiles_fit_buffers,
         # Energy and cycles
         "accesses": costs.accesses_cover_words,
         "cluster_cap": costs.clusters_cap_the_instances_charged,
@@ -121,7 +132,11 @@ class TrueCost(TrueCostVariables):
         "reached[i, m]": "1 if it visits each more than m times",
         "visits[i]": "the logarithm of the visits to each output word",
         "revisits[i]": "the logarithm of the fraction of those visits that are not the first",
-        "q": "a count: the reads, fills or updates of one tensor at one level",
+        "summed": "the dimensions whose steps add to one element of the output",
+        "split_sums[i]": "1 if different instances of level i add to the same elements",
+        "unfinished[i]": "1 if level i holds unfinished sums; it has narrow results if those are wider",
+        "early[i]": "the logarithm of the fraction of its updates that are unfinished",
+        "q": "a count: a tensor's reads, fills or updates at one level, or its unfinished sums' extra bits",
         "words[q], accesses[q]": "the logarithms of a count's words and accesses, for one instance",
         "capped[i]": "1 if level i has more instances in use than clusters",
         "spared[i]": "the logarithm of its instances in use over its clusters, while it does",

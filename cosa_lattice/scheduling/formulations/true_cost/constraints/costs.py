@@ -8,7 +8,6 @@ from math import log
 import pulp
 
 from cosa_lattice.milp.formulation import Rows
-from cosa_lattice.scheduling.formulations.true_cost.variables.energy import LEAST_PJ
 from cosa_lattice.scheduling.formulations.true_cost.variables.model import TrueCostVariables
 from cosa_lattice.scheduling.formulations.true_cost.variables.sums import PERCENT, Sum
 
@@ -104,6 +103,7 @@ def tiles_have_shares_of_capacity(model: TrueCostVariables) -> Rows:
         log share[v, i]  >=  tile[v, i] + log bits[v, i] - log capacity[i] - M * (1 - keep[v, i])
             for each level i that several tensors may share, and v
 
+    While `unfinished[i]` is 1, the output's bits are those of a sum.
     Source: CoSA's buffer capacity constraint, with the shares left free.
     """
     for capacity in model.capacities:
@@ -129,7 +129,7 @@ def energy_is_within_budget(model: TrueCostVariables) -> Rows:
     Source: the option `max_energy`.
     """
     if model.budgets.energy_pj < math.inf:
-        yield (), model.log_energy <= log(max(model.budgets.energy_pj, LEAST_PJ))
+        yield (), model.log_energy <= log(max(model.budgets.energy_pj, model.energy.least_pj))
 
 
 def cycles_are_within_budget(model: TrueCostVariables) -> Rows:

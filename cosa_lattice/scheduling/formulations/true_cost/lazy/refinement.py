@@ -13,7 +13,6 @@ from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.formulations.true_cost.lazy.chords import Chords
 from cosa_lattice.scheduling.formulations.true_cost.lazy.rounding import count_is_whole
 from cosa_lattice.scheduling.formulations.true_cost.lazy.tangents import Tangents
-from cosa_lattice.scheduling.formulations.true_cost.variables.energy import LEAST_PJ
 from cosa_lattice.scheduling.formulations.true_cost.variables.model import TrueCostVariables
 from cosa_lattice.scheduling.formulations.true_cost.variables.sums import WholeNumber
 from cosa_lattice.stopping import Deadline, IterationLimit
@@ -29,7 +28,7 @@ class Refinement:
     """
 
     def __init__(self, model: TrueCostVariables, mentioned: Collection[str] = ()) -> None:
-        self._model = model
+        self._model, self._least_pj = model, model.energy.least_pj
         self._working = working = model.copy()
         self.problem = working.problem
         self._energy = Tangents(working, model.energy.sum)
@@ -45,15 +44,14 @@ class Refinement:
         """Minimises a cost, among the mappings within `limits`."""
         model, working = self._model, self._working
         self.problem.setObjective(working.own(model.log_cost(objective)))
-        for variable, limit in ((model.log_energy, limits.energy_pj), (model.log_cycles, limits.cycles)):
+        most_pj = max(limits.energy_pj, self._least_pj)
+        for variable, limit in ((model.log_energy, most_pj), (model.log_cycles, max(limits.cycles, 0.5))):
             if limit < math.inf:
-                working.add_rows(
-                    "limit", [((variable.name,), working.own(variable) <= log(max(limit, LEAST_PJ)))]
-                )
+                working.add_rows("limit", [((variable.name,), working.own(variable) <= log(limit))])
 
     def tighten(self, ceiling: Figures) -> None:
         """Gives up on the mappings that cost more than `ceiling`, for a tighter relaxation of the others."""
-        self._energy.tighten(max(ceiling.energy_pj, LEAST_PJ))
+        self._energy.tighten(max(ceiling.energy_pj, self._least_pj))
         for bandwidth in self._bandwidths:
             bandwidth.tighten(ceiling.cycles)
 
@@ -112,6 +110,8 @@ class Refinement:
         for count, chords in self._chords.items():
             if count.words(cost):
                 may_limit = max(cost.levels[count.level].cycles.values(), default=0) >= cost.compute_cycles
-                share = max(self._model.energy.pj(count, cost), LEAST_PJ) / max(cost.energy_pj, LEAST_PJ)
+                share = max(self._model.energy.pj(count, cost), self._least_pj) / max(
+                    cost.energy_pj, self._least_pj
+                )
                 added |= chords.break_at(count.visits(cost), error if may_limit else error / share)
         return added

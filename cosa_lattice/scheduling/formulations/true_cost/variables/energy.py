@@ -14,10 +14,7 @@ from cosa_lattice.scheduling.cost.model import Cost, clusters
 from cosa_lattice.scheduling.cost.roofline import charged_fraction
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling
 from cosa_lattice.scheduling.formulations.true_cost.variables.sums import Portion, Sum, Summand, WholeNumber
-from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import ACCESSES, Traffic, WordCount
-
-LEAST_PJ = 1e-12
-"""Stands in for an energy of nothing, which has no logarithm."""
+from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import Traffic, WordCount
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +36,17 @@ class LeastService:
 
 
 class Energy:
-    """The logarithm of a mapping's energy in pJ, as a sum over its counts of words and its MACs."""
+    """The logarithm of a mapping's energy in pJ, as a sum over its counts of words and its MACs.
+
+    `least_pj` is below every energy but one of nothing, which has no logarithm, and stands in for that.
+    """
 
     def __init__(self, tiling: Tiling, traffic: list[Traffic], floor: float) -> None:
         self._tiling, self._named, self._space = tiling, tiling.named, tiling.space
-        floor = max(floor, LEAST_PJ)
+        design = self._space.accelerator
+        prices = [design.mac.operation_pj, *(pj for level in design.levels for pj in level.access_pj)]
+        self.least_pj = min(filter(None, prices), default=1.0) / 2
+        floor = max(floor, self.least_pj)
         self.log_pj = self._named.continuous("log_energy", low=log(floor))
         self.cluster_caps: list[ClusterCap] = []
         self.rounded: dict[WordCount, WholeNumber] = {}
@@ -58,13 +61,12 @@ class Energy:
     def words_per_access(self, count: WordCount) -> float:
         """How many of the count's words one access moves."""
         level = self._space.accelerator.levels[count.level]
-        return level.block * level.word_bits / self._space.bits(count.tensor, count.level)
+        return level.block * level.word_bits / count.bits
 
     def accesses(self, count: WordCount, cost: Cost) -> int:
         """The accesses that a count takes for one instance, in the cost of a mapping."""
         level = self._space.accelerator.levels[count.level]
-        bits = count.words(cost) * self._space.bits(count.tensor, count.level)
-        return -(-bits // (level.block * level.word_bits))
+        return -(-count.words(cost) * count.bits // (level.block * level.word_bits))
 
     def pj(self, count: WordCount, cost: Cost) -> float:
         """The energy of a count over all instances, in the cost of a mapping."""
@@ -72,7 +74,8 @@ class Energy:
         return self.accesses(count, cost) * charged * self._access_pj(count)
 
     def _access_pj(self, count: WordCount) -> float:
-        return self._space.accelerator.levels[count.level].access_pj[ACCESSES.index(count.access)]
+        read, fill, update = self._space.accelerator.levels[count.level].access_pj
+        return {"reads": read, "fills": fill}.get(count.access, update)
 
     def _least_pj_per_word(self, count: WordCount) -> float:
         price = self._access_pj(count) / self.words_per_access(count)

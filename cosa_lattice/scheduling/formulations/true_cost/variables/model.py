@@ -14,7 +14,7 @@ from cosa_lattice.scheduling.cost.roofline import Figures, roofline
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.formulations.common.model import MappingModel
-from cosa_lattice.scheduling.formulations.true_cost.variables.energy import LEAST_PJ, Energy
+from cosa_lattice.scheduling.formulations.true_cost.variables.energy import Energy
 from cosa_lattice.scheduling.formulations.true_cost.variables.reuse import Reuse
 from cosa_lattice.scheduling.formulations.true_cost.variables.sums import PERCENT, Sum, Summand, WholeNumber
 from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import ACCESSES, Traffic, WordCount
@@ -22,7 +22,7 @@ from cosa_lattice.scheduling.mapspace.divisors import exponent
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
 from cosa_lattice.stopping import Deadline
 
-_CARRIES = {"read": ("reads",), "write": ("fills", "updates"), "shared": ACCESSES}
+_CARRIES = {"read": ("reads",), "write": ("fills", "updates", "unfinished"), "shared": ACCESSES}
 
 
 class TrueCostVariables(MappingModel):
@@ -76,7 +76,7 @@ class TrueCostVariables(MappingModel):
     def true_values(self, mapping: Mapping, cost: Cost) -> dict[str, float]:
         """The values that a mapping gives to its own variables, to `cost_variables` and to every share."""
         values = {
-            self.log_energy.name: log(max(cost.energy_pj, LEAST_PJ)),
+            self.log_energy.name: log(max(cost.energy_pj, self.energy.least_pj)),
             self.log_cycles.name: log(cost.cycles),
         }
         values |= {words.name: log(count.words(cost)) for count, words in self._plain_counts()}
@@ -91,7 +91,7 @@ class TrueCostVariables(MappingModel):
     def _share_values(self, cost: Cost) -> dict[str, float]:
         """The true shares of a mapping's energy, and of each of its bandwidths and capacities."""
         totals = [
-            (self.energy.sum, max(cost.energy_pj, LEAST_PJ)),
+            (self.energy.sum, max(cost.energy_pj, self.energy.least_pj)),
             *((bandwidth, cost.cycles) for bandwidth in self.bandwidths),
             *((capacity, capacity.floor) for capacity in self.capacities),
         ]
@@ -110,7 +110,7 @@ class TrueCostVariables(MappingModel):
 
     def _words_per_cycle(self, count: WordCount, bandwidth: float) -> float:
         level = self.space.accelerator.levels[count.level]
-        return bandwidth * level.word_bits / self.space.bits(count.tensor, count.level)
+        return bandwidth * level.word_bits / count.bits
 
     def _most_cycles(self) -> float:
         cycles = float(self.space.most_macs * self.space.accelerator.mac.cycles)
@@ -129,9 +129,15 @@ class TrueCostVariables(MappingModel):
 
     def _tile_bits(self, traffic: Traffic, level: int) -> Summand:
         tensor = traffic.tensor
-        bits = self.space.bits(tensor, level)
-        log_bits, most = traffic.tiles[level].log_words + log(bits), self.space.most_words(tensor) * bits
-        value = partial(_tile_bits, level, tensor.name, bits)
+        bits = wide = self.space.bits(tensor, level)
+        log_bits = traffic.tiles[level].log_words + log(bits)
+        if unfinished := traffic.unfinished.get(level):
+            wide = self.space.widths.unfinished[level]
+            log_bits = log_bits + log(wide / bits) * unfinished.on
+        most, value = (
+            self.space.most_words(tensor) * wide,
+            partial(_tile_bits, level, tensor.name, bits, wide),
+        )
         return Summand(traffic.index(level), log_bits, bits, most, traffic.kept[level], value)
 
     def _bandwidths(self) -> Iterator[Sum]:
@@ -156,6 +162,6 @@ class TrueCostVariables(MappingModel):
         )
 
 
-def _tile_bits(level: int, tensor: str, bits: int, cost: Cost) -> float:
+def _tile_bits(level: int, tensor: str, bits: int, wide: int, cost: Cost) -> float:
     counts = cost.levels[level].tensors.get(tensor)
-    return 0 if counts is None else counts.tile * bits
+    return 0 if counts is None else counts.tile * (wide if counts.unfinished else bits)

@@ -80,14 +80,15 @@ class Reuse:
     def _anchors(self, dimension: str, index: int) -> list[Binary]:
         """Binaries, of which one is 1 if this loop cannot simply move into the level beneath."""
         space = self._space
-        any_size = (1, max(space.sizes[dimension]))
-        constrained = any(
-            space.factor_range(dimension, i, "temporal") != any_size for i in (index, index + 1)
+        constrained = any(space.limits_loop(dimension, i) for i in (index, index + 1))
+        # An instance's share of a window depends on which loops are beneath each mesh.
+        shared_out = [
+            each for each in space.workload.tensors if each is space.workload.output or space.home(each)
+        ]
+        in_shared_window = any(
+            dimension in dict(axis) and not is_plain(axis) for each in shared_out for axis in space.axes(each)
         )
-        in_output_window = any(
-            dimension in dict(axis) and not is_plain(axis) for axis in space.axes(space.workload.output)
-        )
-        if not self._break_symmetry or constrained or in_output_window or space.orders(index + 1):
+        if not self._break_symmetry or constrained or in_shared_window or space.orders(index + 1):
             return [1]
         moved = [tensor for tensor in space.workload.tensors if dimension in tensor.dimensions]
         kept = [self._tiling.keep[each.name, index + 1] for each in moved if space.may_keep(each, index + 1)]

@@ -20,9 +20,11 @@ from cosa_lattice.scheduling.formulations.common.windows import Tiles
 from cosa_lattice.scheduling.formulations.true_cost.variables.overlap import Overlap, slides
 from cosa_lattice.scheduling.formulations.true_cost.variables.reuse import Reuse
 from cosa_lattice.scheduling.formulations.true_cost.variables.revisits import Revisits
+from cosa_lattice.scheduling.formulations.true_cost.variables.unfinished import Unfinished, unfinished_updates
 
-Access = Literal["reads", "fills", "updates"]
-ACCESSES: tuple[Access, ...] = ("reads", "fills", "updates")
+Access = Literal["reads", "fills", "updates", "unfinished"]
+"""The last are the updates that are unfinished sums, counted again for their extra bits."""
+ACCESSES: tuple[Access, ...] = ("reads", "fills", "updates", "unfinished")
 
 # An output with a window axis can be visited a fractional number of times.
 _LEAST_FRACTIONAL_VISITS = 1.01
@@ -32,12 +34,13 @@ _LEAST_FRACTIONAL_VISITS = 1.01
 class WordCount:
     """The words that one instance of a level reads, is filled with or updates of a tensor, while `on` is 1.
 
-    `low` and `high` bound the sum over all instances.
+    Each moves `bits`. `low` and `high` bound the sum over all instances.
     """
 
     tensor: Tensor
     level: int
     access: Access
+    bits: int
     log_words: Linear
     on: Binary
     low: float
@@ -72,7 +75,7 @@ class Traffic:
         self.low, self.high = words_touched(space, tensor), self.gaps * space.most_macs
         """The least and the most words that a level serves, over all its instances."""
         self.tiles = {
-            i: tiles.add(tensor, i, partial(slides, tiling, reuse.orders[:i]) if i else None)
+            i: tiles.add(tensor, i, partial(slides, tiling, reuse.orders[:i]) if i > self.levels[0] else None)
             for i in self.levels
         }
         self.overlaps = {i: Overlap(tiling, self.tiles[i], reuse.orders[:i]) for i in self.levels[1:]}
@@ -86,6 +89,8 @@ class Traffic:
         self.log_multicast: dict[int, pulp.LpVariable] = {}
         """How many instances of a bypassed level share each word from the level that serves them."""
         self.serves: Access = "updates" if tensor is space.workload.output else "reads"
+        self.unfinished: dict[int, Unfinished] = {}
+        """By level, where the output's unfinished sums are wider than its results."""
         self.counts = [count for index in self.levels for count in self._counts(index)]
 
     def index(self, level: int) -> Index:
@@ -107,28 +112,32 @@ class Traffic:
 
     def _counts(self, level: int) -> Iterator[WordCount]:
         space, kept = self._tiling.space, self.kept[level]
+        bits = space.bits(self.tensor, level)
         visits: dict[Access, pulp.LpVariable] = {"reads": self.log_served[level]}
-        if level:
+        if level in self.log_delivered:
             visits["fills"] = self.log_delivered[level]
-        if self.tensor is not space.workload.output:
-            for access, words in visits.items():
-                yield WordCount(self.tensor, level, access, words, kept, self.low, self.high)
+        if self.tensor is space.workload.output:
+            yield WordCount(self.tensor, level, "updates", bits, visits["reads"], kept, self.low, self.high)
+            yield from self._counts_of_sums(level, visits)
             return
-        yield WordCount(self.tensor, level, "updates", self.log_served[level], kept, self.low, self.high)
+        for access, words in visits.items():
+            yield WordCount(self.tensor, level, access, bits, words, kept, self.low, self.high)
+
+    def _counts_of_sums(self, level: int, visits: dict[Access, pulp.LpVariable]) -> Iterator[WordCount]:
+        """The output's reads and fills, which its first visits are spared, and its unfinished updates."""
+        space, named, count = self._tiling.space, self._tiling.named, partial(WordCount, self.tensor, level)
         least = 2 if all(map(is_plain, space.axes(self.tensor))) else _LEAST_FRACTIONAL_VISITS
-        share, most = self._log_own_share(level), self.high / self.low
+        most, low, wide = self.high / self.low, self.low * (least - 1), space.widths.unfinished[level]
+        share = self._tiles.log_share(self.tensor, level)
+        revisits: dict[Access, Revisits] = {}
         for access, words in visits.items() if most >= least else ():
             index = (*self.index(level), access)
-            revisits = Revisits.new(self._tiling.named, index, words - share, kept, least, most)
-            log_words, low = words + revisits.log_fraction, self.low * (least - 1)
-            yield WordCount(self.tensor, level, access, log_words, revisits.on, low, self.high, revisits)
-
-    def _log_own_share(self, level: int) -> pulp.LpAffineExpression:
-        """The part of the output that one instance of a level ever holds."""
-        space, parts = self._tiling.space, [self.tiles[0].log_words]
-        for above in range(level):
-            inside = space.slots_from(above + 1)
-            for axis in space.axes(self.tensor) if space.fanout(above) > 1 else ():
-                together = self._tiles.log_width(axis, [*inside, (above, "spatial")])
-                parts.append(self._tiles.log_width(axis, inside) - together)
-        return pulp.lpSum(parts)
+            revisits[access] = own = Revisits.new(named, index, words - share, self.kept[level], least, most)
+            yield count(access, wide, words + own.log_fraction, own.on, low, self.high, own)
+        if unfinished := unfinished_updates(self._tiling, level, revisits.get("reads")):
+            self.unfinished[level] = unfinished
+            extra, log_words = (
+                wide - space.bits(self.tensor, level),
+                visits["reads"] + unfinished.log_fraction,
+            )
+            yield count("unfinished", extra, log_words, unfinished.on, low, self.high)
