@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # The tools are installed uncompiled, which saves minutes, so Python must cache what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test fuzz lint wheel-check bench clean
+.PHONY: demo test test-lowest fuzz lint wheel-check bench clean
 
 demo: $(VENV)/has-package
 	$(BIN)/cosa-lattice schedule simba resnet50
@@ -13,6 +13,12 @@ demo: $(VENV)/has-package
 
 test: $(VENV)/has-tools
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --nbmake tests notebooks
+
+# With each package at the lowest version that pyproject.toml allows. Part of the suite: TESTS=tests/formats
+LOWEST := .venv-lowest
+TESTS ?= tests notebooks
+test-lowest: $(LOWEST)/has-lowest
+	$(LOWEST)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --nbmake $(TESTS)
 
 # Such as: make fuzz HALF=scheduling CASES=10000 SEED=0 JOBS=2, or make fuzz DURATION=600
 fuzz: $(VENV)/has-tools
@@ -34,7 +40,7 @@ bench: $(VENV)/has-tools
 	for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 clean:
-	rm -rf .venv .venv-pulp4 dist
+	rm -rf .venv .venv-pulp4 $(LOWEST) dist
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -46,3 +52,10 @@ $(VENV)/has-package: pyproject.toml | $(BIN)/python
 $(VENV)/has-tools: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]'
 	touch $@ $(VENV)/has-package
+
+$(LOWEST)/has-lowest: pyproject.toml .ci/lowest_versions.py
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python .ci/lowest_versions.py > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+		--constraint $(LOWEST)/constraints.txt --editable '.[test]'
+	touch $@

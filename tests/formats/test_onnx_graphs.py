@@ -277,3 +277,15 @@ def test_damaged_models_are_read_or_refused():
         except cl.InputError as error:
             assert error.origin.file == "m.onnx"
     assert 100 < read < 400
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ('y = Conv <auto_pad = "SAME_UPPER", strides = [0, 1]> (x, x)', "a stride is below 1"),
+        ("y = ConvTranspose (x, s)", "malformed"),
+        ("i = mine.Magic (x) y = MaxUnpool <kernel_shape = [2, 2]> (x, i)", "not modelled"),
+    ],
+)
+def test_a_malformed_window_is_refused(body, why):
+    assert why in refusal(model("float[1,1,5,5] x, float s", body)).message

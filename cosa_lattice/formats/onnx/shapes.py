@@ -40,6 +40,7 @@ def _inferred(node: Node) -> list[Value]:
     """The outputs by ONNX's own inference."""
     if not onnx.defs.has(node.operator, node.domain):
         raise InputError("the operator is not known")
+    _check_windows(node)
     opset = node.opset
     # ONNX Runtime offers some operators, such as LayerNormalization, in opsets before ONNX had them.
     if node.full_name in _POOLS or not onnx.defs.has(node.operator, opset, node.domain):
@@ -60,6 +61,16 @@ def _inferred(node: Node) -> list[Value]:
     if (correct := _CORRECTIONS.get(node.full_name)) and (shape := outputs[0].shape) is not None:
         outputs[0] = Value.of_shape(correct(node, shape), outputs[0].element)
     return outputs
+
+
+def _check_windows(node: Node) -> None:
+    """Refuses what would crash the process inside the inference of some versions of ONNX."""
+    if any(stride < 1 for stride in node.get("strides", ())):
+        raise InputError("a stride is below 1")
+    if node.operator in ("Conv", "ConvTranspose", "MaxUnpool"):
+        first, second = node.shape(0), node.shape(1)
+        if not 3 <= len(first) == len(second):
+            raise InputError(f"its inputs {list(first)} and {list(second)} do not suit each other")
 
 
 def _scaled(node: Node, inferred: TensorShape) -> TensorShape:
