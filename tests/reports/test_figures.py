@@ -62,6 +62,12 @@ def test_the_least_traffic_leaves_out_padding_and_what_a_stride_skips():
     assert seven.achieved_utilisation == 7 / (4 * 3)
 
 
+def test_a_tensor_that_starts_on_chip_is_no_part_of_the_least_traffic():
+    result = cl.evaluate(COSTS.parent / "timeloop" / "dram-bypass.yaml")
+    # B is read once. Z is written in each of two passes over K, and read back for the second.
+    assert (result.dram_words, result.least_dram_words) == (64 + 3 * 96, 64 + 96)
+
+
 def test_shares_weigh_by_count_and_leave_out_a_layer_with_no_mapping():
     layers = [copy("small", 8) | {"count": 6}, copy("large", 16), copy("too large", 800)]
     document = run_json("schedule", write("in.json", CHIP, layers=layers), "--max-cycles", "99", code=1)
