@@ -52,7 +52,7 @@ def test_each_shape_is_solved_once_and_a_breakdown_costs_only_its_own(inputs, mo
             jobs=1,
             progress=lambda *state: progress.append(state),
         )
-    assert solved == ["a", "b", "d"]
+    assert solved == ["a", "b", "b", "d"]  # the crash is tried again
     assert progress == [(0, 3), (1, 3), (2, 3), (3, 3)]
     assert [layer.status for layer in result.layers] == ["infeasible", "time_limit", "infeasible"]
     assert "out of order" in result.layers[1].reason
