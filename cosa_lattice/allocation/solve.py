@@ -33,8 +33,8 @@ from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
 
 FIFO_UNTIL, ORDER_UNTIL, METHOD_UNTIL = 0.6, 0.7, 0.8
 """The seconds from the start until which each phase may run, however short the time limit is."""
-SECONDS_TO_LIST = 1e-5
-"""About what each node and request adds to making the plan, which cannot be cut short."""
+SECONDS_TO_LIST, LISTED_AT_ONCE = 1e-5, 20_000
+"""About what each node and request adds to the making of a plan, and how many need no time set aside."""
 SECONDS_TO_CHECK = 0.6
 """How long past the time limit a plan may be checked, before FIFO's is taken in its place."""
 
@@ -56,7 +56,7 @@ def allocate(
     check_choice("policy", policy, Policy)
     check_limits(time_limit, gap)
     with interrupts_deferred():
-        listing = SECONDS_TO_LIST * (len(cluster.nodes) + len(requests))
+        listing = SECONDS_TO_LIST * max(len(cluster.nodes) + len(requests) - LISTED_AT_ONCE, 0)
         deadline = Deadline(None if time_limit is None else max(time_limit - listing, time_limit / 2))
         try:
             with time_limited(share_of(deadline, 0.9, FIFO_UNTIL), grace=FIFO_UNTIL):
@@ -98,7 +98,7 @@ def _optimised(
 
     # Two plans are still to be checked, and explaining takes about as long as all that came before.
     pieces = sum(map(len, filter(None, fifo.assignment)))
-    reserve = max(deadline.elapsed, 2 * pieces * SECONDS_TO_CHECK_A_PIECE)
+    reserve = max(deadline.elapsed, 2 * pieces * SECONDS_TO_CHECK_A_PIECE - SECONDS_TO_CHECK / 2)
     search = deadline.part(at_most=max(deadline.remaining - reserve, deadline.remaining / 2))
     answer = optimise(order, fifo.assignment, policy, search, gap, tuning=tuning)
     if policy == "height" and (order.cut_short or fifo.notes):

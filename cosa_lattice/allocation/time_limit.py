@@ -78,12 +78,12 @@ def in_time(items: Iterable[T]) -> Iterator[T]:
         yield item
 
 
-def share_of(deadline: Deadline, fraction: float, at_least_until: float) -> float:
+def share_of(deadline: Deadline, fraction: float, at_least_until: float, least: float = 0.05) -> float:
     """The seconds for one phase: a fraction of what is left, but enough for a small batch at any time limit.
 
     `at_least_until` counts from the start of `deadline`, so that several slow phases do not add up.
     """
-    return max(deadline.remaining * fraction, at_least_until - deadline.elapsed, 0.05)
+    return max(deadline.remaining * fraction, at_least_until - deadline.elapsed, least)
 
 
 def what_stopped() -> str:

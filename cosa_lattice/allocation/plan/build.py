@@ -37,6 +37,8 @@ from cosa_lattice.stopping import Deadline, SearchLimit
 
 EXPLAIN_UNTIL = 0.9
 """The seconds from the start until which a plan may be explained, however short the time limit is."""
+LEAST_TO_EXPLAIN = 0.15
+"""The seconds that the reasons, and then the stranded capacity, get after a search that used all the time."""
 
 
 def build_plan(
@@ -52,9 +54,9 @@ def build_plan(
         baseline = own if answer.assignment is fifo else _CheckedAssignment(order, fifo)
         worth = measure(policy, order)
         reasons = Refusals(order, list(compress(batch.requests, own.placements)), own.after, own.usages)
-    with time_limited(share_of(deadline, 2 / 3, EXPLAIN_UNTIL)):
+    with time_limited(share_of(deadline, 2 / 3, EXPLAIN_UNTIL, LEAST_TO_EXPLAIN)):
         refusals = {c: reasons.of(c) for c in batch.classes if own.served[c.index] < len(c.members)}
-    with time_limited(share_of(deadline, 1, EXPLAIN_UNTIL)):
+    with time_limited(share_of(deadline, 1, EXPLAIN_UNTIL, LEAST_TO_EXPLAIN)):
         summary = own.summary(worth)
         fifo_summary = summary if baseline is own else baseline.summary(worth)
     cut_short = {
