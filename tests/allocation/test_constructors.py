@@ -1,6 +1,8 @@
 """The public constructors, given the plain values that files take, work or say what is wrong."""
 
 import contextlib
+import itertools
+from dataclasses import fields, replace
 
 import pytest
 
@@ -88,6 +90,19 @@ def test_any_plain_value_gives_a_plan_or_an_input_error(make, given, others, inp
                 plan = cl.allocate(*inputs(make(**given | {argument: value})), method="fifo")
                 plans += bool(str(plan) and plan.to_dict() and state_text(plan.state))
     assert plans
+
+
+def test_the_constructors_of_designs_and_layers_name_a_wrong_type():
+    inputs = cl.load("simba", "alexnet")
+    design, layer = inputs.accelerator, inputs.layers[0]
+    rules = [cl.Factor("L", "temporal", "P", 2), cl.LoopOrder("L", ("P",)), cl.MinUtilisation(0.5)]
+    for made in (design, design.levels[1], design.mac, layer, layer.output, *rules):
+        for field, value in itertools.product((each for each in fields(made) if each.init), PLAIN):
+            with contextlib.suppress(cl.InputError):
+                replace(made, **{field.name: value})
+    with pytest.raises(cl.InputError, match=r"capacity_bits of a Level must be int .*not '64 KiB'"):
+        cl.Level("Buffer", "64 KiB")
+    assert cl.Level("Buffer", 1e6, fanout=[2, 2]).usable_bits == 10**6
 
 
 def test_plain_values_mean_what_they_do_in_files():

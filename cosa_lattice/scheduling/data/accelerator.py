@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.data.constraints import Constraint
+from cosa_lattice.scheduling.data.field_types import check_field_types
 
 _BITS_PER_KIB = 8192
 
@@ -51,6 +52,7 @@ class Level:
     tensor_bits: Mapping[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        check_field_types(self)
         where = f"level {self.name}"
         for key in ("word_bits", "block", "cluster", "buffering"):
             _require(where, key, getattr(self, key), 1)
@@ -112,6 +114,7 @@ class Mac:
     sum_bits: int | None = None
 
     def __post_init__(self) -> None:
+        check_field_types(self)
         for key, least in (("word_bits", 1), ("cycles", 1), ("energy_pj", 0), ("sum_bits", 1)):
             _require("the MAC", key, getattr(self, key), least)
 
@@ -144,6 +147,7 @@ class Accelerator:
     narrow_sums: bool = False
 
     def __post_init__(self) -> None:
+        check_field_types(self)
         names = [level.name for level in self.levels]
         if not names:
             raise InputError(f"accelerator {self.name} has no memory level; give at least one")

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.scheduling.data.field_types import check_field_types
 
 LoopKind = Literal["temporal", "spatial"]
 
@@ -42,6 +43,7 @@ class Factor(BaseConstraint):
     relation: Literal["=", "<=", ">="] = "="
 
     def __post_init__(self) -> None:
+        check_field_types(self)
         if self.size is not None and self.size < 1:
             raise InputError(f"{self}: a factor is 1 or more", self.origin)
 
@@ -81,6 +83,7 @@ class LoopOrder(BaseConstraint):
     innermost: tuple[str, ...]
 
     def __post_init__(self) -> None:
+        check_field_types(self)
         _refuse_repeats(self, self.innermost)
 
     def __str__(self) -> str:
@@ -103,6 +106,7 @@ class Split(BaseConstraint):
     split: int | None = None
 
     def __post_init__(self) -> None:
+        check_field_types(self)
         _refuse_repeats(self, self.order)
         if self.split is not None and self.split < 0:
             raise InputError(f"{self}: a split is 0 or more", self.origin)
@@ -164,6 +168,7 @@ class CapacityShare(BaseConstraint):
     fraction: float
 
     def __post_init__(self) -> None:
+        check_field_types(self)
         if not 0 < self.fraction <= 1:
             raise InputError(f"{self}: a share is above 0 and at most 1", self.origin)
 
@@ -184,6 +189,7 @@ class MinUtilisation(BaseConstraint):
     level: None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
+        check_field_types(self)
         if not 0 <= self.fraction <= 1:
             raise InputError(f"{self}: give a fraction from 0 to 1", self.origin)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cosa_lattice.errors import InputError
+from cosa_lattice.scheduling.data.field_types import check_field_types
 
 Axis = tuple[tuple[str, int], ...]
 """A tensor's index, as (dimension, coefficient) terms: `2*P + R` is `(("P", 2), ("R", 1))`."""
@@ -55,6 +56,7 @@ class Tensor:
     home: str | None = None
 
     def __post_init__(self) -> None:
+        check_field_types(self)
         if self.bits is not None and self.bits < 1:
             raise InputError(f"tensor {self.name} is {self.bits} bits wide; give 1 or more")
         terms = [term for axis in self.axes for term in axis]
@@ -92,6 +94,7 @@ class Workload:
     count: int = 1
 
     def __post_init__(self) -> None:
+        check_field_types(self)
         if not self.sizes or not self.inputs:
             raise InputError(f"layer {self.name} needs at least one dimension and one input")
         if self.count < 1:
