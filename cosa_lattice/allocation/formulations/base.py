@@ -13,13 +13,15 @@ from cosa_lattice import milp
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.objectives import Goal, GoalMinimum
 from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain, Solution
-from cosa_lattice.allocation.time_limit import check_time, in_time
+from cosa_lattice.allocation.time_limit import GRACE, check_time, in_time
 from cosa_lattice.milp.formulation import Family, Formulation, Row, Rows, Values, weighted_sum
 from cosa_lattice.stopping import Deadline
 
 Terms = list[tuple[pulp.LpVariable, float]]
 """Variables with their weights."""
 HighsOptions = Mapping[str, bool | int | float | str]
+SECONDS_TO_LOAD_A_VARIABLE = 1e-5
+"""About what it takes to hand one variable to HiGHS, which cannot be cut short."""
 
 
 class AllocationFormulation(Formulation, ABC):
@@ -109,6 +111,8 @@ class AllocationFormulation(Formulation, ABC):
         options: HighsOptions | None = None,
     ) -> milp.Outcome:
         """Solves for an objective within a number of branches, which unlike a clock is repeatable."""
+        if self.problem.numVariables() * SECONDS_TO_LOAD_A_VARIABLE > deadline.remaining + GRACE:
+            return milp.Outcome("time_limit")
         self.problem.setObjective(objective)
         start = {name: round(value) for name, value in (start or {}).items()}
         settings = {"mip_max_nodes": branches, "mip_heuristic_run_feasibility_jump": False, **(options or {})}
