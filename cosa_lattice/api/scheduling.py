@@ -171,7 +171,7 @@ def _notes(layer: LayerSchedule) -> Iterable[str]:
 
 
 def _narrowed_sums(layer: LayerSchedule) -> Iterable[str]:
-    return narrowed_sums(layer.accelerator, layer.mapped_workload, layer.cost) if layer.cost else ()
+    return narrowed_sums(layer.accelerator, layer.mapped_workload, layer.cost)
 
 
 def _said_once(result: Schedule, remarks: Callable[[LayerSchedule], Iterable[str]]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cosa_lattice.scheduling.cost.narrowing import narrowed_sums
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.workload import Workload
@@ -28,7 +29,7 @@ def solve(accelerator: Accelerator, workload: Workload, options: Options, revisi
         energy_pj=float(cost.energy_pj) if cost else None,
         gap=result.gap,
         reason=result.reason,
-        notes=list(result.notes),
+        notes=[*result.notes, *narrowed_sums(accelerator, result.mapped_workload, cost)],
         seconds=round(result.seconds, 4),
         padded_sizes=dict(result.padded.sizes) if result.padded else None,
         mapping=directives(accelerator, result.mapped_workload, mapping) if mapping else None,

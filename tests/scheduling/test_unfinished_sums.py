@@ -90,6 +90,13 @@ def test_timeloops_rule_is_kept_on_request_with_a_warning():
     assert cl.evaluate(chip(narrow_sums=True), PRODUCT, finished).warnings == ()
 
 
+def test_a_sweep_and_a_model_say_so_too():
+    design = chip({"temporal": {"K": 6, "M": 4}, "order": ["M", "K"], "keep": ["Outputs"]}, narrow_sums=True)
+    swept = cl.sweep(design, PRODUCT, vary="Buffer.capacity=68B", jobs=1)
+    for result in (swept, cl.formulate_schedule(design, PRODUCT).solve()):
+        assert any("32-bit sums are counted as 8 bits" in note for note in result.notes)
+
+
 def test_an_export_reads_back_with_the_same_widths(tmp_path):
     result = cl.evaluate(chip(), PRODUCT, SPILLS)
     result.save(tmp_path)

@@ -21,6 +21,8 @@ def remark_on_widths(design: Accelerator, layers: Sequence[Workload], remarks: R
                 f"No sum_bits for the MAC: an unfinished sum takes the accumulator's {widths.sum_bits} bits "
                 "wherever it is held."
             )
+        if len(layer.inputs) > 2:
+            remarks.note("A product of more than two inputs is counted as one operation of the MAC.")
         too_wide[_operand_bits(design, layer, widths)] = layer
     for bits, layer in too_wide.items():
         if bits > design.mac.word_bits:

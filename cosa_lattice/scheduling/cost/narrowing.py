@@ -10,9 +10,9 @@ from cosa_lattice.scheduling.data.widths import Widths
 from cosa_lattice.scheduling.data.workload import Workload
 
 
-def narrowed_sums(accelerator: Accelerator, layer: Workload, cost: Cost) -> Iterator[str]:
+def narrowed_sums(accelerator: Accelerator, layer: Workload, cost: Cost | None) -> Iterator[str]:
     """A warning for each level that holds unfinished sums in fewer bits than they were added up in."""
-    if not accelerator.narrow_sums:
+    if cost is None or not accelerator.narrow_sums:
         return
     widths, output = Widths.of(accelerator, layer), layer.output.name
     keepers = [

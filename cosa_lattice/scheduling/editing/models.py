@@ -19,6 +19,7 @@ from cosa_lattice.milp.editable import EditableModel
 from cosa_lattice.milp.formulation import Values
 from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.cost.legality import disobeyed_notes
+from cosa_lattice.scheduling.cost.narrowing import narrowed_sums
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import LoopKind
 from cosa_lattice.scheduling.data.options import Options
@@ -110,7 +111,8 @@ class ScheduleModel(EditableModel[_Model], ABC):
         finally:
             self._hold(values)
         notes = disobeyed_notes(self._space, result.mapping) if result.mapping else ()
-        return replace(result, names=self._names, notes=(*result.notes, *notes))
+        narrowed = narrowed_sums(result.accelerator, result.mapped_workload, result.cost)
+        return replace(result, names=self._names, notes=(*result.notes, *notes, *narrowed))
 
     def export(self, path: PathLike) -> None:
         """Writes `problem` as it now stands to a file, for another solver.
