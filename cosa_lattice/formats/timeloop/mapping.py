@@ -152,8 +152,10 @@ def _complete_keeps(
     for rule in constraints_on(accelerator, layer):
         for tensor, keeps in keeps_set_by(rule, layer):
             kept.setdefault((str(rule.level), tensor.name), keeps)
-    for level in accelerator.levels[1:]:
+    for level in accelerator.levels:
         silent = [tensor.name for tensor in layer.tensors if (level.name, tensor.name) not in stated]
+        if level is accelerator.levels[0]:  # that it keeps a tensor goes without saying
+            silent = [name for name in silent if not kept.get((level.name, name), True)]
         if silent and level.capacity_bits != 0:
             choices = [
                 f"{name} {'kept' if kept.get((level.name, name), True) else 'bypassed'}" for name in silent

@@ -7,6 +7,7 @@ import yaml
 from reading import refusal, save
 
 from cosa_lattice.formats.loading.load import load
+from cosa_lattice.formats.timeloop.writer import whole_file
 from cosa_lattice.scheduling.evaluate import evaluate_layer
 
 FAULTS = Path(__file__).parents[2] / "faults/timeloop"
@@ -141,3 +142,16 @@ def test_the_later_of_two_tables_for_one_level_counts():
 
 def test_a_shape_may_have_an_empty_name():
     assert load(FAULTS / "empty-shape-name.yaml").layers[0].macs == 6
+
+
+@pytest.mark.parametrize(
+    ("key", "rule"),
+    [("mapspace", {"bypass": ["A"]}), ("architecture_constraints", {"keep_only": ["B", "Z"]})],
+)
+def test_a_constraint_lets_a_tensor_bypass_dram_and_the_export_keeps_that(key, rule):
+    whole, _, _ = design()
+    read = load(whole | {key: {"targets": [{"target": "DRAM", "type": "datatype", **rule}]}})
+    assert any("what DRAM keeps; assumed: A bypassed" in note for note in read.notes)
+    exported = whole_file(read.accelerator, read.layers[0], read.mapping)
+    assert {"target": "DRAM", "type": "bypass", "keep": ["B", "Z"], "bypass": ["A"]} in exported["mapping"]
+    assert costed(exported)[0] == 37_658
