@@ -53,7 +53,7 @@ def random_accelerator(rng, beyond_timeloop):
         ),
     )
     mac = Mac(energy_pj=rng.choice([None, 0.3, 2]), cycles=rng.choice([1, 4]) if beyond_timeloop else 1)
-    return Accelerator("random", levels, mac)
+    return Accelerator("random", levels, mac, narrow_sums=not beyond_timeloop)
 
 
 def random_mapping(rng, accelerator, layer):
