@@ -77,6 +77,7 @@ HARD_PROBLEMS = {
     "one axis each": lambda: (design(2, (2**40, 2**40), span_mesh=False), einsum(PRIMES)),
     "many tensors": lambda: (design(4), einsum([12] * 32, 16)),
     "many levels": lambda: (design(32, (2, 1)), gemm(720_720)),
+    "much of all": lambda: (design(32, (2, 2)), einsum([210] * 32, 16)),
     "full array": lambda: (design(5, (37, 41), [MinUtilisation(0.999)]), einsum([MOST_DIVISIBLE] * 6)),
     "long filter": lambda: (design(3, (16, 16), words=2**17), window([5040, 360])),
     "vast window": lambda: (design(3, (2**20, 2**20), words=2**47), window([MOST_DIVISIBLE] * 2)),

@@ -9,7 +9,7 @@ from hard_problems import NAMES, PRIMES, design, einsum, gemm, window
 
 import cosa_lattice as cl
 from cosa_lattice.scheduling.cost.offsets import distinct_offsets
-from cosa_lattice.scheduling.data.constraints import Split
+from cosa_lattice.scheduling.data.constraints import Factor, Split
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
 from cosa_lattice.scheduling.mapspace import unrolling
 from cosa_lattice.scheduling.mapspace.divisors import largest_divisor
@@ -107,3 +107,10 @@ def test_padding_takes_the_sides_of_the_meshes_if_the_macs_have_too_many_divisor
     sides = math.prod(PRIMES[:11]), math.prod(PRIMES[11:18])
     sizes = padded_space(Mapspace(design(3, sides), gemm(2**40 - 1))).sizes["M"]
     assert all(any(size % side == 0 for size in sizes) for side in sides)
+
+
+def test_padding_counts_a_repeated_factor_once_and_offers_no_vast_size():
+    repeated = design(2, (1, 1), [Factor("L1", "temporal", "M", 11)] * 100)
+    assert padded_space(Mapspace(repeated, gemm(12))).sizes["M"] == (12, 22)
+    vast = design(12, (1, 1), [Factor(f"L{index}", "temporal", "M", 999_983) for index in range(12)])
+    assert padded_space(Mapspace(vast, gemm(10**6))).sizes["M"] == (10**6,)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from cosa_lattice.scheduling.cost.model import holds_unfinished_sums, splits_sums, words_at_home
@@ -99,14 +99,19 @@ def _why_large(space: Mapspace, mapping: Mapping, tensor: Tensor, index: int) ->
     return f" unfinished sums of {width} bits" * (width > space.bits(tensor, index)) + whole
 
 
-def kept_tiles(space: Mapspace, mapping: Mapping, index: int) -> dict[Tensor, int]:
-    """The words in the tile of each tensor that a level keeps. At its home, that is all that it serves."""
+def kept_tiles(
+    space: Mapspace, mapping: Mapping, index: int, among: Iterable[Tensor] | None = None
+) -> dict[Tensor, int]:
+    """The words in the tile of each tensor that a level keeps. At its home, that is all that it serves.
+
+    `among` narrows the tensors.
+    """
     extents = mapping.extents(index, tuple(space.sizes))
     return {
         tensor: words_at_home(space.workload, mapping, tensor)
         if 0 < index == mapping.home(tensor.name)
         else tensor.words(extents)
-        for tensor in space.workload.tensors
+        for tensor in (space.workload.tensors if among is None else among)
         if tensor.name in mapping.levels[index].keeps
     }
 
@@ -150,12 +155,8 @@ def _obeys(space: Mapspace, mapping: Mapping, rule: Constraint) -> bool:
     if isinstance(rule, Split):
         return obeys_split(rule, space.sizes, (level.spatial_x, level.spatial_y))
     if isinstance(rule, CapacityShare):
-        tiles = kept_tiles(space, mapping, index)
-        return all(
-            _within_share(space, mapping, tensor, index, tiles[tensor])
-            for tensor in space.workload.tensors_called(rule.tensor)
-            if tensor in tiles
-        )
+        tiles = kept_tiles(space, mapping, index, space.workload.tensors_called(rule.tensor))
+        return all(_within_share(space, mapping, tensor, index, words) for tensor, words in tiles.items())
     return all((tensor.name in level.keeps) == kept for tensor, kept in keeps_set_by(rule, space.workload))
 
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
 
 _TRIAL_DIVISION_LIMIT = 1000
-# Only a size that is given in Python can reach these two: a file's are at most 2^40.
+# No size of a dimension reaches these two, but a product of sizes or a fan-out can.
 _HARDEST_BITS = 64
 _MOST_DIVISORS = 50_000
 

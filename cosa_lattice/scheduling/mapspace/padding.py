@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from cosa_lattice import limits
 from cosa_lattice.scheduling.data.constraints import Factor
 from cosa_lattice.scheduling.mapspace.divisors import divisors_up_to, prime_factors
 from cosa_lattice.scheduling.mapspace.space import Mapspace
@@ -26,7 +27,10 @@ def _sizes(space: Mapspace, dimension: str) -> tuple[int, ...]:
     rules = [rule for rule in space.constraints if isinstance(rule, Factor) and rule.dimension == dimension]
     if any(rule.size is None for rule in rules):
         return (size,)
-    required = math.prod(rule.size or 1 for rule in rules if rule.relation == "=")
+    fixed = {(rule.level, rule.kind): rule.size or 1 for rule in rules if rule.relation == "="}
+    required = math.prod(fixed.values())
+    if required > limits.DIMENSION_SIZE:
+        required = 1
     multiples = sorted({-(-size // unit) * unit for unit in _units(space, size - 1)} - {size})
     # The nearest sizes waste the least, and the farthest fills the most of the array.
     kept = multiples[: _MOST_PADDED_SIZES - 1] + multiples[-1:]

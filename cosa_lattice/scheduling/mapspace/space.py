@@ -165,10 +165,16 @@ class Mapspace:
 
     def share(self, tensor: Tensor, index: int) -> float | None:
         """The fraction of a level that the user gave to a tensor."""
-        rules = [rule for rule in self._at(index) if isinstance(rule, CapacityShare)]
-        return min(
-            (r.fraction for r in rules if tensor in self.workload.tensors_called(r.tensor)), default=None
-        )
+        return self._shares.get((tensor.name, index))
+
+    @cached_property
+    def _shares(self) -> dict[tuple[str, int], float]:
+        shares: dict[tuple[str, int], float] = {}
+        for rule in (rule for rule in self.constraints if isinstance(rule, CapacityShare)):
+            for tensor in self.workload.tensors_called(rule.tensor):
+                key = tensor.name, self.accelerator.index(rule.level)
+                shares[key] = min(shares.get(key, 1.0), rule.fraction)
+        return shares
 
     def tile_limit(self, tensor: Tensor, index: int, *, unfinished: bool = False) -> int | None:
         """The most words that one tile of the tensor can have at a level, or one of unfinished sums."""
@@ -188,7 +194,12 @@ class Mapspace:
         return [rule for rule in self._at(index) if isinstance(rule, Split)]
 
     def _at(self, index: int) -> list[Constraint]:
-        return [rule for rule in self.constraints if rule.level == self.accelerator.levels[index].name]
+        return self._by_level[index]
+
+    @cached_property
+    def _by_level(self) -> list[list[Constraint]]:
+        levels = self.accelerator.levels
+        return [[rule for rule in self.constraints if rule.level == level.name] for level in levels]
 
     def may_span(self, index: int) -> bool:
         """Whether one dimension may lie along both axes of the mesh beneath a level."""

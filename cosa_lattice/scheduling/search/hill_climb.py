@@ -64,7 +64,7 @@ def improve(
                 work.take(size)
             if climb.partial is before:
                 break
-    return None if disobeyed(space, climb.best.mapping) else climb.best
+    return climb.best if climb.best.mapping.instances(space.depth) >= space.least_macs_in_use else None
 
 
 def outermost_mapping(space: Mapspace) -> PartialMapping:
