@@ -114,8 +114,8 @@ class Relaxation:
         highs.setOptionValue("objective_bound", cutoff)
         # HiGHS's clock runs on from one solve to the next.
         highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
-        for _ in range(2):
-            highs.run()
+        for attempt in (self._warm, self._cold, self._unscaled):
+            attempt()
             state = highs.getModelStatus()
             if state in (_MODEL.kInfeasible, _MODEL.kObjectiveBound):
                 return None
@@ -126,9 +126,23 @@ class Relaxation:
                 raise SearchLimit
             if state == _MODEL.kUnbounded:
                 raise UnboundedError
-            # A long chain of warm starts can leave a basis too ill-conditioned to finish from.
-            highs.clearSolver()
+        highs.clearSolver()
         raise SolverError(f"HiGHS stopped without an answer: {highs.modelStatusToString(state)}")
+
+    def _warm(self) -> None:
+        self._highs.run()
+
+    def _cold(self) -> None:
+        # A long chain of warm starts can leave a basis too ill-conditioned to finish from.
+        self._highs.clearSolver()
+        self._highs.run()
+
+    def _unscaled(self) -> None:
+        # A verdict on HiGHS's scaled copy can miss the tolerance once it is scaled back.
+        _, scaling = self._highs.getOptionValue("simplex_scale_strategy")
+        self._highs.setOptionValue("simplex_scale_strategy", 0)
+        self._cold()
+        self._highs.setOptionValue("simplex_scale_strategy", scaling)
 
     def _point(self, objective: float, bounds: Bounds) -> LpSolution:
         solution = self._highs.getSolution()

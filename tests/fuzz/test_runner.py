@@ -8,7 +8,8 @@ import pytest
 from fuzz import allocation, runner, scheduling
 
 
-@pytest.mark.parametrize("seed", range(120))
+# With 1521, HiGHS answers one relaxation only without its scaling.
+@pytest.mark.parametrize("seed", [*range(120), 1521])
 def test_a_sample_of_the_scheduling_half(seed):
     scheduling.check(seed)
 
