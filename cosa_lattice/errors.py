@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return self.message if self.origin is None else f"{self.origin}: {self.message}"
+
+
+class ExportError(InputError):
+    """A model was not exported. `result` is the schedule that had been found by then."""
+
+    result: Any = None
 
 
 class InputWarning(UserWarning):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cosa_lattice.api.inputs import load, load_with_schedules, recorded_warnings
 from cosa_lattice.api.options import accelerator_of, weights_for
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import ExportError, InputError
 from cosa_lattice.formats.common.file_names import unique_names
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.results.folder import model_file
@@ -63,6 +63,7 @@ def schedule(
         layer: Take only the layers of these names.
         dims: The symbolic sizes of an ONNX model, as in `{"batch": 1}`.
         export: A file that ends in .lp or .mps, to write the model to. Each shape gets a file of its own.
+            If one cannot be written, the `InputError` has the schedule as its `result`.
         jobs: The number of processes; by default one a core, at most 4. With 1, the caller's own solves.
         progress: Is called with the number of shapes that are done, and their total.
 
@@ -78,10 +79,14 @@ def schedule(
     with interrupts_deferred():
         with recorded_warnings() as warned:
             result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
-        notes = [] if path is None else _export(result, options, path)
-        return _with_remarks(
-            replace(result, interrupted=stop_requested(), warnings=tuple(warned)), loaded, notes
-        )
+        result = replace(result, warnings=tuple(warned))
+        try:
+            notes = [] if path is None else _export(result, options, path)
+        except InputError as error:
+            failure = ExportError(error.message, error.origin)
+            failure.result = _with_remarks(result, loaded, [])
+            raise failure from error
+        return _with_remarks(replace(result, interrupted=stop_requested()), loaded, notes)
 
 
 def evaluate(

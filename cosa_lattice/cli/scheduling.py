@@ -10,6 +10,7 @@ import click
 import cosa_lattice
 from cosa_lattice.cli import exit_codes, files, flags, output
 from cosa_lattice.cli.progress import showing_progress
+from cosa_lattice.errors import ExportError
 from cosa_lattice.stopping import interrupts_deferred
 
 if TYPE_CHECKING:
@@ -52,9 +53,14 @@ def schedule(
     loaded = cosa_lattice.load(*inputs, layer=layer, dims=dims)
     files.prepare(out, report)
     with interrupts_deferred():
-        with showing_progress("Scheduling") as progress:
-            result = cosa_lattice.schedule(loaded, progress=progress, **options)
+        try:
+            with showing_progress("Scheduling") as progress:
+                result = cosa_lattice.schedule(loaded, progress=progress, **options)
+        except ExportError as error:
+            _deliver(error.result, as_json, out, report)
+            raise
         _deliver(result, as_json, out, report)
+        _finish(result)
 
 
 @click.command()
@@ -77,6 +83,7 @@ def evaluate(
     result = cosa_lattice.evaluate(*inputs, **options)
     files.prepare(out, report)
     _deliver(result, as_json, out, report)
+    _finish(result)
 
 
 def _deliver(result: Schedule, as_json: bool, out: Path | None, report: Path | None) -> None:
@@ -86,4 +93,7 @@ def _deliver(result: Schedule, as_json: bool, out: Path | None, report: Path | N
         output.print_result(result, as_json)
     if out is not None:
         output.print_remarks(f"in the whole Timeloop files, {note}" for note in timeloop_notes(result))
+
+
+def _finish(result: Schedule) -> None:
     exit_codes.finish(result.interrupted, all(layer.cost for layer in result.layers))

@@ -169,6 +169,14 @@ def test_export_writes_a_model_for_each_shape(network):
     assert {path.name for path in Path("models").iterdir()} == {"all-a.lp", "all-b.lp", "one.mps"}
 
 
+def test_an_export_that_fails_does_not_cost_the_schedule(network):
+    Path("all-b.lp").mkdir()
+    result = run("schedule", network, "--jobs", 1, "--export", "all.lp", "--out", "kept", code=2)
+    assert "all-b.lp" in result.stderr
+    assert "Total" in result.stdout
+    assert len(json.loads(Path("kept/schedule.json").read_text())["layers"]) == 2
+
+
 def test_an_illegal_mapping_says_why():
     mapping = [{"target": "Buffer", "type": "temporal", "factors": "p=100", "permutation": "p"}]
     source = write("in.json", CHIP, layers=[copy("a", 100)], mapping=mapping)
