@@ -96,12 +96,27 @@ def test_the_constructors_of_designs_and_layers_name_a_wrong_type():
     inputs = cl.load("simba", "alexnet")
     design, layer = inputs.accelerator, inputs.layers[0]
     rules = [cl.Factor("L", "temporal", "P", 2), cl.LoopOrder("L", ("P",)), cl.MinUtilisation(0.5)]
-    for made in (design, design.levels[1], design.mac, layer, layer.output, *rules):
+    rules += [cl.Keep("L", "weights"), cl.KeepOnly("L", ("weights",))]
+    level = cl.LevelMapping("L", ("weights",), (cl.Loop("P", 2),))
+    for made in (
+        design,
+        design.levels[1],
+        design.mac,
+        layer,
+        layer.output,
+        *rules,
+        level,
+        cl.Mapping((level,)),
+    ):
         for field, value in itertools.product((each for each in fields(made) if each.init), PLAIN):
             with contextlib.suppress(cl.InputError):
                 replace(made, **{field.name: value})
     with pytest.raises(cl.InputError, match=r"capacity_bits of a Level must be int .*not '64 KiB'"):
         cl.Level("Buffer", "64 KiB")
+    with pytest.raises(cl.InputError, match=r"Loop\('K', 4\)"):
+        cl.LevelMapping("L", (), [("P", 2)])
+    with pytest.raises(cl.InputError, match="tensors of a KeepOnly"):
+        cl.KeepOnly("L", 3)
     assert cl.Level("Buffer", 1e6, fanout=[2, 2]).usable_bits == 10**6
 
 

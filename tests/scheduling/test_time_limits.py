@@ -208,8 +208,12 @@ def test_a_users_model_says_when_its_variables_are_left_without_values():
 
 def test_an_export_stops_at_the_limit_and_leaves_no_file(tmp_path):
     problem = HARD_PROBLEMS["long filter"]()
-    with call_clock(most_seconds=1.5), pytest.raises(cl.InputError, match=r"not written.*time limit"):
+    with (
+        call_clock(most_seconds=1.5),
+        pytest.raises(cl.InputError, match=r"not written.*time limit") as caught,
+    ):
         cl.schedule(*problem, time_limit=0, export=tmp_path / "model.lp", jobs=1)
+    assert caught.value.result.complete
     assert not [*tmp_path.iterdir()]
 
 
@@ -219,3 +223,11 @@ def test_ctrl_c_during_an_export_keeps_the_schedule(tmp_path, monkeypatch):
     monkeypatch.setattr(models, "formulate", pressing_ctrl_c(models.formulate))
     result = cl.schedule(*PROBLEM, gap=0.9, export=tmp_path / "model.lp", jobs=1)
     assert (result.interrupted, result.complete, [*tmp_path.iterdir()]) == (True, True, [])
+
+
+@pytest.mark.parametrize(
+    ("fraction", "macs", "least"),
+    [(5 / 6, 6, 5), (0.1, 10**30, 10**29), (0.5, 2**1100, 2**1099), (0.3, 4, 2)],
+)
+def test_a_least_utilisation_is_exact_on_a_mesh_of_any_size(fraction, macs, least):
+    assert cl.MinUtilisation(fraction).least_of(macs) == least

@@ -143,7 +143,7 @@ def disobeyed_notes(space: Mapspace, mapping: Mapping) -> tuple[str, ...]:
 
 def _obeys(space: Mapspace, mapping: Mapping, rule: Constraint) -> bool:
     if isinstance(rule, MinUtilisation):
-        return mapping.instances(space.depth) >= rule.fraction * space.accelerator.mac_count - 1e-9
+        return mapping.instances(space.depth) >= rule.least_of(space.accelerator.mac_count)
     index = space.accelerator.index(rule.level)
     level = mapping.levels[index]
     if isinstance(rule, Factor):

@@ -6,8 +6,10 @@ set of constraints serves a whole network.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Literal
 
 from cosa_lattice.errors import InputError, Origin
@@ -131,6 +133,9 @@ class Keep(BaseConstraint):
     tensor: str
     kept: bool = True
 
+    def __post_init__(self) -> None:
+        check_field_types(self)
+
     def __str__(self) -> str:
         return f"{self.level} {'keeps' if self.kept else 'bypasses'} {self.tensor}"
 
@@ -147,6 +152,9 @@ class KeepOnly(BaseConstraint):
 
     level: str
     tensors: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        check_field_types(self)
 
     def __str__(self) -> str:
         return f"{self.level} keeps only {', '.join(self.tensors) or 'nothing'}"
@@ -195,6 +203,11 @@ class MinUtilisation(BaseConstraint):
 
     def __str__(self) -> str:
         return f"minimum utilisation {self.fraction:g}"
+
+    def least_of(self, macs: int) -> int:
+        """The fewest that are in use, of this many MACs."""
+        # Not in floats, which a vast mesh overflows. The slack is for such as 5 / 6, which rounds up.
+        return math.ceil(Fraction(str(float(self.fraction))) * macs - Fraction(1, 10**9))
 
 
 Constraint = Factor | LoopOrder | Split | Keep | KeepOnly | CapacityShare | MinUtilisation

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.data.constraints import LoopKind
+from cosa_lattice.scheduling.data.field_types import check_field_types
 
 
 class Loop(NamedTuple):
@@ -36,11 +37,18 @@ class LevelMapping:
     spatial_y: tuple[Loop, ...] = ()
 
     def __post_init__(self) -> None:
-        for loops in (self.temporal, self.spatial_x, self.spatial_y):
-            if len({loop.dimension for loop in loops}) < len(loops) or any(loop.size < 1 for loop in loops):
-                raise InputError(
-                    f"the loops of {self.level} must name each dimension once, with a size of 1 or more"
-                )
+        try:
+            wrong = any(
+                len({loop.dimension for loop in loops}) < len(loops) or any(loop.size < 1 for loop in loops)
+                for loops in (self.temporal, self.spatial_x, self.spatial_y)
+            )
+        except (AttributeError, TypeError):
+            # Searches make too many of these for the types of each to be checked first.
+            raise InputError(f"the loops of {self.level} must be tuples of such as Loop('K', 4)") from None
+        if wrong:
+            raise InputError(
+                f"the loops of {self.level} must name each dimension once, with a size of 1 or more"
+            )
 
     @property
     def spatial(self) -> dict[str, int]:
@@ -67,6 +75,9 @@ class Mapping:
     """
 
     levels: tuple[LevelMapping, ...]
+
+    def __post_init__(self) -> None:
+        check_field_types(self)
 
     def factor(self, dimension: str, index: int, kind: LoopKind) -> int:
         """The size of the temporal or the spatial loop over a dimension at the level at `index`."""

@@ -225,8 +225,8 @@ class Mapspace:
     @cached_property
     def least_macs_in_use(self) -> int:
         """The fewest MACs that a mapping may use."""
-        fractions = [rule.fraction for rule in self.constraints if isinstance(rule, MinUtilisation)]
-        return max(1, math.ceil(max(fractions, default=0) * self.accelerator.mac_count - 1e-9))
+        rules = [rule for rule in self.constraints if isinstance(rule, MinUtilisation)]
+        return max([1, *(rule.least_of(self.accelerator.mac_count) for rule in rules)])
 
     def axes(self, tensor: Tensor) -> list[Axis]:
         """The tensor's axes without the dimensions of size 1."""
