@@ -88,13 +88,18 @@ def _best_padded(
 
 
 def _awkward(space: Mapspace, padded: Mapspace, best: Candidate) -> list[str]:
-    """The dimensions that are hard to tile, the worst first; and then the others, if MACs stand idle."""
+    """The dimensions that are hard to tile, the worst first; then those that could fill idle MACs."""
     largest = {name: _largest_prime(space.workload.sizes[name]) for name in space.dimensions}
+    idle = best.cost.utilisation < _HELPS
     return [
         name
         for name in sorted(largest, key=lambda name: -largest[name])
-        if len(padded.sizes[name]) > 1 and (largest[name] > _SMALL_PRIME or best.cost.utilisation < _HELPS)
+        if len(padded.sizes[name]) > 1 and (largest[name] > _SMALL_PRIME or (idle and _unrolls(padded, name)))
     ]
+
+
+def _unrolls(space: Mapspace, name: str) -> bool:
+    return any(space.factor_range(name, *slot)[1] > 1 for slot in space.slots if slot[1] == "spatial")
 
 
 def _largest_prime(size: int) -> int:
