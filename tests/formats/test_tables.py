@@ -327,7 +327,11 @@ def test_a_column_is_no_resource_by_the_start_of_its_name(tmp_path):
     [
         ("nodes", "name,gpus,priority", "nodes", True),
         ("pods", "name,gpus,node", "requests", True),
+        ("table", "name,gpus,priority,node", "requests", False),
+        ("table", "name,node,gpus,priority", "requests", False),
+        ("hosts", "name,node,gpus,priority", "nodes", True),
         ("table", "host,gpus,priority", "nodes", True),
+        ("table", "node,job,gpus,priority", "requests", True),
         ("table", "job,gpus,node", "requests", True),
         ("table", "name,gpus,priority", "requests", False),
         ("batch", "host,gpus,cpu", "nodes", False),
@@ -335,6 +339,7 @@ def test_a_column_is_no_resource_by_the_start_of_its_name(tmp_path):
     ],
 )
 def test_one_column_that_suits_either_kind_does_not_decide_in_silence(tmp_path, name, header, kind, warned):
-    read = load(save(tmp_path, f"{name}.csv", f"{header}\na,2,1\n"))
+    row = "a,2,1" + ",1" * (header.count(",") - 2)
+    read = load(save(tmp_path, f"{name}.csv", f"{header}\n{row}\n"))
     assert ("nodes" if read.cluster else "requests") == kind
     assert any("suits nodes and requests alike" in warning for warning in read.warnings) == warned

@@ -81,6 +81,8 @@ def _nodes_or_requests(table: CsvTable, remarks: Remarks) -> TableKind | None:
     if named:
         kind, why = _KIND_OF_WORD[named[0]], f"by the word `{named[0]}` in its name"
         settled = all(_KIND_OF_WORD[word] == kind for word in named) and hinted <= {kind}
+    elif "priority" in hints and {"name", *REQUEST_NAMES}.intersection(table.columns):
+        kind, why, settled = "requests", "by its column `priority`", "name" in table.columns
     elif hints:
         kind, why, settled = _HINTS[hints[0]], f"by its column `{hints[0]}`", False
     elif "num_gpu" in table.columns:
