@@ -69,21 +69,27 @@ class LayerCounts:
         layers = self._folders[_absolute(table.origin.file).parent]
         if not layers:
             raise InputError("this counts the layers of its folder; give the folder", table.origin)
-        alike: defaultdict[str, list[Path]] = defaultdict(list)
-        keys = {file.stem: _dosa_key(document) or file.stem for file, document in layers.items()}
-        for file in layers:
-            if self._counts.setdefault(file, 1):
-                alike[keys[file.stem]].append(file)
-        for key in table:
+        uncounted = {file: document for file, document in layers.items() if self._counts.setdefault(file, 1)}
+        by_name = {file.stem: file for file in uncounted}
+        by_sizes: defaultdict[str | None, list[Path]] = defaultdict(list)
+        for file, document in uncounted.items():
+            by_sizes[_dosa_key(document)].append(file)
+        # Names go first, so that a key of sizes does not take a layer that has a count of its own.
+        for key in sorted(table, key=lambda key: key in by_sizes):
             count, name = _entry(table, key)
-            if not (files := alike.pop(key if key in alike else keys.get(name, ""), None)):
+            meant = by_sizes.get(key) or [by_name.get(key) or by_name.get(name)]
+            if not (files := [file for file in meant if file in uncounted]):
                 self._remarks.warn(f"{excerpt(key)} counts no layer that is read", table.at(key))
             elif count != sum(self._counts[file] for file in files):
-                named = next((file for file in files if file.stem == name), files[0])
+                # DOSA's key leaves out G and any other dimension, so it suits the plainest layer best.
+                named = min(files, key=lambda file: (file.stem != name, len(_shape(layers[file]))))
+                files = [file for file in files if _shape(layers[file]) == _shape(layers[named])]
                 self._counts |= dict.fromkeys(files, 0) | {named: count}
                 self._remarks.note(f"{table.origin.file} says how often each layer occurs")
-        if uncounted := [file.stem for files in alike.values() for file in files]:
-            self._remarks.warn(f"{LAYER_COUNTS} has no count for {first_few(uncounted)}", table.origin)
+            for file in files:
+                del uncounted[file]
+        if names := [file.stem for file in uncounted]:
+            self._remarks.warn(f"{LAYER_COUNTS} has no count for {first_few(names)}", table.origin)
 
 
 def _absolute(path: str | Path) -> Path:
@@ -94,10 +100,20 @@ def _file(document: LocatedDict) -> Path:
     return _absolute(document.at("problem").file)
 
 
+def _instance(document: LocatedDict) -> LocatedDict:
+    problem = Fields(document["problem"], "the problem", document.at("problem"))
+    return problem.mapping("instance", problem.entries)
+
+
+def _shape(document: LocatedDict) -> dict[str, object]:
+    """All that tells one layer from another: its loop nest, and each value that is not 1."""
+    values = {key: value for key, value in _instance(document).items() if value != 1}
+    return values | {"shape": document["problem"].get("shape")}
+
+
 def _dosa_key(document: LocatedDict) -> str | None:
     """What DOSA calls a layer; None if it is no convolution in DOSA's names."""
-    problem = Fields(document["problem"], "the problem", document.at("problem"))
-    values = problem.mapping("instance", problem.entries)
+    values = _instance(document)
     return "_".join(str(values.get(key, 1)) for key in _DOSA_KEY) if values.keys() >= set("RSPQCK") else None
 
 

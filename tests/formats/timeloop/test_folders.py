@@ -1,5 +1,6 @@
 """Folders as Timeloop, CoSA and DOSA leave them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -59,7 +60,6 @@ def test_a_layer_that_is_not_listed_is_left_out_with_a_warning(network):
     [
         "'1_1_2_2_5_5_1_2_1_1_1': 52\n'1_1_2_2_7_5_1_2_1_1_1': 3",
         "'1_1_2_2_5_5_1_2_1_1_1': {count: 52, name: a}\nanother key: {count: 3, name: c}",
-        "a: 52\nc: 3",
     ],
 )
 def test_dosas_counts_win_over_the_lists(network, listing, table):
@@ -68,6 +68,46 @@ def test_dosas_counts_win_over_the_lists(network, listing, table):
     save(network, "layer_count.yaml", table)
     assert counted(network) == counted(sorted(network.iterdir())) == {"a": 52, "c": 3}
     assert not load(network).warnings
+
+
+@pytest.mark.parametrize(
+    ("table", "counts"),
+    [
+        ("a: 2\nb: 3\nc: 4", {"a": 2, "b": 3, "c": 4}),
+        ("x: {name: b, count: 3}\ny: {name: a, count: 2}\nc: 1", {"a": 2, "b": 3, "c": 1}),
+        ("'1_1_2_2_5_5_1_2_1_1_1': 5\na: 2\nc: 1", {"a": 2, "b": 5, "c": 1}),
+    ],
+)
+def test_a_count_by_name_is_for_that_layer_alone(network, table, counts):
+    save(network, "layer_count.yaml", table)
+    assert (counted(network), load(network).warnings) == (counts, ())
+
+
+def test_a_layer_with_no_count_is_kept_beside_its_like(network):
+    save(network, "layer_count.yaml", "a: 52\nc: 3")
+    assert counted(network) == {"a": 52, "b": 1, "c": 3}
+    assert "no count for b" in load(network).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("entry", "macs", "left"),
+    [("5", 5 * 6 + 24, "grouped"), ("{count: 5, name: grouped}", 6 + 5 * 24, "plain")],
+)
+def test_dosas_key_does_not_merge_layers_that_differ_in_another_dimension(tmp_path, entry, macs, left):
+    """C x K is 6 MACs, and four groups make that 24."""
+    spaces = [
+        {"name": "Weights", "projection": [[[each]] for each in "GCKRS"]},
+        {"name": "Inputs", "projection": [[["G"]], [["C"]], [["R"], ["P"]], [["S"], ["Q"]]]},
+        {"name": "Outputs", "projection": [[[each]] for each in "GKPQ"], "read-write": True},
+    ]
+    shape = {"name": "conv", "dimensions": list("GRSPQCK"), "data-spaces": spaces}
+    for name, groups in (("grouped", 4), ("plain", 1)):
+        instance = dict.fromkeys("RSPQ", 1) | {"C": 2, "K": 3, "G": groups}
+        save(tmp_path, f"{name}.yaml", json.dumps({"problem": {"shape": shape, "instance": instance}}))
+    save(tmp_path, "layer_count.yaml", f"'1_1_1_1_2_3_1_1_1_1_1': {entry}")
+    read = load(tmp_path)
+    assert sum(layer.macs * layer.count for layer in read.layers) == macs
+    assert f"no count for {left}" in read.warnings[0]
 
 
 def test_counts_that_agree_with_the_list_keep_each_layers_name(network):
