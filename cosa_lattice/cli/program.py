@@ -11,11 +11,11 @@ import click
 
 from cosa_lattice import __version__
 from cosa_lattice.cli.allocation import allocate, rank, study
-from cosa_lattice.cli.exit_codes import BAD_INPUT
+from cosa_lattice.cli.exit_codes import BAD_INPUT, NO_RESULT
 from cosa_lattice.cli.output import say
 from cosa_lattice.cli.scheduling import evaluate, schedule
 from cosa_lattice.cli.show import list_builtins, show
-from cosa_lattice.cli.streams import guard_streams
+from cosa_lattice.cli.streams import guard_streams, pipe_was_closed
 from cosa_lattice.cli.sweep import sweep
 from cosa_lattice.errors import InputError, InputWarning
 from cosa_lattice.stopping import exit_on_signals, interrupted_exit_code
@@ -33,6 +33,10 @@ class _Program(click.Group):
         except InputError as error:  # from printing --help or --version
             say("error", str(error))
             sys.exit(BAD_INPUT)
+        except SystemExit as ending:
+            if not ending.code and pipe_was_closed():
+                sys.exit(NO_RESULT)
+            raise
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         """The commands in the order in which they were given, and not by name."""
@@ -74,6 +78,6 @@ def main() -> None:
       cosa-lattice schedule simba resnet50
       cosa-lattice allocate nodes.csv pods.csv
 
-    Exit codes: 0 a result; 1 no result for some part; 2 bad input, or output that cannot be
-    written; 130 Ctrl-C, 143 SIGTERM and 129 SIGHUP.
+    Exit codes: 0 a result; 1 no result for some part, or a closed pipe; 2 bad input, or output that
+    cannot be written; 130 Ctrl-C, 143 SIGTERM and 129 SIGHUP.
     """

@@ -1,4 +1,4 @@
-"""Standard output whose every failure is an error, and standard error whose failures cost no result."""
+"""Standard output whose every failure is noticed, and standard error whose failures cost no result."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ class _Stream(io.RawIOBase):
 
     def __init__(self, descriptor: int, essential: bool) -> None:
         self._descriptor, self._essential, self._failed = descriptor, essential, False
+        self.reader_left = False
 
     def writable(self) -> bool:
         """Always true."""
@@ -37,8 +38,11 @@ class _Stream(io.RawIOBase):
                 return os.write(self._descriptor, data)
             except OSError as error:
                 self._failed = True
+                # A closed pipe is not raised, so that the command still writes its files and says its errors.
+                self.reader_left = error.errno == errno.EPIPE
                 # After SIGHUP the terminal is gone, and the signal's exit code says so.
-                if self._essential and not (stop_requested() and error.errno == errno.EIO):
+                hung_up = stop_requested() and error.errno == errno.EIO
+                if self._essential and not self.reader_left and not hung_up:
                     raise InputError(f"standard output cannot be written: {error.strerror}") from None
         return len(data)
 
@@ -49,6 +53,12 @@ def guard_streams() -> None:
         sys.stdout = _guarded(sys.stdout, essential=True)
     if sys.stderr is sys.__stderr__:
         sys.stderr = _guarded(sys.stderr, essential=False)
+
+
+def pipe_was_closed() -> bool:
+    """Whether the reader of standard output left before all was written, as `head` does."""
+    raw = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
+    return isinstance(raw, _Stream) and raw.reader_left
 
 
 def _guarded(stream: TextIO | None, essential: bool) -> TextIO:

@@ -39,15 +39,33 @@ def test_version():
     assert run("--version").stdout == f"cosa-lattice {version('cosa-lattice')}\n"
 
 
-def test_a_closed_pipe_still_saves():
+def into_a_closed_pipe(*arguments):
     reading, writing = os.pipe()
     os.close(reading)
-    command = [*PROGRAM, "allocate", "mpcx", "--method", "fifo", "--out", "out"]
-    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
+    done = subprocess.run([*PROGRAM, *arguments], stdout=writing, stderr=subprocess.PIPE, text=True)
     os.close(writing)
-    assert done.returncode == 2
-    assert done.stderr.splitlines()[-1] == "error: standard output cannot be written: Broken pipe"
+    return done
+
+
+@pytest.mark.parametrize("arguments", ["--help", "list", "show mpcx --native", "rank mpcx --json"])
+def test_a_closed_pipe_ends_quietly_with_1(arguments):
+    done = into_a_closed_pipe(*arguments.split())
+    assert done.returncode == 1
+    assert not re.search("error|Error", done.stderr)
+
+
+def test_a_closed_pipe_still_saves():
+    assert into_a_closed_pipe("allocate", "mpcx", "--method", "fifo", "--out", "out").returncode == 1
     assert Path("out/state.json").exists()
+
+
+def test_a_closed_pipe_does_not_hide_an_error():
+    Path("all-b.lp").mkdir()
+    source = write("in.json", CHIP, layers=[copy("a", 4), copy("b", 6)])
+    done = into_a_closed_pipe("schedule", source, "--jobs", "1", "--export", "all.lp", "--out", "out")
+    assert done.returncode == 2
+    assert "all-b.lp" in done.stderr.splitlines()[-1]
+    assert Path("out/schedule.json").exists()
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
