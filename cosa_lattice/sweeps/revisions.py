@@ -9,7 +9,7 @@ from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.binding import bypasses, constraints_on
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.widths import Widths, plain_bits
-from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.data.workload import Workload, is_plain
 from cosa_lattice.sweeps import keys
 
 # Revision 1 took no energy to be less than this.
@@ -31,12 +31,13 @@ class Change:
 
 
 def _is_plain(accelerator: Accelerator, layer: Workload, options: Options) -> bool:
-    """Whether a problem has no wide sum, no rule by role, no home on chip and no tiny energy."""
+    """Whether a problem has no wide or strided sum, no rule by role, no home on chip and no tiny energy."""
     widths, output = Widths.of(accelerator, layer), layer.output
     results = tuple(plain_bits(level, layer, output) for level in accelerator.levels)
     rules = constraints_on(accelerator, layer)
     return (
         widths.unfinished == widths.element[output.name] == results
+        and (accelerator.narrow_sums or all(map(is_plain, output.axes)))
         and rules == accelerator.constraints
         and all(level != accelerator.levels[0].name for level, _ in bypasses(rules, layer))
         and accelerator.mac.operation_pj > _TINY_PJ

@@ -28,6 +28,7 @@ def check(seed):
     rng = random.Random(f"options {seed}")
     options = random_options(rng)
     accelerator, layer = random_problem(seed, 50 if options.pad else rng.choice([100, 300, 300, 800]))
+    layer = sometimes_transposed(random.Random(f"transposed {seed}"), layer)
     if rng.random() < 0.3:
         accelerator = at_extreme_scales(rng, accelerator)
     if options.pad and rng.random() < 0.5:
@@ -47,6 +48,19 @@ def check(seed):
     except Exception as error:
         error.add_note(f"{accelerator}\n{layer}\n{options}")
         raise
+
+
+def sometimes_transposed(rng, layer):
+    """The layer, or one whose output has a stride, or the windows of its first input."""
+    if rng.random() > 0.15:
+        return layer
+    first, *others = layer.inputs
+    if any(len(axis) > 1 for axis in first.axes) and rng.random() < 0.6:
+        inputs = replace(first, axes=layer.output.axes), *others
+        return replace(layer, inputs=inputs, output=replace(layer.output, axes=first.axes))
+    *axes, last = layer.output.axes
+    strided = tuple((name, stride * rng.choice([2, 3])) for name, stride in last)
+    return replace(layer, output=replace(layer.output, axes=(*axes, strided)))
 
 
 def random_options(rng):

@@ -1,5 +1,6 @@
 """A tensor may start or end on chip, at a home level that holds all of it."""
 
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,39 @@ def test_a_home_that_is_no_level_and_a_tensor_that_no_level_keeps_are_named():
         cl.load(chip(256), layer(Inputs="Bufer"))
     mapping = [{"level": name, "keeps": ["Weights", "Outputs"]} for name in ("DRAM", "Buffer")]
     assert "no level keeps Inputs" in cl.evaluate(chip(256), layer(), {"mapping": mapping}).layers[0].reason
+
+
+def window_at_home(stride):
+    einsum = f"Outputs[P] += Inputs[{stride}*P+R] * Weights[R]"
+    return {
+        "layers": [
+            {"name": "layer", "einsum": einsum, "sizes": {"P": 8, "R": 4}, "home": {"Inputs": "Buffer"}}
+        ]
+    }
+
+
+@pytest.mark.parametrize("outer", list(product([1, 2, 4], [1, 2])))
+@pytest.mark.parametrize("unrolled", [(2, 1), (1, 2), (2, 2)])
+def test_an_instance_of_a_home_holds_every_word_that_its_macs_read(outer, unrolled):
+    inner = [size // (time * space) for size, time, space in zip((8, 4), outer, unrolled, strict=True)]
+    steps = [
+        [late * space * own + early for late in range(time) for early in range(own)]
+        for time, space, own in zip(outer, unrolled, inner, strict=True)
+    ]
+    outer, unrolled, inner = (dict(zip("PR", sizes, strict=True)) for sizes in (outer, unrolled, inner))
+    mapping = [
+        {"level": "DRAM", "temporal": outer, "spatial_x": unrolled},
+        {"level": "Buffer", "temporal": inner},
+    ]
+    result = cl.evaluate(chip(256, {"fanout": 4}), window_at_home(1), {"mapping": mapping})
+    assert result.layers[0].cost.levels[1].tensors["Inputs"].tile == len({p + r for p, r in product(*steps)})
+
+
+@pytest.mark.parametrize("objective", ["energy", "cosa"])
+def test_halos_take_room_in_each_instance_of_a_home(objective):
+    # With P and R each halved, an instance reads 4 + 2 - 1 inputs, and with P in four, 2 + 4 - 1. None reads fewer.
+    designs = [chip(capacity, {"fanout": 4}) for capacity in (4, 5)]
+    for design in designs:
+        design["accelerator"]["levels"][1]["keeps"] = ["Inputs"]
+    results = [cl.schedule(design, window_at_home(1), objective=objective).layers[0] for design in designs]
+    assert [each.status for each in results] == ["infeasible", "optimal"]

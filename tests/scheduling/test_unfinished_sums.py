@@ -184,3 +184,43 @@ def test_unfinished_updates_agree_with_a_replay(seed):
         for parent, child in pairwise([*keepers, len(mapping.levels)]):
             counted = cost.levels[parent].tensors[layer.output.name].unfinished
             assert counted == replayed_unfinished_updates(layer, mapping, parent, child), mapping
+
+
+UPSAMPLING = {
+    "layers": [
+        {"name": "up", "einsum": "Outputs[2*P] += Inputs[P,C] * Weights[C]", "sizes": {"P": 4, "C": 2}}
+    ]
+}
+
+
+@pytest.mark.parametrize(("held", "updates"), [(1, 2 * 4), (2, 2 * 2 * 3)])
+def test_positions_that_a_stride_skips_spare_no_sum_its_read(held, updates):
+    # Two passes over four sums, in tiles of one word, or of two with the gap between them.
+    mapping = [
+        {"level": "Buffer", "temporal": {"P": 4 // held, "C": 2}},
+        {"level": "Accumulator", "temporal": {"P": held}},
+    ]
+    result = cl.evaluate(chip(None, {"capacity": "12 B"}), UPSAMPLING, {"mapping": mapping})
+    buffer = outputs_at(result, 1)
+    assert (buffer.updates, buffer.reads, buffer.unfinished) == (updates, updates // 2, updates // 2)
+    assert outputs_at(result, 2).fills == updates // 2
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_stride_leaves_the_share_of_unfinished_updates_as_a_replay_finds_it(seed):
+    accelerator, layer = random_problem(seed, most_mappings=300)
+    accelerator = replace(accelerator, narrow_sums=False)
+    plain, strided = (
+        replace(layer, output=replace(layer.output, axes=tuple(((a[0][0], s),) for a in layer.output.axes)))
+        for s in (1, 2)
+    )
+    mappings = [each for each in every_mapping(accelerator, plain) if each.instances(len(each.levels)) == 1]
+    for mapping in random.Random(seed).sample(mappings, min(8, len(mappings))):
+        keepers = [index for index, level in enumerate(mapping.levels) if layer.output.name in level.keeps]
+        for parent, child in pairwise([*keepers, len(mapping.levels)]):
+            dense, gapped = (
+                cost_of(accelerator, each, mapping).levels[parent].tensors[layer.output.name]
+                for each in (plain, strided)
+            )
+            replayed = replayed_unfinished_updates(plain, mapping, parent, child)
+            assert gapped.unfinished * dense.updates == replayed * gapped.updates, mapping

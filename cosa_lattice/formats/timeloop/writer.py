@@ -15,7 +15,7 @@ from cosa_lattice.formats.timeloop.window_reuse import window_reuse_notes
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.mapping import Loop, Mapping
 from cosa_lattice.scheduling.data.widths import Widths
-from cosa_lattice.scheduling.data.workload import Axis, Workload
+from cosa_lattice.scheduling.data.workload import Axis, Workload, is_plain
 
 _MOST_ENTRIES = 2**32 - 1  # Timeloop holds a size in 32 bits
 _LARGEST_SIZE = 2**31 - 1
@@ -64,9 +64,10 @@ def _with_widths_stated(accelerator: Accelerator, workload: Workload) -> Acceler
         for index, level in enumerate(accelerator.levels)
     )
     wider = widths.unfinished != widths.element[workload.output.name]
-    return replace(
-        accelerator, levels=levels, mac=replace(accelerator.mac, sum_bits=widths.sum_bits if wider else None)
-    )
+    # Without `sum_bits` the file would be read back under Timeloop's rule, which counts these otherwise.
+    strided = not (accelerator.narrow_sums or all(map(is_plain, workload.output.axes)))
+    mac = replace(accelerator.mac, sum_bits=widths.sum_bits if wider or strided else None)
+    return replace(accelerator, levels=levels, mac=mac)
 
 
 def _letters(dimensions: Sequence[str]) -> dict[str, str]:
@@ -96,8 +97,9 @@ def _differences(
             yield f"timeloop-model counts each element at {level.name} as one word, whatever its width"
     if any(_has_gaps(axis, workload.sizes) for axis in workload.output.axes):
         yield f"{workload.output.name} has elements that no MAC writes, at which timeloop-model may stop"
-    if sum_bits := accelerator.mac.sum_bits:
-        yield f"timeloop-model counts an unfinished sum as one word of each level, not as {sum_bits} bits"
+    widths = Widths.of(accelerator, workload)
+    if widths.unfinished != widths.element[workload.output.name]:
+        yield f"timeloop-model counts an unfinished sum as one word of each level, not as {widths.sum_bits} bits"
     if accelerator.mac.cycles > 1:
         yield f"timeloop-model counts one cycle for a MAC, not {accelerator.mac.cycles}"
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping as Table
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
-from cosa_lattice.scheduling.cost.offsets import distinct_offsets
+from cosa_lattice.scheduling.cost.offsets import distinct_offsets, positions_served
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.widths import Widths
@@ -28,6 +28,7 @@ class TensorCost:
         updates: The words of the output that the levels beneath write to one instance.
         energy_pj: The energy of these, over all instances.
         unfinished: The updates that are not yet results, because more is to be added to them.
+        delivered: The fills, and the output's first visits, which start at zero and need no fill.
     """
 
     tile: int
@@ -36,6 +37,7 @@ class TensorCost:
     updates: int
     energy_pj: float
     unfinished: int = 0
+    delivered: int = 0
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,10 @@ def cost_of(
     `widths` are those of the layer on this design, for a caller that has them already.
     """
     widths, extents = widths or Widths.of(accelerator, workload), _extents(workload, mapping)
-    counts = {tensor.name: _counts(workload, mapping, extents, tensor) for tensor in workload.tensors}
+    counts = {
+        tensor.name: _counts(workload, mapping, extents, tensor, accelerator.narrow_sums)
+        for tensor in workload.tensors
+    }
     return Cost(
         levels=tuple(
             _level_cost(accelerator, workload, widths, index, mapping.instances(index), counts)
@@ -139,6 +144,7 @@ class _Count(NamedTuple):
     tile: int
     reads: int
     fills: int
+    delivered: int
     updates: int = 0
     unfinished: int = 0
 
@@ -159,11 +165,11 @@ def holds_unfinished_sums(workload: Workload, mapping: Mapping, index: int) -> b
 
 def words_at_home(workload: Workload, mapping: Mapping, tensor: Tensor) -> int:
     """What one instance of a tensor's home holds of it: all that the instance ever serves."""
-    extents = _extents(workload, mapping)
-    share = Fraction(tensor.words(extents[0]))
-    for below, together in _unrolled_tiles(mapping, extents, tensor, mapping.home(tensor.name)):
-        share *= Fraction(below, together)
-    return math.ceil(share)
+    home = mapping.home(tensor.name)
+    runs = [_extents(workload, mapping)[home]]
+    for index, kind in product(reversed(range(home)), ("spatial", "temporal")):
+        runs.append({name: mapping.factor(name, index, kind) for name in workload.sizes})
+    return math.prod(positions_served(axis, runs) for axis in tensor.axes)
 
 
 def splits_sums(workload: Workload, mapping: Mapping, index: int) -> bool:
@@ -172,47 +178,54 @@ def splits_sums(workload: Workload, mapping: Mapping, index: int) -> bool:
     return any(size > 1 and name in workload.summed for name, size in unrolled)
 
 
-def _counts(workload: Workload, mapping: Mapping, extents: _Extents, tensor: Tensor) -> _Counts:
+def _counts(
+    workload: Workload, mapping: Mapping, extents: _Extents, tensor: Tensor, narrow_sums: bool = False
+) -> _Counts:
     """The words of a tensor at each level that keeps it."""
     keepers = [index for index, level in enumerate(mapping.levels) if tensor.name in level.keeps]
     counts: _Counts = {}
-    delivered_here = 0
+    delivered_here, passes_here = 0, 1
     for parent, child in pairwise([*keepers, len(mapping.levels)]):
-        delivered_below = _delivered(mapping, extents, tensor, child)
+        delivered_below, passes_below = _delivered(mapping, extents, tensor, child)
         served = delivered_below * math.prod(
             _distinct_tiles(mapping, extents, tensor, index) for index in range(parent, child)
         )
         at_home = 0 < parent == keepers[0]
         tile = words_at_home(workload, mapping, tensor) if at_home else tensor.words(extents[parent])
         if tensor is workload.output:
-            first_visits = _own_share(mapping, extents, tensor, parent)
-            reads, fills = max(0, served - first_visits), max(0, delivered_here - first_visits)
+            share = _own_share(mapping, extents, tensor, parent)
+            # The share includes what a stride skips, but nothing after the first pass is a first visit.
+            reads, fills = (
+                words - min(share, words if narrow_sums else words // passes)
+                for words, passes in ((served, passes_below), (delivered_here, passes_here))
+            )
             unfinished = served if splits_sums(workload, mapping, parent) else reads
-            counts[parent] = _Count(tile, reads, fills, served, unfinished)
+            counts[parent] = _Count(tile, reads, fills, delivered_here, served, unfinished)
         else:
-            counts[parent] = _Count(tile, served, delivered_here)
-        delivered_here = delivered_below
+            counts[parent] = _Count(tile, served, delivered_here, delivered_here)
+        delivered_here, passes_here = delivered_below, passes_below
     return counts
 
 
-def _delivered(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> int:
-    """Words that one instance of a level receives."""
-    if index == len(mapping.levels):
-        return mapping.steps
+def _delivered(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> tuple[int, int]:
+    """The words that one instance of a level receives, and in how many passes over the same words."""
     above = [
         (at, loop) for at in reversed(range(index)) for loop in mapping.levels[at].temporal if loop.size > 1
     ]
     words = tile = tensor.words(extents[index])
     moves = tensor.dimensions
     first = next((place for place, (_, loop) in enumerate(above) if loop.dimension in moves), len(above))
-    if above and first == 0:
+    if index == len(mapping.levels):
+        first = 0
+    elif above and first == 0:
         at, (dimension, size) = above[0]
         step = extents[at + 1][dimension] * mapping.levels[at].spatial.get(dimension, 1)
         axis = next(axis for axis in tensor.axes if dimension in dict(axis))
         width = axis_width(axis, extents[index])
         words += (size - 1) * (tile // width) * min(width, dict(axis)[dimension] * step)
         first = 1
-    return words * math.prod(loop.size for _, loop in above[first:])
+    passes = math.prod(loop.size for _, loop in above[first:] if loop.dimension not in moves)
+    return words * math.prod(loop.size for _, loop in above[first:]), passes
 
 
 def _distinct_tiles(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> int:
@@ -230,19 +243,11 @@ def _distinct_tiles(mapping: Mapping, extents: _Extents, tensor: Tensor, index: 
 def _own_share(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> int:
     """The part of the output that one instance of a level ever holds."""
     share = tensor.words(extents[0])
-    for below, together in _unrolled_tiles(mapping, extents, tensor, index):
-        share = share * below // together
-    return share
-
-
-def _unrolled_tiles(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) -> list[tuple[int, int]]:
-    """For each mesh in use above a level, the words under one of its instances and under all of them."""
-    tiles = []
     for level, below in zip(mapping.levels[:index], extents[1:], strict=False):
         if unrolled := level.spatial:
             together = {name: extent * unrolled.get(name, 1) for name, extent in below.items()}
-            tiles.append((tensor.words(below), tensor.words(together)))
-    return tiles
+            share = share * tensor.words(below) // tensor.words(together)
+    return share
 
 
 def _level_cost(
@@ -260,14 +265,14 @@ def _level_cost(
     for tensor in workload.tensors:
         if index not in counts[tensor.name]:
             continue
-        tile, reads, fills, updates, unfinished = counts[tensor.name][index]
+        tile, reads, fills, delivered, updates, unfinished = counts[tensor.name][index]
         bits = widths.element[tensor.name][index]
         # The output is read and filled only to be added to.
         wide = widths.unfinished[index] if tensor is workload.output else bits
         moves = reads * wide, fills * wide, updates * bits, unfinished * (wide - bits)
         prices = zip(moves, (read_pj, fill_pj, update_pj, update_pj), strict=True)
         energy = charged * sum(-(-moved // access_bits) * pj for moved, pj in prices)
-        tensors[tensor.name] = TensorCost(tile, reads, fills, updates, energy, unfinished)
+        tensors[tensor.name] = TensorCost(tile, reads, fills, updates, energy, unfinished, delivered)
         used_bits += tile * (wide if unfinished else bits)
         read_bits += moves[0]
         written_bits += sum(moves[1:])

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
+from cosa_lattice.scheduling.data.workload import Axis
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
 
 _MOST_BITS = 2**24
@@ -38,6 +40,25 @@ def distinct_offsets(loops: _Loops) -> int:
             )
         offsets = {offset + step * position for offset in offsets for position in range(size)}
     return len(offsets)
+
+
+def positions_served(axis: Axis, runs: Sequence[Mapping[str, int]]) -> int:
+    """How much of an axis one instance needs, under runs of loops that are temporal and spatial in turn.
+
+    `runs` give each dimension's size, innermost first. Beneath the first that unrolls the axis, its gaps count.
+    """
+    steps, whole, loops = dict(axis), 1, []
+    unrolled = False
+    for place, run in enumerate(runs):
+        own = [(step, run[name]) for name, step in steps.items()]
+        if place % 2:
+            unrolled = unrolled or any(size > 1 for _, size in own)
+        elif unrolled:
+            loops += own
+        else:
+            whole += _span(tuple(own))
+        steps = {name: step * run[name] for name, step in steps.items()}
+    return distinct_offsets(((1, whole), *loops))
 
 
 def _span(loops: _Loops) -> int:

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import pulp
 
-from cosa_lattice.milp.formulation import Binary, Index
+from cosa_lattice.milp.formulation import Binary, Index, Linear
+from cosa_lattice.scheduling.cost.offsets import positions_served
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, axis_width, is_plain
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling
 from cosa_lattice.scheduling.mapspace.space import Slot
@@ -84,7 +85,7 @@ class Tiles:
         """A tensor's tile at a level. With `slides`, its windows get a case for each of those too."""
         space = self._tiling.space
         if 0 < level == space.home(tensor):
-            self.tiles.append(Tile(tensor, level, self.log_share(tensor, level), []))
+            self.tiles.append(Tile(tensor, level, self._log_words_at_home(tensor, level), []))
             return self.tiles[-1]
         slots, widths, windows = space.slots_from(level), [], []
         for axis in space.axes(tensor):
@@ -98,7 +99,7 @@ class Tiles:
         return self.tiles[-1]
 
     def log_share(self, tensor: Tensor, level: int) -> pulp.LpAffineExpression:
-        """The logarithm of the part of a tensor that one instance of a level ever holds."""
+        """The logarithm of the part of the output that one instance of a level ever holds."""
         space = self._tiling.space
         whole = [tile.log_words for tile in self.tiles if (tile.tensor, tile.level) == (tensor, 0)]
         parts = whole or [self.log_width(axis, space.slots) for axis in space.axes(tensor)]
@@ -108,6 +109,48 @@ class Tiles:
                 together = self.log_width(axis, [*inside, (above, "spatial")])
                 parts.append(self.log_width(axis, inside) - together)
         return pulp.lpSum(parts)
+
+    def _log_words_at_home(self, tensor: Tensor, home: int) -> pulp.LpAffineExpression:
+        """What an instance of a home serves depends on how its loops interleave with the meshes above it."""
+        space, runs = self._tiling.space, [self._tiling.space.slots_from(home)]
+        for above in reversed(range(home)):
+            if space.fanout(above) > 1:
+                runs += [[(above, "spatial")], []]
+            runs[-1].append((above, "temporal"))
+        in_time = [slot for run in runs[::2] for slot in run]
+        return pulp.lpSum(
+            [
+                self.log_width(axis, in_time)
+                if is_plain(axis)
+                else self._log_served(tensor, home, axis, runs)
+                for axis in space.axes(tensor)
+            ]
+        )
+
+    def _log_served(self, tensor: Tensor, home: int, axis: Axis, runs: list[list[Slot]]) -> Linear:
+        """A case for each way to spread the axis's dimensions over the runs. Each run is a window of those."""
+        names, cases = [name for name, _ in axis], []
+        for spreads in product(*(self._spreads(name, runs) for name in names)):
+            self._tiling.iterations.take()
+            cases.append([dict(zip(names, run, strict=True)) for run in zip(*spreads, strict=True)])
+        index = (self._tiling.levels[home], tensor.name, axis[0][0])
+        chosen = list(zip(cases, self._tiling.named.choice(len(cases), "window", *index), strict=True))
+        for place, slots in enumerate(runs):
+            self.windows.append(
+                Window(index, axis, slots, [WindowCase(c[place], None, on) for c, on in chosen])
+            )
+        return pulp.lpSum([math.log(positions_served(axis, case)) * on for case, on in chosen])
+
+    def _spreads(self, name: str, runs: list[list[Slot]]) -> list[tuple[int, ...]]:
+        """The sizes that a dimension can have in each of the runs, which hold all its loops."""
+        space, spreads = self._tiling.space, list[tuple[int, ...]]([()])
+        for slots in runs:
+            most = math.prod(self._tiling.largest[name, slot] for slot in slots)
+            sizes = [size for size in space.extents(name) if size <= most]
+            self._tiling.iterations.take(ITERATIONS_TO_PASS_OVER * len(spreads) * len(sizes))
+            longer = ((*spread, size) for spread in spreads for size in sizes)
+            spreads = [spread for spread in longer if space.divides(math.prod(spread), name)]
+        return [spread for spread in spreads if math.prod(spread) in space.sizes[name]]
 
     def log_width(self, axis: Axis, slots: list[Slot]) -> pulp.LpAffineExpression:
         """The logarithm of an axis's width under the loops in `slots`."""

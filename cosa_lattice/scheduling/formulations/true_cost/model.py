@@ -75,6 +75,7 @@ class TrueCost(TrueCostVariables):
         "served": traffic.levels_serve_their_children,
         "asked_if_kept": traffic.keepers_ask_for_deliveries,
         "asked_if_bypassed": traffic.bypassed_levels_pass_requests_on,
+        "passes": traffic.every_pass_is_a_visit,
         "first_visit": traffic.second_visits_are_revisits,
         "revisit_chord": traffic.revisits_lie_above_their_chord,
         # Unfinished sums, where they are wider than results

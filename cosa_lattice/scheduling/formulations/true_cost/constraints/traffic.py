@@ -5,6 +5,8 @@ from __future__ import annotations
 import itertools
 from math import log
 
+import pulp
+
 from cosa_lattice.milp.formulation import Linear, Rows
 from cosa_lattice.scheduling.formulations.true_cost.variables.model import TrueCostVariables
 from cosa_lattice.scheduling.formulations.true_cost.variables.revisits import chord
@@ -69,6 +71,29 @@ def bypassed_levels_pass_requests_on(model: TrueCostVariables) -> Rows:
         for level, asked in traffic.log_asked.items():
             most_reuse = log(traffic.high / traffic.low)
             yield traffic.index(level), asked >= traffic.log_served[level] - most_reuse * traffic.kept[level]
+
+
+def every_pass_is_a_visit(model: TrueCostVariables) -> Rows:
+    """The words of a strided output are visited in every pass, however much of the share the strides skip.
+
+        visits[i]  >=  max(words[q] - share[i], passes[j] - M * sum over i < m < j of keep[output, m])
+            for each level i; for its fills j is i, and for its reads any keeper beneath, or the MACs
+
+    `passes[j]` sums the temporal loops above j that do not index the output, less its reuse.
+    Source: the cost model's rule for first visits.
+    """
+    space, output = model.space, model.traffic[-1]
+    free = [name for name in space.dimensions if name not in output.tensor.dimensions]
+    reuse, most = model.reuse.log_reuse[output.tensor.name], model.reuse.log_most(output.tensor)
+    for (level, access), (log_visits, log_over_share) in output.strided_visits.items():
+        index = (*output.index(level), access)
+        yield index, log_visits >= log_over_share
+        beneath = [each for each in output.levels if each > level]
+        for child in [level] if access == "fills" else [*beneath, space.depth]:
+            loops = model.tiling.log_loops(free, range(child), ["temporal"])
+            passes = loops - reuse[child - 1] if child < space.depth else loops
+            between = pulp.lpSum([output.kept[each] for each in beneath if each < child])
+            yield (*index, child), log_visits >= passes - most * between
 
 
 def second_visits_are_revisits(model: TrueCostVariables) -> Rows:

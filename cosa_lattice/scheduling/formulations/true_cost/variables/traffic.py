@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import log
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import pulp
 
@@ -55,7 +55,18 @@ class WordCount:
     def visits(self, cost: Cost) -> float:
         """How often each output word is visited, in the cost of a mapping."""
         counts = cost.levels[self.level].tensors[self.tensor.name]
-        return 1 + self.words(cost) / max(1, counts.updates - counts.reads)
+        visited = counts.delivered if self.access == "fills" else counts.updates
+        return visited / max(1, visited - self.words(cost))
+
+
+class StridedVisits(NamedTuple):
+    """The logarithm of the visits to each output word, and that of the words visited over the share.
+
+    The second can fall short, as the share includes positions that a stride skips.
+    """
+
+    log_visits: pulp.LpVariable
+    log_over_share: pulp.LpAffineExpression
 
 
 class Traffic:
@@ -91,6 +102,8 @@ class Traffic:
         self.serves: Access = "updates" if tensor is space.workload.output else "reads"
         self.unfinished: dict[int, Unfinished] = {}
         """By level, where the output's unfinished sums are wider than its results."""
+        self.strided_visits: dict[tuple[int, Access], StridedVisits] = {}
+        """By level and access, where the output has a stride or a window."""
         self.counts = [count for index in self.levels for count in self._counts(index)]
 
     def index(self, level: int) -> Index:
@@ -126,13 +139,19 @@ class Traffic:
     def _counts_of_sums(self, level: int, visits: dict[Access, pulp.LpVariable]) -> Iterator[WordCount]:
         """The output's reads and fills, which its first visits are spared, and its unfinished updates."""
         space, named, count = self._tiling.space, self._tiling.named, partial(WordCount, self.tensor, level)
-        least = 2 if all(map(is_plain, space.axes(self.tensor))) else _LEAST_FRACTIONAL_VISITS
+        plain = all(map(is_plain, space.axes(self.tensor)))
+        least = 2 if plain else _LEAST_FRACTIONAL_VISITS
         most, low, wide = self.high / self.low, self.low * (least - 1), space.widths.unfinished[level]
         share = self._tiles.log_share(self.tensor, level)
         revisits: dict[Access, Revisits] = {}
         for access, words in visits.items() if most >= least else ():
             index = (*self.index(level), access)
-            revisits[access] = own = Revisits.new(named, index, words - share, self.kept[level], least, most)
+            log_visits = words - share
+            if not (plain or space.accelerator.narrow_sums):
+                variable = named.continuous("log_visits", *index)
+                self.strided_visits[level, access] = StridedVisits(variable, log_visits)
+                log_visits = pulp.lpSum([variable])
+            revisits[access] = own = Revisits.new(named, index, log_visits, self.kept[level], least, most)
             yield count(access, wide, words + own.log_fraction, own.on, low, self.high, own)
         if unfinished := unfinished_updates(self._tiling, level, revisits.get("reads")):
             self.unfinished[level] = unfinished
