@@ -77,7 +77,7 @@ class LayerCounts:
         # Names go first, so that a key of sizes does not take a layer that has a count of its own.
         for key in sorted(table, key=lambda key: key in by_sizes):
             count, name = _entry(table, key)
-            meant = by_sizes.get(key) or [by_name.get(key) or by_name.get(name)]
+            meant = by_sizes.get(key) or [by_name[each] for each in (key, name) if each in by_name][:1]
             if not (files := [file for file in meant if file in uncounted]):
                 self._remarks.warn(f"{excerpt(key)} counts no layer that is read", table.at(key))
             elif count != sum(self._counts[file] for file in files):
