@@ -44,9 +44,11 @@ class InputError(ValueError):
 
 
 class ExportError(InputError):
-    """A model was not exported. `result` is the schedule that had been found by then."""
+    """A model was not exported. `result` is the schedule or the plan that had been found by then."""
 
-    result: Any = None
+    def __init__(self, message: str, origin: Origin | None = None, result: Any = None) -> None:
+        super().__init__(message, origin)
+        self.result = result
 
 
 class InputWarning(UserWarning):

@@ -1,11 +1,12 @@
-"""Allocates one batch, phase by phase: counting and FIFO, the order, any export, the search, and the plan."""
+"""Allocates one batch, phase by phase: counting and FIFO, the order, the search, the plan, and any export."""
 
 from __future__ import annotations
 
+import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from cosa_lattice.allocation.batch.cluster import Cluster
@@ -28,13 +29,21 @@ from cosa_lattice.allocation.time_limit import (
     what_stopped,
 )
 from cosa_lattice.allocation.tuning import DEFAULT_TUNING, Tuning
-from cosa_lattice.errors import InputError, InputWarning
+from cosa_lattice.errors import ExportError, InputError, InputWarning
 from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
 
-FIFO_UNTIL, ORDER_UNTIL, METHOD_UNTIL = 0.6, 0.7, 0.8
-"""The seconds from the start until which each phase may run, however short the time limit is."""
-SECONDS_TO_LIST, LISTED_AT_ONCE = 1e-5, 20_000
-"""About what each node and request adds to the making of a plan, and how many need no time set aside."""
+FIFO_UNTIL = 0.6
+"""The seconds from the start until which counting and FIFO may run, however short the time limit is."""
+ORDER_UNTIL = 0.7
+"""The same for the order."""
+METHOD_UNTIL = 0.8
+"""The same for the method `ranked`."""
+SECONDS_TO_LIST = 1e-5
+"""About what each node and request adds to the making of a plan."""
+LISTED_AT_ONCE = 20_000
+"""How many nodes and requests are listed with no time set aside."""
+LEAST_EXPORT_SECONDS = 1.0
+"""The time to build an exported model, however short the time limit is."""
 SECONDS_TO_CHECK = 0.6
 """How long past the time limit a plan may be checked, before FIFO's is taken in its place."""
 
@@ -51,7 +60,10 @@ def allocate(
     side_constraints: Sequence[SideConstraint] = (),
     tuning: Tuning = DEFAULT_TUNING,
 ) -> Plan:
-    """A checked plan. At the time limit, or at Ctrl-C, it is the best so far, and never worse than FIFO's."""
+    """A checked plan. At the time limit, or at Ctrl-C, it is the best so far, and never worse than FIFO's.
+
+    If the export fails, the `ExportError` has the plan as its `result`.
+    """
     check_choice("method", method, Method)
     check_choice("policy", policy, Policy)
     check_limits(time_limit, gap)
@@ -63,25 +75,30 @@ def allocate(
                 batch = Batch(cluster, requests, side_constraints)
                 fifo = _first_fit(batch, "fifo", greedy.queue(batch))
         except OutOfTime:
+            plan = unstarted_plan(cluster, requests, method, policy, deadline)
             if export is not None:
-                _refuse_export(export)
-            return unstarted_plan(cluster, requests, method, policy, deadline)
+                with _exporting(plan, export):
+                    raise
+            return plan
         seconds = share_of(deadline, 1 / 2, ORDER_UNTIL)
         with time_limited(seconds):
             order = RequestOrder(batch, Deadline(0.8 * seconds))
-
-        @cache
-        def optimised() -> Answer:
-            return _optimised(order, fifo, policy, deadline, gap, tuning)
-
-        if export is not None:
-            _export(order, fifo, policy, deadline, tuning, lambda: optimised().assignment, export)
         if method == "ranked":
             with time_limited(share_of(deadline, 1, METHOD_UNTIL)):
                 answer = _first_fit(batch, method, greedy.by_height(order))
         else:
-            answer = optimised() if method == "milp" else fifo
-        return _checked_plan(order, answer, fifo, method, policy, deadline)
+            answer = _optimised(order, fifo, policy, deadline, gap, tuning) if method == "milp" else fifo
+        plan = _checked_plan(order, answer, fifo, method, policy, deadline)
+
+        def best() -> Assignment:
+            if method == "milp":
+                return answer.assignment
+            return _optimised(order, fifo, policy, Deadline(time_limit), gap, tuning).assignment
+
+        if export is not None:
+            with _exporting(plan, export):
+                _export(order, fifo, policy, time_limit, tuning, best, export)
+        return plan
 
 
 def _first_fit(batch: Batch, method: Method, queue: list[int]) -> Answer:
@@ -111,7 +128,7 @@ def _export(
     order: RequestOrder,
     fifo: Answer,
     policy: Policy,
-    deadline: Deadline,
+    time_limit: float | None,
     tuning: Tuning,
     best: Callable[[], Assignment],
     path: Path,
@@ -119,22 +136,25 @@ def _export(
     from cosa_lattice.allocation.formulations.exact import exact_formulation, export_formulation
 
     if policy == "height" and (order.cut_short or fifo.notes):
-        return _refuse_export(path)
+        raise OutOfTime
+    seconds = math.inf if time_limit is None else max(time_limit, LEAST_EXPORT_SECONDS)
+    with time_limited(seconds, grace=0.4):
+        model = exact_formulation(order, fifo.assignment, policy, tuning, no_spare=False)
+    export_formulation(model, best, path)
+
+
+@contextmanager
+def _exporting(plan: Plan, path: Path) -> Iterator[None]:
+    """Turns a failure inside into an error that carries the plan, or into a warning if Ctrl-C caused it."""
     try:
-        # Writing the model takes about as long as building it.
-        with time_limited(max(deadline.remaining / 2, 0.4), grace=0.4):
-            model = exact_formulation(order, fifo.assignment, policy, tuning, no_spare=False)
+        yield
     except OutOfTime:
-        return _refuse_export(path)
-    return export_formulation(model, best, path)
-
-
-def _refuse_export(path: Path) -> None:
-    """After Ctrl-C the plan in hand is still wanted. Otherwise no file must not pass for success."""
-    problem = f"the model is not written to {path}: {what_stopped()} came before it was built"
-    if not stop_requested():
-        raise InputError(f"{problem}; give more time, or allocate without an export")
-    warnings.warn(problem, InputWarning, stacklevel=2)
+        problem = f"the model is not written to {path}: {what_stopped()} came before it was built"
+        if not stop_requested():
+            raise ExportError(f"{problem}; give more time", result=plan) from None
+        warnings.warn(problem, InputWarning, stacklevel=2)
+    except InputError as error:
+        raise ExportError(error.message, error.origin, plan) from error
 
 
 def _checked_plan(

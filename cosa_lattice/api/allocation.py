@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.results import Method, Plan, Policy, Ranking, Study
 from cosa_lattice.api.inputs import load, recorded_warnings
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import ExportError, InputError
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.results.folder import model_file
 from cosa_lattice.result import PathLike
@@ -42,26 +42,35 @@ def allocate(
             nothing is searched, and `milp` gives FIFO's plan and the bound from counting.
         gap: The fraction of the bound within which a plan counts as optimal.
         release: The name of running work that has finished, or several names.
-        export: A file, ending in `.lp` or `.mps`, to write the MILP to.
+        export: A file, ending in `.lp` or `.mps`, to write the MILP to. If it cannot be written, the
+            `InputError` has the plan as its `result`.
     """
     from cosa_lattice.allocation import solve
 
     loaded = load(*inputs)
     cluster, path = _cluster(loaded, release), None if export is None else model_file(export)
+    failure = None
     with interrupts_deferred(), recorded_warnings() as warned:
-        plan = solve.allocate(
-            cluster,
-            loaded.requests,
-            method=method,
-            policy=policy,
-            time_limit=time_limit,
-            gap=gap,
-            export=path,
-        )
+        try:
+            plan = solve.allocate(
+                cluster,
+                loaded.requests,
+                method=method,
+                policy=policy,
+                time_limit=time_limit,
+                gap=gap,
+                export=path,
+            )
+        except ExportError as error:
+            failure, plan = error, error.result
         interrupted = stop_requested()
     notes = loaded.notes if loaded.requests or release else (*loaded.notes, "The inputs hold no request.")
     warnings = (*loaded.warnings, *warned)
-    return replace(plan, interrupted=interrupted, notes=(*notes, *plan.notes), warnings=warnings)
+    plan = replace(plan, interrupted=interrupted, notes=(*notes, *plan.notes), warnings=warnings)
+    if failure is not None:
+        failure.result = plan
+        raise failure
+    return plan
 
 
 def formulate_allocation(

@@ -83,9 +83,7 @@ def schedule(
         try:
             notes = [] if path is None else _export(result, options, path)
         except InputError as error:
-            failure = ExportError(error.message, error.origin)
-            failure.result = _with_remarks(result, loaded, [])
-            raise failure from error
+            raise ExportError(error.message, error.origin, _with_remarks(result, loaded, [])) from error
         return _with_remarks(replace(result, interrupted=stop_requested()), loaded, notes)
 
 

@@ -13,6 +13,7 @@ from fake_clock import fake_clock
 import cosa_lattice as cl
 from cosa_lattice import milp, stopping
 from cosa_lattice.allocation import time_limit
+from cosa_lattice.allocation.formulations import exact
 from cosa_lattice.allocation.node import caching, packing, shape_search
 from cosa_lattice.allocation.plan import build
 from cosa_lattice.allocation.solve import allocate
@@ -152,12 +153,39 @@ def test_a_limit_of_0_gives_fifo_s_whole_plan_with_its_heights_and_reasons():
     assert plan.notes[-1] == "The plan is not proved to be the best: the time limit ended the search."
 
 
-def test_an_export_that_cannot_be_built_in_time_is_refused(tmp_path):
+def test_an_export_has_the_time_limit_again(tmp_path, monkeypatch):
+    build_model = exact.exact_formulation
+
+    def slow(*arguments, **keys):
+        clock.now += 9
+        return build_model(*arguments, **keys)
+
+    monkeypatch.setattr(exact, "exact_formulation", slow)
+    with fake_clock(0) as clock:
+        plan = cl.allocate(CLUSTER, REQUESTS, time_limit=10, export=tmp_path / "model.lp")
+    assert (plan.served, plan.status, plan.seconds) == (4, "optimal", 0)
+    assert (tmp_path / "model.lp").stat().st_size
+
+
+@pytest.mark.parametrize(("tick", "served"), [(6e-4, 30), (1, 0)])
+def test_an_export_that_cannot_be_built_in_time_does_not_cost_the_plan(tmp_path, tick, served):
+    """Each request fits on a node of its own, unless the time ends before FIFO starts."""
     nodes = [cl.Node(f"n{n}", 8, resources={"cpu": 100 + n}) for n in range(30)]
     requests = [cl.Request(f"r{n}", "GROUP(1)", {"cpu": n + 1}) for n in range(30)]
-    with fake_clock(3e-4), pytest.raises(cl.InputError, match="the time limit came before it was built"):
+    with (
+        fake_clock(tick),
+        pytest.raises(cl.InputError, match="time limit came before it was built") as caught,
+    ):
         cl.allocate(nodes, requests, time_limit=0, export=tmp_path / "model.lp")
+    assert caught.value.result.served == served
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_too_large_to_export_does_not_cost_the_plan(tmp_path, monkeypatch):
+    monkeypatch.setattr(exact, "MOST_HOLDINGS", 0)
+    with pytest.raises(cl.InputError, match="the exact model would have over") as caught:
+        allocate(CLUSTER, REQUESTS, export=tmp_path / "model.lp", tuning=Tuning(most_configurations=0))
+    assert caught.value.result.served == 4
 
 
 def test_a_plan_that_cannot_be_checked_in_time_gives_way_to_fifo_s(monkeypatch):
