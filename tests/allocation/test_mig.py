@@ -13,14 +13,18 @@ from cosa_lattice.allocation.tuning import Tuning
 
 BATCHES = Path(__file__).parents[1] / "faults/batches"
 WHOLE_CARD = {
-    "7g.40gb": "A100|NVIDIA-A100-SXM4-40GB|nvidia-tesla-a100|A800 40GB Active|a100_1800",
+    "7g.40gb": "A100|NVIDIA-A100-SXM4-40GB|nvidia-tesla-a100|A800 40GB Active|a100_1800"
+    "|A100SXM440GB|A100SXM40GB|a100pcie40|gpuA100|A100x8|DGX-A100-320GB|DGX Station A100 160GB"
+    "|A100 40960MiB|A100 512GB RAM|Standard_ND96asr_A100_v4",
     "7g.80gb": "NVIDIA A100 80GB PCIe|a100_80g|A100-80|A10080GB|A800|H100|H100PCIe"
-    "|NVIDIA-H100-80GB-HBM3|8xH800",
-    "7g.94gb": "NVIDIA-H100-NVL|h100nvl|H800 NVL|H100 94GB",
+    "|NVIDIA-H100-80GB-HBM3|8xH800|a100pcie80|A100SXM480GB|a10080sxm|A100X|H100SXM580GB|H10080GBHBM3"
+    "|DGX-H100-640GB|DGX A100 640GB|DGX Station A100 320GB|2xA100 160GB|A100 8x80GB|A100 81920MiB"
+    "|Standard_ND96isr_H100_v5",
+    "7g.94gb": "NVIDIA-H100-NVL|h100nvl|H800 NVL|H100 94GB|H100 NVL 188GB|H100 95830MiB",
     "7g.96gb": "NVIDIA GH200 480GB|GH200 120GB|GH200|H20|H100-96GB",
-    "7g.141gb": "NVIDIA-H200|H200 NVL|nvidia-h200-141gb",
+    "7g.141gb": "NVIDIA-H200|H200 NVL|nvidia-h200-141gb|DGX H200 1128GB",
     "7g.144gb": "NVIDIA GH200 144G HBM3e",
-    "7g.180gb": "NVIDIA B200",
+    "7g.180gb": "NVIDIA B200|DGX B200 1440GB",
     "7g.186gb": "NVIDIA-GB200|GB200 NVL72",
     "7g.269gb": "NVIDIA B300 SXM6 AC",
     "7g.278gb": "GB300",
@@ -29,7 +33,8 @@ WHOLE_CARD = {
     "2g.48gb": "NVIDIA RTX PRO 5000 Blackwell",
     "2g.32gb": "RTX PRO 4500 Blackwell",
     None: "RTX A1000|RTX A3000|A10|A10G|GH100|H1000|RTX 6000 Ada|RTX PRO 5000 72GB|A100-SXM-64GB|H20-3e"
-    "|GRID A100-4C|NVIDIA-A100-SXM4-40GB-MIG-1g.5gb|A100 or H100|MI300X|Quadro FX-A30B|VGA100",
+    "|GRID A100-4C|NVIDIA-A100-SXM4-40GB-MIG-1g.5gb|A100 or H100|MI300X|Quadro FX-A30B|VGA100"
+    "|MAIA100|GH200 576GB|A100D-80C",
 }
 
 
@@ -40,6 +45,18 @@ WHOLE_CARD = {
 def test_a_model_gets_its_own_card_s_profiles_or_none(model, profile):
     mig = cl.Node("n", 1, model).mig
     assert (mig and max(mig.profiles, key=lambda each: each.size).name) == profile
+
+
+@pytest.mark.parametrize(
+    ("model", "why"),
+    [("A100-SXM-64GB", "with 64 GB"), ("A100 or H100", "several"), ("A100-4C", "virtual"), ("GH100", "chip")],
+)
+def test_a_card_with_no_geometry_is_explained(model, why):
+    nodes = [{"name": "odd", "devices": 1, "model": model}, {"name": "plain", "devices": 1, "model": "A100"}]
+    assert any(why in note for note in cl.load({"nodes": nodes}).notes)
+    assert not cl.allocate({"nodes": nodes}, cl.Request("r", "GROUP(1)")).warnings
+    with pytest.warns(cl.InputWarning, match=f"model {model} serves no slice: .*{why}"):
+        cl.allocate({"nodes": nodes}, cl.Request("r", "SLICE(1g.5gb)"))
 
 
 @pytest.mark.parametrize("name", ["h100-nvl", "h200"])

@@ -8,6 +8,7 @@ from functools import cache
 
 from cosa_lattice.allocation.batch.cluster import Cluster, check_unique, suggestion
 from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node.mig_cards import why_no_card
 from cosa_lattice.allocation.node.terms import Slice, UndefinedTerm
 from cosa_lattice.errors import InputError, InputWarning
 
@@ -16,7 +17,7 @@ MOST_HINTS = 20
 
 
 def validate_batch(cluster: Cluster, requests: Sequence[Request]) -> None:
-    """Refuses duplicate names and undefined terms, and warns of running work on a busy device."""
+    """Refuses duplicate names and undefined terms, and warns of devices that cannot serve as expected."""
     check_unique(requests, "request")
     running = {work.name for work in cluster.running}
     for request in requests:
@@ -36,6 +37,14 @@ def validate_batch(cluster: Cluster, requests: Sequence[Request]) -> None:
     if held:
         more = f", and there are {len(held) - 1:,} more such" if len(held) > 1 else ""
         _warn(f"{held[0]}, which is busy{more}; such a device is taken to be broken, and stays out of use")
+    if any(isinstance(term, Slice) for request in requests for term in request.need):
+        _warn_of_unsliced_cards(cluster)
+
+
+def _warn_of_unsliced_cards(cluster: Cluster) -> None:
+    models = {node.model for node in cluster.nodes if node.model and node.devices and not node.mig}
+    for model in sorted(filter(why_no_card, models))[:MOST_HINTS]:
+        _warn(f"model {model} serves no slice: {why_no_card(model)}; if it has MIG, give its nodes `mig`")
 
 
 def unknown_names(cluster: Cluster, requests: Sequence[Request]) -> list[str | None]:

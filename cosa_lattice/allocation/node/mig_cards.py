@@ -5,6 +5,7 @@ Source: NVIDIA's MIG User Guide, "Supported MIG Profiles", and the default confi
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import replace
 from functools import lru_cache
@@ -82,29 +83,65 @@ _CARDS: dict[str, dict[int, str]] = {
 }
 """For each card, the geometry of each size of memory in GB. The first is for a name that gives no size."""
 
-_CARD = re.compile(
-    rf"\b(?:NVIDIA|TESLA|[DH]GX|[0-9]+X)?({'|'.join(_CARDS)})(?=\b|SXM|PCIE|NVL|[0-9]{{2,3}}GB?\b)"
-)
-_MEMORY = re.compile(r"(?<![0-9])([0-9]{2,3})(?: ?G(?:I?B)?\b|(?<=\b(?:40|80|94|96))\b)")
-_PART_OF_A_CARD = re.compile(r"\bMIG [0-9]G\b|\b[0-9]{1,3}[CQ]\b")
+_BEFORE_A_CARD = r"\b|NVIDIA|NV|TESLA|AMPERE|HOPPER|[DHM]GX|STATION|GPU|MIG|SXM|PCIE|\bN[CD]M?|[0-9]X?"
+_AFTER_A_CARD = r"\b|SXM|PCI|NVL|HBM|MIG|GPU|[XV][0-9]|[0-9]{2,4}G|(?:40|80|94|96)(?![0-9])|(?<=[AH]100)[A-Z]"
+_CARD = re.compile(rf"(?:{_BEFORE_A_CARD})({'|'.join(_CARDS)})(?={_AFTER_A_CARD})")
+_CHIP = re.compile(r"\bG[AH]100\b")
+_PART_OF_A_CARD = re.compile(r"\bMIG ?[0-9]G|\b[0-9]{1,3}[CQ]\b")
+# The 4 of SXM480GB belongs to the socket, and that of SXM40GB to the memory.
+_SOCKET_OR_MEMORY_TYPE = re.compile(r"(?:SXM|PCIE|HBM)(?:[2-6](?![0-9])|[345](?=[0-9]{2}))?")
+_MEMORY = re.compile(r"(?<![0-9])([0-9]{2,6}) ?([GM])(?:I?B|I|(?![A-Z]))(?! ?(?:RAM|DDR|SSD|NVME|IB)\b)")
+_BARE_MEMORY = re.compile(r"(?:\b|(?<=[A-Z]))(40|80|94|96)\b")
+_HOW_MANY = re.compile(r"\b([0-9]{1,2}) ?X|\bX ?([0-9]{1,2})\b")
+_VARIANTS = {r"NVL\b|H100L\b": 94, "HBM3E": 144, r"A100X\b": 80}
+"""Words that tell a card's memory in GB."""
+
+
+def card_of(model: str) -> str | None:
+    """The name in `GEOMETRIES` that a model's name implies, as for A100 or NVIDIA-H100-80GB-HBM3."""
+    return _read(model)[0]
+
+
+def why_no_card(model: str) -> str | None:
+    """Why a model's name implies no geometry, though it names a card with MIG; None for other names."""
+    return _read(model)[1]
 
 
 @lru_cache(1024)
-def card_of(model: str) -> str | None:
-    """The name in `GEOMETRIES` that a model's name implies, as for A100 or NVIDIA-H100-80GB-HBM3.
-
-    Only whole words count: a GH200 is no H200, and an RTX A1000 no A100. An unknown size of memory, a virtual
-    GPU and a device that is itself a slice imply none.
-    """
+def _read(model: str) -> tuple[str | None, str | None]:
+    """The geometry's name, or else why there is none. A GH200 is no H200, and an RTX A1000 no A100."""
     words = re.sub(r"RTX ?PRO ?", "RTXPRO", re.sub(r"[^A-Z0-9]+", " ", model.upper()))
     cards = {found[1] for found in _CARD.finditer(words)}
-    if len(cards) != 1 or _PART_OF_A_CARD.search(words):
-        return None
+    if not cards:
+        return None, "it names a chip that several cards have" if _CHIP.search(words) else None
+    if len(cards) > 1:
+        return None, "it names several cards"
+    if _PART_OF_A_CARD.search(words):
+        return None, "it names a slice or a virtual GPU"
     card = cards.pop()
-    sizes, rest = _CARDS[card], words.replace(card, " ")
-    if memory := _MEMORY.search(rest):
-        return sizes.get(int(memory[1]))
-    if card == "H20" and "3E" in rest:  # the H20-3e has more memory, and NVIDIA lists no profiles for it
-        return None
-    size = 94 if re.search(r"NVL\b", rest) else 144 if "HBM3E" in rest else None
-    return sizes[size] if size in sizes else next(iter(sizes.values()))
+    sizes, rest = _CARDS[card], _SOCKET_OR_MEMORY_TYPE.sub(" ", words.replace(card, " "))
+    if stated := _stated_memory(rest):
+        # A server is named after the memory of all its cards, and a GH200 after its processor's too.
+        counts = (1,) if card == "GH200" else (1, *_card_counts(rest))
+        fitting = (size for n in counts for total in stated for size in sizes if abs(total - n * size) <= 1)
+        if size := next(fitting, None):
+            return sizes[size], None
+        return None, f"no profiles are known for that card with {stated[0]} GB"
+    if card == "H20" and "3E" in rest:  # it has more memory than the H20
+        return None, "NVIDIA lists no profiles for the H20-3e"
+    implied = [int(size) for size in _BARE_MEMORY.findall(rest)]
+    implied += [size for word, size in _VARIANTS.items() if re.search(word, words)]
+    return sizes[next(size for size in (*implied, *sizes) if size in sizes)], None
+
+
+def _stated_memory(words: str) -> list[int]:
+    """The sizes in GB that a name gives with a unit. nvidia-smi gives MiB."""
+    found = [(int(number), unit) for number, unit in _MEMORY.findall(words)]
+    return [n if unit == "G" else math.ceil(n / 1024) for n, unit in found if unit == "G" or n > 1024]
+
+
+def _card_counts(words: str) -> tuple[int, ...]:
+    """How many cards a server of this name may have, the likeliest first."""
+    if stated := _HOW_MANY.search(words):
+        return (int(stated[1] or stated[2]),)
+    return (4,) if "STATION" in words else (8, 4, 2)

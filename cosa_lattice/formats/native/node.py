@@ -12,7 +12,7 @@ from typing import Any
 from cosa_lattice import limits
 from cosa_lattice.allocation.node import topology
 from cosa_lattice.allocation.node.mig import Geometry, Profile
-from cosa_lattice.allocation.node.mig_cards import GEOMETRIES, card_of
+from cosa_lattice.allocation.node.mig_cards import GEOMETRIES, card_of, why_no_card
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.node.topology import Topology
 from cosa_lattice.errors import InputError, Origin
@@ -68,6 +68,8 @@ class NodeReader:
             )
         if node.mig and node.model and (card := card_of(node.model)):
             self._remark_on_geometry(node.model, card, node.mig if "mig" in fields else None)
+        elif not node.mig and node.model and node.devices and (why := why_no_card(node.model)):
+            self._remarks.note(f"Model {node.model} is taken to have no MIG profiles: {why}.")
         return Copies(node, node.name, origin, fields.read("count", count, None))
 
     def _remark_on_geometry(self, model: str, card: str, stated: Geometry | None) -> None:
