@@ -223,6 +223,31 @@ def test_a_stated_shape_is_taken_until_one_proves_wrong():
 
 
 @pytest.mark.parametrize(
+    ("source", "stated", "dims", "rows", "warned"),
+    [
+        ("x", "1", {"batch": 4}, 1, True),
+        ("x", "1", {"batch": 3}, 1, True),
+        ("x", "1", {"batch": 1}, 1, False),
+        ("x", "1", {}, 1, False),
+        ("x", "batch", {"batch": 4}, 4, False),
+        ("w", "3", {"batch": 4}, 3, False),
+    ],
+)
+def test_a_stated_shape_that_ignores_a_given_size_is_warned_of(source, stated, dims, rows, warned):
+    body = f"a = Relu ({source}) b = mine.Magic (a) y = MatMul (b, w)"
+    read = load(model("float[batch,3] x, float[3,3] w", body, stated=f"float[{stated},3] b"), dims=dims)
+    assert read.layers[0].macs == rows * 3 * 3
+    assert any("of b do not follow --dim batch" in each for each in read.warnings) == warned
+
+
+def test_a_stale_shape_in_a_branch_is_warned_of():
+    branch = "t () => (float[] z) <float[1,3] b> { b = mine.Magic (x) z = MatMul (b, w) }"
+    body = f"c = Constant <value = bool {{1}}> () y = If (c) <then_branch = {branch}, else_branch = {branch}>"
+    read = load(model("float[batch,3] x, float[3,3] w", f"{body} v = MatMul (x, w)"), dims={"batch": 4})
+    assert any("do not follow --dim batch" in each for each in read.warnings)
+
+
+@pytest.mark.parametrize(
     ("axes", "asked"),
     [
         ("N,2", None),

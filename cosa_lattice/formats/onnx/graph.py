@@ -18,9 +18,16 @@ from cosa_lattice.scheduling.data.workload import Workload
 
 
 def read_layers(
-    model: onnx.ModelProto, sizes: Mapping[str, int], origin: Origin, remarks: Remarks
+    model: onnx.ModelProto,
+    sizes: Mapping[str, int],
+    stale: Mapping[str, set[str]],
+    origin: Origin,
+    remarks: Remarks,
 ) -> list[Workload]:
-    """The layers of the nodes that multiply. `sizes` are those of the model's symbolic axes."""
+    """The layers of the nodes that multiply.
+
+    `sizes` are those of the model's symbolic axes, and `stale` has those that each stated shape ignores.
+    """
     walk = Walk(model, sizes, origin)
     tally = walk.tally
     if not tally.layers:
@@ -33,8 +40,15 @@ def read_layers(
     if tally.empty:
         remarks.note(f"{origin}: products of empty tensors have no MACs: {first_few(tally.empty)}.")
     if walk.as_declared:
-        names = first_few(walk.as_declared)
+        names = first_few(list(walk.as_declared.values()))
         remarks.note(f"{origin}: shapes that cannot be inferred are taken as the file states them: {names}.")
+    if doubtful := {name: shown for name, shown in walk.as_declared.items() if name in stale}:
+        flags = ", ".join(sorted({f"--dim {each}" for name in doubtful for each in stale[name]}))
+        remarks.warn(
+            f"the stated shapes of {first_few(list(doubtful.values()))} do not follow {flags}, "
+            "so later layers may have the wrong size; export the model at the size that you want",
+            origin,
+        )
     by_reason = defaultdict(list)
     for name, why in tally.uncounted:
         by_reason[why].append(name)

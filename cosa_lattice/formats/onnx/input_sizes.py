@@ -37,7 +37,7 @@ def set_input_sizes(
     model: onnx.ModelProto, dims: Mapping[str, int], origin: Origin, remarks: Remarks
 ) -> dict[str, int]:
     """Gives every open axis of the inputs its size, and returns those sizes by name."""
-    axes = _open_axes(model.graph)
+    axes = open_axes(model.graph)
     # A size such as `past + 1` follows from the others, whether or not an axis has one of them alone.
     derived = [name for name in axes if name not in dims and _follows(name, {*axes, *dims})]
     free = dict.fromkeys(part for name in axes for part in (_symbols(name) if name in derived else [name]))
@@ -67,7 +67,8 @@ def with_sizes(kind: onnx.TypeProto, sizes: Mapping[str, int]) -> onnx.TypeProto
     return kind
 
 
-def _open_axes(graph: onnx.GraphProto) -> dict[str, list[_Axis]]:
+def open_axes(graph: onnx.GraphProto) -> dict[str, list[_Axis]]:
+    """The axes of the inputs that have no size, by name."""
     weights = {tensor.name for tensor in graph.initializer}
     axes = defaultdict(list)
     for value in graph.input:

@@ -19,10 +19,11 @@ def read_model(path: Path, dims: Mapping[str, int], symbols: set[str], remarks: 
     if find_spec("onnx") is None:
         raise InputError("reading ONNX needs an extra: pip install 'cosa-lattice[onnx]'", origin)
     data = read_bytes(path, limits.ONNX_BYTES)
-    from cosa_lattice.formats.onnx import graph, input_sizes, parsing
+    from cosa_lattice.formats.onnx import graph, input_sizes, parsing, stale_shapes
 
     model = parsing.parse(data, origin)
     del data
+    stale = stale_shapes.stale_shapes(model.graph, dims) if dims else {}
     sizes = input_sizes.set_input_sizes(model, dims, origin, remarks)
     symbols.update(sizes)
-    return graph.read_layers(model, sizes, origin, remarks)
+    return graph.read_layers(model, sizes, stale, origin, remarks)

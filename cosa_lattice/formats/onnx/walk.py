@@ -45,14 +45,15 @@ class Walk:
 
     Attributes:
         tally: What the model's nodes come to.
-        as_declared: The tensors whose shapes could not be inferred, and were taken from the file.
+        as_declared: The tensors whose shapes could not be inferred, and were taken from the file, each
+            with its name as it is printed.
     """
 
     def __init__(self, model: ModelProto, sizes: Mapping[str, int], origin: Origin) -> None:
         self._functions, self._sizes, self._origin = functions_of(model), sizes, origin
         self._calls, self._nodes = count(1), count(1)
         self._declared_is_stale = False
-        self.as_declared: list[str] = []
+        self.as_declared: dict[str, str] = {}
         inputs = [Value(each.type, lost_at=f"the input {_plain(each.name)}") for each in model.graph.input]
         _, self.tally = self._graph(_Scope(_opsets(model.opset_import)), "", model.graph, inputs)
 
@@ -144,7 +145,7 @@ class Walk:
             if axis.HasField("dim_value") and axis.dim_value != size:
                 self._declared_is_stale = True
                 return value
-        self.as_declared.append(_plain(name))
+        self.as_declared[name] = _plain(name)
         return declared
 
 
