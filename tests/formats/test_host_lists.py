@@ -24,17 +24,26 @@ def nodes(name, **keys):
         ("n[8-11]", "n8 n9 n10 n11"),
         ("n[098-100, 5]", "n098 n099 n100 n5"),
         ("r[1-2]n[0,3]-ib", "r1n0-ib r1n3-ib r2n0-ib r2n3-ib"),
-        ("a,b, c[1]", "a b c1"),
-        ("a1,a2", "a1 a2"),
+        ("a,b[1], c[1-2]", "a b1 c1 c2"),
     ],
 )
 def test_a_host_list_names_several_nodes(name, hosts):
     assert names(nodes(name)) == hosts.split()
 
 
-@pytest.mark.parametrize("name", ["gpu-01", "node[a]", "Rack 1, node 2"])
+PLAIN = ["gpu-01", "node[a]", "Rack 1, node 2", "Zurich, R12", "dgx[0]", "dgx [8 GPUs]"]
+MISTYPED = ["n[04-01]", "n[1-a]", "n[01-04", "n[1", "n[1..4]", "n[1-[2]]", "a[1-2] b[1-2]", "a1,a2"]
+
+
+@pytest.mark.filterwarnings("ignore::cosa_lattice.InputWarning")
+@pytest.mark.parametrize("name", PLAIN + MISTYPED)
 def test_other_names_are_literal(name):
     assert names(nodes(name)) == [name]
+
+
+def test_running_work_may_name_a_node_with_a_number_in_brackets():
+    running = {"running": [{"name": "w", "node": "dgx[0]", "devices": [0]}]}
+    assert names(nodes("dgx[0]"), nodes("dgx[1]"), running) == ["dgx[0]", "dgx[1]"]
 
 
 def test_four_hosts_serve_four_requests_that_spell_memory_as_slurm_does():
@@ -55,11 +64,6 @@ def test_each_row_of_a_table_may_be_a_host_list(tmp_path):
 @pytest.mark.parametrize(
     ("entry", "words"),
     [
-        (nodes("n[4-1]"), "rising range"),
-        (nodes("n[1-a]"), "rising range"),
-        (nodes("n[1-4"), "cannot read"),
-        (nodes("n[1-[2]]"), "cannot read"),
-        (nodes("a[1-2] b[1-2]"), "cannot read"),
         (nodes("n[1-4]", count=3), "leave out count"),
         (nodes("n[1-2,2]"), "duplicate node name n2"),
         (nodes("n" * 300 + "[1-2]"), "too many characters"),
