@@ -66,14 +66,19 @@ def _headline(layer: LayerSchedule, cost: Cost) -> Iterator[str]:
 
 def times_least(result: Schedule | LayerSchedule) -> str:
     """The outermost level's traffic as a multiple of the least possible."""
-    words, least = result.dram_words, result.least_dram_words
-    return f"{words / least:,.2f}" if words and least else NOTHING
+    return _multiple(result.dram_words, result.least_dram_words)
+
+
+def _multiple(moved: int | None, least: int | None) -> str:
+    return f"{moved / least:,.2f}" if moved and least else NOTHING
 
 
 def dram_line(result: Schedule | LayerSchedule) -> str:
     """The line that sets the outermost level's traffic against the least possible."""
     least = result.least_dram_words
     against = f", {times_least(result)} times the least possible ({least:,})" if least else ""
+    if least and (in_bits := _multiple(result.dram_bits, result.least_dram_bits)) != times_least(result):
+        against += f", and {in_bits} times in bits"
     return f"{result.accelerator.levels[0].name} traffic: {counted(result.dram_words or 0, 'word')}{against}"
 
 

@@ -102,11 +102,23 @@ class LayerSchedule(Result):
     @property
     def least_dram_words(self) -> int | None:
         """The part of `dram_words` that no mapping avoids: each word of the unpadded layer, once."""
-        return (
-            least_outermost_words(Mapspace(self.accelerator, self.workload), self.mapping)
-            if self.mapping
-            else None
-        )
+        if self.mapping is None:
+            return None
+        return sum(least_outermost_words(Mapspace(self.accelerator, self.workload), self.mapping).values())
+
+    @property
+    def dram_bits(self) -> int | None:
+        """The bits that the outermost level reads and writes."""
+        return self.cost.levels[0].read_bits + self.cost.levels[0].written_bits if self.cost else None
+
+    @property
+    def least_dram_bits(self) -> int | None:
+        """The bits of `least_dram_words`."""
+        if self.mapping is None:
+            return None
+        space = Mapspace(self.accelerator, self.workload)
+        least = least_outermost_words(space, self.mapping)
+        return sum(words * space.bits(tensor, 0) for tensor, words in least.items())
 
 
 @dataclass(frozen=True, repr=False)
@@ -184,6 +196,16 @@ class Schedule(Result):
     def least_dram_words(self) -> int:
         """The part of `dram_words` that no mappings avoid, while the layers run one at a time."""
         return sum(layer.workload.count * (layer.least_dram_words or 0) for layer in self.layers)
+
+    @property
+    def dram_bits(self) -> int:
+        """The bits that the outermost level reads and writes."""
+        return sum(layer.workload.count * (layer.dram_bits or 0) for layer in self.layers)
+
+    @property
+    def least_dram_bits(self) -> int:
+        """The bits of `least_dram_words`."""
+        return sum(layer.workload.count * (layer.least_dram_bits or 0) for layer in self.layers)
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:
         """Writes what `--out` writes, and returns the paths."""

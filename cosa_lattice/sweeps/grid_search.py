@@ -122,6 +122,8 @@ class GridSearch:
     def _add(self, design: _Design, shape: int, record: SolveRecord) -> None:
         for note in record.notes:
             self._remarks.note(note)
+        for warning in record.warnings:
+            self._remarks.warn(warning)
         design.records[shape] = record
         if len(design.records) == len(self._shapes):
             self._points[design.index] = point_of(design.values, design.records, self._shapes)

@@ -26,6 +26,7 @@ class SolveRecord:
     padded_sizes: dict[str, int] | None = None
     mapping: list[dict[str, Any]] | None = None
     final: bool = True
+    warnings: list[str] = field(default_factory=list)
 
     @staticmethod
     def missing(reason: str | None) -> SolveRecord:

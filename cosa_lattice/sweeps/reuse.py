@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.tree import as_located
 from cosa_lattice.formats.results.stored import costed_again, has_figures
+from cosa_lattice.scheduling.cost.narrowing import narrowed_sums
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import Shape
@@ -32,8 +34,8 @@ class Reuse:
             record, holds = next(stored, (None, False))
         if record is None:
             self._absent += 1
-        elif holds and _costs_the_same(record, accelerator, layer):
-            return record
+        elif holds and (checked := _checked(record, accelerator, layer)):
+            return checked
         else:
             self._outdated += 1
         return None
@@ -54,12 +56,15 @@ class Reuse:
             yield f"Stored solves that were damaged, and so not reused: {self._store.damaged:,}."
 
 
-def _costs_the_same(record: SolveRecord, accelerator: Accelerator, layer: Workload) -> bool:
+def _checked(record: SolveRecord, accelerator: Accelerator, layer: Workload) -> SolveRecord | None:
+    """The record with this version's warnings, if its mapping still costs the same."""
     if record.mapping is None:
-        return True
+        return record
     entry = as_located(vars(record), Origin("a stored solve"))
     try:
         now = costed_again(entry, accelerator, Shape(layer, (layer.name,)))
     except InputError:
-        return False
-    return now is not None and has_figures(entry, now)
+        return None
+    if now is None or not has_figures(entry, now):
+        return None
+    return replace(record, warnings=list(narrowed_sums(accelerator, now.mapped_workload, now.cost)))

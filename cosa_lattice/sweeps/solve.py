@@ -29,9 +29,10 @@ def solve(accelerator: Accelerator, workload: Workload, options: Options, revisi
         energy_pj=float(cost.energy_pj) if cost else None,
         gap=result.gap,
         reason=result.reason,
-        notes=[*result.notes, *narrowed_sums(accelerator, result.mapped_workload, cost)],
+        notes=list(result.notes),
         seconds=round(result.seconds, 4),
         padded_sizes=dict(result.padded.sizes) if result.padded else None,
         mapping=directives(accelerator, result.mapped_workload, mapping) if mapping else None,
         final=final,
+        warnings=list(narrowed_sums(accelerator, result.mapped_workload, cost)),
     )

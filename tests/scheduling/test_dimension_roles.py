@@ -23,6 +23,15 @@ CONVOLUTIONS = [
         "sizes": {"c": 2, "f": 4, "x": 6, "y": 4, "i": 3, "j": 2},
     },
 ]
+POINTWISE = [
+    {"conv": {"N": 2, "C": 3, "K": 2, "P": 5, "Q": 7}},
+    {"einsum": "O[b,f,h,w] += I[b,c,h,w] * W[f,c]", "sizes": {"b": 2, "c": 3, "f": 2, "w": 5, "h": 7}},
+]
+# Steps of 2 under a filter of 2 never meet, so each tap is an output channel.
+UPSAMPLINGS = [
+    {"einsum": "O[2*p+r] += I[c,p] * W[c,r]", "sizes": {"c": 3, "p": 5, "r": 2}},
+    {"einsum": "O[p,r] += I[c,p] * W[c,r]", "sizes": {"c": 3, "p": 5, "r": 2}},
+]
 
 
 def mesh(**rules):
@@ -34,7 +43,7 @@ def best(design, layer, **options):
     return cl.schedule(design, {"layers": [{"name": "layer", **layer}]}, gap=0, **options).layers[0]
 
 
-@pytest.mark.parametrize("forms", [PRODUCTS, CONVOLUTIONS])
+@pytest.mark.parametrize("forms", [PRODUCTS, CONVOLUTIONS, POINTWISE])
 @pytest.mark.parametrize("design", ["tpu", "gemmini", "eyeriss", FAULTS / "npu.yaml"])
 def test_every_way_to_write_a_layer_has_one_optimum(design, forms):
     values = [best(design, form).objective_value for form in forms]
@@ -113,3 +122,23 @@ def test_no_dimension_leaks_onto_an_axis_that_cannot_take_it(design, across, dow
         for axis, open_to in (("spatial_x", across), ("spatial_y", down)):
             used = math.prod(loop.size for level in levels for loop in getattr(level, axis))
             assert used == 1 or name in open_to, (name, axis)
+
+
+@pytest.mark.parametrize("form", UPSAMPLINGS)
+def test_a_filter_that_is_not_summed_over_is_no_reduction(form):
+    design = mesh(spatial={"reduction": 1, "positions": 1})
+    assert best(design, form, objective="latency").cost.cycles == 3 * 5
+
+
+def test_a_letter_that_binds_one_layer_and_not_the_next_gets_a_warning():
+    layers = {"layers": [{"name": "first", **PRODUCTS[0]}, {"name": "second", **PRODUCTS[2]}]}
+    with pytest.warns(cl.InputWarning, match="output_channels of layer first, and nothing in layer second"):
+        cl.load(mesh(spatial={"K": 1}), layers)
+
+
+@pytest.mark.parametrize("einsum", ["O[k,p] += W[k,r] * X[p,r]", "O[k,p] += A[k,r] * B[p+r]"])
+def test_weights_that_come_first_get_a_warning_where_the_design_tells_them_apart(einsum):
+    layers = {"layers": [{"name": "layer", "einsum": einsum, "sizes": {"k": 2, "p": 4, "r": 3}}]}
+    with pytest.warns(cl.InputWarning, match="write it second or call it Weights"):
+        cl.load("tpu", layers)
+    assert cl.load(mesh(), layers).warnings == ()

@@ -107,9 +107,18 @@ def test_an_instance_of_a_home_holds_every_word_that_its_macs_read(outer, unroll
 
 @pytest.mark.parametrize("objective", ["energy", "cosa"])
 def test_halos_take_room_in_each_instance_of_a_home(objective):
-    # With P and R each halved, an instance reads 4 + 2 - 1 inputs, and with P in four, 2 + 4 - 1. None reads fewer.
+    # An instance reads 5 inputs at the least: 4 + 2 - 1 with P and R halved, or 2 + 4 - 1 with P in four.
     designs = [chip(capacity, {"fanout": 4}) for capacity in (4, 5)]
     for design in designs:
         design["accelerator"]["levels"][1]["keeps"] = ["Inputs"]
     results = [cl.schedule(design, window_at_home(1), objective=objective).layers[0] for design in designs]
     assert [each.status for each in results] == ["infeasible", "optimal"]
+
+
+def test_a_home_that_the_design_contradicts_is_named():
+    with pytest.raises(
+        cl.InputError, match="the home of Inputs is Buffer, so it bypasses DRAM, but the design"
+    ):
+        cl.load(chip(256, {"keeps": ["Weights", "Inputs", "Outputs"]}), layer(Inputs="Buffer"))
+    reason = cl.schedule(chip(31), layer(Inputs="Buffer")).layers[0].reason
+    assert "the home of Inputs is Buffer" in reason

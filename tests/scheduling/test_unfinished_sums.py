@@ -90,11 +90,14 @@ def test_timeloops_rule_is_kept_on_request_with_a_warning():
     assert cl.evaluate(chip(narrow_sums=True), PRODUCT, finished).warnings == ()
 
 
-def test_a_sweep_and_a_model_say_so_too():
+@pytest.mark.filterwarnings("ignore::cosa_lattice.InputWarning")
+def test_a_sweep_and_a_model_say_so_too(tmp_path):
     design = chip({"temporal": {"K": 6, "M": 4}, "order": ["M", "K"], "keep": ["Outputs"]}, narrow_sums=True)
-    swept = cl.sweep(design, PRODUCT, vary="Buffer.capacity=68B", jobs=1)
-    for result in (swept, cl.formulate_schedule(design, PRODUCT).solve()):
-        assert any("32-bit sums are counted as 8 bits" in note for note in result.notes)
+    swept = cl.sweep(design, PRODUCT, vary="Buffer.capacity=68B", jobs=1, out=tmp_path)
+    again = cl.sweep(design, PRODUCT, vary="Buffer.capacity=68B", jobs=1, out=tmp_path)
+    assert again.reused == 1
+    for remarks in (swept.warnings, again.warnings, cl.formulate_schedule(design, PRODUCT).solve().notes):
+        assert any("32-bit sums are counted as 8 bits" in remark for remark in remarks)
 
 
 def test_an_export_reads_back_with_the_same_widths(tmp_path):
@@ -114,6 +117,10 @@ def test_gemmini_pays_for_sums_that_go_through_dram():
     results, spilled = 512 * 768, 3 * 512 * 768
     wide = cl.evaluate("gemmini", FAULTS / "partial-sums.yaml", loops)
     assert outputs_at(wide, 0).energy_pj == 100 * (2 * 4 * spilled + results)
+    operands = wide.dram_words - 2 * spilled - results
+    assert wide.dram_bits == 8 * (operands + results) + 32 * 2 * spilled
+    assert wide.least_dram_bits == 8 * (512 * 3072 + 3072 * 768 + results)
+    assert f"and {wide.dram_bits / wide.least_dram_bits:.2f} times in bits" in str(wide)
     assert wide.energy_pj == pytest.approx(3.46e9, rel=2e-3)
     assert cl.schedule("gemmini", FAULTS / "partial-sums.yaml").layers[0].bound > 2.75e9 * 4_792_320
 

@@ -41,6 +41,7 @@ def with_layer_names(design: Accelerator, layers: Sequence[Workload], remarks: R
     _check_tensors(design, forms)
     _check_dimensions(design, forms, remarks)
     _remark_on_roles(design, forms, remarks)
+    _check_operand_order(design, forms, remarks)
     return design
 
 
@@ -89,6 +90,7 @@ def _remark_on_roles(design: Accelerator, layers: Sequence[Workload], remarks: R
         name for name in dimensions_named(design.constraints) if name not in DIMENSION_ROLES
     )
     meanings: dict[str, dict[str, str]] = {}
+    lacking: dict[str, str] = {}
     for layer in layers:
         called, roles = dimensions_called(named, layer), dimension_roles(layer)
         bound = {name: called.get(name, (name,) if name in layer.sizes else ()) for name in named}
@@ -97,6 +99,8 @@ def _remark_on_roles(design: Accelerator, layers: Sequence[Workload], remarks: R
         ]:
             remarks.note(f"Constraints bind by role in {einsum_text(layer)}: {', '.join(others)}.")
         for name, own in bound.items():
+            if not own and name not in called and name not in _OPTIONAL:
+                lacking.setdefault(name, layer.name)
             if role := next(
                 (word for word, each in DIMENSION_ROLES.items() if own and roles[own[0]] in each), None
             ):
@@ -106,6 +110,28 @@ def _remark_on_roles(design: Accelerator, layers: Sequence[Workload], remarks: R
             each = " and ".join(f"the {role} of layer {layer}" for role, layer in holders.items())
             remarks.warn(
                 f"constraints on {name} bind {each}; to bind one role in all, write it in place of {name}"
+            )
+        elif name in lacking and name in _STOCK:
+            [(role, holder)] = holders.items()
+            remarks.warn(
+                f"constraints on {name} bind the {role} of layer {holder}, and nothing in layer "
+                f"{lacking[name]}; to bind that role in all, write it in place of {name}"
+            )
+
+
+def _check_operand_order(design: Accelerator, layers: Sequence[Workload], remarks: Remarks) -> None:
+    """Warns of an einsum that seems to give its weights first, on a design that tells them from inputs."""
+    names = {*dimensions_named(design.constraints), *(name.title() for name, _, _ in _tensors(design))}
+    if names.isdisjoint({"Weights", "Inputs", "output_channels", "positions"}):
+        return
+    for layer in (layer for layer in layers if len(layer.inputs) == 2):
+        first, second = layer.inputs
+        windows = [any(len(axis) > 1 for axis in each.axes) for each in layer.inputs]
+        by_order = layer.role(second) == "Weights" and second.name[0] not in "Ww"
+        if by_order and (first.name[0] in "Ww" or windows == [False, True]):
+            remarks.warn(
+                f"in {einsum_text(layer)}, the design's Weights are {second.name}, the second input; if "
+                f"{first.name} holds the weights, write it second or call it Weights"
             )
 
 

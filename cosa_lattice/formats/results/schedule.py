@@ -93,6 +93,8 @@ def _against_limits(result: Schedule | LayerSchedule) -> Document:
         "achieved_utilisation": result.achieved_utilisation,
         "dram_words": result.dram_words,
         "least_dram_words": result.least_dram_words,
+        "dram_bits": result.dram_bits,
+        "least_dram_bits": result.least_dram_bits,
         "traffic": traffic and {name: words._asdict() for name, words in traffic.items()},
     }
 

@@ -99,7 +99,8 @@ def _differences(
         yield f"{workload.output.name} has elements that no MAC writes, at which timeloop-model may stop"
     widths = Widths.of(accelerator, workload)
     if widths.unfinished != widths.element[workload.output.name]:
-        yield f"timeloop-model counts an unfinished sum as one word of each level, not as {widths.sum_bits} bits"
+        sum_bits = widths.sum_bits
+        yield f"timeloop-model counts an unfinished sum as one word of each level, not as {sum_bits} bits"
     if accelerator.mac.cycles > 1:
         yield f"timeloop-model counts one cycle for a MAC, not {accelerator.mac.cycles}"
 

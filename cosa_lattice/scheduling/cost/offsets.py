@@ -45,7 +45,7 @@ def distinct_offsets(loops: _Loops) -> int:
 def positions_served(axis: Axis, runs: Sequence[Mapping[str, int]]) -> int:
     """How much of an axis one instance needs, under runs of loops that are temporal and spatial in turn.
 
-    `runs` give each dimension's size, innermost first. Beneath the first that unrolls the axis, its gaps count.
+    `runs` give each dimension's size, innermost first. Gaps count beneath the first that unrolls the axis.
     """
     steps, whole, loops = dict(axis), 1, []
     unrolled = False

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cosa_lattice.scheduling.cost.model import LevelCost
 from cosa_lattice.scheduling.cost.roofline import words_touched
 from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.workload import Tensor
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 
@@ -31,7 +32,7 @@ def traffic_of(level: LevelCost) -> Traffic:
     )
 
 
-def least_outermost_words(space: Mapspace, mapping: Mapping) -> int:
-    """The words that the layer uses of the tensors that the outermost level keeps. Each must move once."""
+def least_outermost_words(space: Mapspace, mapping: Mapping) -> dict[Tensor, int]:
+    """The words that the layer uses of each tensor that the outermost level keeps. Each must move once."""
     kept = mapping.levels[0].keeps
-    return sum(words_touched(space, tensor) for tensor in space.workload.tensors if tensor.name in kept)
+    return {tensor: words_touched(space, tensor) for tensor in space.workload.tensors if tensor.name in kept}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from collections.abc import Mapping as Table
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import product
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.data.accelerator import Accelerator
@@ -22,13 +23,30 @@ from cosa_lattice.scheduling.data.roles import dimensions_called
 from cosa_lattice.scheduling.data.workload import Tensor, Workload
 
 
+@dataclass(frozen=True)
+class _HomeRule(Keep):
+    """A keep or a bypass that follows from a tensor's home."""
+
+    home: str = field(default="", kw_only=True)
+
+    def __str__(self) -> str:
+        bypass = "" if self.kept else f", so it bypasses {self.level}"
+        return f"the home of {self.tensor} is {self.home}{bypass}"
+
+
 def constraints_on(accelerator: Accelerator, layer: Workload) -> tuple[Constraint, ...]:
     """The constraints that a mapping of the layer must obey."""
     called = dimensions_called(dimensions_named(accelerator.constraints), layer)
     # A role that the layer lacks stays as a dimension of size 1, under a name that is not the layer's.
     called = {name: own or (f"{name}'" if name in layer.sizes else name,) for name, own in called.items()}
     rules = [each for rule in accelerator.constraints for each in _in_own_names(rule, called, layer)]
-    return (*rules, *_home_rules(accelerator, layer))
+    homes = list(_home_rules(accelerator, layer))
+    for home, rule in product(homes, rules):
+        if rule.level == home.level and any(
+            tensor.name == home.tensor and kept != home.kept for tensor, kept in keeps_set_by(rule, layer)
+        ):
+            raise InputError(f"in layer {layer.name} {home}, but the design says: {rule}", rule.origin)
+    return (*rules, *homes)
 
 
 def _in_own_names(
@@ -63,8 +81,8 @@ def _home_rules(accelerator: Accelerator, layer: Workload) -> Iterator[Keep]:
         if tensor.home not in levels:
             problem = f"the home of {tensor.name} in layer {layer.name} is {tensor.home}"
             raise InputError(f"{problem}; the levels are {', '.join(levels)}")
-        yield from (Keep(level, tensor.name, False) for level in levels[: levels.index(tensor.home)])
-        yield Keep(tensor.home, tensor.name)
+        for level in levels[: levels.index(tensor.home) + 1]:
+            yield _HomeRule(level, tensor.name, level == tensor.home, home=tensor.home)
 
 
 def keeps_set_by(rule: Constraint, layer: Workload) -> Iterator[tuple[Tensor, bool]]:

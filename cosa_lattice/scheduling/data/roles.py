@@ -5,7 +5,7 @@ A role is written here as the letter that it has in a convolution.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 
 from cosa_lattice.scheduling.data.workload import Workload
 
@@ -41,12 +41,18 @@ def _vocabulary(named: set[str], layer: Workload) -> dict[str, str]:
     conv = dict(_CONV)
     if "M" in named and "K" not in named:  # Timeloop's later files call the output channels M
         conv["M"] = conv.pop("K")
-    if len(named & _ONLY_CONV) > 1:
-        return conv
-    # One such letter may be a user's own, as S for a sequence is, and K, M and N are a matrix product's too.
-    own_letter = (named - _GEMM.keys()) & layer.sizes.keys()
+    return conv if _are_conv_letters(named, conv.keys(), layer) else {}
+
+
+def _are_conv_letters(named: Set[str], letters: Set[str], layer: Workload) -> bool:
+    """Whether constraints speak of a convolution. K, M and N do not show it, as a matrix product has them."""
+    telling = named & _ONLY_CONV
+    if len(telling) > 1:
+        return True
     is_conv = {"C", "P", "Q"} <= layer.sizes.keys()
-    return conv if named <= conv.keys() and (is_conv or (named & _ONLY_CONV and not own_letter)) else {}
+    # One such letter may be a user's own, as S for a sequence is.
+    has_own_letter = bool((named - _GEMM.keys()) & layer.sizes.keys())
+    return named <= letters and (is_conv or (bool(telling) and not has_own_letter))
 
 
 def dimension_roles(layer: Workload) -> dict[str, str]:
@@ -72,10 +78,12 @@ def dimension_roles(layer: Workload) -> dict[str, str]:
         return {name: name for name in roles}  # it is written in a convolution's letters
     if windows := _windows(layer, weights):
         positions, filters = zip(*windows, strict=True)
-        return roles | _lettered(positions, "PQD") | _lettered(filters, "RST")
+        # In an output's window whose steps do not overlap, the filter's dimension is no reduction.
+        summed = [name for name in filters if name in layer.summed]
+        return roles | _lettered(positions, "PQD") | _lettered(summed, "RST")
     # A 1x1 convolution can be written without its windows.
-    pixels = [name for name, role in roles.items() if role == "N" and name.upper() in ("P", "Q")]
-    return roles | (_lettered(pixels, "PQ") if len(pixels) == 2 else {})
+    pixels = [name for name in _last_first(layer) if roles[name] == "N" and name.upper() not in ("N", "B")]
+    return roles | (_lettered(pixels, "PQD") if len(pixels) > 1 else {})
 
 
 def _windows(layer: Workload, weights: frozenset[str]) -> list[tuple[str, str]]:
@@ -85,8 +93,11 @@ def _windows(layer: Workload, weights: frozenset[str]) -> list[tuple[str, str]]:
         position, tap = sorted((name for name, _ in axis), key=weights.__contains__)
         if tap in weights and position not in weights and position in layer.output.dimensions:
             windows[position] = tap
-    order = [name for axis in reversed(layer.output.axes) for name, _ in axis]
-    return [(name, windows[name]) for name in order if name in windows]
+    return [(name, windows[name]) for name in _last_first(layer) if name in windows]
+
+
+def _last_first(layer: Workload) -> list[str]:
+    return [name for axis in reversed(layer.output.axes) for name, _ in axis]
 
 
 def _lettered(dimensions: Sequence[str], letters: str) -> dict[str, str]:

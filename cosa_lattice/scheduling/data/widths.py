@@ -72,14 +72,15 @@ def _accumulators(accelerator: Accelerator, layer: Workload) -> dict[int, int]:
         for index, level in enumerate(accelerator.levels)
         if (level.name, output.name) not in passed and level.usable_bits != 0
     ]
-    told = [rule.level for rule in rules if (output, True) in keeps_set_by(rule, layer)]
-    nearest = max((index for index, level in keepers if level.name in told), default=0)
+    must_keep = [rule.level for rule in rules if (output, True) in keeps_set_by(rule, layer)]
+    innermost_required = max((index for index, level in keepers if level.name in must_keep), default=0)
     widths = {}
     for index, level in keepers:
         stated = _stated(level, layer, output)
-        alone = all((level.name, tensor.name) in passed for tensor in layer.inputs)
-        if index == keepers[-1][0] or (index and (alone or (stated and index >= nearest))):
-            widest = accelerator.mac.sum_bits or (math.inf if alone else _WIDEST_SHARED_SUM)
+        only_output = all((level.name, tensor.name) in passed for tensor in layer.inputs)
+        may_feed_macs = index >= innermost_required
+        if index == keepers[-1][0] or (index and (only_output or (stated and may_feed_macs))):
+            widest = accelerator.mac.sum_bits or (math.inf if only_output else _WIDEST_SHARED_SUM)
             own = max(output.bits, int(min(level.word_bits, widest))) if output.bits else level.word_bits
             widths[index] = stated or own
     return widths

@@ -128,7 +128,7 @@ class Tiles:
         )
 
     def _log_served(self, tensor: Tensor, home: int, axis: Axis, runs: list[list[Slot]]) -> Linear:
-        """A case for each way to spread the axis's dimensions over the runs. Each run is a window of those."""
+        """A case for each way to spread the axis's dimensions over the runs, with a window for each run."""
         names, cases = [name for name, _ in axis], []
         for spreads in product(*(self._spreads(name, runs) for name in names)):
             self._tiling.iterations.take()
