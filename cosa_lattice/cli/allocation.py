@@ -51,7 +51,7 @@ def allocate(
         from cosa_lattice.formats.state import STATE_FILE, check_replaceable
 
         start = loaded.cluster.release(options["release"]) if options["release"] else loaded.cluster
-        check_replaceable(out / STATE_FILE, start, loaded.requests)
+        check_replaceable(out / STATE_FILE, start)
     with interrupts_deferred():
         with showing_progress("Allocating"):
             plan = cosa_lattice.allocate(loaded, **options)

@@ -59,12 +59,12 @@ def show(
 
 def _save(problem: Inputs, path: Path) -> Path:
     from cosa_lattice.formats.native import writer
-    from cosa_lattice.formats.state import STATE_FILE, state_files
+    from cosa_lattice.formats.state import is_state, state_files
     from cosa_lattice.writing.files import write_together, write_whole
 
     path, text = writer.native_file(problem, path)
-    if path.name == STATE_FILE:
-        write_together(path, lambda: state_files(path, problem.cluster, (), text))
+    if is_state(path):
+        write_together(path, lambda: state_files(path, problem.cluster, text))
     else:
         write_whole(path, text)
     return path

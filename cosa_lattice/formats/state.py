@@ -1,20 +1,25 @@
-"""Replaces a stored state, unless running work would be lost or its devices given out twice."""
+"""Replaces a stored state, unless running work would be lost or its devices given out twice.
+
+A state is live once a run has read it and replaced it. Until then it may be one of several tries at a plan.
+"""
 
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
-from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.results import Plan
 from cosa_lattice.errors import InputError, InputWarning, Origin
 from cosa_lattice.formats.common.files import file_digest, read_text
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.loading.load import load
+from cosa_lattice.formats.native.keys import LIVE_KEY
 from cosa_lattice.formats.native.writer import state_text
 from cosa_lattice.writing.files import Contents, write_together
 
@@ -22,7 +27,12 @@ STATE_FILE = "state.json"
 _ELSEWHERE = "write to another folder, or delete this file if it is of no more use"
 
 
-def check_replaceable(path: Path, start: Cluster | None, requests: Sequence[Request]) -> Cluster | None:
+def is_state(path: Path) -> bool:
+    """Whether a path has a state's name, by any link, or holds a live state."""
+    return STATE_FILE in (path.name, Path(os.path.realpath(path)).name) or _is_live(path)
+
+
+def check_replaceable(path: Path, start: Cluster | None) -> Cluster | None:
     """Refuses to let a batch on the cluster `start` replace the state in `path`, where that would do harm.
 
     Returns:
@@ -38,10 +48,10 @@ def check_replaceable(path: Path, start: Cluster | None, requests: Sequence[Requ
         problem = "the state has changed since it was read, so nothing was saved; allocate again from it"
     elif stored.running and not (start and _names(stored) & _names(start)):
         problem = f"this is the state of another cluster, which runs {_listed(stored.running)}; {_ELSEWHERE}"
-    elif start and (lost := _unknown_work(stored, start, requests)) and not _is_earlier(path, stored, start):
+    elif start and (lost := _unknown_work(stored, start)) and _is_live(path):
         problem = (
-            f"this state holds running work that the inputs lack: {_listed(lost)}; give it as the input in "
-            f"place of the cluster, {_ELSEWHERE}"
+            f"this live state holds running work that the inputs lack: {_listed(lost)}; give it as the "
+            f"input in place of the cluster, {_ELSEWHERE}"
         )
     else:
         return stored
@@ -50,26 +60,38 @@ def check_replaceable(path: Path, start: Cluster | None, requests: Sequence[Requ
 
 def save_state(plan: Plan, path: Path, companions: Contents) -> None:
     """Writes the cluster after a plan to `path`, as one change with the plan's own files."""
-    requests, text = [each.request for each in plan.requests], state_text(plan.state)
-    real, digest = os.path.realpath(path), hashlib.sha256(text.encode()).hexdigest()
+    real, written = os.path.realpath(path), list[str]()
 
     def contents() -> Contents:
-        saved_before = plan.state._versions.get(real) == digest == file_digest(path)
-        state = {path: text} if saved_before else state_files(path, plan.cluster, requests, text)
-        return {**companions, **state}
+        if _is_saved(plan, path):
+            return {**companions, path: read_text(path)}
+        text = state_text(plan.state, live=real in plan.cluster._versions or _is_live(path))
+        written.append(hashlib.sha256(text.encode()).hexdigest())
+        return {**companions, **state_files(path, plan.cluster, text)}
 
     write_together(path, contents)
-    plan.state._versions[real] = digest
+    plan.state._versions.update((real, digest) for digest in written)
 
 
-def state_files(path: Path, start: Cluster | None, requests: Sequence[Request], text: str) -> Contents:
+def _is_saved(plan: Plan, path: Path) -> bool:
+    """Whether the plan was saved to `path` before. If the state there has changed since, that is an error."""
+    real = os.path.realpath(path)
+    saved = plan.state._versions.get(real)
+    if saved == plan.cluster._versions.get(real) or not os.path.isfile(path):
+        return False
+    if saved != file_digest(path) and _is_live(path):
+        raise InputError("the state has changed since this plan was saved to it", Origin(str(path)))
+    return saved == file_digest(path)
+
+
+def state_files(path: Path, start: Cluster | None, text: str) -> Contents:
     """What to write so that `path` holds `text`, the outcome of a batch. Call it under the file's lock."""
     files = {path: text}
-    stored = check_replaceable(path, start, requests)
+    stored = check_replaceable(path, start)
     if stored is None or state_text(stored) == text or (start and _is_continued(path, stored, start)):
         return files
     message = f"{path} held a state that these inputs do not start from, and is replaced"
-    if start and (lost := _unknown_work(stored, start, requests)):
+    if start and (lost := _unknown_work(stored, start)):
         backup = path.with_name(f"{path.name}.bak")
         files[backup] = read_text(path)
         message += f"; it is kept as {backup}, with its running work {_listed(lost)}"
@@ -85,36 +107,28 @@ def _read(path: Path) -> Cluster | None:
         raise InputError(problem, Origin(str(path))) from None
 
 
-def _unknown_work(stored: Cluster, start: Cluster, requests: Sequence[Request]) -> list[Work]:
-    """The stored work that the batch neither keeps, nor has released, nor places anew."""
+def _is_live(path: Path) -> bool:
+    with suppress(OSError, ValueError, AttributeError, RecursionError):
+        return path.is_file() and json.loads(path.read_bytes()).get(LIVE_KEY) is True
+    return False
+
+
+def _unknown_work(stored: Cluster, start: Cluster) -> list[Work]:
+    """The stored work that `start` neither keeps where it is, nor has released."""
     kept = {work.name: work.placements for work in start.running}
-    asked = {request.name: request for request in requests}
-
-    def is_known(work: Work) -> bool:
-        if work.name in kept:
-            return kept[work.name] == work.placements
-        if work.name in asked:
-            return work.request is None or work.request.need == asked[work.name].need
-        return work.name in start._released
-
-    return [work for work in stored.running if not is_known(work)]
-
-
-def _is_earlier(path: Path, stored: Cluster, start: Cluster) -> bool:
-    """Whether the stored state is of the same hardware as `start`, and older than a file that gave that."""
-    hardware = {(node.name, node.devices, node.model) for node in start.nodes}
-    return any((node.name, node.devices, node.model) in hardware for node in stored.nodes) and any(
-        file_digest(Path(source)) == digest and os.stat(source).st_mtime_ns > path.stat().st_mtime_ns
-        for source, digest in start._versions.items()
-    )
+    return [
+        work
+        for work in stored.running
+        if (kept[work.name] != work.placements if work.name in kept else work.name not in start._released)
+    ]
 
 
 def _is_continued(path: Path, stored: Cluster, start: Cluster) -> bool:
-    """Whether `start` has all the stored nodes and work, and no work that may have ended since."""
+    """Whether `start` has all the stored nodes and work, and undoes nothing that a live state has done."""
     return (
         _names(stored) <= _names(start)
-        and not _unknown_work(stored, start, ())
-        and (_is_earlier(path, stored, start) or _is_part_of(start, stored))
+        and not _unknown_work(stored, start)
+        and (not _is_live(path) or _is_part_of(start, stored))
     )
 
 

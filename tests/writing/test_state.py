@@ -27,16 +27,9 @@ def running(folder="s"):
     return [work["name"] for work in json.loads(Path(folder, "state.json").read_text()).get("running", [])]
 
 
-def age(*paths):
-    """Dates the files in this order, all before now."""
-    for second, path in enumerate(paths, 1):
-        os.utime(path, (second, second))
-
-
 @pytest.fixture(autouse=True)
 def _state(_in_empty_folder):
     cl.allocate(write("ring.json", RING), job("first")).save("s")
-    age("ring.json", "s/state.json")
 
 
 def linked_file():
@@ -112,6 +105,7 @@ def test_a_release_or_an_edit_by_hand_is_a_change_too(edit):
 
 
 def test_a_cluster_that_was_put_together_again_loses_no_work():
+    cl.allocate("s").save("s")
     cluster = cl.load("s").cluster
     one, other = (cl.allocate(cluster.nodes, cluster.running, job(name)) for name in ("one", "other"))
     one.save("s")
@@ -174,14 +168,32 @@ def test_a_state_whose_work_would_be_lost_is_not_replaced(command, inputs, messa
     shutil.copy2("s/state.json", "copy.json")
     run("allocate", "s", job("second"), "--out", "s")
     write("namesake.json", nodes=[{"name": "ring", "devices": 2}])
+    os.utime("s/state.json", (1, 1))  # the files' dates do not matter
     before = contents("s")
     assert message in run(*command.split(), inputs, job("third"), code=2).stderr
     assert contents("s") == before
 
 
-def test_two_operators_with_one_new_folder_do_not_both_get_it():
-    run("allocate", "s", job("theirs"), "--out", "t")
-    assert "lack: theirs" in run("allocate", "s", job("ours"), "--out", "t", code=2).stderr
+def test_a_live_state_is_guarded_under_any_name():
+    run("allocate", "s", job("second"), "--out", "s")
+    shutil.copy("s/state.json", "friday.json")
+    assert "lack: first, second" in run("show", "ring.json", "--out", "friday.json", code=2).stderr
+
+
+def test_a_batch_may_be_edited_and_planned_again_and_the_plan_before_is_kept():
+    run("allocate", "ring.json", job("theirs"), "--out", "t")
+    old = Path("t/state.json").read_text()
+    assert "with its running work theirs" in run("allocate", "ring.json", job("ours"), "--out", "t").stderr
+    assert running("t") == ["ours"] and Path("t/state.json.bak").read_text() == old
+
+
+def test_an_old_plan_that_is_saved_again_brings_no_released_work_back():
+    plan = cl.allocate("s", job("ours"))
+    plan.save("s")
+    cl.allocate("s", release="ours").save("s")
+    with pytest.raises(cl.InputError, match="has changed"):
+        plan.save("s")
+    assert running() == ["first"]
 
 
 def test_a_file_that_is_no_state_is_not_replaced():
@@ -193,13 +205,12 @@ def test_the_same_batch_may_be_planned_again():
     assert "warning" not in run("allocate", "ring.json", "first.json", "--out", "s").stderr
     run("allocate", "s", job("large", 8), job("small"), "--out", "t")
     again = run("allocate", "s", "large.json", "small.json", "--release", "first", "--method=fifo", "--out=t")
-    assert "is replaced" in again.stderr and running("t") == ["large"] and len(contents("t")) == 3
+    assert "is replaced" in again.stderr and running("t") == ["large"]
 
 
 def test_an_earlier_state_gives_way_and_is_kept_if_its_work_is_not():
     run("allocate", "s", job("second"), "--out", "t")
     assert "warning" not in run("allocate", "t", job("third"), "--out", "s").stderr
-    age("t/state.json", "s/state.json")
     run("allocate", "s", "--release", "first", "--out", "u")
     old = Path("t/state.json").read_text()
     os.chmod("t/state.json", 0o600)

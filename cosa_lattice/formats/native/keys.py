@@ -10,7 +10,9 @@ from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 FORMAT = 1
 
 NATIVE_KEYS = ("accelerator", "layers", "constraints", "mapping", "nodes", "running", "requests")
-_IGNORED_KEYS = ("format", "name", "description", "total", "notes", "warnings")
+LIVE_KEY = "live"
+"""Marks a state that was continued in place."""
+_IGNORED_KEYS = ("format", "name", "description", "total", "notes", "warnings", LIVE_KEY)
 
 
 def is_ignored(key: str) -> bool:

@@ -10,7 +10,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.documents import YAML_SUFFIXES
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.output import json_text, yaml_text
-from cosa_lattice.formats.native.keys import FORMAT
+from cosa_lattice.formats.native.keys import FORMAT, LIVE_KEY
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster
@@ -49,6 +49,6 @@ def native_file(inputs: Inputs, path: Path) -> tuple[Path, str]:
     return path, content
 
 
-def state_text(cluster: Cluster) -> str:
+def state_text(cluster: Cluster, live: bool = False) -> str:
     """The contents of a state file, which must be named `*.json`."""
-    return json_text(native_data(Inputs(cluster=cluster)))
+    return json_text(native_data(Inputs(cluster=cluster)) | ({LIVE_KEY: True} if live else {}))

@@ -7,7 +7,7 @@ from collections.abc import Mapping as Table
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import NamedTuple
 
 from cosa_lattice.scheduling.cost.offsets import distinct_offsets, positions_served
@@ -167,8 +167,9 @@ def words_at_home(workload: Workload, mapping: Mapping, tensor: Tensor) -> int:
     """What one instance of a tensor's home holds of it: all that the instance ever serves."""
     home = mapping.home(tensor.name)
     runs = [_extents(workload, mapping)[home]]
-    for index, kind in product(reversed(range(home)), ("spatial", "temporal")):
-        runs.append({name: mapping.factor(name, index, kind) for name in workload.sizes})
+    for index in reversed(range(home)):
+        runs.append({name: mapping.factor(name, index, "spatial") for name in workload.sizes})
+        runs.append({name: mapping.factor(name, index, "temporal") for name in workload.sizes})
     return math.prod(positions_served(axis, runs) for axis in tensor.axes)
 
 
