@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import cosa_lattice
 from cosa_lattice.cli import exit_codes, files, flags, output
 from cosa_lattice.cli.progress import showing_progress
+from cosa_lattice.errors import ExportError
 from cosa_lattice.stopping import interrupts_deferred
+
+if TYPE_CHECKING:
+    from cosa_lattice.allocation.results import Plan
 
 
 @click.command()
@@ -53,11 +57,13 @@ def allocate(
         start = loaded.cluster.release(options["release"]) if options["release"] else loaded.cluster
         check_replaceable(out / STATE_FILE, start)
     with interrupts_deferred():
-        with showing_progress("Allocating"):
-            plan = cosa_lattice.allocate(loaded, **options)
-        # A plan that the state does not hold is never shown: its devices may be given to others.
-        with files.saving(plan.save, out, only_if_saved=True), files.reporting(plan, report):
-            output.print_result(plan, as_json)
+        try:
+            with showing_progress("Allocating"):
+                plan = cosa_lattice.allocate(loaded, **options)
+        except ExportError as error:
+            _deliver(error.result, as_json, out, report)
+            raise
+        _deliver(plan, as_json, out, report)
         exit_codes.finish(plan.interrupted, complete=plan.status in ("optimal", "feasible"))
 
 
@@ -100,3 +106,9 @@ def study(as_json: bool, out: Path | None, report: Path | None, **options: Any) 
         with files.reporting(result, report), files.saving(result.save, out):
             output.print_result(result, as_json)
         exit_codes.finish(result.interrupted, result.complete)
+
+
+def _deliver(plan: Plan, as_json: bool, out: Path | None, report: Path | None) -> None:
+    # A plan that the state does not hold is never shown: its devices may be given to others.
+    with files.saving(plan.save, out, only_if_saved=True), files.reporting(plan, report):
+        output.print_result(plan, as_json)

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from command_line import RING, run, run_json, untimed, write
 
+from cosa_lattice import InputError, milp
+
 
 def batch(file="batch.json", **needs):
     return write(file, requests=[{"name": name, "need": need} for name, need in needs.items()])
@@ -74,6 +76,16 @@ def test_the_state_carries_over_and_work_is_released(crowded):
     run("allocate", "tuesday/state.json", "--release", "b", "--out", "tuesday")
     assert [work["name"] for work in json.loads(Path("tuesday/state.json").read_text())["running"]] == ["c"]
     assert "cannot release big" in run(*later, "--release", "big", code=2).stderr
+
+
+def test_an_export_that_fails_does_not_cost_the_plan(crowded, monkeypatch):
+    def full_disk(problem, path):
+        raise InputError("no space left")
+
+    monkeypatch.setattr(milp, "export", full_disk)
+    result = run("allocate", *crowded, "--json", "--out", "kept", "--export", "model.lp", code=2)
+    assert "no space left" in result.stderr
+    assert json.loads(result.stdout) == json.loads(Path("kept/plan.json").read_text())
 
 
 def test_s15_twice_into_one_folder(crowded):

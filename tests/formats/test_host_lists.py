@@ -39,6 +39,16 @@ MISTYPED = ["n[04-01]", "n[1-a]", "n[01-04", "n[1", "n[1..4]", "n[1-[2]]", "a[1-
 @pytest.mark.parametrize("name", PLAIN + MISTYPED)
 def test_other_names_are_literal(name):
     assert names(nodes(name)) == [name]
+    assert any("is taken as one name" in each for each in cl.load(nodes(name)).warnings) == (name in MISTYPED)
+
+
+def test_a_note_says_how_many_nodes_a_list_is():
+    assert "As a host list, 'gpu[01-04,07]' is 5 nodes." in cl.load(nodes("gpu[01-04,07]")).notes
+
+
+@pytest.mark.parametrize(("node", "hosts"), [("n[1-2]", ["n[1-2]"]), ("n2", ["n1", "n2"])])
+def test_a_list_is_literal_if_running_work_names_it(node, hosts):
+    assert names(nodes("n[1-2]"), {"running": [{"name": "w", "node": node, "devices": [0]}]}) == hosts
 
 
 def test_running_work_may_name_a_node_with_a_number_in_brackets():

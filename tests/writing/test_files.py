@@ -104,7 +104,7 @@ def test_a_file_that_does_not_fit_is_an_error_and_the_old_one_stays(command, nam
     assert done.returncode == 2 and "Traceback" not in done.stderr
     assert "cannot be written" in done.stderr.splitlines()[-1]
     assert contents("out") == {name: "old"}
-    assert bool(done.stdout) == (name in ("schedule.json", "simba.yaml"))
+    assert bool(done.stdout) == (name != "plan.json")  # a plan is shown only once its state is saved
 
 
 @pytest.mark.parametrize("command", ["--help", "list", "list --json", "show simba --native", "rank mpcx"])

@@ -32,10 +32,6 @@ from cosa_lattice.formats.native.node import NodeReader
 def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Request, ...]]:
     """The cluster, or None if no nodes are given, and the requests of all inputs."""
     remarks = sections.remarks
-    node_copies = within_limit(_node_entries(sections), "nodes")
-    request_copies = within_limit(_entries(sections, "requests", native_request.read), "requests")
-    nodes: list[Node] = expanded(node_copies)
-    requests: list[Request] = expanded(request_copies)
     running = [
         work
         for section in sections.native["nodes"]
@@ -43,6 +39,11 @@ def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Requ
         for work in section.value.running
     ]
     running += _entries(sections, "running", native_running.read)
+    in_use = {placement.node for work in running for placement in work.placements}
+    node_copies = within_limit(_node_entries(sections, in_use), "nodes")
+    request_copies = within_limit(_entries(sections, "requests", native_request.read), "requests")
+    nodes: list[Node] = expanded(node_copies)
+    requests: list[Request] = expanded(request_copies)
     if sections.kubernetes:
         from cosa_lattice.formats.cluster_dumps.kubernetes import KubectlDump
 
@@ -75,7 +76,7 @@ def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Requ
     return Cluster(tuple(nodes), tuple(running), _versions=versions, _released=released), tuple(requests)
 
 
-def _node_entries(sections: Sections) -> Iterator[Copies[Node]]:
+def _node_entries(sections: Sections, in_use: set[str]) -> Iterator[Copies[Node]]:
     """The nodes of all inputs. A name is a host list only where a person wrote it in a file."""
     read = NodeReader(sections.remarks).read
     for section in sections.native["nodes"]:
@@ -83,7 +84,7 @@ def _node_entries(sections: Sections) -> Iterator[Copies[Node]]:
         if isinstance(section.value, Cluster | Node):
             yield from entries
         elif not section.stored:
-            yield from each_host(entries)
+            yield from each_host(entries, sections.remarks, in_use)
         else:
             for entry in entries:
                 if is_host_list(entry.name):

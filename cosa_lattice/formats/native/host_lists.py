@@ -35,10 +35,9 @@ def is_host_list(name: str) -> bool:
 
 
 def each_host(
-    entries: Iterable[Copies[Node]], remarks: Remarks | None = None, in_use: Container[str] = ()
+    entries: Iterable[Copies[Node]], remarks: Remarks, in_use: Container[str]
 ) -> Iterator[Copies[Node]]:
     """The entries, with one for each host in place of a host list. A name that is `in_use` is literal."""
-    remarks = remarks or Remarks()
     listed = []
     for entry in entries:
         if entry.name in in_use:
