@@ -191,6 +191,8 @@ class Changes:
 
         HiGHS takes a value that is nearly whole for whole, which a large weight can turn into a broken row.
         """
+        if not values:  # There is no solution.
+            return None
         variables = self.now.variables
         rounded = {name: round(x) if variables[name].integer else x for name, x in values.items()}
         for name in (*self.added_rows, *self.edited_rows):

@@ -420,3 +420,9 @@ def test_a_placement_is_taken_only_by_a_piece():
     placed.lowBound = 1
     [placement] = model.solve().requests[-1].placements
     assert (placement.node, placement.devices) == ("b", (1, 2, 3))
+
+
+def test_insisting_on_a_request_that_fits_nowhere_is_infeasible():
+    model = cl.formulate_allocation("mpcx", cl.Request("huge", "GROUP(9)"), cl.Request("a", "GROUP(2)"))
+    model.problem += model.served("huge") >= 1
+    assert model.solve().status == "infeasible"
