@@ -55,6 +55,14 @@ def test_a_full_array_that_waits_for_memory_achieves_little():
     assert layer.traffic["WReg"].reads == 256 * 256
 
 
+@pytest.mark.parametrize("steps", [(1, 1, 1), (2, 1, 3), (5, 7, 2)])
+def test_the_least_traffic_counts_every_term_of_an_axis(steps):
+    a, b, c = steps
+    layer = {"einsum": f"O[p] += I[{a}*p+{b}*r+{c}*s] * W[r,s]", "sizes": {"p": 6, "r": 4, "s": 4}}
+    inputs = {a * p + b * r + c * s for p in range(6) for r in range(4) for s in range(4)}
+    assert schedule(CHIP, {"layers": [{"name": "three", **layer}]}).least_dram_words == 6 + 16 + len(inputs)
+
+
 def test_the_least_traffic_leaves_out_padding_and_what_a_stride_skips():
     strided = {"name": "strided", "einsum": "O[p] += I[3*p] * W[p]", "sizes": {"p": 4}}
     seven, skipping = schedule(CHIP, {"layers": [copy("seven", 7), strided]}, pad=True).layers

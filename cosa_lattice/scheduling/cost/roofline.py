@@ -25,7 +25,7 @@ class Figures:
 
 
 def words_touched(space: Mapspace, tensor: Tensor) -> int:
-    """The fewest words that a level which keeps the tensor serves, over all its instances."""
+    """A lower bound on the words that a level which keeps the tensor serves, over all its instances."""
     words = 1
     for axis in space.axes(tensor):
         loops = sorted(
