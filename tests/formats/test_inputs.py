@@ -174,3 +174,12 @@ def test_a_problem_with_no_shape_beside_two_shapes_is_refused():
 
 def test_a_stray_items_key_does_not_make_a_file_kubectls():
     assert "unknown key 'items'" in refusal({"items": [], "nodes": [{"name": "a"}]}).message
+
+
+def test_an_input_that_is_named_twice_is_read_once(tmp_path):
+    path = save(tmp_path, "a.yaml", "layers: [{name: a, gemm: {M: 2, N: 2, K: 2}}]")
+    (tmp_path / "link.yaml").symlink_to(path)
+    for once, again in ((path, path), (path, tmp_path / "link.yaml"), ("alexnet", "alexnet")):
+        inputs = load(once, again)
+        assert inputs.layers == load(once).layers
+        assert any("named twice" in warning for warning in inputs.warnings)

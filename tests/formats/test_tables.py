@@ -218,6 +218,38 @@ def test_a_unit_in_brackets_is_part_of_the_columns_name(tmp_path):
     assert dict(request.resources) == {"cpus": 2, "memory_gib": 2}
 
 
+@pytest.mark.parametrize(
+    ("column", "cell", "amount"),
+    [
+        ("memory_gib", "512Gi", 512),
+        ("Memory (GiB)", "512 GiB", 512),
+        ("memory_mib", "2Gi", 2048),
+        ("disk_gb", "2 TB", 2000),
+        ("cpu_milli", "500m", 500),
+    ],
+)
+def test_a_unit_in_a_cell_is_converted_to_that_of_its_column(tmp_path, column, cell, amount):
+    (node,) = load(save(tmp_path, "nodes.csv", f"name,devices,{column}\na,1,{cell}\n")).cluster.nodes
+    (native,) = load({"nodes": [{"name": "a", "resources": {column: cell}}]}).cluster.nodes
+    assert [*node.resources.values()] == [*native.resources.values()] == [amount]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"), [("cpu_milli", "4k"), ("memory_mib", "4k"), ("memory_mib", "4m")]
+)
+def test_a_unit_that_does_not_go_with_its_column_is_refused(tmp_path, column, cell):
+    assert "give a bare number" in str(refusal(save(tmp_path, "t.csv", f"name,need,{column}\na,,{cell}\n")))
+
+
+@pytest.mark.parametrize(
+    ("separator", "cell", "warnings"), [(",", "1.024", 1), (";", "1,024", 1), (";", "1.024", 0)]
+)
+def test_thousands_that_the_separator_does_not_suggest_are_warned_of(tmp_path, separator, cell, warnings):
+    inputs = load(save(tmp_path, "t.csv", written([["M", "N", "K"], [cell, cell, 3]], delimiter=separator)))
+    assert inputs.layers[0].sizes["M"] == 1024
+    assert sum("is read as 1024" in warning for warning in inputs.warnings) == warnings
+
+
 def test_three_decimals_are_not_thousands(tmp_path):
     inputs = load(save(tmp_path, "nodes.csv", "name,devices,memory_mib,cpu_milli\nsmall,1,512.125,2.500\n"))
     assert inputs.cluster.nodes[0].resources == {"memory_mib": 512.125, "cpu_milli": 2.5}

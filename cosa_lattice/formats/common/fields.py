@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Callable, Collection
 from enum import Enum
+from functools import partial
 from typing import Any, TypeVar
 
 from cosa_lattice.errors import InputError, Origin
@@ -147,11 +148,15 @@ class Fields:
 
     def each(self, key: str, convert: Callable[[Any], T]) -> dict[str, T]:
         """The keys under `key`, which the user chooses, with their values converted."""
+        return self.each_by_name(key, lambda _, value: convert(value))
+
+    def each_by_name(self, key: str, convert: Callable[[str, Any], T]) -> dict[str, T]:
+        """As `each`, where the conversion depends on the key."""
         if key not in self:
             return {}
         inner = Fields(self.mapping(key), f"{key} of {self.what}", self.at(key))
         with errors_at(self.at(key)):
-            return {text(name): inner.read(name, convert) for name in inner.entries}
+            return {text(name): inner.read(name, partial(convert, text(name))) for name in inner.entries}
 
     def integer(self, key: str, default: D | _Required = _Required.KEY) -> int | D:
         """A key's value as a whole number."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.spelling import excerpt
+from cosa_lattice.formats.common.spelling import excerpt, normal_key
 
 _NUMBER = r"[-+]?(?:[0-9]++(?:_[0-9]++)*+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
 _AMOUNT = re.compile(rf"({_NUMBER})\s*([A-Za-z]*)")
@@ -22,6 +22,10 @@ _PREFIXES: dict[str, int | Fraction] = {
     **{prefix: Fraction(1, 1000**power) for power, prefix in enumerate("mun", 1)},
     **{prefix: 1000**power for power, prefix in enumerate("kMGTPE", 1)},
     **{f"{prefix}i": 1024**power for power, prefix in enumerate("KMGTPE", 1)},
+}
+_NAMED_UNITS = {
+    "milli": _PREFIXES["m"],
+    **{f"{prefix.lower()}b": size for prefix, size in _PREFIXES.items() if prefix[:1].isupper()},
 }
 _BITS = {
     **dict.fromkeys(("bit", "bits"), 1),
@@ -59,6 +63,17 @@ def quantity(value: Any) -> Fraction:
     if found is None or found[0] < 0 or found[1].removesuffix("B") not in _PREFIXES:
         raise InputError(f"{excerpt(value)} is no quantity; give 0 or more, such as 4, 0.5, 500m or 64Gi")
     return found[0] * _PREFIXES[found[1].removesuffix("B")]
+
+
+def resource_amount(name: str, value: Any) -> Fraction:
+    """A `quantity` of a resource, in the unit that its name ends in, if any: `memory_mib: 2Gi` is 2,048."""
+    amount = quantity(value)
+    unit = normal_key(name.replace("(", " ").replace(")", " ")).rpartition("_")[2]
+    if unit not in _NAMED_UNITS or exact_number(value) is not None:
+        return amount
+    if not re.search(r"m$" if unit == "milli" else r"(?:[MGTPEi]|[^mun]B)$", value.strip()):
+        raise InputError(f"{excerpt(value)} has a unit that does not go with the name's; give a bare number")
+    return amount / _NAMED_UNITS[unit]
 
 
 def size_bits(value: Any, word_bits: int = 8) -> int:

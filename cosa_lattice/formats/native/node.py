@@ -19,7 +19,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.cluster_dumps import nvidia_smi
 from cosa_lattice.formats.common.fields import Fields, described, integer, one_of, text
 from cosa_lattice.formats.common.files import read_text
-from cosa_lattice.formats.common.quantities import plain_number, quantity
+from cosa_lattice.formats.common.quantities import plain_number, resource_amount
 from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean, excerpt
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList, errors_at
@@ -61,7 +61,7 @@ class NodeReader:
                 model=fields.text("model", None),
                 topology=graph,
                 busy=fields.read("busy", _device_ranges, ()),
-                resources=fields.each("resources", quantity),
+                resources=fields.each_by_name("resources", resource_amount),
                 labels=fields.each("labels", _label),
                 mig=fields.read("mig", _geometry, None),
                 origin=origin,

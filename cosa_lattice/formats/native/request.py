@@ -9,7 +9,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.terms import Need
 from cosa_lattice.errors import Origin
 from cosa_lattice.formats.common.fields import Fields, described, text
-from cosa_lattice.formats.common.quantities import quantity
+from cosa_lattice.formats.common.quantities import resource_amount
 from cosa_lattice.formats.native.copies import Copies, count
 from cosa_lattice.formats.native.node import written_amounts
 
@@ -30,7 +30,7 @@ def request_of(fields: Fields, terms: Need, origin: Origin) -> Request:
     return Request(
         name=fields.text("name"),
         need=terms,
-        resources=fields.each("resources", quantity),
+        resources=fields.each_by_name("resources", resource_amount),
         priority=fields.integer("priority", 0),
         gang=fields.integer("gang", 1),
         within=fields.text("within", None),

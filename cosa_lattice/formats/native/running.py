@@ -12,7 +12,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.errors import InputError, InputWarning, Origin
 from cosa_lattice.formats.common.fields import Fields, described
-from cosa_lattice.formats.common.quantities import plain_number, quantity
+from cosa_lattice.formats.common.quantities import plain_number, quantity, resource_amount
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native.node import device_numbers, written_amounts
 
@@ -56,7 +56,7 @@ def _placement(fields: Fields) -> Placement:
         share=fields.read("share", quantity, None),
         profile=fields.text("profile", None),
         offset=fields.integer("offset", None),
-        resources=fields.each("resources", quantity),
+        resources=fields.each_by_name("resources", resource_amount),
         term=fields.integer("term", 0),
         part=fields.integer("part", 0),
     )

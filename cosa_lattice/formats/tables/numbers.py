@@ -52,6 +52,7 @@ class NumberReader:
         self._usual_mark = "," if rows.table.separator == ";" else "."
         self._examples: dict[str, str] = {}  # for each decimal mark, the first number that shows it
         self._reported: set[str] = set()
+        self._warned_of_thousands = False
 
     def plain(self, row: TableRow, origin: Origin) -> TableRow:
         """The row that iteration has reached, with its numbers spelt plainly. Other text is left as it is."""
@@ -67,9 +68,17 @@ class NumberReader:
             if (cell := row.get(column)) and not cell.isdigit():
                 reading = _only_reading(cell, is_integer)
                 spellings[column] = reading.plain if reading else None
+                if reading and reading.mark == _OTHER_MARK[self._usual_mark] and _AMBIGUOUS.fullmatch(cell):
+                    self._warn_of_thousands(cell, reading.plain, origin)
                 if reading and reading.mark and reading.mark not in self._examples:
                     self._examples[reading.mark] = f"{excerpt(cell)} on line {origin.line}"
         return spellings
+
+    def _warn_of_thousands(self, cell: str, plain: str, origin: Origin) -> None:
+        """Warns of the first whole number that is a thousand times what the separator suggests."""
+        if not self._warned_of_thousands:
+            self._warned_of_thousands = True
+            self._remarks.warn(f"{excerpt(cell)} is read as {plain}: its column holds whole numbers", origin)
 
     @cached_property
     def _decimal_mark(self) -> str | None:
