@@ -49,7 +49,7 @@ def one_batch():
             proofs.append(milliseconds(solve_listed, best, listed, DEFAULT_TUNING, Deadline())[1])
             plan, spent = milliseconds(allocate, cluster, requests)
             calls.append(spent)
-            proved += plan.status == best.answer().status == "optimal"
+            proved += plan.status == best.answer("the listed model was solved").status == "optimal"
         print(
             f"{generator:14}{load:6}{proved:9}{statistics.median(proofs):14.1f}{max(proofs):7.1f}"
             f"{statistics.median(calls):13.1f}{max(calls):7.1f}"
