@@ -92,7 +92,7 @@ def main(folder):
     for name in ("default", "gpuspec33", "multigpu50"):
         compare(name, NODES, pods(name))
     for name in ("default", "gpuspec33"):
-        compare(f"{name}, partly used (target: within 1% in 60 s)", *partly_used(name, folder))
+        compare(f"{name}, partly used (target: within 1% in 60 s)", *partly_used(name, folder / name))
     larger = (
         write(folder / "node.csv", read(NODES) * 10),
         write(folder / "pod.csv", read(pods("default")) * 10),
