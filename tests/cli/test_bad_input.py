@@ -13,6 +13,7 @@ def _inputs_and_no_solver(_in_empty_folder, monkeypatch):
     write("layer.json", layers=[copy("a", 4)])
     write("ring.json", RING, requests=[{"name": "a", "need": "GROUP(1)"}])
     write("result.json", format=1, objective="edp", layers=[{"names": ["other"]}])
+    write("second.json", format=1, objective="edp", layers=[{"names": ["other"]}])
     write("damaged.json", format=1, objective="edp", layers=[3])
     write("newer.json", format=2, objective="edp", layers=[])
     Path("broken.yaml").write_text("layers:\n  - {name: a, conv: {C: 0}}\n")
@@ -60,7 +61,7 @@ SCHEDULE = "schedule chip.json layer.json"
         (f"{SCHEDULE} --export chip.json/model.lp", "it is a file"),
         ("evaluate chip.json layer.json", "no mapping"),
         ("evaluate chip.json layer.json result.json", "has no layer a"),
-        ("evaluate chip.json layer.json result.json result.json", "more than one mapping"),
+        ("evaluate chip.json layer.json result.json second.json", "more than one mapping"),
         ("evaluate chip.json layer.json damaged.json", "damaged.json:1"),
         ("evaluate chip.json layer.json newer.json", "upgrade"),
         ("allocate chip.json", "no node"),
