@@ -166,6 +166,14 @@ def test_a_size_that_cannot_be_factorised_or_listed_is_a_reason():
         assert cause in result.reason
 
 
+def test_the_first_climb_uses_the_buffers_that_it_may_bypass():
+    """All three matrices fit the buffer, so each input need be read only once."""
+    levels = [{"name": "DRAM"}, {"name": "Buffer", "capacity": "1 MiB", "fanout": [16, 16]}]
+    inputs = cl.load({"accelerator": {"levels": levels}})
+    first = hill_climb.first_mapping(Mapspace(inputs.accelerator, gemm(512)), Goal("edp"), Deadline(), 1)
+    assert sum(tensor.reads for tensor in first.cost.levels[0].tensors.values()) == 2 * 512**2
+
+
 def test_a_climb_tries_a_limited_number_of_changes(monkeypatch):
     space = Mapspace(*PROBLEM)
     monkeypatch.setattr(hill_climb, "_MOST_WORK", 0)

@@ -24,24 +24,23 @@ _SWEEPS_WITHOUT_TREE = 4
 
 def first_mapping(space: Mapspace, goal: Goal, deadline: Deadline, sweeps: int) -> Candidate | None:
     """The mapping with the smallest tiles, after some sweeps of improvement."""
-    return improve(space, outermost_mapping(space), goal, deadline, sweeps)
-
-
-def best_climb(space: Mapspace, goal: Goal, best: Candidate | None, deadline: Deadline) -> Candidate | None:
-    """The best of `best` and two longer climbs, for a layer whose model is too large to rely on."""
-    if best and deadline.passed:
-        return best
     # Neither keeping a one-word tile nor growing a bypassed one helps alone, so one climb must keep them all.
     keeps = [
         Keep(level.name, tensor.name)
         for index, level in enumerate(space.accelerator.levels)
         for tensor in space.workload.tensors
-        if len(space.keep_choices(tensor, index)) == 2
+        if sweeps and len(space.keep_choices(tensor, index)) == 2
     ]
-    spaces = space.under([*space.constraints, *keeps]), space
-    return goal.best_of(
-        [best, *(first_mapping(each, goal, deadline, _SWEEPS_WITHOUT_TREE) for each in spaces)]
-    )
+    spaces = [space.under([*space.constraints, *keeps]), space] if keeps else [space]
+    climbs = [improve(each, outermost_mapping(each), goal, deadline, sweeps) for each in spaces]
+    return min(filter(None, climbs), key=lambda each: goal.rank(each.cost), default=None)
+
+
+def best_climb(space: Mapspace, goal: Goal, best: Candidate | None, deadline: Deadline) -> Candidate | None:
+    """The best of `best` and a longer climb, for a layer whose model is too large to rely on."""
+    if best and deadline.passed:
+        return best
+    return goal.best_of([best, first_mapping(space, goal, deadline, _SWEEPS_WITHOUT_TREE)])
 
 
 def improve(
