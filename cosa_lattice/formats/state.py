@@ -45,7 +45,7 @@ def check_replaceable(path: Path, start: Cluster | None) -> Cluster | None:
     if stored is None or stored == start:
         return None
     if os.path.realpath(path) in versions:
-        problem = "the state has changed since it was read, so nothing was saved; allocate again from it"
+        problem = "the state has changed since it was read, so the plan is not saved; allocate again from it"
     elif stored.running and not (start and _names(stored) & _names(start)):
         problem = f"this is the state of another cluster, which runs {_listed(stored.running)}; {_ELSEWHERE}"
     elif start and (lost := _unknown_work(stored, start)) and _is_live(path):
