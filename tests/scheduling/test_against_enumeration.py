@@ -34,6 +34,13 @@ def test_gap_0_reaches_the_optimum_and_breaks_its_ties(seed):
         check_solve(accelerator, layer, Options(objective, gap=0), costs)
 
 
+def test_large_weights_leave_no_gap_from_rounding():
+    accelerator = Accelerator("two", (Level("L0"), Level("L1", 320)))
+    sizes = {"P": 2, "R": 4, "Q": 2, "S": 4}
+    inputs = cl.load({"layers": [{"einsum": "C[P,Q] += A[R+3*P,S+3*Q] * B[R,S]", "sizes": sizes}]})
+    check_solve(accelerator, inputs.layers[0], Options("cosa", weights=(1e7, 1e8, 1e8)))
+
+
 def test_two_splits_at_one_level_each_hold_by_themselves():
     splits = (Split("L0", ("M",), 2), Split("L0", ("M",), 3))
     accelerator = Accelerator("row", (Level("L0", fanout=(4, 1)),), constraints=splits)

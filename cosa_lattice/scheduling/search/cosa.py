@@ -42,6 +42,7 @@ _OPTIONS = {
     "mip_feasibility_tolerance": 1e-9,
 }
 _TOLERANCE = 1e-6
+_ROUNDING = 1e-12  # of a value, which large weights can put beyond any absolute tolerance
 _NODES_WITHOUT_LIMIT = 20_000
 # For the small solves and the climb that turn what a search has found into a result, once its time is up.
 _GRACE_SECONDS = 0.1
@@ -122,7 +123,7 @@ def solved(
     if bound is not None and sense * (bound - value) > tolerance + _TOLERANCE * abs(value):
         notes = (report_contradiction(space.workload.name, value, bound),)
         bound = None
-    if bound is not None and sense * (value - bound) <= tolerance:
+    if bound is not None and sense * (value - bound) <= tolerance + _ROUNDING * abs(value):
         bound = value
     status = "optimal" if bound is not None and abs(value - bound) <= gap * abs(value) else "feasible"
     if status == "feasible" and not notes:
