@@ -223,6 +223,7 @@ def test_a_unit_in_brackets_is_part_of_the_columns_name(tmp_path):
     [
         ("memory_gib", "512Gi", 512),
         ("Memory (GiB)", "512 GiB", 512),
+        ("Memory [GiB]", "512 GiB", 512),
         ("memory_mib", "2Gi", 2048),
         ("disk_gb", "2 TB", 2000),
         ("cpu_milli", "500m", 500),

@@ -151,7 +151,7 @@ class Fields:
         return self.each_by_name(key, lambda _, value: convert(value))
 
     def each_by_name(self, key: str, convert: Callable[[str, Any], T]) -> dict[str, T]:
-        """As `each`, where the conversion depends on the key."""
+        """The keys under `key`, with each value converted by a function of its key and itself."""
         if key not in self:
             return {}
         inner = Fields(self.mapping(key), f"{key} of {self.what}", self.at(key))

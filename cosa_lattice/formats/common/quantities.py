@@ -9,7 +9,7 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.spelling import excerpt, normal_key
+from cosa_lattice.formats.common.spelling import excerpt, normal_key_with_unit
 
 _NUMBER = r"[-+]?(?:[0-9]++(?:_[0-9]++)*+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
 _AMOUNT = re.compile(rf"({_NUMBER})\s*([A-Za-z]*)")
@@ -68,7 +68,7 @@ def quantity(value: Any) -> Fraction:
 def resource_amount(name: str, value: Any) -> Fraction:
     """A `quantity` of a resource, in the unit that its name ends in, if any: `memory_mib: 2Gi` is 2,048."""
     amount = quantity(value)
-    unit = normal_key(name.replace("(", " ").replace(")", " ")).rpartition("_")[2]
+    unit = normal_key_with_unit(name).rpartition("_")[2]
     if unit not in _NAMED_UNITS or exact_number(value) is not None:
         return amount
     if not re.search(r"m$" if unit == "milli" else r"(?:[MGTPEi]|[^mun]B)$", value.strip()):

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 _SHOWN_CHARACTERS = 60
+_BRACKETS = str.maketrans("()[]", "    ")
 
 
 def did_you_mean(word: str, options: Iterable[str]) -> str:
@@ -22,6 +23,12 @@ def did_you_mean(word: str, options: Iterable[str]) -> str:
 def normal_key(key: str) -> str:
     """A key or column name without the differences of letter case, spaces and hyphens."""
     return "_".join(key.lower().replace("-", " ").replace("_", " ").split())
+
+
+@lru_cache(maxsize=1024)
+def normal_key_with_unit(key: str) -> str:
+    """A `normal_key` without the brackets around its unit: `Memory (GiB)` is `memory_gib`."""
+    return normal_key(key.translate(_BRACKETS))
 
 
 def first_few(names: Sequence[str]) -> str:

@@ -31,10 +31,10 @@ _YAML_LINE = re.compile(
 def add_source(source: str | os.PathLike[str], sections: Sections) -> None:
     """Reads a file, a folder or a built-in name into `sections`."""
     path = resolve(source, sections.remarks)
-    if (real := os.path.realpath(path)) in sections.sources:
+    if (real := os.path.realpath(path)) in sections.read_inputs:
         sections.remarks.warn("it is named twice, and is read once", Origin(os.fspath(source)))
         return
-    sections.sources.add(real)
+    sections.read_inputs.add(real)
     if path.is_dir():
         _folder(path, sections)
     else:

@@ -39,7 +39,7 @@ class Sections:
         results: Stored results, which are inputs only to `evaluate`.
         named_files: The absolute paths of the inputs that the user named.
         found_files: Those of the files that folders and lists of layer files led to.
-        sources: The real paths of the named inputs that have been read.
+        read_inputs: The real paths of the named inputs that have been read.
         layer_lists: The lists of layer files.
         layer_counts: DOSA's tables of how often each layer occurs.
         symbols: The symbolic axes that the ONNX models have.
@@ -54,7 +54,7 @@ class Sections:
     results: list[LocatedDict] = field(default_factory=list)
     named_files: set[str] = field(default_factory=set)
     found_files: set[str] = field(default_factory=set)
-    sources: set[str] = field(default_factory=set)
+    read_inputs: set[str] = field(default_factory=set)
     layer_lists: list[LocatedList] = field(default_factory=list)
     layer_counts: list[LocatedDict] = field(default_factory=list)
     symbols: set[str] = field(default_factory=set)

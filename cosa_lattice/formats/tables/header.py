@@ -9,12 +9,11 @@ from dataclasses import dataclass
 
 from cosa_lattice import limits
 from cosa_lattice.errors import Origin
-from cosa_lattice.formats.common.spelling import normal_key
+from cosa_lattice.formats.common.spelling import normal_key_with_unit
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
 _LINE = re.compile(r"[^\n]+")
-_BRACKETS = str.maketrans("()[]", "    ")  # around a unit, as in Memory (GiB)
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def find_header(content: str, file: str, vocabulary: Collection[str]) -> CsvTabl
 
 def column_names(cells: list[str]) -> tuple[str, ...]:
     """The cells of a header in normal form, without the unnamed columns at its end."""
-    names = [normal_key(cell.lstrip("#").translate(_BRACKETS)) for cell in cells]
+    names = [normal_key_with_unit(cell.lstrip("#")) for cell in cells]
     while names and not names[-1]:
         names.pop()
     return tuple("" if name.startswith("unnamed:") else name for name in names)
