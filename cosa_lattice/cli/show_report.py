@@ -16,7 +16,7 @@ from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.errors import InputError, InputWarning
 from cosa_lattice.formats.common.einsum_syntax import einsum_text
 from cosa_lattice.formats.common.inputs import Inputs
-from cosa_lattice.formats.common.quantities import size_text
+from cosa_lattice.formats.common.quantities import named_unit, size_text
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
 from cosa_lattice.reports.network import uncounted_lines
@@ -179,12 +179,13 @@ def _node(node: Node) -> tuple[str, ...]:
         node.model or NOTHING,
         topology if node.devices > 1 else NOTHING,
         " ".join(map(str, node.busy)) or NOTHING,
-        _pairs((name, _amount(amount)) for name, amount in node.resources.items()),
+        _pairs((name, _amount(name, amount)) for name, amount in node.resources.items()),
     )
 
 
-def _amount(amount: Quantity) -> str:
-    return f"{amount // 2**30}Gi" if amount and amount % 2**30 == 0 else quantity_text(amount)
+def _amount(name: str, amount: Quantity) -> str:
+    whole_gi = amount and amount % 2**30 == 0 and not named_unit(name)
+    return f"{amount // 2**30}Gi" if whole_gi else quantity_text(amount)
 
 
 def _held(placement: Placement) -> str:

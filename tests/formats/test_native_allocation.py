@@ -11,7 +11,7 @@ from cosa_lattice.allocation.batch.validate import unknown_names
 from cosa_lattice.allocation.node import topology
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.terms import Array, Group, Share
-from cosa_lattice.errors import InputWarning
+from cosa_lattice.errors import InputError, InputWarning
 from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.native.writer import state_text
 
@@ -118,6 +118,19 @@ def test_an_unknown_model_is_warned_of_with_its_line(tmp_path):
     inputs = load(save(tmp_path, "a.yaml", SAMPLE.replace("GROUP(8)", "GROUP(MAYA,8)")))
     with pytest.warns(InputWarning, match=r"a\.yaml:14: .*no node has the model MAYA; did you mean MAIA"):
         unknown_names(inputs.cluster, inputs.requests)
+
+
+def test_bytes_stored_under_a_name_in_gib_meet_no_request_in_gib():
+    """Format 1 states may hold `memory_gib: 512Gi` as a number of bytes."""
+    state = {"format": 1, "nodes": [{"name": "n", "resources": {"memory_gib": 512 * 2**30}}]}
+
+    def asking(**resources):
+        return {"requests": [{"name": "r", "resources": resources}]}
+
+    assert load(state, asking(memory_gib=400 * 2**30)).cluster == load(state).cluster
+    for request in (asking(memory_gib="400Gi"), asking(memory_gib=400), asking(memory="400Gi")):
+        with pytest.raises(InputError, match="seems to give memory_gib in bytes"):
+            load(state, request)
 
 
 def test_resources_in_other_units_or_spellings_are_converted_to_the_nodes():

@@ -227,6 +227,7 @@ def test_a_unit_in_brackets_is_part_of_the_columns_name(tmp_path):
         ("memory_mib", "2Gi", 2048),
         ("disk_gb", "2 TB", 2000),
         ("cpu_milli", "500m", 500),
+        ("cpu_milli", "4k", 4000),
     ],
 )
 def test_a_unit_in_a_cell_is_converted_to_that_of_its_column(tmp_path, column, cell, amount):
@@ -236,7 +237,7 @@ def test_a_unit_in_a_cell_is_converted_to_that_of_its_column(tmp_path, column, c
 
 
 @pytest.mark.parametrize(
-    ("column", "cell"), [("cpu_milli", "4k"), ("memory_mib", "4k"), ("memory_mib", "4m")]
+    ("column", "cell"), [("cpu_milli", "4Gi"), ("memory_mib", "4k"), ("memory_mib", "4m")]
 )
 def test_a_unit_that_does_not_go_with_its_column_is_refused(tmp_path, column, cell):
     assert "give a bare number" in str(refusal(save(tmp_path, "t.csv", f"name,need,{column}\na,,{cell}\n")))

@@ -65,15 +65,21 @@ def quantity(value: Any) -> Fraction:
     return found[0] * _PREFIXES[found[1].removesuffix("B")]
 
 
+def named_unit(name: str) -> int | Fraction | None:
+    """The size of the unit that a resource's name ends in, if any: 2**30 for `memory_gib`."""
+    return _NAMED_UNITS.get(normal_key_with_unit(name).rpartition("_")[2])
+
+
 def resource_amount(name: str, value: Any) -> Fraction:
     """A `quantity` of a resource, in the unit that its name ends in, if any: `memory_mib: 2Gi` is 2,048."""
-    amount = quantity(value)
-    unit = normal_key_with_unit(name).rpartition("_")[2]
-    if unit not in _NAMED_UNITS or exact_number(value) is not None:
+    amount, unit = quantity(value), named_unit(name)
+    if unit is None or exact_number(value) is not None:
         return amount
-    if not re.search(r"m$" if unit == "milli" else r"(?:[MGTPEi]|[^mun]B)$", value.strip()):
+    if unit < 1 and value.strip().endswith(("k", "K")):  # thousands of thousandths
+        return amount
+    if not re.search(r"m$" if unit < 1 else r"(?:[MGTPEi]|[^mun]B)$", value.strip()):
         raise InputError(f"{excerpt(value)} has a unit that does not go with the name's; give a bare number")
-    return amount / _NAMED_UNITS[unit]
+    return amount / unit
 
 
 def size_bits(value: Any, word_bits: int = 8) -> int:

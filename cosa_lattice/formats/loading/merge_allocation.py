@@ -17,6 +17,7 @@ from cosa_lattice.formats.common.fields import list_under
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.loading.resource_names import (
+    refuse_mixed_units,
     resource_conversions,
     warn_of_absent_resources,
     with_converted_resources,
@@ -69,6 +70,7 @@ def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Requ
             )
             for work in running
         ]
+    refuse_mixed_units(nodes, requests)
     warn_of_absent_resources(nodes, requests, remarks)
     given = [section.value for section in sections.native["nodes"] if isinstance(section.value, Cluster)]
     versions = {path: digest for each in given for path, digest in each._versions.items()} | sections.versions

@@ -11,6 +11,7 @@ from cosa_lattice.allocation.batch.cluster import Work
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.errors import InputError
+from cosa_lattice.formats.common.quantities import named_unit
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean, normal_key
 
@@ -65,6 +66,23 @@ def with_converted_resources(holder: Holder, conversions: Mapping[str, tuple[str
             )
         resources[proper] = amount * factor
     return replace(holder, resources=resources)
+
+
+def refuse_mixed_units(nodes: list[Node], requests: list[Request]) -> None:
+    """Refuses a resource such as `memory_gib` that a node gives in bytes, and a request in the named unit."""
+    in_bytes = {
+        name: node
+        for node in reversed(nodes)
+        for name, amount in node.resources.items()
+        if (unit := named_unit(name)) and unit >= 10**6 and amount >= 2**32
+    }
+    for name, node in in_bytes.items():
+        if request := next((each for each in requests if 0 < each.resources.get(name, 0) < 2**24), None):
+            raise InputError(
+                f"node {node.name} seems to give {name} in bytes, and request {request.name} does not; "
+                f"divide it by {named_unit(name):,} in the nodes and in their running work",
+                node.origin,
+            )
 
 
 def warn_of_absent_resources(nodes: list[Node], requests: list[Request], remarks: Remarks) -> None:
