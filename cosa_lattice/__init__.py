@@ -9,15 +9,20 @@ __version__ = "0.1.0"
 
 # The public names. Each is imported when first used, so that the command line pays only for what it runs.
 _NAMES_BY_MODULE = {
+    "allocation.batch.affinity": "Affinity Gang Spread",
     "allocation.batch.cluster": "Cluster Work",
+    "allocation.batch.queues": "DisruptionBudget Queue",
     "allocation.batch.request": "Request",
+    "allocation.batch.selector": "Selector",
     "allocation.formulations.descriptions": "NodeConfiguration NodeHolding",
     "allocation.model": "AllocationModel",
     "allocation.node.mig": "Geometry Profile",
     "allocation.node.node": "Node Placement",
     "allocation.node.terms": "Array BaseTerm Clique Group Share Singleton Slice Term",
     "allocation.node.topology": "Topology chain from_links full mesh ring torus",
-    "allocation.results": "ClassTotal Decision LoadPoint Plan RankedClass Ranking Study StudyRow Summary",
+    "allocation.results": (
+        "ClassTotal Decision LoadPoint Move Plan RankedClass Ranking Study StudyRow Summary"
+    ),
     "api.allocation": "allocate formulate_allocation rank study",
     "api.inputs": "load",
     "api.scheduling": "evaluate formulate_schedule schedule",
@@ -48,9 +53,15 @@ _NAMES_BY_MODULE = {
 }
 
 if TYPE_CHECKING:  # the same names, for type checkers and editors
+    from cosa_lattice.allocation.batch.affinity import Affinity as Affinity
+    from cosa_lattice.allocation.batch.affinity import Gang as Gang
+    from cosa_lattice.allocation.batch.affinity import Spread as Spread
     from cosa_lattice.allocation.batch.cluster import Cluster as Cluster
     from cosa_lattice.allocation.batch.cluster import Work as Work
+    from cosa_lattice.allocation.batch.queues import DisruptionBudget as DisruptionBudget
+    from cosa_lattice.allocation.batch.queues import Queue as Queue
     from cosa_lattice.allocation.batch.request import Request as Request
+    from cosa_lattice.allocation.batch.selector import Selector as Selector
     from cosa_lattice.allocation.formulations.descriptions import NodeConfiguration as NodeConfiguration
     from cosa_lattice.allocation.formulations.descriptions import NodeHolding as NodeHolding
     from cosa_lattice.allocation.model import AllocationModel as AllocationModel
@@ -76,6 +87,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.allocation.results import ClassTotal as ClassTotal
     from cosa_lattice.allocation.results import Decision as Decision
     from cosa_lattice.allocation.results import LoadPoint as LoadPoint
+    from cosa_lattice.allocation.results import Move as Move
     from cosa_lattice.allocation.results import Plan as Plan
     from cosa_lattice.allocation.results import RankedClass as RankedClass
     from cosa_lattice.allocation.results import Ranking as Ranking

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -15,7 +15,16 @@ from cosa_lattice.status import Status
 
 Method = Literal["milp", "ranked", "fifo"]
 Policy = Literal["count", "height", "devices"]
-Cause = Literal["never_fits", "too_little_free", "scattered", "displaced", "time_limit"]
+Cause = Literal[
+    "never_fits",
+    "too_little_free",
+    "scattered",
+    "displaced",
+    "time_limit",
+    "ruled_out",
+    "over_limit",
+    "blocked",
+]
 Generator = Literal["default", "known-to-fit", "quarter-busy"]
 
 
@@ -46,6 +55,29 @@ class Decision:
     def served(self) -> bool:
         """Whether the request was served."""
         return bool(self.placements)
+
+    @property
+    def unchecked(self) -> tuple[str, ...]:
+        """The rules that its placements were not checked against, each with what to add to the inputs."""
+        return self.request.unchecked if self.served else ()
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """Running work that stops, and starts again elsewhere or on other devices of its node.
+
+    Attributes:
+        work: The work, with the placements that it has before the plan.
+        placements: What it is given in their place.
+    """
+
+    work: Work
+    placements: tuple[Placement, ...]
+
+    @property
+    def name(self) -> str:
+        """The work's name."""
+        return self.work.name
 
 
 @dataclass(frozen=True)
@@ -101,8 +133,9 @@ class Plan(Result):
     Attributes:
         method: The method that made it.
         policy: The policy that it was made for.
-        status: `optimal` if the policy's own measure is proved at every priority, and otherwise `feasible`.
-            It is `time_limit` if no plan was found in time. A model that you changed may be `infeasible`.
+        status: `optimal` if the policy's own measure is proved at every priority, and so are the evictions
+            and the moves; otherwise `feasible`. It is `time_limit` if no plan was found in time. A model
+            that you changed may be `infeasible`.
         bound: What no best plan passes in `objective_value`. None from a greedy method, under your own
             objective, or if the time limit left the policy's measure unknown.
         summary: Its figures.
@@ -111,7 +144,11 @@ class Plan(Result):
         requests: What became of each request, in input order.
         fifo_placements: What FIFO gives each request, in input order.
         classes: The totals of each class of equal requests.
-        cluster: The cluster before the batch.
+        cluster: The cluster before the batch, with what was drained or has failed marked as such.
+        moves: The running work that stops and starts again. All stops come before all starts.
+        evictions: The running work that stops for good.
+        moves_bound: The fewest moves that a best plan can have. None where `bound` is.
+        failed: The work that ran on what has failed. It is among `requests`, and not in `cluster`.
         found_by: The step of the search that gave this plan; None if your model has no solution.
         bounded_by: The step that gave `bound`, or the steps if priorities had several; None with no bound.
         heights_cut_short: Whether time ran out in the order of requests, so that heights may be too low.
@@ -133,6 +170,10 @@ class Plan(Result):
     fifo_placements: tuple[tuple[Placement, ...], ...]
     classes: tuple[ClassTotal, ...]
     cluster: Cluster
+    moves: tuple[Move, ...] = field(default=(), kw_only=True)
+    evictions: tuple[Work, ...] = field(default=(), kw_only=True)
+    moves_bound: int | None = field(default=None, kw_only=True)
+    failed: tuple[Work, ...] = field(default=(), kw_only=True)
     found_by: str | None = field(default=None, kw_only=True)
     bounded_by: str | None = field(default=None, kw_only=True)
     heights_cut_short: bool = field(default=False, kw_only=True)
@@ -164,12 +205,18 @@ class Plan(Result):
 
     @cached_property
     def state(self) -> Cluster:
-        """The cluster with the served requests running on it."""
+        """The cluster after the moves and evictions, with the served requests running on it."""
+        moved, evicted = {move.name: move.placements for move in self.moves}, {w.name for w in self.evictions}
+        kept = (
+            replace(work, placements=moved[work.name]) if work.name in moved else work
+            for work in self.cluster.running
+            if work.name not in evicted
+        )
         started = (
             Work(each.name, each.placements, request=each.request) for each in self.requests if each.served
         )
-        running = (*self.cluster.running, *started)
-        return Cluster(self.cluster.nodes, running, _versions=dict(self.cluster._versions))
+        versions = dict(self.cluster._versions)
+        return replace(self.cluster, running=(*kept, *started), _versions=versions, _released=frozenset())
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:
         """Writes what `--out` writes, and returns the paths.

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import difflib
+import fnmatch
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from cosa_lattice.allocation.batch.need_syntax import need_text
+from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue, lineages
 from cosa_lattice.allocation.batch.request import Request, as_need
 from cosa_lattice.allocation.node.arguments import check_text, tuple_of, wrong_value
 from cosa_lattice.allocation.node.device_numbers import number_devices
 from cosa_lattice.allocation.node.node import Node, Placement
-from cosa_lattice.allocation.node.quantity import exact_amounts
+from cosa_lattice.allocation.node.quantity import Quantity, exact_amounts
 from cosa_lattice.allocation.node.terms import (
     BaseTerm,
     Group,
@@ -40,6 +42,7 @@ class Work:
         request: What it asked for, if that is known; it must agree with what it holds. If no devices are
             given, they are chosen for it. The request takes the work's name, and the resources of its first
             placement.
+        pinned: Whether it must stay as it is, whatever a plan may move, evict or drain.
     """
 
     name: str
@@ -47,6 +50,7 @@ class Work:
     unnumbered: Need = ()
     origin: Origin | None = field(default=None, compare=False, repr=False)
     request: Request | None = field(default=None, kw_only=True)
+    pinned: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         placements = tuple_of(
@@ -54,6 +58,8 @@ class Work:
         )
         if not isinstance(self.request, Request | None):
             raise wrong_value(f"the request of {self.name}", "a Request", self.request, self.origin)
+        if not isinstance(self.pinned, bool):
+            raise wrong_value(f"`pinned` of {self.name}", "true or false", self.pinned, self.origin)
         if not isinstance(self.name, str) or not self.name or not placements:
             raise InputError("running work needs a name and a node", self.origin)
         object.__setattr__(self, "unnumbered", as_need(self.unnumbered, self.origin))
@@ -69,15 +75,31 @@ class Work:
         if (request.name, request.resources) != (self.name, resources):
             object.__setattr__(self, "request", replace(request, name=self.name, resources=resources))
         if not self.unnumbered and not any(placement.devices for placement in self.placements):
-            object.__setattr__(self, "unnumbered", request.need)
+            object.__setattr__(
+                self, "unnumbered", request.need if () in request.any_of else request.alternatives[0].need
+            )
         held = need_held(self.placements) + self.unnumbered
-        if (held, 1) != (request.need, request.gang) and _devices(held) != _devices(
-            request.need, request.gang
+        if (held, 1) not in ((need, request.gang) for need in request.any_of or [request.need]) and all(
+            _devices(held) != _devices(need, request.gang) for need in request.any_of or [request.need]
         ):
             problem = f"holds {need_text(held) or 'no device'}, but asks for {request.label}"
             raise InputError(
                 f"running work {self.name} {problem}; make its devices, need and gang agree", self.origin
             )
+
+    @property
+    def asks(self) -> Request:
+        """What it would ask for if it had to start again: its `request`, or else for what it holds."""
+        if self.request:
+            return self.request
+        parts = len({each.part for each in self.placements})
+        first = [each for each in self.placements if each.part == self.placements[0].part]
+        if _devices(need_held(first), parts) != _devices(need_held(self.placements)):
+            first, parts = list(self.placements), 1
+        totals: dict[str, Quantity] = {}
+        for name, amount in (item for each in first for item in each.resources.items()):
+            totals[name] = totals.get(name, 0) + amount
+        return Request(self.name, need_held(first), totals, gang=parts, origin=self.origin)
 
     def _exact(self, placement: Placement) -> Placement:
         share = None if placement.share is None else exact_share(placement.share)
@@ -125,10 +147,14 @@ class Cluster:
     Args:
         nodes: Its nodes; at least one.
         running: The work that holds some of their devices and resources.
+        queues: Each `Queue` that work may name.
+        budgets: Each `DisruptionBudget` that moves, evictions and drains must keep.
     """
 
     nodes: tuple[Node, ...]
     running: tuple[Work, ...] = ()
+    queues: tuple[Queue, ...] = field(default=(), kw_only=True)
+    budgets: tuple[DisruptionBudget, ...] = field(default=(), kw_only=True)
     # What tells a stored state that this one follows from it: by real path, the hash of each file that it
     # or an earlier one was read from or saved to; and the work that was released since the last batch.
     _versions: dict[str, str] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
@@ -138,10 +164,16 @@ class Cluster:
         advice = "objects (load reads them from dictionaries)"
         object.__setattr__(self, "nodes", tuple_of(Node, self.nodes, "a cluster's nodes", f"Node {advice}"))
         object.__setattr__(self, "running", tuple_of(Work, self.running, "running work", f"Work {advice}"))
+        object.__setattr__(self, "queues", tuple_of(Queue, self.queues, "queues", f"Queue {advice}"))
+        budgets = tuple_of(DisruptionBudget, self.budgets, "budgets", f"DisruptionBudget {advice}")
+        object.__setattr__(self, "budgets", budgets)
         if not self.nodes:
             raise InputError("a cluster needs at least one node")
         check_unique(self.nodes, "node")
         check_unique(self.running, "running work")
+        check_unique(self.queues, "queue")
+        check_unique(self.budgets, "budget")
+        lineages(self.queues)
         usages = self._usage_by_work()
         if any(work.unnumbered for work in self.running):
             object.__setattr__(self, "running", _numbered(self.running, usages))
@@ -176,15 +208,23 @@ class Cluster:
         """This cluster once some running work has finished.
 
         Args:
-            names: The name of that work, or several names.
+            names: The name of that work, or several names. One that no work has is taken as a pattern, in
+                which `*`, `?` and `[0-3]` are as in a shell.
         """
-        finished = set(tuple_of(str, names, "the work to release", "given by name"))
         known = dict.fromkeys(work.name for work in self.running)
-        if unknown := sorted(finished - known.keys()):
-            hint = suggestion(unknown[0], known) if known else "nothing is running"
-            raise InputError(f"cannot release {unknown[0]}: no running work has that name; {hint}")
+        finished: set[str] = set()
+        for name in tuple_of(str, names, "the work to release", "given by name"):
+            if not (matches := named_by(name, known)):
+                hint = suggestion(name, known) if known else "nothing is running"
+                raise InputError(f"cannot release {name}: no running work has that name; {hint}")
+            finished.update(matches)
         running = tuple(work for work in self.running if work.name not in finished)
         return replace(self, running=running, _released=self._released | finished)
+
+
+def named_by(pattern: str, known: Collection[str]) -> list[str]:
+    """The known name that is `pattern`, or else those that it matches as in a shell."""
+    return [pattern] if pattern in known else [name for name in known if fnmatch.fnmatchcase(name, pattern)]
 
 
 def _numbered(running: tuple[Work, ...], usages: dict[str, NodeUsage]) -> tuple[Work, ...]:
@@ -211,7 +251,7 @@ def _numbered(running: tuple[Work, ...], usages: dict[str, NodeUsage]) -> tuple[
     return tuple(numbered.get(work.name, work) for work in running)
 
 
-def check_unique(items: Sequence[Node | Work | Request], what: str) -> None:
+def check_unique(items: Sequence[Node | Work | Request | Queue | DisruptionBudget], what: str) -> None:
     """Refuses two items of one name."""
     seen: dict[str, Origin | None] = {}
     for item in items:

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cache
 from operator import attrgetter
 
+from cosa_lattice.allocation.batch.affinity import Affinity, Gang, Spread
 from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
-from cosa_lattice.allocation.node.arguments import check_text, tuple_of
+from cosa_lattice.allocation.batch.selector import EVERYTHING, Selector
+from cosa_lattice.allocation.node.arguments import check_text, labels_as_text, tuple_of, wrong_value
 from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact_amounts, quantity_text
+from cosa_lattice.allocation.node.taints import checked_taints
 from cosa_lattice.allocation.node.terms import BaseTerm, Need
 from cosa_lattice.errors import InputError, Origin
 
 LARGEST_GANG = 100_000
 HIGHEST_PRIORITY = 2**63
+MANAGERS = ("kubernetes", "slurm")
+_TEXTS = ("apart", "copy_of", "queue", "blocked", "managed_by", "uid")
+_NOT_OF_THE_DEMAND = ("name", "priority", "labels", "queue", "member_of", "unchecked", "managed_by", "uid")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +36,24 @@ class Request:
         gang: How many parts it has. Each part gets `need` and `resources`.
         within: A node label. All its nodes have that label, with the same value.
         origin: The file and line that it was read from, for messages.
+        any_of: In place of `need`: several needs, of which it gets one. The preferred comes first.
+        where: The nodes that it may use, by their labels: a `Selector`, or its plain form. The label `node`
+            is a node's name.
+        tolerates: The taints that do not keep it off a node, such as `"team=red"`, `"team"` or `"*"`.
+        apart: `"node"`, or a node label. No two of its pieces share one, and unless it has several gang
+            parts, no two requests with the same `copy_of` do.
+        copy_of: The name that it shares with the copies that it is kept `apart` from.
+        labels: What the rules of other work, queues and disruption budgets refer to.
+        near: For each `Affinity`, it starts only beside such work. If none runs and it is such work itself,
+            the first may start anywhere.
+        away_from: For each `Affinity`, neither it nor such work starts beside the other.
+        spread: Each `Spread` that must hold where it starts.
+        member_of: The `Gang` that it starts with, or that gang's name.
+        queue: The name of its `Queue`.
+        blocked: Why it may not start at all, as for a pod with a scheduling gate.
+        unchecked: Each rule of its own that the inputs could not settle, with what to add to them.
+        managed_by: `"kubernetes"` or `"slurm"`, if saving a plan should write files for that system.
+        uid: What that system knows it by, besides its name.
     """
 
     name: str
@@ -39,6 +63,22 @@ class Request:
     gang: int = 1
     within: str | None = None
     origin: Origin | None = field(default=None, compare=False, repr=False)
+    _: KW_ONLY
+    any_of: tuple[Need, ...] = ()
+    where: Selector = EVERYTHING
+    tolerates: tuple[str, ...] = ()
+    apart: str | None = None
+    copy_of: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    near: tuple[Affinity, ...] = ()
+    away_from: tuple[Affinity, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    member_of: Gang | None = None
+    queue: str | None = None
+    blocked: str | None = None
+    unchecked: tuple[str, ...] = ()
+    managed_by: str | None = None
+    uid: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -54,6 +94,47 @@ class Request:
         check_whole(
             self.priority, -HIGHEST_PRIORITY, HIGHEST_PRIORITY, f"the priority of {owner}", self.origin
         )
+        self._check_rules(owner)
+
+    def _check_rules(self, owner: str) -> None:
+        origin, given = self.origin, dict[str, object]()
+        if self.any_of != ():
+            needs = self.any_of if isinstance(self.any_of, list | tuple) else [self.any_of]
+            given["any_of"] = tuple(dict.fromkeys(as_need(each, origin) for each in needs))
+            if self.need and needs:
+                raise InputError(f"{owner} has both need and any_of; keep one", origin)
+        if not isinstance(self.where, Selector):
+            given["where"] = Selector(self.where)
+        if self.tolerates != ():
+            given["tolerates"] = checked_taints(self.tolerates, f"the tolerations of {owner}", origin)
+        if self.labels != {}:
+            given["labels"] = labels_as_text(self.labels, owner, origin)
+        for key, kind in (
+            ("near", Affinity),
+            ("away_from", Affinity),
+            ("spread", Spread),
+            ("unchecked", str),
+        ):
+            if (value := getattr(self, key)) != ():
+                wanted = "texts" if kind is str else f"{kind.__name__} objects"
+                given[key] = tuple_of(kind, value, f"`{key}` of {owner}", wanted, origin)
+        if isinstance(self.member_of, str):
+            given["member_of"] = Gang(self.member_of)
+        elif not isinstance(self.member_of, Gang | None):
+            raise wrong_value(f"`member_of` of {owner}", "a Gang, or its name", self.member_of, origin)
+        for key in _TEXTS:
+            if (value := getattr(self, key)) is not None:
+                check_text(value, f"`{key}` of {owner}", origin)
+                given[key] = value or None
+        if self.managed_by and self.managed_by not in MANAGERS:
+            raise wrong_value(f"`managed_by` of {owner}", " or ".join(MANAGERS), self.managed_by, origin)
+        for key, value in given.items():
+            object.__setattr__(self, key, value)
+
+    @property
+    def alternatives(self) -> tuple[Request, ...]:
+        """The request with each need of `any_of` in turn; or itself alone."""
+        return tuple(replace(self, need=need, any_of=()) for need in self.any_of) or (self,)
 
     @property
     def label(self) -> str:
@@ -61,10 +142,12 @@ class Request:
         amounts = " ".join(
             f"{name}={quantity_text(amount)}" for name, amount in sorted(self.resources.items())
         )
-        text = " + ".join(filter(None, [need_text(self.need), amounts])) or "nothing"
+        needs = " or ".join(need_text(need) or "no device" for need in self.any_of) or need_text(self.need)
+        text = " + ".join(filter(None, [needs, amounts])) or "nothing"
         if self.gang > 1:
             text = f"{self.gang} x ({text})"
-        return f"{text} within {self.within}" if self.within else text
+        rules = {"within": self.within, "apart by": self.apart, "where": self.where}
+        return " ".join([text, *(f"{word} {rule}" for word, rule in rules.items() if rule)])
 
 
 def as_need(need: Need | BaseTerm | str, origin: Origin | None) -> Need:
@@ -77,7 +160,7 @@ def as_need(need: Need | BaseTerm | str, origin: Origin | None) -> Need:
 
 
 def demand_key(request: Request) -> Hashable:
-    """What is equal in requests that ask for the same thing: every field but the name and the priority."""
+    """What is equal in requests that ask for the same thing, under the same rules of their own."""
     request_type: type = type(request)
     values = _demand_fields(request_type)(request)
     return tuple([frozenset(value.items()) if type(value) is dict else value for value in values])
@@ -86,4 +169,4 @@ def demand_key(request: Request) -> Hashable:
 @cache
 def _demand_fields(request_type: type) -> Callable[[Request], tuple[object, ...]]:
     compared = (each.name for each in fields(request_type) if each.compare)
-    return attrgetter(*(name for name in compared if name not in ("name", "priority")))
+    return attrgetter(*(name for name in compared if name not in _NOT_OF_THE_DEMAND))

@@ -41,3 +41,14 @@ def by_name(value: object, what: str, origin: Origin | None) -> Mapping[str, Any
     if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):
         raise wrong_value(what, "a dictionary by name", value, origin)
     return value
+
+
+def labels_as_text(value: object, owner: str, origin: Origin | None) -> Mapping[str, str]:
+    """The labels of `owner`, with any number among their values made text."""
+    labels = by_name(value, f"the labels of {owner}", origin)
+    if all(isinstance(each, str) for each in labels.values()):
+        return labels
+    for name, each in labels.items():
+        if not isinstance(each, str | int | float):
+            raise wrong_value(f"the label {name} of {owner}", "text", each, origin)
+    return {name: str(each) for name, each in labels.items()}

@@ -6,12 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from cosa_lattice.allocation.node.arguments import by_name, check_text, tuple_of, wrong_value
+from cosa_lattice.allocation.node.arguments import check_text, labels_as_text, tuple_of, wrong_value
 from cosa_lattice.allocation.node.mig import Geometry
 from cosa_lattice.allocation.node.mig_cards import GEOMETRIES, card_of
 from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact_amounts
+from cosa_lattice.allocation.node.taints import checked_taints
 from cosa_lattice.allocation.node.topology import MOST_DEVICES, Topology, device_range, full, named
 from cosa_lattice.errors import InputError, Origin
+
+NODE = "node"
+"""What a rule says in place of a label, to mean the node itself."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +31,12 @@ class Node:
         busy: The devices that are broken, or in use by no named work. No request gets them, even once
             the running work that holds one is released.
         resources: The total of each other resource, such as `{"cpu": 64}`, before running work.
-        labels: What a request's `within` refers to, such as `{"rack": "r1"}`.
+        labels: What a request's rules refer to, such as `{"rack": "r1"}`.
         mig: How its devices can be sliced: a `Geometry`, or the name of a built-in one such as `"A100-80GB"`.
             By default the model's name decides.
         origin: The file and line that it was read from, for messages.
+        taints: Texts such as `"team=red"`. Only a request that `tolerates` them all starts here.
+        cordoned: Whether it takes no new work. What runs on it stays.
     """
 
     name: str
@@ -42,6 +48,8 @@ class Node:
     labels: Mapping[str, str] = field(default_factory=dict)
     mig: Geometry | None = None
     origin: Origin | None = field(default=None, compare=False, repr=False)
+    taints: tuple[str, ...] = field(default=(), kw_only=True)
+    cordoned: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -63,19 +71,23 @@ class Node:
         object.__setattr__(self, "topology", self.graph)
         object.__setattr__(self, "busy", tuple(sorted(set(busy))))
         object.__setattr__(self, "resources", exact_amounts(self.resources, owner, self.origin))
-        object.__setattr__(self, "labels", self._labels_as_text())
+        object.__setattr__(self, "labels", labels_as_text(self.labels, owner, self.origin))
+        if self.taints != ():
+            taints = checked_taints(self.taints, f"the taints of {owner}", self.origin)
+            object.__setattr__(self, "taints", taints)
+        if not isinstance(self.cordoned, bool):
+            raise wrong_value(f"`cordoned` of {owner}", "true or false", self.cordoned, self.origin)
         if self.model is not None:
             check_text(self.model, f"the model of {owner}", self.origin)
         object.__setattr__(self, "mig", self._geometry())
 
-    def _labels_as_text(self) -> Mapping[str, str]:
-        labels = by_name(self.labels, f"the labels of node {self.name}", self.origin)
-        if all(isinstance(value, str) for value in labels.values()):
-            return labels
-        for name, value in labels.items():
-            if not isinstance(value, str | int | float):
-                raise wrong_value(f"the label {name} of node {self.name}", "text", value, self.origin)
-        return {name: str(value) for name, value in labels.items()}
+    def domain(self, label: str) -> str | None:
+        """Its value of a label, or None. Its value of `node` is its name.
+
+        Args:
+            label: The label's name.
+        """
+        return self.name if label == NODE else self.labels.get(label)
 
     def _geometry(self) -> Geometry | None:
         given: object = self.mig
