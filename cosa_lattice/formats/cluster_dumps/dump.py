@@ -1,0 +1,21 @@
+"""What a reader of a cluster's own tools returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from cosa_lattice.allocation.batch.cluster import Work
+from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.node.node import Node
+
+
+@dataclass
+class Dump:
+    """A cluster and its waiting work, as Kubernetes or Slurm describes them. The oldest request is first."""
+
+    nodes: list[Node] = field(default_factory=list)
+    running: list[Work] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+    queues: list[Queue] = field(default_factory=list)
+    budgets: list[DisruptionBudget] = field(default_factory=list)
