@@ -74,14 +74,11 @@ class Work:
         resources = self.placements[0].resources
         if (request.name, request.resources) != (self.name, resources):
             object.__setattr__(self, "request", replace(request, name=self.name, resources=resources))
-        if not self.unnumbered and not any(placement.devices for placement in self.placements):
-            object.__setattr__(
-                self, "unnumbered", request.need if () in request.any_of else request.alternatives[0].need
-            )
-        held = need_held(self.placements) + self.unnumbered
-        if (held, 1) not in ((need, request.gang) for need in request.any_of or [request.need]) and all(
-            _devices(held) != _devices(need, request.gang) for need in request.any_of or [request.need]
-        ):
+        needs = request.any_of or (request.need,)
+        if not self.unnumbered and not any(each.devices for each in self.placements) and () not in needs:
+            object.__setattr__(self, "unnumbered", needs[0])
+        held, gang = need_held(self.placements) + self.unnumbered, request.gang
+        if all((held, 1) != (need, gang) and _devices(held) != _devices(need, gang) for need in needs):
             problem = f"holds {need_text(held) or 'no device'}, but asks for {request.label}"
             raise InputError(
                 f"running work {self.name} {problem}; make its devices, need and gang agree", self.origin

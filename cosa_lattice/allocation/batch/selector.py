@@ -87,7 +87,8 @@ class Selector:
             `below`, as in `{"pool": ["a", "b"], "zone": {"not": "west"}}`. By default everything passes.
     """
 
-    _alternatives: tuple[tuple[Condition, ...], ...]
+    _alternatives: tuple[tuple[Any, ...], ...]
+    """For each alternative, its `Condition` on each label."""
 
     def __init__(self, tests: object = None) -> None:
         if isinstance(tests, Selector):
@@ -147,9 +148,8 @@ def _merged(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
 
 
 def _condition(label: str, test: object) -> Condition:
-    tests = (
-        {str(key).lower(): each for key, each in test.items()} if isinstance(test, Mapping) else {"in": test}
-    )
+    given: Mapping[object, Any] = test if isinstance(test, Mapping) else {"in": test}
+    tests = {str(key).lower(): each for key, each in given.items()}
     if not tests or tests.keys() - set(_TESTS):
         raise InputError(f"the label {label} takes a value, a list of values, or some of {', '.join(_TESTS)}")
     for name, kind in (("exists", bool), ("above", int), ("below", int)):
