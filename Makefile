@@ -5,20 +5,24 @@ BIN := $(VENV)/bin
 # The tools are installed uncompiled, which saves minutes, so Python must cache what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-lowest fuzz lint wheel-check bench clean
+.PHONY: demo test test-clusters test-lowest fuzz lint wheel-check bench clean
 
 demo: $(VENV)/has-package
 	$(BIN)/cosa-lattice schedule simba resnet50
 	$(BIN)/cosa-lattice allocate mpcx-batch
 
 test: $(VENV)/has-tools
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --nbmake tests notebooks
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not clusters' --nbmake tests notebooks
+
+# Against a real kube-scheduler and slurmctld, which the tests start on loopback. They skip where those are absent.
+test-clusters: $(VENV)/has-tools
+	$(BIN)/pytest -m clusters -rsfE tests/clusters
 
 # With each package at the lowest version that pyproject.toml allows. Part of the suite: TESTS=tests/formats
 LOWEST := .venv-lowest
 TESTS ?= tests notebooks
 test-lowest: $(LOWEST)/has-lowest
-	$(LOWEST)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --nbmake $(TESTS)
+	$(LOWEST)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not clusters' --nbmake $(TESTS)
 
 # Such as: make fuzz HALF=scheduling CASES=10000 SEED=0 JOBS=2, or make fuzz DURATION=600
 fuzz: $(VENV)/has-tools
