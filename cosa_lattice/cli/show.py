@@ -62,7 +62,8 @@ def _save(problem: Inputs, path: Path) -> Path:
     from cosa_lattice.formats.state import is_state, state_files
     from cosa_lattice.writing.files import write_together, write_whole
 
-    path, text = writer.native_file(problem, path)
+    path = writer.native_path(path)
+    text = writer.native_text(problem, path)
     if is_state(path):
         write_together(path, lambda: state_files(path, problem.cluster, text))
     else:

@@ -9,6 +9,7 @@ from cosa_lattice.errors import InputError
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster
+    from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
     from cosa_lattice.allocation.batch.request import Request
     from cosa_lattice.scheduling.data.accelerator import Accelerator
     from cosa_lattice.scheduling.data.mapping import Mapping
@@ -37,6 +38,19 @@ class Inputs:
     warnings: tuple[str, ...] = ()
     _mapping: Mapping | InputError | None = field(default=None, repr=False)
     uncounted: tuple[str, ...] = field(default=(), kw_only=True)
+    # Those that came without nodes, and so have no cluster to hold them.
+    _queues: tuple[Queue, ...] = field(default=(), repr=False, kw_only=True)
+    _budgets: tuple[DisruptionBudget, ...] = field(default=(), repr=False, kw_only=True)
+
+    @property
+    def queues(self) -> tuple[Queue, ...]:
+        """The queues, whether or not any nodes were given."""
+        return self.cluster.queues if self.cluster else self._queues
+
+    @property
+    def budgets(self) -> tuple[DisruptionBudget, ...]:
+        """The disruption budgets, whether or not any nodes were given."""
+        return self.cluster.budgets if self.cluster else self._budgets
 
     @property
     def mapping(self) -> Mapping | None:

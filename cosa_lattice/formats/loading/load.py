@@ -14,6 +14,7 @@ from cosa_lattice.formats.loading.files import add_source
 from cosa_lattice.formats.loading.objects import root_key_of
 from cosa_lattice.formats.loading.root_keys import add_document
 from cosa_lattice.formats.loading.sections import Sections
+from cosa_lattice.formats.native.keys import ALLOCATION_KEYS
 
 _FROM_PYTHON = Origin("<Python>")
 
@@ -62,10 +63,10 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
             problem["_mapping"] = scheduling.mapping(sections, accelerator, workloads)
         except InputError as error:
             problem["_mapping"] = error
-    if sections.kubernetes or sections.native.keys() & {"nodes", "topologies", "running", "requests"}:
-        from cosa_lattice.formats.loading.merge_allocation import cluster_and_requests
+    if sections.kubernetes or sections.native.keys() & {"topologies", *ALLOCATION_KEYS}:
+        from cosa_lattice.formats.loading.merge_allocation import allocation_problem
 
-        problem["cluster"], problem["requests"] = cluster_and_requests(sections)
+        problem |= allocation_problem(sections)
     return Inputs(**problem, notes=sections.remarks.notes, warnings=sections.remarks.warnings)
 
 
@@ -95,7 +96,8 @@ def _add(source: object, sections: Sections) -> None:
 def _add_again(earlier: Inputs, sections: Sections) -> None:
     if earlier._mapping is not None:
         sections.add("mapping", earlier._mapping, _FROM_PYTHON)
-    for part in filter(None, (earlier.accelerator, *earlier.layers, earlier.cluster, *earlier.requests)):
+    allocation = earlier.cluster, *earlier.requests, *earlier._queues, *earlier._budgets
+    for part in filter(None, (earlier.accelerator, *earlier.layers, *allocation)):
         _add(part, sections)
     sections.remarks.uncounted += earlier.uncounted
     for note in earlier.notes:

@@ -1,4 +1,4 @@
-"""One cluster and its requests, from native files, tables, kubectl and nvidia-smi in any mix."""
+"""One cluster and its requests, from native files, tables, dumps and nvidia-smi in any mix."""
 
 from __future__ import annotations
 
@@ -10,19 +10,18 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.allocation.batch.cluster import Cluster, Work, check_unique
+from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.common.fields import list_under
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
-from cosa_lattice.formats.loading.resource_names import (
-    refuse_mixed_units,
-    resource_conversions,
-    warn_of_absent_resources,
-    with_converted_resources,
-)
+from cosa_lattice.formats.loading.paths import TABLE_SUFFIXES
+from cosa_lattice.formats.loading.resource_names import unify_resources
 from cosa_lattice.formats.loading.sections import Section, Sections
+from cosa_lattice.formats.native import queues as native_queues
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import running as native_running
 from cosa_lattice.formats.native.copies import Copies, expanded, within_limit
@@ -30,52 +29,77 @@ from cosa_lattice.formats.native.host_lists import each_host, is_host_list
 from cosa_lattice.formats.native.node import NodeReader
 
 
-def cluster_and_requests(sections: Sections) -> tuple[Cluster | None, tuple[Request, ...]]:
-    """The cluster, or None if no nodes are given, and the requests of all inputs."""
+def allocation_problem(sections: Sections) -> dict[str, Any]:
+    """The fields of `Inputs` for allocation. There is no cluster if no nodes are given."""
     remarks = sections.remarks
-    running = [
-        work
-        for section in sections.native["nodes"]
-        if isinstance(section.value, Cluster)
-        for work in section.value.running
-    ]
+    clusters = [section.value for section in sections.native["nodes"] if isinstance(section.value, Cluster)]
+    parts = _native_parts(sections, clusters)
+    for _, dump in _dumps(sections, parts):
+        for key in ("nodes", "running", "requests", "queues", "budgets"):
+            getattr(parts, key).extend(getattr(dump, key))
+    limits.check(len(parts.nodes), limits.NODES, "nodes")
+    limits.check(len(parts.requests), limits.REQUESTS, "requests")
+    # Before the cluster is built, which chooses linked devices for the work that has no device numbers.
+    parts.nodes = _with_topologies(parts.nodes, sections.native["topologies"], remarks)
+    check_unique(parts.requests, "request")
+    if not parts.nodes:
+        if parts.running:
+            raise InputError("running work needs its nodes; add them to the inputs", parts.running[0].origin)
+        return {
+            "requests": tuple(parts.requests),
+            "_queues": tuple(parts.queues),
+            "_budgets": tuple(parts.budgets),
+        }
+    unify_resources(parts, remarks)
+    if not parts.queues:
+        parts.requests = _without_queue_columns(parts.requests, sections)
+    cluster = Cluster(
+        tuple(parts.nodes),
+        tuple(parts.running),
+        queues=tuple(parts.queues),
+        budgets=tuple(parts.budgets),
+        _versions={path: digest for each in clusters for path, digest in each._versions.items()}
+        | sections.versions,
+        _released=frozenset(name for each in clusters for name in each._released),
+    )
+    return {"cluster": cluster, "requests": tuple(parts.requests)}
+
+
+def _native_parts(sections: Sections, clusters: list[Cluster]) -> Dump:
+    """What native files, tables and library objects hold."""
+    running = [work for each in clusters for work in each.running]
     running += _entries(sections, "running", native_running.read)
     in_use = {placement.node for work in running for placement in work.placements}
-    node_copies = within_limit(_node_entries(sections, in_use), "nodes")
-    request_copies = within_limit(_entries(sections, "requests", native_request.read), "requests")
-    nodes: list[Node] = expanded(node_copies)
-    requests: list[Request] = expanded(request_copies)
+    nodes = within_limit(_node_entries(sections, in_use), "nodes")
+    requests = within_limit(_entries(sections, "requests", native_request.read), "requests")
+    queues = [queue for each in clusters for queue in each.queues]
+    queues += _entries(sections, "queues", native_queues.read_queue)
+    budgets = [budget for each in clusters for budget in each.budgets]
+    budgets += _entries(sections, "budgets", native_queues.read_budget)
+    return Dump(expanded(nodes), running, expanded(requests), queues, budgets)
+
+
+def _dumps(sections: Sections, known: Dump) -> Iterator[tuple[str, Dump]]:
+    """Each system's name and its dump, which is read once `known` has the nodes of those before it."""
     if sections.kubernetes:
         from cosa_lattice.formats.cluster_dumps.kubernetes import KubectlDump
 
-        dump = KubectlDump(sections.kubernetes, remarks)
-        nodes += dump.nodes()
-        bound, pending = dump.pods(nodes)
-        running, requests = running + bound, requests + pending
-        limits.check(len(nodes), limits.NODES, "nodes")
-        limits.check(len(requests), limits.REQUESTS, "requests")
-    nodes = _with_topologies(nodes, sections.native["topologies"], remarks)
-    check_unique(requests, "request")
-    if not nodes:
-        if running:
-            raise InputError("running work needs its nodes; add them to the inputs", running[0].origin)
-        return None, tuple(requests)
-    if conversions := resource_conversions(nodes, running, requests, remarks):
-        nodes = [with_converted_resources(node, conversions) for node in nodes]
-        requests = [with_converted_resources(request, conversions) for request in requests]
-        running = [
-            replace(
-                work,
-                placements=tuple(with_converted_resources(each, conversions) for each in work.placements),
-            )
-            for work in running
-        ]
-    refuse_mixed_units(nodes, requests)
-    warn_of_absent_resources(nodes, requests, remarks)
-    given = [section.value for section in sections.native["nodes"] if isinstance(section.value, Cluster)]
-    versions = {path: digest for each in given for path, digest in each._versions.items()} | sections.versions
-    released = frozenset(name for each in given for name in each._released)
-    return Cluster(tuple(nodes), tuple(running), _versions=versions, _released=released), tuple(requests)
+        dump = KubectlDump(sections.kubernetes, sections.remarks)
+        nodes = list(dump.nodes())
+        yield "kubernetes", Dump(nodes, *dump.pods([*known.nodes, *nodes]))
+
+
+def _without_queue_columns(requests: list[Request], sections: Sections) -> list[Request]:
+    """Job lists often have a column `queue`. Where no input has queues, that is no reason to refuse jobs."""
+    named = {each.origin.file for each in requests if each.queue and each.origin}
+    tables = {file for file in named if Path(file).suffix.lower() in TABLE_SUFFIXES}
+    tables |= named & {each.origin.file for each in sections.native["requests"] if type(each.value) is tuple}
+    for file in sorted(tables):
+        sections.remarks.warn("the inputs have no queues, so the column queue is not read", Origin(file))
+    return [
+        replace(each, queue=None) if each.queue and each.origin and each.origin.file in tables else each
+        for each in requests
+    ]
 
 
 def _node_entries(sections: Sections, in_use: set[str]) -> Iterator[Copies[Node]]:
@@ -107,7 +131,7 @@ def _entries_of(section: Section, key: str, read: Callable[[Any, Origin], Any]) 
         yield from (Copies(node, node.name, node.origin) for node in value.nodes)
     elif isinstance(value, Node | Request):
         yield Copies[Any](value, value.name, value.origin)
-    elif isinstance(value, Work):
+    elif isinstance(value, Work | Queue | DisruptionBudget):
         yield value
     elif isinstance(value, tuple):  # the rows of a table, already read
         yield from value

@@ -30,6 +30,7 @@ def _library_classes() -> Iterator[tuple[type, str]]:
     yield Mapping, "mapping"
 
     from cosa_lattice.allocation.batch.cluster import Cluster, Work
+    from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
     from cosa_lattice.allocation.batch.request import Request
     from cosa_lattice.allocation.node.node import Node
 
@@ -37,3 +38,5 @@ def _library_classes() -> Iterator[tuple[type, str]]:
     yield Node, "nodes"
     yield Work, "running"
     yield Request, "requests"
+    yield Queue, "queues"
+    yield DisruptionBudget, "budgets"

@@ -7,15 +7,19 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import TypeVar
 
-from cosa_lattice.allocation.batch.cluster import Work
+from cosa_lattice.allocation.batch.queues import DEVICES, Queue
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node, Placement
-from cosa_lattice.errors import InputError
+from cosa_lattice.allocation.node.quantity import Quantity
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.common.quantities import named_unit
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean, normal_key
 
 Holder = TypeVar("Holder", Node, Request, Placement)
+_Amounts = Mapping[str, Quantity]
+_Conversions = Mapping[str, tuple[str, Fraction]]
 
 _UNITS: dict[str, tuple[str, int | Fraction]] = {
     "cpus": ("cpu", 1),
@@ -25,25 +29,46 @@ _UNITS: dict[str, tuple[str, int | Fraction]] = {
 }
 
 
-def _resource_names(holders: Iterable[Node | Request | Placement]) -> dict[str, None]:
-    return {name: None for holder in holders for name in holder.resources}
+def unify_resources(parts: Dump, remarks: Remarks) -> None:
+    """Gives `parts` the nodes' name and unit for each resource, and warns of those that no node has."""
+    if conversions := _conversions(parts, remarks):
+        parts.nodes = [_converted_holder(node, conversions) for node in parts.nodes]
+        parts.requests = [_converted_holder(request, conversions) for request in parts.requests]
+        parts.running = [
+            replace(work, placements=tuple(_converted_holder(each, conversions) for each in work.placements))
+            for work in parts.running
+        ]
+        parts.queues = [_converted_queue(queue, conversions) for queue in parts.queues]
+    _refuse_mixed_units(parts)
+    _warn_of_absent_resources(parts, remarks)
 
 
-def _mem_is_in_bytes(holders: Iterable[Node | Request | Placement]) -> bool:
+def _names(amounts: Iterable[_Amounts]) -> dict[str, None]:
+    return {name: None for each in amounts for name in each}
+
+
+def _resources_of(queue: Queue) -> list[_Amounts]:
+    return [
+        {name: amount for name, amount in each.items() if name != DEVICES}
+        for each in (queue.quota, queue.limit)
+    ]
+
+
+def _mem_is_in_bytes(amounts: Iterable[_Amounts]) -> bool:
     """Whether Slurm's `mem` can count as `memory`. With no unit, Slurm would mean mebibytes."""
-    named = (holder.resources for holder in holders if "mem" in holder.resources)
-    return all(each["mem"] >= 2**24 and "memory" not in each for each in named)
+    return all(each["mem"] >= 2**24 and "memory" not in each for each in amounts if "mem" in each)
 
 
-def resource_conversions(
-    nodes: list[Node], running: list[Work], requests: list[Request], remarks: Remarks
-) -> dict[str, tuple[str, Fraction]]:
+def _conversions(parts: Dump, remarks: Remarks) -> _Conversions:
     """For a resource that inputs spell in several ways, the nodes' spelling and the factor to it."""
-    placements = [placement for work in running for placement in work.placements]
+    placements = (placement for work in parts.running for placement in work.placements)
+    holders: list[Node | Placement | Request] = [*parts.nodes, *placements, *parts.requests]
+    amounts = [each.resources for each in holders]
+    amounts += (each for queue in parts.queues for each in _resources_of(queue))
     first: dict[str, tuple[str, int | Fraction]] = {}
     conversions = {}
-    units = _UNITS | ({"mem": ("memory", 1)} if _mem_is_in_bytes([*nodes, *placements, *requests]) else {})
-    for name in _resource_names([*nodes, *placements, *requests]):
+    units = _UNITS | ({"mem": ("memory", 1)} if _mem_is_in_bytes(amounts) else {})
+    for name in _names(amounts):
         meaning, unit = units.get(normal_key(name), (normal_key(name), 1))
         proper, proper_unit = first.setdefault(meaning, (name, unit))
         if name != proper:
@@ -55,42 +80,60 @@ def resource_conversions(
     return conversions
 
 
-def with_converted_resources(holder: Holder, conversions: Mapping[str, tuple[str, Fraction]]) -> Holder:
-    """A node, request or placement with its resources renamed and scaled by `conversions`."""
-    resources: dict[str, int | Fraction] = {}
-    for name, amount in holder.resources.items():
+def _converted(amounts: _Amounts, conversions: _Conversions, origin: Origin | None) -> _Amounts:
+    converted: dict[str, Quantity] = {}
+    for name, amount in amounts.items():
         proper, factor = conversions.get(name, (name, 1))
-        if proper in resources:
-            raise InputError(
-                f"the resource {proper} is given twice; keep one", getattr(holder, "origin", None)
-            )
-        resources[proper] = amount * factor
-    return replace(holder, resources=resources)
+        if proper in converted:
+            raise InputError(f"the resource {proper} is given twice; keep one", origin)
+        converted[proper] = amount * factor
+    return converted
 
 
-def refuse_mixed_units(nodes: list[Node], requests: list[Request]) -> None:
-    """Refuses a resource such as `memory_gib` that a node gives in bytes, and a request in the named unit."""
+def _converted_holder(holder: Holder, conversions: _Conversions) -> Holder:
+    origin = getattr(holder, "origin", None)
+    return replace(holder, resources=_converted(holder.resources, conversions, origin))
+
+
+def _converted_queue(queue: Queue, conversions: _Conversions) -> Queue:
+    quota, limit = (_converted(each, conversions, queue.origin) for each in (queue.quota, queue.limit))
+    return replace(queue, quota=quota, limit=limit)
+
+
+def _refuse_mixed_units(parts: Dump) -> None:
+    """Refuses a resource such as `memory_gib` that a node gives in bytes, and others in the named unit."""
     in_bytes = {
         name: node
-        for node in reversed(nodes)
+        for node in reversed(parts.nodes)
         for name, amount in node.resources.items()
         if (unit := named_unit(name)) and unit >= 10**6 and amount >= 2**32
     }
     for name, node in in_bytes.items():
-        if request := next((each for each in requests if 0 < each.resources.get(name, 0) < 2**24), None):
+        users = [(f"request {each.name}", each.resources) for each in parts.requests]
+        users += ((f"queue {queue.name}", each) for queue in parts.queues for each in _resources_of(queue))
+        if user := next((user for user, amounts in users if 0 < amounts.get(name, 0) < 2**24), None):
             raise InputError(
-                f"node {node.name} seems to give {name} in bytes, and request {request.name} does not; "
+                f"node {node.name} seems to give {name} in bytes, and {user} does not; "
                 f"divide it by {named_unit(name):,} in the nodes and in their running work",
                 node.origin,
             )
 
 
-def warn_of_absent_resources(nodes: list[Node], requests: list[Request], remarks: Remarks) -> None:
-    """Warns of each resource that a request asks for and no node has."""
-    known = _resource_names(nodes)
+def _warn_of_absent_resources(parts: Dump, remarks: Remarks) -> None:
+    known = _names(node.resources for node in parts.nodes)
     absent = {
-        name: each.origin for each in reversed(requests) for name in each.resources if name not in known
+        name: each.origin for each in reversed(parts.requests) for name in each.resources if name not in known
     }
     for name, origin in absent.items():
         problem = f"no node has the resource {name}, so requests for it are refused."
         remarks.warn(problem + did_you_mean(name, known), origin)
+    uncounted = {
+        name: queue
+        for queue in reversed(parts.queues)
+        for name in _names(_resources_of(queue))
+        if name not in known
+    }
+    for name, queue in uncounted.items():
+        problem = f"no node has the resource {name}, so queue {queue.name} counts none of it."
+        advice = f" Did you mean {DEVICES}?" if "gpu" in name.lower() else ""
+        remarks.warn(problem + (advice or did_you_mean(name, [DEVICES, *known])), queue.origin)

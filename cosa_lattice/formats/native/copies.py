@@ -48,6 +48,8 @@ def expanded(entries: Iterable[Copies[T]]) -> list[T]:
     for entry in entries:
         template, origin = entry.template, entry.origin
         if entry.count is not None:
+            if isinstance(template, Request) and template.apart and not template.copy_of:
+                template = replace(template, copy_of=entry.name)
             made += [replace(template, name=f"{entry.name}-{n}", origin=origin) for n in range(entry.count)]
         elif entry.name == template.name and origin is template.origin:
             made.append(template)

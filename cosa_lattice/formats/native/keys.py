@@ -9,7 +9,8 @@ from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 
 FORMAT = 1
 
-NATIVE_KEYS = ("accelerator", "layers", "constraints", "mapping", "nodes", "running", "requests")
+ALLOCATION_KEYS = ("nodes", "running", "requests", "queues", "budgets")
+NATIVE_KEYS = ("accelerator", "layers", "constraints", "mapping", *ALLOCATION_KEYS)
 LIVE_KEY = "live"
 """Marks a state that was continued in place."""
 _IGNORED_KEYS = ("format", "name", "description", "total", "notes", "warnings", LIVE_KEY)

@@ -24,8 +24,13 @@ from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean, excerpt
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList, errors_at
 from cosa_lattice.formats.native.copies import Copies, count
+from cosa_lattice.formats.native.rules import taints
+from cosa_lattice.formats.native.selectors import label
 
-KEYS = ("name", "count", "devices", "model", "topology", "busy", "resources", "labels", "mig")
+KEYS = (
+    *("name", "count", "devices", "model", "topology", "busy", "resources", "labels", "mig"),
+    *("taints", "cordoned"),
+)
 
 _PLAIN = {"ring": topology.ring, "chain": topology.chain, "full": topology.full}
 _GRIDS = {"mesh": topology.mesh, "torus": topology.torus}
@@ -62,9 +67,11 @@ class NodeReader:
                 topology=graph,
                 busy=fields.read("busy", _device_ranges, ()),
                 resources=fields.each_by_name("resources", resource_amount),
-                labels=fields.each("labels", _label),
+                labels=fields.each("labels", label),
                 mig=fields.read("mig", _geometry, None),
                 origin=origin,
+                taints=fields.read("taints", taints, ()),
+                cordoned=fields.flag("cordoned", False),
             )
         if node.mig and node.model and (card := card_of(node.model)):
             self._remark_on_geometry(node.model, card, node.mig if "mig" in fields else None)
@@ -123,10 +130,6 @@ def _device_ranges(value: Any) -> tuple[int, ...]:
     return tuple(numbers)
 
 
-def _label(value: Any) -> str:
-    return "" if value == "" else text(value)
-
-
 def _sides(value: Any) -> tuple[int, ...]:
     return device_numbers(value.replace("x", " ") if isinstance(value, str) else value)
 
@@ -178,6 +181,8 @@ def to_native(node: Node) -> dict[str, Any]:
         "resources": written_amounts(node.resources),
         "labels": dict(node.labels),
         "mig": node.mig and _written_geometry(node.mig),
+        "taints": list(node.taints),
+        "cordoned": node.cordoned,
     }
     return {key: value for key, value in data.items() if value or key == "devices"}
 

@@ -17,25 +17,30 @@ from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native.node import device_numbers, written_amounts
 
 _PLACEMENT_KEYS = ("node", "devices", "share", "profile", "offset", "resources", "term", "part")
-_KEYS = ("name", "need", *native_request.RULE_KEYS, "placement", *_PLACEMENT_KEYS)
+_KEYS = ("name", "need", *native_request.RULE_KEYS, "pinned", "placement", *_PLACEMENT_KEYS)
 
 
 def read(entry: Any, origin: Origin) -> Work:
     """One entry of `running`. Work on one node may give its placement's keys directly."""
     fields = Fields(entry, described("running work", entry), origin, _KEYS)
     name, placements = fields.text("name"), _placements(fields)
+    work = partial(Work, name, placements, origin=origin, pinned=fields.flag("pinned", False))
     has_rules = any(key in fields for key in native_request.RULE_KEYS)
     if not has_rules and "need" not in fields:
-        return Work(name, placements, origin=origin)
+        return work()
     numbered = any(placement.devices for placement in placements)
     if numbered and "placement" in fields and not has_rules:
         # Beside a list of placements, `need` alone says what the work holds as well.
-        return Work(name, placements, fields.read("need", native_request.need, ()), origin)
+        return work(fields.read("need", native_request.need, ()))
     need = fields.read("need", partial(native_request.need, keep_undefined=numbered), None)
-    if need is None:
-        need = need_held(each for each in Work(name, placements, origin=origin).placements if not each.part)
-    request = native_request.request_of(fields, need, origin)
-    return Work(name, placements, origin=origin, request=request)
+    gang = 1
+    if need is None and "any_of" not in fields:
+        held = work()
+        if numbered and "gang" not in fields:
+            need, gang = held.asks.need, held.asks.gang
+        else:
+            need = need_held(each for each in held.placements if not each.part)
+    return work(request=native_request.request_of(fields, need or (), origin, numbered, gang))
 
 
 def _placements(fields: Fields) -> tuple[Placement, ...]:
@@ -72,16 +77,17 @@ def to_native(work: Work) -> dict[str, Any]:
     """The entry that `read` reads back as `work`."""
     placements = [_written_placement(placement) for placement in work.placements]
     held = placements[0] if len(placements) == 1 else {"placement": placements}
-    return {"name": work.name, **held, **(_written_request(work.request) if work.request else {})}
+    asked = _written_request(work.request) if work.request else {}
+    return {"name": work.name, **held, **asked, **({"pinned": True} if work.pinned else {})}
 
 
 def _written_request(request: Request) -> dict[str, Any]:
     # A priority is written even if it is 0: it tells `read` that the need is the request's.
     data = native_request.to_native(request) | {"priority": request.priority}
-    if "need" in data and not _reads_back(data["need"]):
+    if not all(map(_reads_back, data.get("any_of", [data.get("need", "")]))):
         message = f"a file cannot spell the need of {request.name}, so it is taken to need what it holds"
         warnings.warn(message, InputWarning, stacklevel=2)
-        del data["need"]
+        del data["any_of" if request.any_of else "need"]
     return {key: data[key] for key in ("need", *native_request.RULE_KEYS) if key in data}
 
 

@@ -26,27 +26,32 @@ def native_data(inputs: Inputs) -> dict[str, Any]:
         "layers": [layer.to_native(each) for each in inputs.layers],
         "mapping": inputs.mapping and mapping.to_native(inputs.mapping),
     }
-    if inputs.cluster or inputs.requests:
-        from cosa_lattice.formats.native import node, request, running
+    if inputs.cluster or inputs.requests or inputs.queues or inputs.budgets:
+        from cosa_lattice.formats.native import node, queues, request, running
 
         if inputs.cluster:
             data["nodes"] = [node.to_native(each) for each in inputs.cluster.nodes]
             data["running"] = [running.to_native(each) for each in inputs.cluster.running]
+        data["queues"] = [queues.written_queue(each) for each in inputs.queues]
+        data["budgets"] = [queues.written_budget(each) for each in inputs.budgets]
         data["requests"] = [request.to_native(each) for each in inputs.requests]
     return {key: value for key, value in data.items() if value}
 
 
-def native_file(inputs: Inputs, path: Path) -> tuple[Path, str]:
-    """The path and the text of FILE.yaml, FILE.json or, given a folder, its problem.yaml."""
-    if path.suffix.lower() not in (*YAML_SUFFIXES, ".json"):
-        path = path / "problem.yaml"
+def native_path(path: Path) -> Path:
+    """FILE.yaml, FILE.json or, given a folder, its problem.yaml."""
+    return path if path.suffix.lower() in (*YAML_SUFFIXES, ".json") else path / "problem.yaml"
+
+
+def native_text(inputs: Inputs, path: Path, live: bool = False) -> str:
+    """The contents of a native file, as JSON or YAML by the name of `path`."""
     as_json = path.suffix.lower() == ".json"
-    content = (json_text if as_json else yaml_text)(native_data(inputs))
+    content = (json_text if as_json else yaml_text)(native_data(inputs) | ({LIVE_KEY: True} if live else {}))
     if not as_json and len(content.encode()) > limits.YAML_BYTES:
         raise InputError(
             "the problem is too large to read back as YAML; name a .json file", Origin(str(path))
         )
-    return path, content
+    return content
 
 
 def state_text(cluster: Cluster, live: bool = False) -> str:
