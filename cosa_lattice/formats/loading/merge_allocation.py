@@ -82,11 +82,9 @@ def _native_parts(sections: Sections, clusters: list[Cluster]) -> Dump:
 def _dumps(sections: Sections, known: Dump) -> Iterator[tuple[str, Dump]]:
     """Each system's name and its dump, which is read once `known` has the nodes of those before it."""
     if sections.kubernetes:
-        from cosa_lattice.formats.cluster_dumps.kubernetes import KubectlDump
+        from cosa_lattice.formats.cluster_dumps.kubernetes import reader as kubernetes
 
-        dump = KubectlDump(sections.kubernetes, sections.remarks)
-        nodes = list(dump.nodes())
-        yield "kubernetes", Dump(nodes, *dump.pods([*known.nodes, *nodes]))
+        yield "kubernetes", kubernetes.read(sections.kubernetes, known.nodes, sections.remarks)
 
 
 def _without_queue_columns(requests: list[Request], sections: Sections) -> list[Request]:

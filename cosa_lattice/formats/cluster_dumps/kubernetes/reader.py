@@ -11,6 +11,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.terms import Group, Need
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.quantities import quantity
 from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
@@ -206,3 +207,10 @@ def _unapplied_rules(pod: Fields, spec: Fields, has_selector: bool) -> Iterator[
         yield f"schedulerName {scheduler}"
     marks = [*_under(pod, "metadata", "labels").entries, *_under(pod, "metadata", "annotations").entries]
     yield from (mark for mark in marks if mark.endswith(("pod-group", "pod-group-name", "/group-name")))
+
+
+def read(documents: Sequence[LocatedDict], known_nodes: Sequence[Node], remarks: Remarks) -> Dump:
+    """The cluster and the waiting pods of some outputs of kubectl."""
+    dump = KubectlDump(documents, remarks)
+    nodes = list(dump.nodes())
+    return Dump(nodes, *dump.pods([*known_nodes, *nodes]))

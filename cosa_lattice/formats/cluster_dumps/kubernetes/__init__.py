@@ -1,0 +1,1 @@
+"""Kubernetes: what `kubectl get` prints, and the files that apply a plan."""
