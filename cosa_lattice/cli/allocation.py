@@ -35,7 +35,34 @@ if TYPE_CHECKING:
 )
 @click.option("--gap", type=float, default=0.0, metavar="G", help="Stop once proved within this fraction.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="Time for the batch. 0 skips the search.")
-@click.option("--release", multiple=True, metavar="NAME", help="First end this running work. Repeatable.")
+@click.option(
+    "--release",
+    multiple=True,
+    metavar="NAME",
+    help="First end this running work, or all that a pattern such as 'job-*' matches. Repeatable.",
+)
+@click.option(
+    "--moves",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Let up to N running jobs stop and start again elsewhere. As few as possible do.",
+)
+@click.option(
+    "--preempt", is_flag=True, help="Evict work for a higher priority, and borrowers for work within quota."
+)
+@click.option(
+    "--drain",
+    multiple=True,
+    metavar="NODE",
+    help="Empty and cordon this node, or all that a pattern matches. Repeatable.",
+)
+@click.option(
+    "--fail",
+    multiple=True,
+    metavar="NODE[:DEVICE]",
+    help="Mark a node or one device as broken. Its work waits again. Repeatable.",
+)
 @flags.as_json
 @flags.out
 @flags.report
@@ -48,6 +75,7 @@ def allocate(
     \b
       cosa-lattice allocate nodes.csv pods.csv --out monday
       cosa-lattice allocate monday/state.json more.yaml --release job-7
+      cosa-lattice allocate monday/state.json big.yaml --moves 3 --drain gpu07
     """
     loaded = cosa_lattice.load(*inputs)
     files.prepare(out, report)

@@ -8,6 +8,7 @@ from pathlib import Path
 from cosa_lattice.allocation.results import Plan, Ranking, Study
 from cosa_lattice.formats.results.allocation import plan_csv, plan_document, ranking_document, study_document
 from cosa_lattice.formats.results.document import Document
+from cosa_lattice.formats.results.scheduler_files import no_scheduler_files, scheduler_files
 from cosa_lattice.formats.state import STATE_FILE, save_state
 from cosa_lattice.reports.allocation import plan_report, ranking_report, study_report
 from cosa_lattice.reports.blocks import Block
@@ -33,14 +34,14 @@ class PlanView(BaseView[Plan]):
         return plan_document(self.result)
 
     def files(self) -> Mapping[str, str]:
-        """plan.json and plan.csv, which go with the state."""
-        return {"plan.json": self.json(), "plan.csv": plan_csv(self.result)}
+        """plan.json, plan.csv and the files for Kubernetes or Slurm, which go with the state."""
+        return {"plan.json": self.json(), "plan.csv": plan_csv(self.result), **scheduler_files(self.result)}
 
     def save(self, folder: Path) -> tuple[Path, ...]:
         """Writes the plan and state.json as one, unless the state that is there must not be replaced."""
         files = {folder / name: text for name, text in self.files().items()}
         recover(folder)
-        save_state(self.result, folder / STATE_FILE, files)
+        save_state(self.result, folder / STATE_FILE, {**no_scheduler_files(folder), **files})
         return (*files, folder / STATE_FILE)
 
 

@@ -12,7 +12,8 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.writing.lock import SUFFIX, lock_path
 from cosa_lattice.writing.replacement import replacing
 
-Contents = Mapping[Path, str | bytes]
+Contents = Mapping[Path, str | bytes | None]
+"""What each file is to hold. A companion with None is removed, if it is there."""
 
 _DRAFTS_OF_0_1_0 = "." + "[0-9a-f]" * 16 + ".part"
 
@@ -46,16 +47,19 @@ def write_together(main: Path, contents: Callable[[], Contents], durable: bool =
         raise InputError(f"{problem}: {error.strerror}", Origin(str(main))) from None
     if durable:
         _sync(_real(main).parent)
-    return tuple(given)
+    return tuple(path for path, content in given.items() if content is not None)
 
 
-def _ordinary_files(given: Contents, main: Path) -> list[tuple[Path, bytes]]:
+def _ordinary_files(given: Contents, main: Path) -> list[tuple[Path, bytes | None]]:
     """The real path and the bytes of each file, `main` first. A device or a pipe is written to at once."""
-    files = []
+    files: list[tuple[Path, bytes | None]] = []
     for path, content in sorted(given.items(), key=lambda each: each[0] != main):
         data = content.encode() if isinstance(content, str) else content
         with _reporting_failure(path):
-            if _is_special(path):
+            if data is None:
+                if path.is_file():  # of a link, only the link goes
+                    files.append((_real(path.parent) / path.name, None))
+            elif _is_special(path):
                 path.write_bytes(data)
             else:
                 files.append((_real(path), data))

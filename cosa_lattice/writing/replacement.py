@@ -1,7 +1,7 @@
 """Replaces a file and its companions, so that those that can be seen are always of one run.
 
 1. The lock file gets a journal: the files' paths, and a token that names their drafts.
-2. Each file is written as a hidden draft, the main file first.
+2. Each file is written as a hidden draft, the main file first. A companion that is to go has none.
 3. The old companions are renamed out of sight.
 4. The main file's draft is renamed into place. This one step decides whether the change has happened.
 5. `settle` brings out the new companions, or else the old ones again, and empties the journal.
@@ -38,11 +38,12 @@ class Replacement:
     def __init__(self, descriptor: int, folder: Path) -> None:
         self._descriptor, self._folder = descriptor, folder
 
-    def replace(self, files: Sequence[tuple[Path, bytes]], durable: bool) -> None:
+    def replace(self, files: Sequence[tuple[Path, bytes | None]], durable: bool) -> None:
         """Takes steps 1 to 4 for the main file, which comes first, and its companions."""
         main, *companions = entries = self._begin([path for path, _ in files])
         for entry, (_, content) in zip(entries, files, strict=True):
-            _write_draft(entry.draft, content, entry.path if entry.path.exists() else main.path, durable)
+            if content is not None:
+                _write_draft(entry.draft, content, entry.path if entry.path.exists() else main.path, durable)
         if durable and companions:
             os.fsync(self._descriptor)
         for entry in companions:

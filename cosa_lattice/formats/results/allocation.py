@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
+from cosa_lattice.allocation.batch.cluster import Work
+from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
-from cosa_lattice.allocation.results import Decision, Plan, Ranking, Study
+from cosa_lattice.allocation.results import Decision, Move, Plan, Ranking, Study
 from cosa_lattice.formats.common.output import csv_text
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
 
@@ -30,6 +32,10 @@ def plan_document(plan: Plan) -> Document:
         "fifo": asdict(plan.fifo),
         "classes": [asdict(total) for total in plan.classes],
         "requests": [_decision(decision) for decision in plan.requests],
+        "moves": [_move(move) for move in plan.moves],
+        "moves_bound": plan.moves_bound,
+        "evictions": [{"name": work.name} for work in plan.evictions],
+        "failed": [{"name": work.name} for work in plan.failed],
         "interrupted": plan.interrupted,
         "notes": list(plan.notes),
         "warnings": list(plan.warnings),
@@ -40,8 +46,23 @@ def _decision(decision: Decision) -> Document:
     document = {"name": decision.name, "height": decision.height, "served": decision.served}
     if not decision.served:
         return {**document, "cause": decision.cause, "reason": decision.reason}
-    in_gang = decision.request.gang > 1
-    return {**document, "placement": [_placement(each, in_gang) for each in decision.placements]}
+    placements = _placements(decision.placements, decision.request)
+    return {**document, "placement": placements, **_unchecked(decision.request)}
+
+
+def _move(move: Move) -> Document:
+    asks = move.work.asks
+    before, after = _placements(move.work.placements, asks), _placements(move.placements, asks)
+    return {"name": move.name, "from": before, "to": after, **_unchecked(asks)}
+
+
+def _unchecked(request: Request) -> Document:
+    return {"unchecked": list(request.unchecked)} if request.unchecked else {}
+
+
+def _placements(placements: Sequence[Placement], request: Request) -> list[Document]:
+    in_gang = request.gang > 1 or any(each.part for each in placements)
+    return [_placement(each, in_gang) for each in placements]
 
 
 def _placement(placement: Placement, in_gang: bool) -> Document:
@@ -62,30 +83,52 @@ def _number(amount: Quantity) -> float:
 
 
 def plan_csv(plan: Plan) -> str:
-    """The text of plan.csv: a row for each placement, and one for each refused request."""
-    header = ("name", "request", "height", "served", *_PLACEMENT_COLUMNS, "cause", "reason")
-    return csv_text(header, (row for decision in plan.requests for row in _rows(decision)))
+    """The text of plan.csv: a row for each placement that ends or starts, and for each refused request."""
+    header = (
+        *("name", "request", "height", "served", *_PLACEMENT_COLUMNS),
+        *("cause", "reason", "action", "unchecked"),
+    )
+    return csv_text(header, _rows(plan))
 
 
-def _rows(decision: Decision) -> Iterator[Sequence[object]]:
-    request = (decision.name, decision.request.label, decision.height, str(decision.served).lower())
-    if not decision.served:
-        yield (*request, *[None] * len(_PLACEMENT_COLUMNS), decision.cause, decision.reason)
-    for each in decision.placements:
-        devices = " ".join(map(str, each.devices))
-        share = None if each.share is None else quantity_text(each.share)
+def _rows(plan: Plan) -> Iterator[Sequence[object]]:
+    """All stops come before all starts."""
+    stops = {"fail": plan.failed, "evict": plan.evictions, "move_from": [move.work for move in plan.moves]}
+    for action, stopped in stops.items():
+        for work in stopped:
+            yield from _work_rows(work, work.placements, action, ())
+    for move in plan.moves:
+        yield from _work_rows(move.work, move.placements, "move_to", move.work.asks.unchecked)
+    for decision in plan.requests:
+        request = (decision.name, decision.request.label, decision.height, str(decision.served).lower())
+        if not decision.served:
+            nowhere = [None] * len(_PLACEMENT_COLUMNS)
+            yield (*request, *nowhere, decision.cause, decision.reason, "refuse", None)
+        for each in decision.placements:
+            yield (*request, *_cells(each), None, None, "start", "; ".join(decision.unchecked))
+
+
+def _work_rows(
+    work: Work, placements: Sequence[Placement], action: str, unchecked: Sequence[str]
+) -> Iterator[Sequence[object]]:
+    for each in placements:
         yield (
-            *request,
-            each.part,
-            each.term,
-            each.node,
-            devices,
-            share,
-            each.profile,
-            each.offset,
+            work.name,
+            work.asks.label,
             None,
             None,
+            *_cells(each),
+            None,
+            None,
+            action,
+            "; ".join(unchecked),
         )
+
+
+def _cells(each: Placement) -> Sequence[object]:
+    devices = " ".join(map(str, each.devices))
+    share = None if each.share is None else quantity_text(each.share)
+    return each.part, each.term, each.node, devices, share, each.profile, each.offset
 
 
 def ranking_document(ranking: Ranking) -> Document:
