@@ -69,7 +69,7 @@ def _has_shape(term, graph, chosen):
     return not isinstance(term, Evens) or all(device % 2 == 0 for device in chosen)
 
 
-def _devices_after(node, devices, term):
+def devices_after(node, devices, term):
     if term is None:
         yield devices
     elif term.models and node.model not in term.models:
@@ -109,7 +109,7 @@ def states_after(nodes, state, request):
                 for index, node in enumerate(nodes)
                 if now[index][1] >= cpu and node.labels.get(request.within) == value
                 if node.name != getattr(request, "avoids", None)
-                for devices in _devices_after(node, now[index][0], term)
+                for devices in devices_after(node, now[index][0], term)
             }
         found |= states
     return found

@@ -125,7 +125,7 @@ def check(seed):
     chance = random.Random(seed)
     case = drawn(chance)
     sets = servable_sets(case.cluster, case.requests)
-    _forget_searches()
+    forget_searches()
     with warnings.catch_warnings(action="ignore", category=cl.InputWarning):
         with fake_clock(10 ** chance.uniform(-4, -1.3)):
             hurried = solved(case, chance.choice([0, chance.uniform(0, 3), chance.uniform(0, 3)]))
@@ -136,7 +136,7 @@ def check(seed):
         _check_claims(case, each, plan, sets)
 
 
-def _forget_searches():
+def forget_searches():
     """A cached search reads no clock, so that a seed would not repeat alone what it did after others."""
     for name, module in list(sys.modules.items()):
         if name.startswith("cosa_lattice.allocation."):
