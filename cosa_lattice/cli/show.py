@@ -33,7 +33,12 @@ def show(
     native: bool,
     out: Path | None,
 ) -> None:
-    """Print what was understood, with every default assumed."""
+    """Print what was understood, with every default assumed.
+
+    \b
+      cosa-lattice show nodes.csv pods.csv
+      cosa-lattice show live/state.json dump.json --out live/state.json
+    """
     from cosa_lattice.cli import show_report
     from cosa_lattice.formats.common.output import json_text, yaml_text
     from cosa_lattice.formats.loading.load import load
@@ -59,15 +64,15 @@ def show(
 
 def _save(problem: Inputs, path: Path) -> Path:
     from cosa_lattice.formats.native import writer
-    from cosa_lattice.formats.state import is_state, state_files
-    from cosa_lattice.writing.files import write_together, write_whole
+    from cosa_lattice.formats.state import is_state, save_problem
+    from cosa_lattice.writing.files import write_whole
 
     path = writer.native_path(path)
-    text = writer.native_text(problem, path)
-    if is_state(path):
-        write_together(path, lambda: state_files(path, problem.cluster, text))
-    else:
-        write_whole(path, text)
+    if not is_state(path):
+        write_whole(path, writer.native_text(problem, path))
+    elif removed := save_problem(problem, path):
+        names = ", ".join(each.name for each in removed)
+        output.say("note", f"The state has changed, so these files of its last plan are removed: {names}.")
     return path
 
 

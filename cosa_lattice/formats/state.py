@@ -9,18 +9,21 @@ import hashlib
 import json
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.results import Plan
 from cosa_lattice.errors import InputError, InputWarning, Origin
 from cosa_lattice.formats.common.files import file_digest, read_text
+from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.native.keys import LIVE_KEY
-from cosa_lattice.formats.native.writer import state_text
+from cosa_lattice.formats.native.writer import native_text, state_text
+from cosa_lattice.formats.results.scheduler_files import no_scheduler_files
 from cosa_lattice.writing.files import Contents, write_together
 
 STATE_FILE = "state.json"
@@ -65,12 +68,42 @@ def save_state(plan: Plan, path: Path, companions: Contents) -> None:
     def contents() -> Contents:
         if _is_saved(plan, path):
             return {**companions, path: read_text(path)}
-        text = state_text(plan.state, live=real in plan.cluster._versions or _is_live(path))
+        text = state_text(plan.state, live=_stays_live(path, plan.cluster))
         written.append(hashlib.sha256(text.encode()).hexdigest())
-        return {**companions, **state_files(path, plan.cluster, text)}
+        return {**companions, **state_files(path, _start_of(plan), text)}
 
     write_together(path, contents)
     plan.state._versions.update((real, digest) for digest in written)
+
+
+def save_problem(problem: Inputs, path: Path) -> list[Path]:
+    """Writes a problem over the state in `path`, with no batch planned.
+
+    Returns:
+        The files for a scheduler that are removed with it, because their plan's state is no more.
+    """
+    removed: list[Path] = []
+
+    def contents() -> Contents:
+        text = native_text(problem, path, live=_stays_live(path, problem.cluster))
+        files = state_files(path, problem.cluster, text)
+        stale = [each for each in no_scheduler_files(path.parent) if each.is_file()]
+        if stale and path.name == STATE_FILE and path.is_file() and _read(path) != problem.cluster:
+            removed.extend(stale)
+        return {**dict.fromkeys(removed), **files}
+
+    write_together(path, contents)
+    return removed
+
+
+def _stays_live(path: Path, start: Cluster | None) -> bool:
+    return bool(start and os.path.realpath(path) in start._versions) or _is_live(path)
+
+
+def _start_of(plan: Plan) -> Cluster:
+    """The cluster that a plan starts from. The work that it knows to have failed is not lost."""
+    failed = {work.name for work in plan.failed} - plan.cluster._released
+    return replace(plan.cluster, _released=plan.cluster._released | failed) if failed else plan.cluster
 
 
 def _is_saved(plan: Plan, path: Path) -> bool:
@@ -91,10 +124,10 @@ def state_files(path: Path, start: Cluster | None, text: str) -> Contents:
     if stored is None or state_text(stored) == text or (start and _is_continued(path, stored, start)):
         return files
     message = f"{path} held a state that these inputs do not start from, and is replaced"
-    if start and (lost := _unknown_work(stored, start)):
+    if start and (lost := "; and ".join(_losses(stored, start))):
         backup = path.with_name(f"{path.name}.bak")
         files[backup] = read_text(path)
-        message += f"; it is kept as {backup}, with its running work {_listed(lost)}"
+        message += f"; it is kept as {backup}, with {lost}"
     warnings.warn(message, InputWarning, stacklevel=2)
     return files
 
@@ -123,18 +156,35 @@ def _unknown_work(stored: Cluster, start: Cluster) -> list[Work]:
     ]
 
 
+def _losses(stored: Cluster, start: Cluster) -> Iterator[str]:
+    """In words, what only the stored state knows."""
+    if lost := _unknown_work(stored, start):
+        yield f"its running work {_listed(lost)}"
+    if reopened := _reopened(stored, start):
+        yield f"its cordons or busy devices on {first_few(reopened)}"
+
+
+def _reopened(stored: Cluster, start: Cluster) -> list[str]:
+    """The nodes on which `start` offers what the stored state has as drained, failed or busy."""
+    nodes = {node.name: node for node in start.nodes}
+    pairs = ((old, nodes[old.name]) for old in stored.nodes if old.name in nodes)
+    return [old.name for old, new in pairs if old.cordoned > new.cordoned or set(old.busy) - set(new.busy)]
+
+
 def _is_continued(path: Path, stored: Cluster, start: Cluster) -> bool:
-    """Whether `start` has all the stored nodes and work, and undoes nothing that a live state has done."""
+    """Whether `start` has the stored nodes, work and marks, and undoes nothing that a live state did."""
     return (
         _names(stored) <= _names(start)
-        and not _unknown_work(stored, start)
+        and not any(_losses(stored, start))
         and (not _is_live(path) or _is_part_of(start, stored))
     )
 
 
 def _is_part_of(start: Cluster, stored: Cluster) -> bool:
     nodes = {node.name: node for node in start.nodes}
-    return all(nodes[node.name] == node for node in stored.nodes) and (
+    # What a drain or a failure adds undoes nothing.
+    unmarked = (replace(nodes[old.name], busy=old.busy, cordoned=old.cordoned) for old in stored.nodes)
+    return tuple(unmarked) == stored.nodes and (
         {work.name for work in start.running} <= {work.name for work in stored.running}
     )
 

@@ -19,3 +19,5 @@ class Dump:
     requests: list[Request] = field(default_factory=list)
     queues: list[Queue] = field(default_factory=list)
     budgets: list[DisruptionBudget] = field(default_factory=list)
+    # Whether it lists pods or jobs, even if none is left. If not, a state's work is not taken to have ended.
+    lists_work: bool = False

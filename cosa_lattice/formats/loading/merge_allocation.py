@@ -21,6 +21,7 @@ from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.loading.paths import TABLE_SUFFIXES
 from cosa_lattice.formats.loading.resource_names import unify_resources
 from cosa_lattice.formats.loading.sections import Section, Sections
+from cosa_lattice.formats.loading.state_update import IsStored, StateUpdate
 from cosa_lattice.formats.native import queues as native_queues
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import running as native_running
@@ -34,13 +35,15 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
     remarks = sections.remarks
     clusters = [section.value for section in sections.native["nodes"] if isinstance(section.value, Cluster)]
     parts = _native_parts(sections, clusters)
-    for _, dump in _dumps(sections, parts):
-        for key in ("nodes", "running", "requests", "queues", "budgets"):
-            getattr(parts, key).extend(getattr(dump, key))
+    update = StateUpdate(parts, _stored_test(sections, clusters), remarks)
+    for system, dump in _dumps(sections, parts):
+        update.add(system, dump)
+    update.replace_limits()
     limits.check(len(parts.nodes), limits.NODES, "nodes")
     limits.check(len(parts.requests), limits.REQUESTS, "requests")
     # Before the cluster is built, which chooses linked devices for the work that has no device numbers.
     parts.nodes = _with_topologies(parts.nodes, sections.native["topologies"], remarks)
+    update.restore_numbers()
     check_unique(parts.requests, "request")
     if not parts.nodes:
         if parts.running:
@@ -60,7 +63,7 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
         budgets=tuple(parts.budgets),
         _versions={path: digest for each in clusters for path, digest in each._versions.items()}
         | sections.versions,
-        _released=frozenset(name for each in clusters for name in each._released),
+        _released=frozenset(name for each in clusters for name in each._released) | update.ended,
     )
     return {"cluster": cluster, "requests": tuple(parts.requests)}
 
@@ -77,6 +80,23 @@ def _native_parts(sections: Sections, clusters: list[Cluster]) -> Dump:
     budgets = [budget for each in clusters for budget in each.budgets]
     budgets += _entries(sections, "budgets", native_queues.read_budget)
     return Dump(expanded(nodes), running, expanded(requests), queues, budgets)
+
+
+def _stored_test(sections: Sections, clusters: list[Cluster]) -> IsStored:
+    """Tells what is part of a state: of a file that this package wrote, or of a `Cluster`."""
+    files = {each.origin.file for given in sections.native.values() for each in given if each.stored}
+    held = {
+        id(part) for each in clusters for part in (*each.nodes, *each.running, *each.queues, *each.budgets)
+    }
+    # The requests that `load` returned beside a cluster come from the files of its nodes.
+    beside = {node.origin.file for each in clusters for node in each.nodes if node.origin}
+
+    def is_stored(part: Node | Work | Request | Queue | DisruptionBudget) -> bool:
+        file = part.origin.file if part.origin else None
+        is_beside = isinstance(part, Request) and part.managed_by is not None and file in beside
+        return id(part) in held or file in files or is_beside
+
+    return is_stored
 
 
 def _dumps(sections: Sections, known: Dump) -> Iterator[tuple[str, Dump]]:
@@ -150,6 +170,8 @@ def _with_topologies(nodes: list[Node], matrices: list[Section], remarks: Remark
     for name, section in sorted(named, key=lambda each: each[0] not in names):
         size = section.value.devices
         alike = {node.name for node in nodes if node.devices == size and node.graph.kind == "full"} - given
+        # A state that was made with this matrix has it already.
+        alike = alike or {node.name for node in nodes if node.graph == section.value} - given
         chosen = {name} if name in names else alike
         if not chosen:
             problem = f"no node of {size} devices is without a topology; name the file after its node"

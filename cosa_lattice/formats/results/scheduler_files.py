@@ -6,9 +6,10 @@ from pathlib import Path
 from types import ModuleType
 
 from cosa_lattice.allocation.results import Plan
+from cosa_lattice.formats.cluster_dumps.kubernetes import writer as kubernetes
 
 # Each has `files(plan)` and `NAMES`.
-_WRITERS: tuple[ModuleType, ...] = ()
+_WRITERS: tuple[ModuleType, ...] = (kubernetes,)
 
 
 def scheduler_files(plan: Plan) -> dict[str, str]:
