@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.tables.header import CsvTable
-from cosa_lattice.formats.tables.rows import TableRows, text_cell
+from cosa_lattice.formats.tables.rows import TableRow, TableRows, text_cell
 
 DEVICE_COLUMNS = ("devices", "gpu", "gpus", "num_gpu", "num_gpus", "gpu_count", "num_devices", "device_count")
 MODEL_COLUMNS = ("model", "gpu_model", "gpu_type", "device_model", "device_type")
@@ -32,12 +32,48 @@ def usable_aliases(table: CsvTable, aliases: Mapping[str, str]) -> dict[str, str
     }
 
 
-def other_columns(rows: TableRows, known: Collection[str], numeric: Collection[str]) -> list[str]:
-    """The columns that are not `known`. A near miss of one that the table lacks is refused.
+def rule_columns(
+    rows: TableRows, readers: Mapping[str, Callable[[str], object]], remarks: Remarks
+) -> list[str]:
+    """The columns of `readers` of whose distinct cells at least half can be read.
+
+    A table may use such a word for something else, as `where` for a town. A stray cell is still an error.
+    """
+    found = []
+    for column in (column for column in readers if column in rows.columns):
+        cells = {cell for row, _ in rows.remaining() if (cell := rule_cell(row, column))}
+        errors = [error for cell in sorted(cells) if (error := _error(readers[column], cell))]
+        if 2 * len(errors) <= len(cells):
+            found.append(column)
+        else:
+            remarks.warn(f"the column {column} is taken for no rule: {errors[0].message}", rows.table.origin)
+    return found
+
+
+def _error(read: Callable[[str], object], cell: str) -> InputError | None:
+    try:
+        read(cell)
+    except InputError as error:
+        return error
+    return None
+
+
+def rule_cell(row: TableRow, column: str) -> str | None:
+    """A cell of a rule, where kubectl's `<none>` and an empty list mean none too."""
+    cell = text_cell(row, column)
+    return None if cell in ("<none>", "[]") else cell
+
+
+def other_columns(
+    rows: TableRows, known: Collection[str], numeric: Collection[str], rules: Collection[str] = ()
+) -> list[str]:
+    """The columns that are neither `known` nor `rules`. A near miss of a known one that is absent is refused.
 
     A column of text is no misspelling of a `numeric` one, so `account` is not taken for `count`.
     """
-    others = [name for name in rows.columns if name and name not in (*known, *_ROW_NUMBERS, *_COMMENTS)]
+    others = [
+        name for name in rows.columns if name and name not in (*known, *rules, *_ROW_NUMBERS, *_COMMENTS)
+    ]
     meanings = {name: name for name in known} | dict(rows.aliases)
     absent = [name for name, meaning in meanings.items() if meaning not in rows.columns]
     for column in others:
@@ -71,6 +107,16 @@ def warn_of_sparsity(cell: str | None, table: CsvTable, remarks: Remarks) -> Non
     """Warns of a layer's sparsity, unless it is a ratio such as 1:1 that keeps every weight."""
     if cell and not re.fullmatch(r"([0-9]+):\1", cell):
         remarks.warn("sparsity is not modelled, so the layers count as dense", table.origin)
+
+
+def warn_of_misspelt_rules(
+    table: CsvTable, columns: Iterable[str], rules: Collection[str], remarks: Remarks
+) -> None:
+    """Warns of each column that is nearly a rule's. It may well be something else, such as `queued`."""
+    absent = [rule for rule in rules if rule not in table.columns]
+    for column in columns:
+        for near in difflib.get_close_matches(column, absent, n=1, cutoff=0.7):
+            remarks.warn(f"the column {column} is taken for no rule. Did you mean {near}?", table.origin)
 
 
 def warn_unread(table: CsvTable, columns: Iterable[str], remarks: Remarks) -> None:

@@ -20,12 +20,17 @@ _HINTS: dict[str, TableKind] = {
     **dict.fromkeys(NODE_NAMES, "nodes"),
     **dict.fromkeys((*REQUEST_NAMES, "priority"), "requests"),
 }
+# These decide only where nothing else does: a table may have such a column for a purpose of its own.
+_RULES: dict[str, TableKind] = {
+    **dict.fromkeys(("taints", "cordoned"), "nodes"),
+    **dict.fromkeys(("any_of", "tolerates", "apart"), "requests"),
+}
 _OF_EITHER = {*DEVICE_COLUMNS, *MODEL_COLUMNS}
 _OF_LAYERS = {*"ckpqrsnmg", "einsum", "layer", "stride"}
 _OF_TOPOLOGIES = {"ifmap_height", "ifmap_width", "filter_height", "filter_width"}
 _OF_RESULTS = {"served", "energy_pj"}
 VOCABULARY = {
-    *("name", "count", "cpu", "memory", *_HINTS),
+    *("name", "count", "cpu", "memory", *_HINTS, *_RULES),
     *(_OF_REQUESTS | _OF_NODES | _OF_EITHER | _OF_LAYERS | _OF_TOPOLOGIES),
 }
 
@@ -87,6 +92,8 @@ def _nodes_or_requests(table: CsvTable, remarks: Remarks) -> TableKind | None:
         kind, why, settled = _HINTS[hints[0]], f"by its column `{hints[0]}`", False
     elif "num_gpu" in table.columns:
         kind, why, settled = "requests", "by its column `num_gpu`", True
+    elif rule := next((column for column in table.columns if column in _RULES), None):
+        kind, why, settled = _RULES[rule], f"by its column `{rule}`", True
     elif "devices" in table.columns:
         kind, why, settled = "nodes", "by its column `devices`", True
     elif _OF_EITHER.intersection(table.columns):

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.fields import Fields
+from cosa_lattice.formats.common.fields import Fields, flag, text
 from cosa_lattice.formats.common.quantities import exact_number
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedDict, as_located
 from cosa_lattice.formats.native import request as native_request
+from cosa_lattice.formats.native import selectors
 from cosa_lattice.formats.native.copies import Copies, within_limit
+from cosa_lattice.formats.native.rules import taints
 from cosa_lattice.formats.tables.columns import (
     DEVICE_COLUMNS,
     MODEL_COLUMNS,
@@ -22,7 +26,10 @@ from cosa_lattice.formats.tables.columns import (
     holds_amounts,
     note_columns,
     other_columns,
+    rule_cell,
+    rule_columns,
     usable_aliases,
+    warn_of_misspelt_rules,
     warn_unread,
 )
 from cosa_lattice.formats.tables.header import CsvTable
@@ -40,13 +47,23 @@ _ALIASES = {
 }
 _HISTORY = ("qos", "pod_phase", "creation_time", "deletion_time", "scheduled_time")
 _SHARE_WITH_COMMA = re.compile(r"(SHARE ?\((?:[^(),]{1,200},)? ?0),(?=[0-9])", re.I)
+_RULES: dict[str, Callable[[str], object]] = {
+    "any_of": lambda cell: native_request.alternatives(_SHARE_WITH_COMMA.sub(r"\1.", cell)),
+    "where": selectors.selector,
+    "tolerates": taints,
+    "apart": text,
+    "queue": text,
+}
 
 
 def read_requests(table: CsvTable, remarks: Remarks) -> tuple[Copies[Request], ...]:
     """The request of each row. Of the other columns, amounts are resources and the rest are not read."""
     check_length(table, limits.REQUESTS, "requests")
     rows = TableRows(table, usable_aliases(table, _ALIASES), remarks)
-    others = [name for name in other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS)) if name not in _HISTORY]
+    rules = rule_columns(rows, _RULES, remarks)
+    others = other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS), rules)
+    others = [name for name in others if name not in _HISTORY]
+    warn_of_misspelt_rules(table, others, _RULES, remarks)
     resources = [name for name in others if holds_amounts(rows, name)]
     note_columns(table, resources, "resources", remarks)
     warn_unread(table, (name for name in others if name not in resources), remarks)
@@ -56,9 +73,20 @@ def read_requests(table: CsvTable, remarks: Remarks) -> tuple[Copies[Request], .
 
     def read(row: TableRow, origin: Origin) -> Copies[Request]:
         entry = _entry(numbers.plain(row, origin), resources, origin)
+        entry |= {column: _rule(row, column) for column in rules}
         return native_request.read(as_located(entry, origin), origin)
 
-    return within_limit(read_rows(rows, [*_COLUMNS, *resources], read), "requests")
+    return within_limit(read_rows(rows, [*_COLUMNS, *rules, *resources], read), "requests")
+
+
+def _rule(row: TableRow, column: str) -> str | bool | None:
+    cell = rule_cell(row, column)
+    if cell and column == "any_of":
+        return _SHARE_WITH_COMMA.sub(r"\1.", cell)
+    if cell and column == "apart":
+        with suppress(InputError):
+            return flag(cell)
+    return cell
 
 
 def _entry(row: TableRow, resources: list[str], origin: Origin) -> dict[str, Any]:
@@ -66,6 +94,8 @@ def _entry(row: TableRow, resources: list[str], origin: Origin) -> dict[str, Any
     need = _need(Fields(LocatedDict(row, origin), "the row", origin), models)
     if need and written:
         raise InputError("the row has both need and a number of GPUs; keep one")
+    if models and not need and rule_cell(row, "any_of"):
+        raise InputError(f"a model goes inside each need of any_of, as in GROUP({models},2); move it there")
     if models and written and not re.search(rf"(?<![\w-]){re.escape(models)}(?![\w-])", written):
         raise InputError(f"a model goes inside the need, as in GROUP({models},2); move it there")
     return {
