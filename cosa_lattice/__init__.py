@@ -32,6 +32,7 @@ _NAMES_BY_MODULE = {
     "milp.equations": "Equations equations",
     "milp.formulas": "Formulas",
     "reports.plots.buffers": "plot_buffers",
+    "reports.plots.changes": "plot_changes",
     "reports.plots.energy": "plot_energy",
     "reports.plots.failures": "plot_failures",
     "reports.plots.hasse": "plot_hasse",
@@ -112,6 +113,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.milp.equations import equations as equations
     from cosa_lattice.milp.formulas import Formulas as Formulas
     from cosa_lattice.reports.plots.buffers import plot_buffers as plot_buffers
+    from cosa_lattice.reports.plots.changes import plot_changes as plot_changes
     from cosa_lattice.reports.plots.energy import plot_energy as plot_energy
     from cosa_lattice.reports.plots.failures import plot_failures as plot_failures
     from cosa_lattice.reports.plots.hasse import plot_hasse as plot_hasse

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections import defaultdict
+from collections import abc, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
+from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.validate import validate_batch
 from cosa_lattice.allocation.node.node import Node, Placement
@@ -16,7 +17,8 @@ from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.errors import InputError, InputWarning
 from cosa_lattice.formats.common.einsum_syntax import einsum_text
 from cosa_lattice.formats.common.inputs import Inputs
-from cosa_lattice.formats.common.quantities import named_unit, size_text
+from cosa_lattice.formats.common.quantities import size_text
+from cosa_lattice.reports.allocation_words import amount_text, node_rules, request_rules, work_rules
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
 from cosa_lattice.reports.network import uncounted_lines
@@ -24,7 +26,7 @@ from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
-Named = TypeVar("Named", bound=Node | Work | Request)
+Named = TypeVar("Named", bound=Node | Work | Request | Queue | DisruptionBudget)
 
 _MOST_KINDS = 40
 
@@ -70,11 +72,17 @@ def blocks(problem: Inputs) -> Iterator[Block]:
         yield from _mapping(problem.mapping)
     if problem.cluster:
         yield from _cluster(problem.cluster)
+    if problem.queues:
+        yield Heading(counted(len(problem.queues), "queue"))
+        yield from _by_kind(problem.queues, ("Quota", "Limit", "Parent", "Also counts"), _queue, rare=2)
+    if problem.budgets:
+        yield Heading(counted(len(problem.budgets), "disruption budget"))
+        yield from _by_kind(
+            problem.budgets, ("Work with", "May stop"), lambda each: (str(each.labels), f"{each.allowed:,}")
+        )
     if problem.requests:
         yield Heading(counted(len(problem.requests), "request"))
-        yield from _by_kind(
-            problem.requests, ("Asks for", "Priority"), lambda each: (each.label, str(each.priority))
-        )
+        yield from _by_kind(problem.requests, ("Asks for", "Priority", "Rules"), _request, rare=1)
     if problem.notes:
         yield Heading("Assumed")
         yield from problem.notes
@@ -159,14 +167,31 @@ def _mapping(mapping: Mapping) -> Iterator[Block]:
 def _cluster(cluster: Cluster) -> Iterator[Block]:
     devices = sum(node.devices for node in cluster.nodes)
     yield Heading(f"{counted(len(cluster.nodes), 'node')} with {counted(devices, 'device')}")
-    yield from _by_kind(cluster.nodes, ("Devices", "Model", "Topology", "Busy", "Resources"), _node)
+    yield from _by_kind(
+        cluster.nodes, ("Devices", "Model", "Topology", "Busy", "Resources", "Rules"), _node, rare=1
+    )
     if labels := list(dict.fromkeys(label for node in cluster.nodes for label in node.labels)):
         yield f"Labels: {some_of(labels)}"
     if cluster.running:
         yield Heading(f"{len(cluster.running):,} running")
-        yield from _by_kind(
-            cluster.running, ("Holds",), lambda work: ("; ".join(map(_held, work.placements)),)
-        )
+        yield from _by_kind(cluster.running, ("Holds", "Rules"), _work, rare=1)
+
+
+def _request(request: Request) -> tuple[str, ...]:
+    return request.label, str(request.priority), _listed(request_rules(request))
+
+
+def _work(work: Work) -> tuple[str, ...]:
+    return "; ".join(map(_held, work.placements)), _listed(work_rules(work))
+
+
+def _queue(queue: Queue) -> tuple[str, ...]:
+    labels = NOTHING if queue.labels is None else f"work with {queue.labels}"
+    return _amounts(queue.quota), _amounts(queue.limit), queue.parent or NOTHING, labels
+
+
+def _listed(rules: Iterable[str]) -> str:
+    return "; ".join(rules) or NOTHING
 
 
 def _node(node: Node) -> tuple[str, ...]:
@@ -179,13 +204,13 @@ def _node(node: Node) -> tuple[str, ...]:
         node.model or NOTHING,
         topology if node.devices > 1 else NOTHING,
         " ".join(map(str, node.busy)) or NOTHING,
-        _pairs((name, _amount(name, amount)) for name, amount in node.resources.items()),
+        _amounts(node.resources),
+        _listed(node_rules(node)),
     )
 
 
-def _amount(name: str, amount: Quantity) -> str:
-    whole_gi = amount and amount % 2**30 == 0 and not named_unit(name)
-    return f"{amount // 2**30}Gi" if whole_gi else quantity_text(amount)
+def _amounts(amounts: abc.Mapping[str, Quantity]) -> str:
+    return _pairs((name, amount_text(name, amount)) for name, amount in amounts.items())
 
 
 def _held(placement: Placement) -> str:
@@ -200,15 +225,22 @@ def _held(placement: Placement) -> str:
 
 
 def _by_kind(
-    items: Sequence[Named], titles: Sequence[str], cells: Callable[[Named], tuple[str, ...]]
+    items: Sequence[Named], titles: Sequence[str], cells: Callable[[Named], tuple[str, ...]], rare: int = 0
 ) -> Iterator[Block]:
+    """A row for the items with equal cells. Each of the last `rare` columns is left out if it is empty."""
     names: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     for item in items:
         names[cells(item)].append(item.name)
     kinds = list(names.items())
     if len(kinds) > _MOST_KINDS:
         kinds = sorted(kinds, key=lambda kind: -len(kind[1]))[:_MOST_KINDS]
-    rows = [[some_of(alike, 3), f"{len(alike):,}", *row] for row, alike in kinds]
-    yield Table([TableColumn("Names"), *numeric_columns("Count"), *map(TableColumn, titles)], rows)
+    shown = [
+        at
+        for at in range(len(titles))
+        if at < len(titles) - rare or any(row[at] != NOTHING for row, _ in kinds)
+    ]
+    rows = [[some_of(alike, 3), f"{len(alike):,}", *(row[at] for at in shown)] for row, alike in kinds]
+    columns = [TableColumn(titles[at]) for at in shown]
+    yield Table([TableColumn("Names"), *numeric_columns("Count"), *columns], rows)
     if len(names) > len(kinds):
         yield f"These are the commonest {len(kinds)} of {len(names):,} kinds; --native prints them all."

@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from cosa_lattice.allocation.node.node import Placement
-from cosa_lattice.allocation.node.quantity import quantity_text
 from cosa_lattice.allocation.results import Decision, Plan, Ranking, Study, Summary
+from cosa_lattice.reports import plan_steps, plan_totals
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, percent, some_of
 
@@ -18,11 +17,12 @@ _GOALS = {"count": "requests served", "height": "sum of heights", "devices": "de
 
 
 def plan_report(plan: Plan) -> Iterator[Block]:
-    """The report of a plan: its status, each request or class, and its figures beside FIFO's."""
+    """The report of a plan: its status, its requests, its figures beside FIFO's, and what it changes."""
     nodes, devices = counted(len(plan.cluster.nodes), "node"), counted(round(plan.summary.capacity), "device")
     yield Heading(f"{counted(len(plan.requests), 'request')} on {nodes} with {devices}: {plan.status}")
     proof = "" if plan.bound is None else f", bound {number(plan.bound)}, gap {percent(plan.gap, 2)}"
     yield f"Policy {plan.policy}, {_GOALS[plan.policy]}: {number(plan.objective_value)}{proof}"
+    yield from plan_steps.disruption(plan)
     if plan.found_by:
         yield f"Plan from: {plan.found_by}" + (f"; bound from: {plan.bounded_by}" if plan.bounded_by else "")
     if len(plan.requests) > _MOST_ROWS:
@@ -31,6 +31,11 @@ def plan_report(plan: Plan) -> Iterator[Block]:
         yield _by_request(plan)
         yield from _reasons(plan.requests)
     yield _beside_fifo(plan)
+    yield from plan_totals.queue_use(plan)
+    if plan_steps.stops_work(plan):
+        yield from plan_steps.steps(plan)
+        yield from plan_totals.node_changes(plan)
+    yield from plan_steps.unchecked(plan)
 
 
 def _beside_fifo(plan: Plan) -> Table:
@@ -76,16 +81,7 @@ def _reasons(decisions: Sequence[Decision]) -> Iterator[str]:
 def _outcome(decision: Decision) -> str:
     if not decision.served:
         return "refused"
-    return some_of([_place(placement) for placement in decision.placements])
-
-
-def _place(placement: Placement) -> str:
-    if not placement.devices:
-        return placement.node
-    held = f"{placement.node} [{' '.join(map(str, placement.devices))}]"
-    if placement.profile is not None:
-        return f"{held} {placement.profile} at {placement.offset}"
-    return held if placement.share is None else f"{held} share {quantity_text(placement.share)}"
+    return plan_steps.marked_places(decision.placements, decision.request)
 
 
 def _by_class(plan: Plan) -> Iterator[Block]:

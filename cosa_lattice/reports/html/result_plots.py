@@ -8,7 +8,18 @@ from typing import Any
 
 from cosa_lattice.allocation.results import Plan, Ranking, Study
 from cosa_lattice.reports.html.svg import CaptionedPlot
-from cosa_lattice.reports.plots import buffers, energy, failures, hasse, nodes, pareto, roofline, sweep
+from cosa_lattice.reports.plan_steps import stops_work
+from cosa_lattice.reports.plots import (
+    buffers,
+    changes,
+    energy,
+    failures,
+    hasse,
+    nodes,
+    pareto,
+    roofline,
+    sweep,
+)
 from cosa_lattice.reports.plots.common.canvas import can_plot
 from cosa_lattice.reports.plots.common.shown_layers import as_schedule
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
@@ -29,6 +40,9 @@ def plots_of(result: Any) -> Iterator[CaptionedPlot]:
     elif isinstance(result, Sweep):
         caption = "Totals over the network. A design is on the front if no other beats it in both figures."
         yield CaptionedPlot(partial(sweep.plot_sweep, result), caption)
+    if isinstance(result, Plan) and stops_work(result):
+        caption = "All stops come before all starts, so a device may be left and taken in one plan."
+        yield CaptionedPlot(partial(changes.plot_changes, result), caption)
     if isinstance(result, Plan):
         caption = "A node's devices stand side by side. A share or a slice fills its part of a cell."
         yield CaptionedPlot(partial(nodes.plot_nodes, result), caption)

@@ -2,55 +2,78 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
-from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.cluster import Work
 from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.allocation.results import Decision, Move, Plan
+
+Use = Literal["staying", "stopped", "moved", "given", "closed", "free"]
+Holder = tuple[str, Sequence[Placement]]
+"""The name of some work, and what it holds."""
 
 
 @dataclass(slots=True)
 class Cell:
-    """One device on the map: the fraction in use `before`, and the fraction `given` to this batch."""
+    """One device on the map: the fraction of it in each use, and the names of the work in each."""
 
-    before: float = 0.0
-    given: float = 0.0
-    holders: list[str] = field(default_factory=list)
+    fractions: dict[Use, float] = field(default_factory=dict)
+    names: dict[Use, list[str]] = field(default_factory=dict)
 
 
-def cells_by_node(
-    cluster: Cluster, batch: Iterable[tuple[str, Sequence[Placement]]]
-) -> dict[str, list[Cell]]:
-    """The cells of each node, by its name. A node with no device has one, which any work on it fills."""
-    nodes = {node.name: node for node in cluster.nodes}
-    cells = {node.name: [Cell() for _ in range(node.devices or 1)] for node in cluster.nodes}
-    for node in cluster.nodes:
-        for device in node.busy:
-            cells[node.name][device].before = 1.0
-    for work in cluster.running:
-        for placement in work.placements:
-            for cell, fraction in _held(placement, nodes[placement.node], cells[placement.node]):
-                cell.before = min(1.0, cell.before + fraction)
-    for name, placements in batch:
-        for placement in placements:
-            for cell, fraction in _held(placement, nodes[placement.node], cells[placement.node]):
-                cell.given = min(1.0, cell.given + fraction)
-                cell.before = min(cell.before, 1 - cell.given)
-                cell.holders.append(name)
+def holders(items: Iterable[Work | Move | Decision]) -> list[Holder]:
+    """The name and the placements of each item."""
+    return [(each.name, each.placements) for each in items]
+
+
+def held_afterwards(plan: Plan) -> dict[Use, list[Holder]]:
+    """The work that stays, that has moved and that has started, each where it is once the plan is done."""
+    stopped = {work.name for work in plan.evictions} | {move.name for move in plan.moves}
+    return {
+        "staying": holders(work for work in plan.cluster.running if work.name not in stopped),
+        "moved": holders(plan.moves),
+        "given": holders(plan.requests),
+    }
+
+
+def cells_by_node(nodes: Sequence[Node], held: Mapping[Use, Iterable[Holder]]) -> dict[str, list[Cell]]:
+    """The cells of each node, by its name. What no work holds is free, or closed if it is busy or cordoned.
+
+    A node with no device has one cell, which the last use of `held` that is on the node fills.
+    """
+    by_name = {node.name: node for node in nodes}
+    cells = {node.name: [Cell() for _ in range(node.devices or 1)] for node in nodes}
+    for use, some in held.items():
+        for name, placements in some:
+            for placement in placements:
+                if node := by_name.get(placement.node):
+                    _hold(cells[node.name], node, use, name, placement)
+    for node in nodes:
+        for device, cell in enumerate(cells[node.name]):
+            rest: Use = "closed" if node.cordoned or device in node.busy else "free"
+            cell.fractions[rest] = max(0.0, 1 - sum(cell.fractions.values()))
     return cells
 
 
-def _held(placement: Placement, node: Node, cells: list[Cell]) -> list[tuple[Cell, float]]:
+def _hold(cells: list[Cell], node: Node, use: Use, name: str, placement: Placement) -> None:
     if not node.devices:
-        return [(cells[0], 1.0)]
-    held = float(placement.capacity(node))
-    return [(cells[device], held / len(placement.devices)) for device in placement.devices]
+        cells[0].fractions = {use: 1.0}
+        cells[0].names = {use: cells[0].names.get(use, [])}
+        cells[0].names[use].append(name)
+    for cell in (cells[device] for device in placement.devices):
+        fraction = float(placement.capacity(node)) / len(placement.devices)
+        cell.fractions[use] = cell.fractions.get(use, 0.0) + fraction
+        cell.names.setdefault(use, []).append(name)
 
 
 def merged(cells: Sequence[Cell], run: int) -> list[Cell]:
     """One cell, with their mean fractions, for each `run` of cells."""
-    runs = (cells[start : start + run] for start in range(0, len(cells), run))
-    return [
-        Cell(sum(cell.before for cell in each) / len(each), sum(cell.given for cell in each) / len(each))
-        for each in runs
-    ]
+    means = []
+    for some in (cells[start : start + run] for start in range(0, len(cells), run)):
+        mean = Cell()
+        for use, fraction in (each for cell in some for each in cell.fractions.items()):
+            mean.fractions[use] = mean.fractions.get(use, 0.0) + fraction / len(some)
+        means.append(mean)
+    return means
