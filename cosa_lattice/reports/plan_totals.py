@@ -82,7 +82,7 @@ def _uses(plan: Plan) -> Iterator[_Use]:
             # A limit also counts the work of other queues, which a quota does not.
             if quota is not None:
                 yield _Use(*key, *own, quota, None)
-            yield _Use(*key, *counted_in, None, limit)
+            yield _Use(f"{queue.name} and others", resource, *counted_in, None, limit)
 
 
 def _totals(cluster: Cluster, running: Iterable[Work]) -> tuple[_Totals, _Totals]:
