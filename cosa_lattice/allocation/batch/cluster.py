@@ -156,6 +156,11 @@ class Cluster:
     # or an earlier one was read from or saved to; and the work that was released since the last batch.
     _versions: dict[str, str] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
     _released: frozenset[str] = field(default=frozenset(), compare=False, repr=False, kw_only=True)
+    # The busy devices and the pins that came from a dump. The next dump may lift these, and no others.
+    _busy_by_dump: frozenset[tuple[str, int]] = field(
+        default=frozenset(), compare=False, repr=False, kw_only=True
+    )
+    _pinned_by_dump: frozenset[str] = field(default=frozenset(), compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         advice = "objects (load reads them from dictionaries)"

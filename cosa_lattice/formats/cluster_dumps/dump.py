@@ -21,3 +21,5 @@ class Dump:
     budgets: list[DisruptionBudget] = field(default_factory=list)
     # Whether it lists pods or jobs, even if none is left. If not, a state's work is not taken to have ended.
     lists_work: bool = False
+    # The names of the running work whose device numbers the reader has chosen. A state may know better.
+    guessed: set[str] = field(default_factory=set)

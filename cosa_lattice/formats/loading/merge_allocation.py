@@ -26,6 +26,7 @@ from cosa_lattice.formats.native import queues as native_queues
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import running as native_running
 from cosa_lattice.formats.native.copies import Copies, expanded, within_limit
+from cosa_lattice.formats.native.from_dump import FromDump
 from cosa_lattice.formats.native.host_lists import each_host, is_host_list
 from cosa_lattice.formats.native.node import NodeReader
 
@@ -35,7 +36,8 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
     remarks = sections.remarks
     clusters = [section.value for section in sections.native["nodes"] if isinstance(section.value, Cluster)]
     parts = _native_parts(sections, clusters)
-    update = StateUpdate(parts, _stored_test(sections, clusters), remarks)
+    from_dump = _from_dump(sections, clusters)
+    update = StateUpdate(parts, from_dump, _stored_test(sections, clusters), remarks)
     for system, dump in _dumps(sections, parts):
         update.add(system, dump)
     update.replace_limits()
@@ -44,6 +46,10 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
     # Before the cluster is built, which chooses linked devices for the work that has no device numbers.
     parts.nodes = _with_topologies(parts.nodes, sections.native["topologies"], remarks)
     update.restore_numbers()
+    if sections.kubernetes:
+        from cosa_lattice.formats.cluster_dumps.kubernetes.links import prefer_linked
+
+        prefer_linked(parts)
     check_unique(parts.requests, "request")
     if not parts.nodes:
         if parts.running:
@@ -64,6 +70,8 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
         _versions={path: digest for each in clusters for path, digest in each._versions.items()}
         | sections.versions,
         _released=frozenset(name for each in clusters for name in each._released) | update.ended,
+        _busy_by_dump=frozenset(from_dump.busy),
+        _pinned_by_dump=frozenset(from_dump.pinned),
     )
     return {"cluster": cluster, "requests": tuple(parts.requests)}
 
@@ -80,6 +88,15 @@ def _native_parts(sections: Sections, clusters: list[Cluster]) -> Dump:
     budgets = [budget for each in clusters for budget in each.budgets]
     budgets += _entries(sections, "budgets", native_queues.read_budget)
     return Dump(expanded(nodes), running, expanded(requests), queues, budgets)
+
+
+def _from_dump(sections: Sections, clusters: list[Cluster]) -> FromDump:
+    found = FromDump()
+    for cluster in clusters:
+        found.add_cluster(cluster)
+    for section in sections.native["from_dump"]:
+        found.add_entries(section.value, section.origin)
+    return found
 
 
 def _stored_test(sections: Sections, clusters: list[Cluster]) -> IsStored:
@@ -104,7 +121,8 @@ def _dumps(sections: Sections, known: Dump) -> Iterator[tuple[str, Dump]]:
     if sections.kubernetes:
         from cosa_lattice.formats.cluster_dumps.kubernetes import reader as kubernetes
 
-        yield "kubernetes", kubernetes.read(sections.kubernetes, known.nodes, sections.remarks)
+        named = sections.device_resources
+        yield "kubernetes", kubernetes.read(sections.kubernetes, known.nodes, sections.remarks, named)
 
 
 def _without_queue_columns(requests: list[Request], sections: Sections) -> list[Request]:

@@ -14,6 +14,7 @@ from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.loading.stored_numbers import with_stored_numbers
+from cosa_lattice.formats.native.from_dump import FromDump
 
 Limit = TypeVar("Limit", Queue, DisruptionBudget)
 IsStored = Callable[[Node | Work | Request | Queue | DisruptionBudget], bool]
@@ -23,14 +24,16 @@ _LABEL_PREFIXES = {"kubernetes": "kubernetes.io/", "slurm": "slurm/"}
 
 
 class StateUpdate:
-    """Adds dumps to `parts`. Where a dump speaks of what `is_stored`, the dump is right.
+    """Adds dumps to `parts` and `from_dump`. Where a dump speaks of what `is_stored`, the dump is right.
 
     Attributes:
         ended: The names of the stored work that runs no more.
     """
 
-    def __init__(self, parts: Dump, is_stored: IsStored, remarks: Remarks) -> None:
+    def __init__(self, parts: Dump, from_dump: FromDump, is_stored: IsStored, remarks: Remarks) -> None:
         self._parts, self._is_stored, self._remarks = parts, is_stored, remarks
+        self._from_dump = from_dump
+        self._guessed: set[str] = set()
         self._earlier: dict[str, Work] = {}
         self._changes: dict[str, list[str]] = {}
         self.ended: set[str] = set()
@@ -41,6 +44,7 @@ class StateUpdate:
         has_state = any(map(self._is_stored, parts.nodes))
         hosts = {each.node for work in parts.running if _manager(work) == system for each in work.placements}
         if has_state:
+            self._guessed |= dump.guessed
             self._update_work(system, dump)
             self._update_nodes(system, dump, hosts)
             counts = (f"{what}: {len(names):,} ({first_few(names)})" for what, names in self._changes.items())
@@ -49,6 +53,8 @@ class StateUpdate:
         else:
             parts.nodes += dump.nodes
             parts.running += dump.running
+            self._from_dump.busy.update((node.name, each) for node in dump.nodes for each in node.busy)
+            self._from_dump.pinned.update(work.name for work in dump.running if work.pinned)
         parts.requests += dump.requests
         parts.queues += dump.queues
         parts.budgets += dump.budgets
@@ -60,9 +66,10 @@ class StateUpdate:
 
     def restore_numbers(self) -> None:
         """Gives work that has stayed on its node its stored devices. Nodes must have their topologies."""
-        if self._earlier:
-            parts = self._parts
-            parts.running = with_stored_numbers(parts.nodes, parts.running, self._earlier, self._remarks)
+        if self._earlier or self._guessed:
+            self._parts.running = with_stored_numbers(
+                self._parts, self._earlier, self._guessed, self._remarks
+            )
 
     def _count(self, what: str, name: str) -> None:
         self._changes.setdefault(what, []).append(name)
@@ -93,6 +100,7 @@ class StateUpdate:
             if work.name not in seen:
                 self._count("started", work.name)
                 running.append(work)
+                self._record_pin(work.name, work.pinned)
         parts.running = running
         listed = waiting | fresh.keys()
         parts.requests = [each for each in parts.requests if not self._is_outdated(each, system, listed)]
@@ -107,7 +115,12 @@ class StateUpdate:
             self._earlier[stored.name] = stored
         else:
             self._count("on another node", stored.name)
-        return replace(fresh, pinned=True) if stored.pinned and not fresh.pinned else fresh
+        by_hand = stored.pinned and stored.name not in self._from_dump.pinned
+        self._record_pin(fresh.name, fresh.pinned and not by_hand)
+        return replace(fresh, pinned=True) if by_hand else fresh
+
+    def _record_pin(self, name: str, by_dump: bool) -> None:
+        (self._from_dump.pinned.add if by_dump else self._from_dump.pinned.discard)(name)
 
     def _update_nodes(self, system: str, dump: Dump, hosts: set[str]) -> None:
         """`hosts` are the nodes on which the state had work of `system`."""
@@ -132,6 +145,7 @@ class StateUpdate:
                 seen.remove(node.name)  # so that a name that the dump has twice is still refused
             else:
                 self._count("new nodes", node.name)
+                self._from_dump.busy.update((node.name, each) for each in node.busy)
                 nodes.append(node)
         self._parts.nodes = nodes
 
@@ -142,21 +156,22 @@ class StateUpdate:
         elif graph.kind == "full" and stored.graph.kind != "full":
             problem = f"node {fresh.name} now has {fresh.devices} devices, not {stored.devices}"
             self._remarks.warn(f"{problem}, so its stored topology is dropped", fresh.origin)
-        busy = {*fresh.busy, *(device for device in stored.busy if device < fresh.devices)}
-        if len(busy) > len(fresh.busy):
-            self._remarks.note(
-                "Devices that the state has as busy stay so, until they are taken out of its `busy`."
-            )
-        node = replace(fresh, topology=graph, busy=tuple(busy))
+        by_hand = {each for each in self._busy_by_hand(stored) if each < fresh.devices}
+        self._from_dump.busy -= {(stored.name, each) for each in range(stored.devices)}
+        self._from_dump.busy |= {(fresh.name, each) for each in fresh.busy if each not in by_hand}
+        node = replace(fresh, topology=graph, busy=(*fresh.busy, *by_hand))
         if node.cordoned != stored.cordoned:
             self._count("nodes now cordoned" if node.cordoned else "nodes no longer cordoned", node.name)
         elif node != stored:
             self._count("nodes changed", node.name)
         return node
 
+    def _busy_by_hand(self, node: Node) -> list[int]:
+        return [each for each in node.busy if (node.name, each) not in self._from_dump.busy]
+
     def _absent_node(self, node: Node, in_use: bool) -> Iterator[Node]:
         """A node that has left is dropped, unless the state knows of it what no later dump would."""
-        if not (in_use or node.busy or node.graph.kind != "full"):
+        if not (in_use or self._busy_by_hand(node) or node.graph.kind != "full"):
             self._count("nodes gone", node.name)
             return
         self._count("nodes not in the dump, and so cordoned", node.name)

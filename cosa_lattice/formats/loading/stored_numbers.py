@@ -2,46 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from cosa_lattice.allocation.batch.cluster import Cluster, Work
+from cosa_lattice.allocation.batch.cluster import Cluster, Work, need_held
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.errors import InputError
+from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
 
 
 def with_stored_numbers(
-    nodes: Sequence[Node], running: Sequence[Work], stored: Mapping[str, Work], remarks: Remarks
+    parts: Dump, stored: Mapping[str, Work], guessed: Collection[str], remarks: Remarks
 ) -> list[Work]:
-    """`running`, in which work with no device numbers has those of its namesake in `stored`, if they suit."""
-    numbered = {
-        work.name: found
-        for work in running
-        if work.name in stored and (found := _numbered(work, stored[work.name]))
-    }
+    """The running work of `parts`, with the device numbers of its namesakes in `stored` where they fit.
+
+    Only work with no numbers, or with `guessed` ones, is changed.
+    """
     on_node: dict[str, list[Work]] = {}
-    for work in running:
+    for work in parts.running:
         for name in dict.fromkeys(each.node for each in work.placements):
             on_node.setdefault(name, []).append(work)
+    changed: dict[str, Work] = {}
     lost: list[str] = []
-    for node in nodes:
+    for node in parts.nodes:
         residents = on_node.get(node.name, [])
-        names = [work.name for work in residents if work.name in numbered]
-        if names and not _fits(node, residents, {name: numbered[name] for name in names}):
-            kept: dict[str, Work] = {}
-            for name in names:
-                if _fits(node, residents, kept | {name: numbered[name]}):
-                    kept[name] = numbered[name]
+        loose = {work.name: _loosened(work) if work.name in guessed else work for work in residents}
+        wanted = {
+            name: found
+            for name, work in loose.items()
+            if name in stored and (found := _numbered(work, stored[name]))
+        }
+        if wanted and _fits(node, loose | wanted):
+            changed |= loose | wanted
+        elif (wanted or not _fits(node, {work.name: work for work in residents})) and _fits(node, loose):
+            for name, work in wanted.items():
+                if _fits(node, loose | {name: work}):
+                    loose[name] = work
                 else:
-                    lost.append(numbered.pop(name).name)
+                    lost.append(name)
+            changed |= loose
+        else:
+            lost += wanted
     if lost:
-        remarks.warn(
-            f"the stored device numbers of this work fit no more, and are chosen anew: {first_few(lost)}"
-        )
-    return [numbered.get(work.name, work) for work in running]
+        problem = "the stored device numbers of this work fit no more, and are chosen anew"
+        remarks.warn(f"{problem}: {first_few(lost)}")
+    return [changed.get(work.name, work) for work in parts.running]
+
+
+def _loosened(work: Work) -> Work:
+    """Work on one node, without its device numbers."""
+    first, *rest = work.placements
+    if rest or not first.devices:
+        return work
+    unnumbered = need_held([first]) + work.unnumbered
+    return replace(
+        work, placements=(Placement(first.node, resources=first.resources),), unnumbered=unnumbered
+    )
 
 
 def _numbered(fresh: Work, stored: Work) -> Work | None:
@@ -62,10 +81,10 @@ def _numbered(fresh: Work, stored: Work) -> Work | None:
         return None
 
 
-def _fits(node: Node, residents: Sequence[Work], numbered: Mapping[str, Work]) -> bool:
-    """Whether the node's devices can hold its work, some of which is to be as `numbered`."""
+def _fits(node: Node, residents: Mapping[str, Work]) -> bool:
+    """Whether a node's devices can hold its work. Other resources do not depend on device numbers."""
     shares = []
-    for work in (numbered.get(each.name, each) for each in residents):
+    for work in residents.values():
         here = tuple(
             replace(each, resources={}) for each in work.placements if each.node == node.name and each.devices
         )

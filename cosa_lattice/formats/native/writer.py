@@ -27,7 +27,7 @@ def native_data(inputs: Inputs) -> dict[str, Any]:
         "mapping": inputs.mapping and mapping.to_native(inputs.mapping),
     }
     if inputs.cluster or inputs.requests or inputs.queues or inputs.budgets:
-        from cosa_lattice.formats.native import node, queues, request, running
+        from cosa_lattice.formats.native import from_dump, node, queues, request, running
 
         if inputs.cluster:
             data["nodes"] = [node.to_native(each) for each in inputs.cluster.nodes]
@@ -35,6 +35,7 @@ def native_data(inputs: Inputs) -> dict[str, Any]:
         data["queues"] = [queues.written_queue(each) for each in inputs.queues]
         data["budgets"] = [queues.written_budget(each) for each in inputs.budgets]
         data["requests"] = [request.to_native(each) for each in inputs.requests]
+        data["from_dump"] = inputs.cluster and from_dump.to_native(inputs.cluster)
     return {key: value for key, value in data.items() if value}
 
 
