@@ -137,3 +137,24 @@ def test_a_single_file_is_old_or_new_and_the_next_write_leaves_nothing_else(name
         write()
         assert contents("out") == {name: new}
     assert step > 10
+
+
+def test_a_kill_never_leaves_an_earlier_plan_s_bindings_beside_a_new_state():
+    pod = cl.Request("ns/a", "GROUP(8)", managed_by="kubernetes")
+    cl.allocate(RING, pod, method="fifo").save("old")
+    plan = cl.allocate("old", release="ns/a", method="fifo")
+    plan.save("new")
+    old, new = contents("old"), contents("new")
+    assert "bindings.json" in old.keys() - new.keys()
+    for step in count():
+        shutil.rmtree("out", ignore_errors=True)
+        shutil.copytree("old", "out")
+        was_killed = killed_at(step, partial(plan.save, "out"))
+        seen = contents("out", hidden=False)
+        whole = old if seen["state.json"] == old["state.json"] else new
+        assert seen.items() <= whole.items()
+        recover(Path("out"))
+        assert contents("out") == whole
+        if not was_killed:
+            break
+    assert whole is new
