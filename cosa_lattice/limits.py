@@ -8,6 +8,7 @@ CFG_BYTES = 2**19
 YAML_BYTES = 8 * 2**20
 TABLE_BYTES = 64 * 2**20
 TEXT_BYTES = 128 * 2**20
+DUMP_BYTES = 2**30  # a list from kubectl, which is read item by item
 ONNX_BYTES = 2**31 - 1  # protobuf's own limit
 FILES = 10_000
 NESTING = 64

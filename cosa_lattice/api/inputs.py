@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from cosa_lattice.formats.results.stored import StoredSchedule
 
 
-def load(*inputs: object, dims: Mapping[str, int] | None = None, layer: str | Iterable[str] = ()) -> Inputs:
+def load(
+    *inputs: object,
+    dims: Mapping[str, int] | None = None,
+    layer: str | Iterable[str] = (),
+    device_resource: str | Iterable[str] = (),
+) -> Inputs:
     """Reads inputs, and merges them into an accelerator, layers, a mapping, a cluster and requests.
 
     What was corrected or left out is warned of with an `InputWarning`.
@@ -26,6 +31,8 @@ def load(*inputs: object, dims: Mapping[str, int] | None = None, layer: str | It
             or lists of these.
         dims: The size of each symbolic axis of the ONNX models, such as `{"sequence_length": 128}`.
         layer: The name of the layer to keep, or several names. By default all layers are kept.
+        device_resource: The resource of Kubernetes that counts devices, or several. By default the well-known
+            ones do, such as `nvidia.com/gpu`.
 
     Returns:
         The problem, as `accelerator`, `layers`, `mapping`, `cluster` and `requests`, with the readers'
@@ -34,10 +41,10 @@ def load(*inputs: object, dims: Mapping[str, int] | None = None, layer: str | It
     Raises:
         InputError: An input cannot be read, or the inputs do not go together.
     """
-    names = _names(layer)
-    if _is_loaded(inputs, dims, names):
+    names, resources = _names(layer), _names(device_resource)
+    if _is_loaded(inputs, dims, names) and not resources:
         return cast(Inputs, inputs[0])
-    return _warned(loading.load(*inputs, dims=dims, layers=names))
+    return _warned(loading.load(*inputs, dims=dims, layers=names, device_resources=resources))
 
 
 def load_with_schedules(

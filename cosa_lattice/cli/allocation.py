@@ -63,6 +63,7 @@ if TYPE_CHECKING:
     metavar="NODE[:DEVICE]",
     help="Mark a node or one device as broken. Its work waits again. Repeatable.",
 )
+@flags.device_resource
 @flags.as_json
 @flags.out
 @flags.report
@@ -77,7 +78,7 @@ def allocate(
       cosa-lattice allocate monday/state.json more.yaml --release job-7
       cosa-lattice allocate monday/state.json big.yaml --moves 3 --drain gpu07
     """
-    loaded = cosa_lattice.load(*inputs)
+    loaded = cosa_lattice.load(*inputs, device_resource=options.pop("device_resource"))
     files.prepare(out, report)
     if out is not None and loaded.cluster is not None:
         from cosa_lattice.formats.state import STATE_FILE, check_replaceable
@@ -97,12 +98,16 @@ def allocate(
 
 @click.command()
 @flags.inputs
+@flags.device_resource
 @flags.as_json
 @flags.report
-def rank(inputs: tuple[str, ...], as_json: bool, report: Path | None) -> None:
+def rank(
+    inputs: tuple[str, ...], device_resource: tuple[str, ...], as_json: bool, report: Path | None
+) -> None:
     """Show the order and heights of requests on a cluster."""
     files.prepare(None, report)
-    result = cosa_lattice.rank(*inputs)
+    loaded = [cosa_lattice.load(*inputs, device_resource=device_resource)] if device_resource else inputs
+    result = cosa_lattice.rank(*loaded)
     with files.reporting(result, report):
         output.print_result(result, as_json)
 

@@ -56,6 +56,12 @@ dim = click.option(
     help="Set a symbolic size of an ONNX model. Repeatable.",
 )
 layer = click.option("--layer", multiple=True, metavar="NAME", help="Take only this layer. Repeatable.")
+device_resource = click.option(
+    "--device-resource",
+    multiple=True,
+    metavar="NAME",
+    help="The resource of Kubernetes that counts devices. Repeatable.",
+)
 objective = click.option(
     "--objective",
     type=click.Choice(["edp", "energy", "latency", "cosa"], case_sensitive=False),

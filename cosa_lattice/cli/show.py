@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @flags.inputs
 @flags.dim
 @flags.layer
+@flags.device_resource
 @flags.as_json
 @click.option("--native", is_flag=True, help="Print the problem as a native YAML file.")
 @click.option(
@@ -29,6 +30,7 @@ def show(
     inputs: tuple[str, ...],
     dims: dict[str, int],
     layer: tuple[str, ...],
+    device_resource: tuple[str, ...],
     as_json: bool,
     native: bool,
     out: Path | None,
@@ -46,7 +48,7 @@ def show(
 
     if as_json and native:
         raise click.UsageError("give --json or --native, not both")
-    problem = show_report.checked(load(*inputs, dims=dims, layers=layer))
+    problem = show_report.checked(load(*inputs, dims=dims, layers=layer, device_resources=device_resource))
     output.print_remarks(problem.notes if as_json or native else (), problem.warnings)
     with files.saving(lambda path: [_save(problem, path)], out):
         if as_json:

@@ -1,6 +1,7 @@
 """The outputs of nvidia-smi and kubectl."""
 
 import json
+import re
 from fractions import Fraction
 
 import pytest
@@ -100,15 +101,17 @@ def test_kubectl_gives_nodes_running_work_and_requests(tmp_path):
         pod("next", 2, priority=7, nodeSelector={MODEL: "T4"}),
     )
     inputs = load(pods, nodes)
-    (only,) = inputs.cluster.nodes
+    only, off, down = inputs.cluster.nodes
+    assert (only.cordoned, off.cordoned) == (False, True)
+    assert down.taints == ("node.kubernetes.io/unreachable:NoSchedule",)
     assert (only.devices, only.model) == (4, "T4")
     assert only.resources == {"cpu": Fraction(15, 2), "memory": 2**36, "pods": 110}
     held = {work.name: sum(len(each.devices) for each in work.placements) for work in inputs.cluster.running}
-    assert held == {"ml/train": 2, "ml/pulling": 1}
+    assert held == {"ml/train": 2, "ml/pulling": 1, "ml/draining": 4}
     assert [(each.name, each.label, each.priority) for each in inputs.requests] == [
         ("ml/next", "GROUP(T4,2) + cpu=0.5 pods=1", 7)
     ]
-    assert [warning.split(": ")[-1] for warning in inputs.warnings] == ["off, down", "ml/draining"]
+    assert inputs.warnings == ()
     assert_reads_back(inputs, tmp_path)
 
 
@@ -125,20 +128,6 @@ def test_a_pod_reserves_the_larger_of_its_phases_plus_overhead(tmp_path):
     assert request.resources == {"cpu": 1 + 4 + Fraction(1, 4), "memory": (1 + 2 + 3) * 2**20}
 
 
-def test_rules_that_are_not_applied_are_named(tmp_path):
-    rules = {
-        "nodeSelector": {"zone": "a"},
-        "affinity": {"nodeAffinity": {}},
-        "topologySpreadConstraints": [{}],
-        "tolerations": [{"key": "gpu"}],
-    }
-    plain = pod("plain", tolerations=[{"key": "node.kubernetes.io/not-ready"}])
-    inputs = load(dump(tmp_path, node("a", taints=[{"effect": "NoSchedule"}]), pod("picky", **rules), plain))
-    warnings = " ".join(inputs.warnings)
-    assert all(name in warnings for name in ("taints", "nodeAffinity", *rules))
-    assert "plain" not in warnings
-
-
 def test_a_pod_cannot_take_another_vendors_gpus_or_an_absent_model(tmp_path):
     inputs = load(
         dump(tmp_path, node("a"), pod("p", vendor="amd.com/gpu"), pod("q", nodeSelector={MODEL: "H100"}))
@@ -149,8 +138,8 @@ def test_a_pod_cannot_take_another_vendors_gpus_or_an_absent_model(tmp_path):
 
 @pytest.mark.parametrize(
     ("item", "words"),
-    [(pod("p", "two"), "no quantity"), (pod("p", 5, "Running", nodeName="a"), "over-committed")],
+    [(pod("p", "two"), "no quantity"), (pod("p", 5, "Running", nodeName="a"), "more devices than")],
 )
-def test_bad_kubectl_output_is_refused_with_a_line(tmp_path, item, words):
-    error = refusal(dump(tmp_path, node("a"), item))
-    assert (error.origin.line > 30, words in error.message) == (True, True), error
+def test_an_odd_pod_is_warned_of_with_a_line(tmp_path, item, words):
+    (warning,) = load(dump(tmp_path, node("a"), item)).warnings
+    assert re.search(rf"kubectl.json:[0-9]+: .*{words}", warning)

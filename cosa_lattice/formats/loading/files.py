@@ -85,6 +85,12 @@ def _by_suffix(path: Path, sections: Sections, in_folder: bool) -> None:
         for layer in read_model(path, sections.dims, sections.symbols, sections.remarks):
             sections.add("layers", layer, origin)
         return
+    if suffix == ".json":
+        from cosa_lattice.formats.cluster_dumps.kubernetes.stream import read_list
+
+        if listed := read_list(path):
+            sections.kubernetes.append(listed)
+            return
     content = read_text(path, _MOST_BYTES.get(suffix, limits.TEXT_BYTES))
     refuse_by_content(content, origin)
     if suffix == ".cfg":

@@ -19,13 +19,22 @@ from cosa_lattice.formats.native.keys import ALLOCATION_KEYS
 _FROM_PYTHON = Origin("<Python>")
 
 
-def load(*inputs: object, dims: Mapping[str, int] | None = None, layers: Collection[str] = ()) -> Inputs:
+def load(
+    *inputs: object,
+    dims: Mapping[str, int] | None = None,
+    layers: Collection[str] = (),
+    device_resources: Iterable[str] = (),
+) -> Inputs:
     """The problem that `inputs` describe. `dims` sizes symbolic ONNX axes, and `layers` picks by name.
 
     An input is a path, a built-in name, a library object, a dictionary in the form of a file, earlier
     `Inputs`, or a list of these.
     """
-    return merge(read_sections(inputs, dims), layers)
+    sections = read_sections(inputs, dims)
+    sections.device_resources = tuple(device_resources)
+    if sections.device_resources and not sections.kubernetes:
+        sections.remarks.warn("--device-resource is for the output of kubectl, and the inputs have none")
+    return merge(sections, layers)
 
 
 def read_sections(inputs: Iterable[object], dims: Mapping[str, int] | None) -> Sections:

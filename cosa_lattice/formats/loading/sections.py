@@ -44,6 +44,7 @@ class Sections:
         layer_counts: DOSA's tables of how often each layer occurs.
         symbols: The symbolic axes that the ONNX models have.
         versions: By real path, the hash of each file that gave nodes or kubectl's output.
+        device_resources: The resources of Kubernetes that the user calls devices.
     """
 
     dims: Mapping[str, int]
@@ -59,6 +60,7 @@ class Sections:
     layer_counts: list[LocatedDict] = field(default_factory=list)
     symbols: set[str] = field(default_factory=set)
     versions: dict[str, str] = field(default_factory=dict)
+    device_resources: tuple[str, ...] = ()
 
     def add(self, key: str, value: Any, origin: Origin, stored: bool = False) -> None:
         """Adds a value of a native root key."""
