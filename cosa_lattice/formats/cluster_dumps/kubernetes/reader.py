@@ -78,6 +78,8 @@ def read(
         for work, held in zip(running, first, strict=True)
         if held.devices and held.node not in registered
     }
+    # KAI says which pods share a card, and a state's numbers must not part or join them.
+    guessed -= {pod.name for pod in objects.pods.values() if "runai-gpu-group" in pod.labels}
     return Dump(
         [each.node() for each in machines], running, requests, queues, all_budgets, lists_work, guessed
     )
