@@ -59,7 +59,7 @@ class AllocationModel(EditableModel[AllocationFormulation]):
         Args:
             request: The name of any one of them.
         """
-        return self._formulation.weighted_served({self._class_of(request).index: 1})
+        return self._formulation.weighted_served({c.index: 1 for c in self._class_of(request).siblings})
 
     def serves(self, request: str) -> pulp.LpVariable:
         """A binary variable that is 1 if this very request is served, for use in any row or objective.
@@ -70,6 +70,10 @@ class AllocationModel(EditableModel[AllocationFormulation]):
             request: The request's name.
         """
         request_class = self._class_of(request)
+        if len(request_class.siblings) > 1:
+            raise InputError(
+                f"{request} has alternatives or a quota, so it has no one variable; use `served`"
+            )
         if request_class.index not in self._formulation.serves:
             self._tell_apart(request_class)
         return self._formulation.serves[request_class.index][
@@ -175,7 +179,10 @@ class AllocationModel(EditableModel[AllocationFormulation]):
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {request.name: place for place, request in enumerate(self._batch.requests)}
+        return {
+            request.name: options[0]
+            for request, options in zip(self._batch.requests, self._batch.options_of, strict=True)
+        }
 
     def _class_of(self, request: str) -> RequestClass:
         if request not in self._places:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from cosa_lattice.allocation.batch.cluster import Cluster
@@ -23,8 +24,10 @@ def rank(cluster: Cluster, requests: Sequence[Request] = ()) -> Ranking:
     reasons = {demand: never_fits(demand, empty) for demand in order.never_fit}
     names: dict[int, list[str]] = {element: [] for element in labels}
     never = []
-    for request, request_class in zip(batch.requests, batch.class_of, strict=True):
-        if (demand := request_class.demand) in reasons:
+    for request, options in zip(batch.requests, batch.options_of, strict=True):
+        demands = (batch.class_of[option].demand for option in options)
+        # A request with alternatives stands where its lowest does.
+        if (demand := min(demands, key=lambda each: order.height(each) or math.inf)) in reasons:
             never.append(Decision(request, None, cause="never_fits", reason=reasons[demand]))
         else:
             names[poset.class_of[order.place[demand]]].append(request.name)

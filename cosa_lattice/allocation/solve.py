@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.disruption import Disruption, disrupted
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.batch.request import Request
@@ -21,6 +22,7 @@ from cosa_lattice.allocation.plan.unstarted import unstarted_plan
 from cosa_lattice.allocation.results import Method, Plan, Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
+from cosa_lattice.allocation.search.fits import FirstFit
 from cosa_lattice.allocation.time_limit import (
     SECONDS_TO_CHECK_A_PIECE,
     OutOfTime,
@@ -57,6 +59,10 @@ def allocate(
     time_limit: float | None = None,
     gap: float = 0.0,
     export: Path | None = None,
+    moves: int = 0,
+    preempt: bool = False,
+    drain: str | Iterable[str] = (),
+    fail: str | Iterable[str] = (),
     side_constraints: Sequence[SideConstraint] = (),
     tuning: Tuning = DEFAULT_TUNING,
 ) -> Plan:
@@ -67,13 +73,40 @@ def allocate(
     check_choice("method", method, Method)
     check_choice("policy", policy, Policy)
     check_limits(time_limit, gap)
+    cluster, disruption, failed = disrupted(cluster, moves, preempt, drain, fail)
+    if method != "milp" and (moves or preempt):
+        raise InputError(f"the method {method} neither moves nor preempts running work; use milp")
+    requests = [*(work.asks for work in failed), *requests]
+    try:
+        plan = _allocate(
+            cluster, requests, side_constraints, disruption, method, policy, time_limit, gap, export, tuning
+        )
+    except ExportError as error:
+        error.result = replace(error.result, failed=failed)
+        raise
+    return replace(plan, failed=failed)
+
+
+def _allocate(
+    cluster: Cluster,
+    requests: Sequence[Request],
+    side_constraints: Sequence[SideConstraint],
+    disruption: Disruption,
+    method: Method,
+    policy: Policy,
+    time_limit: float | None,
+    gap: float,
+    export: Path | None,
+    tuning: Tuning,
+) -> Plan:
     with interrupts_deferred():
         listing = SECONDS_TO_LIST * max(len(cluster.nodes) + len(requests) - LISTED_AT_ONCE, 0)
         deadline = Deadline(None if time_limit is None else max(time_limit - listing, time_limit / 2))
         try:
             with time_limited(share_of(deadline, 0.9, FIFO_UNTIL), grace=FIFO_UNTIL):
-                batch = Batch(cluster, requests, side_constraints)
-                fifo = _first_fit(batch, "fifo", greedy.queue(batch))
+                batch = Batch(cluster, requests, side_constraints, disruption)
+                opening = greedy.opening(batch)
+                fifo = _first_fit(batch, opening, "fifo", greedy.queue(batch))
         except OutOfTime:
             plan = unstarted_plan(cluster, requests, method, policy, deadline)
             if export is not None:
@@ -85,7 +118,7 @@ def allocate(
             order = RequestOrder(batch, Deadline(0.8 * seconds))
         if method == "ranked":
             with time_limited(share_of(deadline, 1, METHOD_UNTIL)):
-                answer = _first_fit(batch, method, greedy.by_height(order))
+                answer = _first_fit(batch, opening, method, greedy.by_height(order))
         else:
             answer = _optimised(order, fifo, policy, deadline, gap, tuning) if method == "milp" else fifo
         plan = _checked_plan(order, answer, fifo, method, policy, deadline)
@@ -101,8 +134,9 @@ def allocate(
         return plan
 
 
-def _first_fit(batch: Batch, method: Method, queue: list[int]) -> Answer:
-    fit = greedy.FirstFit(batch)
+def _first_fit(batch: Batch, opening: Assignment, method: Method, queue: list[int]) -> Answer:
+    with time_limited(math.inf, grace=math.inf):
+        fit = FirstFit(batch, opening)
     assignment = fit.fill(queue)
     note = f"The method {method} did not try every request: {what_stopped()} stopped it."
     return Answer(assignment, method, notes=(note,) if fit.cut_short else ())

@@ -16,8 +16,8 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.quantity import check_whole
 from cosa_lattice.allocation.options import check_choice
-from cosa_lattice.allocation.plan.build import placements_of
 from cosa_lattice.allocation.plan.check import check
+from cosa_lattice.allocation.plan.checked import placements_of
 from cosa_lattice.allocation.random_batches import NODE, random_batch
 from cosa_lattice.allocation.results import Generator, LoadPoint, Method, Study, StudyRow
 from cosa_lattice.allocation.search import greedy

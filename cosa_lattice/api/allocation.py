@@ -70,11 +70,19 @@ def allocate(
                 time_limit=time_limit,
                 gap=gap,
                 export=path,
+                moves=moves,
+                preempt=preempt,
+                drain=drain,
+                fail=fail,
             )
         except ExportError as error:
             failure, plan = error, error.result
         interrupted = stop_requested()
-    notes = loaded.notes if loaded.requests or release else (*loaded.notes, "The inputs hold no request.")
+    notes = (
+        loaded.notes
+        if loaded.requests or release or drain or fail
+        else (*loaded.notes, "The inputs hold no request.")
+    )
     warnings = (*loaded.warnings, *warned)
     plan = replace(plan, interrupted=interrupted, notes=(*notes, *plan.notes), warnings=warnings)
     if failure is not None:

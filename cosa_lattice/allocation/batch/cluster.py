@@ -20,6 +20,7 @@ from cosa_lattice.allocation.node.terms import (
     Group,
     Need,
     Share,
+    Singleton,
     Slice,
     Term,
     UndefinedTerm,
@@ -97,6 +98,28 @@ class Work:
         for name, amount in (item for each in first for item in each.resources.items()):
             totals[name] = totals.get(name, 0) + amount
         return Request(self.name, need_held(first), totals, gang=parts, origin=self.origin)
+
+    @property
+    def piece_nodes(self) -> list[str]:
+        """The node of each of its pieces: of each placement, and of each device of a SINGLETON."""
+        return [each.node for each in self.piece_placements]
+
+    @property
+    def piece_placements(self) -> list[Placement]:
+        """Its placements, with one for each device of a SINGLETON."""
+        needs = (self.request.any_of or [self.request.need]) if self.request else []
+        if len(needs) > 1 and self.request:
+            held = _devices(need_held(self.placements))
+            needs = [need for need in needs if _devices(need, self.request.gang) == held]
+        single = {n for need in needs[:1] for n, term in enumerate(need) if isinstance(term, Singleton)}
+        found = []
+        for each in self.placements:
+            if each.term in single and len(each.devices) > 1:
+                found.append(replace(each, devices=each.devices[:1]))
+                found += [replace(each, devices=(device,), resources={}) for device in each.devices[1:]]
+            else:
+                found.append(each)
+        return found
 
     def _exact(self, placement: Placement) -> Placement:
         share = None if placement.share is None else exact_share(placement.share)
@@ -180,17 +203,21 @@ class Cluster:
         if any(work.unnumbered for work in self.running):
             object.__setattr__(self, "running", _numbered(self.running, usages))
 
-    def usage(self) -> dict[str, NodeUsage]:
-        """What is in use on each node, by the node's name."""
-        usages = self._usage_by_work()
+    def usage(self, without: Collection[str] = ()) -> dict[str, NodeUsage]:
+        """What is in use on each node, by the node's name.
+
+        Args:
+            without: The names of running work to leave out.
+        """
+        usages = self._usage_by_work(without)
         for usage in usages.values():
             usage.take_busy()
         return usages
 
-    def _usage_by_work(self) -> dict[str, NodeUsage]:
+    def _usage_by_work(self, without: Collection[str] = ()) -> dict[str, NodeUsage]:
         usages = {node.name: NodeUsage(node) for node in self.nodes}
         for work in self.running:
-            for placement in work.placements:
+            for placement in () if work.name in without else work.placements:
                 if placement.node not in usages:
                     hint = suggestion(placement.node, usages)
                     raise InputError(

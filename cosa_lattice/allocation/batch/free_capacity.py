@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cosa_lattice.allocation.batch.eligibility import NodeSet
-from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece, PiecePlacement, covers, minus
+from cosa_lattice.allocation.batch.pieces import (
+    Demand,
+    NodeState,
+    NodeType,
+    Piece,
+    PiecePlacement,
+    covers,
+    minus,
+)
 from cosa_lattice.allocation.node.device_state import NOTHING, DeviceNeed, most_copies
 from cosa_lattice.allocation.node.packing import pack
 from cosa_lattice.allocation.node.shape_search import backtrack
@@ -37,7 +44,7 @@ class FreeCapacity:
         self.counts = np.array([len(nodes) for nodes in self.nodes], dtype=float)
         self.resources = np.array([state.resources for state in self.states], dtype=float)
         self._by_devices: dict[DeviceNeed, Floats] = {NOTHING: np.full(len(self.states), PLENTY)}
-        self._accepted: dict[NodeSet, NDArray[np.bool_]] = {}
+        self._most_on: dict[Hashable, Floats] = {}
         self._domains: dict[str | None, dict[str | None, NDArray[np.intp]]] = {}
 
     @cached_property
@@ -46,23 +53,47 @@ class FreeCapacity:
         return [state.node_type.hardware.room(state.devices) for state in self.states]
 
     @cached_property
+    def state_of_node(self) -> NDArray[np.intp]:
+        """The number of each node's state."""
+        numbers = np.zeros(int(self.counts.sum()), dtype=np.intp)
+        for state, nodes in enumerate(self.nodes):
+            numbers[nodes] = state
+        return numbers
+
+    @cached_property
     def _whole(self) -> NDArray[np.intp]:
         return np.array([state.devices.count(state.node_type.hardware.unit) for state in self.states])
 
     def accepted(self, piece: Piece) -> NDArray[np.bool_]:
         """Whether `piece` may go on the nodes in each state."""
-        if (key := piece.eligible) not in self._accepted:
-            self._accepted[key] = np.array([piece.accepts(state.node_type) for state in self.states])
-        return self._accepted[key]
+        return self._allowed(piece) > 0
+
+    def _allowed(self, piece: Piece) -> Floats:
+        if (key := piece.reach) not in self._most_on:
+            types, of_state = self._types
+            self._most_on[key] = np.array([piece.most_on(each) for each in types], dtype=float)[of_state]
+        return self._most_on[key]
+
+    @cached_property
+    def _types(self) -> tuple[list[NodeType], NDArray[np.intp]]:
+        numbers: dict[NodeType, int] = {}
+        of_state = [numbers.setdefault(state.node_type, len(numbers)) for state in self.states]
+        return list(numbers), np.array(of_state, dtype=np.intp)
 
     def by_devices(self, piece: Piece) -> Floats:
         """An upper bound on the copies of `piece` that the devices of one node in each state hold."""
         if (need := piece.need) not in self._by_devices:
-            copies = [most_copies(state.node_type.hardware, state.devices, need) for state in self.states]
+            # Held devices may not exist on other nodes.
+            copies = [
+                most_copies(each.hardware, devices, need)
+                if not need.at or max(need.at.devices) < len(devices)
+                else 0
+                for each, devices, _ in self.states
+            ]
             if len(self._by_devices) * len(copies) > MOST_KEPT_COUNTS:
                 self._by_devices = {NOTHING: self._by_devices[NOTHING]}
             self._by_devices[need] = np.array(copies, dtype=float)
-        return self._by_devices[need] * self.accepted(piece)
+        return np.minimum(self._by_devices[need], self._allowed(piece))
 
     def copies(self, piece: Piece) -> Floats:
         """An upper bound on the copies of `piece` that one node in each state holds."""
@@ -117,9 +148,7 @@ class FreeCapacity:
             pieces = demand.piece_count
             nodes = [(node, self.states[state]) for state in states for node in self.nodes[state][:pieces]]
             # Racks are often alike, and then fail alike.
-            key = tuple(
-                (s.node_type.hardware, s.node_type.node_sets, s.devices, s.resources) for _, s in nodes
-            )
+            key = tuple((t.hardware, t.node_sets, t.barred, *free) for _, (t, *free) in nodes)
             if key in tried:
                 continue
             tried.add(key)
@@ -180,6 +209,8 @@ def assign(
             iterations.take()
             check_time()
             needs = [*loads[index], piece.need]
+            if loads[index] and piece.role.alone:  # all the pieces of a demand have one role
+                continue
             if piece.accepts(state.node_type) and covers(had, piece.resources) and _packs(state, needs):
                 loads[index], left[index] = needs, minus(had, piece.resources)
                 yield index, index

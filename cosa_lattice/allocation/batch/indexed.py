@@ -1,31 +1,45 @@
-"""A cluster and its requests, counted: equal nodes, requests and pieces are stated once, in integers."""
+"""A cluster and its requests, counted: equal nodes, options and pieces are stated once, in integers."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import cached_property
+
+import numpy as np
 
 from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.batch.eligibility import Eligibility
+from cosa_lattice.allocation.batch.cutting import Cutter, common_divisor
+from cosa_lattice.allocation.batch.disruption import NO_DISRUPTION, Disruption
+from cosa_lattice.allocation.batch.eligibility import sets_of_each_node
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
+from cosa_lattice.allocation.batch.gangs import CountedGang, gangs_of
+from cosa_lattice.allocation.batch.options import (
+    Option,
+    Resident,
+    request_options,
+    resident_options,
+    residents_of,
+)
 from cosa_lattice.allocation.batch.pieces import (
-    Amounts,
     Assignment,
     Demand,
     NodeState,
     NodeType,
     Piece,
+    PiecePlacement,
     RequestClass,
+    charge,
 )
+from cosa_lattice.allocation.batch.plan_limits import Counted, Limit, plan_limits
+from cosa_lattice.allocation.batch.queue_use import QueueUse
 from cosa_lattice.allocation.batch.request import Request, demand_key
+from cosa_lattice.allocation.batch.roles import PairRule, Role, Roles
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.batch.validate import unknown_names, validate_batch
-from cosa_lattice.allocation.node.device_state import NOTHING, Hardware, device_need_of, hardware_of
-from cosa_lattice.allocation.node.quantity import Quantity
-from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton
+from cosa_lattice.allocation.node.device_state import Hardware
 from cosa_lattice.allocation.time_limit import check_time, in_time
 from cosa_lattice.errors import InputError
 
@@ -36,62 +50,155 @@ MOST_PIECES_IN_A_REQUEST = 1_000_000
 class Batch:
     """A cluster and its requests, in the form that every method works on.
 
-    `states` has each node's state now, and `empty_states` its state with nothing busy or running. A device is
-    `unit` share units, and `resource_units` has the amount of each resource that counts as 1.
-    `unknown_names` has for each demand the words for a name in it that no node has, or None.
+    The *owners* are the `requests`, and then the `residents`. `options_of` has each owner's places in
+    `options`, and `owner_of` and `class_of` lead back from an option. `states` has each node's state without
+    the residents, and `empty_states` its state with nothing busy, running or cordoned. A device is `unit`
+    share units, and `resource_units` has the amount of each resource that counts as 1. `demands` are those of
+    the requests, and `unknown_names` has for each the words for a name in it that the cluster lacks, or None.
     """
 
     def __init__(
-        self, cluster: Cluster, requests: Sequence[Request], side_constraints: Sequence[SideConstraint] = ()
+        self,
+        cluster: Cluster,
+        requests: Sequence[Request],
+        side_constraints: Sequence[SideConstraint] = (),
+        disruption: Disruption = NO_DISRUPTION,
     ) -> None:
         validate_batch(cluster, requests)
         self.cluster, self.requests, self.side_constraints = cluster, tuple(requests), tuple(side_constraints)
-        firsts: dict[object, int] = {}
-        numbers = [firsts.setdefault(demand_key(request), index) for index, request in enumerate(requests)]
-        examples = [requests[index] for index in firsts.values()]
-        if len(examples) > MOST_DISTINCT_REQUESTS:
-            raise InputError(
-                f"the batch asks for {len(examples):,} different things, and the limit is "
-                f"{MOST_DISTINCT_REQUESTS:,}; round the amounts, or allocate it in parts"
-            )
-        self.usages = list(cluster.usage().values())
-        # The order adds requests that have no rule of their own.
-        self._eligibility = Eligibility(cluster.nodes, [Request("any"), *examples])
-        self._count_nodes(examples)
-        self._pieces: dict[object, Piece] = {}
+        self.disruption, self.residents = disruption, residents_of(cluster, disruption)
+        self.queue_use = QueueUse(cluster, requests)
+        lifted = {resident.work.name for resident in self.residents}
+        fixed = [work for work in cluster.running if work.name not in lifted]
+        self.usages = list(cluster.usage(without=lifted).values())
+        asked = [*requests, *(resident.work.asks for resident in self.residents)]
+        keys = [demand_key(request) for request in asked]
+        examples = list(dict(zip(keys, asked, strict=True)).values())
+        _refuse_too_many(len(set(keys[: len(requests)])))
+        self._cutter = cutter = Cutter(self.usages, examples, [resident.work for resident in self.residents])
+        self.unit, self.resource_units, self.eligibility = (
+            cutter.unit,
+            cutter.resource_units,
+            cutter.eligibility,
+        )
+        self.hardware = list(dict.fromkeys(cutter.hardware))
+        self._roles = Roles(cluster.nodes, cutter.eligibility, asked, fixed, disruption.closed)
+        self.rules = self._roles.rules
+        self._form_classes(asked, keys)
+        self.pieces = cutter.pieces
+        self.demands = list(dict.fromkeys(c.demand for c in self.classes if c.action == "start"))
+        _refuse_too_many(len(self.demands))
+        unknown = unknown_names(
+            cluster, [demand.example for demand in self.demands], self._with_alternatives()
+        )
+        self.unknown_names = dict(zip(self.demands, unknown, strict=True))
+        self._count_nodes()
         self._slice_sizes: dict[object, Fraction] = {}
-        demands = {index: self.demand_of(requests[index]) for index in in_time(firsts.values())}
-        self.demands = list(demands.values())
-        self.unknown_names = dict(zip(self.demands, unknown_names(cluster, examples), strict=True))
-        self.pieces = list(self._pieces.values())
         self._refuse_too_many_pieces()
-        self._form_classes([demands[number] for number in numbers])
+        self._weigh_classes()
+        self.gangs: dict[str, CountedGang] = gangs_of(self.classes, asked, fixed)
 
-    def _count_nodes(self, examples: list[Request]) -> None:
-        shares = [term.fraction for request in examples for term in request.need if isinstance(term, Share)]
-        shares += [load for usage in self.usages for load in usage.shared.values()]
-        self.unit = reduce(math.lcm, in_time({share.denominator for share in shares}), 1)
-        names = sorted({name for request in examples for name in request.resources})
-        self.resource_units = {
-            name: _common_divisor([request.resources.get(name, 0) for request in examples])
-            for name in in_time(names)
-        }
-        labels = sorted({request.within for request in examples if request.within})
+    def _with_alternatives(self) -> set[str]:
+        return {c.demand.example.name for c in self.classes if c.siblings[-1].rank}
+
+    def _form_classes(self, asked: Sequence[Request], keys: Sequence[object]) -> None:
+        self.classes: list[RequestClass] = []
+        self.class_of: list[RequestClass] = []
+        self.owner_of: list[int] = []
+        self.options_of: list[range] = []
+        self._examples: list[Option] = []
+        alike: dict[object, list[RequestClass]] = {}
+        residents = [*[None] * len(self.requests), *self.residents]
+        for owner, (request, key, resident) in enumerate(zip(asked, keys, residents, strict=True)):
+            whole = key, request.priority, self._roles.of(request), self._standing(request, resident)
+            if whole not in alike:
+                check_time()
+                alike[whole] = self._new_classes(request, resident)
+            first = len(self.class_of)
+            for request_class in alike[whole]:
+                request_class.members.append(len(self.class_of))
+                self.class_of.append(request_class)
+                self.owner_of.append(owner)
+            self.options_of.append(range(first, len(self.class_of)))
+
+    def _standing(self, request: Request, resident: Resident | None) -> object:
+        """What else tells apart requests, or residents, that ask for the same."""
+        if resident:
+            held = (
+                self._cutter.held_key(resident.work),
+                resident.evictable,
+                resident.drained,
+                resident.budgets,
+            )
+            return request.queue, request.member_of, self.queue_use.towards(request.name), held
+        weights = tuple(each.weight_of(request) for each in self.side_constraints)
+        return request.queue, request.member_of, self.queue_use.towards(request.name), weights
+
+    def _new_classes(self, request: Request, resident: Resident | None) -> list[RequestClass]:
+        use, gang = self.queue_use, request.member_of.name if request.member_of else None
+        options = (
+            resident_options(resident, use, self.disruption) if resident else request_options(request, use)
+        )
+        siblings: list[RequestClass] = []
+        stay = resident and self._cutter.held(resident.work, self._roles.of(request, stays=True))
+        for option in options:
+            unknown = option.action == "start" and request.queue not in (None, *use.queues)
+            if stay and option.action == "stay":
+                demand = stay
+            else:
+                demand = self._cutter.demand(
+                    option.request, self._roles.of(request), unknown and request.queue
+                )
+            siblings.append(
+                RequestClass(
+                    len(self.classes), demand, request.priority, *option[1:], resident, gang, [], siblings
+                )
+            )
+            self.classes.append(siblings[-1])
+            self._examples.append(option)
+        return siblings
+
+    def _count_nodes(self) -> None:
+        labels = sorted({piece.within for piece in self.pieces if piece.within})
         types: dict[object, NodeType] = {}
         self.states: list[NodeState] = []
         self.empty_states: list[NodeState] = []
-        for usage, node_sets in zip(self.usages, self._eligibility.sets_of_each_node(), strict=True):
-            check_time()
+        amounts, standing = self._cutter.amounts, self._standing_of_nodes()
+        nodes = zip(self.usages, self._cutter.hardware, self.eligibility.sets_of_each_node(), strict=True)
+        for number, (usage, hardware, node_sets) in enumerate(in_time(nodes)):
             node = usage.node
-            hardware = hardware_of(node.graph, node.mig, self.unit)
             seen = {label: node.labels[label] for label in labels if label in node.labels}
-            node_type = types.setdefault(
+            empty = now = types.setdefault(
                 (hardware, node_sets, *seen.items()), NodeType(hardware, node_sets, seen)
             )
-            self.states.append(NodeState(node_type, hardware.state_of(usage), self._amounts(usage.resources)))
-            self.empty_states.append(NodeState(node_type, hardware.empty, self._amounts(node.resources)))
-        self.node_types = list(types.values())
-        self.hardware = list(dict.fromkeys(node_type.hardware for node_type in self.node_types))
+            if standing and any(own := standing[number]):
+                barred, domains, residents = own
+                now = replace(empty, barred=barred, domains=domains, residents=dict(residents))
+                now = types.setdefault((empty, own), now)
+            self.states.append(NodeState(now, hardware.state_of(usage), amounts(usage.resources)))
+            self.empty_states.append(NodeState(empty, hardware.empty, amounts(node.resources)))
+        self.node_types = list(dict.fromkeys(state.node_type for state in self.states))
+
+    def _standing_of_nodes(
+        self,
+    ) -> list[tuple[frozenset[Role], tuple[int, ...], frozenset[tuple[Piece, int]]]]:
+        """By node: the roles that it bars, its domains, and its residents' pieces. Empty if none has any."""
+        bars = {
+            p.role: np.any([n for _, n in p.role.bars], axis=0).tobytes() for p in self.pieces if p.role.bars
+        }
+        if not (bars or self.rules or self.residents):
+            return []
+        count = len(self.usages)
+        barred = sets_of_each_node(bars) or [frozenset()] * count
+        wide = dict.fromkeys(rule.domains for rule in self.rules if not rule.domains.are_nodes)
+        domains = list(zip(*(each.of_node.tolist() for each in wide), strict=True)) or [()] * count
+        residents: list[Counter[Piece]] = [Counter() for _ in range(count)]
+        for options in self.options_of[len(self.requests) :]:
+            for piece, (node, _) in zip(
+                self.class_of[options[0]].demand.pieces, self.home(options[0]), strict=True
+            ):
+                residents[node][piece] += 1
+        return list(zip(barred, domains, (frozenset(each.items()) for each in residents), strict=True))
 
     def _refuse_too_many_pieces(self) -> None:
         """Refuses a request with too many pieces to place, unless counting shows that it can never fit."""
@@ -102,48 +209,49 @@ class Batch:
                     f"request {request.name} has more than {limit} pieces to place", request.origin
                 )
 
-    def _form_classes(self, demands: list[Demand]) -> None:
-        limits, columns = [], []
-        for constraint in self.side_constraints:
-            weights = [constraint.weight_of(request) for request in self.requests]
-            unit = _common_divisor(weights) or 1
-            limits.append(constraint.limit // unit)
-            columns.append([weight // unit for weight in weights])
-        self.side_limits: Amounts = tuple(limits)
-        side_weights = zip(*columns, strict=True) if columns else [()] * len(demands)
-        classes: dict[object, RequestClass] = {}
-        self.class_of: list[RequestClass] = []
-        for index, (request, demand, own) in enumerate(
-            zip(self.requests, demands, side_weights, strict=True)
-        ):
-            if (key := (demand, request.priority, own)) not in classes:
-                classes[key] = RequestClass(len(classes), *key, [])
-            classes[key].members.append(index)
-            self.class_of.append(classes[key])
-        self.classes = list(classes.values())
-
-    def _amounts(self, resources: Mapping[str, Quantity]) -> Amounts:
-        return tuple(resources.get(name, 0) // unit for name, unit in self.resource_units.items())
+    def _weigh_classes(self) -> None:
+        """Makes `limits`, and from them `side_limits` and each class's `side_weights` in whole numbers."""
+        counted = [
+            Counted(o, c.resident, len(c.members)) for o, c in zip(self._examples, self.classes, strict=True)
+        ]
+        self.limits = list(plan_limits(counted, self.queue_use, self.disruption.moves))
+        for each in self.side_constraints:
+            weights = {
+                c: each.weight_of(o.request) for c, (o, resident, _) in enumerate(counted) if not resident
+            }
+            self.limits.append(Limit(each.name, {c: w for c, w in weights.items() if w}, each.limit))
+        self.side_limits: list[int] = []
+        for row, limit in enumerate(self.limits):
+            unit = common_divisor(list(limit.weights.values())) or 1
+            self.side_limits.append(limit.most // unit)
+            for c, weight in limit.weights.items():
+                self.classes[c].side_weights[row] = weight // unit
 
     def demand_of(self, request: Request) -> Demand:
-        """A request, cut into pieces."""
-        return Demand(request, tuple(self._term_pieces(request)))
+        """A request that is not of the batch, cut into pieces."""
+        return self._cutter.cut(request)
 
-    def _term_pieces(self, request: Request) -> Iterator[tuple[int, Piece, int]]:
-        resources, none = self._amounts(request.resources), self._amounts({})
-        if not request.need:
-            yield 0, self._piece(request, None, resources), 1
-        for index, term in enumerate(request.need):
-            one = replace(term, size=1) if isinstance(term, Singleton) else term
-            yield index, self._piece(request, one, none if index else resources), 1
-            if isinstance(term, Singleton) and term.size > 1:
-                yield index, self._piece(request, one, none), term.size - 1
+    def home(self, option: int) -> list[PiecePlacement]:
+        """Where the pieces of a resident are before the plan."""
+        return self._cutter.home(self.residents[self.owner_of[option] - len(self.requests)].work)
 
-    def _piece(self, request: Request, term: BaseTerm | None, resources: Amounts) -> Piece:
-        topologies = (hardware.topology for hardware in self.hardware)
-        need = device_need_of(term, self.unit, topologies) if term else NOTHING
-        key = need, resources, self._eligibility.nodes_for(request, term), request.within
-        return self._pieces.setdefault(key, Piece(len(self._pieces), *key))
+    def name_of(self, option: int) -> str:
+        """The name of the request or the running work that an option is for."""
+        owner, count = self.owner_of[option], len(self.requests)
+        return self.requests[owner].name if owner < count else self.residents[owner - count].work.name
+
+    @cached_property
+    def coupling_rules(self) -> list[PairRule]:
+        """The rules that say more than `Piece.most_on` does, and so need rows of their own."""
+        users = Counter(rule for p in self.pieces for rule in {*p.role.holds, *p.role.matches})
+        alone = {rule for p in self.pieces if p.role.alone for rule in p.role.holds if rule in p.role.matches}
+        held = {rule for piece in self.pieces for rule in piece.role.holds}
+        return [
+            rule
+            for rule in self.rules
+            if rule in held
+            and not (rule.kind == "away" and rule in alone and users[rule] == 1 and rule.domains.are_nodes)
+        ]
 
     @cached_property
     def symmetric(self) -> set[Hardware]:
@@ -156,7 +264,9 @@ class Batch:
         if not piece.need.profile:
             return self.hardware[0].capacity(piece.need)
         if (key := (piece.need, piece.eligible)) not in self._slice_sizes:
-            sizes = (each.hardware.capacity(piece.need) for each in self.node_types if piece.accepts(each))
+            sizes = (
+                t.hardware.capacity(piece.need) for t in self.node_types if piece.eligible in t.node_sets
+            )
             self._slice_sizes[key] = min(filter(None, sizes), default=Fraction(0))
         return self._slice_sizes[key]
 
@@ -165,19 +275,20 @@ class Batch:
         return sum((self.size(piece) * count for piece, count in demand.counts.items()), Fraction(0))
 
     def served_by_class(self, assignment: Assignment) -> list[int]:
-        """How many requests of each class an assignment serves."""
-        return [sum(assignment[request] is not None for request in c.members) for c in self.classes]
+        """How many options of each class an assignment takes."""
+        return [sum(assignment[option] is not None for option in c.members) for c in self.classes]
 
-    def side_left(self, assignment: Assignment) -> Amounts:
+    def side_left(self, assignment: Assignment) -> list[int]:
         """What an assignment leaves of each side constraint's limit."""
-        served = self.served_by_class(assignment) if self.side_limits else []
-        return tuple(
-            limit - sum(c.side_weights[row] * served[c.index] for c in self.classes)
-            for row, limit in enumerate(self.side_limits)
+        left = list(self.side_limits)
+        for c, served in zip(self.classes, self.served_by_class(assignment) if left else (), strict=False):
+            charge(left, c.side_weights, served)
+        return left
+
+
+def _refuse_too_many(distinct: int) -> None:
+    if distinct > MOST_DISTINCT_REQUESTS:
+        raise InputError(
+            f"the batch asks for {distinct:,} different things, and the limit is "
+            f"{MOST_DISTINCT_REQUESTS:,}; round the amounts, or allocate it in parts"
         )
-
-
-def _common_divisor(amounts: list[Quantity]) -> Quantity:
-    numerator = math.gcd(*(amount.numerator for amount in amounts))
-    denominator = math.lcm(*(amount.denominator for amount in amounts))
-    return numerator if denominator == 1 else Fraction(numerator, denominator)

@@ -3,31 +3,40 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.eligibility import NodeSet
+from cosa_lattice.allocation.batch.options import Action, Resident
 from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.roles import NO_ROLE, Role
 from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceNeed, DeviceState, Hardware
 from cosa_lattice.allocation.node.terms import BaseTerm
 
 Amounts = tuple[int, ...]
-"""A whole number of units of each resource, or of each side constraint."""
+"""A whole number of units of each resource."""
 
 
 @dataclass(frozen=True, eq=False)
 class NodeType:
-    """What never changes about a node, as far as this batch can tell nodes apart."""
+    """What no plan changes about a node, as far as this batch can tell nodes apart."""
 
     hardware: Hardware
     node_sets: frozenset[NodeSet]
     """The sets of eligible nodes that it is in."""
     labels: Mapping[str, str]
     """Its value of each label that some request is held within."""
+    barred: frozenset[Role] = frozenset()
+    """The roles that cannot start on it, as the cluster stands."""
+    domains: tuple[int, ...] = ()
+    """Its domain under each rule between pieces, but for those whose domains are single nodes."""
+    residents: Mapping[Piece, int] = field(default_factory=dict)
+    """How many of each piece are running on it, and may stay."""
 
 
 class NodeState(NamedTuple):
@@ -47,10 +56,24 @@ class Piece:
     resources: Amounts
     eligible: NodeSet
     within: str | None
+    role: Role = NO_ROLE
 
     def accepts(self, node_type: NodeType) -> bool:
         """Whether it may go on nodes of this type."""
-        return self.eligible in node_type.node_sets
+        if self.role.stays:
+            return self in node_type.residents
+        return self.eligible in node_type.node_sets and self.role not in node_type.barred
+
+    def most_on(self, node_type: NodeType) -> float:
+        """The most copies that one node of this type may take, however much it has free."""
+        if self.role.stays:
+            return node_type.residents.get(self, 0)
+        return self.accepts(node_type) and (1 if self.role.alone else math.inf)
+
+    @property
+    def reach(self) -> Hashable:
+        """What is equal in pieces that `most_on` treats alike."""
+        return self if self.role.stays else (self.eligible, self.role)
 
     def domain(self, node_type: NodeType) -> str | None:
         """The node's value of the label that the piece is held within; None if it is held within none."""
@@ -114,14 +137,28 @@ class Demand:
 
 @dataclass(frozen=True, eq=False)
 class RequestClass:
-    """Requests that no method can tell apart. `members` are their places in the input."""
+    """Options that no method can tell apart. `members` are their places in the batch's options."""
 
     index: int
     demand: Demand
     priority: int
-    side_weights: Amounts
-    """What serving one of them takes of each side constraint."""
-    members: list[int]
+    action: Action
+    rank: int
+    in_quota: bool
+    resident: Resident | None
+    """The first of the running work that they keep; None if they serve requests."""
+    gang: str | None
+    """The name of the `Gang` that they are members of."""
+    members: list[int] = field(default_factory=list)
+    siblings: list[RequestClass] = field(default_factory=list, repr=False)
+    """The classes of all the options of the same requests, this one among them, with members in one order."""
+    side_weights: dict[int, int] = field(default_factory=dict)
+    """What taking one of them takes of each side constraint, by its number."""
+
+    @property
+    def lingers(self) -> bool:
+        """Whether its options leave running work on a drained node."""
+        return self.action == "stay" and self.resident is not None and self.resident.drained
 
 
 class PiecePlacement(NamedTuple):
@@ -132,7 +169,7 @@ class PiecePlacement(NamedTuple):
 
 
 Assignment = list[Sequence[PiecePlacement] | None]
-"""For each request, where each of its pieces goes, or None if it is refused."""
+"""For each option, where each of its pieces goes, or None if it is not taken."""
 
 
 def covers(have: Amounts, wanted: Amounts) -> bool:
@@ -145,6 +182,12 @@ def minus(have: Amounts, taken: Amounts) -> Amounts:
     return tuple(map(operator.sub, have, taken))
 
 
-def times_covered(have: Amounts, wanted: Amounts, most: int) -> int:
-    """How many times there is enough of everything, up to `most`."""
-    return min([most, *(left // each for left, each in zip(have, wanted, strict=True) if each)])
+def times_covered(left: Sequence[int], weights: Mapping[int, int], most: int) -> int:
+    """How many times what is left of the side constraints covers some weights, up to `most`."""
+    return min([most, *(left[row] // weight for row, weight in weights.items())])
+
+
+def charge(left: list[int], weights: Mapping[int, int], times: int = 1) -> None:
+    """Takes some weights off what is left of the side constraints."""
+    for row, weight in weights.items():
+        left[row] -= weight * times

@@ -58,7 +58,8 @@ def lineages(queues: Sequence[Queue]) -> dict[str, tuple[Queue, ...]]:
             if last.parent not in by_name or last.parent in line:
                 problem = "leads back to it" if last.parent in line else "is not among the queues"
                 raise InputError(f"the parent {last.parent} of queue {last.name} {problem}", last.origin)
-            last = line[last.parent] = by_name[last.parent]
+            last = by_name[last.parent]
+            line[last.name] = last
         found[queue.name] = tuple(line.values())
     return found
 

@@ -137,6 +137,11 @@ class Request:
         return tuple(replace(self, need=need, any_of=()) for need in self.any_of) or (self,)
 
     @property
+    def has_rules_on_work(self) -> bool:
+        """Whether where it may start depends on where other pieces of work are."""
+        return bool(self.apart or self.away_from or self.near or self.spread or self.member_of)
+
+    @property
     def label(self) -> str:
         """What it asks for, as in `4 x (GROUP(8) + cpu=2) within rack`."""
         amounts = " ".join(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -127,11 +127,34 @@ class Selector:
         return f"Selector({self.plain()!r})"
 
 
-def required_pair(selector: Selector) -> tuple[str, frozenset[str]] | None:
-    """A label, and values of which whatever passes must have one. It lets an index find the matches."""
-    first, *others = selector._alternatives or ((),)
-    listed = [(each.label, each.one_of) for each in first if each.one_of is not None]
-    return listed[0] if listed and not others else None
+class LabelIndex:
+    """The labels of many things, indexed so that a selector need not try them all."""
+
+    def __init__(self, labels: Sequence[Mapping[str, str]]) -> None:
+        self._labels = labels
+        self._by_label: dict[str, dict[str, list[int]]] = {}
+
+    def matching(self, selector: Selector) -> list[int]:
+        """The places of the things that pass, in order."""
+        places = {place for conditions in selector._alternatives for place in self._candidates(conditions)}
+        return [place for place in sorted(places) if selector.matches(self._labels[place])]
+
+    def _candidates(self, conditions: Sequence[Condition]) -> Sequence[int]:
+        lists: list[Sequence[int]] = [range(len(self._labels))]
+        for each in conditions:
+            if each.one_of is not None or each.exists:
+                places = self._places(each.label)
+                values = places if each.one_of is None else each.one_of
+                lists.append([place for value in values for place in places.get(value, ())])
+        return min(lists, key=len)
+
+    def _places(self, label: str) -> dict[str, list[int]]:
+        if label not in self._by_label:
+            places = self._by_label[label] = {}
+            for place, labels in enumerate(self._labels):
+                if label in labels:
+                    places.setdefault(labels[label], []).append(place)
+        return self._by_label[label]
 
 
 def _conditions(tests: object) -> tuple[Condition, ...]:

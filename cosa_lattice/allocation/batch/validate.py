@@ -9,7 +9,7 @@ from functools import cache
 from cosa_lattice.allocation.batch.cluster import Cluster, check_unique, suggestion
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.mig_cards import why_no_card
-from cosa_lattice.allocation.node.terms import Slice, UndefinedTerm
+from cosa_lattice.allocation.node.terms import Need, Slice, UndefinedTerm
 from cosa_lattice.errors import InputError, InputWarning
 
 MOST_HINTS = 20
@@ -23,7 +23,7 @@ def validate_batch(cluster: Cluster, requests: Sequence[Request]) -> None:
     for request in requests:
         if request.name in running:
             raise _error(request, "has the name of running work; release that work, or rename the request")
-        for term in request.need:
+        for term in _terms(request):
             if isinstance(term, UndefinedTerm):
                 raise _error(request, f"names unknown term {term.name}; define it before reading the state")
     busy = {(node.name, device) for node in cluster.nodes for device in node.busy}
@@ -37,8 +37,12 @@ def validate_batch(cluster: Cluster, requests: Sequence[Request]) -> None:
     if held:
         more = f", and there are {len(held) - 1:,} more such" if len(held) > 1 else ""
         _warn(f"{held[0]}, which is busy{more}; such a device is taken to be broken, and stays out of use")
-    if any(isinstance(term, Slice) for request in requests for term in request.need):
+    if any(isinstance(term, Slice) for request in requests for term in _terms(request)):
         _warn_of_unsliced_cards(cluster)
+
+
+def _terms(request: Request) -> Need:
+    return sum(request.any_of, request.need)
 
 
 def _warn_of_unsliced_cards(cluster: Cluster) -> None:
@@ -47,16 +51,20 @@ def _warn_of_unsliced_cards(cluster: Cluster) -> None:
         _warn(f"model {model} serves no slice: {why_no_card(model)}; if it has MIG, give its nodes `mig`")
 
 
-def unknown_names(cluster: Cluster, requests: Sequence[Request]) -> list[str | None]:
-    """For each request, the model, label or MIG profile that no node has, in words with a hint; or None.
+def unknown_names(
+    cluster: Cluster, requests: Sequence[Request], spared: Collection[str] = ()
+) -> list[str | None]:
+    """For each request, a model, label, queue or MIG profile that the cluster lacks, in words; or None.
 
-    Such a request can never fit, and costs no other its place. It may be a slip, so it is warned of.
+    Such a request can never fit, and costs no other its place. It may be a slip, so it is warned of,
+    unless the request is `spared` because it has other alternatives.
     """
     models = {node.model.casefold(): node.model for node in cluster.nodes if node.model}
     geometries = {id(node.mig): node.mig for node in cluster.nodes if node.mig}.values()
     known: dict[str, Collection[str]] = {
         "model": models.values(),
         "label": {label for node in cluster.nodes for label in node.labels},
+        "queue": [queue.name for queue in cluster.queues],
         "MIG profile": {profile.name.lower() for geometry in geometries for profile in geometry.profiles},
     }
     warned: set[tuple[str, str]] = set()
@@ -65,9 +73,11 @@ def unknown_names(cluster: Cluster, requests: Sequence[Request]) -> list[str | N
     @cache
     def words(kind: str, name: str) -> str:
         hint = f"; {suggestion(name, known[kind])}" if len(warned) < MOST_HINTS else ""
-        return f"no node has the {kind} {name}{hint}"
+        return f"{'the cluster has no' if kind == 'queue' else 'no node has the'} {kind} {name}{hint}"
 
     def first_unknown(request: Request) -> tuple[str, str] | None:
+        if request.queue and request.queue not in known["queue"]:
+            return "queue", request.queue
         if request.within and request.within not in known["label"]:
             return "label", request.within
         for term in request.need:
@@ -83,7 +93,7 @@ def unknown_names(cluster: Cluster, requests: Sequence[Request]) -> list[str | N
     for request in requests:
         unknown = first_unknown(request)
         found.append(unknown and words(*unknown))
-        if unknown and unknown not in warned and len(warned) < MOST_HINTS:
+        if unknown and request.name not in spared and unknown not in warned and len(warned) < MOST_HINTS:
             warned.add(unknown)
             _warn(str(_error(request, f"is refused: {found[-1]}")))
     if unused:

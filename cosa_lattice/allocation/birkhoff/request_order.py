@@ -6,6 +6,7 @@ import bisect
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
@@ -98,6 +99,16 @@ class RequestOrder:
             return None
         return self.poset.height(self.place[demand]) if self.has_poset else max(_largest_piece(demand), 1) + 1
 
+    @cached_property
+    def class_heights(self) -> list[int | None]:
+        """By class, the height of its requests: the least of their alternatives'. None for running work."""
+        return [
+            None
+            if c.resident
+            else min(filter(None, (self.height(each.demand) for each in c.siblings)), default=None)
+            for c in self.batch.classes
+        ]
+
     def state_height(
         self,
         node_type: NodeType,
@@ -126,7 +137,7 @@ class RequestOrder:
         longest = bisect.bisect_left(sizes, True, key=too_long)
         for size in in_time(sizes):
             for term in (Group(size), Array(size)) if size <= longest else (Group(size),):
-                yield self.batch.demand_of(Request(str(term), (term,)))
+                yield self.batch.demand_of(Request(str(term), (term,), tolerates=("*",)))
 
     def _index(self) -> None:
         """Sets of elements by need and by resources, so that a piece is compared with all of them at once."""

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import ClassVar
+
 from cosa_lattice.allocation.column_generation.master import Master
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.configuration_set import Column
@@ -9,9 +12,19 @@ from cosa_lattice.allocation.formulations.pool_model import PoolModel
 from cosa_lattice.allocation.formulations.pools import Pool
 from cosa_lattice.allocation.formulations.solution import configuration, lay_out
 from cosa_lattice.allocation.tuning import Tuning
-from cosa_lattice.milp.formulation import weighted_sum
+from cosa_lattice.milp.formulation import Family, weighted_sum
 from cosa_lattice.milp.growing import Vertex
 from cosa_lattice.stopping import Deadline
+
+
+class _OneNode(PoolModel):
+    """The pool model without the rules that other nodes could help a piece to meet."""
+
+    CONSTRAINTS: ClassVar[Mapping[str, Family]] = {
+        name: family
+        for name, family in PoolModel.CONSTRAINTS.items()
+        if name not in ("near", "spread", "counted")
+    }
 
 
 class ExactPricer:
@@ -31,7 +44,7 @@ class ExactPricer:
         for state, prices in zip(master.states.tolist(), master.piece_prices(vertex), strict=True):
             nodes = free.nodes[state]
             if state not in self._models:
-                self._models[state] = PoolModel([Pool(self._candidates, {state: 1}, nodes[0])], self._tuning)
+                self._models[state] = _OneNode([Pool(self._candidates, {state: 1}, nodes[0])], self._tuning)
             model = self._models[state]
             [(pool, holds)] = model.holds.items()
             terms = [(h, price) for piece, h in holds.items() if (price := prices[self._number[piece]]) > 0]

@@ -38,7 +38,10 @@ class MasterModel:
         self.candidates, self.penalty = candidates, penalty
         self.formulation = model = ConfigurationModel(ConfigurationSet.of_columns(candidates))
         model.require(minimums)
-        rows = Snapshot.of(model.problem).rows
+        # Without the rows of gangs it is still a relaxation, and has no variable but those below.
+        rows = {
+            name: row for name, row in Snapshot.of(model.problem).rows.items() if family_of(name) != "gang"
+        }
         self.limits = {name: row.limits for name, row in rows.items()}
         self.costs = [worth.get(c.index, 0.0) for c, _ in model.served]
         served: dict[str, dict[str, float]] = {y.name: {} for y in model.served.values()}
@@ -47,7 +50,7 @@ class MasterModel:
             for variable in row.weights.keys() & served.keys():
                 served[variable][name] = row.weights[variable]
             if family_of(name) == "earlier_goal":
-                self.shortfalls.append({name: max(row.weights.values())})
+                self.shortfalls.append({name: max(map(abs, row.weights.values()), default=1)})
         self.served_columns = list(served.values())
 
 

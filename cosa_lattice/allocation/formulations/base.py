@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
 import pulp
 
 from cosa_lattice import milp
+from cosa_lattice.allocation.batch.pieces import Piece
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.objectives import Goal, GoalMinimum
 from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain, Solution
@@ -46,6 +48,8 @@ class AllocationFormulation(Formulation, ABC):
             self.served_of_class[c.index].append(self.served[c, domain])
         self.held: dict[PieceInDomain, Terms] = {key: [] for key in candidates.wanted}
         """How many of each piece the nodes of each domain hold. A subclass fills it with its variables."""
+        self.held_elsewhere: Counter[PieceInDomain] = Counter()
+        """The same, for nodes that the model leaves as they are."""
         self.minimums: list[GoalMinimum] = []
         self.reached: dict[Goal, pulp.LpVariable] = {}
         self.serves: dict[int, list[pulp.LpVariable]] = {}
@@ -68,14 +72,19 @@ class AllocationFormulation(Formulation, ABC):
         """Adds rows under the name of their family, for as long as the running phase lasts."""
         super().add_rows(family, in_time(rows))
 
-    def needed_and_held(self) -> Iterator[tuple[int, pulp.LpAffineExpression, pulp.LpAffineExpression]]:
+    def needed_and_held(
+        self, chosen: Callable[[Piece], bool] | None = None
+    ) -> Iterator[tuple[int, pulp.LpAffineExpression, pulp.LpAffineExpression]]:
         """For each piece in each domain: its number, what the served requests need, and what nodes hold."""
-        needed: dict[PieceInDomain, Terms] = {key: [] for key in self.held}
-        for (request_class, domain), served in self.served.items():
+        needed: dict[PieceInDomain, Terms] = {key: [] for key in self.held if not chosen or chosen(key[0])}
+        for (request_class, domain), served in self.served.items() if needed else ():
             for piece, count in request_class.demand.counts.items():
-                needed[piece, domain].append((served, count))
+                if (piece, domain) in needed:
+                    needed[piece, domain].append((served, count))
         for number, key in enumerate(self.held):
-            yield number, weighted_sum(needed[key]), weighted_sum(self.held[key])
+            if key in needed:
+                held = weighted_sum(self.held[key])
+                yield number, weighted_sum(needed[key]), held + n if (n := self.held_elsewhere[key]) else held
 
     def weighted_served(self, weights: Mapping[int, float]) -> pulp.LpAffineExpression:
         """The sum over the served requests of a weight, which is given by class."""
@@ -88,7 +97,7 @@ class AllocationFormulation(Formulation, ABC):
     def require(self, minimums: Iterable[GoalMinimum]) -> None:
         """Adds a row for each minimum that the model does not hold yet."""
         least, first = {each.goal: each.least for each in self.minimums}, len(self.minimums)
-        self.minimums += [each for each in minimums if each.least > least.get(each.goal, 0)]
+        self.minimums += [each for each in minimums if each.least > least.get(each.goal, each.goal.floor)]
         self.add_rows("earlier_goal", earlier_goals_keep_their_values(self, first))
 
     def working_copy(self) -> Self:
@@ -145,6 +154,53 @@ def classes_are_served_once(model: AllocationFormulation) -> Rows:
         yield (number,), pulp.lpSum(served) <= model.candidates.most[c]
 
 
+def each_takes_one_option(model: AllocationFormulation) -> Rows:
+    """A request is served in at most one way, and running work is kept in at most one.
+
+        sum over c in O[o], d of y[c, d]  <=  K[o]    for each set o of equal requests with several options
+
+    Source: docs/allocation-formulation.md, "Options".
+    """
+    for c in model.batch.classes:
+        if c is c.siblings[0] and len(c.siblings) > 1:
+            yield (
+                (c.index,),
+                knapsack(
+                    [(y, 1) for o in c.siblings for y in model.served_of_class[o.index]], len(c.members)
+                ),
+            )
+
+
+def gangs_are_whole(model: AllocationFormulation) -> Rows:
+    """A gang's running members are kept all or none, and its requests start only if enough members then run.
+
+        sum over c in running[G], d of y[c, d]  =  kept[G] * (the number of its running members)
+            for each gang G
+        sum over c in O[o], d of y[c, d]  <=  K[o] * starts[G]    for each gang G and set o of its requests
+        sum over c in G, d of y[c, d]  >=  L[G] * starts[G]    for each gang G
+        starts[G]  <=  kept[G]    for each gang G
+
+    Source: docs/allocation-formulation.md, "Rules between pieces".
+    """
+    for number, gang in enumerate(model.batch.gangs.values()):
+        started, kept = (
+            model.weighted_served({c.index: 1 for c in each}) for each in (gang.waiting, gang.running)
+        )
+        starts = model.counter(f"starts_{number}", 1) if len(started) else None
+        if gang.residents and len(kept):
+            keeps = model.counter(f"kept_{number}", 1)
+            yield (number, "kept"), kept == gang.residents * keeps
+            yield (number, "both"), starts is None or starts <= keeps
+        if starts is not None:
+            yield (number,), started >= (gang.least - gang.residents) * starts
+            for c in gang.waiting:
+                if c is c.siblings[0]:
+                    yield (
+                        (number, c.index),
+                        model.weighted_served({o.index: 1 for o in c.siblings}) <= len(c.members) * starts,
+                    )
+
+
 def side_constraints_hold(model: AllocationFormulation) -> Rows:
     """The served requests keep within the limit of each side constraint.
 
@@ -152,8 +208,13 @@ def side_constraints_hold(model: AllocationFormulation) -> Rows:
 
     Source: docs/allocation-formulation.md, "Side constraints".
     """
-    for s, limit in enumerate(model.batch.side_limits):
-        terms = [(y, c.side_weights[s]) for (c, _), y in model.served.items() if c.side_weights[s]]
+    batch = model.batch
+    for s, limit in enumerate(batch.side_limits):
+        terms = [
+            (y, batch.classes[c].side_weights[s])
+            for c in batch.limits[s].weights
+            for y in model.served_of_class[c]
+        ]
         yield (s,), knapsack(terms, limit)
 
 
@@ -192,6 +253,8 @@ def named_requests_add_up(model: AllocationFormulation, classes: Iterable[int] |
 
 REQUEST_CONSTRAINTS: Mapping[str, Family] = {
     "once": classes_are_served_once,
+    "option": each_takes_one_option,
+    "gang": gangs_are_whole,
     "side": side_constraints_hold,
     "earlier_goal": earlier_goals_keep_their_values,
     "goal": goals_have_variables,
@@ -202,6 +265,12 @@ REQUEST_SYMBOLS = {
     "w[c]": "what one request of class c adds to the policy's measure",
     "a[c, i]": "copies of piece i in one request of class c",
     "M[c]": "the most requests of class c that can be served",
+    "O[o]": "the classes of the options of the requests in set o",
+    "K[o]": "requests in set o",
+    "running[G]": "the classes that keep the running members of gang G",
+    "L[G]": "the members of gang G that must run",
+    "starts[G]": "1 if requests of gang G are served (starts_)",
+    "kept[G]": "1 if the running members of gang G are kept (kept_)",
     "u[s, c]": "what one request of class c takes of side constraint s",
     "U[s]": "the limit of side constraint s",
     "v[g, c]": "what one request of class c adds to goal g; those of higher priorities come first",

@@ -10,6 +10,7 @@ import numpy as np
 from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.batch.pieces import Demand, Piece, times_covered
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
+from cosa_lattice.allocation.formulations.objectives import Goal
 from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain, pieces_for
 from cosa_lattice.allocation.time_limit import in_time
 
@@ -20,7 +21,7 @@ class Candidates:
     def __init__(self, order: RequestOrder) -> None:
         self.order, self.batch, self.free = order, order.batch, order.now
         batch = self.batch
-        fitting = {demand: self._most(demand) for demand in batch.demands}
+        fitting = {demand: self._most(demand) for demand in dict.fromkeys(c.demand for c in batch.classes)}
         allowed = [times_covered(batch.side_limits, c.side_weights, len(c.members)) for c in batch.classes]
         self.servable: dict[ClassInDomain, int] = {
             (c, domain): min(times, allowed[c.index])
@@ -37,9 +38,21 @@ class Candidates:
 
     def _most(self, demand: Demand) -> dict[str | None, int]:
         hopeless = demand in self.order.never_fit or (
-            len(demand.counts) > 1 and self.free.serves(demand) is False
+            len(demand.counts) > 1 and not demand.first_piece.role.stays and self.free.serves(demand) is False
         )
         return {} if hopeless else self.free.most(demand)
+
+    def counted_bound(self, goal: Goal) -> int:
+        """The most that a goal could reach, if each request could be served whenever it fits alone."""
+        classes, total = self.batch.classes, 0
+        for first in {classes[index].siblings[0] for index in goal.weights}:
+            left = len(first.members)
+            for weight, index in sorted(
+                ((goal.weights.get(c.index, 0), c.index) for c in first.siblings), reverse=True
+            ):
+                times = min(left, self.most[index])
+                total, left = total + max(weight, 0) * times, left - times
+        return total
 
     @cached_property
     def copies(self) -> Floats:

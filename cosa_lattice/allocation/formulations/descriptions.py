@@ -20,6 +20,15 @@ from cosa_lattice.allocation.node.quantity import quantity_text
 from cosa_lattice.allocation.node.terms import Group, Singleton
 
 _MOST_NAMES = 4
+_OF_RULES = {
+    "starts": "1 if requests of a gang are served",
+    "any": "1 if some pieces that a rule is about are in one of its domains",
+    "least": "the pieces in the emptiest domain of a spread",
+    "open": "1 if the holders of an affinity may start in one of its domains",
+    "first": "1 if the first piece that an affinity selects starts in one of its domains",
+    "opens": "1 if a piece is the one that lets others start near it",
+    "turn": "the turn in which a domain of an affinity gets its first matching piece",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,27 +125,23 @@ class Descriptions:
 
     def meanings(self) -> Iterator[tuple[pulp.LpVariable, str]]:
         """Each variable, with the words for what it counts."""
-        model, requests = self._model, self._batch.requests
+        model, name_of = self._model, self._batch.name_of
         for (c, domain), y in model.served.items():
             where = f", in {c.demand.within} {domain}" if c.demand.within else ""
-            yield y, f"the served requests among {_some([requests[r].name for r in c.members])}{where}"
+            how = f" with {c.demand.example.label}" if c.siblings[-1].rank else ""
+            how += " within quota" if c.in_quota else ""
+            yield y, f"the served requests among {_some(list(map(name_of, c.members)))}{how}{where}"
         for index, variables in model.serves.items():
             for r, z in zip(self._batch.classes[index].members, variables, strict=True):
-                yield z, f"1 if {requests[r].name} is served"
-        priorities = sorted({c.priority for c in self._batch.classes}, reverse=True)
-        for goal, reached in model.reached.items():
-            measure, _, rank = goal.name.partition("_")
-            what = {"count": "the number", "height": "the sum of the heights", "devices": "the devices"}[
-                measure
-            ]
-            yield (
-                reached,
-                f"{what} of the served requests" + (f" of priority {priorities[int(rank)]}" if rank else ""),
-            )
+                yield z, f"1 if {name_of(r)} is served"
+        yield from ((reached, goal.words) for goal, reached in model.reached.items())
         yield from ((each.variable, str(each)) for each in self.configurations or ())
         yield from ((each.variable, str(each)) for each in self.holdings or ())
         if isinstance(model, PoolModel):
             yield from self._pool_meanings(model)
+        for variable in model.problem.variables():
+            if words := _OF_RULES.get(variable.name.partition("_")[0]):
+                yield variable, words
 
     def resource_rows(self) -> dict[str, str]:
         """The words for each `resources` row of the pool model, by its name."""

@@ -18,8 +18,8 @@ from cosa_lattice.allocation.formulations.objectives import (
     GoalMinimum,
     decisive_count,
     goals_of,
-    policy_minimums,
     primary_worth,
+    required_minimums,
 )
 from cosa_lattice.allocation.formulations.pool_model import PoolModel
 from cosa_lattice.allocation.formulations.pools import holdings, single_nodes
@@ -41,9 +41,12 @@ def exact_formulation(
     It maximises the policy's own measure, and has a `reached` variable for each goal.
     """
     model = _model(Candidates(order), tuning, no_spare)
-    model.require(policy_minimums(policy, order.batch, fifo))
+    model.require(required_minimums(policy, order.batch, fifo))
     goals = goals_of(policy, order)
-    model.reached = {goal: model.problem.add_variable(f"reached_{goal.name}", 0) for goal in goals}
+    model.reached = {
+        goal: model.problem.add_variable(f"reached_{goal.name}", 0 if goal.floor == 0 else None)
+        for goal in goals
+    }
     model.add_rows("goal", goals_have_variables(model))
     model.problem.setObjective(model.weighted_served(primary_worth(goals)))
     if sum(goal.primary for goal in goals) > 1:
@@ -53,6 +56,8 @@ def exact_formulation(
 
 def _model(candidates: Candidates, tuning: Tuning, no_spare: bool) -> AllocationFormulation:
     try:
+        if candidates.batch.coupling_rules:
+            raise SearchLimit
         # A user's row may rule out a configuration, and then those that it dominated are needed.
         listed = list_configurations(candidates, tuning.most_configurations, Deadline(), dominated=no_spare)
         return ConfigurationModel(listed, no_spare)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
 
 from cosa_lattice.allocation.batch.indexed import Batch
-from cosa_lattice.allocation.batch.pieces import Assignment
+from cosa_lattice.allocation.batch.pieces import Assignment, RequestClass
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.results import Policy
 from cosa_lattice.allocation.time_limit import in_time
 
 LARGEST_WEIGHT = 10**6
+MOVES = "moves"
 MEASURES = {
     "count": (("count",), ("height",)),
     "height": (("height",), ("count",)),
@@ -24,15 +26,29 @@ MEASURES = {
 """For each policy: what it seeks at each priority in turn, and then over the whole batch."""
 
 
+_WORDS = {"count": "the number", "height": "the sum of the heights", "devices": "the devices"}
+
+
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """A sum to maximise. Weights are whole numbers of `unit`, by class, so that bounds round down."""
+    """A sum to maximise. Weights are whole numbers of `unit`, by class, so that bounds round down.
+
+    What is to be made small, such as the number of moves, has negative weights.
+    """
 
     name: str
     weights: dict[int, int]
     unit: Fraction
     primary: bool
     """Whether this is the policy's own measure, at one priority."""
+    decisive: bool = False
+    """Whether a plan is optimal only if it is proved. So are all goals before a primary one."""
+    words: str = ""
+
+    @cached_property
+    def floor(self) -> float:
+        """A value that every plan reaches."""
+        return 0 if min(self.weights.values(), default=0) >= 0 else -math.inf
 
     def value(self, served: Sequence[int]) -> int:
         """The sum, in units, when so many of each class are served."""
@@ -41,7 +57,7 @@ class Goal:
     @cached_property
     def divisor(self) -> int:
         """What the weights are divided by before a solver sees them, to keep them within its precision."""
-        return -(-max(self.weights.values(), default=1) // LARGEST_WEIGHT)
+        return -(-max(map(abs, self.weights.values()), default=1) // LARGEST_WEIGHT)
 
     def rounded(self, bound: float) -> int:
         """The whole bound that follows from a solver's, with room for its tolerances."""
@@ -65,38 +81,62 @@ def measure(name: str, order: RequestOrder) -> list[Quantity]:
         sizes = {
             demand: 0 if demand in order.never_fit else batch.devices(demand) for demand in batch.demands
         }
-        return [sizes[c.demand] for c in batch.classes]
-    return [1 if name == "count" else order.height(c.demand) or 0 for c in batch.classes]
+        return [0 if c.resident else sizes[c.demand] for c in batch.classes]
+    if name == "count":
+        return [0 if c.resident else 1 for c in batch.classes]
+    return [height or 0 for height in order.class_heights]
 
 
-def _goal(name: str, worth: dict[int, Quantity], primary: bool = False) -> Goal:
+def _goal(
+    name: str, worth: Mapping[int, Quantity], words: str = "", primary: bool = False, decisive: bool = False
+) -> Goal:
     scale = reduce(math.lcm, in_time({value.denominator for value in worth.values()}), 1)
     scaled = {
         index: value.numerator * (scale // value.denominator) for index, value in in_time(worth.items())
     }
     common = reduce(math.gcd, in_time(set(scaled.values())), 0) or 1
     weights = {index: value // common for index, value in scaled.items() if value}
-    return Goal(name, weights, Fraction(common, scale), primary)
+    return Goal(name, weights, Fraction(common, scale), primary, decisive or primary, words)
 
 
 def goals_of(policy: Policy, order: RequestOrder) -> list[Goal]:
     """A policy's goals for one batch, in strict order."""
     by_priority, overall = MEASURES[policy]
     worth = {name: measure(name, order) for name in (*by_priority, *overall)}
-    levels: dict[int, list[int]] = {}
-    for request_class in order.batch.classes:
-        levels.setdefault(request_class.priority, []).append(request_class.index)
-    goals = [
-        _goal(f"{name}_{rank}", {index: worth[name][index] for index in levels[priority]}, name == policy)
-        for rank, priority in enumerate(sorted(levels, reverse=True))
-        for name in by_priority
+    classes, levels = order.batch.classes, dict[int, list[RequestClass]]()
+    for c in classes:
+        levels.setdefault(c.priority, []).append(c)
+    lingering = {c.index: -1 for c in classes if c.lingers}
+    goals = list(_if_any("drained", lingering, "minus the work left on drained nodes"))
+    for rank, priority in enumerate(sorted(levels, reverse=True)):
+        level = levels[priority]
+        for in_quota, tier in ((True, [c for c in level if c.in_quota]), (False, level)):
+            suffix, words = ("_in_quota", " within quota") if in_quota else ("", "")
+            words = f" of priority {priority}{words}"
+            kept = {c.index: 1 for c in tier if c.resident and c.resident.evictable}
+            if in_quota or any(c.resident and not c.in_quota for c in level):
+                goals += _if_any(f"kept{suffix}_{rank}", kept, f"the running work{words} that is kept")
+            for name in by_priority if any(c.action == "start" for c in tier) else ():
+                own = {c.index: worth[name][c.index] for c in tier}
+                what = f"{_WORDS[name]} of the served requests{words}"
+                goals.append(_goal(f"{name}{suffix}_{rank}", own, what, name == policy and not in_quota))
+    goals += _if_any(MOVES, {c.index: -1 for c in classes if c.action == "move"}, "minus the moves")
+    goals += [
+        _goal(name, dict(enumerate(worth[name])), f"{_WORDS[name]} of the served requests")
+        for name in overall
     ]
-    return goals + [_goal(name, dict(enumerate(worth[name]))) for name in overall]
+    ranks = {c.index: -c.rank for c in classes if c.rank}
+    return [*goals, *_if_any("preference", ranks, "minus the places in any_of of the needs served", False)]
+
+
+def _if_any(name: str, worth: Mapping[int, int], words: str, decisive: bool = True) -> Iterator[Goal]:
+    if worth:
+        yield _goal(name, worth, words, decisive=decisive)
 
 
 def decisive_count(goals: Sequence[Goal]) -> int:
     """How many goals must be proved for a plan to be called optimal. Those after them only break ties."""
-    return max((index + 1 for index, goal in enumerate(goals) if goal.primary), default=0)
+    return max((index + 1 for index, goal in enumerate(goals) if goal.decisive), default=0)
 
 
 def primary_worth(goals: Iterable[Goal]) -> dict[int, float]:
@@ -106,10 +146,25 @@ def primary_worth(goals: Iterable[Goal]) -> dict[int, float]:
     }
 
 
-def policy_minimums(policy: Policy, batch: Batch, fifo: Assignment) -> list[GoalMinimum]:
-    """What the policy asks of every plan: `height` serves no fewer of the top priority than FIFO does."""
-    if policy != "height" or not batch.classes:
-        return []
-    top = max(request_class.priority for request_class in batch.classes)
-    goal = _goal("fifo", {c.index: 1 for c in batch.classes if c.priority == top})
-    return [GoalMinimum(goal, goal.value(batch.served_by_class(fifo)))]
+def required_minimums(policy: Policy, batch: Batch, fifo: Assignment) -> list[GoalMinimum]:
+    """What every plan must reach.
+
+    Under `height` it serves no fewer of the top priority than FIFO does. It keeps all running work that may
+    not be evicted, and leaves in place what each disruption budget does not let it stop.
+    """
+    minimums, classes = [], batch.classes
+    if policy == "height" and batch.requests:
+        top = max(request.priority for request in batch.requests)
+        goal = _goal("fifo", {c.index: 1 for c in classes if c.priority == top and not c.resident})
+        minimums.append(GoalMinimum(goal, goal.value(batch.served_by_class(fifo))))
+    if kept := {c.index: 1 for c in classes if c.resident and not c.resident.evictable}:
+        minimums.append(GoalMinimum(_goal("kept", kept), sum(not each.evictable for each in batch.residents)))
+    stays: dict[int, dict[int, int]] = {}
+    for c in classes:
+        for number in c.resident.budgets if c.resident and c.action == "stay" else ():
+            stays.setdefault(number, {})[c.index] = 1
+    covered = Counter(number for resident in batch.residents for number in resident.budgets)
+    for number, own in stays.items():
+        least = covered[number] - batch.cluster.budgets[number].allowed
+        minimums += [GoalMinimum(_goal(f"budget_{number}", own), least)] if least > 0 else []
+    return minimums

@@ -25,12 +25,21 @@ def layout_as_solved(model: PoolVariables, pool: Pool, values: Values) -> Layout
         for choice in (choice for choice, q in choices.items() if values.get(q.name, 0) > 0.5):
             node.put(need, choice)
     if network := model.network_of.get(pool):
-        untouched = list(range(len(state.devices)))
-        for room, parts in _device_loads(network, pool.hardware, state.devices, values):
+        untouched = [device for device in range(len(state.devices)) if device not in network.held_devices]
+        for number, held in network.held_devices.items():
+            parts = [*(((need, None), b) for need, b in held.shares.items()), *held.slices.items()]
+            for (need, offset), b in parts:
+                for _ in range(round(values.get(b.name, 0))):
+                    node.put(need, DeviceChoice((number,), offset))
+        untouched += [
+            device for device in network.held_devices if node.state.devices[device] == pool.hardware.unit
+        ]
+        rooms = [state.devices[device] for device in untouched]
+        for room, loads in _device_loads(network, pool.hardware, rooms, values):
             device = next((each for each in untouched if node.state.devices[each] == room), None)
-            if device is not None and parts:
+            if device is not None and loads:
                 untouched.remove(device)
-                for need, offset in parts:
+                for need, offset in loads:
                     node.put(need, DeviceChoice((device,), offset))
     return [*node.layout, *lay_out(node.state, node.waiting)]
 
@@ -46,12 +55,8 @@ class _Node:
         """Gives the choice to a piece with this need, if one is waiting and it fits in exact arithmetic."""
         node_type, devices, resources = self.state
         hardware = node_type.hardware
-        if need.is_part:
-            free = choice.offset in dict(hardware.positions(devices[choice.devices[0]], need))
-        else:
-            free = all(devices[device] == hardware.unit for device in choice.devices)
         piece = next((piece for piece in self.waiting if piece.need is need), None)
-        if piece and free and covers(resources, piece.resources):
+        if piece and hardware.allows(devices, need, choice) and covers(resources, piece.resources):
             self.waiting.remove(piece)
             self.layout.append((piece, choice))
             self.state = NodeState(

@@ -12,9 +12,11 @@ from typing import ClassVar
 
 import pulp
 
+from cosa_lattice.allocation.formulations import rule_rows
 from cosa_lattice.allocation.formulations.base import REQUEST_CONSTRAINTS, REQUEST_SYMBOLS, knapsack
+from cosa_lattice.allocation.formulations.held_devices import parts_fit_held_devices
 from cosa_lattice.allocation.formulations.pool_layout import layout_as_solved
-from cosa_lattice.allocation.formulations.pool_variables import ByNeed, PoolVariables
+from cosa_lattice.allocation.formulations.pool_variables import PER_MILLE, ByNeed, PoolVariables
 from cosa_lattice.allocation.formulations.pools import Pool
 from cosa_lattice.allocation.formulations.solution import Layout, Solution, lay_out
 from cosa_lattice.allocation.node.shape_search import components
@@ -22,8 +24,6 @@ from cosa_lattice.allocation.node.terms import Array, Clique
 from cosa_lattice.allocation.tuning import Tuning
 from cosa_lattice.milp.formulation import Family, Index, Rows, Values, weighted_sum
 
-PER_MILLE = 1000
-"""Shares are stated in thousandths of a device, well above the solver's tolerance."""
 _HeldAndPlaced = Iterator[tuple[Index, pulp.LpAffineExpression, pulp.LpAffineExpression]]
 
 
@@ -137,9 +137,9 @@ def flow_is_conserved(model: PoolVariables) -> Rows:
         leaving: dict[int, list[pulp.LpVariable]] = defaultdict(list)
         arriving: dict[int, list[pulp.LpVariable]] = defaultdict(list)
         arriving[network.whole] += [model.opened[pool] for pool in network.pools]
-        for device in network.devices:
-            if device.shared is not None:
-                leaving[network.whole].append(device.shared)
+        for device in (*network.devices, *network.held_devices.values()):
+            if device.uses:
+                leaving[network.whole] += device.uses
         for (tail, head, _), flow in network.flows.items():
             leaving[tail].append(flow)
             arriving[head].append(flow)
@@ -166,9 +166,11 @@ def _parts_held_and_placed(model: PoolVariables) -> _HeldAndPlaced:
         carried: ByNeed = defaultdict(list)
         for (_, _, need), flow in network.flows.items():
             carried[need].append(flow)
-        for device in network.devices:
+        for device in (*network.devices, *network.held_devices.values()):
             for need, share in device.shares.items():
                 carried[need].append(share)
+            for (need, _), taken in device.slices.items():
+                carried[need].append(taken)
         for t, (need, variables) in enumerate(carried.items()):
             yield (p, t), _sum(network.held[need]), _sum(variables)
 
@@ -267,9 +269,15 @@ class PoolModel(PoolVariables):
         "balance": flow_is_conserved,
         "parts": parts_are_on_devices,
         "device": shares_fit_each_device,
+        "held": parts_fit_held_devices,
         "pieces": served_requests_get_every_piece,
         "no_spare": pools_hold_no_spare_piece,
         "in_use": placements_are_in_use,
+        "away": rule_rows.pieces_keep_away,
+        "apart": rule_rows.pools_keep_pieces_apart,
+        "near": rule_rows.pieces_start_near_others,
+        "spread": rule_rows.work_is_spread,
+        "counted": rule_rows.counted_pieces_are_in_use,
         **REQUEST_CONSTRAINTS,
     }
     CUTS: ClassVar[Mapping[str, Family]] = {
@@ -297,17 +305,38 @@ class PoolModel(PoolVariables):
         "S[p, m]": "devices of pool p that start with room m; for a whole device, the opened ones",
         "room[p, e]": "the free fraction of device e",
         "size[I]": "devices in the island I of linked free devices",
+        "sliced[p, e]": "1 if device e holds slices (sliced_)",
+        "covers[t, m]": "1 if slice t, at its offset, covers slot m",
+        "n[i, d]": "copies of piece i in domain d of a rule: the sum of its h[p, i] there",
+        "holders[r]": "the pieces that hold rule r",
+        "matches[r]": "the pieces that rule r selects",
+        "both[r]": "the pieces that hold rule r, and that it selects",
+        "counted[r]": "the pieces that rule r selects, and that hold it or stay",
+        "staying[r]": "the pieces of running work that rule r selects, and that may stay",
+        "any[set, d]": "1 if a piece of the set is in domain d (any_)",
+        "F[r, d]": "pieces in domain d that rule r selects, and that cannot move",
+        "least[r]": "the pieces that rule r selects in its emptiest domain (least_)",
+        "skew[r]": "the skew that rule r allows",
+        "open[r, d]": "1 if a piece that rule r selects is in domain d (open_)",
+        "first[r, d]": "1 if the first piece that rule r selects starts in domain d (first_)",
+        "big": "a number large enough to lift its row",
         **REQUEST_SYMBOLS,
     }
 
-    def __init__(self, pools: Sequence[Pool], tuning: Tuning, no_spare: bool = False) -> None:
-        super().__init__(pools, tuning, no_spare)
+    def __init__(
+        self,
+        pools: Sequence[Pool],
+        tuning: Tuning,
+        no_spare: bool = False,
+        elsewhere: Mapping[int, Layout] | None = None,
+    ) -> None:
+        super().__init__(pools, tuning, no_spare, elsewhere or {})
         self.add_families()
 
     def solution(self, values: Values) -> Solution:
         """Gives devices to the pieces of each pool that is a real node."""
         layouts = {pool.node: self._layout(pool, values) for pool in self.pools if pool.node is not None}
-        return Solution(layouts, self._served_in(values))
+        return Solution({**self.elsewhere, **layouts}, self._served_in(values))
 
     def _layout(self, pool: Pool, values: Values) -> Layout:
         """The tightest packing, unless its search gives up or a user can read where the solver put things."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cosa_lattice.allocation.batch.pieces import NodeState, NodeType
@@ -30,6 +30,11 @@ class Pool:
         return next(self.states())[0].node_type
 
     @property
+    def first_node(self) -> int:
+        """The number of one of its nodes."""
+        return self.candidates.free.nodes[next(iter(self.counts))][0] if self.node is None else self.node
+
+    @property
     def hardware(self) -> Hardware:
         """The hardware of its nodes."""
         return self.node_type.hardware
@@ -45,10 +50,15 @@ class Pool:
         return sum(_free_devices(state) * count for state, count in self.states())
 
 
-def single_nodes(candidates: Candidates) -> list[Pool]:
-    """A pool for each node, with which the model is exact."""
+def single_nodes(candidates: Candidates, among: Container[int] | None = None) -> list[Pool]:
+    """A pool for each node, with which the model is exact; or for each of some nodes."""
     states = enumerate(candidates.free.nodes)
-    return [Pool(candidates, {state: 1}, node) for state, nodes in states for node in nodes]
+    return [
+        Pool(candidates, {s: 1}, node)
+        for s, nodes in states
+        for node in nodes
+        if among is None or node in among
+    ]
 
 
 def pooled(candidates: Candidates, most_holdings: int) -> list[Pool]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.indexed import Batch
@@ -14,6 +14,7 @@ from cosa_lattice.allocation.batch.pieces import (
     Piece,
     PiecePlacement,
     RequestClass,
+    charge,
     covers,
     minus,
     times_covered,
@@ -69,25 +70,51 @@ def lay_out(state: NodeState, pieces: Sequence[Piece]) -> Layout:
 def assign_requests(
     batch: Batch, solution: Solution, members: Mapping[RequestClass, Sequence[int]] | None = None
 ) -> Assignment:
-    """Gives the pieces on the nodes to requests, by priority. One whose pieces are missing is refused.
+    """Gives the pieces on the nodes to options, by priority. One whose pieces are missing is not taken.
 
-    Within a class, requests are taken from `members` if it has the class, and otherwise in input order.
+    Within a class, options are taken from `members` if it has the class, and otherwise in input order.
     """
     supply: dict[PieceInDomain, list[PiecePlacement]] = {}
     for node in sorted(solution.layouts, reverse=True):
         for piece, choice in reversed(solution.layouts[node]):
             domain = piece.domain(batch.states[node].node_type)
             supply.setdefault((piece, domain), []).append(PiecePlacement(node, choice))
-    assignment: Assignment = [None] * len(batch.requests)
-    waiting = {c: iter((members or {}).get(c, c.members)) for c in batch.classes}
-    side_left = batch.side_limits
-    for (c, domain), count in sorted(solution.served.items(), key=lambda item: -item[0][0].priority):
+    assignment: Assignment = [None] * len(batch.class_of)
+    taken: set[int] = set()
+    waiting = {
+        c: (o for o in (members or {}).get(c, c.members) if batch.owner_of[o] not in taken)
+        for c in batch.classes
+    }
+    side_left = list(batch.side_limits)
+    # Work can only stay on its own node, so it is given out first.
+    for (c, domain), count in sorted(solution.served.items(), key=lambda item: _turn(item[0][0])):
         supplied = (len(supply.get((piece, domain), ())) // n for piece, n in c.demand.counts.items())
         times = times_covered(side_left, c.side_weights, min(max(count, 0), *supplied))
-        for request in in_time(itertools.islice(waiting[c], times)):
-            assignment[request] = [supply[piece, domain].pop() for piece in c.demand.pieces]
-            side_left = minus(side_left, c.side_weights)
+        if c.action == "stay" and c.demand.piece_count == 1 and times:
+            waiting[c] = _at_home(batch, waiting[c], supply[c.demand.first_piece, None])
+        for option in in_time(itertools.islice(waiting[c], times)):
+            assignment[option] = [supply[piece, domain].pop() for piece in c.demand.pieces]
+            taken.add(batch.owner_of[option])
+            charge(side_left, c.side_weights)
     return assignment
+
+
+def _turn(c: RequestClass) -> tuple[bool, bool, int]:
+    return c.action != "stay", c.action != "move", -c.priority
+
+
+def _at_home(
+    batch: Batch, options: Iterable[int], supply: list[PiecePlacement]
+) -> Generator[int, None, None]:
+    """For the last place of `supply`, again and again, an option whose work is running on that node."""
+    by_node: dict[int, list[int]] = {}
+    for option in options:
+        by_node.setdefault(batch.home(option)[0].node, []).append(option)
+    while supply:
+        if at_home := by_node.get(supply[-1].node):
+            yield at_home.pop(0)
+        else:
+            supply.pop()
 
 
 def solution_of(batch: Batch, assignment: Assignment) -> Solution:

@@ -40,13 +40,15 @@ class DeviceChoice(NamedTuple):
 class DeviceNeed:
     """What a term asks of a node's devices: whole ones, share units, a slice, or nothing.
 
-    Get one from `device_need_of`: equal needs are one object, and are hashed by identity.
+    Running work that stays needs the devices that it is `at`. Get one from `device_need_of` or `held_need`:
+    equal needs are one object, and are hashed by identity.
     """
 
     size: int = 0
     term: Term | None = None
     units: int = 0
     profile: str | None = None
+    at: DeviceChoice | None = None
 
     @property
     def is_part(self) -> bool:
@@ -56,7 +58,7 @@ class DeviceNeed:
     @cached_property
     def rank(self) -> tuple[int, int, str]:
         """A fixed order, so that equal multisets of needs are equal tuples."""
-        return self.size, self.units, self.profile or str(self.term)
+        return self.size, self.units, (self.profile or str(self.term)) + (str(self.at) if self.at else "")
 
 
 NOTHING = DeviceNeed()
@@ -79,6 +81,12 @@ def _shared_need(term: BaseTerm, unit: int) -> DeviceNeed:
         return DeviceNeed(profile=term.profile)
     assert isinstance(term, Term)
     return DeviceNeed(term.size, term)
+
+
+@lru_cache(CACHED)
+def held_need(need: DeviceNeed, choice: DeviceChoice) -> DeviceNeed:
+    """The need that only one choice of devices serves."""
+    return replace(need, at=choice)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +154,7 @@ class Hardware:
 
     def is_shaped(self, need: DeviceNeed) -> bool:
         """Whether it matters which free devices `need` gets."""
-        return need.term is not None and not need.term.takes_any(self.topology)
+        return need.term is not None and (need.at is not None or not need.term.takes_any(self.topology))
 
     def positions(self, room: int, need: DeviceNeed) -> Sequence[tuple[int | None, int]]:
         """Each way to take a share or slice from one device: its offset, and the room afterwards."""
@@ -162,6 +170,10 @@ class Hardware:
         With `alike`, devices in the same state are taken to be interchangeable unless `need` is shaped.
         """
         check_time()
+        if need.at:
+            if self.allows(state, need, need.at):
+                yield need.at, self.after(state, need, need.at)
+            return
         if need.is_part:
             devices = sorted(map(state.index, set(state))) if alike else range(len(state))
             for device in devices:
@@ -189,6 +201,12 @@ class Hardware:
                     f"{need.term} offers {list(choice)}; a placement is {need.size} different free devices"
                 )
             yield choice
+
+    def allows(self, state: DeviceState, need: DeviceNeed, choice: DeviceChoice) -> bool:
+        """Whether there is room for `need` on the devices of `choice`."""
+        if need.is_part:
+            return choice.offset in dict(self.positions(state[choice.devices[0]], need))
+        return all(state[device] == self.unit for device in choice.devices)
 
     def after(self, state: DeviceState, need: DeviceNeed, choice: DeviceChoice) -> DeviceState:
         """The state once `need` has taken `choice`."""
@@ -240,6 +258,7 @@ def _slice_positions(hardware: Hardware, room: int, need: DeviceNeed) -> tuple[t
         return ()
     excluded |= mig.excluded[profile.name]
     masks = ((offset, profile.mask(offset)) for offset in sorted(set(profile.offsets)))
+    masks = (each for each in masks if not need.at or each[0] == need.at.offset)
     return tuple(
         (offset, hardware.sliced_room(slots ^ mask, excluded))
         for offset, mask in masks
@@ -267,6 +286,8 @@ def lowest(
 def most_copies(hardware: Hardware, state: DeviceState, need: DeviceNeed) -> int:
     """An upper bound on how many of `need` fit at once. It is exact unless `need` is shaped."""
     check_time()
+    if need.at and need.is_part:
+        state = (state[need.at.devices[0]],)
     if need.units:
         return sum(room // need.units for room in state if room > 0)
     if need.profile:

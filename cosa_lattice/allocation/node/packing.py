@@ -55,6 +55,8 @@ def _pack(
 ) -> list[DeviceChoice] | bool | None:
     """A choice for each need; None if there is none, and False if the search gave up."""
     check_time()
+    if any(need.at for need in needs):
+        return _pack_around_held(hardware, state, needs, effort)
     # Only shaped needs care which free devices they get, so the three stages never need to undo each other.
     spare = state.count(hardware.unit) - sum(need.size for need in needs)
     if spare < 0:
@@ -80,6 +82,21 @@ def _pack(
         if index not in choices:
             choices[index] = DeviceChoice(tuple(sorted(itertools.islice(free, needs[index].size))))
     return [choices[index] for index in range(len(needs))]
+
+
+def _pack_around_held(
+    hardware: Hardware, state: DeviceState, needs: tuple[DeviceNeed, ...], effort: int
+) -> list[DeviceChoice] | bool | None:
+    for need in needs:
+        if need.at:
+            if not hardware.allows(state, need, need.at):
+                return None
+            state = hardware.after(state, need, need.at)
+    others = _pack(hardware, state, tuple(need for need in needs if not need.at), effort)
+    if not isinstance(others, list):
+        return others
+    choices = iter(others)
+    return [need.at or next(choices) for need in needs]
 
 
 def hardest_first(hardware: Hardware, need: DeviceNeed) -> tuple[int, ...]:
@@ -206,7 +223,7 @@ def tightest(
     hardware: Hardware, state: DeviceState, need: DeviceNeed
 ) -> tuple[DeviceChoice, DeviceState] | None:
     """The choice for one need that breaks up the least, with the state after it."""
-    if need.is_part:
+    if need.is_part and not need.at:
         return next(iter(_tightest_cuts(hardware, state, need)), None)
     choices = try_pack(hardware, state, [need])
-    return (choices[0], without(state, choices[0].devices)) if choices else lowest(hardware, state, need)
+    return (choices[0], hardware.after(state, need, choices[0])) if choices else lowest(hardware, state, need)

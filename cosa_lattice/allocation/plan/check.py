@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import compress
 
-from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.cluster import Cluster, Work
+from cosa_lattice.allocation.batch.disruption import NO_DISRUPTION, Disruption
 from cosa_lattice.allocation.batch.eligibility import broken_rule
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.node.node import Node, Placement
+from cosa_lattice.allocation.node.taints import CORDON, is_tolerated
 from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton, Slice, Term
 from cosa_lattice.allocation.node.usage import NodeUsage
+from cosa_lattice.allocation.plan.check_limits import forbidden_stops, passed_limits
+from cosa_lattice.allocation.plan.check_rules import broken_gangs, broken_rules
 from cosa_lattice.allocation.time_limit import in_time
 from cosa_lattice.errors import InputError
 
 
 class IllegalPlan(RuntimeError):
-    """A plan over-commits a node, gives a request other than it asked for, or breaks a side constraint."""
+    """A plan over-commits a node, gives a request other than it asked for, or breaks a rule."""
 
 
 def check(
@@ -26,22 +32,57 @@ def check(
     requests: Sequence[Request],
     placements: Sequence[Sequence[Placement]],
     side_constraints: Sequence[SideConstraint] = (),
+    disruption: Disruption = NO_DISRUPTION,
+    moves: Sequence[tuple[Work, Sequence[Placement]]] = (),
+    evictions: Sequence[Work] = (),
 ) -> list[NodeUsage]:
-    """Raises IllegalPlan unless each request has no placement or a legal set. Returns each node's usage."""
-    usages = cluster.usage()
-    nodes = {node.name: node for node in cluster.nodes}
-    for request, given in zip(requests, placements, strict=True):
+    """Raises IllegalPlan unless each request has no placement or a legal set. Returns each node's usage.
+
+    `moves` has each piece of running work that moves, with its new placements.
+    """
+    stopped = {work.name for work in (*evictions, *(work for work, _ in moves))}
+    usages, nodes = cluster.usage(without=stopped), {node.name: node for node in cluster.nodes}
+    served = list(compress(zip(requests, placements, strict=True), placements))
+    moved = [(work.asks, given) for work, given in moves]
+    for request, given in (*served, *moved):
         try:
             for placement in in_time(given):
                 _require(placement.node in nodes, "it is on an unknown node")
                 usages[placement.node].take(placement)
-            if given:
-                _check_request(request, given, nodes)
+                _check_node(request, nodes[placement.node], disruption)
+            _check_any_of(request, given, nodes)
         except (InputError, IllegalPlan) as error:
             raise IllegalPlan(f"request {request.name}: {error}") from None
     for constraint in side_constraints:
-        _require(constraint.left_after(compress(requests, placements)) >= 0, f"it passes {constraint.name}")
+        _require(constraint.left_after(request for request, _ in served) >= 0, f"it passes {constraint.name}")
+    asked = (*requests, *(work.request for work in cluster.running))
+    if stopped or cluster.queues or any(each and each.has_rules_on_work for each in asked):
+        new, again = (
+            [Work(r.name, tuple(given), request=r) for r, given in in_time(each)] for each in (served, moved)
+        )
+        staying = [work for work in cluster.running if work.name not in stopped]
+        for fault in itertools.chain(
+            forbidden_stops(cluster, [work for work, _ in moves], evictions, disruption),
+            passed_limits(cluster, [*staying, *again], new),
+            broken_gangs(cluster.running, evictions, requests, new),
+            broken_rules(cluster.nodes, staying, [*new, *again]),
+        ):
+            raise IllegalPlan(fault)
     return list(usages.values())
+
+
+def _check_node(request: Request, node: Node, disruption: Disruption) -> None:
+    _require(not request.blocked, "it is blocked")
+    _require(node.name not in disruption.closed, f"{node.name} takes nothing")
+    _require(not node.cordoned or is_tolerated(CORDON, request.tolerates), f"{node.name} is cordoned")
+
+
+def _check_any_of(request: Request, given: Sequence[Placement], nodes: dict[str, Node]) -> None:
+    *others, last = request.alternatives
+    for each in others:
+        with suppress(IllegalPlan):
+            return _check_request(each, given, nodes)
+    return _check_request(last, given, nodes)
 
 
 def _require(holds: bool, fault: str) -> None:

@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
-from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.pieces import Demand, RequestClass
-from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.roles import NO_ROLE
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.quantity import Quantity
-from cosa_lattice.allocation.node.usage import NodeUsage
+from cosa_lattice.allocation.plan.checked import CheckedAssignment
+from cosa_lattice.allocation.plan.rule_refusals import nodes_with_room, room_elsewhere, ruled_out
 from cosa_lattice.allocation.plan.spare_capacity import SpareCapacity, amount_text
 from cosa_lattice.allocation.results import Cause
+from cosa_lattice.allocation.search.fits import TightFit
 from cosa_lattice.allocation.time_limit import OutOfTime, check_time, what_stopped
 
 Refusal = tuple[Cause, str]
 NEVER_FITS = "it can never fit, even on the empty cluster"
+_STILL_FITS = "it would still fit: the search was stopped, or a constraint of yours refused it"
+_NEAREST_FIRST = (
+    "time_limit",
+    "displaced",
+    "over_limit",
+    "ruled_out",
+    "scattered",
+    "too_little_free",
+    "never_fits",
+)
+"""The causes, from that of an alternative which came nearest to being served."""
 
 
 def empty_cluster(order: RequestOrder) -> SpareCapacity:
@@ -26,8 +39,10 @@ def empty_cluster(order: RequestOrder) -> SpareCapacity:
 
 def never_fits(demand: Demand, empty: SpareCapacity) -> str:
     """The reason why no state of the cluster can serve a demand."""
-    why = empty.batch.unknown_names[demand] or empty.shortage(demand) or empty.scatter(demand)
-    return f"{NEVER_FITS}: {why}"
+    if unknown := empty.batch.unknown_names[demand]:
+        return f"{NEVER_FITS}: {unknown}"
+    why = empty.shortage(demand) or empty.scatter(demand)
+    return f"{NEVER_FITS}: {why}{room_elsewhere(empty.batch, empty.free, demand)}"
 
 
 def unexplained() -> Refusal:
@@ -36,43 +51,102 @@ def unexplained() -> Refusal:
 
 
 class Refusals:
-    """The reasons for one plan's refusals. `after` and `usages` are the cluster once `served` are running."""
+    """The reasons for one plan's refusals. Running work counts where the plan leaves it."""
 
-    def __init__(
-        self, order: RequestOrder, served: Sequence[Request], after: FreeCapacity, usages: Sequence[NodeUsage]
-    ) -> None:
-        self._order, batch, self.cut_short = order, order.batch, False
+    def __init__(self, order: RequestOrder, plan: CheckedAssignment) -> None:
+        self._order, self._batch, self._plan, self.cut_short = order, order.batch, plan, False
         self._empty = empty_cluster(order)
-        self._before = SpareCapacity(batch, order.now, [usage.resources for usage in batch.usages], "free")
-        self._after = SpareCapacity(batch, after, [usage.resources for usage in usages], "left")
-        self._side_left = [constraint.left_after(served) for constraint in batch.side_constraints]
+        self._before = SpareCapacity(order.batch, plan.before, plan.resources_before, "free")
+        self._after = SpareCapacity(
+            order.batch, plan.after, [usage.resources for usage in plan.usages], "left"
+        )
         self._by_demand: dict[Demand, Refusal] = {}
 
     def of(self, request_class: RequestClass) -> Refusal:
-        """The cause and the reason for the refused requests of a class."""
-        demand, batch = request_class.demand, self._order.batch
-        if demand not in self._by_demand:
-            try:
-                self._by_demand[demand] = self._by_capacity(demand)
-            except OutOfTime:
-                self.cut_short, never = True, demand in self._order.never_fit
-                self._by_demand[demand] = ("never_fits", NEVER_FITS) if never else unexplained()
-        refusal = self._by_demand[demand]
-        if refusal[0] == "displaced":
-            request, limits = (
-                batch.requests[request_class.members[0]],
-                [c.limit for c in batch.side_constraints],
-            )
-            for shortage in self._side_shortages(request, limits, "free"):
-                return "too_little_free", f"too little is free: {shortage}"
-            for shortage in self._side_shortages(request, self._side_left, "left"):
-                return "displaced", f"other requests took its place: {shortage}"
-        return refusal
+        """The cause and the reason for the refused requests of a class, over all their alternatives."""
+        if blocked := request_class.demand.example.blocked:
+            return "blocked", f"it may not start: {blocked}"
+        classes = [c for c in request_class.siblings if not c.in_quota]
+        refusals = list(map(self._in_time, classes))
+        if len(refusals) == 1:
+            return refusals[0]
+        reasons = (
+            f"as {c.demand.example.label}, {why}" for c, (_, why) in zip(classes, refusals, strict=True)
+        )
+        return min((cause for cause, _ in refusals), key=_NEAREST_FIRST.index), "; ".join(reasons)
 
-    def _side_shortages(self, request: Request, spare: Sequence[Quantity], word: str) -> Iterator[str]:
-        for constraint, left in zip(self._order.batch.side_constraints, spare, strict=True):
-            if (weight := constraint.weight_of(request)) > left:
-                yield f"it needs {amount_text(weight)} of {constraint.name}, with {amount_text(left)} {word}"
+    def _in_time(self, c: RequestClass) -> Refusal:
+        try:
+            if c.demand not in self._by_demand:
+                self._by_demand[c.demand] = self._by_capacity(c.demand)
+            refusal = self._by_demand[c.demand]
+            return (
+                next(self._by_limits(c), None) or self._by_rules(c) or refusal
+                if refusal[0] == "displaced"
+                else refusal
+            )
+        except OutOfTime:
+            self.cut_short = True
+            return ("never_fits", NEVER_FITS) if c.demand in self._order.never_fit else unexplained()
+
+    def _by_limits(self, c: RequestClass) -> Iterator[Refusal]:
+        for spare, word in zip(self._limits_left, ("free", "left"), strict=True):
+            for row in c.side_weights:
+                limit = self._batch.limits[row]
+                if (weight := limit.weights[c.index]) > spare[row]:
+                    shortage = f"it needs {amount_text(weight)} of {limit.name}"
+                    shortage += f", with {amount_text(spare[row])} {word}"
+                    if limit.of_queue:
+                        yield "over_limit", shortage
+                    elif word == "free":
+                        yield "too_little_free", f"too little is free: {shortage}"
+                    else:
+                        yield "displaced", f"other requests took its place: {shortage}"
+
+    @cached_property
+    def _limits_left(self) -> tuple[Sequence[Quantity], Sequence[Quantity]]:
+        """What is left of each limit with the running work alone, and with the served requests too."""
+        classes, served = self._batch.classes, self._plan.served
+        before, after = (
+            [
+                limit.most
+                - sum(w * served[c] for c, w in limit.weights.items() if classes[c].resident or everything)
+                for limit in self._batch.limits
+            ]
+            for everything in (False, True)
+        )
+        return before, after
+
+    def _by_rules(self, c: RequestClass) -> Refusal | None:
+        """The refusal of a request that fits the cluster as it was, if a rule is in the way."""
+        batch, demand, role = self._batch, c.demand, c.demand.first_piece.role
+        if role is NO_ROLE and c.gang is None:
+            return None
+        check_time()
+        if role.bars and self._plan.barred_before.serves(demand) is False:
+            nodes = nodes_with_room(self._before.free, demand.counts)
+            return "ruled_out", f"there is room, but {ruled_out(batch, nodes, role.bars)}"
+        if self._by_demand[demand][1] != _STILL_FITS:
+            return None
+        option = next(each for each in c.members if not self._fit.is_taken[batch.owner_of[each]])
+        if self._fit.would_take(option):
+            gang = None if c.gang is None else batch.gangs[c.gang]
+            if gang is None or self._plan.served_members(gang):
+                return None
+            members = f"{gang.least - gang.residents:,} of its members must start together"
+            return "ruled_out", f"it fits alone, but its gang {c.gang} does not: {members}"
+        nodes = nodes_with_room(self._after.free, demand.counts)
+        words = ruled_out(batch, nodes, (*role.bars, *self._fit.nodes.counts.barred(role)))
+        if demand.piece_count > 1 and role.holds:
+            rules = " and ".join(rule.words for rule in role.holds)
+            words = "; ".join(
+                filter(None, [f"its {demand.piece_count:,} pieces do not all fit under {rules}", words])
+            )
+        return ("ruled_out", f"there is room, but {words}") if words else None
+
+    @cached_property
+    def _fit(self) -> TightFit:
+        return TightFit(self._batch, self._plan.assignment)
 
     def _by_capacity(self, demand: Demand) -> Refusal:
         check_time()
@@ -83,18 +157,17 @@ class Refusals:
             if (still := after.free.serves(demand)) is None and not after.shortage(demand):
                 return "displaced", "other requests took its place: the search for another reached its limit"
             if still:
-                return (
-                    "displaced",
-                    "it would still fit: the search was stopped, or a constraint of yours refused it",
-                )
+                return "displaced", _STILL_FITS
+            why = after.shortage(demand) or after.scatter(demand)
             return (
                 "displaced",
-                f"other requests took its place: {after.shortage(demand) or after.scatter(demand)}",
+                f"other requests took its place: {why}{room_elsewhere(self._batch, after.free, demand)}",
             )
         if not self._order.has_poset and self._empty.free.serves(demand) is False:
             return "never_fits", never_fits(demand, self._empty)
+        elsewhere = room_elsewhere(self._batch, before.free, demand)
         if shortage := before.shortage(demand):
-            return "too_little_free", f"too little is free: {shortage}"
+            return "too_little_free", f"too little is free: {shortage}{elsewhere}"
         if alone is None:
             return "scattered", "enough is free and it may fit, but the search for a place reached its limit"
-        return "scattered", f"enough is free but scattered: {before.scatter(demand)}"
+        return "scattered", f"enough is free but scattered: {before.scatter(demand)}{elsewhere}"

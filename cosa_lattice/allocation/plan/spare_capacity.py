@@ -8,7 +8,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from cosa_lattice.allocation.batch.eligibility import described
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece
@@ -56,14 +55,18 @@ class SpareCapacity:
         """`word`, and which nodes were counted if not all were."""
         if len(self._on_nodes_for(*pieces).states) == len(self.free.states):
             return self.word
-        return f"{self.word} on nodes {_eligible(demand, pieces) or 'that it may use'}"
+        return f"{self.word} on nodes {self._eligible(demand, pieces) or 'that it may use'}"
+
+    def _eligible(self, demand: Demand, pieces: Sequence[Piece]) -> str:
+        terms = [demand.term(number) for number, piece, _ in demand.term_pieces if piece in pieces]
+        return self.batch.eligibility.described(demand.example, terms)
 
     def shortage(self, demand: Demand) -> str | None:
         """What there is too little of for `demand`, however it is spread; None if the totals would do."""
         counts, request = demand.counts, demand.example
         for piece in counts:
             if not self._on_nodes_for(piece).states:
-                return f"there is no node {_eligible(demand, [piece])}"
+                return f"there is no node {self._eligible(demand, [piece])}"
             if piece.need.profile and not self.batch.size(piece):
                 return f"no device that it accepts offers the MIG profile {piece.need.profile}"
         for pieces in (tuple(counts), *((piece,) for piece in counts)):
@@ -99,10 +102,9 @@ class SpareCapacity:
             most = int(max(copies[states].sum() for states in free.domains(demand.within).values()))
             if most < count:
                 where = f" within one {demand.within}" if demand.within else ""
-                return f"at most {most} of its {count} parts fit{where}"
-        return "its terms fit one at a time, but not together" + (
-            f" within one {demand.within}" if demand.within else ""
-        )
+                return f"at most {most} of its {count} parts fit{where}{_apart(demand)}"
+        where = f" within one {demand.within}" if demand.within else ""
+        return f"its terms fit one at a time, but not together{where}{_apart(demand)}"
 
     def _no_node_has_all(self, demand: Demand, piece: Piece) -> str:
         """The reason when each thing that `piece` needs is free somewhere, but not on one node."""
@@ -162,9 +164,10 @@ class SpareCapacity:
         return size
 
 
-def _eligible(demand: Demand, pieces: Sequence[Piece]) -> str:
-    terms = [demand.term(number) for number, piece, _ in demand.term_pieces if piece in pieces]
-    return described(demand.example, terms)
+def _apart(demand: Demand) -> str:
+    role = demand.first_piece.role
+    own = (rule.words for rule in role.holds if rule.kind == "away" and rule in role.matches)
+    return f", under {next(own)}" if role.alone else ""
 
 
 def amount_text(amount: Quantity) -> str:

@@ -24,3 +24,5 @@ class Answer:
     """What was cut short, and why a gap is left."""
     step_seconds: Mapping[str, float] = field(default_factory=dict)
     """The CPU time of each step that ran."""
+    moves_bound: int = 0
+    """The fewest moves of a best plan. It says nothing where there is no `bound`."""

@@ -10,6 +10,7 @@ import numpy as np
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.formulations.objectives import primary_worth
 from cosa_lattice.allocation.search import greedy
+from cosa_lattice.allocation.search.fits import BestFit, FirstFit, TightFit
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.tuning import Tuning
 from cosa_lattice.stopping import Deadline
@@ -19,12 +20,12 @@ class GreedyStart(NamedTuple):
     """A way to fit requests, and a score for each class: the highest goes first."""
 
     name: str
-    fit: type[greedy.FirstFit]
+    fit: type[FirstFit]
     scores: Callable[[Incumbent], list[float]]
 
 
 def _heights(best: Incumbent) -> list[float]:
-    return [best.candidates.order.height(c.demand) or 0 for c in best.batch.classes]
+    return [height or 0 for height in best.candidates.order.class_heights]
 
 
 def _sizes(best: Incumbent) -> list[float]:
@@ -45,10 +46,10 @@ def _worth_for_size(best: Incumbent) -> list[float]:
 
 
 STARTS = (
-    GreedyStart("first fit by height", greedy.TightFit, _heights),
-    GreedyStart("best fit by worth", greedy.BestFit, _worth_for_size),
+    GreedyStart("first fit by height", TightFit, _heights),
+    GreedyStart("best fit by worth", BestFit, _worth_for_size),
 )
-STARTS_OF_A_HUGE_BATCH = (GreedyStart("first fit by worth", greedy.TightFit, _worth_for_size),)
+STARTS_OF_A_HUGE_BATCH = (GreedyStart("first fit by worth", TightFit, _worth_for_size),)
 
 
 def greedy_starts(best: Incumbent, tuning: Tuning, deadline: Deadline) -> Iterator[Assignment]:
@@ -58,6 +59,8 @@ def greedy_starts(best: Incumbent, tuning: Tuning, deadline: Deadline) -> Iterat
     for name, fit, scores in STARTS_OF_A_HUGE_BATCH if huge else STARTS:
         if name not in tuning.without and not deadline.passed:
             with best.step(name):
-                assignment = fit(batch).fill(greedy.queue(batch, scores(best)), deadline)
+                assignment = fit(batch, greedy.opening(batch)).fill(
+                    greedy.queue(batch, scores(best)), deadline
+                )
                 best.offer(assignment)
             yield assignment

@@ -6,21 +6,21 @@ import time
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from fractions import Fraction
 from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.formulations.candidates import Candidates
-from cosa_lattice.allocation.formulations.objectives import Goal, GoalMinimum, decisive_count
+from cosa_lattice.allocation.formulations.objectives import MOVES, Goal, GoalMinimum, decisive_count
 from cosa_lattice.allocation.formulations.solution import Solution, assign_requests
-from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
-from cosa_lattice.allocation.time_limit import OutOfTime
+from cosa_lattice.allocation.search.repair import completed
 from cosa_lattice.errors import SolverWarning
 from cosa_lattice.milp import Outcome, SolverError
 
 COUNTING = "counting"
+LESS_THAN_ANY = -(2**62)
 
 
 class Bound(NamedTuple):
@@ -39,11 +39,11 @@ class Incumbent:
         self.candidates, self.batch = candidates, candidates.batch
         self.goals, self.required, self.gap = goals, required, gap
         self.decisive = decisive_count(goals)
-        self.assignment: Assignment = [None] * len(self.batch.requests)
+        self.assignment: Assignment = [None] * len(self.batch.class_of)
         self.found_by: str | None = None
-        self.values = [-1] * len(goals)
+        self.values = [LESS_THAN_ANY] * len(goals)
         """Each goal's value in `assignment`; below any plan's until one is offered."""
-        self.bounds = [Bound(goal.value(candidates.most), COUNTING) for goal in goals]
+        self.bounds = [Bound(candidates.counted_bound(goal), COUNTING) for goal in goals]
         self.step_suffix = ""
         self.failed = False
         """Whether HiGHS failed in some step."""
@@ -81,15 +81,11 @@ class Incumbent:
 
     def offer_solution(self, solution: Solution, *, if_equal: bool = False) -> bool:
         """Offers a model's solution, with whatever else still fits."""
-        assignment = assign_requests(self.batch, solution)
-        if waiting := [request for request in greedy.queue(self.batch) if assignment[request] is None]:
-            with suppress(OutOfTime):
-                assignment = greedy.TightFit(self.batch, assignment).fill(waiting)
-        return self.offer(assignment, if_equal=if_equal)
+        return self.offer(completed(self.batch, assign_requests(self.batch, solution)), if_equal=if_equal)
 
     def minimums(self, index: int) -> list[GoalMinimum]:
         """What a plan must reach on earlier goals to be any better on this one."""
-        return [*self.required, *map(GoalMinimum, self.goals[:index], self.values)]
+        return [*self.required, *(map(GoalMinimum, self.goals[:index], self.values) if self.found_by else ())]
 
     def proved_minimums(self, index: int) -> list[GoalMinimum]:
         """Those of `minimums` that a best plan meets. It may trade away the goals after an unproved one."""
@@ -98,7 +94,7 @@ class Incumbent:
 
     def minimums_are_proved(self, index: int) -> bool:
         """Whether a best plan meets all of `minimums`."""
-        return len(self.proved_minimums(index)) == len(self.required) + index
+        return len(self.proved_minimums(index)) == len(self.minimums(index))
 
     def take_bound(self, index: int, bound: float | None) -> None:
         """Takes a solver's bound on a goal, found under no more than `proved_minimums`."""
@@ -123,11 +119,13 @@ class Incumbent:
         for index, (value, bound) in enumerate(zip(self.values, self.bounds, strict=True)):
             if value > bound.most:
                 self._warn_of_bound(index, bound)
-                everything = [len(request_class.members) for request_class in self.batch.classes]
-                most = everything if bound.step == COUNTING else self.candidates.most
-                self.bounds[index:] = [Bound(goal.value(most), COUNTING) for goal in self.goals[index:]]
+                count = self._all_of if bound.step == COUNTING else self.candidates.counted_bound
+                self.bounds[index:] = [Bound(count(goal), COUNTING) for goal in self.goals[index:]]
                 return self._withdraw_contradicted()
         return None
+
+    def _all_of(self, goal: Goal) -> int:
+        return sum(max(weight, 0) * len(self.batch.classes[c].members) for c, weight in goal.weights.items())
 
     def _warn_of_bound(self, index: int, bound: Bound) -> None:
         goal = self.goals[index]
@@ -143,7 +141,11 @@ class Incumbent:
 
     def closed(self, index: int) -> bool:
         """Whether a goal is within its gap of its bound."""
-        return self.values[index] >= self.bounds[index].most * (1 - Fraction(self.gap_for(index)))
+        return self._is_within(index, self.gap_for(index))
+
+    def _is_within(self, index: int, gap: float) -> bool:
+        most = self.bounds[index].most
+        return self.values[index] >= most - abs(most) * Fraction(gap)
 
     @property
     def settled(self) -> bool:
@@ -160,8 +162,10 @@ class Incumbent:
         `ending` says what ended the search, for the note on a gap.
         """
         cause = f"HiGHS failed, as the warnings say; then {ending}" if self.failed else ending
-        slack = 1 - Fraction(self.gap)
-        proved = all(self.values[index] >= self.bounds[index].most * slack for index in range(self.decisive))
+        proved = all(self._is_within(index, self.gap) for index in range(self.decisive))
+        moves = (
+            -bound.most for goal, bound in zip(self.goals, self.bounds, strict=True) if goal.name == MOVES
+        )
         primary = [(goal, bound) for goal, bound in zip(self.goals, self.bounds, strict=True) if goal.primary]
         return Answer(
             self.assignment,
@@ -172,4 +176,5 @@ class Incumbent:
             tuple(self._warnings),
             () if proved else (f"The plan is not proved to be the best: {cause}.",),
             dict(self._seconds),
+            next(moves, 0),
         )

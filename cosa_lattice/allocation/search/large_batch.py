@@ -113,10 +113,12 @@ def generate_and_dive(search: LargeBatch, goal: int) -> None:
     best, tuning, most = search.best, search.tuning, search.candidates.most
     worth: dict[int, float] = {}
     for distance, each in enumerate(best.goals[goal : goal + 3]):
-        typical = each.value(most) / max(1, sum(most[number] for number in each.weights)) or 1
+        typical = abs(each.value(most)) / max(1, sum(most[number] for number in each.weights)) or 1
         for number, weight in each.weights.items():
             worth[number] = worth.get(number, 0) + tuning.tie_weight**distance * weight / typical
-    model = MasterModel(search.candidates, worth, best.minimums(goal), 100 * max(worth.values(), default=1))
+    model = MasterModel(
+        search.candidates, worth, best.minimums(goal), 100 * max(map(abs, worth.values()), default=1)
+    )
     search.generation.learn(search.plan())
     for solution in search.diver.solutions(model, search.deadline, tuning.work * search.effort(goal)):
         best.offer_solution(solution)
@@ -125,7 +127,7 @@ def generate_and_dive(search: LargeBatch, goal: int) -> None:
 
 
 def _can_dive(search: LargeBatch, goal: int) -> bool:
-    if search.near_enough(goal):
+    if search.near_enough(goal) or search.best.batch.residents:
         return False
     tuning, spent = search.tuning, search.generation.work
     if not search.breaks_ties(goal):
@@ -155,7 +157,8 @@ def solve_known_columns(search: LargeBatch, goal: int) -> None:
 
 def _can_solve_columns(search: LargeBatch, goal: int) -> bool:
     largest = search.tuning.tie_columns_size if search.breaks_ties(goal) else search.tuning.large
-    return search.size <= largest and search.column_solves_left > 0 and not search.near_enough(goal)
+    affordable = search.size <= largest and search.column_solves_left > 0
+    return affordable and not search.near_enough(goal) and not search.best.batch.residents
 
 
 def branch_on_pools(search: LargeBatch, goal: int) -> None:
@@ -195,7 +198,8 @@ def price_exactly(search: LargeBatch, goal: int) -> None:
 
 def _can_price_exactly(search: LargeBatch, goal: int) -> bool:
     affordable = search.pricings_left >= len(search.candidates.free.states)
-    return not search.breaks_ties(goal) and search.size <= search.tuning.large and affordable
+    affordable &= search.size <= search.tuning.large and not search.best.batch.residents
+    return affordable and not search.breaks_ties(goal)
 
 
 def dive_again(search: LargeBatch, goal: int) -> None:

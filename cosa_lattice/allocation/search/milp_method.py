@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from contextlib import suppress
 from dataclasses import replace
 
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.enumeration import list_configurations
-from cosa_lattice.allocation.formulations.objectives import decisive_count, goals_of, policy_minimums
+from cosa_lattice.allocation.formulations.objectives import decisive_count, goals_of, required_minimums
 from cosa_lattice.allocation.results import Policy
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.greedy_starts import greedy_starts
@@ -36,13 +37,14 @@ def optimise(
         try:
             goals = goals_of(policy, order)
             pursued = goals if ties else goals[: decisive_count(goals)]
-            best = Incumbent(Candidates(order), pursued, policy_minimums(policy, order.batch, fifo), gap)
+            best = Incumbent(Candidates(order), pursued, required_minimums(policy, order.batch, fifo), gap)
         except OutOfTime:
             return Answer(
                 fifo, "fifo", notes=(f"The plan is FIFO's, with no bound: {what_stopped()} came first.",)
             )
         best.offer(fifo, "fifo")
-        return _search(best, fifo, tuning, deadline, heights=ties and policy != "height" and order.has_poset)
+        heights = ties and policy != "height" and order.has_poset and not order.batch.residents
+        return _search(best, fifo, tuning, deadline, heights)
 
 
 def _search(best: Incumbent, fifo: Assignment, tuning: Tuning, deadline: Deadline, heights: bool) -> Answer:
@@ -64,12 +66,12 @@ def _by_a_path(
     if len(candidates.free.states) * len(candidates.pieces) > tuning.most_pairs:
         ending = f"no model is built past {tuning.most_pairs:,} pairs of a distinct node and a distinct piece"
         return _answer(best, deadline, ending)
-    try:
-        configurations = list_configurations(
-            candidates, tuning.most_configurations, deadline, heights=heights
-        )
-    except SearchLimit:
-        configurations = None
+    configurations = None
+    if not best.batch.coupling_rules:
+        with suppress(SearchLimit):
+            configurations = list_configurations(
+                candidates, tuning.most_configurations, deadline, heights=heights
+            )
     if configurations:
         return _answer(best, deadline, solve_listed(best, configurations, tuning, deadline))
     if not best.settled and PER_DEVICE not in tuning.without and devices_are_independent(best.batch):

@@ -27,7 +27,8 @@ def devices_are_independent(batch: Batch) -> bool:
         need.is_part or (need.size == 1 and not any(each.is_shaped(need) for each in batch.hardware))
         for need in needs
     )
-    return single and not batch.resource_units and any(len(state.devices) > 1 for state in batch.states)
+    tied = batch.resource_units or batch.rules or batch.residents
+    return single and not tied and any(len(state.devices) > 1 for state in batch.states)
 
 
 class DevicesAsNodes:

@@ -14,6 +14,7 @@ from cosa_lattice.allocation.formulations.solution import Solution, assign_reque
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.lexicographic import Step, optimise_goals
+from cosa_lattice.allocation.search.repair import legal_part
 from cosa_lattice.allocation.time_limit import what_stopped
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.changes import Changes, Range
@@ -192,7 +193,7 @@ class _UserSearch:
             values.update(zip(others, sorted((values[name] for name in others), reverse=True), strict=True))
             c = model.batch.classes[index]
             members[c] = [r for r, z in zip(c.members, variables, strict=True) if values[z.name] > 0.5]
-        assignment = assign_requests(model.batch, solution, members)
+        assignment = legal_part(model.batch, assign_requests(model.batch, solution, members))
         counts = model.values_of(solution_of(model.batch, assignment))
         for c in members:
             served = (assignment[r] is not None for r in c.members)

@@ -1,0 +1,85 @@
+"""What a plan may do to running work, and the cluster once nodes are drained or have failed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from cosa_lattice.allocation.batch.affinity import LARGEST_COUNT
+from cosa_lattice.allocation.batch.cluster import Cluster, Work, named_by, suggestion
+from cosa_lattice.allocation.node.arguments import tuple_of, wrong_value
+from cosa_lattice.allocation.node.node import Node
+from cosa_lattice.allocation.node.quantity import check_whole
+from cosa_lattice.allocation.node.topology import device_range
+from cosa_lattice.errors import InputError
+
+
+@dataclass(frozen=True)
+class Disruption:
+    """What a plan may do to running work. By default, nothing."""
+
+    moves: int = 0
+    """How many pieces of work may move, besides those that leave a drained node."""
+    preempt: bool = False
+    drained: frozenset[str] = frozenset()
+    closed: frozenset[str] = frozenset()
+    """The nodes that take nothing, whatever is tolerated: the drained ones, and those that have failed."""
+
+    def __post_init__(self) -> None:
+        check_whole(self.moves, 0, LARGEST_COUNT, "the number of moves")
+        if not isinstance(self.preempt, bool):
+            raise wrong_value("preempt", "true or false", self.preempt)
+
+    def drains(self, work: Work) -> bool:
+        """Whether some of the work is on a drained node."""
+        return bool(self.drained) and any(each.node in self.drained for each in work.placements)
+
+
+NO_DISRUPTION = Disruption()
+
+
+def disrupted(
+    cluster: Cluster, moves: int, preempt: bool, drain: str | Iterable[str], fail: str | Iterable[str]
+) -> tuple[Cluster, Disruption, tuple[Work, ...]]:
+    """The cluster with its drains and failures marked, what a plan may do, and the work that has failed."""
+    nodes = {node.name: node for node in cluster.nodes}
+    drained = {
+        name for each in tuple_of(str, drain, "drain", "names") for name in _named(each, nodes, "drain")
+    }
+    down, broken = _failures(tuple_of(str, fail, "fail", "names"), nodes)
+    disruption = Disruption(moves, preempt, frozenset(drained), frozenset(drained | down))
+    if not drained and not down and not broken:
+        return cluster, disruption, ()
+    failed = tuple(
+        work
+        for work in cluster.running
+        if any(p.node in down or not broken.get(p.node, set()).isdisjoint(p.devices) for p in work.placements)
+    )
+    for name in disruption.closed | broken.keys():
+        node = nodes[name]
+        busy = (*node.busy, *(range(node.devices) if name in down else broken.get(name, ())))
+        nodes[name] = replace(node, busy=busy, cordoned=node.cordoned or name in disruption.closed)
+    cluster = cluster.release([work.name for work in failed])
+    return replace(cluster, nodes=tuple(nodes.values())), disruption, failed
+
+
+def _failures(texts: Iterable[str], nodes: dict[str, Node]) -> tuple[set[str], dict[str, set[int]]]:
+    """The nodes that have failed, and by node the devices."""
+    down: set[str] = set()
+    broken: dict[str, set[int]] = {}
+    for text in texts:
+        if text in nodes or not (parts := re.fullmatch(r"(.+):([0-9]{1,9})", text)):
+            down.update(_named(text, nodes, "fail"))
+            continue
+        for name in _named(parts[1], nodes, "fail"):
+            if int(parts[2]) >= nodes[name].devices:
+                raise InputError(f"cannot fail {name}:{parts[2]}: {device_range(nodes[name].devices)}")
+            broken.setdefault(name, set()).add(int(parts[2]))
+    return down, broken
+
+
+def _named(pattern: str, nodes: dict[str, Node], verb: str) -> list[str]:
+    if not (names := named_by(pattern, nodes)):
+        raise InputError(f"cannot {verb} {pattern}: no node has that name; {suggestion(pattern, nodes)}")
+    return names

@@ -1,0 +1,87 @@
+"""The limits on a whole plan that queues and `moves` set, as weights on options."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cosa_lattice.allocation.batch.options import Option, Resident
+from cosa_lattice.allocation.batch.queue_use import QueueUse, Use
+from cosa_lattice.allocation.node.quantity import Quantity
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The options that a plan takes weigh at most `most`. `weights` is by class, and leaves out zeros."""
+
+    name: str
+    weights: Mapping[int, Quantity]
+    most: Quantity
+    of_queue: bool = False
+    """Whether it is a queue's `limit`, which a refusal names."""
+
+
+class Counted(NamedTuple):
+    """A class of options, by one of them."""
+
+    option: Option
+    resident: Resident | None
+    members: int
+
+
+def plan_limits(classes: Sequence[Counted], use: QueueUse, moves: int) -> Iterator[Limit]:
+    """The limits that could bind."""
+    moving = {c: 1 for c, (o, resident, _) in enumerate(classes) if resident and o.action == "move"}
+    chosen = {c: 1 for c in moving if not (resident := classes[c].resident) or not resident.drained}
+    for limit in (Limit("the moves", chosen, moves), *_queue_limits(classes, use)):
+        if sum(weight * classes[c].members for c, weight in limit.weights.items()) > limit.most:
+            yield limit
+
+
+def _queue_limits(classes: Sequence[Counted], use: QueueUse) -> Iterator[Limit]:
+    by_queue: dict[str, dict[int, Use]] = {name: {} for name in use.queues}
+    for c, (option, resident, _) in enumerate(classes):
+        for name in use.towards(option.request.name):
+            stays = resident and option.action == "stay"
+            by_queue[name][c] = (
+                use.held_by(resident.work) if resident and stays else use.asked_by(option.request)
+            )
+    for name, queue in use.queues.items():
+        for key in {**queue.limit, **queue.quota}:
+            weights = {c: amounts[key] for c, amounts in by_queue[name].items() if amounts.get(key)}
+            if key in queue.limit:
+                words = f"the limit on {key} of queue {name}"
+                yield from _limit(classes, words, weights, queue.limit[key], use.running[name].get(key, 0))
+            if key in queue.quota:
+                own = {c: w for c, w in weights.items() if classes[c].option.request.queue == name}
+                words = f"the quota of {key} of queue {name}"
+                yield from _quota(classes, words, own, queue.quota[key], use.own[name].get(key, 0))
+
+
+def _limit(
+    classes: Sequence[Counted], name: str, weights: dict[int, Quantity], limit: Quantity, running: Quantity
+) -> Iterator[Limit]:
+    """Running work that is past a limit runs on, and no request adds to it."""
+    if running > limit:
+        yield Limit(name, {c: w for c, w in weights.items() if not classes[c].resident}, 0, of_queue=True)
+    yield Limit(name, weights, max(limit, running) - running + _lifted(classes, weights), of_queue=True)
+
+
+def _quota(
+    classes: Sequence[Counted], name: str, weights: dict[int, Quantity], quota: Quantity, running: Quantity
+) -> Iterator[Limit]:
+    """Requests get what all running work leaves of a quota, so that none evicts its own queue's work."""
+    within = {c: weight for c, weight in weights.items() if classes[c].option.in_quota}
+    yield Limit(name, {c: w for c, w in within.items() if not classes[c].resident}, max(quota - running, 0))
+    borrowing = {classes[c].option.request.name for c in weights.keys() - within.keys()}
+    kept = {
+        c: w for c, w in within.items() if classes[c].resident and classes[c].option.request.name in borrowing
+    }
+    yield Limit(name, kept, max(quota - running + _lifted(classes, weights), 0))
+
+
+def _lifted(classes: Sequence[Counted], weights: dict[int, Quantity]) -> Quantity:
+    """What the residents hold as they stand."""
+    stays = (c for c in weights if classes[c].option.action == "stay" and classes[c].option.in_quota)
+    return sum(weights[c] * classes[c].members for c in stays)
