@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from cosa_lattice.allocation.batch.cluster import Cluster, Work
-from cosa_lattice.allocation.batch.queues import DEVICES, Queue, lineages
-from cosa_lattice.allocation.batch.selector import required_pair
+from cosa_lattice.allocation.batch.queue_use import QueueUse
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.results import Plan
@@ -18,8 +16,6 @@ from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
 
 _MOST_ROWS = 24
 
-_Totals = defaultdict[tuple[str, str], Quantity]
-"""An amount for each queue's name and each resource."""
 _Held = tuple[str, Sequence[Placement]]
 
 
@@ -70,12 +66,18 @@ def queue_use(plan: Plan) -> Iterator[Block]:
 
 
 def _uses(plan: Plan) -> Iterator[_Use]:
-    own_before, all_before = _totals(plan.cluster, (*plan.cluster.running, *plan.failed))
-    own_after, all_after = _totals(plan.cluster, plan.state.running)
+    cluster = (
+        replace(plan.cluster, running=(*plan.cluster.running, *plan.failed)) if plan.failed else plan.cluster
+    )
+    uses = QueueUse(cluster), QueueUse(plan.state)
     for queue in plan.cluster.queues:
         for resource in {**queue.quota, **queue.limit}:
             key, quota, limit = (queue.name, resource), queue.quota.get(resource), queue.limit.get(resource)
-            own, counted_in = (own_before[key], own_after[key]), (all_before[key], all_after[key])
+            own = uses[0].own[queue.name].get(resource, 0), uses[1].own[queue.name].get(resource, 0)
+            counted_in = (
+                uses[0].running[queue.name].get(resource, 0),
+                uses[1].running[queue.name].get(resource, 0),
+            )
             if own == counted_in or limit is None:
                 yield _Use(*key, *own, quota, limit)
                 continue
@@ -83,37 +85,6 @@ def _uses(plan: Plan) -> Iterator[_Use]:
             if quota is not None:
                 yield _Use(*key, *own, quota, None)
             yield _Use(f"{queue.name} and others", resource, *counted_in, None, limit)
-
-
-def _totals(cluster: Cluster, running: Iterable[Work]) -> tuple[_Totals, _Totals]:
-    """What counts towards each quota, and what towards each limit."""
-    nodes, lines = {node.name: node for node in cluster.nodes}, lineages(cluster.queues)
-    by_label = _by_label(cluster.queues)
-    own: _Totals = defaultdict(int)
-    limited: _Totals = defaultdict(int)
-    for work in running:
-        queue, labels = (work.request.queue, work.request.labels) if work.request else (None, {})
-        candidates = (each for pair in (None, *labels.items()) for each in by_label.get(pair, ()))
-        names = {each.name for each in candidates if each.labels is not None and each.labels.matches(labels)}
-        names.update(each.name for each in lines.get(queue or "", ()))
-        for placement in work.placements if names else ():
-            amounts = {**placement.resources, DEVICES: placement.capacity(nodes[placement.node])}
-            for resource, amount in amounts.items():
-                own[queue or "", resource] += amount
-                for name in names:
-                    limited[name, resource] += amount
-    return own, limited
-
-
-def _by_label(queues: Sequence[Queue]) -> Mapping[tuple[str, str] | None, list[Queue]]:
-    """The queues that select work, under each label and value that they ask for, or else under None."""
-    found: dict[tuple[str, str] | None, list[Queue]] = {}
-    for queue in queues:
-        if queue.labels is not None:
-            pair = required_pair(queue.labels)
-            for key in [(pair[0], value) for value in pair[1]] if pair else [None]:
-                found.setdefault(key, []).append(queue)
-    return found
 
 
 def _amount(resource: str, amount: Quantity | None) -> str:

@@ -53,6 +53,8 @@ def check(
             _check_any_of(request, given, nodes)
         except (InputError, IllegalPlan) as error:
             raise IllegalPlan(f"request {request.name}: {error}") from None
+    queues = {None, *(queue.name for queue in cluster.queues)}
+    _require(all(request.queue in queues for request, _ in served), "it serves a request of an unknown queue")
     for constraint in side_constraints:
         _require(constraint.left_after(request for request, _ in served) >= 0, f"it passes {constraint.name}")
     asked = (*requests, *(work.request for work in cluster.running))

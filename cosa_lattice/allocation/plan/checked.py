@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cached_property
 
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
-from cosa_lattice.allocation.batch.gangs import CountedGang
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment, Demand, PiecePlacement
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
@@ -24,7 +23,7 @@ class CheckedAssignment:
     """What a legal assignment gives each request, and does to running work. Raises IllegalPlan otherwise.
 
     `before` is what is free with only the running work, where the plan leaves it, and `after` with the served
-    requests too. Only `barred_before` and `barred_after` know of cordons, and of other running work's rules.
+    requests too. Only `barred_after` knows of cordons, and of other running work's rules.
     """
 
     def __init__(self, order: RequestOrder, assignment: Assignment) -> None:
@@ -48,13 +47,12 @@ class CheckedAssignment:
         )
         self.served = batch.served_by_class(assignment)
         self.barred_after = FreeCapacity(Filling(batch, assignment).states)
-        self.barred_before = order.now
-        if batch.residents:
-            running = [
-                placed if c.resident else None for c, placed in zip(batch.class_of, assignment, strict=True)
-            ]
-            self.barred_before = FreeCapacity(Filling(batch, running).states)
-        self.before, self.after = self._unbarred(self.barred_before), self._unbarred(self.barred_after)
+        self.running = [
+            placed if c.resident else None for c, placed in zip(batch.class_of, assignment, strict=True)
+        ]
+        """The assignment of the residents alone."""
+        before = FreeCapacity(Filling(batch, self.running).states) if batch.residents else order.now
+        self.before, self.after = self._unbarred(before), self._unbarred(self.barred_after)
 
     @cached_property
     def resources_before(self) -> list[Mapping[str, Quantity]]:
@@ -68,10 +66,6 @@ class CheckedAssignment:
         for placement in (each for move in self.moves for each in move.placements):
             usages[placement.node].take(placement)
         return [usage.resources for usage in usages.values()]
-
-    def served_members(self, gang: CountedGang) -> int:
-        """How many requests of a gang are served."""
-        return sum(self.served[c.index] for c in gang.waiting)
 
     def _unbarred(self, free: FreeCapacity) -> FreeCapacity:
         batch = self._order.batch

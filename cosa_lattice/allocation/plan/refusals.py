@@ -118,34 +118,39 @@ class Refusals:
         return before, after
 
     def _by_rules(self, c: RequestClass) -> Refusal | None:
-        """The refusal of a request that fits the cluster as it was, if a rule is in the way."""
-        batch, demand, role = self._batch, c.demand, c.demand.first_piece.role
-        if role is NO_ROLE and c.gang is None:
+        """The refusal of a request that the cluster had room for, if a rule is in the way."""
+        if c.demand.first_piece.role is NO_ROLE and c.gang is None:
             return None
         check_time()
-        if role.bars and self._plan.barred_before.serves(demand) is False:
-            nodes = nodes_with_room(self._before.free, demand.counts)
-            return "ruled_out", f"there is room, but {ruled_out(batch, nodes, role.bars)}"
-        if self._by_demand[demand][1] != _STILL_FITS:
-            return None
-        option = next(each for each in c.members if not self._fit.is_taken[batch.owner_of[each]])
-        if self._fit.would_take(option):
-            gang = None if c.gang is None else batch.gangs[c.gang]
-            if gang is None or self._plan.served_members(gang):
-                return None
-            members = f"{gang.least - gang.residents:,} of its members must start together"
-            return "ruled_out", f"it fits alone, but its gang {c.gang} does not: {members}"
-        nodes = nodes_with_room(self._after.free, demand.counts)
-        words = ruled_out(batch, nodes, (*role.bars, *self._fit.nodes.counts.barred(role)))
+        if words := self._rule_in_the_way(c, self._fit_before, self._before.free):
+            return "ruled_out", f"there is room, but {words}"
+        if self._by_demand[c.demand][1] == _STILL_FITS and (
+            words := self._rule_in_the_way(c, self._fit_after, self._after.free)
+        ):
+            return "displaced", f"other requests took its place: there is room left, but {words}"
+        return None
+
+    def _rule_in_the_way(self, c: RequestClass, fit: TightFit, free: FreeCapacity) -> str:
+        batch, demand, role = self._batch, c.demand, c.demand.first_piece.role
+        option = next(each for each in c.members if not self._fit_after.is_taken[batch.owner_of[each]])
+        if fit.would_take(option):
+            if c.gang is None or fit.would_take_with_its_gang(option):
+                return ""
+            least = batch.gangs[c.gang].least - batch.gangs[c.gang].residents
+            return f"its gang {c.gang} starts only with {least:,} members at once, and they do not fit"
+        bars = (*role.bars, *fit.nodes.counts.barred(role))
+        words = [ruled_out(batch, nodes_with_room(free, demand.counts), bars)]
         if demand.piece_count > 1 and role.holds:
             rules = " and ".join(rule.words for rule in role.holds)
-            words = "; ".join(
-                filter(None, [f"its {demand.piece_count:,} pieces do not all fit under {rules}", words])
-            )
-        return ("ruled_out", f"there is room, but {words}") if words else None
+            words.insert(0, f"its {demand.piece_count:,} pieces do not all fit under {rules}")
+        return "; ".join(filter(None, words))
 
     @cached_property
-    def _fit(self) -> TightFit:
+    def _fit_before(self) -> TightFit:
+        return TightFit(self._batch, self._plan.running)
+
+    @cached_property
+    def _fit_after(self) -> TightFit:
         return TightFit(self._batch, self._plan.assignment)
 
     def _by_capacity(self, demand: Demand) -> Refusal:

@@ -85,6 +85,15 @@ class FirstFit:
         self._give_back(mark, [option])
         return taken
 
+    def would_take_with_its_gang(self, option: int) -> bool:
+        """Whether an option fits as things stand, with enough of its gang. Nothing is changed."""
+        gang, mark = self.batch.gangs[str(self.batch.class_of[option].gang)], self.nodes.mark()
+        options = [option, *(each for c in gang.waiting for each in c.members if not self.assignment[each])]
+        self._take_gang(gang, options)
+        taken = bool(self.assignment[option])
+        self._give_back(mark, options)
+        return taken
+
     def _one_round(
         self, options: list[int], gangs: dict[str | None, list[int]], deadline: Deadline | None
     ) -> list[int]:
@@ -110,7 +119,11 @@ class FirstFit:
 
     def _take(self, option: int) -> bool:
         c, owner = self.batch.class_of[option], self.batch.owner_of[option]
-        if self.is_taken[owner] or (c.side_weights and times_covered(self._side_left, c.side_weights, 1) < 1):
+        if (
+            self.is_taken[owner]
+            or (c.action == "start" and self.batch.unknown_names[c.demand])
+            or (c.side_weights and times_covered(self._side_left, c.side_weights, 1) < 1)
+        ):
             return False
         if placed := self._stay(option) if c.action == "stay" else self._serve(c.demand):
             self.assignment[option], self.is_taken[owner] = placed, True
