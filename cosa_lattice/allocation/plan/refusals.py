@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.pieces import Demand, RequestClass
 from cosa_lattice.allocation.batch.roles import NO_ROLE
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
