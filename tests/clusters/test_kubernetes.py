@@ -84,13 +84,13 @@ def test_the_api_server_takes_the_bindings(plane, tmp_path):
 
 
 def test_a_binding_is_not_for_a_new_pod_of_the_same_name(plane, tmp_path):
-    waiting = pod("p", "lab", 8)
-    install(plane, Objects([SPACE], [node("a", 8)], waiting=[waiting]))
+    waiting = pod("p", "lab", 4)
+    install(plane, Objects([SPACE], [node("a", 8)], waiting=[waiting, pod("q", "lab", 4)]))
     planned(plane, tmp_path)
     plane.delete(waiting)
     plane.create(waiting)
     done = plane.run("sh", tmp_path / "plan" / "kubectl-apply.sh", check=False)
-    assert (done.returncode, "UID" in done.stderr, hosts(plane)) == (1, True, {"lab/p": None})
+    assert (done.returncode, "UID" in done.stderr, hosts(plane)) == (1, True, {"lab/p": None, "lab/q": "a"})
 
 
 def crowded(plane):

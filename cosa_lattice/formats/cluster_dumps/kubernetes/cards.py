@@ -107,6 +107,7 @@ class Cards:
         count: How many it has.
         broken: Those that it does not offer. Where the dump says only how many, they are the last.
         ids: The number of each card that HAMi or Volcano has named.
+        vendor: The domain in the name of their resource.
     """
 
     count: int = 0
@@ -114,6 +115,7 @@ class Cards:
     sharing: Sharing = field(default_factory=Sharing)
     broken: set[int] = field(default_factory=set)
     ids: dict[str, int] = field(default_factory=dict)
+    vendor: str = "nvidia.com"
 
 
 class _Registered(NamedTuple):
@@ -154,7 +156,13 @@ def read_cards(
 
     working, count = cards(allocatable), max(cards(capacity), cards(allocatable))
     model = _model(labels, resources, sharing.by == REPLICAS)
-    return Cards(count, model, sharing, set(range(working, count)))
+    return Cards(
+        count,
+        model,
+        sharing,
+        set(range(working, count)),
+        vendor=min(resources, default=NVIDIA).partition("/")[0],
+    )
 
 
 def _sharing(labels: Mapping[str, str], allocatable: Amounts, resources: Collection[str]) -> Sharing:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from cosa_lattice.allocation.node.node import Node
-from cosa_lattice.allocation.node.taints import EFFECTS
+from cosa_lattice.allocation.node.taints import CORDON, EFFECTS
 from cosa_lattice.allocation.node.topology import MOST_DEVICES, Topology
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.cluster_dumps.kubernetes.cards import BY_CLAIM, Cards, Sharing, read_cards
@@ -65,12 +65,19 @@ class Machine:
 
 def read_nodes(objects: Objects, named: tuple[str, ...], by_claim: dict[str, Amounts]) -> list[Machine]:
     """The nodes of a dump. `named` are the user's device resources; `by_claim` has DRA's devices."""
+    # The taint that comes with a cordon adds something only for a spread that honours taints.
+    spreads = {
+        id(each): each for pod in objects.pods.values() if (each := pod.spec.get("topologySpreadConstraints"))
+    }
+    needs_cordon_taint = any("'nodeTaintsPolicy': 'Honor'" in repr(each) for each in spreads.values())
     machines = []
     for item in objects.of_kind("Node"):
         machine = Machine(item.name, item.origin, closed=True)
         with objects.reading(item, "takes no pods"):
             _fill(machine, item, named, by_claim.get(item.name, {}))
             machine.closed = False
+        if machine.cordoned and not needs_cordon_taint:
+            machine.taints = [each for each in machine.taints if each != f"{CORDON}:NoSchedule"]
         machines.append(machine)
     return machines
 
@@ -107,10 +114,11 @@ def _taint(taint: Tree) -> str:
     return f"{key}={value}:{effect}" if value else f"{key}:{effect}"
 
 
-def tell_models_apart(machines: Sequence[Machine], by_memory: bool) -> Collection[str]:
+def tell_models_apart(machines: Sequence[Machine], by_memory: bool, all_named: bool) -> Collection[str]:
     """Gives cards that are shared in different ways different models, since a need names only models.
 
-    The size of their memory counts if pods ask for shares `by_memory`. Returns the models that it made.
+    The size of their memory counts if pods ask for shares `by_memory`. With `all_named`, cards that have
+    no model get one in any case. Returns the models that it made.
     """
     kinds: defaultdict[str | None, set[Sharing]] = defaultdict(set)
     with_cards = [each.cards for each in machines if each.cards.count]
@@ -121,11 +129,11 @@ def tell_models_apart(machines: Sequence[Machine], by_memory: bool) -> Collectio
     for cards in with_cards:
         kinds[cards.model].add(kind(cards))
     made: dict[str, None] = {}
-    if len(set().union(*kinds.values())) > 1:
+    if all_named or len(set().union(*kinds.values())) > 1:
         for cards in with_cards:
             if cards.model is None or len(kinds[cards.model]) > 1:
                 by, _, pods, memory, _, _ = kind(cards)
-                words = cards.model or "device", by and f"{by}-{pods}", memory and f"{memory}MiB"
+                words = cards.model or cards.vendor, by and f"{by}-{pods}", memory and f"{memory}MiB"
                 model = "-".join(str(each) for each in words if each)
                 if model != cards.model:
                     cards.model, made[model] = model, None

@@ -12,7 +12,6 @@ from cosa_lattice.allocation.batch.cluster import Work
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.terms import Group, Need, Share, Term
-from cosa_lattice.allocation.node.topology import MOST_DEVICES
 from cosa_lattice.formats.cluster_dumps.kubernetes import marks
 from cosa_lattice.formats.cluster_dumps.kubernetes.cards import Sharing
 from cosa_lattice.formats.cluster_dumps.kubernetes.nodes import Machine
@@ -21,6 +20,8 @@ from cosa_lattice.formats.cluster_dumps.kubernetes.shares import Devices, term_o
 from cosa_lattice.formats.cluster_dumps.kubernetes.values import Amounts, Findings
 
 _GIVEN_CARDS = "hami.io/vgpu-devices-allocated", "volcano.sh/vgpu-ids-new"
+_MOST_GUESSED = 64
+"""The most devices that a node is taken to have on the word of its pods alone."""
 
 
 @dataclass(slots=True)
@@ -55,7 +56,7 @@ class Occupancy:
                 self._findings.warn("its pods hold more than a node offers, so it is full", self._machine)
             self._take_resources(holding.resources)
             if holding.size >= 1:
-                holding.size = min(holding.size, MOST_DEVICES - self._whole)
+                holding.size = min(holding.size, max(self._machine.cards.count, _MOST_GUESSED) - self._whole)
                 self._whole += int(holding.size)
         shares = [each for each in self._holdings if 0 < each.size < 1]
         for holding in sorted(shares, key=lambda each: (not self._card_name(each), -each.size)):
@@ -119,7 +120,7 @@ class Occupancy:
         if self._whole > len(set(range(cards.count)) - cards.broken - self._loads.keys()):
             if not machine.closed:
                 self._findings.warn("its pods hold more devices than a node offers, so it is full", machine)
-            count = min(max(cards.count, used), MOST_DEVICES)
+            count = max(cards.count, used)
             cards.broken |= set(range(cards.count, count))
             cards.count = count
         for name, held in self._held.items():

@@ -88,7 +88,10 @@ def read(
 def _name_models(machines: Sequence[Machine], objects: Objects) -> None:
     by_memory = any(each.cards.sharing.by in (cards.HAMI, cards.VOLCANO) for each in machines)
     by_memory |= any("gpu-memory" in pod.annotations for pod in objects.pods.values())
-    for model in tell_models_apart(machines, by_memory):
+    # KAI's pods ask for no resource, so only models keep them off other vendors' cards.
+    of_kai = any(pod.annotations.keys() & {"gpu-memory", "gpu-fraction"} for pod in objects.pods.values())
+    vendors = {each.cards.vendor for each in machines if each.cards.count}
+    for model in tell_models_apart(machines, by_memory, of_kai and len(vendors) > 1):
         objects.findings.note("Cards that pods share in different ways are given models of their own", model)
 
 

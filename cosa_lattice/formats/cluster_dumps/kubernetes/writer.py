@@ -11,6 +11,7 @@ from urllib.parse import quote
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Work
     from cosa_lattice.allocation.batch.request import Request
+    from cosa_lattice.allocation.batch.selector import Selector
     from cosa_lattice.allocation.results import Decision, Plan
 
 BINDINGS = "bindings.json"
@@ -21,12 +22,12 @@ NAMES = (BINDINGS, UNCHECKED_BINDINGS, EVICTIONS, SCRIPT)
 
 _HEAD = """\
 #!/bin/sh
-# Applies a plan of cosa-lattice: all stops, then all starts. It ends at the first step that fails.
+# Applies a plan of cosa-lattice: all stops, then all starts. If a stop fails, nothing starts.
 # Its arguments go to each call of kubectl, as in: sh kubectl-apply.sh --context=lab
 set -eu
 """
 # Each function reads the variables of one pod, and takes kubectl's options as its arguments.
-_FUNCTIONS = """
+_STOPPING = """
 # A StatefulSet gives the old name to a new pod, so the uid tells whether this one is still there.
 is_there() {
   found=$(kubectl "$@" get pod --namespace="$namespace" --ignore-not-found \\
@@ -37,7 +38,7 @@ is_there() {
 # `kubectl create -f` knows no Eviction: it is a subresource of its pod.
 evict() {
   if is_there "$@"; then
-    printf '%s\\n' "$eviction" | kubectl "$@" create --raw="$address" -f - >/dev/null
+    printf '%s\\n' "$body" | kubectl "$@" create --raw="$address" -f - >/dev/null
     printf 'evicted %s/%s\\n' "$namespace" "$pod"
   fi
 }
@@ -54,6 +55,17 @@ await_end() {
   done
 }
 """
+_STARTING = """\
+# The API server checks a Binding's uid only at its pod's own address, and not under `kubectl create -f`.
+status=0
+bind_pod() {
+  if printf '%s\\n' "$body" | kubectl "$@" create --raw="$address" -f - >/dev/null; then
+    printf 'bound %s/%s\\n' "$namespace" "$pod"
+  else
+    status=1
+  fi
+}
+"""
 
 
 def files(plan: Plan) -> dict[str, str]:
@@ -67,8 +79,9 @@ def files(plan: Plan) -> dict[str, str]:
     failed = {work.name for work in plan.failed}
     served = [each for each in plan.requests if each.served and _is_pod(each.request)]
     starts = [each for each in served if each.name not in failed]
-    checked = [each for each in starts if not each.unchecked]
-    unchecked = [each for each in starts if each.unchecked]
+    held_back = _held_back([each.request for each in starts])
+    checked = [each for each in starts if each.name not in held_back]
+    unchecked = [each for each in starts if each.name in held_back]
     replaced = {move.name: move.placements[0].node for move in plan.moves if _is_pod(move.work.request)}
     replaced |= {each.name: each.placements[0].node for each in served if each.name in failed}
     # A pod on a dead node never ends, so it is waited for only if its room is needed.
@@ -80,12 +93,35 @@ def files(plan: Plan) -> dict[str, str]:
         EVICTIONS: [_eviction(work) for work in stops],
     }
     texts = {name: _list_text(items) for name, items in lists.items() if items}
-    lines = [_HEAD, *_stop_lines(stops, awaited), *_start_lines(len(checked), len(unchecked), replaced)]
+    lines = [_HEAD, *_stop_lines(stops, awaited), *_start_lines(checked, len(unchecked), replaced)]
     return texts | {SCRIPT: "\n".join(lines) + "\n"}
 
 
 def _is_pod(request: Request | None) -> bool:
     return request is not None and request.managed_by == "kubernetes"
+
+
+def _held_back(starts: Sequence[Request]) -> set[str]:
+    """The pods that are unchecked, and those whose gang, affinity or spread may count on one of these."""
+    found = [each for each in starts if each.unchecked]
+    names = {each.name for each in found}
+    while found:
+        gangs = {each.member_of.name for each in found if each.member_of}
+        labels = [dict(each) for each in {frozenset(each.labels.items()) for each in found}]
+        rest = [each for each in starts if each.name not in names]
+        selectors = {selector for each in rest for selector in _counts_on(each)}
+        lacking = {selector for selector in selectors if any(map(selector.matches, labels))}
+        found = [
+            each
+            for each in rest
+            if (each.member_of and each.member_of.name in gangs) or lacking & _counts_on(each)
+        ]
+        names.update(each.name for each in found)
+    return names
+
+
+def _counts_on(pod: Request) -> set[Selector]:
+    return {rule.labels for rule in pod.near} | {rule.labels for rule in pod.spread}
 
 
 def _metadata(name: str) -> dict[str, str]:
@@ -116,34 +152,44 @@ def _list_text(items: list[dict[str, Any]]) -> str:
 def _stop_lines(stops: Sequence[Work], awaited: Sequence[Work]) -> Iterator[str]:
     if not stops:
         return
-    yield _FUNCTIONS.lstrip("\n")
+    yield _STOPPING.lstrip("\n")
     for work in stops:
-        metadata = _metadata(work.name)
-        namespace, pod = (quote(metadata[key], safe="") for key in ("namespace", "name"))
-        address = f"/api/v1/namespaces/{namespace}/pods/{pod}/eviction"
-        yield f"{_variables(work)} address={shlex.quote(address)}"
-        yield f"eviction={shlex.quote(json.dumps(_eviction(work)))}"
-        yield 'evict "$@"\n'
+        yield from _post("evict", work.asks, _eviction(work))
     for work in awaited:
-        yield _variables(work)
+        yield _variables(work.asks)
         yield 'await_end "$@"\n'
 
 
-def _variables(work: Work) -> str:
-    metadata = _metadata(work.name)
-    values = {"namespace": metadata["namespace"], "pod": metadata["name"], "uid": work.asks.uid or ""}
-    return " ".join(f"{name}={shlex.quote(value)}" for name, value in values.items())
-
-
-def _start_lines(checked: int, unchecked: int, replaced: dict[str, str]) -> Iterator[str]:
+def _start_lines(checked: Sequence[Decision], unchecked: int, replaced: dict[str, str]) -> Iterator[str]:
     if checked:
-        yield f'kubectl "$@" create -f - <"$(dirname -- "$0")/{BINDINGS}"'
+        yield _STARTING
+    for each in checked:
+        yield from _post("bind_pod", each.request, _binding(each))
     if unchecked:
-        yield _say(f"Not sent: the {unchecked:,} in {UNCHECKED_BINDINGS}. The plan says why for each.")
+        yield _say(
+            f"Not sent: the {unchecked:,} in {UNCHECKED_BINDINGS}, which are unchecked or count on such."
+        )
     for name, node in replaced.items():
         yield _say(f"The replacement of {name} has room on {node}.")
     if replaced:
         yield _say("Replacements are new pods: dump the cluster again, and apply the next plan.")
+    if checked:
+        yield 'exit "$status"'
+
+
+def _post(function: str, pod: Request, body: dict[str, Any]) -> Iterator[str]:
+    """The lines that call a function of the script, to post `body` to the pod's subresource of that kind."""
+    namespace, name = (quote(body["metadata"][key], safe="") for key in ("namespace", "name"))
+    address = f"/api/v1/namespaces/{namespace}/pods/{name}/{body['kind'].lower()}"
+    yield f"{_variables(pod)} address={shlex.quote(address)}"
+    yield f"body={shlex.quote(json.dumps(body))}"
+    yield f'{function} "$@"\n'
+
+
+def _variables(pod: Request) -> str:
+    metadata = _metadata(pod.name)
+    values = {"namespace": metadata["namespace"], "pod": metadata["name"], "uid": pod.uid or ""}
+    return " ".join(f"{name}={shlex.quote(value)}" for name, value in values.items())
 
 
 def _say(text: str) -> str:

@@ -1,0 +1,101 @@
+"""The files that apply a plan. tests/clusters gives them to the real API server."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from kubectl_items import HOSTNAME, REQUIRED, node, planned, pod
+
+from cosa_lattice import allocate
+from cosa_lattice.formats.cluster_dumps.kubernetes import writer
+
+# It has one pod, which is gone once it is evicted.
+KUBECTL = f"""#!{sys.executable} -S
+import json, os, sys
+sent = sys.stdin.read() if "-" in sys.argv else ""
+if "get" in sys.argv:
+    print("" if os.path.exists("calls") and not os.environ.get("LINGERS") else os.environ["POD_UID"])
+else:
+    print(json.dumps([sys.argv[1:], json.loads(sent)]), file=open("calls", "a"))
+"""
+
+
+def items(plan, name):
+    return json.loads(writer.files(plan)[name])["items"]
+
+
+def run_script(plan, folder, **variables):
+    plan.save(folder / "my plan")
+    (folder / "kubectl").write_text(KUBECTL)
+    (folder / "kubectl").chmod(0o755)
+    environment = {"PATH": f"{folder}{os.pathsep}{os.defpath}", **variables}
+    command = ["sh", f"my plan/{writer.SCRIPT}", "--context=lab"]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    return done, [json.loads(line) for line in (folder / "calls").read_text().splitlines()]
+
+
+def test_a_binding_names_the_pod_by_its_uid():
+    assert items(planned(node("a"), pod("p"), pod("too-large", 5)), "bindings.json") == [
+        {
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": {"name": "p", "namespace": "lab", "uid": "uid-p"},
+            "target": {"apiVersion": "v1", "kind": "Node", "name": "a"},
+        }
+    ]
+
+
+def test_a_plan_with_no_pods_has_no_files():
+    assert writer.files(allocate("mpcx-batch", method="fifo")) == {}
+
+
+def test_an_unchecked_placement_is_not_sent():
+    plan = planned(node("a"), pod("p", volumes=[{"persistentVolumeClaim": {"claimName": "absent"}}]))
+    assert writer.files(plan).keys() == {"unchecked-bindings.json", "kubectl-apply.sh"}
+    assert "create" not in writer.files(plan)["kubectl-apply.sh"]
+
+
+def test_nor_is_a_pod_that_counts_on_an_unchecked_one():
+    gang = {"schedulingGroup": {"podGroupName": "g"}}
+    term = {"labelSelector": {"matchLabels": {"role": "mate"}}, "topologyKey": HOSTNAME}
+    plan = planned(
+        node("a"),
+        pod("unchecked", volumes=[{"persistentVolumeClaim": {"claimName": "absent"}}], **gang),
+        pod("mate", labels={"role": "mate"}, **gang),
+        pod("beside", affinity={"podAffinity": {REQUIRED: [term]}}),
+        pod("free"),
+    )
+    assert (plan.served, [each["metadata"]["name"] for each in items(plan, "bindings.json")]) == (4, ["free"])
+
+
+@pytest.mark.parametrize("option", ["drain", "fail"])
+def test_a_pod_that_starts_again_is_evicted_and_not_bound(option):
+    plan = planned(node("a"), node("b"), pod("old", on="a"), **{option: "a"})
+    assert writer.files(plan).keys() == {"evictions.json", "kubectl-apply.sh"}
+    assert items(plan, "evictions.json")[0]["deleteOptions"] == {"preconditions": {"uid": "uid-old"}}
+    assert "The replacement of lab/old has room on b." in writer.files(plan)["kubectl-apply.sh"]
+
+
+def test_stops_come_first_and_names_stay_data(tmp_path):
+    name = "-x'; touch made; $(touch made) `touch made` %s?#"
+    plan = planned(node("a"), pod(name, 4, on="a"), pod("new", 4, priority=1), preempt=True)
+    done, (eviction, binding) = run_script(plan, tmp_path, POD_UID=f"uid-{name}")
+    assert (done.returncode, done.stdout) == (0, f"evicted lab/{name}\nbound lab/new\n")
+    assert eviction[1]["metadata"]["name"] == name
+    assert eviction[0][2].startswith("--raw=/api/v1/namespaces/lab/pods/-x%27%3B%20touch")
+    assert binding[0] == [
+        "--context=lab",
+        "create",
+        "--raw=/api/v1/namespaces/lab/pods/new/binding",
+        "-f",
+        "-",
+    ]
+    assert not (tmp_path / "made").exists()
+
+
+def test_nothing_starts_while_an_evicted_pod_lingers(tmp_path):
+    plan = planned(node("a"), pod("old", 4, on="a"), pod("new", 4, priority=1), preempt=True)
+    done, calls = run_script(plan, tmp_path, POD_UID="uid-old", LINGERS="yes", WAIT_SECONDS="0")
+    assert (done.returncode, [sent["kind"] for _, sent in calls]) == (1, ["Eviction"])
