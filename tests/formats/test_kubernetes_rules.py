@@ -239,8 +239,11 @@ def test_volumes(objects, expected, unchecked):
     assert [unchecked in each for each in reasons] == ([True] if unchecked else [])
 
 
-def test_spread_counts_the_zones_that_a_volume_rules_out():
-    waiting = [user(f"p{n}", labels=WEB, topologySpreadConstraints=spread()) for n in range(3)]
+@pytest.mark.parametrize("affinity", [{}, on_nodes(matching(expression("zone", "Exists")))])
+def test_spread_counts_the_zones_that_a_volume_rules_out(affinity):
+    waiting = [
+        user(f"p{n}", labels=WEB, topologySpreadConstraints=spread(), affinity=affinity) for n in range(3)
+    ]
     assert Counter(hosts(ZONES, waiting, claim(volumeName="disk"), DISK).values()) == {"b1": 1}
 
 

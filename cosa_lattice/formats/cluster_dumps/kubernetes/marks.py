@@ -12,6 +12,7 @@ PODS_PER_CARD = f"{PREFIX}pods-per-card"
 CARD_MEMORY = f"{PREFIX}card-memory"
 CARD_CORES = f"{PREFIX}card-cores"
 CARD_TYPE = f"{PREFIX}card-type"
+VOLUMES_OF = f"{PREFIX}volumes-of-"
 TIER = f"{PREFIX}tier-"
 
 # Of pods.

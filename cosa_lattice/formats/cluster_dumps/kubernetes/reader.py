@@ -8,9 +8,9 @@ from functools import partial
 
 from cosa_lattice.allocation.batch.cluster import Work
 from cosa_lattice.allocation.batch.queues import DisruptionBudget
-from cosa_lattice.allocation.node.node import Node
+from cosa_lattice.allocation.node.node import NODE, Node
 from cosa_lattice.formats.cluster_dumps.dump import Dump
-from cosa_lattice.formats.cluster_dumps.kubernetes import cards, claims, hypernodes, quotas
+from cosa_lattice.formats.cluster_dumps.kubernetes import cards, claims, hypernodes, marks, quotas
 from cosa_lattice.formats.cluster_dumps.kubernetes.nodes import Machine, read_nodes, tell_models_apart
 from cosa_lattice.formats.cluster_dumps.kubernetes.objects import Objects
 from cosa_lattice.formats.cluster_dumps.kubernetes.occupancy import Occupancy
@@ -58,6 +58,11 @@ def read(
     drafts = [drafter.draft(pod) for pod in objects.pods.values() if _is_live(pod, names, findings)]
     for draft in drafts:
         _remark_on_pod(draft, findings)
+    for machine in machines if drafter.tie_labels else ():
+        labels = machine.labels | {NODE: machine.name}
+        machine.labels |= {
+            label: marks.YES for tie, label in drafter.tie_labels.items() if tie.matches(labels)
+        }
     waiting = sorted((each for each in drafts if not each.pod.node), key=lambda each: each.pod.created or "~")
     requests = [
         each.request(blocked=f"it is nominated for node {each.pod.nominated}, where room is kept for it")

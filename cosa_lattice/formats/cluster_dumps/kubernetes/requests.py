@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cosa_lattice.allocation.batch.affinity import Spread
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.selector import Selector
 from cosa_lattice.allocation.node.node import Node
@@ -72,7 +71,11 @@ class Draft:
 
 
 class Drafter:
-    """Makes the drafts of the pods of one dump, on the cluster's nodes."""
+    """Makes the drafts of the pods of one dump, on the cluster's nodes.
+
+    Attributes:
+        tie_labels: The label that drafts expect on the nodes which pass each selector.
+    """
 
     def __init__(
         self,
@@ -89,6 +92,7 @@ class Drafter:
         self._gangs = Gangs(objects, self._rules.domain, tiers)
         self._volumes, self._claims, self._priorities = Volumes(objects), Claims(objects), Priorities(objects)
         self.queues = Queues(objects, devices)
+        self.tie_labels: dict[Selector, str] = {}
 
     def draft(self, pod: Pod) -> Draft:
         """All that can be read of a pod. A fault in one part leaves the others."""
@@ -211,8 +215,21 @@ class Drafter:
         if pod.volumes:
             draft.verdicts += self._volumes.verdicts(pod)
         if ties := [each.where for each in draft.verdicts if each.where]:
-            fields["where"] = selectors.all_of([where, *ties])
-            fields["spread"] = _past_ties(fields.get("spread", ()), where, draft.verdicts)
+            self._tie(draft, selectors.all_of(ties))
+
+    def _tie(self, draft: Draft, tie: Selector) -> None:
+        """Keeps a pod to the nodes that its volumes allow. Its spreads must still count the other nodes."""
+        fields = draft.fields
+        spreads = fields.get("spread", ())
+        if not fields["where"]:
+            fields["spread"] = tuple(replace(each, ignores_where=True) for each in spreads)
+        elif not all(each.ignores_where for each in spreads):
+            if self._objects.of_kind("Node"):  # a spread counts by `where`, and not by `within`
+                fields["within"] = self.tie_labels.setdefault(tie, marks.VOLUMES_OF + draft.pod.name)
+                return
+            words = "its spread was judged only where its volumes are; add `nodes` to the dump"
+            draft.verdicts.append(Verdict(unchecked=words))
+        fields["where"] = selectors.all_of([fields["where"], tie])
 
     def _by_model(self, selector: Any, needs: tuple[Need]) -> tuple[Any, tuple[Need]]:
         """A selector of the model's label becomes the need's model, which native nodes have too."""
@@ -254,14 +271,3 @@ def _no_card(wish: Wish) -> str:
     return (
         f"no node has a card{f' of {wish.by}' if wish.by else ''} of the type and the size that it asks for"
     )
-
-
-def _past_ties(spreads: tuple[Spread, ...], own: Selector, verdicts: list[Verdict]) -> tuple[Spread, ...]:
-    """Spread counts the nodes that a pod's volumes rule out, though not those that its own selectors do."""
-    if not own:
-        return tuple(replace(each, ignores_where=True) for each in spreads)
-    if not all(each.ignores_where for each in spreads):
-        verdicts.append(
-            Verdict(unchecked="its spread was judged only among the nodes that its volumes allow")
-        )
-    return spreads
