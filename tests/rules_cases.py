@@ -60,7 +60,7 @@ def _is_lively(case):
     if case.moves:
         return best.minus_moves < 0
     if any(queue.quota for queue in case.cluster.queues):
-        return sum(goals[1] for goals in best.by_priority) > 0 and best.total < len(case.requests)
+        return any(level.within_quota[0] for level in best.by_priority) and best.total < len(case.requests)
     return best.total > 0
 
 
@@ -68,6 +68,8 @@ class _Draw:
     def __init__(self, chance):
         self.chance, self.pick = chance, chance.choice
         self.rules = set(chance.sample(RULES, self.pick([0, 1, 1, 2, 2, 3, 4, 8])))
+        if self.maybe(0.25):  # the rules between pieces are the hardest, and most so together
+            self.rules |= set(chance.sample(["near", "spread", "away_from", "member_of", "any_of"], 2))
         self.needs = self.pick(NEEDS)
         self.priorities = self.pick([[0], [0], [0, 1], [0] if "quotas" in self.rules else [0, 1, 2]])
         self.cpus = self.pick([[0], [0, 1, 1, 2, Fraction(5, 2)]])
@@ -165,7 +167,7 @@ class _Draw:
             "resources": {"cpu": self.pick(self.cpus), "memory": self.pick(self.memories)},
             "priority": self.pick(self.priorities),
             "gang": self.pick([2, 2, 3]) if self.maybe(0.12) or self.has("apart", 0.4) else 1,
-            "within": "rack" if self.maybe(0.08) else None,
+            "within": self.pick(["rack", "rack", "zone"]) if self.maybe(0.1) else None,
             "labels": labels | ({"tier": "web"} if self.maybe(0.2) else {}),
             "tolerates": self.some(TOLERATIONS) if self.has("taints", 0.5) else [],
             "unchecked": ["a volume"] if self.maybe(0.05) else (),
@@ -188,7 +190,8 @@ class _Draw:
             if self.has(rule, 0.75 if rule == "spread" else 0.5):
                 fields[rule] = self.some(options)
         if self.has("member_of", 0.7):
-            fields["member_of"] = self.gangs[self.maybe(0.2)]
+            gang = self.gangs[self.maybe(0.2)]
+            fields["member_of"] = replace(gang, least=1) if gang.least and self.maybe(0.15) else gang
         if self.has("limits", 0.85) or self.has("quotas", 0.85):
             fields["queue"] = self.pick("ppq")
         return cl.Request(name, **fields)

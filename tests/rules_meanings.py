@@ -218,8 +218,8 @@ def limit_faults(queues, before, kept, served):
                 sum(amounts[name] for request, amounts in some if counts_towards(queues, queue, request))
                 for some in (before, kept, served)
             )
-            if stays + new > limit and (new or stays > was):
-                yield f"queue {queue.name} holds {stays + new} {name}, past its limit of {limit}"
+            if stays + new > max(limit, was) or (new and was > limit):
+                yield f"queue {queue.name} goes from {was} to {stays + new} {name}, with a limit of {limit}"
 
 
 def budget_faults(budgets, stopped):

@@ -47,17 +47,25 @@ class Choice(NamedTuple):
     evicted: frozenset
 
 
+class Level(NamedTuple):
+    """The goals at one priority. A measure is the policy's; under `devices`, the number served follows it."""
+
+    own_kept: int
+    within_quota: tuple
+    kept: int
+    served: tuple
+
+
 class Score(NamedTuple):
     """The goals that `optimal` proves. More is better, and tuples compare in the goals' order."""
 
     minus_left_on_drained: int
     by_priority: tuple
-    """Highest first: own works kept, the measure within quota, works kept, and the measure served."""
     minus_moves: int
 
     @property
     def total(self):
-        return sum(goals[3] for goals in self.by_priority)
+        return sum(level.served[0] for level in self.by_priority)
 
 
 def needs_of(request):
@@ -258,17 +266,13 @@ class Oracle:
         served = list(choice.served.values())
         levels = sorted({each.priority for each in (*self.requests, *self.asks.values())}, reverse=True)
 
-        def worth(request):
-            return (
-                1
-                if policy == "count"
-                else capacity(request)
-                if policy == "devices"
-                else heights[request.name]
-            )
+        def measure(requests):
+            if policy == "devices":
+                return sum(map(capacity, requests)), len(requests)
+            return (len(requests) if policy == "count" else sum(heights[each.name] for each in requests),)
 
         def totals(requests, value):
-            return [sum(value(each) for each in requests if each.priority == level) for level in levels]
+            return [value([each for each in requests if each.priority == level]) for level in levels]
 
         def best_part(queue, candidates, amounts, taken, value):
             """Queues share nothing here, and nor do the two kinds of goal, so each part is best alone."""
@@ -285,20 +289,20 @@ class Oracle:
         within = []
         for queue in promised:
             works = [work for work in self.running if self.asks[work.name].queue == queue.name]
-            within += best_part(queue, served, amounts_asked, [self.holds[w.name] for w in works], worth)
+            within += best_part(queue, served, amounts_asked, [self.holds[w.name] for w in works], measure)
             if self.case.preempt:
                 loose = [self.asks[work.name] for work in kept if not work.pinned]
                 pinned = [self.holds[work.name] for work in works if work.pinned]
-                own += best_part(queue, loose, lambda each: self.holds[each.name], pinned, lambda _: 1)
+                own += best_part(queue, loose, lambda each: self.holds[each.name], pinned, len)
         goals = zip(
-            totals(own, lambda _: 1),
-            totals(within, worth),
-            totals([self.asks[work.name] for work in kept], lambda _: 1),
-            totals(served, worth),
+            totals(own, len),
+            totals(within, measure),
+            totals([self.asks[work.name] for work in kept], len),
+            totals(served, measure),
             strict=True,
         )
         left = sum(work.name in self.drained and not work.pinned for work in self.staying(choice))
-        return Score(-left, tuple(goals), -len(choice.moved))
+        return Score(-left, tuple(Level(*each) for each in goals), -len(choice.moved))
 
     def best(self, policy="count", heights=None, admits=lambda choice: True):
         """The best score of a legal plan, among the choices that `admits` passes; None if there is none."""

@@ -72,7 +72,7 @@ def drawn(chance):
         chance.choice(["milp"] * 6 + ["fifo", "ranked", "model"]),
         chance.choice(["count", "height", "devices"]),
         chance.choice([0, 0, 0, 0.1, 0.5]),
-        _tuning(chance),
+        drawn_tuning(chance),
     )
 
 
@@ -88,7 +88,7 @@ def _scaled(chance, nodes, running, requests):
     return list(map(vast, nodes)), works, [vast(request, chance.randint(-1, 1)) for request in requests]
 
 
-def _tuning(chance):
+def drawn_tuning(chance):
     if chance.random() < 0.4:
         return Tuning()
     if chance.random() < 0.3:

@@ -16,7 +16,8 @@ from rules_plans import legal_choice, legal_placements
 
 import cosa_lattice as cl
 from cosa_lattice.allocation.solve import allocate
-from fuzz.allocation import UNLISTED, forget_searches
+from cosa_lattice.allocation.tuning import DEFAULT_TUNING, Tuning
+from fuzz.allocation import UNLISTED, drawn_tuning, forget_searches
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Options:
 
     method: str = "milp"
     policy: str = "count"
-    unlisted: bool = False
+    gap: float = 0
+    tuning: Tuning = DEFAULT_TUNING
     tick: float = 0.01
     time_limit: float = 0
 
@@ -37,7 +39,8 @@ def drawn(chance, case):
     return Options(
         chance.choice(methods),
         chance.choice(["count", "count", "height", "devices"]),
-        chance.random() < 0.35,
+        chance.choice([0] * 8 + [0.1, 0.5]),
+        DEFAULT_TUNING if chance.random() < 0.25 else drawn_tuning(chance),
         10 ** chance.uniform(-4, -1.3),
         chance.choice([0, chance.uniform(0, 3), chance.uniform(0, 3)]),
     )
@@ -46,12 +49,13 @@ def drawn(chance, case):
 def solved(case, options, time_limit=None, export=None):
     if options.method == "model":
         model = cl.formulate_allocation(case.cluster, case.requests, policy=options.policy)
-        return model.solve(time_limit=time_limit)
+        return model.solve(time_limit=time_limit, gap=options.gap)
     method = "milp" if options.method == "export" else options.method
     given = {"method": method, "policy": options.policy, "time_limit": time_limit, "export": export}
-    if options.unlisted:
-        return allocate(case.cluster, case.requests, tuning=UNLISTED, **given, **case.changes)
-    return cl.allocate(case.cluster, case.requests, **given, **case.changes)
+    given |= {"gap": options.gap, **case.changes}
+    if options.tuning == DEFAULT_TUNING:
+        return cl.allocate(case.cluster, case.requests, **given)
+    return allocate(case.cluster, case.requests, tuning=options.tuning, **given)
 
 
 def check(seed):
@@ -80,9 +84,11 @@ def check_case(case, options):
         if not case.drain:  # FIFO's moves are not in the plan
             legal_placements(oracle, each.fifo_placements)
         _check_refusals(oracle, each, finished=each is plan)
-        _check_claims(each, oracle.score(choice, plan.policy, heights), best)
-    if best is not None:
-        assert plan.status == "optimal", f"with no time limit it is {plan.status}: {plan.notes}"
+        _check_claims(each, oracle.score(choice, plan.policy, heights), best, options.gap)
+    if best is None or options.gap or options.tuning not in (DEFAULT_TUNING, UNLISTED):
+        return
+    assert plan.status == "optimal", f"with no time limit it is {plan.status}: {plan.notes}"
+    assert oracle.score(legal_choice(oracle, plan), plan.policy, heights) == best, "a tie is broken badly"
     if export:
         assert exported == pytest.approx(float(best.total)), "the exported model has another optimum"
 
@@ -121,11 +127,11 @@ def _check_refusals(oracle, plan, finished):
             assert not oracle.fits_when_empty(request) and not oracle.can_serve(request.name), false
         elif cause == "over_limit":
             assert any(q.limit and counts_towards(oracle.queues, q, request) for q in oracle.queues), false
-        elif cause is not None and not plan.moves:
+        elif cause is not None and not plan.moves and not plan.evictions:
             assert not oracle.serves_alone(request.name), false
 
 
-def _check_claims(plan, own, best):
+def _check_claims(plan, own, best, gap):
     assert (
         plan.served == sum(decision.served for decision in plan.requests) == len(plan.requests) - plan.refused
     )
@@ -139,6 +145,14 @@ def _check_claims(plan, own, best):
     assert plan.moves_bound <= -best.minus_moves, (
         f"moves_bound {plan.moves_bound} is false: the best is {best}"
     )
-    if plan.status == "optimal":
-        assert own == best, f"optimal is false: it has {own}, and the best is {best}"
+    if plan.status == "optimal" and gap:
+        assert own.total >= (1 - gap) * plan.bound - 1e-9, "optimal is false: the gap is wider"
+    elif plan.status == "optimal":
+        assert _proved(own) == _proved(best), f"optimal is false: it has {own}, and the best is {best}"
         assert plan.moves_bound == len(plan.moves), "it is optimal with a gap in the moves"
+
+
+def _proved(score):
+    """Under `devices`, the number served at the lowest priority only breaks ties."""
+    *higher, lowest = score.by_priority
+    return score._replace(by_priority=(*higher, lowest._replace(served=lowest.served[:1])))
