@@ -176,6 +176,14 @@ def test_spread_counts_neither_other_namespaces_nor_pods_that_are_being_deleted(
     assert allowed(ZONES, waiting, *uncounted) == ["a1", "a2", "b1"]
 
 
+def test_pods_whose_different_spreads_count_each_other_are_unchecked():
+    alike = pods(2, labels=WEB, topologySpreadConstraints=spread())
+    looser = pod("looser", labels=WEB, topologySpreadConstraints=spread(maxSkew=2))
+    onlooker = pod("onlooker", topologySpreadConstraints=spread(maxSkew=3))
+    assert [bool(each.unchecked) for each in loaded(alike, onlooker).requests] == [False] * 3
+    assert [bool(each.unchecked) for each in loaded(alike, looser, onlooker).requests] == [True] * 3 + [False]
+
+
 def with_port(name, on=None, host_network=False, **port):
     return pod(name, on=on, containers=[{"ports": [{"containerPort": 80, **port}]}], hostNetwork=host_network)
 

@@ -17,6 +17,7 @@ from cosa_lattice.formats.cluster_dumps.kubernetes.occupancy import Occupancy
 from cosa_lattice.formats.cluster_dumps.kubernetes.pods import Pod
 from cosa_lattice.formats.cluster_dumps.kubernetes.requests import Draft, Drafter
 from cosa_lattice.formats.cluster_dumps.kubernetes.shares import Devices
+from cosa_lattice.formats.cluster_dumps.kubernetes.spread_overlap import with_overlaps_marked
 from cosa_lattice.formats.cluster_dumps.kubernetes.values import Findings, Once
 from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
@@ -70,6 +71,7 @@ def read(
         else each.request()
         for each in waiting
     ]
+    requests = with_overlaps_marked(requests)
     running = _running(drafts, [*machines, *map(_as_machine, others)], devices, budgets, findings)
     queues = [*drafter.queues.queues, *quotas.resource_quotas(objects, devices)]
     findings.finish()
