@@ -148,6 +148,8 @@ class Plan(Result):
         moves: The running work that stops and starts again. All stops come before all starts.
         evictions: The running work that stops for good.
         moves_bound: The fewest moves that a best plan can have. None where `bound` is.
+        fifo_moves: What FIFO moves off drained nodes.
+        fifo_evictions: What FIFO evicts from them.
         failed: The work that ran on what has failed. It is among `requests`, and not in `cluster`.
         found_by: The step of the search that gave this plan; None if your model has no solution.
         bounded_by: The step that gave `bound`, or the steps if priorities had several; None with no bound.
@@ -173,6 +175,8 @@ class Plan(Result):
     moves: tuple[Move, ...] = field(default=(), kw_only=True)
     evictions: tuple[Work, ...] = field(default=(), kw_only=True)
     moves_bound: int | None = field(default=None, kw_only=True)
+    fifo_moves: tuple[Move, ...] = field(default=(), kw_only=True)
+    fifo_evictions: tuple[Work, ...] = field(default=(), kw_only=True)
     failed: tuple[Work, ...] = field(default=(), kw_only=True)
     found_by: str | None = field(default=None, kw_only=True)
     bounded_by: str | None = field(default=None, kw_only=True)

@@ -138,3 +138,12 @@ def test_the_maps_of_before_and_after(plan, tmp_path):
     (planned,) = areas(cl.plot_nodes(plan, canvas.offscreen_axes()))
     in_use = {"Given to this batch": 4, "Moved here": 1, "Already in use": 1}
     assert planned == {**in_use, "Free": 6, "Busy or cordoned": 4}
+
+
+def test_fifo_s_map_has_its_own_moves_off_a_drained_node():
+    pytest.importorskip("matplotlib")
+    nodes, running = [cl.Node("a", 4), cl.Node("b", 2)], [work("x", at("a", 0)), work("y", at("a", 1, 2, 3))]
+    plan = cl.allocate(nodes, running, drain="a")
+    ax = cl.plot_nodes(plan, canvas.offscreen_axes())
+    assert list(areas(ax)) == [{"Moved here": 1, "Free": 1, "Busy or cordoned": 4}] * 2
+    assert ax.texts[0].get_text().endswith("16.7% left free")

@@ -61,7 +61,11 @@ def disrupted(
         busy = (*node.busy, *(range(node.devices) if name in down else broken.get(name, ())))
         nodes[name] = replace(node, busy=busy, cordoned=node.cordoned or name in disruption.closed)
     cluster = cluster.release([work.name for work in failed])
-    return replace(cluster, nodes=tuple(nodes.values())), disruption, failed
+    # What has failed stays busy, whatever the next dump says.
+    by_dump = frozenset(
+        (n, d) for n, d in cluster._busy_by_dump if n not in down and d not in broken.get(n, ())
+    )
+    return replace(cluster, nodes=tuple(nodes.values()), _busy_by_dump=by_dump), disruption, failed
 
 
 def _failures(texts: Iterable[str], nodes: dict[str, Node]) -> tuple[set[str], dict[str, set[int]]]:

@@ -82,6 +82,8 @@ def build_plan(
         cluster=batch.cluster,
         moves=own.moves,
         evictions=own.evictions,
+        fifo_moves=baseline.moves,
+        fifo_evictions=baseline.evictions,
         moves_bound=None if answer.bound is None else answer.moves_bound,
         found_by=answer.found_by,
         bounded_by=answer.bounded_by,

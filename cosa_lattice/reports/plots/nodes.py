@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cosa_lattice.allocation.results import Plan, Summary
 from cosa_lattice.reports.formatting import percent
 from cosa_lattice.reports.plots.device_map import draw_maps
-from cosa_lattice.reports.plots.occupancy import Holder, Use, cells_by_node, held_afterwards, holders
+from cosa_lattice.reports.plots.occupancy import Use, cells_by_node, held_afterwards
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,18 +33,17 @@ def plot_nodes(plan: Plan, ax: Axes | None = None) -> Axes:
     Returns:
         The axes.
     """
-    nodes = plan.cluster.nodes
-    maps = {_heading(plan.method, plan.summary): cells_by_node(nodes, held_afterwards(plan))}
-    if plan.method != "fifo":
-        maps[_heading("fifo", plan.fifo)] = cells_by_node(nodes, _held_under_fifo(plan))
+    nodes, maps = plan.cluster.nodes, {}
+    for method, summary in {plan.method: plan.summary, "fifo": plan.fifo}.items():
+        cells = cells_by_node(nodes, held_afterwards(plan, under_fifo=method != plan.method))
+        # The summary counts a cordoned node's devices as free, and the map does not.
+        free = sum(
+            cell.fractions.get("free", 0) for node in nodes if node.devices for cell in cells[node.name]
+        )
+        maps[_heading(method, summary, free)] = cells
     return draw_maps(ax, "Nodes and devices", nodes, maps, _MEANINGS)
 
 
-def _held_under_fifo(plan: Plan) -> dict[Use, list[Holder]]:
-    given = zip((each.name for each in plan.requests), plan.fifo_placements, strict=True)
-    return {"staying": holders(plan.cluster.running), "given": list(given)}
-
-
-def _heading(method: str, summary: Summary) -> str:
-    free = f", {percent(summary.capacity_free / summary.capacity)} left free" if summary.capacity else ""
-    return f"{method}: {summary.served:,} of {summary.served + summary.refused:,} served{free}"
+def _heading(method: str, summary: Summary, free: float) -> str:
+    left = f", {percent(free / summary.capacity)} left free" if summary.capacity else ""
+    return f"{method}: {summary.served:,} of {summary.served + summary.refused:,} served{left}"

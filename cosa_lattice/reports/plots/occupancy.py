@@ -28,14 +28,15 @@ def holders(items: Iterable[Work | Move | Decision]) -> list[Holder]:
     return [(each.name, each.placements) for each in items]
 
 
-def held_afterwards(plan: Plan) -> dict[Use, list[Holder]]:
+def held_afterwards(plan: Plan, under_fifo: bool = False) -> dict[Use, list[Holder]]:
     """The work that stays, that has moved and that has started, each where it is once the plan is done."""
-    stopped = {work.name for work in plan.evictions} | {move.name for move in plan.moves}
-    return {
-        "staying": holders(work for work in plan.cluster.running if work.name not in stopped),
-        "moved": holders(plan.moves),
-        "given": holders(plan.requests),
-    }
+    moves, evictions, given = plan.moves, plan.evictions, holders(plan.requests)
+    if under_fifo:
+        moves, evictions = plan.fifo_moves, plan.fifo_evictions
+        given = list(zip((each.name for each in plan.requests), plan.fifo_placements, strict=True))
+    stopped = {work.name for work in evictions} | {move.name for move in moves}
+    staying = holders(work for work in plan.cluster.running if work.name not in stopped)
+    return {"staying": staying, "moved": holders(moves), "given": given}
 
 
 def cells_by_node(nodes: Sequence[Node], held: Mapping[Use, Iterable[Holder]]) -> dict[str, list[Cell]]:
