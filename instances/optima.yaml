@@ -76,6 +76,19 @@ allocation:
     options: {policy: count}
     value: 2500
     known: "Derivation. No node holds three requests of 3 or more, and 5 + 3 fits on each of the 1,250."
+  - instance: team-rules
+    options: {policy: count}
+    value: 4
+    known: "Derivation. Only two open nodes are in the pool, so two of web start. Any three of asr pass the limit of 6, unless all are on the H100 node, which holds two."
+  - instance: fewest-moves
+    options: {policy: count}
+    value: 0
+    known: "Derivation. No node is empty."
+  - instance: fewest-moves
+    options: {policy: count, moves: 5}
+    value: 1
+    moves: 2
+    known: "Derivation. The pinned job holds gpu-2, and gpu-0 has three jobs. The two of gpu-1 fit elsewhere: 4 devices on gpu-0, and 2 on gpu-2."
 scheduling:
   - instance: tiny-gemm
     options: {objective: edp}

@@ -24,6 +24,7 @@ def test_every_instance_has_a_known_optimum():
 def test_the_plan_and_the_exported_model_reach_it(entry, tmp_path):
     plan = cl.allocate(entry["instance"], export=tmp_path / "model.mps", **entry["options"])
     assert (plan.status, plan.objective_value, plan.bound) == ("optimal", entry["value"], entry["value"])
+    assert len(plan.moves) == plan.moves_bound == entry.get("moves", 0)
     solver = highspy.Highs()
     solver.silent()
     solver.readModel(str(tmp_path / "model.mps"))
