@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.slurm import documents as slurm
 from cosa_lattice.formats.common import documents
 from cosa_lattice.formats.common.files import file_digest, read_text
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
@@ -67,7 +68,7 @@ def _lists_layers(path: Path) -> bool:
 
 def _file(path: Path, sections: Sections, in_folder: bool) -> None:
     def cluster_parts() -> int:
-        return len(sections.native.get("nodes", ())) + len(sections.kubernetes)
+        return len(sections.native.get("nodes", ())) + len(sections.kubernetes) + len(sections.slurm)
 
     # Hashed first, so that a state that is replaced while it is read counts as changed.
     digest, before = None if path.suffix.lower() == ".onnx" else file_digest(path), cluster_parts()
@@ -92,6 +93,9 @@ def _by_suffix(path: Path, sections: Sections, in_folder: bool) -> None:
             sections.kubernetes.append(listed)
             return
     content = read_text(path, _MOST_BYTES.get(suffix, limits.TEXT_BYTES))
+    if slurm.is_dump(content):
+        sections.slurm += slurm.split(content, origin.file)
+        return
     refuse_by_content(content, origin)
     if suffix == ".cfg":
         from cosa_lattice.formats.timeloop import libconfig

@@ -72,7 +72,7 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
             problem["_mapping"] = scheduling.mapping(sections, accelerator, workloads)
         except InputError as error:
             problem["_mapping"] = error
-    if sections.kubernetes or sections.native.keys() & {"topologies", *ALLOCATION_KEYS}:
+    if sections.kubernetes or sections.slurm or sections.native.keys() & {"topologies", *ALLOCATION_KEYS}:
         from cosa_lattice.formats.loading.merge_allocation import allocation_problem
 
         problem |= allocation_problem(sections)

@@ -43,7 +43,7 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
     update.replace_limits()
     limits.check(len(parts.nodes), limits.NODES, "nodes")
     limits.check(len(parts.requests), limits.REQUESTS, "requests")
-    # Before the cluster is built, which chooses linked devices for the work that has no device numbers.
+    # Before the cluster is built, which chooses device numbers for the work that has none.
     parts.nodes = _with_topologies(parts.nodes, sections.native["topologies"], remarks)
     update.restore_numbers()
     if sections.kubernetes:
@@ -123,6 +123,10 @@ def _dumps(sections: Sections, known: Dump) -> Iterator[tuple[str, Dump]]:
 
         named = sections.device_resources
         yield "kubernetes", kubernetes.read(sections.kubernetes, known.nodes, sections.remarks, named)
+    if sections.slurm:
+        from cosa_lattice.formats.cluster_dumps.slurm import reader as slurm
+
+        yield "slurm", slurm.read(sections.slurm, known.nodes, sections.remarks)
 
 
 def _without_queue_columns(requests: list[Request], sections: Sections) -> list[Request]:

@@ -1,4 +1,4 @@
-"""Sorts a parsed document by its root keys: native, Timeloop's or kubectl's."""
+"""Sorts a parsed document by its root keys: native, Timeloop's, kubectl's or Slurm's."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.slurm import documents as slurm
 from cosa_lattice.formats.common import documents
 from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
@@ -25,6 +26,8 @@ def add_document(parsed: LocatedDict | LocatedList, sections: Sections, in_folde
         sections.layer_counts.append(parsed)
     elif _is_from_kubectl(parsed):
         sections.kubernetes.append(parsed)
+    elif slurm.is_parsed_dump(parsed):
+        sections.slurm.append(slurm.Document(parsed, parsed.origin))
     elif "format" in parsed and any(key in parsed for key in ("objective", "method")):
         if not in_folder:
             sections.results.append(parsed)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cosa_lattice.errors import Origin
+from cosa_lattice.formats.cluster_dumps.slurm.documents import Document
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 
@@ -36,6 +37,7 @@ class Sections:
         native: Under each native root key, what every input gave for it, in the order given.
         timeloop: The documents with Timeloop's root keys.
         kubernetes: The outputs of kubectl.
+        slurm: The outputs of scontrol, sinfo and squeue.
         results: Stored results, which are inputs only to `evaluate`.
         named_files: The absolute paths of the inputs that the user named.
         found_files: Those of the files that folders and lists of layer files led to.
@@ -43,7 +45,7 @@ class Sections:
         layer_lists: The lists of layer files.
         layer_counts: DOSA's tables of how often each layer occurs.
         symbols: The symbolic axes that the ONNX models have.
-        versions: By real path, the hash of each file that gave nodes or kubectl's output.
+        versions: By real path, the hash of each file that gave nodes or a dump.
         device_resources: The resources of Kubernetes that the user calls devices.
     """
 
@@ -52,6 +54,7 @@ class Sections:
     native: defaultdict[str, list[Section]] = field(default_factory=lambda: defaultdict(list))
     timeloop: list[LocatedDict] = field(default_factory=list)
     kubernetes: list[LocatedDict] = field(default_factory=list)
+    slurm: list[Document] = field(default_factory=list)
     results: list[LocatedDict] = field(default_factory=list)
     named_files: set[str] = field(default_factory=set)
     found_files: set[str] = field(default_factory=set)

@@ -7,9 +7,10 @@ from types import ModuleType
 
 from cosa_lattice.allocation.results import Plan
 from cosa_lattice.formats.cluster_dumps.kubernetes import writer as kubernetes
+from cosa_lattice.formats.cluster_dumps.slurm import writer as slurm
 
 # Each has `files(plan)` and `NAMES`.
-_WRITERS: tuple[ModuleType, ...] = (kubernetes,)
+_WRITERS: tuple[ModuleType, ...] = (kubernetes, slurm)
 
 
 def scheduler_files(plan: Plan) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Slurm: what scontrol, sinfo and squeue print, and the script that applies a plan."""

@@ -1,0 +1,28 @@
+"""The labels in which nodes and requests keep what Slurm says of them."""
+
+PREFIX = "slurm/"
+YES = "true"
+
+# Of nodes. A name follows those that end in a slash.
+PARTITION = "slurm/partition/"
+FEATURE = "slurm/feature/"
+ONE_OF = "slurm/one-of/"
+UNCONSUMED = "slurm/no-consume/"
+THREADS = "slurm/threads"
+TMP_DISK = "slurm/tmp-disk"
+RESERVED = "slurm/reserved"
+
+# Of jobs.
+USER = "slurm/user"
+MCS = "slurm/mcs"
+HET_JOB = "slurm/het-job"
+REQUEUED = "slurm/requeued"
+OWN_NODES = "slurm/own-nodes"
+"""The job came with a node list of its own."""
+MIN_CPUS = "slurm/min-cpus"
+"""The MinCPUsNode that makes Slurm spread the job's tasks evenly."""
+LOOSE = "slurm/loose"
+"""Slurm may give the job another part of its nodes than was planned, so it starts after the others."""
+
+MARK = "cosa-lattice-nodes"
+"""In a job's AdminComment: its ReqNodeList is from a plan, and binds no later plan."""

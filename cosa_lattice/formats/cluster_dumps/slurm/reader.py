@@ -1,0 +1,51 @@
+"""The output of scontrol, sinfo and squeue as a cluster and its requests."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cosa_lattice.allocation.node.node import Node
+from cosa_lattice.formats.cluster_dumps.dump import Dump
+from cosa_lattice.formats.cluster_dumps.slurm.documents import Document
+from cosa_lattice.formats.cluster_dumps.slurm.json_records import add_json
+from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet, nodes_of
+from cosa_lattice.formats.cluster_dumps.slurm.pending import PendingJobs
+from cosa_lattice.formats.cluster_dumps.slurm.records import CPU, MEMORY, Oddities, Records
+from cosa_lattice.formats.cluster_dumps.slurm.rules import RuleReader
+from cosa_lattice.formats.cluster_dumps.slurm.running import RunningJobs
+from cosa_lattice.formats.cluster_dumps.slurm.text import add_text
+from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
+from cosa_lattice.formats.common.tree import errors_at
+
+
+def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Remarks) -> Dump:
+    """What some outputs describe. Jobs may also run on `known_nodes`, which other inputs gave."""
+    records, oddities = Records(), Oddities()
+    for document in documents:
+        with errors_at(document.origin):
+            if isinstance(document.content, str):
+                add_text(document.content, document.origin, records, oddities)
+            else:
+                add_json(document.content, document.origin, records, oddities)
+    _settle_memory(records, remarks)
+    fleet = Fleet(nodes_of(records.nodes.values(), oddities), known_nodes)
+    rules = RuleReader(records, fleet, oddities)
+    jobs = RunningJobs(records, fleet, rules, oddities)
+    running = jobs.work()
+    requests = PendingJobs(records, fleet, rules, oddities).requests()
+    nodes = fleet.own_nodes()
+    if any(node.devices > 1 for node in nodes):
+        remarks.note(FULL_BY_DEFAULT)
+    if requests and not records.partitions:
+        remarks.note("Partitions are taken to be up and of one tier; `scontrol show partition` would tell.")
+    oddities.report(remarks)
+    return Dump(nodes, running, requests, lists_work=records.lists_jobs, guessed=jobs.guessed)
+
+
+def _settle_memory(records: Records, remarks: Remarks) -> None:
+    """Without the configuration, busy nodes show whether Slurm hands out memory."""
+    busy = [node.used.amounts for node in records.nodes.values() if node.used.amounts.get(CPU)]
+    if records.counts_memory is None and busy:
+        records.counts_memory = any(used.get(MEMORY) for used in busy)
+    if records.counts_memory is False:
+        remarks.note("This Slurm does not hand out memory, so jobs are planned without it.")

@@ -1,0 +1,186 @@
+"""Slurm's nodes, jobs and partitions in one form, whichever command and release printed them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import first_few
+
+CPU, MEMORY, GPU = "cpu", "memory", "gres/gpu"
+SHARED = ("gres/shard", "gres/mps")
+"""The generic resources that are parts of one GPU."""
+
+Amounts = dict[str, int]
+"""CPUs, bytes of memory and generic resources. A typed one is under `gres/gpu` and `gres/gpu:a100`."""
+
+
+@dataclass
+class Holding:
+    """What is held on one node. An amount that is missing is not known.
+
+    `devices` are the numbers of whole GPUs. Where the CPUs are not given, a job may have its `cores`, and a
+    node `at_most` that many CPUs in use.
+    """
+
+    amounts: Amounts = field(default_factory=dict)
+    devices: tuple[int, ...] = ()
+    knows_gres: bool = False
+    cores: int | None = None
+    at_most: int = 0
+
+
+@dataclass
+class NodeRecord:
+    """A node. `total` is what jobs can have, and `unconsumed` the GRES that are never used up."""
+
+    name: str
+    origin: Origin
+    states: set[str]
+    total: Amounts
+    unconsumed: Amounts
+    used: Holding
+    threads: int
+    features: list[str]
+    partitions: list[str]
+    tmp_disk: int
+
+
+@dataclass
+class JobRecord:
+    """A job, or the waiting tasks of an array. A number that is not set is 0, and times are in seconds.
+
+    Attributes:
+        cpus: Those of the whole job: asked for while it waits, and held once it runs.
+        sharing: `exclusive`, `user`, `mcs`, `topo`, or empty if it shares its nodes with anyone.
+        layout: Whether it asks for a number of sockets, or of cores in each.
+        held: What it holds on each of `nodes`, where the dump says.
+        allocated: What it holds on all of them together.
+    """
+
+    id: int
+    origin: Origin
+    state: str
+    reason: str
+    priority: int
+    user: str
+    mcs_label: str
+    account: str
+    qos: str
+    admin_comment: str
+    array_id: int
+    array_tasks: str
+    array_throttle: int
+    het_id: int
+    requeues: bool
+    restarts: int
+    submitted: float
+    eligible: float
+    last_seen: float
+    dependency: str
+    partitions: list[str]
+    features: str
+    required: list[str]
+    excluded: list[str]
+    reservation: str
+    licences: str
+    contiguous: bool
+    sharing: str
+    layout: bool
+    min_nodes: int
+    max_nodes: int
+    cpus: int
+    tasks: int
+    cpus_per_task: int
+    tasks_per_node: int
+    tasks_per_gpu: int
+    threads_per_core: int
+    sockets_per_node: int
+    min_cpus: int
+    tmp_disk: int
+    memory_per_node: int
+    memory_per_cpu: int
+    memory_per_gpu: int
+    cpus_per_gpu: int
+    per_job: Amounts
+    per_node: Amounts
+    per_socket: Amounts
+    per_task: Amounts
+    nodes: list[str]
+    held: dict[str, Holding]
+    allocated: Amounts
+
+    @property
+    def name(self) -> str:
+        """The id by which scontrol knows it: `12`, or `12_3` for one task of an array."""
+        return f"{self.array_id}_{self.array_tasks}" if self.array_tasks.isdecimal() else str(self.id)
+
+
+@dataclass
+class PartitionRecord:
+    """A partition. `sharing` is what it forces on its jobs, and a `max_nodes` of 0 is no limit."""
+
+    name: str
+    state: str
+    tier: int
+    sharing: str
+    min_nodes: int
+    max_nodes: int
+
+
+@dataclass
+class ReservationRecord:
+    """A reservation of nodes. `starts` and `ends` serve where `active` is not known."""
+
+    name: str
+    nodes: list[str]
+    active: bool | None
+    starts: float = 0
+    ends: float = 0
+
+
+@dataclass
+class Records:
+    """All that some outputs hold. Where two speak of one thing, the later is right."""
+
+    nodes: dict[str, NodeRecord] = field(default_factory=dict)
+    jobs: dict[int, JobRecord] = field(default_factory=dict)
+    partitions: dict[str, PartitionRecord] = field(default_factory=dict)
+    reservations: dict[str, ReservationRecord] = field(default_factory=dict)
+    free_licences: dict[str, int] = field(default_factory=dict)
+    lists_jobs: bool = False
+    counts_memory: bool | None = None
+
+
+class Oddities:
+    """Gathers like remarks about nodes and jobs, so that each is made once."""
+
+    def __init__(self) -> None:
+        self._warnings: dict[str, tuple[Origin, list[str]]] = {}
+        self._notes: dict[str, dict[str, None]] = {}
+
+    def warn(self, text: str, name: str, origin: Origin) -> None:
+        """Adds a name to a warning."""
+        self._warnings.setdefault(text, (origin, []))[1].append(name)
+
+    def note(self, text: str, name: str) -> None:
+        """Adds a name to a note."""
+        self._notes.setdefault(text, {})[name] = None
+
+    @contextmanager
+    def leaving_out(self, kind: str, name: str, origin: Origin) -> Iterator[None]:
+        """Turns an input error into a warning, so that one odd record does not cost the plan."""
+        try:
+            yield
+        except InputError as error:
+            self.warn(f"{error.message}, so the {kind} is left out", name, origin)
+
+    def report(self, remarks: Remarks) -> None:
+        """Makes the remarks."""
+        for text, (origin, names) in self._warnings.items():
+            remarks.warn(f"{text}: {first_few(list(dict.fromkeys(names)))}", origin)
+        for text, noted in self._notes.items():
+            remarks.note(f"{text}: {first_few(list(noted))}.")

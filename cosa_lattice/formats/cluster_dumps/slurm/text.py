@@ -1,0 +1,242 @@
+"""The text of `scontrol show`, with or without --oneliner and --details."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.slurm import values
+from cosa_lattice.formats.cluster_dumps.slurm.documents import NO_JOBS
+from cosa_lattice.formats.cluster_dumps.slurm.records import (
+    CPU,
+    GPU,
+    MEMORY,
+    Holding,
+    JobRecord,
+    NodeRecord,
+    Oddities,
+    PartitionRecord,
+    Records,
+    ReservationRecord,
+)
+from cosa_lattice.formats.cluster_dumps.slurm.values import MEBIBYTE
+from cosa_lattice.formats.common.spelling import excerpt
+
+# In a job, some of these keys also stand inside the record, but never first on a line.
+_START = re.compile(
+    r"^[ \t]*+(?:(JobId)=(?=[0-9]++ (?:JobName|ArrayJobId|HetJobId)=)"
+    r"|(NodeName|PartitionName|ReservationName|LicenseName)=)(\S++)",
+    re.M,
+)
+_PAIR = re.compile(r"(?<!\S)([A-Za-z][\w/:]*+)=(\S*+)")
+_AFTER_NAME = re.compile(r"\sUserId=\S++ GroupId=\S++ MCS_label=\S++\s++Priority=")
+_FREE_TEXT = re.compile(r"\s(?:Command|WorkDir)=")
+_FREE_LINE = re.compile(r"^[ \t]*+(?:Command|SubmitLine|WorkDir|\w*Comment|Extra|Std\w++|OS|Reason)=.*", re.M)
+_DETAIL = re.compile(r"\sNodes=(\S++) CPU_IDs=(\S*+) Mem=(\d++) GRES(?:_IDX)?=(\S*+)")
+_SELECT = re.compile(r"^SelectTypeParameters +=(.*)", re.M)
+
+
+def add_text(text: str, origin: Origin, records: Records, oddities: Oddities) -> None:
+    """Adds each record of a text to `records`."""
+    records.lists_jobs |= bool(re.search(rf"^[ \t]*{NO_JOBS}", text, re.M))
+    if found := _SELECT.search(text):
+        records.counts_memory = "MEMORY" in found[1].upper()
+    for key, name, body, place in _records(text, origin):
+        kind = key.removesuffix("Name").removesuffix("Id").lower()
+        records.lists_jobs |= kind == "job"
+        with oddities.leaving_out(kind, name, place):
+            if kind == "job":
+                job = _job(body, place)
+                records.jobs[job.id] = job
+            elif kind == "node":
+                records.nodes[name] = _node(name, _Keys(_FREE_LINE.sub("", body)), place)
+            elif kind == "partition":
+                records.partitions[name] = _partition(name, _Keys(body))
+            elif kind == "reservation":
+                keys = _Keys(body)
+                nodes, active = values.hosts(keys.text("Nodes")), keys.needed("State") == "ACTIVE"
+                records.reservations[name] = ReservationRecord(name, nodes, active)
+            else:
+                records.free_licences[name] = _Keys(body).number("Free")
+
+
+def _records(text: str, origin: Origin) -> Iterator[tuple[str, str, str, Origin]]:
+    starts = list(_START.finditer(text))
+    line, counted = origin.line or 1, 0
+    for start, end in zip(starts, [*(each.start() for each in starts[1:]), len(text)], strict=False):
+        line, counted = line + text.count("\n", counted, start.start()), start.start()
+        yield start[1] or start[2], start[3], text[start.start() : end], Origin(origin.file, line)
+
+
+class _Keys:
+    """The pairs of a record. The first of a key counts, since free text such as a comment comes late."""
+
+    def __init__(self, text: str) -> None:
+        self.pairs: dict[str, str] = dict(reversed(_PAIR.findall(text)))
+
+    def text(self, key: str) -> str:
+        """A value, which is empty if it is not set."""
+        value = self.pairs.get(key, "")
+        return "" if value in values.UNSET else value
+
+    def needed(self, key: str) -> str:
+        """A value that every whole record has."""
+        if key not in self.pairs:
+            raise InputError(f"{key} is missing (is the file cut short?)")
+        return self.pairs[key]
+
+    def number(self, key: str, unit: int = 1) -> int:
+        """A value as a number, which is 0 if it is not set."""
+        try:
+            return values.size(self.text(key), unit)
+        except InputError:
+            raise InputError(f"{key} is {excerpt(self.text(key))}, which is no number") from None
+
+    def time(self, key: str) -> float:
+        """A time, for comparison with others of the dump. It is 0 unless it is in the standard format."""
+        try:
+            return datetime.fromisoformat(self.text(key)).replace(tzinfo=UTC).timestamp()
+        except ValueError:
+            return 0
+
+
+def _node(name: str, keys: _Keys, origin: Origin) -> NodeRecord:
+    for key in ("CPUTot", "RealMemory", "State", "CfgTRES"):
+        keys.needed(key)
+    cpus, cores = keys.number("CPUTot"), keys.number("Sockets") * keys.number("CoresPerSocket")
+    threads = values.threads(keys.number("ThreadsPerCore"), cpus, cores)
+    kept = len(values.numbers(keys.text("CPUSpecList"))) or keys.number("CoreSpecCount") * threads
+    total = {
+        CPU: keys.number("CPUEfctv") or cpus - kept,
+        MEMORY: keys.number("RealMemory", MEBIBYTE) - keys.number("MemSpecLimit", MEBIBYTE),
+    }
+    if "GresUsed" in keys.pairs:
+        used = values.gres_held(keys.text("GresUsed"))
+    else:  # these are there only if the site accounts for them
+        counted = [name for name in values.tres(keys.text("CfgTRES")) if name.startswith("gres/")]
+        used = Holding(dict.fromkeys(counted, 0) | values.tres(keys.text("AllocTRES")))
+    used.amounts |= {CPU: keys.number("CPUAlloc"), MEMORY: keys.number("AllocMem", MEBIBYTE)}
+    state = keys.needed("State").upper()
+    return NodeRecord(
+        name,
+        origin,
+        states=set(re.findall(r"[A-Z_]+|[*$@^%]", state)),
+        total=total | values.gres(keys.text("Gres")),
+        unconsumed=values.gres(keys.text("Gres"), consumed=False),
+        used=used,
+        threads=threads,
+        features=values.names(keys.text("AvailableFeatures")),
+        partitions=values.names(keys.text("Partitions")),
+        tmp_disk=keys.number("TmpDisk"),
+    )
+
+
+def _partition(name: str, keys: _Keys) -> PartitionRecord:
+    forced = {
+        "exclusive": keys.text("OverSubscribe") == "EXCLUSIVE",
+        "user": keys.text("ExclusiveUser") == "YES",
+    }
+    sharing = next((word for word, holds in forced.items() if holds), "")
+    sharing = sharing or {"NODE": "exclusive", "USER": "user"}.get(keys.text("Exclusive"), "")
+    least, most = keys.number("MinNodes"), keys.number("MaxNodes")
+    return PartitionRecord(name, keys.needed("State"), keys.number("PriorityTier"), sharing, least, most)
+
+
+def _job_keys(body: str) -> tuple[_Keys, str]:
+    """A job's pairs, and the text that has its details. Free text, which may look like pairs, is cut."""
+    after_name = list(_AFTER_NAME.finditer(body)) or list(re.finditer(r"\sUserId=", body))
+    if not after_name:
+        raise InputError("UserId is missing (is the file cut short?)")
+    ids, rest = body.partition("JobName=")[0], body[after_name[0].start() :]
+    free = _FREE_TEXT.search(rest)
+    if not free:
+        raise InputError("WorkDir is missing (is the file cut short?)")
+    fixed, late = rest[: free.start()], rest[free.start() :]
+    keys = _Keys(ids + fixed)
+    # The late keys follow the free text, so there the last of a key counts.
+    is_one_line = "\n" not in fixed
+    pairs = dict(_PAIR.findall(late if is_one_line else _FREE_LINE.sub("", late)))
+    keys.pairs |= {key: value for key, value in pairs.items() if "PerT" in key or key.startswith("TresPer")}
+    comment = re.search(r"\sAdminComment=(.*)", late)
+    keys.pairs["AdminComment"] = comment[1] if comment else ""
+    return keys, fixed
+
+
+def _job(body: str, origin: Origin) -> JobRecord:
+    keys, fixed = _job_keys(body)
+    state = keys.needed("JobState")
+    _, sockets, cores, threads = [*keys.text("ReqB:S:C:T").split(":"), "", "", ""][:4]
+    least, _, most = keys.needed("NumNodes").partition("-")
+    asked = values.tres(keys.text("ReqTRES") or keys.text("TRES"))
+    tasks, _, throttle = keys.text("ArrayTaskId").partition("%")
+    exclusive = {"NODE": "exclusive", "USER": "user", "MCS": "mcs", "TOPO": "topo"}.get(
+        keys.text("Exclusive")
+    )
+    whole = "exclusive" if keys.text("CoreSpec") or keys.text("ThreadSpec") else ""
+    return JobRecord(
+        id=keys.number("JobId"),
+        origin=origin,
+        state=state,
+        reason=keys.text("Reason"),
+        priority=keys.number("Priority"),
+        user=keys.text("UserId").rpartition("(")[2].removesuffix(")"),
+        mcs_label=keys.text("MCS_label"),
+        account=keys.text("Account"),
+        qos=keys.text("QOS"),
+        admin_comment=keys.text("AdminComment"),
+        array_id=keys.number("ArrayJobId"),
+        array_tasks=tasks,
+        array_throttle=keys.number("ArrayTaskThrottle") or values.size(throttle),
+        het_id=keys.number("HetJobId"),
+        requeues=bool(keys.number("Requeue") and keys.number("BatchFlag")),
+        restarts=keys.number("Restarts"),
+        submitted=keys.time("SubmitTime"),
+        eligible=keys.time("EligibleTime"),
+        last_seen=keys.time("LastSchedEval"),
+        dependency=keys.text("Dependency"),
+        partitions=values.names(keys.text("Partition")),
+        features=keys.text("Features"),
+        required=values.hosts(keys.text("ReqNodeList")),
+        excluded=values.hosts(keys.text("ExcNodeList")),
+        reservation=keys.text("Reservation"),
+        licences=keys.text("Licenses"),
+        contiguous=bool(keys.number("Contiguous")),
+        sharing=whole
+        or exclusive
+        or ("" if "Exclusive" in keys.pairs else values.sharing(keys.text("OverSubscribe"))),
+        layout=bool(values.size(sockets) or values.size(cores) or keys.number("Socks/Node")),
+        # While a job waits, NumNodes begins with Slurm's estimate, and TRES has what was asked for.
+        min_nodes=asked.get("node") or values.size(least),
+        max_nodes=values.size(most),
+        cpus=values.size(keys.text("NumCPUs").partition("-")[0]),
+        tasks=keys.number("NumTasks"),
+        cpus_per_task=keys.number("CPUs/Task"),
+        tasks_per_node=values.size(keys.text("NtasksPerN:B:S:C").partition(":")[0]),
+        tasks_per_gpu=keys.number("NtasksPerTRES"),
+        threads_per_core=values.size(threads),
+        sockets_per_node=keys.number("Socks/Node"),
+        min_cpus=keys.number("MinCPUsNode"),
+        tmp_disk=keys.number("MinTmpDiskNode", MEBIBYTE) // MEBIBYTE,
+        memory_per_node=keys.number("MinMemoryNode", MEBIBYTE),
+        memory_per_cpu=keys.number("MinMemoryCPU", MEBIBYTE),
+        memory_per_gpu=values.gres(keys.text("MemPerTres")).get(GPU, 0) * MEBIBYTE,
+        cpus_per_gpu=values.gres(keys.text("CpusPerTres")).get(GPU, 0),
+        per_job=values.gres(keys.text("TresPerJob")),
+        per_node=values.gres(keys.text("TresPerNode")),
+        per_socket=values.gres(keys.text("TresPerSocket")),
+        per_task=values.gres(keys.text("TresPerTask")),
+        nodes=values.hosts(keys.text("NodeList")),
+        held=_details(fixed),
+        allocated={} if state == "PENDING" else values.tres(keys.text("AllocTRES") or keys.text("TRES")),
+    )
+
+
+def _details(text: str) -> dict[str, Holding]:
+    held = {}
+    for nodes, cpus, memory, gres in _DETAIL.findall(text):
+        for node in values.hosts(nodes):
+            held[node] = values.gres_held(gres)
+            held[node].amounts |= {CPU: len(values.numbers(cpus)), MEMORY: values.size(memory, MEBIBYTE)}
+    return held
