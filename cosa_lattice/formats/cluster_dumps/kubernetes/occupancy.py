@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -46,9 +46,7 @@ class Occupancy:
         self._whole = 0
         self._held: Amounts = {}
 
-    def settle(
-        self, bound: Sequence[Draft], nominated: Sequence[Draft], is_pinned: Callable[[Draft], bool]
-    ) -> list[Work]:
+    def settle(self, bound: Sequence[Draft], nominated: Sequence[Draft], pinned: set[str]) -> list[Work]:
         """The work of the `bound` pods, and of the room that is kept for the `nominated` ones."""
         self._holdings = [_Holding(each, self._size(each), each.resources) for each in bound]
         for holding in self._holdings:
@@ -64,7 +62,7 @@ class Occupancy:
         self._allow_for_excess()
         for draft in nominated:
             self._reserve(draft)
-        works = [self._work(each, each.reserved or is_pinned(each.draft)) for each in self._holdings]
+        works = [self._work(each, each.reserved or each.draft.pod.name in pinned) for each in self._holdings]
         return [*works, *self._allow_for_the_unknown(bound)]
 
     def _size(self, draft: Draft) -> Fraction | int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -77,16 +76,16 @@ def _scopes(spec: Tree) -> Iterator[Selector]:
             raise InputError(f"the scope {excerpt(name)} is unknown")
 
 
-def disruption_budgets(objects: Objects) -> dict[str, list[DisruptionBudget]]:
-    """The budgets of each namespace. One that cannot be read lets none of the namespace's pods stop."""
-    found = defaultdict(list)
+def disruption_budgets(objects: Objects) -> list[DisruptionBudget]:
+    """The budgets of a dump. One whose selector cannot be read lets none of its namespace's pods stop."""
+    found = []
     for item in objects.of_kind("PodDisruptionBudget"):
         labels, allowed = selectors.in_namespace(item.namespace), 0
         with objects.reading(item, "allows no disruption"):
             own = selectors.label_selector(item.spec, "selector")
             labels = selectors.all_of([labels, own])
             allowed = _allowed(item, own, objects)
-        found[item.namespace].append(DisruptionBudget(item.name, labels, allowed, item.origin))
+        found.append(DisruptionBudget(item.name, labels, allowed, item.origin))
     return found
 
 

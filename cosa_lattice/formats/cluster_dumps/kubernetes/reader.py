@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 
 from cosa_lattice.allocation.batch.cluster import Work
-from cosa_lattice.allocation.batch.queues import DisruptionBudget
+from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.selector import LabelIndex, Selector
 from cosa_lattice.allocation.node.node import NODE, Node
 from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.cluster_dumps.kubernetes import cards, claims, hypernodes, marks, quotas
 from cosa_lattice.formats.cluster_dumps.kubernetes.nodes import Machine, read_nodes, tell_models_apart
 from cosa_lattice.formats.cluster_dumps.kubernetes.objects import Objects
 from cosa_lattice.formats.cluster_dumps.kubernetes.occupancy import Occupancy
+from cosa_lattice.formats.cluster_dumps.kubernetes.pins import pinned_pods
 from cosa_lattice.formats.cluster_dumps.kubernetes.pods import Pod
 from cosa_lattice.formats.cluster_dumps.kubernetes.requests import Draft, Drafter
 from cosa_lattice.formats.cluster_dumps.kubernetes.shares import Devices
 from cosa_lattice.formats.cluster_dumps.kubernetes.spread_overlap import with_overlaps_marked
-from cosa_lattice.formats.cluster_dumps.kubernetes.values import Findings, Once
+from cosa_lattice.formats.cluster_dumps.kubernetes.values import Findings
 from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.common.tree import LocatedDict
 
 _KNOWN_SCHEDULERS = ("default-scheduler", "cosa-lattice", "volcano", "kai-scheduler", "hami-scheduler")
-_PINNED = "are pinned, so no plan moves or evicts them"
 
 
 def read(
@@ -53,43 +53,26 @@ def read(
         "pods" in node.resources for node in others
     )
     drafter = Drafter(objects, nodes, devices, tiers, slots)
-    budgets = quotas.disruption_budgets(objects)
-
     names = {node.name for node in nodes}
     drafts = [drafter.draft(pod) for pod in objects.pods.values() if _is_live(pod, names, findings)]
     for draft in drafts:
         _remark_on_pod(draft, findings)
-    for machine in machines if drafter.tie_labels else ():
-        labels = machine.labels | {NODE: machine.name}
-        machine.labels |= {
-            label: marks.YES for tie, label in drafter.tie_labels.items() if tie.matches(labels)
-        }
-    waiting = sorted((each for each in drafts if not each.pod.node), key=lambda each: each.pod.created or "~")
-    requests = [
-        each.request(blocked=f"it is nominated for node {each.pod.nominated}, where room is kept for it")
-        if each.pod.nominated in names
-        else each.request()
-        for each in waiting
-    ]
-    requests = with_overlaps_marked(requests)
-    running = _running(drafts, [*machines, *map(_as_machine, others)], devices, budgets, findings)
-    queues = [*drafter.queues.queues, *quotas.resource_quotas(objects, devices)]
-    findings.finish()
-    all_budgets = [budget for each in budgets.values() for budget in each]
-    # With no pods, kubectl prints a list that does not say what it is a list of.
-    lists_work = bool(objects.pods) or objects.has_empty_list
-    registered = {each.name for each in machines if each.cards.ids}
-    first = (work.placements[0] for work in running)
-    guessed = {
-        work.name
-        for work, held in zip(running, first, strict=True)
-        if held.devices and held.node not in registered
-    }
-    # KAI says which pods share a card, and a state's numbers must not part or join them.
-    guessed -= {pod.name for pod in objects.pods.values() if "runai-gpu-group" in pod.labels}
-    return Dump(
-        [each.node() for each in machines], running, requests, queues, all_budgets, lists_work, guessed
+    _label_ties(machines, drafter.tie_labels)
+    budgets = quotas.disruption_budgets(objects)
+    pinned = pinned_pods([each for each in drafts if each.pod.node], budgets, findings)
+    running = _running(drafts, [*machines, *map(_as_machine, others)], pinned, devices, findings)
+    dump = Dump(
+        [each.node() for each in machines],
+        running,
+        _requests(drafts, names),
+        [*drafter.queues.queues, *quotas.resource_quotas(objects, devices)],
+        budgets,
+        # With no pods, kubectl prints a list that does not say what it is a list of.
+        lists_work=bool(objects.pods) or objects.has_empty_list,
+        guessed=_guessed(running, machines),
     )
+    findings.finish()
+    return dump
 
 
 def _name_models(machines: Sequence[Machine], objects: Objects) -> None:
@@ -140,11 +123,28 @@ def _as_machine(node: Node) -> Machine:
     return Machine(node.name, node.origin, resources=dict(node.resources), cards=own, borrowed=True)
 
 
+def _label_ties(machines: Sequence[Machine], tie_labels: dict[Selector, str]) -> None:
+    index = LabelIndex([each.labels | {NODE: each.name} for each in machines])
+    for tie, label in tie_labels.items():
+        for place in index.matching(tie):
+            machines[place].labels[label] = marks.YES
+
+
+def _requests(drafts: Sequence[Draft], nodes: set[str]) -> list[Request]:
+    def request(draft: Draft) -> Request:
+        if (node := draft.pod.nominated) in nodes:
+            return draft.request(blocked=f"it is nominated for node {node}, where room is kept for it")
+        return draft.request()
+
+    waiting = sorted((each for each in drafts if not each.pod.node), key=lambda each: each.pod.created or "~")
+    return with_overlaps_marked([request(each) for each in waiting])
+
+
 def _running(
     drafts: Sequence[Draft],
     machines: Sequence[Machine],
+    pinned: set[str],
     devices: Devices,
-    budgets: dict[str, list[DisruptionBudget]],
     findings: Findings,
 ) -> list[Work]:
     bound, nominated = defaultdict(list), defaultdict(list)
@@ -153,35 +153,17 @@ def _running(
             bound[draft.pod.node].append(draft)
         elif draft.pod.nominated:
             nominated[draft.pod.nominated].append(draft)
-    is_pinned = partial(_is_pinned, budgets, Once(), findings)
     works: list[Work] = []
     for machine in machines:
         if machine.name in bound or machine.name in nominated:
             occupancy = Occupancy(machine, devices, findings)
-            works += occupancy.settle(bound[machine.name], nominated[machine.name], is_pinned)
+            works += occupancy.settle(bound[machine.name], nominated[machine.name], pinned)
     order = {draft.pod.name: index for index, draft in enumerate(drafts)}
     return sorted(works, key=lambda work: order.get(work.name, len(order)))
 
 
-def _is_pinned(
-    budgets: dict[str, list[DisruptionBudget]], once: Once, findings: Findings, draft: Draft
-) -> bool:
-    pod, kind = draft.pod, draft.pod.owner[0] if draft.pod.owner else None
-    if kind in ("DaemonSet", "Node") or "kubernetes.io/config.mirror" in pod.annotations:
-        why = "DaemonSet and mirror pods"
-    elif pod.terminating:
-        why = "Pods that are being deleted hold their room until they end, and"
-    elif kind is None:
-        why = "Pods that no controller would make again"
-    elif draft.shares_a_claim:
-        why = "Pods that share a resource claim"
-    elif pod.namespace in budgets and once(_has_several, budgets[pod.namespace], draft.fields["labels"]):
-        why = "The API server evicts no pod that has several disruption budgets. Such pods"
-    else:
-        return bool(draft.fault) or draft.unknown_devices
-    findings.note(f"{why} {_PINNED}", pod.name)
-    return True
-
-
-def _has_several(budgets: list[DisruptionBudget], labels: dict[str, str]) -> bool:
-    return sum(each.labels.matches(labels) for each in budgets) > 1
+def _guessed(running: Sequence[Work], machines: Sequence[Machine]) -> set[str]:
+    """The work whose card the reader chose. Only HAMi and Volcano say which card a pod has."""
+    registered = {each.name for each in machines if each.cards.ids}
+    held = {work.name: work.placements[0] for work in running}
+    return {name for name, each in held.items() if each.devices and each.node not in registered}
