@@ -211,3 +211,38 @@ def test_bindings_stay_while_their_state_does():
     run("show", "s/state.json", "--out", "s/state.json")
     run("allocate", "mpcx", "--out", "s", code=2)
     assert Path("s/bindings.json").exists()
+
+
+def scontrol(*jobs):
+    """Two nodes of four GPUs, with running jobs that each hold one GPU on both. Without --details."""
+    used = f"cpu={len(jobs)},gres/gpu={len(jobs)}"
+    lines = [
+        f"NodeName={name} CPUAlloc={len(jobs)} CPUTot=8 Gres=gpu:4 RealMemory=1000 AllocMem=0 State=MIXED "
+        f"Partitions=p CfgTRES=cpu=8,gres/gpu=4 AllocTRES={used * bool(jobs)}"
+        for name in ("n1", "n2")
+    ]
+    lines += (
+        f"JobId={job} JobName=j UserId=u(1) GroupId=g(1) MCS_label=N/A Priority=1 JobState=RUNNING "
+        "Reason=None Requeue=1 BatchFlag=1 Partition=p NodeList=n[1-2] NumNodes=2 NumCPUs=2 NumTasks=2 "
+        "TRES=cpu=2,node=2,gres/gpu=2 OverSubscribe=OK WorkDir=/ TresPerNode=gres:gpu:1"
+        for job in jobs
+    )
+    Path("slurm.txt").write_text("\n".join(lines if jobs else [*lines, "No jobs in the system"]) + "\n")
+    return "slurm.txt"
+
+
+def test_a_slurm_job_keeps_its_devices_on_each_of_its_nodes():
+    def devices():
+        running = cl.load("s").cluster.running
+        return [{each.node: each.devices for each in work.placements} for work in running]
+
+    run("allocate", scontrol(7), "--out", "s")
+    state = stored()
+    for placement, device in zip(state["running"][0]["placement"], (3, 2), strict=True):
+        placement["devices"] = [device]
+    state["running"].append({"name": "mine", "node": "n1", "devices": [0]})
+    write("s/state.json", state)
+    run("show", "s", scontrol(6, 7), "--out", "s/state.json")
+    assert devices() == [{"n1": (3,), "n2": (2,)}, {"n1": (0,)}, {"n1": (1,), "n2": (0,)}]
+    run("show", "s", scontrol(), "--out", "s/state.json")
+    assert devices() == [{"n1": (0,)}]

@@ -13,6 +13,9 @@ from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
 
+_Holdings = dict[str, Work]
+"""By name, only the devices that each work holds on one node. Other resources do not depend on numbers."""
+
 
 def with_stored_numbers(
     parts: Dump, stored: Mapping[str, Work], guessed: Collection[str], remarks: Remarks
@@ -21,78 +24,82 @@ def with_stored_numbers(
 
     Only work with no numbers, or with `guessed` ones, is changed.
     """
-    on_node: dict[str, list[Work]] = {}
+    running = {work.name: work for work in parts.running}
+    if len(running) < len(parts.running):  # the cluster will refuse the duplicate
+        return parts.running
+    on_node: dict[str, _Holdings] = {}
     for work in parts.running:
-        for name in dict.fromkeys(each.node for each in work.placements):
-            on_node.setdefault(name, []).append(work)
-    changed: dict[str, Work] = {}
+        for name in {each.node for each in work.placements}:
+            if holding := _holding(work, name):
+                on_node.setdefault(name, {})[work.name] = holding
     lost: list[str] = []
     for node in parts.nodes:
-        residents = on_node.get(node.name, [])
-        loose = {work.name: _loosened(work) if work.name in guessed else work for work in residents}
+        given = on_node.get(node.name, {})
+        loose = {name: _loosened(each) if name in guessed else each for name, each in given.items()}
         wanted = {
-            name: found
-            for name, work in loose.items()
-            if name in stored and (found := _numbered(work, stored[name]))
+            name: earlier
+            for name, each in loose.items()
+            if name in stored and (earlier := _holding(stored[name], node.name)) and _suits(earlier, each)
         }
-        if wanted and _fits(node, loose | wanted):
-            changed |= loose | wanted
-        elif (wanted or not _fits(node, {work.name: work for work in residents})) and _fits(node, loose):
-            for name, work in wanted.items():
-                if _fits(node, loose | {name: work}):
-                    loose[name] = work
-                else:
-                    lost.append(name)
-            changed |= loose
-        else:
-            lost += wanted
+        if not wanted and (loose == given or _numbered(node, given)):
+            continue
+        kept = wanted if _numbered(node, loose | wanted) else _those_that_fit(node, loose, wanted)
+        lost += (name for name in wanted if name not in kept)
+        for name, holding in _numbered(node, loose | kept).items():
+            if name in kept or name in guessed:
+                running[name] = _on_devices(running[name], holding)
     if lost:
         problem = "the stored device numbers of this work fit no more, and are chosen anew"
-        remarks.warn(f"{problem}: {first_few(lost)}")
-    return [changed.get(work.name, work) for work in parts.running]
+        remarks.warn(f"{problem}: {first_few(list(dict.fromkeys(lost)))}")
+    return list(running.values())
 
 
-def _loosened(work: Work) -> Work:
-    """Work on one node, without its device numbers."""
-    first, *rest = work.placements
-    if rest or not first.devices:
-        return work
-    unnumbered = need_held([first]) + work.unnumbered
-    return replace(
-        work, placements=(Placement(first.node, resources=first.resources),), unnumbered=unnumbered
+def _holding(work: Work, node: str) -> Work | None:
+    here = tuple(
+        replace(each, resources={}) for each in work.placements if each.node == node and each.devices
     )
+    unnumbered = work.unnumbered if work.placements[0].node == node else ()
+    return Work(work.name, here or (Placement(node),), unnumbered) if here or unnumbered else None
 
 
-def _numbered(fresh: Work, stored: Work) -> Work | None:
-    """The fresh work on the stored devices; None if it has numbers of its own, or now holds other amounts."""
-    if not fresh.unnumbered or len(fresh.placements) > 1 or fresh.placements[0].devices:
-        return None
-    first, *rest = stored.placements
-    held = (
-        replace(first, resources=fresh.placements[0].resources),
-        *(replace(each, resources={}) for each in rest),
-    )
-    if not any(each.devices for each in held):
-        return None
+def _loosened(holding: Work) -> Work:
+    need = need_held(holding.placements) + holding.unnumbered
+    return Work(holding.name, (Placement(holding.placements[0].node),), need)
+
+
+def _suits(earlier: Work, fresh: Work) -> bool:
+    """Whether the fresh holding has no numbers, and as many devices, shares and slices as the earlier."""
+    if fresh.placements[0].devices or earlier.unnumbered:
+        return False
     try:
-        Work(fresh.name, held, request=Request(fresh.name, fresh.unnumbered))  # refuses other amounts
-        return replace(fresh, placements=held, unnumbered=())
-    except InputError:
-        return None
-
-
-def _fits(node: Node, residents: Mapping[str, Work]) -> bool:
-    """Whether a node's devices can hold its work. Other resources do not depend on device numbers."""
-    shares = []
-    for work in residents.values():
-        here = tuple(
-            replace(each, resources={}) for each in work.placements if each.node == node.name and each.devices
-        )
-        unnumbered = work.unnumbered if work.placements[0].node == node.name else ()
-        if here or unnumbered:
-            shares.append(Work(work.name, here or (Placement(node.name),), unnumbered))
-    try:
-        Cluster((node,), tuple(shares))
+        Work(fresh.name, earlier.placements, request=Request(fresh.name, fresh.unnumbered))
     except InputError:
         return False
     return True
+
+
+def _numbered(node: Node, holdings: _Holdings) -> _Holdings:
+    """The holdings, all with device numbers; none if they do not fit on the node."""
+    try:
+        return {work.name: work for work in Cluster((node,), tuple(holdings.values())).running}
+    except InputError:
+        return {}
+
+
+def _those_that_fit(node: Node, loose: _Holdings, wanted: _Holdings) -> _Holdings:
+    kept: _Holdings = {}
+    for name, holding in wanted.items():
+        if _numbered(node, loose | kept | {name: holding}):
+            kept[name] = holding
+    return kept
+
+
+def _on_devices(work: Work, holding: Work) -> Work:
+    """The work with the devices of `holding` on that one's node. A dump gives it one placement there."""
+    node = holding.placements[0].node
+    at = next(index for index, each in enumerate(work.placements) if each.node == node)
+    own = work.placements[at]
+    first, *rest = (replace(each, part=own.part) for each in holding.placements)
+    later = (each for each in work.placements[at:] if each.node != node)
+    placements = (*work.placements[:at], replace(first, resources=own.resources), *rest, *later)
+    return replace(work, placements=placements, unnumbered=work.unnumbered if at else ())

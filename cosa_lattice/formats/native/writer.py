@@ -35,7 +35,7 @@ def native_data(inputs: Inputs) -> dict[str, Any]:
         data["queues"] = [queues.written_queue(each) for each in inputs.queues]
         data["budgets"] = [queues.written_budget(each) for each in inputs.budgets]
         data["requests"] = [request.to_native(each) for each in inputs.requests]
-        data["from_dump"] = inputs.cluster and from_dump.to_native(inputs.cluster)
+        data["from_dump"] = from_dump.to_native(inputs.cluster) if inputs.cluster else None
     return {key: value for key, value in data.items() if value}
 
 
