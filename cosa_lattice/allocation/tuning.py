@@ -23,6 +23,8 @@ class Tuning:
     """Past this many distinct nodes times distinct pieces, no model is built."""
     most_for_best_fit: int = 1_000_000
     """Past this many requests times nodes, best fit is too slow: it looks at every node for every request."""
+    few_priorities: int = 8
+    """With this few, the search of each priority starts as it would if no lower one were there."""
     tiny: int = 150
     small: int = 600
     medium: int = 2500
@@ -68,6 +70,19 @@ class Tuning:
     """Branch-and-bound nodes times variables, for one solve of the model of single nodes."""
     most_node_solves: int = 3
     """Such solves in all, past the size `tiny`."""
+    largest_of_nodes: int = 20_000
+    first_branches: int = 1
+    """Under rules: the size up to which that model is solved first, and the nodes that it then gets."""
+
+    # Neighbourhoods
+    neighbourhood_size: int = 300
+    neighbourhood_requests: int = 12
+    """The `holds` variables of the pieces that are in one, and how many classes that wait join them."""
+    neighbourhood_branches: int = 1
+    neighbourhood_overhead: int = 300
+    neighbourhood_work: int = 60_000
+    neighbourhood_patience: int = 30
+    """For one goal: the variables of all its neighbourhoods, and how many in a row may gain nothing."""
 
     # Column generation
     work: float = 1.2e8

@@ -82,7 +82,11 @@ class FreeCapacity:
 
     def by_devices(self, piece: Piece) -> Floats:
         """An upper bound on the copies of `piece` that the devices of one node in each state hold."""
-        if (need := piece.need) not in self._by_devices:
+        return np.minimum(self.by_need(piece.need), self._allowed(piece))
+
+    def by_need(self, need: DeviceNeed) -> Floats:
+        """The same for a need, whoever has it."""
+        if need not in self._by_devices:
             # Held devices may not exist on other nodes.
             copies = [
                 most_copies(each.hardware, devices, need)
@@ -93,7 +97,7 @@ class FreeCapacity:
             if len(self._by_devices) * len(copies) > MOST_KEPT_COUNTS:
                 self._by_devices = {NOTHING: self._by_devices[NOTHING]}
             self._by_devices[need] = np.array(copies, dtype=float)
-        return np.minimum(self._by_devices[need], self._allowed(piece))
+        return self._by_devices[need]
 
     def copies(self, piece: Piece) -> Floats:
         """An upper bound on the copies of `piece` that one node in each state holds."""

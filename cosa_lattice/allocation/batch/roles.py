@@ -76,6 +76,8 @@ class Role:
     stays: bool = False
     alone: bool = False
     """Whether no node can take two of its pieces."""
+    spreads: bool = False
+    """Whether it starts under any spread. Other matching pieces can start last, and so break none."""
 
     @property
     def waits_for_others(self) -> bool:
@@ -183,7 +185,9 @@ class Roles:
             holds, matches = (tuple(rule for rule in each if rule in self._live) for each in (holds, matches))
             alone = any(r.kind == "away" and r in matches and r.domains.of_node.min() >= 0 for r in holds)
             self._roles[key] = (
-                Role(holds, matches, bars, alone=alone) if holds or matches or bars else NO_ROLE
+                Role(holds, matches, bars, False, alone, bool(request.spread))
+                if holds or matches or bars
+                else NO_ROLE
             )
         return self._roles[key]
 

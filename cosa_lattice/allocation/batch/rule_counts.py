@@ -12,7 +12,7 @@ from cosa_lattice.allocation.batch.start_order import Starter, never_start
 
 
 class _Tally:
-    """For one rule, the pieces in each domain."""
+    """For one rule, the pieces in each domain. Under a spread, `started_both` are the matches that hold any."""
 
     def __init__(self, rule: PairRule) -> None:
         self.matching, self.staying = rule.matching.copy(), rule.matching.copy()
@@ -32,7 +32,7 @@ class RuleCounts:
             tally.matching[domain] += count
             if role.stays:
                 tally.staying[domain] += count
-            elif rule in role.holds:
+            elif role.spreads if rule.kind == "spread" else rule in role.holds:
                 tally.started_both[domain] += count
         for rule in role.holds:
             tally, domain = self._tallies[rule], rule.domains.of_node[node]
@@ -56,11 +56,12 @@ class RuleCounts:
             if rule.kind == "away":
                 holders = tally.started_holding if role.stays else tally.holding
                 yield held_by_others(rule), rule.domains.nodes(holders > 0)
-            elif role.stays and rule.kind == "spread":
-                yield (
-                    rule.words,
-                    rule.domains.nodes((tally.started_holding > 0) & ~_even_after(rule, tally, True)),
-                )
+            elif rule.kind == "spread":
+                if role.stays or (role.spreads and rule not in role.holds):
+                    yield (
+                        rule.words,
+                        rule.domains.nodes((tally.started_holding > 0) & ~_even_after(rule, tally, True)),
+                    )
             elif role.stays and tally.started_both.any() and not tally.staying.any():
                 # The holders may have started as the first of their kind.
                 yield rule.words, ~rule.domains.nodes(tally.started_both == tally.started_both.sum())

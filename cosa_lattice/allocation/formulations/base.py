@@ -11,7 +11,7 @@ from typing import Self
 import pulp
 
 from cosa_lattice import milp
-from cosa_lattice.allocation.batch.pieces import Piece
+from cosa_lattice.allocation.batch.pieces import Piece, RequestClass
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.objectives import Goal, GoalMinimum
 from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain, Solution
@@ -22,6 +22,12 @@ from cosa_lattice.stopping import Deadline
 Terms = list[tuple[pulp.LpVariable, float]]
 """Variables with their weights."""
 HighsOptions = Mapping[str, bool | int | float | str]
+SHORT_SEARCH = {
+    "mip_pscost_minreliable": 0,
+    "mip_allow_restart": False,
+    "mip_allow_cut_separation_at_nodes": False,
+}
+"""HiGHS's options for a search that is cut short: no strong branching, restarts or cuts below the root."""
 SECONDS_TO_LOAD_A_VARIABLE = 1e-5
 """About what it takes to hand one variable to HiGHS, which cannot be cut short."""
 
@@ -79,8 +85,8 @@ class AllocationFormulation(Formulation, ABC):
         needed: dict[PieceInDomain, Terms] = {key: [] for key in self.held if not chosen or chosen(key[0])}
         for (request_class, domain), served in self.served.items() if needed else ():
             for piece, count in request_class.demand.counts.items():
-                if (piece, domain) in needed:
-                    needed[piece, domain].append((served, count))
+                if (place := self.candidates.modelled(piece, domain)) and place in needed:
+                    needed[place].append((served, count))
         for number, key in enumerate(self.held):
             if key in needed:
                 held = weighted_sum(self.held[key])
@@ -88,7 +94,17 @@ class AllocationFormulation(Formulation, ABC):
 
     def weighted_served(self, weights: Mapping[int, float]) -> pulp.LpAffineExpression:
         """The sum over the served requests of a weight, which is given by class."""
-        return weighted_sum((y, weight) for c, weight in weights.items() for y in self.served_of_class[c])
+        total = weighted_sum((y, weight) for c, weight in weights.items() for y in self.served_of_class[c])
+        settled = self.candidates.settled
+        return (
+            total + sum(weights[c] * settled[c] for c in weights.keys() & settled.keys())
+            if settled
+            else total
+        )
+
+    def has(self, classes: Iterable[RequestClass]) -> bool:
+        """Whether any of some classes has a variable."""
+        return any(self.served_of_class[c.index] for c in classes)
 
     def total(self, goal: Goal) -> pulp.LpAffineExpression:
         """A goal's value as the solver sees it: in units, over the goal's divisor."""
@@ -115,6 +131,7 @@ class AllocationFormulation(Formulation, ABC):
         *,
         branches: int = 1,
         gap: float = 0.0,
+        absolute_gap: float = 1e-6,
         start: Values | None = None,
         relax: bool = False,
         options: HighsOptions | None = None,
@@ -125,7 +142,15 @@ class AllocationFormulation(Formulation, ABC):
         self.problem.setObjective(objective)
         start = {name: round(value) for name, value in (start or {}).items()}
         settings = {"mip_max_nodes": branches, "mip_heuristic_run_feasibility_jump": False, **(options or {})}
-        return milp.solve(self.problem, deadline, gap=gap, start=start, relax=relax, options=settings)
+        return milp.solve(
+            self.problem,
+            deadline,
+            gap=gap,
+            absolute_gap=absolute_gap,
+            start=start,
+            relax=relax,
+            options=settings,
+        )
 
     def _served_in(self, values: Values) -> dict[ClassInDomain, int]:
         return {key: round(values.get(y.name, 0)) for key, y in self.served.items()}
@@ -162,7 +187,7 @@ def each_takes_one_option(model: AllocationFormulation) -> Rows:
     Source: docs/allocation-formulation.md, "Options".
     """
     for c in model.batch.classes:
-        if c is c.siblings[0] and len(c.siblings) > 1:
+        if c is c.siblings[0] and len(c.siblings) > 1 and model.has(c.siblings):
             yield (
                 (c.index,),
                 knapsack(
@@ -183,6 +208,8 @@ def gangs_are_whole(model: AllocationFormulation) -> Rows:
     Source: docs/allocation-formulation.md, "Rules between pieces".
     """
     for number, gang in enumerate(model.batch.gangs.values()):
+        if not model.has([*gang.waiting, *gang.running]):
+            continue
         started, kept = (
             model.weighted_served({c.index: 1 for c in each}) for each in (gang.waiting, gang.running)
         )
@@ -215,7 +242,10 @@ def side_constraints_hold(model: AllocationFormulation) -> Rows:
             for c in batch.limits[s].weights
             for y in model.served_of_class[c]
         ]
-        yield (s,), knapsack(terms, limit)
+        taken = sum(
+            batch.classes[c].side_weights.get(s, 0) * count for c, count in model.candidates.settled.items()
+        )
+        yield (s,), knapsack(terms, limit - taken)
 
 
 def earlier_goals_keep_their_values(model: AllocationFormulation, first: int = 0) -> Rows:
@@ -226,7 +256,8 @@ def earlier_goals_keep_their_values(model: AllocationFormulation, first: int = 0
     Source: docs/allocation-formulation.md, "Goals".
     """
     for number, minimum in enumerate(model.minimums[first:], first):
-        yield (number,), model.total(minimum.goal) >= minimum.least / minimum.goal.divisor
+        total, least = model.total(minimum.goal), minimum.least / minimum.goal.divisor
+        yield (number,), total >= least if len(total) or not model.candidates.settled else True
 
 
 def goals_have_variables(model: AllocationFormulation) -> Rows:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from cosa_lattice.allocation.batch.free_capacity import Floats
-from cosa_lattice.allocation.batch.pieces import Demand, Piece, times_covered
+from cosa_lattice.allocation.batch.pieces import Demand, Piece, RequestClass, times_covered
+from cosa_lattice.allocation.batch.roles import NO_ROLE
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations.objectives import Goal
 from cosa_lattice.allocation.formulations.solution import ClassInDomain, PieceInDomain, pieces_for
+from cosa_lattice.allocation.node.device_state import NOTHING, DeviceNeed
 from cosa_lattice.allocation.time_limit import in_time
 
 
@@ -35,6 +40,49 @@ class Candidates:
         self.wanted: Counter[PieceInDomain] = pieces_for(self.servable)
         """The most of each piece that each domain could be asked for."""
         self.pieces: list[Piece] = sorted({piece for piece, _ in self.wanted}, key=lambda piece: piece.index)
+        self.settled: dict[int, int] = {}
+        """By class, how many are taken of those that a model leaves as they are."""
+        self.stand_ins: dict[Piece, Piece | None] = {}
+
+    def of_classes(self, classes: Collection[RequestClass], served: Sequence[int]) -> Candidates:
+        """Some of the classes, which share no piece with the others. Of the others, so many stay served."""
+        part = copy.copy(self)
+        part.servable = {key: most for key, most in self.servable.items() if key[0] in classes}
+        part.wanted = pieces_for(part.servable)
+        kept = {piece for piece, _ in part.wanted}
+        columns = [place for place, piece in enumerate(self.pieces) if piece in kept]
+        part.pieces, part.copies = [self.pieces[place] for place in columns], self.copies[:, columns]
+        part.settled = {
+            c.index: served[c.index] for c in self.batch.classes if served[c.index] and c not in classes
+        }
+        return part
+
+    def with_moves_relaxed(self) -> Candidates:
+        """A relaxation, in which work that moves needs only its devices, of any node that takes work."""
+        batch, part = self.batch, copy.copy(self)
+        moving = {piece for c in batch.classes if c.action == "move" for piece in c.demand.counts}
+        moving -= {piece for demand in batch.demands for piece in demand.counts}
+        plain: dict[DeviceNeed, Piece] = {}
+        part.stand_ins, copies = {}, dict(zip(self.pieces, self.copies.T, strict=True))
+        for piece in (each for each in self.pieces if each in moving):
+            own = copies.pop(piece)
+            if piece.need is not NOTHING and piece.need not in plain:
+                index, none = len(batch.pieces) + len(plain), (0,) * len(piece.resources)
+                plain[piece.need] = replace(piece, index=index, resources=none, within=None, role=NO_ROLE)
+            if stand_in := part.stand_ins.setdefault(piece, plain.get(piece.need)):
+                copies[stand_in] = np.minimum(copies.get(stand_in, 0) + own, self.free.by_need(piece.need))
+        part.wanted = Counter()
+        for (piece, domain), most in self.wanted.items():
+            if key := part.modelled(piece, domain):
+                part.wanted[key] += most
+        part.pieces, part.copies = list(copies), np.array(list(copies.values())).T
+        return part
+
+    def modelled(self, piece: Piece, domain: str | None) -> PieceInDomain | None:
+        """What a model puts on nodes for a piece: the piece, a stand-in, or nothing."""
+        if piece not in self.stand_ins:
+            return piece, domain
+        return (stand_in, None) if (stand_in := self.stand_ins[piece]) else None
 
     def _most(self, demand: Demand) -> dict[str | None, int]:
         hopeless = demand in self.order.never_fit or (

@@ -15,7 +15,6 @@ from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
 from cosa_lattice.allocation.formulations.enumeration import list_configurations
 from cosa_lattice.allocation.formulations.objectives import (
-    GoalMinimum,
     decisive_count,
     goals_of,
     primary_worth,
@@ -79,5 +78,5 @@ def export_formulation(model: AllocationFormulation, best: Callable[[], Assignme
     goals = list(model.reached)
     if earlier := goals[: max(0, decisive_count(goals) - 1)]:
         served, model = model.batch.served_by_class(best()), model.working_copy()
-        model.require(GoalMinimum(goal, goal.value(served)) for goal in earlier)
+        model.require(goal.at(served) for goal in earlier)
     milp.export(model.problem, path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, reduce
 
@@ -44,6 +44,8 @@ class Goal:
     decisive: bool = False
     """Whether a plan is optimal only if it is proved. So are all goals before a primary one."""
     words: str = ""
+    priority: int | None = None
+    """The priority whose work it counts; None if it is over the whole batch."""
 
     @cached_property
     def floor(self) -> float:
@@ -58,6 +60,10 @@ class Goal:
     def divisor(self) -> int:
         """What the weights are divided by before a solver sees them, to keep them within its precision."""
         return -(-max(map(abs, self.weights.values()), default=1) // LARGEST_WEIGHT)
+
+    def at(self, served: Sequence[int]) -> GoalMinimum:
+        """The minimum that keeps its value when so many of each class are served."""
+        return GoalMinimum(self, self.value(served))
 
     def rounded(self, bound: float) -> int:
         """The whole bound that follows from a solver's, with room for its tolerances."""
@@ -109,7 +115,7 @@ def goals_of(policy: Policy, order: RequestOrder) -> list[Goal]:
     lingering = {c.index: -1 for c in classes if c.lingers}
     goals = list(_if_any("drained", lingering, "minus the work left on drained nodes"))
     for rank, priority in enumerate(sorted(levels, reverse=True)):
-        level = levels[priority]
+        level, first = levels[priority], len(goals)
         for in_quota, tier in ((True, [c for c in level if c.in_quota]), (False, level)):
             suffix, words = ("_in_quota", " within quota") if in_quota else ("", "")
             words = f" of priority {priority}{words}"
@@ -120,6 +126,7 @@ def goals_of(policy: Policy, order: RequestOrder) -> list[Goal]:
                 own = {c.index: worth[name][c.index] for c in tier}
                 what = f"{_WORDS[name]} of the served requests{words}"
                 goals.append(_goal(f"{name}{suffix}_{rank}", own, what, name == policy and not in_quota))
+        goals[first:] = [replace(goal, priority=priority) for goal in goals[first:]]
     goals += _if_any(MOVES, {c.index: -1 for c in classes if c.action == "move"}, "minus the moves")
     goals += [
         _goal(name, dict(enumerate(worth[name])), f"{_WORDS[name]} of the served requests")
@@ -156,7 +163,7 @@ def required_minimums(policy: Policy, batch: Batch, fifo: Assignment) -> list[Go
     if policy == "height" and batch.requests:
         top = max(request.priority for request in batch.requests)
         goal = _goal("fifo", {c.index: 1 for c in classes if c.priority == top and not c.resident})
-        minimums.append(GoalMinimum(goal, goal.value(batch.served_by_class(fifo))))
+        minimums.append(goal.at(batch.served_by_class(fifo)))
     if kept := {c.index: 1 for c in classes if c.resident and not c.resident.evictable}:
         minimums.append(GoalMinimum(_goal("kept", kept), sum(not each.evictable for each in batch.residents)))
     stays: dict[int, dict[int, int]] = {}

@@ -258,6 +258,36 @@ def devices_are_shared_in_order(model: PoolVariables) -> Rows:
             yield (p, e), higher <= lower
 
 
+def large_pieces_displace_residents(model: PoolVariables) -> Rows:
+    """A node takes a piece only once enough of its running work has left to make room.
+
+        sum over j in staying[p] of min(amount[j, r], lack[i, r]) * (R[j] - h[p, j])  >=  lack[i, r] * h[p, i]
+            for each pool p, each piece i of which it can hold one, and each resource r
+
+    The `resources` and `devices` rows imply it, but a fraction of a piece passes them where no work leaves.
+
+    Source: docs/allocation-formulation.md, "Moves and evictions".
+    """
+    for p, pool in enumerate(model.pools if model.single_nodes and model.batch.residents else ()):
+        [(state, _)], holds = pool.states(), model.holds[pool]
+        stays = {piece: count for piece, count in pool.node_type.residents.items() if piece in holds}
+        for r, free in enumerate((pool.free_devices, *state.resources)):
+            sizes = {piece: (piece.need.size, *piece.resources)[r] for piece in holds}
+            free -= sum(sizes[piece] * count for piece, count in stays.items())
+            for piece in holds:
+                if (
+                    piece in model.requested
+                    and holds[piece].upBound == 1
+                    and (lack := sizes[piece] - free) > 0
+                ):
+                    parts = {each: min(sizes[each] / lack, 1) + 1e-6 for each in stays if sizes[each]}
+                    staying = weighted_sum((holds[each], part) for each, part in parts.items())
+                    yield (
+                        (p, r, piece.index),
+                        staying + holds[piece] <= sum(stays[e] * part for e, part in parts.items()),
+                    )
+
+
 class PoolModel(PoolVariables):
     """The pool model of some pools."""
 
@@ -283,6 +313,7 @@ class PoolModel(PoolVariables):
     CUTS: ClassVar[Mapping[str, Family]] = {
         "room": parts_fit_the_room,
         "islands": linked_shapes_stay_on_islands,
+        "displace": large_pieces_displace_residents,
         "in_order": devices_are_shared_in_order,
     }
     SYMBOLS: ClassVar[Mapping[str, str]] = {
@@ -311,7 +342,7 @@ class PoolModel(PoolVariables):
         "holders[r]": "the pieces that hold rule r",
         "matches[r]": "the pieces that rule r selects",
         "both[r]": "the pieces that hold rule r, and that it selects",
-        "counted[r]": "the pieces that rule r selects, and that hold it or stay",
+        "counted[r]": "the pieces that rule r selects, and that stay or hold any spread",
         "staying[r]": "the pieces of running work that rule r selects, and that may stay",
         "any[set, d]": "1 if a piece of the set is in domain d (any_)",
         "F[r, d]": "pieces in domain d that rule r selects, and that cannot move",
@@ -319,6 +350,8 @@ class PoolModel(PoolVariables):
         "skew[r]": "the skew that rule r allows",
         "open[r, d]": "1 if a piece that rule r selects is in domain d (open_)",
         "first[r, d]": "1 if the first piece that rule r selects starts in domain d (first_)",
+        "R[j]": "copies of piece j that are running on its node",
+        "lack[i, r]": "what piece i needs of resource r, or of devices, beyond what is free if all work stays",
         "big": "a number large enough to lift its row",
         **REQUEST_SYMBOLS,
     }

@@ -91,10 +91,22 @@ class PoolVariables(AllocationFormulation):
         self.exact = self.single_nodes = pools[0].node is not None
         self.present: dict[PairRule, dict[int, list[Presence]]] = {}
         """For each rule between pieces and each domain, the pieces there that hold the rule or match it."""
+        pieces = set(self.candidates.pieces)
+        self._rules = {rule for piece in pieces for rule in (*piece.role.holds, *piece.role.matches)}
+        roles = {
+            p.role
+            for p in (self.batch.pieces if elsewhere else ())
+            if not self._rules.isdisjoint((*p.role.holds, *p.role.matches))
+        }
         for node, layout in elsewhere.items():
-            for piece, count in Counter(piece for piece, _ in layout).items():
+            for piece, count in Counter(p for p, _ in layout if p in pieces or p.role in roles).items():
                 self.held_elsewhere[piece, piece.domain(self.batch.states[node].node_type)] += count
                 self._note(Presence(piece, node, count, count))
+        stand_ins = self.candidates.stand_ins
+        self.relaxed_rules = {
+            rule for piece in stand_ins for rule in piece.role.matches if rule.kind != "away"
+        }
+        """The rules that a piece might help to meet which the model has only a stand-in for."""
         self.holds: dict[Pool, dict[Piece, pulp.LpVariable]] = {}
         self.opened: dict[Pool, pulp.LpVariable] = {}
         self.placed: dict[Pool, dict[DeviceNeed, dict[DeviceChoice, pulp.LpVariable]]] = {}
@@ -117,6 +129,11 @@ class PoolVariables(AllocationFormulation):
             units[name] = next(1024**n for n in itertools.count() if largest <= LARGEST_AMOUNT * 1024**n)
         return units
 
+    @cached_property
+    def requested(self) -> set[Piece]:
+        """The pieces of the batch's requests."""
+        return {piece for demand in self.batch.demands for piece in demand.counts}
+
     def holding(self, pools: Sequence[Pool], wanted: Callable[[DeviceNeed], object]) -> ByNeed:
         """The `holds` variables of some pools, by the device needs that are `wanted`."""
         found: ByNeed = {}
@@ -134,7 +151,7 @@ class PoolVariables(AllocationFormulation):
 
     def _note(self, presence: Presence) -> None:
         role = presence.piece.role
-        for rule in dict.fromkeys((*role.holds, *role.matches)):
+        for rule in filter(self._rules.__contains__, dict.fromkeys((*role.holds, *role.matches))):
             domain = int(rule.domains.of_node[presence.node])
             self.present.setdefault(rule, {}).setdefault(domain, []).append(presence)
 

@@ -53,7 +53,12 @@ def _any(model: PoolVariables, present: list[Presence], rows: list[Row], index: 
 def _rules(model: PoolVariables, kind: str) -> Iterator[tuple[int, PairRule, dict[int, list[Presence]]]]:
     """Each rule of a kind, with its pieces by domain. Larger pools cannot tell single nodes apart."""
     for r, rule in enumerate(model.batch.coupling_rules):
-        if rule.kind == kind and rule in model.present and (model.single_nodes or not rule.domains.are_nodes):
+        if (
+            rule.kind == kind
+            and rule not in model.relaxed_rules
+            and rule in model.present
+            and (model.single_nodes or not rule.domains.are_nodes)
+        ):
             yield r, rule, model.present[rule]
 
 
@@ -123,7 +128,7 @@ def work_is_spread(model: PoolVariables) -> Rows:
         F[r, d] + sum over i in counted[r] of n[i, d] - least[r]  <=  skew[r] + big * (1 - any[holders[r], d])
             for each spread r and domain d
 
-    Matching pieces that start without the rule are not `counted`: they can start last.
+    Matching pieces that start under no spread are not `counted`: they can start last.
 
     Source: docs/allocation-formulation.md, "Rules between pieces".
     """
@@ -142,14 +147,18 @@ def work_is_spread(model: PoolVariables) -> Rows:
             if count < most and rule.has_least:
                 rows.append(((r, d, "least"), least <= count + _total(own)))
             started = _sides(rule, by_domain.get(d, ()), False)
-            staying = [each for each in own if each.piece.role.stays]
+            others = [
+                e
+                for e in own
+                if e.piece.role.stays or (e.piece.role.spreads and rule not in e.piece.role.holds)
+            ]
             if started.both or started.holders:
-                big = max(count + sum(each.most for each in staying) - rule.skew, 0)
+                big = max(count + sum(each.most for each in others) - rule.skew, 0)
                 there = _any(model, [*started.both, *started.holders], rows, (r, d)) if big else 1
                 rows.append(
                     (
                         (r, d),
-                        count + _total([*staying, *started.both]) - least <= rule.skew + big * (1 - there),
+                        count + _total([*others, *started.both]) - least <= rule.skew + big * (1 - there),
                     )
                 )
         yield from rows
@@ -255,10 +264,12 @@ def counted_pieces_are_in_use(model: PoolVariables) -> Rows:
         sum over p in d of h[p, i]  <=  sum over c of a[c, i] * y[c, d]
             for each piece i that an affinity or a spread matches, and each domain d
 
+    Where some nodes are left as they are, it holds for every piece.
+
     Source: docs/allocation-formulation.md, "Rules between pieces".
     """
 
     def helps(piece: Piece) -> bool:
-        return any(rule.kind != "away" for rule in piece.role.matches)
+        return bool(model.elsewhere) or any(rule.kind != "away" for rule in piece.role.matches)
 
     return (((number,), held <= needed) for number, needed, held in model.needed_and_held(helps))

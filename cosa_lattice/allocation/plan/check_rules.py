@@ -84,7 +84,7 @@ def _not_spread(nodes: Sequence[Node], pieces: Sequence[_Piece], index: LabelInd
         domains = {node.domain(rule.across) for node in nodes if node.name in names}
         matching = [place for place in index.matching(rule.labels) if pieces[place].node.name in names]
         final = Counter(pieces[place].node.domain(rule.across) for place in matching)
-        early = (place for place in matching if place in holding or not pieces[place].started)
+        early = (place for place in matching if pieces[place].request.spread or not pieces[place].started)
         before_the_rest = Counter(pieces[place].node.domain(rule.across) for place in early)
         least = min(map(final.__getitem__, domains), default=0) if len(domains) >= rule.min_domains else 0
         for place in holding:

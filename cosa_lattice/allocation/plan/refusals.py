@@ -143,7 +143,7 @@ class Refusals:
         words = [ruled_out(batch, nodes_with_room(free, demand.counts), bars)]
         if demand.piece_count > 1 and role.holds:
             rules = " and ".join(rule.words for rule in role.holds)
-            words.insert(0, f"its {demand.piece_count:,} pieces do not all fit under {rules}")
+            words.insert(0, f"no place was found for all its {demand.piece_count:,} pieces under {rules}")
         return "; ".join(filter(None, words))
 
     @cached_property

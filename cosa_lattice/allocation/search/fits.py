@@ -38,12 +38,13 @@ class FirstFit:
     """Gives each piece the lowest devices of the first node that fits.
 
     Nodes only fill up, so a node that failed a piece, or a domain a request, is not tried again, unless the
-    request waits for others. It is `cut_short` if time ran out before every option was tried.
+    request waits for others. It is `cut_short` if time ran out before every option was tried. `take` heeds
+    `only`, the nodes that it may use.
     """
 
     choose_devices = staticmethod(lowest)
 
-    def __init__(self, batch: Batch, assignment: Assignment) -> None:
+    def __init__(self, batch: Batch, assignment: Assignment, only: Mask | None = None) -> None:
         self.batch, self.cut_short, self._pieces_placed = batch, False, 0
         self.assignment, self.nodes = list(assignment), Filling(batch, assignment)
         self.is_taken = [False] * len(batch.options_of)
@@ -54,7 +55,7 @@ class FirstFit:
         self._first_domain: dict[Demand, int] = {}
         self._failed_at: dict[Demand, int] = {}
         self._domains: dict[str | None, list[list[int]]] = {None: [list(range(len(batch.states)))]}
-        self._only: Mask | None = None
+        self._only = only
 
     def fill(self, options: Iterable[int], deadline: Deadline | None = None) -> Assignment:
         """Takes each of `options` that still fits, in turn, and returns the assignment."""
@@ -136,7 +137,7 @@ class FirstFit:
         known = self._cursors, self._first_domain, self._failed_at
         mark, options = self.nodes.mark(), [option for option in options if not self.assignment[option]]
         try:
-            for only in self._domains_of(gang):
+            for only in self._first_domains([c.demand.first_piece for c in gang.waiting]):
                 self._cursors, self._first_domain, self._failed_at, self._only = {}, {}, {}, only
                 if self.take(options) and gang.is_whole(self._served(gang)):
                     return
@@ -160,10 +161,9 @@ class FirstFit:
             self.assignment[option], self.is_taken[self.batch.owner_of[option]] = None, False
             charge(self._side_left, self.batch.class_of[option].side_weights, -1)
 
-    def _domains_of(self, gang: CountedGang) -> Iterator[Mask | None]:
-        """No restriction; and then each domain with room, in which a gang that is near itself could start."""
+    def _first_domains(self, pieces: Sequence[Piece]) -> Iterator[Mask | None]:
+        """No restriction; and then each domain with room, in which pieces that are near each other could start."""
         yield None
-        pieces = [c.demand.first_piece for c in gang.waiting]
         rules = [r for p in pieces for r in p.role.holds if r.kind == "near" and r in p.role.matches]
         if rules:
             of_node = rules[0].domains.of_node
@@ -194,8 +194,12 @@ class FirstFit:
         for index in range(first, len(domains)):
             cursors = self._cursors.setdefault((demand.within, index), {})
             nodes = domains[index]
-            if placed := self._in_turn(demand, nodes, cursors) or self._jointly(demand, nodes):
-                return placed
+            for only in (
+                self._first_domains(list(demand.counts)) if waits and demand.piece_count > 1 else [None]
+            ):
+                some = nodes if only is None else [node for node in nodes if only[node]]
+                if some and (placed := self._in_turn(demand, some, cursors) or self._jointly(demand, some)):
+                    return placed
             if not waits:
                 self._first_domain[demand] = index + 1
         self._failed_at[demand] = self._pieces_placed

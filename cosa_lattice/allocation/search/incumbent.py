@@ -44,6 +44,8 @@ class Incumbent:
         self.values = [LESS_THAN_ANY] * len(goals)
         """Each goal's value in `assignment`; below any plan's until one is offered."""
         self.bounds = [Bound(candidates.counted_bound(goal), COUNTING) for goal in goals]
+        self.pursued = range(len(goals))
+        """The goals that are still to be searched."""
         self.step_suffix = ""
         self.failed = False
         """Whether HiGHS failed in some step."""
@@ -149,12 +151,20 @@ class Incumbent:
 
     @property
     def settled(self) -> bool:
-        """Whether every goal is closed."""
-        return all(map(self.closed, range(len(self.goals))))
+        """Whether every goal that is pursued is closed."""
+        return all(map(self.closed, self.pursued))
+
+    def take_bounds(self, other: Incumbent, count: int) -> None:
+        """Takes the bounds on the first `count` goals from a search that has those goals too."""
+        self.bounds[:count] = [
+            new if new.most < old.most else old
+            for old, new in zip(self.bounds[:count], other.bounds, strict=False)
+        ]
 
     def take_over(self, other: Incumbent) -> None:
         """Takes the warnings and times of a search that came before this one."""
         self._warnings, self._seconds = other._warnings, other._seconds
+        self.failed |= other.failed
 
     def answer(self, ending: str) -> Answer:
         """The plan in hand, with its status and the bound on the policy's own measure.

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from cosa_lattice.allocation.batch.pieces import Assignment
@@ -14,22 +15,19 @@ from cosa_lattice.allocation.column_generation.diving import Diver
 from cosa_lattice.allocation.column_generation.exact_pricing import ExactPricer
 from cosa_lattice.allocation.column_generation.generation import ColumnGeneration
 from cosa_lattice.allocation.column_generation.master import MasterModel
+from cosa_lattice.allocation.formulations.base import SHORT_SEARCH
+from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
 from cosa_lattice.allocation.formulations.configuration_set import ConfigurationSet
+from cosa_lattice.allocation.formulations.objectives import MOVES
 from cosa_lattice.allocation.formulations.pool_model import PoolModel
 from cosa_lattice.allocation.formulations.pools import Pool, holdings, pooled, single_nodes
 from cosa_lattice.allocation.formulations.solution import Solution, solution_of
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.lexicographic import Step, optimise_goals
+from cosa_lattice.allocation.search.neighbourhoods import Neighbourhoods
 from cosa_lattice.allocation.tuning import Tuning
 from cosa_lattice.stopping import Deadline
-
-SHORT_SEARCH = {
-    "mip_pscost_minreliable": 0,
-    "mip_allow_restart": False,
-    "mip_allow_cut_separation_at_nodes": False,
-}
-"""HiGHS's options for a search that is cut short: no strong branching, restarts or cuts below the root."""
 
 
 class LargeBatch:
@@ -58,6 +56,19 @@ class LargeBatch:
     def diver(self) -> Diver:
         """The dives, which share the columns of `generation`."""
         return Diver(self.generation)
+
+    @cached_property
+    def neighbourhoods(self) -> Neighbourhoods:
+        """The neighbourhood search."""
+        return Neighbourhoods(self.best, self.tuning)
+
+    @cached_property
+    def is_ruled(self) -> bool:
+        """Whether rules or running work tell so many nodes apart that the model of single nodes pays."""
+        batch = self.best.batch
+        return bool(
+            batch.residents or batch.gangs or len(batch.node_types) > len(batch.hardware) or batch.rules
+        )
 
     @cached_property
     def pools(self) -> list[Pool]:
@@ -105,6 +116,8 @@ def _can_relax(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
     if search.near_enough(goal) or (search.breaks_ties(goal) and search.size > tuning.medium):
         return False
+    if _can_start_on_nodes(search, goal) or _can_vacate(search, goal):
+        return False
     return search.holdings <= (tuning.most_pool_holdings if search.relaxations_left else tuning.medium)
 
 
@@ -127,7 +140,7 @@ def generate_and_dive(search: LargeBatch, goal: int) -> None:
 
 
 def _can_dive(search: LargeBatch, goal: int) -> bool:
-    if search.near_enough(goal) or search.best.batch.residents:
+    if search.near_enough(goal) or search.best.batch.residents or _can_start_on_nodes(search, goal):
         return False
     tuning, spent = search.tuning, search.generation.work
     if not search.breaks_ties(goal):
@@ -158,7 +171,7 @@ def solve_known_columns(search: LargeBatch, goal: int) -> None:
 def _can_solve_columns(search: LargeBatch, goal: int) -> bool:
     largest = search.tuning.tie_columns_size if search.breaks_ties(goal) else search.tuning.large
     affordable = search.size <= largest and search.column_solves_left > 0
-    return affordable and not search.near_enough(goal) and not search.best.batch.residents
+    return affordable and not search.near_enough(goal) and not search.is_ruled
 
 
 def branch_on_pools(search: LargeBatch, goal: int) -> None:
@@ -172,7 +185,8 @@ def branch_on_pools(search: LargeBatch, goal: int) -> None:
 
 def _can_branch_on_pools(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
-    return not search.breaks_ties(goal) and search.size <= tuning.large and search.holdings <= tuning.medium
+    affordable = search.size <= tuning.large and search.holdings <= tuning.medium
+    return affordable and not search.breaks_ties(goal) and not _can_start_on_nodes(search, goal)
 
 
 def price_exactly(search: LargeBatch, goal: int) -> None:
@@ -198,7 +212,7 @@ def price_exactly(search: LargeBatch, goal: int) -> None:
 
 def _can_price_exactly(search: LargeBatch, goal: int) -> bool:
     affordable = search.pricings_left >= len(search.candidates.free.states)
-    affordable &= search.size <= search.tuning.large and not search.best.batch.residents
+    affordable &= search.size <= search.tuning.large and not search.is_ruled
     return affordable and not search.breaks_ties(goal)
 
 
@@ -211,30 +225,78 @@ def dive_again(search: LargeBatch, goal: int) -> None:
 
 def _can_dive_again(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
-    cheap = search.generation.work < tuning.total_repeat_work
+    cheap = not search.is_ruled and search.generation.work < tuning.total_repeat_work
     return cheap and search.size > tuning.tiny and not search.breaks_ties(goal)
+
+
+def start_on_nodes(search: LargeBatch, goal: int) -> None:
+    """A plan and a bound: the root of the exact pool model, where rules leave each node few choices."""
+    _solve_nodes(search, goal, search.candidates, search.tuning.first_branches)
+
+
+def _can_start_on_nodes(search: LargeBatch, goal: int) -> bool:
+    largest = search.tuning.medium if search.breaks_ties(goal) else search.tuning.largest_of_nodes
+    return search.is_ruled and search.size <= largest and not search.near_enough(goal)
+
+
+def vacate(search: LargeBatch, goal: int) -> None:
+    """A plan and a bound: the exact pool model, in which work that moves needs only devices.
+
+    Where the rest of the cluster has room, a greedy fit then places that work, and the bound is met.
+    """
+    _solve_nodes(search, goal, search.candidates.with_moves_relaxed(), search.tuning.first_branches)
+
+
+def _can_vacate(search: LargeBatch, goal: int) -> bool:
+    return not search.breaks_ties(goal) and any(c.action == "move" for c in search.best.batch.classes)
+
+
+def search_neighbourhoods(search: LargeBatch, goal: int) -> None:
+    """A plan: the exact pool model of a few nodes at a time."""
+    tuning = search.tuning
+    search.neighbourhoods.improve(
+        goal, tuning.neighbourhood_work, tuning.neighbourhood_patience, search.solve_time(0.6)
+    )
+
+
+def _can_search_neighbourhoods(search: LargeBatch, goal: int) -> bool:
+    return search.is_ruled and not search.breaks_ties(goal) and search.size > search.tuning.tiny
 
 
 def branch_on_nodes(search: LargeBatch, goal: int) -> None:
     """A plan and a bound: the exact pool model, with a pool for each node."""
-    best, tuning, own = search.best, search.tuning, search.best.goals[goal]
     search.node_solves_left -= 1
-    model = PoolModel(single_nodes(search.candidates), tuning)
+    _solve_nodes(search, goal, search.candidates, None)
+
+
+def _solve_nodes(search: LargeBatch, goal: int, candidates: Candidates, branches: int | None) -> None:
+    best, tuning, own = search.best, search.tuning, search.best.goals[goal]
+    model = PoolModel(single_nodes(candidates), tuning)
     model.require(best.minimums(goal))
     proved, objective = best.minimums_are_proved(goal), model.total(own)
     if proved:
         model.add_rows("known_bound", [((0,), objective <= best.bounds[goal].most / own.divisor + 1e-6)])
+    # Needless moves would be hard to take back, so each costs a little from the start.
+    moves = {c.index: 1 for c in best.batch.classes if c.action == "move" and own.name != MOVES}
+    slack = 0.5 / own.divisor if moves else 0
+    most = min(
+        best.batch.disruption.moves + sum(each.drained for each in best.batch.residents),
+        len(best.batch.residents),
+    )
     outcome = model.maximise(
-        objective,
-        search.solve_time(1),
-        branches=int(tuning.node_branching * search.effort(goal)) // max(model.problem.numVariables(), 20),
+        objective - model.weighted_served(moves) * (slack / most) if moves else objective,
+        search.solve_time(0.5 if branches else 1),
+        branches=branches
+        or int(tuning.node_branching * search.effort(goal)) // max(model.problem.numVariables(), 20),
         gap=best.gap_for(goal),
         start=model.values_of(search.plan()),
         options=SHORT_SEARCH,
     )
     if outcome.found:
         best.offer_solution(model.solution(outcome.values))
-    best.take_outcome(goal, outcome, proved)
+    best.take_outcome(
+        goal, replace(outcome, bound=None if outcome.bound is None else outcome.bound + slack), proved
+    )
 
 
 def _can_branch_on_nodes(search: LargeBatch, goal: int) -> bool:
@@ -247,11 +309,14 @@ def _can_branch_on_nodes(search: LargeBatch, goal: int) -> bool:
 
 STEPS: Sequence[Step[LargeBatch]] = (
     Step("pool relaxation", relax_pools, _can_relax),
+    Step("vacating", vacate, _can_vacate),
+    Step("root of single nodes", start_on_nodes, _can_start_on_nodes),
     Step("column generation", generate_and_dive, _can_dive),
     Step("known columns", solve_known_columns, _can_solve_columns),
     Step("pool branching", branch_on_pools, _can_branch_on_pools),
     Step("exact pricing", price_exactly, _can_price_exactly),
     Step("repeated dives", dive_again, _can_dive_again),
+    Step("neighbourhoods", search_neighbourhoods, _can_search_neighbourhoods),
     Step("single nodes", branch_on_nodes, _can_branch_on_nodes),
 )
 """Cheapest first."""

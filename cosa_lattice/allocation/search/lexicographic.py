@@ -23,7 +23,7 @@ def optimise_goals(
     best: Incumbent, search: Search, steps: Sequence[Step[Search]], deadline: Deadline
 ) -> None:
     """Runs the steps on each goal in turn, until its plan and its bound meet."""
-    for goal in range(len(best.goals)):
+    for goal in best.pursued:
         for step in steps:
             if deadline.passed:
                 return
