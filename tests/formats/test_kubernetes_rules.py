@@ -176,12 +176,11 @@ def test_spread_counts_neither_other_namespaces_nor_pods_that_are_being_deleted(
     assert allowed(ZONES, waiting, *uncounted) == ["a1", "a2", "b1"]
 
 
-def test_pods_whose_different_spreads_count_each_other_are_unchecked():
-    alike = pods(2, labels=WEB, topologySpreadConstraints=spread())
-    looser = pod("looser", labels=WEB, topologySpreadConstraints=spread(maxSkew=2))
-    onlooker = pod("onlooker", topologySpreadConstraints=spread(maxSkew=3))
-    assert [bool(each.unchecked) for each in loaded(alike, onlooker).requests] == [False] * 3
-    assert [bool(each.unchecked) for each in loaded(alike, looser, onlooker).requests] == [True] * 3 + [False]
+def test_pods_with_different_spreads_count_each_other():
+    nodes = [ZONES[0], *(node(name, 0, {"zone": "b"}) for name in ("b1", "b2"))]
+    own = {"labels": WEB, "topologySpreadConstraints": spread()}
+    picky = pod("q", affinity=on_nodes(matching(expression(HOSTNAME, "NotIn", "b2"))), **own)
+    assert len(hosts(nodes, pod("p", **own), picky)) == 1  # zone b has no GPU, and stays at 0
 
 
 def with_port(name, on=None, host_network=False, **port):

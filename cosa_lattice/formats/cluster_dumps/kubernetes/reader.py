@@ -18,7 +18,6 @@ from cosa_lattice.formats.cluster_dumps.kubernetes.pins import pinned_pods
 from cosa_lattice.formats.cluster_dumps.kubernetes.pods import Pod
 from cosa_lattice.formats.cluster_dumps.kubernetes.requests import Draft, Drafter
 from cosa_lattice.formats.cluster_dumps.kubernetes.shares import Devices
-from cosa_lattice.formats.cluster_dumps.kubernetes.spread_overlap import with_overlaps_marked
 from cosa_lattice.formats.cluster_dumps.kubernetes.values import Findings
 from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
@@ -137,7 +136,7 @@ def _requests(drafts: Sequence[Draft], nodes: set[str]) -> list[Request]:
         return draft.request()
 
     waiting = sorted((each for each in drafts if not each.pod.node), key=lambda each: each.pod.created or "~")
-    return with_overlaps_marked([request(each) for each in waiting])
+    return [request(each) for each in waiting]
 
 
 def _running(
