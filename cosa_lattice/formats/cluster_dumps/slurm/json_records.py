@@ -94,7 +94,7 @@ def _node(entry: Entry, origin: Origin) -> NodeRecord:
 
 def _group(entry: Entry, origin: Origin, oddities: Oddities) -> Iterator[NodeRecord]:
     """The nodes of one record of sinfo, which has the least of each size, and the sum of busy CPUs."""
-    names = values.hosts(entry.text("nodes/nodes"))
+    names = tuple(values.hosts(entry.text("nodes/nodes")))
     cpus, cores = (
         entry.number("cpus/minimum"),
         entry.number("sockets/minimum") * entry.number("cores/minimum"),
@@ -104,13 +104,13 @@ def _group(entry: Entry, origin: Origin, oddities: Oddities) -> Iterator[NodeRec
     busy = entry.number("cpus/allocated")
     for name in names:
         used = values.gres_held(entry.text("gres/used")) if entry.text("gres/used") else Holding()
-        used.amounts[MEMORY] = entry.number("memory/allocated") * MEBIBYTE
-        if len(names) == 1 or busy == 0 or busy >= usable * len(names):
-            used.amounts[CPU] = busy // len(names)
-        else:
-            problem = "sinfo gives only the sum of the busy CPUs of some nodes; use scontrol --json show node"
-            oddities.warn(problem, name, origin)
-            used.at_most = busy
+        if len(names) == 1 or not busy:
+            used.amounts |= {CPU: busy, MEMORY: entry.number("memory/allocated") * MEBIBYTE}
+        else:  # the memory is that of just one of them
+            used.group = names, busy
+        if len(names) > 1:
+            problem = "sinfo has grouped nodes, which get the least size and the first's features and GRES"
+            oddities.warn(f"{problem}; add --Node", name, origin)
         yield NodeRecord(
             name,
             origin,
@@ -122,6 +122,7 @@ def _group(entry: Entry, origin: Origin, oddities: Oddities) -> Iterator[NodeRec
             features=entry.words("features/total"),
             partitions=entry.words("partition/name"),
             tmp_disk=entry.number("disk/minimum"),
+            is_grouped=len(names) > 1,
         )
 
 
@@ -167,11 +168,13 @@ def _job(entry: Entry, origin: Origin) -> JobRecord:
         array_tasks=(listed or str(entry.number("array_task_id"))) if array_id else "",
         array_throttle=entry.number("array_max_tasks") or values.size(throttle),
         het_id=entry.number("het_job_id"),
+        het_offset=entry.number("het_job_offset"),
         requeues=bool(entry.number("requeue") and is_batch),
         restarts=entry.number("restart_cnt"),
         submitted=entry.number("submit_time"),
         eligible=entry.number("eligible_time"),
         last_seen=entry.number("last_sched_evaluation"),
+        time_limit=entry.number("time_limit") * 60,
         dependency=entry.text("dependency"),
         partitions=entry.words("partition"),
         features=entry.text("features"),

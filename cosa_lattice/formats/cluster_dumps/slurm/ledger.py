@@ -39,14 +39,16 @@ class Ledger:
         for name in amounts.keys() & self.unexplained.keys():
             self.unexplained[name] = max(0, self.unexplained[name] - amounts[name])
 
-    def rest(self) -> Amounts:
-        """What is in use, and held by no job that has been placed."""
-        rest = dict(self.unexplained)
-        if self.used.at_most:
-            rest[CPU] = self.used.at_most
+    def rest(self, is_unknown: bool) -> Amounts:
+        """What is in use, and held by no job that has been placed. If that `is_unknown`, all its CPUs are."""
+        rest = self.unexplained | ({CPU: self._left.get(CPU, 0)} if is_unknown else {})
         return {
             name: min(count, self._left[name]) for name, count in rest.items() if count and self._left[name]
         }
+
+    def cpus_taken(self) -> int:
+        """How many CPUs the jobs that have been placed hold."""
+        return self._capacity.get(CPU, 0) - self._left.get(CPU, 0)
 
     def free_gpus(self) -> int:
         """How many GPUs nothing holds."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -26,7 +27,7 @@ def gpu_types(amounts: Mapping[str, object]) -> list[str]:
 
 def nodes_of(records: Iterable[NodeRecord], oddities: Oddities) -> list[Node]:
     """The nodes. A GPU type that shares some node with another is counted as a resource, on every node."""
-    records = list(records)
+    records = sorted(records, key=_natural_order)  # the commands differ in their order
     mixed = {
         _TYPED + kind
         for each in records
@@ -40,12 +41,21 @@ def nodes_of(records: Iterable[NodeRecord], oddities: Oddities) -> list[Node]:
     return nodes
 
 
+def _natural_order(record: NodeRecord) -> list[int | str]:
+    return [
+        int(piece) if index % 2 else piece
+        for index, piece in enumerate(re.split("([0-9]{1,18})", record.name))
+    ]
+
+
 def _node(record: NodeRecord, mixed: set[str]) -> Node:
     unusable = record.states - _USABLE
     marks = {labels.THREADS: str(record.threads)}
     marks |= {labels.PARTITION + name: labels.YES for name in record.partitions}
     marks |= {labels.FEATURE + name: labels.YES for name in record.features}
     marks |= {labels.UNCONSUMED + name: str(count) for name, count in record.unconsumed.items()}
+    if record.is_grouped:
+        marks[labels.GROUPED] = labels.YES
     if record.tmp_disk:
         marks[labels.TMP_DISK] = str(record.tmp_disk)
     if unusable and unusable <= _RESERVED:
@@ -84,6 +94,7 @@ class Fleet:
     Attributes:
         nodes: Each by its name.
         is_labelled: Whether they come from Slurm, now or by way of a state, and so show their partitions.
+        has_groups: Whether sinfo has grouped some of them.
         resources: The names of all their resources.
         unconsumed: The generic resources that are never used up.
     """
@@ -93,6 +104,7 @@ class Fleet:
         self.nodes = {node.name: node for node in (*known, *own)}
         marks = {name for node in self.nodes.values() for name in node.labels}
         self.is_labelled = not self.nodes or any(name.startswith(labels.PREFIX) for name in marks)
+        self.has_groups = labels.GROUPED in marks
         self.resources = {name for node in self.nodes.values() for name in node.resources}
         self.unconsumed = {
             name.removeprefix(labels.UNCONSUMED) for name in marks if name.startswith(labels.UNCONSUMED)

@@ -49,7 +49,11 @@ class PendingJobs:
         lost = {job.het_id for job in self._jobs if job.het_id and job.id not in found}
         wanted: Counter[str] = Counter()
         for job, request in read:
-            wanted.update({} if request.blocked else _licences(job))
+            licences, free = _licences(job), self._records.free_licences
+            if not request.blocked and all(
+                count <= free.get(name, count) for name, count in licences.items()
+            ):
+                wanted.update(licences)
         return [
             replace(each, blocked="a component of it cannot be read")
             if job.het_id in lost

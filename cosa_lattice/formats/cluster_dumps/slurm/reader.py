@@ -28,6 +28,7 @@ def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Re
             else:
                 add_json(document.content, document.origin, records, oddities)
     _settle_memory(records, remarks)
+    _settle_reservations(records)
     fleet = Fleet(nodes_of(records.nodes.values(), oddities), known_nodes)
     rules = RuleReader(records, fleet, oddities)
     jobs = RunningJobs(records, fleet, rules, oddities)
@@ -42,9 +43,22 @@ def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Re
     return Dump(nodes, running, requests, lists_work=records.lists_jobs, guessed=jobs.guessed)
 
 
+def _settle_reservations(records: Records) -> None:
+    """Slurm flags the nodes of a reservation only some time after it has begun."""
+    now = records.now
+    for each in records.reservations.values():
+        nodes = [records.nodes[name] for name in each.nodes if name in records.nodes]
+        if each.active is None:
+            is_flagged = bool(nodes) and all("RESERVED" in node.states for node in nodes)
+            each.active = now < each.ends and (each.starts <= now or is_flagged)
+        for node in nodes if each.active else ():
+            node.states.add("RESERVED")
+
+
 def _settle_memory(records: Records, remarks: Remarks) -> None:
-    """Without the configuration, busy nodes show whether Slurm hands out memory."""
+    """Without the configuration, busy nodes and running jobs show whether Slurm hands out memory."""
     busy = [node.used.amounts for node in records.nodes.values() if node.used.amounts.get(CPU)]
+    busy += [held.amounts for job in records.jobs.values() for held in job.held.values()]
     if records.counts_memory is None and busy:
         records.counts_memory = any(used.get(MEMORY) for used in busy)
     if records.counts_memory is False:

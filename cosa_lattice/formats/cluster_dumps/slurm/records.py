@@ -23,14 +23,14 @@ class Holding:
     """What is held on one node. An amount that is missing is not known.
 
     `devices` are the numbers of whole GPUs. Where the CPUs are not given, a job may have its `cores`, and a
-    node `at_most` that many CPUs in use.
+    node the `group` of nodes that it is in, with the sum of their CPUs in use.
     """
 
     amounts: Amounts = field(default_factory=dict)
     devices: tuple[int, ...] = ()
     knows_gres: bool = False
     cores: int | None = None
-    at_most: int = 0
+    group: tuple[tuple[str, ...], int] | None = None
 
 
 @dataclass
@@ -47,6 +47,7 @@ class NodeRecord:
     features: list[str]
     partitions: list[str]
     tmp_disk: int
+    is_grouped: bool = False
 
 
 @dataclass
@@ -75,11 +76,13 @@ class JobRecord:
     array_tasks: str
     array_throttle: int
     het_id: int
+    het_offset: int
     requeues: bool
     restarts: int
     submitted: float
     eligible: float
     last_seen: float
+    time_limit: int
     dependency: str
     partitions: list[str]
     features: str
@@ -115,7 +118,9 @@ class JobRecord:
 
     @property
     def name(self) -> str:
-        """The id by which scontrol knows it: `12`, or `12_3` for one task of an array."""
+        """Its id as squeue shows it: `12`, `12_3` for a task of an array, or `12+1` for a component."""
+        if self.het_id:
+            return f"{self.het_id}+{self.het_offset}"
         return f"{self.array_id}_{self.array_tasks}" if self.array_tasks.isdecimal() else str(self.id)
 
 
@@ -133,13 +138,13 @@ class PartitionRecord:
 
 @dataclass
 class ReservationRecord:
-    """A reservation of nodes. `starts` and `ends` serve where `active` is not known."""
+    """A reservation of nodes. JSON does not say whether it is `active`."""
 
     name: str
     nodes: list[str]
     active: bool | None
-    starts: float = 0
-    ends: float = 0
+    starts: float
+    ends: float
 
 
 @dataclass
@@ -153,6 +158,11 @@ class Records:
     free_licences: dict[str, int] = field(default_factory=dict)
     lists_jobs: bool = False
     counts_memory: bool | None = None
+
+    @property
+    def now(self) -> float:
+        """The latest time that the dump shows to have passed."""
+        return max((max(job.submitted, job.last_seen) for job in self.jobs.values()), default=0)
 
 
 class Oddities:

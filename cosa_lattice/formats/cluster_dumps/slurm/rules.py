@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -47,7 +48,7 @@ class RuleReader:
 
     def __init__(self, records: Records, fleet: Fleet, oddities: Oddities) -> None:
         self._records, self._fleet, self._oddities = records, fleet, oddities
-        self.now = max((max(job.submitted, job.last_seen) for job in records.jobs.values()), default=0)
+        self.now = records.now
         self.counts_memory = records.counts_memory is not False
         self._lowest_tier = min((each.tier for each in records.partitions.values()), default=0)
         self._constraint = cache(parse_constraint)
@@ -58,6 +59,8 @@ class RuleReader:
         """The rules of a job that waits, or of one that is `running_on` some number of nodes."""
         rules = Rules(labels={labels.USER: job.user})
         required = [] if labels.MARK in job.admin_comment else job.required
+        if required or job.admin_comment not in ("", labels.MARK):
+            rules.labels[labels.NO_MARK] = labels.YES
         least = running_on or max(job.min_nodes, 1)
         partitions = self._partitions(job, least, rules)
         constraint = self._constraint(job.features)
@@ -69,8 +72,10 @@ class RuleReader:
             rules.unchecked.append(f"its partition and features are not known of these nodes; {_ADD_NODES}")
         if job.reservation:
             self._reservation(job, rules)
-        if job.excluded:
-            rules.where &= Selector({NODE: {"not": job.excluded}})
+        if excluded := job.excluded + self._soon_reserved(job):
+            rules.where &= Selector({NODE: {"not": excluded}})
+        if self._fleet.has_groups and (job.features or sizes.gres_each(job, least)) and not running_on:
+            rules.unchecked.append("sinfo has grouped nodes whose features and GRES may differ; add --Node")
         rules.kinds = self._kinds(rules.where)
         rules.nodes = running_on or self._node_count(job, required, rules)
         if required:
@@ -122,16 +127,23 @@ class RuleReader:
             rules.unchecked.append(f"the nodes of reservation {job.reservation} are not known; {advice}")
             return
         nodes = [self._fleet.nodes[name] for name in reservation.nodes if name in self._fleet.nodes]
-        active = reservation.active
-        if active is None:  # the flag on its nodes may be newer than any time in the dump
-            flagged = bool(nodes) and all(node.cordoned for node in nodes)
-            active = self.now < reservation.ends and (reservation.starts <= self.now or flagged)
-        if not active:
+        if not reservation.active:
             rules.blocked = f"reservation {job.reservation} is not active"
         if reservation.nodes:
             usable = [node.name for node in nodes if not node.cordoned or labels.RESERVED in node.labels]
             rules.where &= Selector({NODE: usable})
             rules.tolerates = (CORDON,)
+
+    def _soon_reserved(self, job: JobRecord) -> list[str]:
+        """The nodes of the reservations that begin before the job's time would be up."""
+        ends = self.now + job.time_limit if job.time_limit else math.inf
+        coming = (each for each in self._records.reservations.values() if not each.active)
+        return [
+            node
+            for each in coming
+            if each.name != job.reservation and self.now < each.ends and each.starts < ends
+            for node in each.nodes
+        ]
 
     def _node_count(self, job: JobRecord, required: list[str], rules: Rules) -> int:
         """Since 23.11, a node list that is longer than the job's most nodes is a list to choose from."""
@@ -152,7 +164,6 @@ class RuleReader:
         return sizes.node_count(job, least, most, rules.kinds, self._fleet)
 
     def _required(self, required: list[str], rules: Rules) -> None:
-        rules.labels[labels.OWN_NODES] = labels.YES
         if len(required) < rules.nodes:
             rules.unchecked.append("its ReqNodeList names only some of its nodes, and is not applied")
             return

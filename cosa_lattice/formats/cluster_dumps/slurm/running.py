@@ -45,6 +45,7 @@ class RunningJobs:
             name: Ledger(node, records.nodes[name].used if name in records.nodes else Holding())
             for name, node in fleet.nodes.items()
         }
+        self._alone: set[str] = set()  # the nodes on which just one job's CPUs are estimated
         self.guessed: set[str] = set()
 
     def work(self) -> list[Work]:
@@ -55,6 +56,7 @@ class RunningJobs:
         # What is known exactly is claimed first, and estimates share the rest.
         jobs.sort(key=lambda job: (job.state in _LINGERING, self._is_estimated(job), job.id))
         estimates = Counter(node for job in jobs if self._is_estimated(job) for node in job.nodes)
+        self._alone = {node for node, count in estimates.items() if count == 1}
         for job in jobs:
             for node in job.held.keys() & self._ledgers.keys():
                 self._ledgers[node].expect(job.held[node].devices)
@@ -65,7 +67,7 @@ class RunningJobs:
                     "what jobs hold on nodes that are not in the inputs is left out", job.name, job.origin
                 )
             if holdings := self._holdings(job):
-                is_unsure = self._is_estimated(job) and any(estimates[node] > 1 for node in job.nodes)
+                is_unsure = self._is_estimated(job) and not self._alone.issuperset(job.nodes)
                 found.append((job.id, self._work(job, holdings, is_unsure)))
         return [work for _, work in sorted(found, key=lambda each: each[0])] + list(self._unexplained())
 
@@ -73,13 +75,21 @@ class RunningJobs:
         return len(job.nodes) > 1 and not self._exact_cpus(job)
 
     def _exact_cpus(self, job: JobRecord) -> dict[str, int]:
-        """The CPUs on each node, if the dump has them all and they add up."""
+        """The CPUs on each node, if the dump has them, or they follow from the job's options."""
         cpus = {}
         for name in job.nodes:
             held, node = job.held.get(name, Holding()), self._fleet.nodes.get(name)
             by_cores = held.cores * threads_of(node) if held.cores and node else 0
             cpus[name] = max(held.amounts.get(CPU, 0), by_cores)
-        return cpus if all(cpus.values()) and (len(cpus) > 1 or cpus[job.nodes[0]] >= job.cpus) else {}
+        if all(cpus.values()) and (len(cpus) > 1 or cpus[job.nodes[0]] >= job.cpus):
+            return cpus
+        nodes = [self._fleet.nodes[name] for name in job.nodes if name in self._fleet.nodes]
+        count = len(job.nodes)
+        if job.sharing == "exclusive":
+            cpus = {node.name: capacity_of(node).get(CPU, 0) for node in nodes}
+        elif sizes.tasks_of(job, count) in (count, count * job.tasks_per_node):
+            cpus = {node.name: sizes.amounts_each(job, count, threads_of(node))[CPU] for node in nodes}
+        return cpus if len(nodes) == count and all(cpus.values()) and sum(cpus.values()) == job.cpus else {}
 
     def _holdings(self, job: JobRecord) -> dict[str, Amounts]:
         """What the job holds on each of its nodes that is known."""
@@ -123,7 +133,10 @@ class RunningJobs:
         room = {node: self._ledgers[node].unexplained.get(name, total) for node in nodes}
         if sum(room.values()) < left:
             room = dict.fromkeys(nodes, total)
-        parts = {}
+        parts = {node: room[node] for node in nodes if name == CPU and node in self._alone}
+        if sum(parts.values()) + len(nodes) - len(parts) > left:
+            parts = {}
+        left, nodes = left - sum(parts.values()), [node for node in nodes if node not in parts]
         for index, node in enumerate(sorted(nodes, key=room.__getitem__)):
             parts[node] = min(room[node], left // (len(nodes) - index))
             left -= parts[node]
@@ -169,12 +182,19 @@ class RunningJobs:
         return Work(job.name, tuple(placements), origin=job.origin, request=request, pinned=bool(why))
 
     def _unexplained(self) -> Iterator[Work]:
+        groups = {ledger.used.group for ledger in self._ledgers.values() if ledger.used.group}
+        unknown = {
+            (names, busy)
+            for names, busy in groups
+            if sum(self._ledgers[name].cpus_taken() for name in names if name in self._ledgers) < busy
+        }
         for name, record in self._records.nodes.items():
             if not (ledger := self._ledgers.get(name)):
                 continue
-            rest = ledger.rest()
-            if record.used.at_most and self._records.lists_jobs:
-                rest.pop(CPU, None)
+            if record.used.group in unknown:
+                text = "sinfo has grouped nodes with jobs that are not in the dump, so they count as full"
+                self._oddities.warn(f"{text}; add --Node", name, record.origin)
+            rest = ledger.rest(record.used.group in unknown)
             if rest.get(CPU) and GPU not in ledger.unexplained and ledger.free_gpus():
                 text = f"the GPUs of nodes with unknown jobs all count as held; {_DETAILS} node"
                 self._oddities.warn(text, name, record.origin)

@@ -57,7 +57,9 @@ def add_text(text: str, origin: Origin, records: Records, oddities: Oddities) ->
             elif kind == "reservation":
                 keys = _Keys(body)
                 nodes, active = values.hosts(keys.text("Nodes")), keys.needed("State") == "ACTIVE"
-                records.reservations[name] = ReservationRecord(name, nodes, active)
+                records.reservations[name] = ReservationRecord(
+                    name, nodes, active, keys.time("StartTime"), keys.time("EndTime")
+                )
             else:
                 records.free_licences[name] = _Keys(body).number("Free")
 
@@ -159,7 +161,7 @@ def _job_keys(body: str) -> tuple[_Keys, str]:
     is_one_line = "\n" not in fixed
     pairs = dict(_PAIR.findall(late if is_one_line else _FREE_LINE.sub("", late)))
     keys.pairs |= {key: value for key, value in pairs.items() if "PerT" in key or key.startswith("TresPer")}
-    comment = re.search(r"\sAdminComment=(.*)", late)
+    comment = re.search(r"\sAdminComment=(\S*)", late)
     keys.pairs["AdminComment"] = comment[1] if comment else ""
     return keys, fixed
 
@@ -190,11 +192,13 @@ def _job(body: str, origin: Origin) -> JobRecord:
         array_tasks=tasks,
         array_throttle=keys.number("ArrayTaskThrottle") or values.size(throttle),
         het_id=keys.number("HetJobId"),
+        het_offset=keys.number("HetJobOffset"),
         requeues=bool(keys.number("Requeue") and keys.number("BatchFlag")),
         restarts=keys.number("Restarts"),
         submitted=keys.time("SubmitTime"),
         eligible=keys.time("EligibleTime"),
         last_seen=keys.time("LastSchedEval"),
+        time_limit=_seconds(keys.text("TimeLimit")),
         dependency=keys.text("Dependency"),
         partitions=values.names(keys.text("Partition")),
         features=keys.text("Features"),
@@ -231,6 +235,13 @@ def _job(body: str, origin: Origin) -> JobRecord:
         held=_details(fixed),
         allocated={} if state == "PENDING" else values.tres(keys.text("AllocTRES") or keys.text("TRES")),
     )
+
+
+def _seconds(text: str) -> int:
+    """A time limit such as `2-12:00:00`. It is 0 if there is none."""
+    found = re.fullmatch(r"(?:([0-9]{1,6})-)?([0-9]{1,2}):([0-9]{2}):([0-9]{2})", text)
+    days, hours, minutes, seconds = map(int, found.groups("0")) if found else (0, 0, 0, 0)
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
 def _details(text: str) -> dict[str, Holding]:

@@ -20,7 +20,7 @@ SCRIPT = "slurm-apply.sh"
 NAMES = (SCRIPT,)
 
 # Quoting keeps a name from the shell. These keep it from scontrol, which reads lists, options and paths.
-_JOB_ID = re.compile(r"[0-9]+(?:_[0-9]+)?")
+_JOB_ID = re.compile(r"[0-9]+(?:[_+][0-9]+)?")
 _HOST = re.compile(r"[\w.-]+", re.A)
 
 _HEAD = f"""\
@@ -28,15 +28,17 @@ _HEAD = f"""\
 # Applies a plan of cosa-lattice: all stops, then all starts. Run it as a Slurm administrator.
 # It can be run again, and leaves alone what is done. It exits with 1 if any job is not as planned.
 set -u
+unset SQUEUE_PARTITION SQUEUE_ACCOUNT SQUEUE_USERS SQUEUE_NAMES SQUEUE_QOS SQUEUE_LICENSES SQUEUE_PRIORITY
 status=0
 fail() {{
   printf '%s\\n' "$1" >&2
   status=1
 }}
-show() {{ squeue --noheader --array --states=all --jobs="$1" --format='%i %A %T %N' 2>/dev/null |
-  awk -v job="$1" -v field="$2" '$1 == job || ($2 == job && $1 !~ /_/) {{ print $field; exit }}'; }}
-state() {{ show "$1" 3; }}
-nodes() {{ scontrol show hostnames "$(show "$1" 4)" 2>/dev/null | LC_ALL=C sort | paste -s -d , -; }}
+show() {{
+  squeue --noheader --array --states=all --jobs="$1" --format="%i $2" 2>/dev/null | sed -n "s/^$1 //p"
+}}
+state() {{ show "$1" %T; }}
+nodes() {{ scontrol show hostnames "$(show "$1" %N)" 2>/dev/null | LC_ALL=C sort | paste -s -d , -; }}
 
 # await JOB STATE: until the job has left that state. All waits share one allowance.
 seconds_left=${{WAIT_SECONDS:-300}}
@@ -86,7 +88,7 @@ await_start() {{
 }}
 
 scontrol ping >/dev/null || {{ fail 'slurmctld does not answer'; exit 1; }}
-mark=AdminComment+={labels.MARK}
+mark=AdminComment={labels.MARK}
 """
 
 
@@ -105,7 +107,10 @@ def files(plan: Plan) -> dict[str, str]:
         lines.append(_call("fail", f"{name} is left out: Slurm has no such id, or no such node"))
     stops, starts = list(filter(_can_be_named, stops)), list(filter(_can_be_named, starts))
     lines += _stop_lines(stops, starts)
-    lines += _start_lines(starts, {request.name for request, _ in stops})
+    hosts = [node.name for node in plan.cluster.nodes if labels.THREADS in node.labels]
+    lines += _start_lines(
+        starts, {request.name for request, _ in stops}, list(filter(_HOST.fullmatch, hosts))
+    )
     return {SCRIPT: "\n".join([*lines, 'exit "$status"\n'])}
 
 
@@ -134,7 +139,7 @@ def _stop_lines(stops: list[_Job], starts: list[_Job]) -> Iterator[str]:
         yield ""
 
 
-def _start_lines(starts: list[_Job], stopped: set[str]) -> Iterator[str]:
+def _start_lines(starts: list[_Job], stopped: set[str], hosts: list[str]) -> Iterator[str]:
     """The components of a heterogeneous job start together, so they are all in one round."""
     rounds: dict[str, int] = {}
     for request, _ in starts:
@@ -144,8 +149,7 @@ def _start_lines(starts: list[_Job], stopped: set[str]) -> Iterator[str]:
     for jobs in (exact, loose):
         if jobs is loose and jobs:
             yield "# Slurm picks these jobs' GPU types, or their part of each node, from what is left."
-        # What is set on the first component of a heterogeneous job is set on all, so it goes first.
-        yield from (_pin(*job, job[0].name in stopped) for job in jobs)
+        yield from (_pin(*job, job[0].name in stopped, hosts) for job in jobs)
         yield from (_call("release", request.name) for request, _ in jobs)
         yield from (_call("await_start", request.name, _nodes(placements)) for request, placements in jobs)
     if unchecked:
@@ -159,11 +163,13 @@ def _unit(request: Request) -> str:
     return request.member_of.name if request.member_of else request.name
 
 
-def _pin(request: Request, placements: Sequence[Placement], was_stopped: bool) -> str:
-    count = len({each.node for each in placements})
-    settings = [f"ReqNodeList={_nodes(placements)}", f"NumNodes={count}-{count}"]
+def _pin(request: Request, placements: Sequence[Placement], was_stopped: bool, hosts: list[str]) -> str:
+    own = {each.node for each in placements}
+    settings = [f"ReqNodeList={_nodes(placements)}", f"NumNodes={len(own)}-{len(own)}"]
+    if "+" in request.name:  # scontrol takes neither for a component of a heterogeneous job
+        settings = ["ExcNodeList=" + ",".join(name for name in hosts if name not in own)]
     if request.labels.get(labels.MIN_CPUS, "").isdecimal():
         settings.append(f"MinCPUsNode={request.labels[labels.MIN_CPUS]}")
     if was_stopped or labels.REQUEUED in request.labels:  # Slurm would put it off by two minutes
         settings.append("StartTime=now")
-    return _call("pin", request.name, *settings) + ("" if labels.OWN_NODES in request.labels else ' "$mark"')
+    return _call("pin", request.name, *settings) + ("" if labels.NO_MARK in request.labels else ' "$mark"')

@@ -1,0 +1,228 @@
+"""Plans from the dumps of a real slurmctld, applied to it by the script that the plan writes."""
+
+import os
+import random
+from dataclasses import replace
+
+import pytest
+from clusters import slurm_clusters
+from clusters.slurm_clusters import dump
+from clusters.slurm_servers import controller, node_line
+
+import cosa_lattice
+from cosa_lattice.errors import InputWarning
+
+pytestmark = pytest.mark.clusters
+
+SEEDS = range(int(os.environ.get("SLURM_SEEDS", 8)))
+EIGHT = "Sockets=2 CoresPerSocket=8 ThreadsPerCore=1 RealMemory=64000 Gres=gpu:a100:8"
+
+
+def small(folder, count, *more, shape=EIGHT):
+    nodes = [node_line(f"n{number}", shape) for number in range(1, count + 1)]
+    return controller(folder, [*nodes, "PartitionName=all Nodes=ALL Default=YES", *more])
+
+
+def start(slurm, *options):
+    name = slurm.submit(*options)
+    assert slurm.wait(lambda: slurm.jobs()[name][0] == "RUNNING")
+    return name
+
+
+def apply(slurm, plan, code=0):
+    """Runs the plan's script, and checks that the controller then runs just what the plan's state has."""
+    out = slurm.folder / f"plan-{len(list(slurm.folder.glob('plan-*')))}"
+    plan.save(out)
+    done = slurm.call("env", "WAIT_SECONDS=20", "sh", str(out / "slurm-apply.sh"))
+    assert done.returncode == code, done.stdout + done.stderr + slurm.run("squeue")
+    if not code:
+        jobs = (work for work in plan.state.running if "@" not in work.name)
+        planned = {work.name: {each.node for each in work.placements} for work in jobs}
+        assert {name: nodes for name, (state, nodes) in slurm.jobs().items() if state == "RUNNING"} == planned
+    return out / "slurm-apply.sh"
+
+
+def problem(folder):
+    inputs = cosa_lattice.load(folder)
+    assert not inputs.warnings
+    return inputs.cluster.nodes, inputs.cluster.running, inputs.requests
+
+
+def held(cluster):
+    return {name: (len(usage.whole), usage.resources) for name, usage in cluster.usage().items()}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_planned_job_starts_on_its_nodes(seed, tmp_path):
+    draw = random.Random(seed)
+    lines, nodes = slurm_clusters.configuration(draw)
+    with controller(tmp_path, lines) as slurm:
+        slurm_clusters.fill(slurm, draw, nodes)
+        details = dump(slurm)
+        ways = ["one-line", "json"] + ["scontrol-json"] * (
+            slurm.call("scontrol", "--json", "ping").returncode == 0
+        )
+        for way in ways:
+            for ours, theirs in zip(problem(details), problem(dump(slurm, way)), strict=True):
+                assert list(ours) == list(theirs), way
+        before = cosa_lattice.load(details)
+        # With no gres.conf, the controller may count a job's GPUs under both of a node's types.
+        assert {work.name for work in before.cluster.running if "@" in work.name} <= {
+            "other-jobs@m00",
+            "other-jobs@m01",
+        }
+        plain = cosa_lattice.load(dump(slurm, "plain"))
+        assert plain.requests == before.requests
+        plan = cosa_lattice.allocate(details, time_limit=20)
+        assert plan.served >= 3 and not any(each.unchecked for each in plan.requests)
+        apply(slurm, plan)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:4])
+def test_moves_and_a_drain_are_carried_out(seed, tmp_path):
+    draw = random.Random(1000 + seed)
+    lines, nodes = slurm_clusters.configuration(draw)
+    with controller(tmp_path, lines) as slurm:
+        slurm_clusters.fill(slurm, draw, nodes, running=10, waiting=10)
+        inputs = cosa_lattice.load(dump(slurm))
+        drained = next(work for work in inputs.cluster.running if not work.pinned).placements[0].node
+        plan = cosa_lattice.allocate(inputs, moves=2, drain=[drained], time_limit=20)
+        assert plan.moves or plan.evictions
+        apply(slurm, plan)
+
+
+@pytest.mark.parametrize("constraint", ["a|b&c", "a&b|c", "a&(b|c)", "(a&b)|(b&c)", "a,b"])
+def test_a_constraint_allows_the_nodes_that_slurm_allows(constraint, tmp_path):
+    features = ["a", "b", "c", "a,b", "a,c", "b,c", "a,b,c"]
+    lines = [
+        node_line(f"n{index}", f"RealMemory=2000 Features={each}") for index, each in enumerate(features)
+    ]
+    with controller(tmp_path, [*lines, "PartitionName=all Nodes=ALL Default=YES"]) as slurm:
+        slurm.submit("--hold", f"--constraint={constraint}")
+        inputs = cosa_lattice.load(dump(slurm))
+        for node in inputs.cluster.nodes:
+            accepted = slurm.submit("--test-only", f"--constraint={constraint}", f"--nodelist={node.name}")
+            assert inputs.requests[0].where.matches(node.labels) == (accepted is not None), node.name
+
+
+def test_one_move_makes_room_and_the_script_can_be_run_twice(tmp_path):
+    with small(tmp_path, 2) as slurm:
+        fixed = start(slurm, "--gres=gpu:5", "--no-requeue", "--exclude=n2")
+        movable = start(slurm, "--gres=gpu:4")
+        slurm.run("scancel", fixed)
+        fixed = start(slurm, "--gres=gpu:4", "--no-requeue", "--nodelist=n1")
+        large = slurm.submit("--gres=gpu:8")
+        plan = cosa_lattice.allocate(dump(slurm), moves=3)
+        assert [move.name for move in plan.moves] == [movable]
+        script = apply(slurm, plan)
+        expected = {fixed: ("RUNNING", {"n1"}), movable: ("RUNNING", {"n1"}), large: ("RUNNING", {"n2"})}
+        assert slurm.jobs() == expected
+        assert "requeued" not in slurm.run("sh", str(script))
+        # The node list that the script gave does not keep the job from moving again.
+        slurm.run("scancel", large)
+        assert slurm.wait(lambda: large not in slurm.jobs())
+        with pytest.warns(InputWarning, match="pinned"):
+            apply(slurm, cosa_lattice.allocate(dump(slurm), drain=["n1"]))
+        assert slurm.jobs()[movable] == ("RUNNING", {"n2"})
+
+
+def test_a_higher_tier_evicts_and_the_next_plan_restarts_the_job(tmp_path):
+    with small(tmp_path, 1, "PartitionName=urgent Nodes=ALL PriorityTier=5") as slurm:
+        low = start(slurm, "--gres=gpu:8")
+        high = slurm.submit("--hold", "--gres=gpu:2", "--partition=urgent")
+        apply(slurm, cosa_lattice.allocate(dump(slurm), preempt=True))
+        assert slurm.jobs() == {low: ("PENDING", set()), high: ("RUNNING", {"n1"})}
+        slurm.run("scancel", high)
+        assert slurm.wait(lambda: high not in slurm.jobs())
+        apply(slurm, cosa_lattice.allocate(dump(slurm)))
+        assert slurm.jobs() == {low: ("RUNNING", {"n1"})}
+
+
+def test_arrays_ranges_and_heterogeneous_jobs_start(tmp_path):
+    with small(tmp_path, 6) as slurm:
+        array = slurm.submit("--hold", "--array=1-7:3%2", "--gres=gpu:3")
+        ranged = slurm.submit("--hold", "--nodes=2-4", "--ntasks-per-node=3")
+        wide = slurm.submit("--hold", "--ntasks=20")
+        (tmp_path / "job").write_text(
+            "#!/bin/sh\n#SBATCH --gres=gpu:8\n#SBATCH hetjob\n#SBATCH -N2 -c2\ntrue\n"
+        )
+        slurm.run("sbatch", "--hold", "--output=/dev/null", str(tmp_path / "job"))
+        plan = cosa_lattice.allocate(dump(slurm))
+        assert [(each.name, each.cause) for each in plan.requests if not each.served] == [
+            (f"{array}_7", "blocked")
+        ]
+        apply(slurm, plan)
+        assert len(slurm.jobs()[ranged][1]) == len(slurm.jobs()[wide][1]) == 2
+
+
+def test_what_waits_for_something_else_is_not_started(tmp_path):
+    with small(tmp_path, 3, "Licenses=solver:2") as slurm:
+        slurm.run(
+            "scontrol",
+            *["create", "reservation=class", "nodes=n3", "start=now", "duration=60"],
+            f"users={os.getuid()}",
+        )
+        first = start(slurm, "--licenses=solver")
+        waiting = [
+            slurm.submit("--hold", f"--dependency=afterok:{first}"),
+            slurm.submit("--hold", "--begin=now+1hour"),
+            slurm.submit("--hold", "--licenses=solver:2"),
+        ]
+        slurm.submit("--hold", "--licenses=solver:1")
+        reserved = slurm.submit("--hold", "--reservation=class")
+        plan = cosa_lattice.allocate(dump(slurm, also=("partition", "reservation", "licenses")))
+        assert [each.name for each in plan.requests if each.cause == "blocked"] == waiting
+        apply(slurm, plan)
+        assert slurm.jobs()[reserved] == ("RUNNING", {"n3"})
+
+
+def test_only_a_short_job_goes_where_a_reservation_is_coming(tmp_path):
+    with small(tmp_path, 1) as slurm:
+        reservation = "create reservation=later nodes=n1 start=now+2hours duration=60"
+        slurm.run("scontrol", *reservation.split(), f"users={os.getuid()}")
+        long, short = slurm.submit("--hold", "--time=3:00:00"), slurm.submit("--hold", "--time=1:00:00")
+        apply(slurm, cosa_lattice.allocate(dump(slurm, also=["reservation"])))
+        assert slurm.jobs() == {long: ("PENDING", set()), short: ("RUNNING", {"n1"})}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-c3",
+        "-c3 --mem-per-cpu=3G",
+        "-n3 -N1 ",
+        "-c3 --threads-per-core=1",
+        "-N2 --ntasks-per-node=3 --mem=5G",
+        "-N2 -n8 -c2",
+        "--gres=gpu:2 --cpus-per-gpu=3 --mem-per-gpu=4G",
+    ],
+)
+def test_a_job_is_given_what_was_planned_for_it(options, tmp_path):
+    shape = f"{slurm_clusters.SHAPES['a']} CoreSpecCount=2 MemSpecLimit=4000"
+    with small(tmp_path, 2, shape=shape) as slurm:
+        slurm.submit("--hold", *options.split())
+        plan = cosa_lattice.allocate(dump(slurm))
+        apply(slurm, plan)
+        assert held(cosa_lattice.load(dump(slurm)).cluster) == held(plan.state)
+        nodes_alone = cosa_lattice.load(dump(slurm) / "nodes.txt").cluster
+        assert held(nodes_alone) == held(plan.state)
+
+
+def test_a_suspended_job_keeps_its_gpus_and_memory(tmp_path):
+    with small(tmp_path, 1) as slurm:
+        name = start(slurm, "--gres=gpu:6", "-c16", "--mem=1G")
+        slurm.run("scontrol", "suspend", name)
+        fits, _ = slurm.submit("--hold", "--gres=gpu:2", "-c16"), slurm.submit("--hold", "--gres=gpu:3")
+        plan = cosa_lattice.allocate(dump(slurm), moves=1)
+        assert [each.name for each in plan.requests if each.served] == [fits]
+        running = tuple(work for work in plan.cluster.running if work.name != name)
+        apply(slurm, replace(plan, cluster=replace(plan.cluster, running=running)))
+
+
+def test_a_job_that_cannot_start_is_reported(tmp_path):
+    with small(tmp_path, 1) as slurm:
+        name = slurm.submit("--hold", "--gres=gpu:8")
+        cosa_lattice.allocate(dump(slurm)).save(tmp_path / "out")
+        start(slurm, "--gres=gpu:1")
+        done = slurm.call("env", "WAIT_SECONDS=0", "sh", str(tmp_path / "out" / "slurm-apply.sh"))
+        assert (done.returncode, f"job {name} has not started" in done.stderr) == (1, True)
