@@ -167,11 +167,15 @@ def _spread_rules(request, nodes):
 
 def spread_faults(nodes, staying, started):
     held = [_spread_rules(piece.request, nodes) for piece in started]
+    spreading = [piece for piece in started if piece.request.spread]
     for key, rule in {key: rule for rules in held for key, rule in rules.items()}.items():
         counted = key[-1]
         holders = [piece for piece, rules in zip(started, held, strict=True) if key in rules]
         domains = {domain(node, rule.across) for node in nodes if node.name in counted}
-        final, own = _tally(rule, counted, [*staying, *started]), _tally(rule, counted, [*staying, *holders])
+        final, own = (
+            _tally(rule, counted, [*staying, *started]),
+            _tally(rule, counted, [*staying, *spreading]),
+        )
         least = min(final[each] for each in domains) if len(domains) >= rule.min_domains else 0
         for piece in holders:
             if own[domain(piece.node, rule.across)] - least > rule.skew:

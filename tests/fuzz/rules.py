@@ -3,7 +3,7 @@
 import random
 import tempfile
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import highspy
@@ -11,10 +11,11 @@ import pytest
 from fake_clock import fake_clock
 from rules_cases import random_case
 from rules_meanings import counts_towards
-from rules_oracle import Oracle
+from rules_oracle import Oracle, needs_of, steps_of
 from rules_plans import legal_choice, legal_placements
 
 import cosa_lattice as cl
+from cosa_lattice.allocation.search.large_batch import STEPS
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.allocation.tuning import DEFAULT_TUNING, Tuning
 from fuzz.allocation import UNLISTED, drawn_tuning, forget_searches
@@ -40,9 +41,20 @@ def drawn(chance, case):
         chance.choice(methods),
         chance.choice(["count", "count", "height", "devices"]),
         chance.choice([0] * 8 + [0.1, 0.5]),
-        DEFAULT_TUNING if chance.random() < 0.25 else drawn_tuning(chance),
+        _tuning(chance),
         10 ** chance.uniform(-4, -1.3),
         chance.choice([0, chance.uniform(0, 3), chance.uniform(0, 3)]),
+    )
+
+
+def _tuning(chance):
+    """Often one that sends a tiny batch through the steps that are meant for large ones."""
+    if chance.random() < 0.6:
+        return drawn_tuning(chance)
+    off = ["single nodes"] * (chance.random() < 0.8) + [s.name for s in STEPS if chance.random() < 0.25]
+    sizes = {name: 0 for name in ("small", "largest_of_nodes", "few_priorities") if chance.random() < 0.6}
+    return replace(
+        UNLISTED, without=frozenset(off), tiny=0, neighbourhood_size=chance.choice([2, 8]), **sizes
     )
 
 
@@ -81,10 +93,15 @@ def check_case(case, options):
     best = None if options.method in ("fifo", "ranked") else oracle.best(plan.policy, heights, admits)
     for each in (plan, hurried):
         choice = legal_choice(oracle, each)
-        if not case.drain:  # FIFO's moves are not in the plan
-            legal_placements(oracle, each.fifo_placements)
+        fifo_moved = {move.name: move.placements for move in each.fifo_moves}
+        fifo = legal_placements(
+            oracle, each.fifo_placements, fifo_moved, [w.name for w in each.fifo_evictions]
+        )
+        own = oracle.score(choice, plan.policy, heights)
+        if options.method == "milp" and not each.heights_cut_short:
+            assert own >= oracle.score(fifo, plan.policy, heights), "it is worse than FIFO's plan"
         _check_refusals(oracle, each, finished=each is plan)
-        _check_claims(each, oracle.score(choice, plan.policy, heights), best, options.gap)
+        _check_claims(each, own, best, options.gap)
     if best is None or options.gap or options.tuning not in (DEFAULT_TUNING, UNLISTED):
         return
     assert plan.status == "optimal", f"with no time limit it is {plan.status}: {plan.notes}"
@@ -127,8 +144,14 @@ def _check_refusals(oracle, plan, finished):
             assert not oracle.fits_when_empty(request) and not oracle.can_serve(request.name), false
         elif cause == "over_limit":
             assert any(q.limit and counts_towards(oracle.queues, q, request) for q in oracle.queues), false
+        elif cause == "ruled_out" and not finished and _has_several_pieces(request):
+            assert "found" in decision.reason or not oracle.serves_alone(request.name) or plan.moves, false
         elif cause is not None and not plan.moves and not plan.evictions:
             assert not oracle.serves_alone(request.name), false
+
+
+def _has_several_pieces(request):
+    return request.member_of or any(len(steps_of(each)) > 1 for each in needs_of(request))
 
 
 def _check_claims(plan, own, best, gap):
