@@ -144,10 +144,9 @@ def _check_refusals(oracle, plan, finished):
             assert not oracle.fits_when_empty(request) and not oracle.can_serve(request.name), false
         elif cause == "over_limit":
             assert any(q.limit and counts_towards(oracle.queues, q, request) for q in oracle.queues), false
-        elif cause == "ruled_out" and not finished and _has_several_pieces(request):
-            assert "found" in decision.reason or not oracle.serves_alone(request.name) or plan.moves, false
         elif cause is not None and not plan.moves and not plan.evictions:
-            assert not oracle.serves_alone(request.name), false
+            gave_up = not finished and _has_several_pieces(request) and "found" in decision.reason
+            assert gave_up or not oracle.serves_alone(request.name), false
 
 
 def _has_several_pieces(request):
