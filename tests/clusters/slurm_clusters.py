@@ -5,7 +5,7 @@ import random
 from clusters.slurm_servers import node_line
 
 SHAPES = {
-    "a": "Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000 Gres=gpu:a100:4",
+    "a": "Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000 Gres=gpu:a100:4,shard:16",
     "v": "Sockets=2 CoresPerSocket=8 ThreadsPerCore=1 RealMemory=96000 Gres=gpu:v100:4,nic:2",
     "m": "Sockets=2 CoresPerSocket=8 ThreadsPerCore=1 RealMemory=64000 Gres=gpu:a100:2,gpu:v100:2",
     "c": "Sockets=1 CoresPerSocket=12 ThreadsPerCore=1 RealMemory=32000",
@@ -48,7 +48,13 @@ def job_options(draw: random.Random, nodes):
     if "cpu" not in partition:
         kind = draw.choice(["", "v100:", "a100:" if partition == "gpu" else ""])
         gpus = f"{kind}{draw.choice([1, 1, 2, 4])}"
-        options.append(draw.choice([f"--gres=gpu:{gpus}", f"--gpus-per-node={gpus}", "--gres=gpu:1,nic:1"]))
+        ways = [
+            f"--gres=gpu:{gpus}",
+            f"--gpus-per-node={gpus}",
+            "--gres=gpu:1,nic:1",
+            f"--gpus-per-task={kind}1",
+        ]
+        options.append(draw.choice(ways + [f"--gpus={gpus}"] * (count == 1)))
     for chance, option in (
         (0.3, f"--constraint={draw.choice(CONSTRAINTS)}"),
         (0.1, "--exclusive"),

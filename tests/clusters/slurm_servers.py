@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import os
+import re
 import shutil
 import socket
 import socketserver
@@ -40,6 +41,7 @@ SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=1,sched_min_interval=0
 GresTypes=gpu,shard,mps,nic
 DefMemPerCPU=1000
+PrivateData=cloud
 """
 
 
@@ -118,7 +120,34 @@ class Slurm:
 
 
 def node_line(name, settings):
-    return f"NodeName={name} NodeAddr=127.0.0.1 State=IDLE {settings}"
+    return f"NodeName={name} NodeAddr=127.0.0.1 State=CLOUD {settings}"
+
+
+def _gres_lines(folder, lines):
+    """gres.conf, which gives each GPU a file and so a number. The controller reads it for cloud nodes alone."""
+    for line in lines:
+        node, first = line.split()[0], 0
+        for name, kind, count in re.findall(r"(gpu|shard|nic):(?:(\w+):)?(\d+)", line):
+            if name == "gpu":
+                last = first + int(count)
+                for number in range(first, last):
+                    (folder / f"gpu{number}").touch()
+                yield f"{node} Name=gpu Type={kind} File={folder}/gpu[{first}-{last - 1}]"
+                first = last
+            else:
+                yield f"{node} Name={name} Count={count}"
+
+
+@contextlib.contextmanager
+def _running(slurm, log):
+    process = subprocess.Popen(["slurmctld", "-D", "-i"], env=slurm.environment, stdout=log, stderr=log)
+    try:
+        slurm.wait(lambda: process.poll() is not None or "UP" in slurm.call("scontrol", "ping").stdout)
+        assert process.poll() is None, (slurm.folder / "log").read_text()
+        yield process
+    finally:
+        process.kill()
+        process.wait()
 
 
 @contextlib.contextmanager
@@ -137,14 +166,13 @@ def controller(folder, lines):
         (folder / "slurm.conf").write_text(settings + "\n".join(lines) + "\n")
         threading.Thread(target=nodes.serve_forever, args=(0.05,), daemon=True).start()
         slurm = Slurm(folder, path)
-        process = subprocess.Popen(["slurmctld", "-D", "-i"], env=slurm.environment, stdout=log, stderr=log)
+        (folder / "gres.conf").write_text("\n".join(_gres_lines(folder, lines)) + "\n")
         try:
-            slurm.wait(
-                lambda: process.poll() is not None or slurm.call("scontrol", "ping").stdout.count("UP")
-            )
-            assert process.poll() is None, (folder / "log").read_text()
-            yield slurm
+            # Cloud nodes start powered down. With no power saving, a restart from saved state finds them up.
+            with _running(slurm, log) as process:
+                process.terminate()
+                process.wait(60)
+            with _running(slurm, log):
+                yield slurm
         finally:
-            process.kill()
-            process.wait()
             nodes.shutdown()

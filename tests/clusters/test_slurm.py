@@ -2,6 +2,7 @@
 
 import os
 import random
+import warnings
 from dataclasses import replace
 
 import pytest
@@ -36,8 +37,7 @@ def apply(slurm, plan, code=0):
     done = slurm.call("env", "WAIT_SECONDS=20", "sh", str(out / "slurm-apply.sh"))
     assert done.returncode == code, done.stdout + done.stderr + slurm.run("squeue")
     if not code:
-        jobs = (work for work in plan.state.running if "@" not in work.name)
-        planned = {work.name: {each.node for each in work.placements} for work in jobs}
+        planned = {work.name: {each.node for each in work.placements} for work in plan.state.running}
         assert {name: nodes for name, (state, nodes) in slurm.jobs().items() if state == "RUNNING"} == planned
     return out / "slurm-apply.sh"
 
@@ -66,12 +66,9 @@ def test_every_planned_job_starts_on_its_nodes(seed, tmp_path):
             for ours, theirs in zip(problem(details), problem(dump(slurm, way)), strict=True):
                 assert list(ours) == list(theirs), way
         before = cosa_lattice.load(details)
-        # With no gres.conf, the controller may count a job's GPUs under both of a node's types.
-        assert {work.name for work in before.cluster.running if "@" in work.name} <= {
-            "other-jobs@m00",
-            "other-jobs@m01",
-        }
-        plain = cosa_lattice.load(dump(slurm, "plain"))
+        assert not [work.name for work in before.cluster.running if "@" in work.name]
+        with warnings.catch_warnings(action="ignore"):  # what runs is then an estimate
+            plain = cosa_lattice.load(dump(slurm, "plain"))
         assert plain.requests == before.requests
         plan = cosa_lattice.allocate(details, time_limit=20)
         assert plan.served >= 3 and not any(each.unchecked for each in plan.requests)
@@ -107,9 +104,9 @@ def test_a_constraint_allows_the_nodes_that_slurm_allows(constraint, tmp_path):
 
 def test_one_move_makes_room_and_the_script_can_be_run_twice(tmp_path):
     with small(tmp_path, 2) as slurm:
-        fixed = start(slurm, "--gres=gpu:5", "--no-requeue", "--exclude=n2")
+        filler = start(slurm, "--gres=gpu:5", "--exclude=n2")
         movable = start(slurm, "--gres=gpu:4")
-        slurm.run("scancel", fixed)
+        slurm.run("scancel", filler)
         fixed = start(slurm, "--gres=gpu:4", "--no-requeue", "--nodelist=n1")
         large = slurm.submit("--gres=gpu:8")
         plan = cosa_lattice.allocate(dump(slurm), moves=3)
@@ -170,10 +167,49 @@ def test_what_waits_for_something_else_is_not_started(tmp_path):
         ]
         slurm.submit("--hold", "--licenses=solver:1")
         reserved = slurm.submit("--hold", "--reservation=class")
-        plan = cosa_lattice.allocate(dump(slurm, also=("partition", "reservation", "licenses")))
+        plan = cosa_lattice.allocate(dump(slurm, also=("partition", "reservation", "licenses", "config")))
         assert [each.name for each in plan.requests if each.cause == "blocked"] == waiting
         apply(slurm, plan)
         assert slurm.jobs()[reserved] == ("RUNNING", {"n3"})
+
+
+def test_a_job_whose_tasks_do_not_divide_takes_what_the_others_leave(tmp_path):
+    with small(tmp_path, 3) as slurm:
+        slurm.submit("--hold", "--nodes=3", "--ntasks=8", "--cpus-per-task=2")
+        for _ in range(3):
+            slurm.submit("--hold", "--cpus-per-task=10")
+        plan = cosa_lattice.allocate(dump(slurm))
+        assert plan.served == 4
+        apply(slurm, plan)
+
+
+def test_a_fresh_dump_brings_the_state_up_to_date(tmp_path):
+    with small(tmp_path, 2) as slurm:
+        ends, stays = slurm.submit("--hold", "--gres=gpu:8"), slurm.submit("--hold", "--gres=gpu:5")
+        state = apply(slurm, cosa_lattice.allocate(dump(slurm))).with_name("state.json")
+        slurm.run("scancel", ends)
+        assert slurm.wait(lambda: ends not in slurm.jobs())
+        new = slurm.submit("--hold", "--gres=gpu:8")
+        apply(slurm, cosa_lattice.allocate(state, dump(slurm)))
+        assert slurm.jobs().keys() == {stays, new}
+
+
+def test_shards_and_gpus_have_the_numbers_that_slurm_gave(tmp_path):
+    with small(tmp_path, 1, shape="CPUs=16 RealMemory=64000 Gres=gpu:t4:3,shard:12") as slurm:
+        first = start(slurm, "--gres=gpu:1")
+        shards = start(slurm, "--gres=shard:3")
+        slurm.run("scancel", first)
+        assert slurm.wait(lambda: first not in slurm.jobs())
+        for gres in ("gpu:2", "shard:1", "gpu:3"):
+            slurm.submit("--hold", f"--gres={gres}")
+        plan = cosa_lattice.allocate(dump(slurm))
+        (placement,) = plan.cluster.running[0].placements
+        shown = slurm.run("scontrol", "--details", "show", "job", shards)
+        assert (placement.devices, placement.share) == ((1,), 0.75) and (
+            "IDX:1" in shown or "0/4,3/4," in shown
+        )
+        assert [each.served for each in plan.requests] == [True, True, False]
+        apply(slurm, plan)
 
 
 def test_only_a_short_job_goes_where_a_reservation_is_coming(tmp_path):
@@ -194,6 +230,8 @@ def test_only_a_short_job_goes_where_a_reservation_is_coming(tmp_path):
         "-c3 --threads-per-core=1",
         "-N2 --ntasks-per-node=3 --mem=5G",
         "-N2 -n8 -c2",
+        "--gpus=3",
+        "-N2 --gpus=8",
         "--gres=gpu:2 --cpus-per-gpu=3 --mem-per-gpu=4G",
     ],
 )

@@ -254,6 +254,7 @@ def test_partitions(read):
         ({"Licenses": "solver:2"}, "", "scontrol show licenses"),
         ({"Reservation": "class"}, "", "scontrol show reservation"),
         ({"NumNodes": 2, "ReqNodeList": "n1"}, "", "ReqNodeList"),
+        ({"NumNodes": "1-1", "TresPerJob": "gres/gpu:6"}, "", "needs 2 nodes"),
     ],
 )
 def test_what_is_blocked_or_unchecked(read, keys, blocked, unchecked):

@@ -42,6 +42,8 @@ class Ledger:
     def rest(self, is_unknown: bool) -> Amounts:
         """What is in use, and held by no job that has been placed. If that `is_unknown`, all its CPUs are."""
         rest = self.unexplained | ({CPU: self._left.get(CPU, 0)} if is_unknown else {})
+        # 22.05 counts the GPUs that have shards in use, and not the shards.
+        rest[GPU] = max(rest.get(GPU, 0), sum(self._room.get(device) == 1 for device in self.used.devices))
         return {
             name: min(count, self._left[name]) for name, count in rest.items() if count and self._left[name]
         }
@@ -63,11 +65,13 @@ class Ledger:
         is_whole = all(amounts[name] == count for name, count in taken.items())
         count, share = amounts.get(GPU, 0), self._share(amounts)
         if not count and 0 < share <= 1:
-            fitting = [
-                device for device, room in self._room.items() if room >= share and device not in self._named
-            ]
+            fitting = [device for device, room in self._room.items() if room >= share]
+            fitting = [device for device in fitting if device in devices or device not in self._named]
             if fitting:
-                device = min(fitting, key=lambda each: (self._room[each], each in self.used.devices))
+                device = min(
+                    fitting,
+                    key=lambda each: (each not in devices, self._room[each], each not in self.used.devices),
+                )
                 self._room[device] -= share
                 return Placement(self.node.name, (device,), share, resources=resources, part=part), is_whole
         count = count or ceiling(share.numerator, share.denominator)

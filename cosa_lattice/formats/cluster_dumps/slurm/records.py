@@ -22,7 +22,7 @@ Amounts = dict[str, int]
 class Holding:
     """What is held on one node. An amount that is missing is not known.
 
-    `devices` are the numbers of whole GPUs. Where the CPUs are not given, a job may have its `cores`, and a
+    `devices` are the GPUs, whole or shared. Where the CPUs are not given, a job may have its `cores`, and a
     node the `group` of nodes that it is in, with the sum of their CPUs in use.
     """
 

@@ -8,7 +8,7 @@ from cosa_lattice.allocation.node.node import NODE
 from cosa_lattice.allocation.node.terms import Need
 from cosa_lattice.formats.cluster_dumps.slurm import labels, sizes
 from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet, gpu_types
-from cosa_lattice.formats.cluster_dumps.slurm.records import GPU, Amounts, JobRecord
+from cosa_lattice.formats.cluster_dumps.slurm.records import GPU, SHARED, Amounts, JobRecord
 from cosa_lattice.formats.cluster_dumps.slurm.rules import Rules
 
 MANAGER = "slurm"
@@ -41,9 +41,12 @@ def _for_the_script(job: JobRecord, rules: Rules, fleet: Fleet) -> dict[str, str
     marks = {labels.REQUEUED: labels.YES} if job.restarts else {}
     tasks, asked = sizes.tasks_of(job, rules.nodes), sizes.gres_each(job, rules.nodes)
     is_spread = rules.nodes > 1 and tasks > rules.nodes and tasks != job.tasks_per_node * rules.nodes
-    if is_spread and (even := tasks // rules.nodes * (job.cpus_per_task or 1)) > job.min_cpus:
+    # A newer Slurm takes MinCPUsNode times the nodes for the job's total, so it must come out even.
+    even = tasks // rules.nodes * (job.cpus_per_task or 1)
+    if is_spread and tasks % rules.nodes == 0 and even > job.min_cpus:
         marks[labels.MIN_CPUS] = str(even)
     has_choice = GPU in asked and not gpu_types(asked) and gpu_types(dict.fromkeys(fleet.resources, 1))
-    if has_choice or (rules.nodes > 1 and job.per_job) or (is_spread and tasks % rules.nodes):
+    is_shared = any(name in asked for name in SHARED)  # Slurm might put it on a GPU that is planned whole
+    if has_choice or is_shared or (rules.nodes > 1 and job.per_job) or (is_spread and tasks % rules.nodes):
         marks[labels.LOOSE] = labels.YES
     return marks

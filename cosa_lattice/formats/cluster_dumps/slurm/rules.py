@@ -154,14 +154,24 @@ class RuleReader:
         least = max(least, min((each.min_nodes for each in known), default=0))
         if job.tasks_per_node:
             least = max(least, sizes.ceiling(job.tasks, job.tasks_per_node))
-        most = job.max_nodes or max(least, job.tasks, *job.per_job.values())
+        widest = max(least, job.tasks, *job.per_job.values())
+        most = job.max_nodes or widest
         if known and all(each.max_nodes for each in known):
-            most = min(most, max(each.max_nodes for each in known))
+            allowed = max(each.max_nodes for each in known)
+            most, widest = min(most, allowed), min(widest, allowed)
         if most > least:
             self._oddities.note(
                 "A job that leaves its number of nodes open is planned on the fewest", job.name
             )
-        return sizes.node_count(job, least, most, rules.kinds, self._fleet)
+        count = sizes.node_count(job, least, most, rules.kinds, self._fleet)
+        # A newer Slurm shows its own estimate as the most nodes of a job that has given no number.
+        if not count and job.min_nodes == 1 and not required:
+            count = sizes.node_count(job, most + 1, widest, rules.kinds, self._fleet)
+            if count:
+                rules.unchecked.append(
+                    f"it needs {count} nodes, and Slurm shows {most}; submit it with --nodes"
+                )
+        return count or least
 
     def _required(self, required: list[str], rules: Rules) -> None:
         if len(required) < rules.nodes:

@@ -82,12 +82,12 @@ def _holds(kind: Kind, amounts: Amounts, fleet: Fleet) -> bool:
 
 
 def node_count(job: JobRecord, least: int, most: int, kinds: Sequence[Kind], fleet: Fleet) -> int:
-    """The fewest nodes, from `least` to `most`, that can hold the job when empty; or else `least`."""
+    """The fewest nodes, from `least` to `most`, that can hold the job when empty; or else 0."""
     for count in range(least, min(most, sum(kind.count for kind in kinds)) + 1):
         fitting = (kind for kind in kinds if _holds(kind, amounts_each(job, count, kind.threads), fleet))
         if sum(kind.count for kind in fitting) >= count:
             return count
-    return least
+    return 0
 
 
 def planned_amounts(job: JobRecord, nodes: int, kinds: Sequence[Kind], fleet: Fleet) -> tuple[Amounts, bool]:

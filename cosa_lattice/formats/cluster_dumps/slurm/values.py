@@ -9,7 +9,7 @@ from fractions import Fraction
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.cluster_dumps.slurm.records import CPU, GPU, MEMORY, Amounts, Holding
+from cosa_lattice.formats.cluster_dumps.slurm.records import CPU, GPU, MEMORY, SHARED, Amounts, Holding
 from cosa_lattice.formats.common.host_lists import host_names, host_patterns
 from cosa_lattice.formats.common.spelling import excerpt
 
@@ -84,8 +84,12 @@ def gres_held(text: str) -> Holding:
     """The generic resources in use, with the numbers of the GPUs where `(IDX:0-1)` gives them."""
     devices: list[int] = []
     for (name, *_), _, details in _entries(text):
-        if f"gres/{name}" == GPU and (found := re.search(r"IDX:([^)]*)", details)):
+        if f"gres/{name}" not in (GPU, *SHARED):
+            continue
+        if found := re.search(r"IDX:([^)]*)", details):
             devices += numbers(found[1])
+        else:  # the shards in use on each GPU, as in (0/4,3/4)
+            devices += [index for index, used in enumerate(re.findall("([0-9]+)/", details)) if used != "0"]
     amounts = {name: count for name, count in gres(text).items() if count}
     return Holding(amounts, tuple(sorted(set(devices))), knows_gres=True)
 
