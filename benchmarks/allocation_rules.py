@@ -7,6 +7,7 @@ whole process of the command line, from reading to plan; any other case as one c
 import argparse
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -135,6 +136,7 @@ def main():
     for start in options.cases:
         if not any(name.startswith(start) for name in names):
             parser.error(f"no case starts with {start}; choose from {', '.join(names)}")
+    warnings.simplefilter("ignore", cl.InputWarning)  # a drain warns of pinned work
     cl.allocate("mpcx-batch")  # so that no case pays for the imports
     for title, cases in GROUPS.items():
         if chosen := [name for name in cases if name.startswith(tuple(options.cases or names))]:
