@@ -124,7 +124,7 @@ def node_line(name, settings):
 
 
 def _gres_lines(folder, lines):
-    """gres.conf, which gives each GPU a file and so a number. The controller reads it for cloud nodes alone."""
+    """gres.conf, which gives each GPU a number. The controller reads it for cloud nodes alone."""
     for line in lines:
         node, first = line.split()[0], 0
         for name, kind, count in re.findall(r"(gpu|shard|nic):(?:(\w+):)?(\d+)", line):

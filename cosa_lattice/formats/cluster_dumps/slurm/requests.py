@@ -41,12 +41,13 @@ def _for_the_script(job: JobRecord, rules: Rules, fleet: Fleet) -> dict[str, str
     marks = {labels.REQUEUED: labels.YES} if job.restarts else {}
     tasks, asked = sizes.tasks_of(job, rules.nodes), sizes.gres_each(job, rules.nodes)
     is_spread = rules.nodes > 1 and tasks > rules.nodes and tasks != job.tasks_per_node * rules.nodes
-    # A newer Slurm takes MinCPUsNode times the nodes for the job's total, so it must come out even.
+    # A newer Slurm takes MinCPUsNode times the nodes for the job's total, and may refuse it with task GRES.
+    can_be_evened = tasks % rules.nodes == 0 and not job.per_task
     even = tasks // rules.nodes * (job.cpus_per_task or 1)
-    if is_spread and tasks % rules.nodes == 0 and even > job.min_cpus:
+    if is_spread and can_be_evened and even > job.min_cpus:
         marks[labels.MIN_CPUS] = str(even)
     has_choice = GPU in asked and not gpu_types(asked) and gpu_types(dict.fromkeys(fleet.resources, 1))
     is_shared = any(name in asked for name in SHARED)  # Slurm might put it on a GPU that is planned whole
-    if has_choice or is_shared or (rules.nodes > 1 and job.per_job) or (is_spread and tasks % rules.nodes):
+    if has_choice or is_shared or (rules.nodes > 1 and job.per_job) or (is_spread and not can_be_evened):
         marks[labels.LOOSE] = labels.YES
     return marks

@@ -40,8 +40,9 @@ show() {{
 state() {{ show "$1" %T; }}
 nodes() {{ scontrol show hostnames "$(show "$1" %N)" 2>/dev/null | LC_ALL=C sort | paste -s -d , -; }}
 
-# await JOB STATE: until the job has left that state. All waits share one allowance.
-seconds_left=${{WAIT_SECONDS:-300}}
+# await JOB STATE: until the job has left that state. The waits of a round share one allowance.
+new_round() {{ seconds_left=${{WAIT_SECONDS:-300}}; }}
+new_round
 await() {{
   while [ "$(state "$1")" = "$2" ]; do
     [ "$seconds_left" -gt 0 ] || return 1
@@ -149,6 +150,7 @@ def _start_lines(starts: list[_Job], stopped: set[str], hosts: list[str]) -> Ite
     for jobs in (exact, loose):
         if jobs is loose and jobs:
             yield "# Slurm picks these jobs' GPU types, or their part of each node, from what is left."
+        yield from ["new_round"] * bool(jobs)
         yield from (_pin(*job, job[0].name in stopped, hosts) for job in jobs)
         yield from (_call("release", request.name) for request, _ in jobs)
         yield from (_call("await_start", request.name, _nodes(placements)) for request, placements in jobs)
