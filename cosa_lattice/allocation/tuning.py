@@ -70,19 +70,21 @@ class Tuning:
     """Branch-and-bound nodes times variables, for one solve of the model of single nodes."""
     most_node_solves: int = 3
     """Such solves in all, past the size `tiny`."""
+    nodes_first: int = 1200
     largest_of_nodes: int = 20_000
-    first_branches: int = 1
-    """Under rules: the size up to which that model is solved first, and the nodes that it then gets."""
+    """Under rules: the sizes up to which that model is solved before any other step, and at all."""
 
     # Neighbourhoods
-    neighbourhood_size: int = 300
-    neighbourhood_requests: int = 12
-    """The `holds` variables of the pieces that are in one, and how many classes that wait join them."""
-    neighbourhood_branches: int = 1
-    neighbourhood_overhead: int = 300
-    neighbourhood_work: int = 60_000
-    neighbourhood_patience: int = 30
-    """For one goal: the variables of all its neighbourhoods, and how many in a row may gain nothing."""
+    neighbourhood_sizes: tuple[int, ...] = (30, 30, 45, 60, 90, 130, 200)
+    """The `holds` variables of the pieces in one. The next size is taken while nothing is gained."""
+    neighbourhood_tries: int = 12
+    """How many neighbourhoods of each size may gain nothing."""
+    neighbourhood_requests: int = 8
+    """How many classes that wait join the pieces of one."""
+    first_neighbourhoods: int = 4
+    """How many of the sizes the first, short search takes."""
+    neighbourhood_work: float = 4000
+    """For one search: the squares of its models' sizes and a little for each, in about milliseconds."""
 
     # Column generation
     work: float = 1.2e8

@@ -13,7 +13,7 @@ from cosa_lattice.allocation.time_limit import in_time
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Nodes of one type. `counts` has how many are in each state, by the state's number in `candidates`."""
+    """Nodes of one kind. `counts` has how many are in each state, by the state's number in `candidates`."""
 
     candidates: Candidates
     counts: dict[int, int]
@@ -26,7 +26,7 @@ class Pool:
 
     @property
     def node_type(self) -> NodeType:
-        """The type of its nodes."""
+        """The type of one of its nodes."""
         return next(self.states())[0].node_type
 
     @property
@@ -73,11 +73,16 @@ def pooled(candidates: Candidates, most_holdings: int) -> list[Pool]:
     for key in keys:
         counts: dict[Hashable, dict[int, int]] = {}
         for index, state in enumerate(candidates.free.states):
-            counts.setdefault((state.node_type, key(state)), {})[index] = len(candidates.free.nodes[index])
+            counts.setdefault((_kind(state.node_type), key(state)), {})[index] = len(candidates.free.nodes[index])
         pools = [Pool(candidates, each) for each in counts.values()]
         if holdings(pools) <= most_holdings:
             break
     return pools
+
+
+def _kind(node_type: NodeType) -> Hashable:
+    """What the nodes of a pool have in common. Which roles each bars only limits the pool's variables."""
+    return node_type.hardware, node_type.node_sets, node_type.domains, *node_type.labels.items()
 
 
 def holdings(pools: Sequence[Pool]) -> int:

@@ -36,7 +36,8 @@ class Filling:
 
     def __init__(self, batch: Batch, assignment: Assignment) -> None:
         self.batch, self.states, self.counts = batch, list(batch.states), RuleCounts(batch.rules)
-        self._free = np.zeros((len(batch.resource_units) + 2, len(self.states)))
+        self.free = np.zeros((len(batch.resource_units) + 2, len(self.states)))
+        """By resource and node, what was free at the last `worth_trying`; then whole devices, and the most of one."""
         self._stale = set(range(len(self.states)))
         self._accepted: dict[Hashable, Mask] = {}
         self._log: list[tuple[Piece, int, NodeState]] = []
@@ -84,7 +85,7 @@ class Filling:
 
     def fullest(self, piece: Piece, nodes: NDArray[np.intp]) -> Found | None:
         """The tightest place on the fullest of some nodes, which `worth_trying` has just passed."""
-        free = self._weights @ self._free[:, nodes]
+        free = self._weights @ self.free[:, nodes]
         if len(free) and (found := self.chosen(piece, int(nodes[free.argmin()]), tightest)):
             return found
         tried = (self.chosen(piece, node, tightest) for node in nodes[free.argsort(kind="stable")].tolist())
@@ -100,14 +101,14 @@ class Filling:
         unit = self.batch.unit
         for node in self._stale:
             _, devices, resources = self.states[node]
-            self._free[:, node] = (*resources, devices.count(unit), max((0, *devices)) / unit)
+            self.free[:, node] = (*resources, devices.count(unit), max((0, *devices)) / unit)
         self._stale.clear()
         if (key := piece.reach) not in self._accepted:
             self._accepted[key] = np.array([piece.accepts(state.node_type) for state in self.states])
         worth = self._accepted[key]
         for row, required in enumerate((*piece.resources, piece.need.size, piece.need.units / unit)):
             if required:
-                worth = worth & (self._free[row] >= float(required))
+                worth = worth & (self.free[row] >= float(required))
         return worth
 
     @cached_property

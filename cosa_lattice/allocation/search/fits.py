@@ -57,14 +57,17 @@ class FirstFit:
         self._domains: dict[str | None, list[list[int]]] = {None: [list(range(len(batch.states)))]}
         self._only = only
 
-    def fill(self, options: Iterable[int], deadline: Deadline | None = None) -> Assignment:
-        """Takes each of `options` that still fits, in turn, and returns the assignment."""
+    def fill(self, options: Iterable[int], deadline: Deadline | None = None, by_priority: bool = True) -> Assignment:
+        """Takes each of `options` that still fits, in turn, and returns the assignment.
+
+        Those that wait for others are tried again at the end of their priority, or without `by_priority` of all.
+        """
         class_of, options = self.batch.class_of, list(options)
         gangs: dict[str | None, list[int]] = {}
         for option in options if self.batch.gangs else ():
             gangs.setdefault(class_of[option].gang, []).append(option)
         try:
-            for _, level in itertools.groupby(options, key=lambda option: class_of[option].priority):
+            for _, level in itertools.groupby(options, key=lambda option: by_priority and class_of[option].priority):
                 waiting = list(level)
                 while again := self._one_round(waiting, gangs, deadline):
                     waiting = again

@@ -26,8 +26,13 @@ from cosa_lattice.allocation.formulations.solution import Solution, solution_of
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.lexicographic import Step, optimise_goals
 from cosa_lattice.allocation.search.neighbourhoods import Neighbourhoods
+from cosa_lattice.allocation.search.rounding import rounded
 from cosa_lattice.allocation.tuning import Tuning
+from cosa_lattice.milp.formulation import Values
 from cosa_lattice.stopping import Deadline
+
+NO_SUBPROBLEMS = {f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")}
+"""HiGHS's options where its own neighbourhoods would only repeat ours."""
 
 
 class LargeBatch:
@@ -43,6 +48,9 @@ class LargeBatch:
         self.relaxations_left, self.pricings_left = tuning.most_relaxations, tuning.most_pricings
         self.column_solves_left = tuning.most_column_solves
         self.node_solves_left = tuning.most_node_solves
+        self.neighbourhoods_ran: int | None = None
+        self.relaxed: tuple[int, PoolModel, Values] | None = None
+        """The last goal that was relaxed, with the model and its optimum."""
 
     @cached_property
     def generation(self) -> ColumnGeneration:
@@ -66,9 +74,13 @@ class LargeBatch:
     def is_ruled(self) -> bool:
         """Whether rules or running work tell so many nodes apart that the model of single nodes pays."""
         batch = self.best.batch
-        return bool(
-            batch.residents or batch.gangs or len(batch.node_types) > len(batch.hardware) or batch.rules
-        )
+        marked = any(node.taints or node.cordoned for node in batch.cluster.nodes)
+        return bool(marked or batch.residents or batch.gangs or batch.rules or any(r.where for r in batch.requests))
+
+    @property
+    def suits_single_nodes(self) -> bool:
+        """Whether the model of single nodes takes the place of column generation."""
+        return self.is_ruled and self.size <= self.tuning.largest_of_nodes
 
     @cached_property
     def pools(self) -> list[Pool]:
@@ -109,7 +121,21 @@ def relax_pools(search: LargeBatch, goal: int) -> None:
     search.relaxations_left -= search.holdings > search.tuning.medium
     model = PoolModel(search.pools, search.tuning)
     model.require(best.proved_minimums(goal))
-    best.take_outcome(goal, model.maximise(model.total(best.goals[goal]), search.solve_time(0.5), relax=True))
+    outcome = model.maximise(model.total(best.goals[goal]), search.solve_time(0.5), relax=True)
+    best.take_outcome(goal, outcome)
+    search.relaxed = (goal, model, outcome.values) if outcome.found else None
+
+
+def round_relaxation(search: LargeBatch, goal: int) -> None:
+    """A plan: a greedy fit that follows the optimum of the pool relaxation."""
+    assert search.relaxed
+    best, (_, model, values), search.relaxed = search.best, search.relaxed, None
+    best.offer(rounded(model, values, best.assignment, best.goals[goal].priority or 0, search.deadline), if_equal=False)
+
+
+def _can_round(search: LargeBatch, goal: int) -> bool:
+    relaxed = search.relaxed is not None and search.relaxed[0] == goal
+    return relaxed and search.is_ruled and not search.breaks_ties(goal) and not search.best.batch.residents
 
 
 def _can_relax(search: LargeBatch, goal: int) -> bool:
@@ -140,7 +166,7 @@ def generate_and_dive(search: LargeBatch, goal: int) -> None:
 
 
 def _can_dive(search: LargeBatch, goal: int) -> bool:
-    if search.near_enough(goal) or search.best.batch.residents or _can_start_on_nodes(search, goal):
+    if search.near_enough(goal) or search.best.batch.residents or search.suits_single_nodes or search.best.batch.coupling_rules:
         return False
     tuning, spent = search.tuning, search.generation.work
     if not search.breaks_ties(goal):
@@ -186,7 +212,7 @@ def branch_on_pools(search: LargeBatch, goal: int) -> None:
 def _can_branch_on_pools(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
     affordable = search.size <= tuning.large and search.holdings <= tuning.medium
-    return affordable and not search.breaks_ties(goal) and not _can_start_on_nodes(search, goal)
+    return affordable and not search.breaks_ties(goal) and not search.suits_single_nodes
 
 
 def price_exactly(search: LargeBatch, goal: int) -> None:
@@ -230,12 +256,13 @@ def _can_dive_again(search: LargeBatch, goal: int) -> bool:
 
 
 def start_on_nodes(search: LargeBatch, goal: int) -> None:
-    """A plan and a bound: the root of the exact pool model, where rules leave each node few choices."""
-    _solve_nodes(search, goal, search.candidates, search.tuning.first_branches)
+    """A plan and a bound: the exact pool model at once, where rules leave each node few choices."""
+    _solve_nodes(search, goal, search.candidates)
 
 
 def _can_start_on_nodes(search: LargeBatch, goal: int) -> bool:
-    largest = search.tuning.medium if search.breaks_ties(goal) else search.tuning.largest_of_nodes
+    tuning = search.tuning
+    largest = tuning.largest_of_nodes if search.best.batch.residents and not search.breaks_ties(goal) else tuning.nodes_first
     return search.is_ruled and search.size <= largest and not search.near_enough(goal)
 
 
@@ -244,19 +271,26 @@ def vacate(search: LargeBatch, goal: int) -> None:
 
     Where the rest of the cluster has room, a greedy fit then places that work, and the bound is met.
     """
-    _solve_nodes(search, goal, search.candidates.with_moves_relaxed(), search.tuning.first_branches)
+    _solve_nodes(search, goal, search.candidates.with_moves_relaxed())
 
 
 def _can_vacate(search: LargeBatch, goal: int) -> bool:
     return not search.breaks_ties(goal) and any(c.action == "move" for c in search.best.batch.classes)
 
 
-def search_neighbourhoods(search: LargeBatch, goal: int) -> None:
-    """A plan: the exact pool model of a few nodes at a time."""
+def try_neighbourhoods(search: LargeBatch, goal: int) -> None:
+    """A plan: the exact pool model of a very few nodes at a time."""
     tuning = search.tuning
-    search.neighbourhoods.improve(
-        goal, tuning.neighbourhood_work, tuning.neighbourhood_patience, search.solve_time(0.6)
-    )
+    search.neighbourhoods_ran = goal
+    sizes = tuning.neighbourhood_sizes[: tuning.first_neighbourhoods]
+    search.neighbourhoods.improve(goal, sizes, tuning.neighbourhood_work, search.solve_time(0.4))
+
+
+def search_neighbourhoods(search: LargeBatch, goal: int) -> None:
+    """A plan: the same on more nodes. With a time limit, it goes on for as long as it gains."""
+    tuning = search.tuning
+    work = math.inf if search.has_time_limit else tuning.neighbourhood_work
+    search.neighbourhoods.improve(goal, tuning.neighbourhood_sizes, work, search.solve_time(0.9))
 
 
 def _can_search_neighbourhoods(search: LargeBatch, goal: int) -> bool:
@@ -266,16 +300,17 @@ def _can_search_neighbourhoods(search: LargeBatch, goal: int) -> bool:
 def branch_on_nodes(search: LargeBatch, goal: int) -> None:
     """A plan and a bound: the exact pool model, with a pool for each node."""
     search.node_solves_left -= 1
-    _solve_nodes(search, goal, search.candidates, None)
+    _solve_nodes(search, goal, search.candidates)
 
 
-def _solve_nodes(search: LargeBatch, goal: int, candidates: Candidates, branches: int | None) -> None:
+def _solve_nodes(search: LargeBatch, goal: int, candidates: Candidates) -> None:
     best, tuning, own = search.best, search.tuning, search.best.goals[goal]
     model = PoolModel(single_nodes(candidates), tuning)
     model.require(best.minimums(goal))
     proved, objective = best.minimums_are_proved(goal), model.total(own)
     if proved:
         model.add_rows("known_bound", [((0,), objective <= best.bounds[goal].most / own.divisor + 1e-6)])
+    after_neighbourhoods = search.is_ruled and search.neighbourhoods_ran == goal
     # Needless moves would be hard to take back, so each costs a little from the start.
     moves = {c.index: 1 for c in best.batch.classes if c.action == "move" and own.name != MOVES}
     slack = 0.5 / own.divisor if moves else 0
@@ -285,22 +320,22 @@ def _solve_nodes(search: LargeBatch, goal: int, candidates: Candidates, branches
     )
     outcome = model.maximise(
         objective - model.weighted_served(moves) * (slack / most) if moves else objective,
-        search.solve_time(0.5 if branches else 1),
-        branches=branches
-        or int(tuning.node_branching * search.effort(goal)) // max(model.problem.numVariables(), 20),
+        search.solve_time(0.5 if search.is_ruled else 1),
+        branches=1 + int(tuning.node_branching * search.effort(goal)) // max(model.problem.numVariables(), 20),
         gap=best.gap_for(goal),
         start=model.values_of(search.plan()),
-        options=SHORT_SEARCH,
+        options=SHORT_SEARCH | (NO_SUBPROBLEMS if after_neighbourhoods else {}),
     )
     if outcome.found:
         best.offer_solution(model.solution(outcome.values))
-    best.take_outcome(
-        goal, replace(outcome, bound=None if outcome.bound is None else outcome.bound + slack), proved
+    best.take_outcome(goal, replace(outcome, bound=None if outcome.bound is None else outcome.bound + slack), proved
     )
 
 
 def _can_branch_on_nodes(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
+    if search.is_ruled:
+        return search.suits_single_nodes and not search.breaks_ties(goal) and not _can_start_on_nodes(search, goal)
     # Given a time limit, a caller has said how long a proof may take.
     largest = tuning.medium if search.has_time_limit else tuning.small
     affordable = search.size <= largest and search.node_solves_left > 0
@@ -309,15 +344,17 @@ def _can_branch_on_nodes(search: LargeBatch, goal: int) -> bool:
 
 STEPS: Sequence[Step[LargeBatch]] = (
     Step("pool relaxation", relax_pools, _can_relax),
+    Step("rounding", round_relaxation, _can_round),
     Step("vacating", vacate, _can_vacate),
-    Step("root of single nodes", start_on_nodes, _can_start_on_nodes),
+    Step("single nodes first", start_on_nodes, _can_start_on_nodes),
     Step("column generation", generate_and_dive, _can_dive),
     Step("known columns", solve_known_columns, _can_solve_columns),
     Step("pool branching", branch_on_pools, _can_branch_on_pools),
     Step("exact pricing", price_exactly, _can_price_exactly),
     Step("repeated dives", dive_again, _can_dive_again),
-    Step("neighbourhoods", search_neighbourhoods, _can_search_neighbourhoods),
+    Step("small neighbourhoods", try_neighbourhoods, _can_search_neighbourhoods),
     Step("single nodes", branch_on_nodes, _can_branch_on_nodes),
+    Step("neighbourhoods", search_neighbourhoods, _can_search_neighbourhoods),
 )
 """Cheapest first."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pulp
@@ -23,10 +23,10 @@ OPTIONS = {**SHORT_SEARCH, "mip_detect_symmetry": False, "mip_heuristic_effort":
 
 
 class Neighbourhoods:
-    """The neighbourhoods of one batch. `work` counts the variables of the models solved so far."""
+    """The neighbourhoods of one batch. `work` is what they have cost, as the tuning counts it."""
 
     def __init__(self, best: Incumbent, tuning: Tuning) -> None:
-        self._best, self._tuning, self._random, self.work = best, tuning, np.random.default_rng(0), 0
+        self._best, self._tuning, self._random, self.work = best, tuning, np.random.default_rng(0), 0.0
         self._batch, self._candidates = batch, candidates = best.batch, best.candidates
         free = candidates.free
         self._capacity = np.column_stack([np.array(free.rooms, dtype=float), free.resources])[
@@ -39,12 +39,12 @@ class Neighbourhoods:
             for piece in c.demand.counts:
                 self._users.setdefault(piece, []).append(c)
 
-    def improve(self, goal: int, work: float, patience: int, deadline: Deadline) -> None:
-        """Solves neighbourhoods until the goal is closed, the work is spent, or so many in a row gain nothing."""
-        best, end, idle = self._best, self.work + work, 0
+    def improve(self, goal: int, sizes: Sequence[int], work: float, deadline: Deadline) -> None:
+        """Solves neighbourhoods until the goal is closed, the work is spent, or the last size gains nothing."""
+        best, end, idle, tries = self._best, self.work + work, 0, self._tuning.neighbourhood_tries
         plan, value = solution_of(self._batch, best.assignment), best.values[goal]
-        while self.work < end and idle < patience and not deadline.passed and not best.closed(goal):
-            plan, idle = self._solve(plan, goal, deadline), idle + 1
+        while self.work < end and idle < tries * len(sizes) and not deadline.passed and not best.closed(goal):
+            plan, idle = self._solve(plan, goal, sizes[idle // tries], deadline), idle + 1
             served = self._served(plan)
             if [each.value(served) for each in best.goals[: goal + 1]] > [*best.values[:goal], value]:
                 value, idle = best.goals[goal].value(served), 0
@@ -59,26 +59,27 @@ class Neighbourhoods:
             served[c.index] += count
         return served
 
-    def _solve(self, plan: Solution, goal: int, deadline: Deadline) -> Solution:
+    def _solve(self, plan: Solution, goal: int, size: int, deadline: Deadline) -> Solution:
         """A solution that differs from `plan` on a few nodes, and is no worse on this goal or those before."""
         best, own, served = self._best, self._best.goals[goal], self._served(plan)
         left = self._capacity.copy()
         for node, layout in plan.layouts.items():
             left[node] -= sum(self._amounts[piece] for piece, _ in layout)
+        self.work += 2 + (len(self._batch.classes) + len(left)) / 100
         if not (wanted := self._wanted(own, served)):
             return plan
-        nodes, classes = self._neighbourhood(plan, wanted, left)
+        nodes, classes = self._neighbourhood(plan, wanted, left, size)
         candidates = self._candidates.of_classes(classes, served)
         if not (pools := single_nodes(candidates, nodes)) or not candidates.pieces:
             return plan
         elsewhere = {node: layout for node, layout in plan.layouts.items() if node not in nodes}
         model = PoolModel(pools, self._tuning, elsewhere=elsewhere)
         model.require([*best.required, *(each.at(served) for each in best.goals[: goal + 1])])
-        self.work += model.problem.numVariables() + self._tuning.neighbourhood_overhead
+        self.work += model.problem.numVariables() ** 2 / 400
         outcome = model.maximise(
             model.total(own) - self._crowding(model, left) * (0.5 / own.divisor),
             deadline,
-            branches=self._tuning.neighbourhood_branches,
+            
             absolute_gap=0.05 / own.divisor,
             start=model.values_of(plan),
             options=OPTIONS,
@@ -131,8 +132,7 @@ class Neighbourhoods:
         ]
 
     def _neighbourhood(
-        self, plan: Solution, wanted: list[RequestClass], left: np.ndarray
-    ) -> tuple[set[int], set[RequestClass]]:
+        self, plan: Solution, wanted: list[RequestClass], left: np.ndarray, size: int) -> tuple[set[int], set[RequestClass]]:
         """Nodes that the first wanted class could use, and others with room for what those hold."""
         tuning, nodes, pieces = self._tuning, set[int](), Counter[Piece]()
         for node in self._nodes_in_turn(plan, wanted[0], left):
@@ -141,7 +141,7 @@ class Neighbourhoods:
             chosen = list(nodes)
             if (
                 sum(int(self._fits[p][chosen].sum()) for p in pieces) + 4 * len(nodes)
-                >= tuning.neighbourhood_size
+                >= size and len(nodes) > 1
             ):
                 break
         chosen = list(nodes)
