@@ -54,7 +54,8 @@ class Tuning:
 
     # The pool model
     pool_holdings: int = 60_000
-    """Pools are made coarser until the model has at most this many `holds` variables."""
+    ruled_pool_holdings: int = 20_000
+    """Pools are made coarser until the model has at most this many `holds` variables; and under rules."""
     most_pool_holdings: int = 200_000
     """Past this many, even with the coarsest pools, it is not built."""
     most_placements: int = 4000

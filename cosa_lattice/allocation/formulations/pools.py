@@ -70,19 +70,24 @@ def pooled(candidates: Candidates, most_holdings: int) -> list[Pool]:
         _free_devices,
         lambda state: None,
     ]
+    roles = max(len(state.node_type.barred) for state in candidates.free.states)
     for key in keys:
         counts: dict[Hashable, dict[int, int]] = {}
         for index, state in enumerate(candidates.free.states):
-            counts.setdefault((_kind(state.node_type), key(state)), {})[index] = len(candidates.free.nodes[index])
+            counts.setdefault((_kind(state.node_type, roles), key(state)), {})[index] = len(candidates.free.nodes[index])
         pools = [Pool(candidates, each) for each in counts.values()]
         if holdings(pools) <= most_holdings:
             break
     return pools
 
 
-def _kind(node_type: NodeType) -> Hashable:
-    """What the nodes of a pool have in common. Which roles each bars only limits the pool's variables."""
-    return node_type.hardware, node_type.node_sets, node_type.domains, *node_type.labels.items()
+def _kind(node_type: NodeType, roles: int) -> Hashable:
+    """What the nodes of a pool have in common. Which roles each bars only limits the pool's variables.
+
+    Nodes that bar most of the `roles`, as cordoned ones do, would lend their room to the others.
+    """
+    shut = 2 * len(node_type.barred) > roles
+    return shut, node_type.hardware, node_type.node_sets, node_type.domains, *node_type.labels.items()
 
 
 def holdings(pools: Sequence[Pool]) -> int:

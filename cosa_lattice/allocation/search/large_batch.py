@@ -28,7 +28,6 @@ from cosa_lattice.allocation.search.lexicographic import Step, optimise_goals
 from cosa_lattice.allocation.search.neighbourhoods import Neighbourhoods
 from cosa_lattice.allocation.search.rounding import rounded
 from cosa_lattice.allocation.tuning import Tuning
-from cosa_lattice.milp.formulation import Values
 from cosa_lattice.stopping import Deadline
 
 NO_SUBPROBLEMS = {f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")}
@@ -49,8 +48,8 @@ class LargeBatch:
         self.column_solves_left = tuning.most_column_solves
         self.node_solves_left = tuning.most_node_solves
         self.neighbourhoods_ran: int | None = None
-        self.relaxed: tuple[int, PoolModel, Values] | None = None
-        """The last goal that was relaxed, with the model and its optimum."""
+        self.relaxed: tuple[int, PoolModel] | None = None
+        """The last goal that was relaxed, with its model."""
 
     @cached_property
     def generation(self) -> ColumnGeneration:
@@ -85,7 +84,7 @@ class LargeBatch:
     @cached_property
     def pools(self) -> list[Pool]:
         """The pools of the relaxation."""
-        return pooled(self.candidates, self.tuning.pool_holdings)
+        return pooled(self.candidates, self.tuning.ruled_pool_holdings if self.is_ruled else self.tuning.pool_holdings)
 
     @cached_property
     def holdings(self) -> int:
@@ -123,14 +122,14 @@ def relax_pools(search: LargeBatch, goal: int) -> None:
     model.require(best.proved_minimums(goal))
     outcome = model.maximise(model.total(best.goals[goal]), search.solve_time(0.5), relax=True)
     best.take_outcome(goal, outcome)
-    search.relaxed = (goal, model, outcome.values) if outcome.found else None
+    search.relaxed = (goal, model) if outcome.found else None
 
 
 def round_relaxation(search: LargeBatch, goal: int) -> None:
     """A plan: a greedy fit that follows the optimum of the pool relaxation."""
     assert search.relaxed
-    best, (_, model, values), search.relaxed = search.best, search.relaxed, None
-    best.offer(rounded(model, values, best.assignment, best.goals[goal].priority or 0, search.deadline), if_equal=False)
+    best, (_, model), search.relaxed = search.best, search.relaxed, None
+    best.offer(rounded(model, best.goals[goal], best.assignment, search.deadline), if_equal=False)
 
 
 def _can_round(search: LargeBatch, goal: int) -> bool:
