@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -13,7 +13,7 @@ import numpy as np
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.batch.cutting import Cutter, common_divisor
 from cosa_lattice.allocation.batch.disruption import NO_DISRUPTION, Disruption
-from cosa_lattice.allocation.batch.eligibility import sets_of_each_node
+from cosa_lattice.allocation.batch.eligibility import Mask, sets_of_each_node
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.gangs import CountedGang, gangs_of
 from cosa_lattice.allocation.batch.options import (
@@ -94,6 +94,9 @@ class Batch:
         self.unknown_names = dict(zip(self.demands, unknown, strict=True))
         self._count_nodes()
         self._slice_sizes: dict[object, Fraction] = {}
+        self.real_nodes = np.arange(len(self.states))
+        """For each of `states`, its node of the cluster. They differ where devices are taken for nodes."""
+        self.known_to_accept: dict[Hashable, Mask] = {}
         self._refuse_too_many_pieces()
         self._weigh_classes()
         self.gangs: dict[str, CountedGang] = gangs_of(self.classes, asked, fixed)
@@ -230,6 +233,13 @@ class Batch:
     def demand_of(self, request: Request) -> Demand:
         """A request that is not of the batch, cut into pieces."""
         return self._cutter.cut(request)
+
+    def accepting(self, piece: Piece) -> Mask:
+        """The nodes that accept a piece that starts, as `Piece.accepts` has it."""
+        if (key := piece.reach) not in self.known_to_accept:
+            nodes = np.logical_and.reduce([piece.eligible.mask, *(~barred for _, barred in piece.role.bars)])
+            self.known_to_accept[key] = nodes[self.real_nodes]
+        return self.known_to_accept[key]
 
     def home(self, option: int) -> list[PiecePlacement]:
         """Where the pieces of a resident are before the plan."""

@@ -74,7 +74,9 @@ def pooled(candidates: Candidates, most_holdings: int) -> list[Pool]:
     for key in keys:
         counts: dict[Hashable, dict[int, int]] = {}
         for index, state in enumerate(candidates.free.states):
-            counts.setdefault((_kind(state.node_type, roles), key(state)), {})[index] = len(candidates.free.nodes[index])
+            counts.setdefault((_kind(state.node_type, roles), key(state)), {})[index] = len(
+                candidates.free.nodes[index]
+            )
         pools = [Pool(candidates, each) for each in counts.values()]
         if holdings(pools) <= most_holdings:
             break

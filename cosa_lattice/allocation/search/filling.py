@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -39,7 +39,6 @@ class Filling:
         self.free = np.zeros((len(batch.resource_units) + 2, len(self.states)))
         """By resource and node, what was free at the last `worth_trying`; then whole devices, and the most of one."""
         self._stale = set(range(len(self.states)))
-        self._accepted: dict[Hashable, Mask] = {}
         self._log: list[tuple[Piece, int, NodeState]] = []
         for _, piece, (node, choice) in placed_pieces(batch, assignment):
             node_type, devices, _ = self.states[node]
@@ -103,9 +102,7 @@ class Filling:
             _, devices, resources = self.states[node]
             self.free[:, node] = (*resources, devices.count(unit), max((0, *devices)) / unit)
         self._stale.clear()
-        if (key := piece.reach) not in self._accepted:
-            self._accepted[key] = np.array([piece.accepts(state.node_type) for state in self.states])
-        worth = self._accepted[key]
+        worth = self.batch.accepting(piece)
         for row, required in enumerate((*piece.resources, piece.need.size, piece.need.units / unit)):
             if required:
                 worth = worth & (self.free[row] >= float(required))

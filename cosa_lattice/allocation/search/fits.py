@@ -57,7 +57,9 @@ class FirstFit:
         self._domains: dict[str | None, list[list[int]]] = {None: [list(range(len(batch.states)))]}
         self._only = only
 
-    def fill(self, options: Iterable[int], deadline: Deadline | None = None, by_priority: bool = True) -> Assignment:
+    def fill(
+        self, options: Iterable[int], deadline: Deadline | None = None, by_priority: bool = True
+    ) -> Assignment:
         """Takes each of `options` that still fits, in turn, and returns the assignment.
 
         Those that wait for others are tried again at the end of their priority, or without `by_priority` of all.
@@ -67,7 +69,9 @@ class FirstFit:
         for option in options if self.batch.gangs else ():
             gangs.setdefault(class_of[option].gang, []).append(option)
         try:
-            for _, level in itertools.groupby(options, key=lambda option: by_priority and class_of[option].priority):
+            for _, level in itertools.groupby(
+                options, key=lambda option: by_priority and class_of[option].priority
+            ):
                 waiting = list(level)
                 while again := self._one_round(waiting, gangs, deadline):
                     waiting = again

@@ -74,7 +74,9 @@ class LargeBatch:
         """Whether rules or running work tell so many nodes apart that the model of single nodes pays."""
         batch = self.best.batch
         marked = any(node.taints or node.cordoned for node in batch.cluster.nodes)
-        return bool(marked or batch.residents or batch.gangs or batch.rules or any(r.where for r in batch.requests))
+        return bool(
+            marked or batch.residents or batch.gangs or batch.rules or any(r.where for r in batch.requests)
+        )
 
     @property
     def suits_single_nodes(self) -> bool:
@@ -84,7 +86,9 @@ class LargeBatch:
     @cached_property
     def pools(self) -> list[Pool]:
         """The pools of the relaxation."""
-        return pooled(self.candidates, self.tuning.ruled_pool_holdings if self.is_ruled else self.tuning.pool_holdings)
+        return pooled(
+            self.candidates, self.tuning.ruled_pool_holdings if self.is_ruled else self.tuning.pool_holdings
+        )
 
     @cached_property
     def holdings(self) -> int:
@@ -134,7 +138,12 @@ def round_relaxation(search: LargeBatch, goal: int) -> None:
 
 def _can_round(search: LargeBatch, goal: int) -> bool:
     relaxed = search.relaxed is not None and search.relaxed[0] == goal
-    return relaxed and search.is_ruled and not search.breaks_ties(goal) and not search.best.batch.residents
+    return (
+        relaxed
+        and (search.is_ruled or goal > 0)
+        and not search.breaks_ties(goal)
+        and not search.best.batch.residents
+    )
 
 
 def _can_relax(search: LargeBatch, goal: int) -> bool:
@@ -165,11 +174,16 @@ def generate_and_dive(search: LargeBatch, goal: int) -> None:
 
 
 def _can_dive(search: LargeBatch, goal: int) -> bool:
-    if search.near_enough(goal) or search.best.batch.residents or search.suits_single_nodes or search.best.batch.coupling_rules:
+    if (
+        search.near_enough(goal)
+        or search.best.batch.residents
+        or search.suits_single_nodes
+        or search.best.batch.coupling_rules
+    ):
         return False
     tuning, spent = search.tuning, search.generation.work
     if not search.breaks_ties(goal):
-        return spent < tuning.total_work
+        return spent < tuning.total_work and (goal == 0 or search.size <= tuning.large)
     # A dive has weighed the ties already. A greedy plan has not, and may be far from the best on them.
     return not spent or (search.size <= tuning.medium and spent < tuning.total_tie_work)
 
@@ -250,7 +264,9 @@ def dive_again(search: LargeBatch, goal: int) -> None:
 
 def _can_dive_again(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
-    cheap = not search.is_ruled and search.generation.work < tuning.total_repeat_work
+    cheap = (
+        not search.is_ruled and _can_dive(search, goal) and search.generation.work < tuning.total_repeat_work
+    )
     return cheap and search.size > tuning.tiny and not search.breaks_ties(goal)
 
 
@@ -261,7 +277,11 @@ def start_on_nodes(search: LargeBatch, goal: int) -> None:
 
 def _can_start_on_nodes(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
-    largest = tuning.largest_of_nodes if search.best.batch.residents and not search.breaks_ties(goal) else tuning.nodes_first
+    largest = (
+        tuning.largest_of_nodes
+        if search.best.batch.residents and not search.breaks_ties(goal)
+        else tuning.nodes_first
+    )
     return search.is_ruled and search.size <= largest and not search.near_enough(goal)
 
 
@@ -293,7 +313,15 @@ def search_neighbourhoods(search: LargeBatch, goal: int) -> None:
 
 
 def _can_search_neighbourhoods(search: LargeBatch, goal: int) -> bool:
-    return search.is_ruled and not search.breaks_ties(goal) and search.size > search.tuning.tiny
+    # A dive seldom keeps an earlier goal at a value that was hard to reach.
+    return (search.is_ruled or goal > 0) and not search.breaks_ties(goal) and search.size > search.tuning.tiny
+
+
+def _can_search_on(search: LargeBatch, goal: int) -> bool:
+    worth_it = (
+        search.has_time_limit or search.size <= search.tuning.largest_of_nodes or search.best.batch.residents
+    )
+    return bool(worth_it) and _can_search_neighbourhoods(search, goal)
 
 
 def branch_on_nodes(search: LargeBatch, goal: int) -> None:
@@ -320,21 +348,27 @@ def _solve_nodes(search: LargeBatch, goal: int, candidates: Candidates) -> None:
     outcome = model.maximise(
         objective - model.weighted_served(moves) * (slack / most) if moves else objective,
         search.solve_time(0.5 if search.is_ruled else 1),
-        branches=1 + int(tuning.node_branching * search.effort(goal)) // max(model.problem.numVariables(), 20),
+        branches=1
+        + int(tuning.node_branching * search.effort(goal)) // max(model.problem.numVariables(), 20),
         gap=best.gap_for(goal),
         start=model.values_of(search.plan()),
         options=SHORT_SEARCH | (NO_SUBPROBLEMS if after_neighbourhoods else {}),
     )
     if outcome.found:
         best.offer_solution(model.solution(outcome.values))
-    best.take_outcome(goal, replace(outcome, bound=None if outcome.bound is None else outcome.bound + slack), proved
+    best.take_outcome(
+        goal, replace(outcome, bound=None if outcome.bound is None else outcome.bound + slack), proved
     )
 
 
 def _can_branch_on_nodes(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
     if search.is_ruled:
-        return search.suits_single_nodes and not search.breaks_ties(goal) and not _can_start_on_nodes(search, goal)
+        return (
+            search.suits_single_nodes
+            and not search.breaks_ties(goal)
+            and not _can_start_on_nodes(search, goal)
+        )
     # Given a time limit, a caller has said how long a proof may take.
     largest = tuning.medium if search.has_time_limit else tuning.small
     affordable = search.size <= largest and search.node_solves_left > 0
@@ -353,7 +387,7 @@ STEPS: Sequence[Step[LargeBatch]] = (
     Step("repeated dives", dive_again, _can_dive_again),
     Step("small neighbourhoods", try_neighbourhoods, _can_search_neighbourhoods),
     Step("single nodes", branch_on_nodes, _can_branch_on_nodes),
-    Step("neighbourhoods", search_neighbourhoods, _can_search_neighbourhoods),
+    Step("neighbourhoods", search_neighbourhoods, _can_search_on),
 )
 """Cheapest first."""
 

@@ -65,7 +65,7 @@ class Neighbourhoods:
         left = self._capacity.copy()
         for node, layout in plan.layouts.items():
             left[node] -= sum(self._amounts[piece] for piece, _ in layout)
-        self.work += 2 + (len(self._batch.classes) + len(left)) / 100
+        self.work += 2 + (len(self._batch.classes) + len(left)) / 100 + sum(served) / 400
         if not (wanted := self._wanted(own, served)):
             return plan
         nodes, classes = self._neighbourhood(plan, wanted, left, size)
@@ -79,7 +79,6 @@ class Neighbourhoods:
         outcome = model.maximise(
             model.total(own) - self._crowding(model, left) * (0.5 / own.divisor),
             deadline,
-            
             absolute_gap=0.05 / own.divisor,
             start=model.values_of(plan),
             options=OPTIONS,
@@ -132,7 +131,8 @@ class Neighbourhoods:
         ]
 
     def _neighbourhood(
-        self, plan: Solution, wanted: list[RequestClass], left: np.ndarray, size: int) -> tuple[set[int], set[RequestClass]]:
+        self, plan: Solution, wanted: list[RequestClass], left: np.ndarray, size: int
+    ) -> tuple[set[int], set[RequestClass]]:
         """Nodes that the first wanted class could use, and others with room for what those hold."""
         tuning, nodes, pieces = self._tuning, set[int](), Counter[Piece]()
         for node in self._nodes_in_turn(plan, wanted[0], left):
@@ -140,8 +140,8 @@ class Neighbourhoods:
             pieces.update(piece for piece, _ in plan.layouts.get(node, ()))
             chosen = list(nodes)
             if (
-                sum(int(self._fits[p][chosen].sum()) for p in pieces) + 4 * len(nodes)
-                >= size and len(nodes) > 1
+                sum(int(self._fits[p][chosen].sum()) for p in pieces) + 4 * len(nodes) >= size
+                and len(nodes) > 1
             ):
                 break
         chosen = list(nodes)

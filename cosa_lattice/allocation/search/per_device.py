@@ -9,6 +9,8 @@ import copy
 import itertools
 from dataclasses import replace
 
+import numpy as np
+
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment, NodeState, PiecePlacement
@@ -51,6 +53,7 @@ class DevicesAsNodes:
             for room in state.devices
         ]
         batch.empty_states = [NodeState(state.node_type, (real.unit,), ()) for state in in_time(batch.states)]
+        batch.real_nodes, batch.known_to_accept = np.array([node for node, _ in self._homes]), {}
         batch.node_types = list(types.values())
         batch.hardware = list(dict.fromkeys(each.hardware for each in batch.node_types))
         self.order.now = FreeCapacity(batch.states)

@@ -38,7 +38,9 @@ def rounded(model: PoolModel, goal: Goal, plan: Assignment, deadline: Deadline) 
     rules = {rule for c in higher for rule in _role(c).holds if rule.kind != "away"}
     kept = {c for c in higher if _role(c).holds or c.gang is not None}
     kept.update(c for c in batch.classes if not rules.isdisjoint(_role(c).matches))
-    start = legal_part(batch, [placed if c in kept else None for c, placed in zip(batch.class_of, plan, strict=True)])
+    start = legal_part(
+        batch, [placed if c in kept else None for c, placed in zip(batch.class_of, plan, strict=True)]
+    )
     pool_of = np.zeros(len(batch.states), dtype=np.intp)
     for p, pool in enumerate(model.pools):
         pool_of[[node for state in pool.counts for node in model.candidates.free.nodes[state]]] = p
@@ -83,7 +85,12 @@ class _GuidedFit(BestFit):
     """
 
     def __init__(
-        self, model: PoolModel, values: Values, start: Assignment, pool_of: NDArray[np.intp], placed: Counter[tuple[Piece, int]]
+        self,
+        model: PoolModel,
+        values: Values,
+        start: Assignment,
+        pool_of: NDArray[np.intp],
+        placed: Counter[tuple[Piece, int]],
     ) -> None:
         super().__init__(model.batch, start)
         self._pool_of, pieces = pool_of, model.batch.pieces
@@ -97,7 +104,9 @@ class _GuidedFit(BestFit):
 
     def size(self, c: RequestClass) -> float:
         """The fractions that one request takes of all that is to be placed, summed over the resources."""
-        return sum(float(self._amounts[piece] @ self._scale) * count for piece, count in c.demand.counts.items())
+        return sum(
+            float(self._amounts[piece] @ self._scale) * count for piece, count in c.demand.counts.items()
+        )
 
     def _find(self, piece: Piece, nodes: list[int], cursors: Cursors) -> Found | None:
         chosen = np.array(nodes)[self._candidates(piece, nodes)]

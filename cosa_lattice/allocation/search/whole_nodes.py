@@ -21,7 +21,7 @@ from cosa_lattice.allocation.search.repair import legal_part
 from cosa_lattice.allocation.time_limit import OutOfTime, in_time
 from cosa_lattice.stopping import IterationLimit, SearchLimit
 
-WORK = 60_000
+WORK = 20_000
 """The nodes and options that all tries together may look at."""
 _RACK = re.compile(r"(?<![a-z])racks?(?![a-z])", re.IGNORECASE)
 
