@@ -71,6 +71,8 @@ class Tuning:
     """Branch-and-bound nodes times variables, for one solve of the model of single nodes."""
     most_node_solves: int = 3
     """Such solves in all, past the size `tiny`."""
+    ruled_branching: float = 4
+    """Under rules, how many times as much it gets once the other steps have had their turn."""
     nodes_first: int = 1200
     largest_of_nodes: int = 20_000
     """Under rules: the sizes up to which that model is solved before any other step, and at all."""

@@ -54,7 +54,12 @@ def _tuning(chance):
     off = ["single nodes"] * (chance.random() < 0.8) + [s.name for s in STEPS if chance.random() < 0.25]
     sizes = {name: 0 for name in ("small", "largest_of_nodes", "few_priorities") if chance.random() < 0.6}
     return replace(
-        UNLISTED, without=frozenset(off), tiny=0, neighbourhood_size=chance.choice([2, 8]), **sizes
+        UNLISTED,
+        without=frozenset(off),
+        tiny=0,
+        neighbourhood_sizes=(chance.choice([2, 8]),),
+        nodes_first=0,
+        **sizes,
     )
 
 

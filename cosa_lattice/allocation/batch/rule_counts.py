@@ -12,7 +12,10 @@ from cosa_lattice.allocation.batch.start_order import Starter, never_start
 
 
 class _Tally:
-    """For one rule, the pieces in each domain. Under a spread, `started_both` are the matches that hold any."""
+    """For one rule, the pieces in each domain.
+
+    `started_both` are those that start, match it and hold it; or for a spread, that hold any spread.
+    """
 
     def __init__(self, rule: PairRule) -> None:
         self.matching, self.staying = rule.matching.copy(), rule.matching.copy()

@@ -22,6 +22,7 @@ from cosa_lattice.stopping import Deadline
 Terms = list[tuple[pulp.LpVariable, float]]
 """Variables with their weights."""
 HighsOptions = Mapping[str, bool | int | float | str]
+ANY_BRANCHES = 2**31 - 1
 SHORT_SEARCH = {
     "mip_pscost_minreliable": 0,
     "mip_allow_restart": False,

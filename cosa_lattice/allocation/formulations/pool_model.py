@@ -351,7 +351,7 @@ class PoolModel(PoolVariables):
         "open[r, d]": "1 if a piece that rule r selects is in domain d (open_)",
         "first[r, d]": "1 if the first piece that rule r selects starts in domain d (first_)",
         "R[j]": "copies of piece j that are running on its node",
-        "lack[i, r]": "what piece i needs of resource r, or of devices, beyond what is free if all work stays",
+        "lack[i, r]": "what piece i needs of resource or devices r, beyond what is free if all work stays",
         "big": "a number large enough to lift its row",
         **REQUEST_SYMBOLS,
     }

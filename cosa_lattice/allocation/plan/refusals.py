@@ -137,7 +137,15 @@ class Refusals:
         if fit.would_take(option):
             if c.gang is None or fit.would_take_with_its_gang(option):
                 return ""
-            least = batch.gangs[c.gang].least - batch.gangs[c.gang].residents
+            gang = batch.gangs[c.gang]
+            if gang.residents and not any(self._plan.served[each.index] for each in gang.running):
+                return f"the running members of its gang {c.gang} are evicted"
+            if (least := gang.least - gang.residents) > (
+                members := sum(len(c.members) for c in gang.waiting if c is c.siblings[0])
+            ):
+                return (
+                    f"its gang {c.gang} needs {least:,} more members to run, and only {members:,} are waiting"
+                )
             return f"its gang {c.gang} starts only with {least:,} members at once, and they do not fit"
         bars = (*role.bars, *fit.nodes.counts.barred(role))
         words = [ruled_out(batch, nodes_with_room(free, demand.counts), bars)]

@@ -37,7 +37,7 @@ class Filling:
     def __init__(self, batch: Batch, assignment: Assignment) -> None:
         self.batch, self.states, self.counts = batch, list(batch.states), RuleCounts(batch.rules)
         self.free = np.zeros((len(batch.resource_units) + 2, len(self.states)))
-        """By resource and node, what was free at the last `worth_trying`; then whole devices, and the most of one."""
+        """As of the last `worth_trying`, by node: each resource, whole devices, and the most of one."""
         self._stale = set(range(len(self.states)))
         self._log: list[tuple[Piece, int, NodeState]] = []
         for _, piece, (node, choice) in placed_pieces(batch, assignment):

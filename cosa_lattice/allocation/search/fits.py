@@ -62,7 +62,7 @@ class FirstFit:
     ) -> Assignment:
         """Takes each of `options` that still fits, in turn, and returns the assignment.
 
-        Those that wait for others are tried again at the end of their priority, or without `by_priority` of all.
+        Those that wait for others are tried again after their priority, or without `by_priority` after all.
         """
         class_of, options = self.batch.class_of, list(options)
         gangs: dict[str | None, list[int]] = {}
@@ -169,7 +169,7 @@ class FirstFit:
             charge(self._side_left, self.batch.class_of[option].side_weights, -1)
 
     def _first_domains(self, pieces: Sequence[Piece]) -> Iterator[Mask | None]:
-        """No restriction; and then each domain with room, in which pieces that are near each other could start."""
+        """No restriction; and then each domain with room, for pieces that must be near each other."""
         yield None
         rules = [r for p in pieces for r in p.role.holds if r.kind == "near" and r in p.role.matches]
         if rules:

@@ -6,6 +6,7 @@ import math
 
 import pulp
 
+from cosa_lattice.allocation.formulations.base import ANY_BRANCHES
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
 from cosa_lattice.allocation.formulations.configuration_set import ConfigurationSet
 from cosa_lattice.allocation.search.incumbent import Incumbent
@@ -16,7 +17,6 @@ from cosa_lattice.milp.formulation import Values
 from cosa_lattice.stopping import Deadline
 
 NAME = "configuration model"
-ANY_BRANCHES = 2**31 - 1
 ROUNDING_ONLY: dict[str, bool | str] = {
     "presolve": "off",
     "mip_detect_symmetry": False,

@@ -1,7 +1,8 @@
-"""Large neighbourhood search: the exact model of a few nodes at a time, while the others keep their pieces."""
+"""Large neighbourhood search: the exact model of a few nodes at a time, while the others stay as they are."""
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -40,7 +41,7 @@ class Neighbourhoods:
                 self._users.setdefault(piece, []).append(c)
 
     def improve(self, goal: int, sizes: Sequence[int], work: float, deadline: Deadline) -> None:
-        """Solves neighbourhoods until the goal is closed, the work is spent, or the last size gains nothing."""
+        """Solves neighbourhoods until the goal is closed, the work is spent, or no size gains anything."""
         best, end, idle, tries = self._best, self.work + work, 0, self._tuning.neighbourhood_tries
         plan, value = solution_of(self._batch, best.assignment), best.values[goal]
         while self.work < end and idle < tries * len(sizes) and not deadline.passed and not best.closed(goal):
@@ -60,7 +61,7 @@ class Neighbourhoods:
         return served
 
     def _solve(self, plan: Solution, goal: int, size: int, deadline: Deadline) -> Solution:
-        """A solution that differs from `plan` on a few nodes, and is no worse on this goal or those before."""
+        """A solution that differs from `plan` on a few nodes, and is no worse on this goal or one before."""
         best, own, served = self._best, self._best.goals[goal], self._served(plan)
         left = self._capacity.copy()
         for node, layout in plan.layouts.items():
@@ -68,7 +69,10 @@ class Neighbourhoods:
         self.work += 2 + (len(self._batch.classes) + len(left)) / 100 + sum(served) / 400
         if not (wanted := self._wanted(own, served)):
             return plan
-        nodes, classes = self._neighbourhood(plan, wanted, left, size)
+        # A request that an earlier goal counts may give way to a smaller one that it counts as much.
+        others = [c for each in best.goals[max(goal - 2, 0) : goal] for c in self._wanted(each, served)]
+        self._random.shuffle(others)
+        nodes, classes = self._neighbourhood(plan, wanted, others, left, size)
         candidates = self._candidates.of_classes(classes, served)
         if not (pools := single_nodes(candidates, nodes)) or not candidates.pieces:
             return plan
@@ -108,7 +112,7 @@ class Neighbourhoods:
         )
 
     def _wanted(self, goal: Goal, served: list[int]) -> list[RequestClass]:
-        """The classes of which one more would add to a goal, in a random order that favours small requests."""
+        """The classes of which one more would add to a goal, in a random order that favours small ones."""
 
         def worth(c: RequestClass) -> int:
             return goal.weights.get(c.index, 0)
@@ -131,7 +135,12 @@ class Neighbourhoods:
         ]
 
     def _neighbourhood(
-        self, plan: Solution, wanted: list[RequestClass], left: np.ndarray, size: int
+        self,
+        plan: Solution,
+        wanted: list[RequestClass],
+        others: list[RequestClass],
+        left: np.ndarray,
+        size: int,
     ) -> tuple[set[int], set[RequestClass]]:
         """Nodes that the first wanted class could use, and others with room for what those hold."""
         tuning, nodes, pieces = self._tuning, set[int](), Counter[Piece]()
@@ -145,12 +154,16 @@ class Neighbourhoods:
             ):
                 break
         chosen = list(nodes)
-        fitting = (c for c in wanted if any(self._fits[piece][chosen].any() for piece in c.demand.counts))
-        classes = [c for c, _ in zip(fitting, range(tuning.neighbourhood_requests), strict=False)]
+        classes: list[RequestClass] = []
+        for waiting in (wanted, others):
+            fitting = (
+                c for c in waiting if any(self._fits[piece][chosen].any() for piece in c.demand.counts)
+            )
+            classes += itertools.islice(fitting, tuning.neighbourhood_requests)
         return nodes, self._closure([*classes, *(self._users[piece][0] for piece in pieces)])
 
     def _nodes_in_turn(self, plan: Solution, seed: RequestClass, left: np.ndarray) -> Iterator[int]:
-        """By turns: a node that nearly has room for `seed`, and one with room for a piece of the nodes so far."""
+        """By turns: a node that nearly has room for `seed`, and two with room for pieces of those so far."""
         taken, held, own = np.zeros(len(left), dtype=bool), list[Piece](), list(seed.demand.counts)
         siblings = {piece for c in seed.siblings if c.resident for piece in c.demand.counts}
         first = [

@@ -1,4 +1,4 @@
-"""The requests of the higher priorities as a batch of their own, so that no lower one can cost them anything."""
+"""The requests of the higher priorities as a batch of their own, so that no lower one costs them anything."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ def levels(best: Incumbent) -> Iterator[tuple[int, range]]:
 class Refused:
     """The classes of which a best plan is known to refuse a request. It then refuses all that are above them.
 
-    If it served a lower priority's request that is above one in the order, it could serve that one in its place.
+    If it served a lower priority's request that is above one in the order, it could serve that one instead.
     """
 
     def __init__(self, order: RequestOrder) -> None:

@@ -1,4 +1,4 @@
-"""Rounds the pool model's linear optimum: a greedy fit that serves what it serves, in the pools that it chose."""
+"""Rounds the pool model's linear optimum: a greedy fit of what it serves, in the pools that it chose."""
 
 from __future__ import annotations
 

@@ -43,7 +43,7 @@ def rack_labels(batch: Batch) -> list[str]:
 
 
 class _Tidier:
-    """A node is `idle` if all its devices are free before the batch; or with no devices, all its resources."""
+    """A node is `idle` if all its devices are free before the batch; with no devices, all its resources."""
 
     def __init__(self, order: RequestOrder, assignment: Assignment, keeps_heights: bool) -> None:
         self.assignment, self._order, self._keeps_heights = assignment, order, keeps_heights
@@ -130,7 +130,7 @@ class _Tidier:
         ]
 
     def _tries(self) -> Iterator[tuple[Mask, Mask]]:
-        """Each node, and then each rack, that only this batch uses, with the nodes that might take its work."""
+        """Each node, and then each rack, that only this batch uses, with nodes that might take its work."""
         count = len(self._idle)
         for racks, is_node in ((np.arange(1, count + 1), True), *((each, False) for each in self._racks)):
             loads = np.bincount(
