@@ -36,12 +36,13 @@ def queue(batch: Batch, scores: Sequence[float] | None = None) -> list[int]:
 
     It leaves out staying on a drained node, which only `opening` and the models choose.
     """
-    ranks = [(*_turn(c), -scores[c.siblings[0].index] if scores else 0) for c in batch.classes]
+    ranks = [(*turn(c), -scores[c.siblings[0].index] if scores else 0) for c in batch.classes]
     options = [option for c in batch.classes if not c.lingers for option in c.members]
     return sorted(sorted(options), key=lambda option: ranks[batch.class_of[option].index])
 
 
-def _turn(c: RequestClass) -> tuple[int, bool, bool]:
+def turn(c: RequestClass) -> tuple[int, bool, bool]:
+    """The key that sorts classes as the goals do: by priority, within quota first, running work first."""
     return -c.priority, not c.in_quota, c.action == "start"
 
 

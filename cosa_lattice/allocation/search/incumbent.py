@@ -15,7 +15,7 @@ from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.objectives import MOVES, Goal, GoalMinimum, decisive_count
 from cosa_lattice.allocation.formulations.solution import Solution, assign_requests
 from cosa_lattice.allocation.search.answer import Answer
-from cosa_lattice.allocation.search.repair import completed
+from cosa_lattice.allocation.search.repair import completed, without_usurpers
 from cosa_lattice.errors import SolverWarning
 from cosa_lattice.milp import Outcome, SolverError
 
@@ -83,7 +83,11 @@ class Incumbent:
 
     def offer_solution(self, solution: Solution, *, if_equal: bool = False) -> bool:
         """Offers a model's solution, with whatever else still fits."""
-        return self.offer(completed(self.batch, assign_requests(self.batch, solution)), if_equal=if_equal)
+        assignment = completed(self.batch, assign_requests(self.batch, solution))
+        taken = self.offer(assignment, if_equal=if_equal)
+        if (fewer := without_usurpers(self.batch, assignment)) is not None:
+            taken |= self.offer(completed(self.batch, fewer), if_equal=False)
+        return taken
 
     def minimums(self, index: int) -> list[GoalMinimum]:
         """What a plan must reach on earlier goals to be any better on this one."""
