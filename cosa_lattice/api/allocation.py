@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.results import Method, Plan, Policy, Ranking, Study
 from cosa_lattice.api.inputs import load, recorded_warnings
-from cosa_lattice.errors import ExportError, InputError
+from cosa_lattice.errors import ExportError, InputError, InputWarning
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.results.folder import model_file
 from cosa_lattice.result import PathLike
@@ -56,6 +57,7 @@ def allocate(
         fail: A node that is broken, or one device as in `"gpu01:3"`, or several. Its work waits again.
     """
     from cosa_lattice.allocation import solve
+    from cosa_lattice.formats.cluster_dumps.kubernetes.plan_warnings import plan_warnings
 
     loaded = load(*inputs)
     cluster, path = _cluster(loaded, release), None if export is None else model_file(export)
@@ -77,14 +79,16 @@ def allocate(
             )
         except ExportError as error:
             failure, plan = error, error.result
+        for text in plan_warnings(plan):
+            warnings.warn(text, InputWarning, stacklevel=2)
         interrupted = stop_requested()
     notes = (
         loaded.notes
         if loaded.requests or release or drain or fail
         else (*loaded.notes, "The inputs hold no request.")
     )
-    warnings = (*loaded.warnings, *warned)
-    plan = replace(plan, interrupted=interrupted, notes=(*notes, *plan.notes), warnings=warnings)
+    texts = (*loaded.warnings, *warned)
+    plan = replace(plan, interrupted=interrupted, notes=(*notes, *plan.notes), warnings=texts)
     if failure is not None:
         failure.result = plan
         raise failure

@@ -304,15 +304,24 @@ def test_a_nominated_pod_keeps_its_room_and_its_distance_but_draws_no_pod_to_it(
     ("fields", "pinned"),
     [
         ({}, False),
-        ({"metadata": {"ownerReferences": []}}, True),
+        ({"metadata": {"ownerReferences": []}}, False),
         ({"metadata": {"ownerReferences": [{"kind": "DaemonSet", "controller": True}]}}, True),
         ({"annotations": {"kubernetes.io/config.mirror": "hash"}}, True),
         ({"metadata": DELETED}, True),
     ],
 )
-def test_pods_that_would_not_start_again_are_pinned(fields, pinned):
+def test_daemon_mirror_and_terminating_pods_are_pinned(fields, pinned):
     inputs = loaded(node("a", 1), pod("p", on="a", **fields))
     assert (inputs.cluster.running[0].pinned, any("pinned" in note for note in inputs.notes)) == (
         pinned,
         pinned,
     )
+
+
+@pytest.mark.parametrize("flag", [{"preempt": True}, {"moves": 1}, {"drain": "a"}, {"fail": "a"}])
+@pytest.mark.parametrize("owners", [[], [{"kind": "Job", "name": "j"}]])
+def test_a_pod_with_no_controller_is_stopped_with_a_warning(flag, owners):
+    old = pod("old", 2, on="a", metadata={"ownerReferences": owners})
+    plan = planned(node("a"), node("b", 2), old, pod("new", 4, priority=1), **flag)
+    assert [each.name for each in (*plan.evictions, *plan.moves, *plan.failed)] == ["lab/old"]
+    assert ["make again: lab/old" in each for each in plan.warnings] == ([] if owners else [True])

@@ -22,8 +22,8 @@ def node(name, gpus=4, healthy=None, **spec):
     }
 
 
-def pod(name, on=None, gpus=1, uid=None, owned=True, **metadata):
-    owners = [{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "set", "controller": True}] * owned
+def pod(name, on=None, gpus=1, uid=None, owner="ReplicaSet", **metadata):
+    owners = [{"apiVersion": "apps/v1", "kind": owner, "name": "set", "controller": True}]
     metadata |= {"name": name, "namespace": "ns", "uid": uid or f"uid-{name}", "ownerReferences": owners}
     spec = {"containers": [{"name": "c", "resources": {"limits": {GPU: str(gpus)} if gpus else {}}}]}
     return {"kind": "Pod", "metadata": metadata, "spec": spec | ({"nodeName": on} if on else {})}
@@ -100,7 +100,7 @@ def test_the_state_keeps_what_no_dump_knows():
 
 
 def test_a_pin_or_a_busy_device_that_a_dump_gave_goes_with_the_next():
-    start(node("a", healthy=3), pod("p", "a", owned=False))
+    start(node("a", healthy=3), pod("p", "a", owner="DaemonSet"))
     run("allocate", "s", "--out", "s")
     before = cl.load("s").cluster
     assert before.running[0].pinned and len(before.nodes[0].busy) == 1

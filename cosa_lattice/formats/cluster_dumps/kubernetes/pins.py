@@ -1,4 +1,4 @@
-"""Which running pods no plan may stop, because they would not start again or cannot be evicted."""
+"""Which running pods no plan may stop, because that would free nothing, or the API server would refuse."""
 
 from __future__ import annotations
 
@@ -30,8 +30,6 @@ def _why(draft: Draft, budgets: int) -> str | None:
         return "DaemonSet and mirror pods"
     if pod.terminating:
         return "Pods that are being deleted hold their room until they end, and"
-    if kind is None:
-        return "Pods that no controller would make again"
     if draft.shares_a_claim:
         return "Pods that share a resource claim"
     return (

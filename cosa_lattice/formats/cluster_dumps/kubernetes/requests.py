@@ -156,15 +156,15 @@ class Drafter:
         pod = draft.pod
         draft.fields["labels"] = {marks.NAMESPACE: pod.namespace}
         draft.fields["priority"] = self._priorities.of(pod)
-        draft.fields["labels"] = self._once(
-            _labels,
-            pod.labels,
-            pod.namespace,
-            text(pod.spec, "priorityClassName"),
-            pod.terminating,
-            "activeDeadlineSeconds" in pod.spec,
-            not draft.unsized and self._once(pod_resources.is_best_effort, pod.sizes),
-        )
+        facts = {
+            marks.TERMINATING: pod.terminating,
+            marks.DEADLINE: "activeDeadlineSeconds" in pod.spec,
+            marks.BEST_EFFORT: not draft.unsized and self._once(pod_resources.is_best_effort, pod.sizes),
+            marks.NO_CONTROLLER: pod.owner is None,
+        }
+        flags = tuple(label for label, holds in facts.items() if holds)
+        priority_class = text(pod.spec, "priorityClassName")
+        draft.fields["labels"] = self._once(_labels, pod.labels, pod.namespace, priority_class, flags)
 
     def _group(self, draft: Draft) -> None:
         pod = draft.pod
@@ -253,11 +253,8 @@ def _merged(labels: dict[str, str], added: dict[str, str]) -> dict[str, str]:
     return labels | added
 
 
-def _labels(
-    own: Tree, namespace: str, priority_class: str, terminating: bool, deadline: bool, best_effort: bool
-) -> dict[str, str]:
-    flags = {marks.TERMINATING: terminating, marks.DEADLINE: deadline, marks.BEST_EFFORT: best_effort}
-    labels = text_map(own) | {marks.NAMESPACE: namespace} | {key: marks.YES for key in flags if flags[key]}
+def _labels(own: Tree, namespace: str, priority_class: str, flags: tuple[str, ...]) -> dict[str, str]:
+    labels = text_map(own) | {marks.NAMESPACE: namespace} | dict.fromkeys(flags, marks.YES)
     return labels | {marks.PRIORITY_CLASS: priority_class} if priority_class else labels
 
 
