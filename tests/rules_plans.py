@@ -55,7 +55,8 @@ def legal_placements(oracle, served, moved=None, evicted=()):
 
 
 def _need_given(oracle, request, given):
-    for each in needs_of(request):
+    """Of the needs that the placements match, as GROUP(2) and SINGLETON(2) may, that of fewest pieces."""
+    for each in sorted(needs_of(request), key=lambda each: len(steps_of(each))):
         steps, pieces = steps_of(each), by_piece(each, given)
         if len(steps) == len(pieces) and all(
             (held.part, held.term, held.resources) == (part, place, amounts)
