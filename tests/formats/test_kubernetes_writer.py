@@ -23,7 +23,7 @@ else:
 
 
 def items(plan, name):
-    return json.loads(writer.files(plan)[name])["items"]
+    return json.loads(writer.files(plan).get(name, '{"items": []}'))["items"]
 
 
 def run_script(plan, folder, **variables):
@@ -99,3 +99,19 @@ def test_nothing_starts_while_an_evicted_pod_lingers(tmp_path):
     plan = planned(node("a"), pod("old", 4, on="a"), pod("new", 4, priority=1), preempt=True)
     done, calls = run_script(plan, tmp_path, POD_UID="uid-old", LINGERS="yes", WAIT_SECONDS="0")
     assert (done.returncode, [sent["kind"] for _, sent in calls]) == (1, ["Eviction"])
+
+
+@pytest.mark.parametrize(
+    ("old", "evicted"),
+    [
+        (pod("old", on="a", metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"}), ["old"]),
+        (pod("old", on="a", annotations={"kubernetes.io/config.mirror": "hash"}), ["old"]),
+        (pod("old", on="a", tolerations=[{"operator": "Unknown"}]), ["old"]),
+        (pod("old", 0, on="a", resourceClaims=[{"name": "c", "resourceClaimName": "absent"}]), ["old"]),
+        (pod("old", status={"nominatedNodeName": "a"}), []),
+    ],
+)
+def test_a_failure_gives_no_room_to_what_will_not_start_again_and_evicts_only_pods(old, evicted):
+    plan = planned(node("a"), node("b"), old, pod("new", 4), fail="a")
+    assert [each["metadata"]["name"] for each in items(plan, "bindings.json")] == ["new"]
+    assert [each["metadata"]["name"] for each in items(plan, "evictions.json")] == evicted

@@ -20,6 +20,7 @@ from cosa_lattice.formats.cluster_dumps.kubernetes.shares import Devices, term_o
 from cosa_lattice.formats.cluster_dumps.kubernetes.values import Amounts, Findings
 
 _GIVEN_CARDS = "hami.io/vgpu-devices-allocated", "volcano.sh/vgpu-ids-new"
+_NO_POD = "it only holds room on its node"
 _MOST_GUESSED = 64
 """The most devices that a node is taken to have on the word of its pods alone."""
 
@@ -161,7 +162,8 @@ class Occupancy:
         machine, works = self._machine, []
         claimant = next((each.pod for each in bound if each.unknown_devices), None)
         if claimant and (unused := self._unused()):
-            request = Request(f"{claimant.name} (claim)", (Group(len(unused)),), managed_by="kubernetes")
+            name, need, labels = f"{claimant.name} (claim)", (Group(len(unused)),), {marks.CLAIM: marks.YES}
+            request = Request(name, need, labels=labels, blocked=_NO_POD, managed_by="kubernetes")
             on_node = (Placement(machine.name),)
             works.append(Work(request.name, on_node, origin=claimant.origin, request=request, pinned=True))
             self._findings.warn(
@@ -181,20 +183,29 @@ class Occupancy:
     def _work(self, holding: _Holding, pinned: bool) -> Work:
         draft, name, size = holding.draft, self._machine.name, holding.size
         held: Need = (term_of(Fraction(size)),) if size else ()
-        changes: dict[str, Any] = {"resources": holding.resources}
+        changes: dict[str, Any] = {"resources": holding.resources, "blocked": _why_no_restart(draft)}
         if holding.resources != draft.resources or all(_size_of(need) != size for need in draft.needs):
             pinned = True  # what it holds is not what it would ask for
             changes |= {"need": held, "any_of": ()}
         if holding.reserved:
             labels = draft.fields["labels"] | {marks.NOMINATED: marks.YES}
             changes |= {"name": f"{draft.pod.name} (nominated)", "labels": labels}
-            changes |= {"member_of": None, "blocked": None, "uid": None}
+            changes |= {"member_of": None, "blocked": _NO_POD, "uid": None}
         request = draft.request(**changes)
         if holding.card is None:
             placement, unnumbered = Placement(name, resources=request.resources), held
         else:
             placement, unnumbered = Placement(name, (holding.card,), size, resources=request.resources), ()
         return Work(request.name, (placement,), unnumbered, draft.pod.origin, request=request, pinned=pinned)
+
+
+def _why_no_restart(draft: Draft) -> str | None:
+    """Why a pod gets no new room if its node fails, which releases pinned work too."""
+    if draft.pod.terminating:
+        return "it is being deleted"
+    if draft.pod.belongs_to_node:
+        return "a DaemonSet or mirror pod belongs to its node"
+    return f"it cannot be read: {draft.fault}" if draft.fault else None
 
 
 def _size_of(need: Need) -> Fraction | int:

@@ -25,8 +25,8 @@ def pinned_pods(bound: Sequence[Draft], budgets: Sequence[DisruptionBudget], fin
 
 
 def _why(draft: Draft, budgets: int) -> str | None:
-    pod, kind = draft.pod, draft.pod.owner[0] if draft.pod.owner else None
-    if kind in ("DaemonSet", "Node") or "kubernetes.io/config.mirror" in pod.annotations:
+    pod = draft.pod
+    if pod.belongs_to_node:
         return "DaemonSet and mirror pods"
     if pod.terminating:
         return "Pods that are being deleted hold their room until they end, and"

@@ -81,6 +81,12 @@ class Pod:
         """Whether all its containers have ended for good."""
         return self.phase in ("Succeeded", "Failed")
 
+    @property
+    def belongs_to_node(self) -> bool:
+        """Whether it is a DaemonSet's pod or a mirror pod, which would start again on no other node."""
+        kind = self.owner[0] if self.owner else None
+        return kind in ("DaemonSet", "Node") or "kubernetes.io/config.mirror" in self.annotations
+
 
 class PodTrimmer:
     """Makes pods from kubectl's items, and remembers their parts to share them."""

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from cosa_lattice.formats.cluster_dumps.kubernetes import marks
+
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Work
     from cosa_lattice.allocation.batch.request import Request
@@ -98,7 +100,9 @@ def files(plan: Plan) -> dict[str, str]:
 
 
 def _is_pod(request: Request | None) -> bool:
-    return request is not None and request.managed_by == "kubernetes"
+    if request is None or request.managed_by != "kubernetes":
+        return False
+    return request.labels.keys().isdisjoint((marks.NOMINATED, marks.CLAIM))
 
 
 def _held_back(starts: Sequence[Request]) -> set[str]:
