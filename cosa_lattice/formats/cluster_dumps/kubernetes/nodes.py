@@ -12,7 +12,7 @@ from cosa_lattice.allocation.node.topology import MOST_DEVICES, Topology
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.cluster_dumps.kubernetes.cards import BY_CLAIM, Cards, Sharing, read_cards
 from cosa_lattice.formats.cluster_dumps.kubernetes.objects import Object, Objects
-from cosa_lattice.formats.cluster_dumps.kubernetes.selectors import node_label
+from cosa_lattice.formats.cluster_dumps.kubernetes.selectors import HOSTNAME, node_label
 from cosa_lattice.formats.cluster_dumps.kubernetes.values import (
     Amounts,
     Tree,
@@ -85,6 +85,7 @@ def read_nodes(objects: Objects, named: tuple[str, ...], by_claim: dict[str, Amo
 def _fill(machine: Machine, item: Object, named: tuple[str, ...], by_claim: Amounts) -> None:
     metadata, status = under(item.tree, "metadata"), under(item.tree, "status")
     machine.labels = {node_label(name): each for name, each in text_map(under(metadata, "labels")).items()}
+    machine.labels.setdefault(HOSTNAME, item.name)  # as a kubelet does
     machine.cordoned = flag(item.spec.get("unschedulable") or False)
     machine.taints = [_taint(each) for each in entries(item.spec, "taints")]
     for condition in entries(status, "conditions"):
@@ -92,7 +93,10 @@ def _fill(machine: Machine, item: Object, named: tuple[str, ...], by_claim: Amou
             # The node controller sets this taint, but the dump may have come first.
             key = "not-ready" if ready == "false" else "unreachable"
             machine.taints.append(f"node.kubernetes.io/{key}:NoSchedule")
-    machine.resources = amounts(under(status, "allocatable"))
+    # The API server fills in an absent `allocatable` so too.
+    machine.resources = amounts(
+        under(status, "capacity" if status.get("allocatable") is None else "allocatable")
+    )
     facts = machine.labels, under(metadata, "annotations")
     capacity = amounts(under(status, "capacity"))
     cards = read_cards(*facts, machine.resources, capacity, named)

@@ -119,7 +119,7 @@ class PodTrimmer:
         status = under(item, "status")
         pod.phase, pod.nominated = sys.intern(text(status, "phase")), text(status, "nominatedNodeName")
         ready = [each.get("status") for each in entries(status, "conditions") if each.get("type") == "Ready"]
-        pod.ready = ready[0] in ("True", True) if ready else pod.phase == "Running"
+        pod.ready = ready[0] in ("True", True) if ready else pod.phase in ("Running", "")
 
     def _metadata(self, pod: Pod, item: Tree) -> None:
         metadata = item["metadata"]

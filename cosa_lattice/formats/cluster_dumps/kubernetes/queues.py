@@ -87,6 +87,8 @@ class Queues:
             key, kinds = (_KUEUE, name), "localqueues,clusterqueues"
         elif group.queue:
             key, kinds = group.queue, f"queues.{group.queue[0]}"
+        elif name := text(pod.annotations, f"{VOLCANO}/queue-name"):  # its group is not made yet
+            key, kinds = (VOLCANO, name), f"queues.{VOLCANO}"
         elif name := text(labels, "kai.scheduler/queue"):
             key, kinds = (KAI, name), f"queues.{KAI}"
         else:

@@ -14,7 +14,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.cluster_dumps.kubernetes import marks, selectors
 from cosa_lattice.formats.cluster_dumps.kubernetes.objects import Objects
 from cosa_lattice.formats.cluster_dumps.kubernetes.pods import Pod
-from cosa_lattice.formats.cluster_dumps.kubernetes.selectors import NOTHING, all_of, in_namespace
+from cosa_lattice.formats.cluster_dumps.kubernetes.selectors import HOSTNAME, NOTHING, all_of, in_namespace
 from cosa_lattice.formats.cluster_dumps.kubernetes.values import (
     EMPTY,
     Once,
@@ -28,7 +28,6 @@ from cosa_lattice.formats.cluster_dumps.kubernetes.values import (
 )
 from cosa_lattice.formats.common.spelling import excerpt
 
-_HOSTNAME = "kubernetes.io/hostname"
 _NAME_OF_NAMESPACE = "kubernetes.io/metadata.name"
 NEEDS_NAMESPACES = "its namespaceSelector needs the labels of the namespaces; add `namespaces` to the dump"
 
@@ -51,8 +50,8 @@ class Rules:
 
     def __init__(self, objects: Objects, nodes: Sequence[Node]) -> None:
         self._once = Once()
-        hostnames = {node.labels.get(_HOSTNAME) for node in nodes}
-        self._hostname_is_node = None not in hostnames and len(hostnames) == len(nodes)
+        hostnames = {node.labels.get(HOSTNAME, node.name) for node in nodes}
+        self._hostname_is_node = len(hostnames) == len(nodes)
         self._taints = sorted({taint for node in nodes for taint in node.taints})
         pods = objects.pods.values()
         self._namespaces: dict[str, dict[str, str] | None] = dict.fromkeys(pod.namespace for pod in pods)
@@ -67,7 +66,7 @@ class Rules:
         """What a rule calls the domains of a topology key."""
         if not key:
             raise InputError("a rule has no topologyKey")
-        return NODE if key == _HOSTNAME and self._hostname_is_node else selectors.node_label(key)
+        return NODE if key == HOSTNAME and self._hostname_is_node else selectors.node_label(key)
 
     def tolerations(self, holder: Tree) -> tuple[str, ...]:
         """The tolerations of a pod's spec, or of a RuntimeClass."""

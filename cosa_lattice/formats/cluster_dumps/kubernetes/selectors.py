@@ -15,6 +15,7 @@ from cosa_lattice.formats.common.fields import integer
 from cosa_lattice.formats.common.spelling import excerpt
 
 NOTHING = Selector([])
+HOSTNAME = "kubernetes.io/hostname"
 _MOST_ALTERNATIVES = 1000
 
 
