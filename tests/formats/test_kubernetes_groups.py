@@ -4,6 +4,8 @@ import pytest
 from kubectl_items import GPU, expression, hosts, item, loaded, node, planned, pod, pods
 from reading import assert_reads_back
 
+from cosa_lattice.formats.cluster_dumps.kubernetes import writer
+
 KUBERNETES, PLUGIN = "scheduling.k8s.io/v1alpha2", "scheduling.x-k8s.io/v1alpha1"
 VOLCANO, KAI, KUEUE = "scheduling.volcano.sh/v1beta1", "scheduling.run.ai/v2", "kueue.x-k8s.io/"
 OF_VOLCANO = {"annotations": {"scheduling.k8s.io/group-name": "g"}}
@@ -131,9 +133,9 @@ def cluster_queue(name, nominal, cohort=None, kind="ClusterQueue", **more):
     return item(kind, name, f"{KUEUE}v1beta2", spec=spec)
 
 
-def in_queue(count, name):
+def in_queue(count, name, **fields):
     local = item("LocalQueue", f"to-{name}", f"{KUEUE}v1beta2", spec={"clusterQueue": name})
-    return [local, *pods(count, name, labels={f"{KUEUE}queue-name": f"to-{name}"})]
+    return [local, *pods(count, name, labels={f"{KUEUE}queue-name": f"to-{name}"}, **fields)]
 
 
 @pytest.mark.parametrize(
@@ -163,6 +165,33 @@ def test_work_within_its_nominal_quota_goes_first():
     assert sorted(
         name[0] for name in hosts(node("a", 16), *queues, in_queue(4, "x"), in_queue(4, "y"))
     ) == list("xyyy")
+
+
+GATE = {"name": f"{KUEUE}admission"}
+
+
+def test_pods_that_kueue_has_gated_are_planned_under_its_quota_and_not_bound():
+    plan = planned(node("a"), cluster_queue("x", 2), in_queue(3, "x", schedulingGates=[GATE]))
+    assert [bool(each.served and each.unchecked) for each in plan.requests] == [True, True, False]
+    assert "bindings.json" not in writer.files(plan)
+
+
+@pytest.mark.parametrize(("quota", "placed"), [(3, 3), (2, 0)])
+def test_a_gated_group_starts_whole_or_not_at_all(quota, placed):
+    marks = {f"{KUEUE}pod-group-name": "g", f"{KUEUE}pod-group-total-count": "3"}
+    members = in_queue(3, "x", schedulingGates=[GATE], annotations=marks)
+    assert len(hosts(node("a"), cluster_queue("x", quota), members)) == placed
+
+
+@pytest.mark.parametrize(
+    ("gates", "name", "policy"),
+    [([GATE, {"name": "example.com/hold"}], "x", None), ([GATE], "other", None), ([GATE], "x", "Hold")],
+)
+def test_another_gate_or_an_absent_or_stopped_queue_blocks_a_gated_pod(gates, name, policy):
+    queue = cluster_queue(name, 2)
+    queue["spec"]["stopPolicy"] = policy
+    (decision,) = planned(node("a"), queue, in_queue(1, "x", schedulingGates=gates)).requests
+    assert decision.cause == "blocked"
 
 
 def test_a_queue_that_is_not_in_the_dump_is_unchecked():

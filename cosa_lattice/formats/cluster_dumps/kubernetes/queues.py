@@ -80,22 +80,31 @@ class Queues:
 
     def of(self, pod: Pod, group: Membership) -> tuple[str | None, tuple[str, ...]]:
         """A pod's queue; and if the dump lacks it, the words that say so."""
-        labels = pod.labels
-        if local := text(labels, f"{_KUEUE}/queue-name") or text(labels, f"{_KUEUE}/local-queue-name"):
-            found = self._objects.get("LocalQueue", local, pod.namespace)
-            name = text(found.spec, "clusterQueue") if found else text(labels, f"{_KUEUE}/cluster-queue-name")
-            key, kinds = (_KUEUE, name), "localqueues,clusterqueues"
+        if local := _local_queue(pod):
+            key, kinds = (_KUEUE, self._cluster_queue(pod, local)), "localqueues,clusterqueues"
         elif group.queue:
             key, kinds = group.queue, f"queues.{group.queue[0]}"
         elif name := text(pod.annotations, f"{VOLCANO}/queue-name"):  # its group is not made yet
             key, kinds = (VOLCANO, name), f"queues.{VOLCANO}"
-        elif name := text(labels, "kai.scheduler/queue"):
+        elif name := text(pod.labels, "kai.scheduler/queue"):
             key, kinds = (KAI, name), f"queues.{KAI}"
         else:
             return None, ()
         if key in self._names:
             return self._names[key], ()
         return None, (f"the limit of its queue is not known; add `{kinds}` to the dump",)
+
+    def kueue_admits(self, pod: Pod) -> bool:
+        """Whether a pod's ClusterQueue is in the dump, and neither of its queues is stopped."""
+        local = _local_queue(pod)
+        name = self._cluster_queue(pod, local)
+        both = self._objects.get("LocalQueue", local, pod.namespace), self._objects.get("ClusterQueue", name)
+        is_stopped = any(text(each.spec, "stopPolicy") not in ("", "None") for each in both if each)
+        return bool(local) and (_KUEUE, name) in self._names and not is_stopped
+
+    def _cluster_queue(self, pod: Pod, local: str) -> str:
+        found = self._objects.get("LocalQueue", local, pod.namespace)
+        return text(found.spec, "clusterQueue") if found else text(pod.labels, f"{_KUEUE}/cluster-queue-name")
 
     def _limited(self, given: Amounts, item: Object) -> Amounts:
         return limited(given, item, self._devices, self._objects)
@@ -185,6 +194,10 @@ class Queues:
                 yield Queue(
                     item.name, quota, limit, text(item.spec, "parentQueue") or None, origin=item.origin
                 )
+
+
+def _local_queue(pod: Pod) -> str:
+    return text(pod.labels, f"{_KUEUE}/queue-name") or text(pod.labels, f"{_KUEUE}/local-queue-name")
 
 
 def _is_rooted(queue: Queue, parents: dict[str, str | None]) -> bool:

@@ -32,6 +32,8 @@ from cosa_lattice.formats.cluster_dumps.kubernetes.values import (
 )
 from cosa_lattice.formats.cluster_dumps.kubernetes.volumes import Verdict, Volumes
 
+_KUEUE_GATES = frozenset(("kueue.x-k8s.io/admission", "kueue.x-k8s.io/topology"))
+
 
 @dataclass(slots=True)
 class Draft:
@@ -173,7 +175,19 @@ class Drafter:
         draft.fields["queue"], unknown = self.queues.of(pod, group)
         draft.verdicts += [Verdict(unchecked=each) for each in (*group.unchecked, *unknown)]
         if gates := [text(each, "name") for each in entries(pod.spec, "schedulingGates")]:
-            draft.verdicts.insert(0, Verdict(blocked=f"it has the scheduling gate {', '.join(gates)}"))
+            draft.verdicts.insert(0, self._of_gates(pod, gates))
+
+    def _of_gates(self, pod: Pod, gates: Sequence[str]) -> Verdict:
+        """Kueue's gates stand for its quota, which a plan can judge. Any other keeps the pod waiting."""
+        words = f"it has the scheduling gate {', '.join(gates)}"
+        if not _KUEUE_GATES.issuperset(gates):
+            return Verdict(blocked=words)
+        if not self.queues.kueue_admits(pod):
+            why = "its queue is stopped, or is not among the dump's `localqueues,clusterqueues`"
+            return Verdict(blocked=f"{words}, and {why}")
+        return Verdict(
+            unchecked="Kueue must lift its gate before it can be bound, and may then narrow its nodes"
+        )
 
     def _pod_rules(self, draft: Draft) -> None:
         pod, fields, rules = draft.pod, draft.fields, self._rules
