@@ -270,7 +270,20 @@ def test_priorities():
     classes.append(item("PriorityClass", "usual", value=2, globalDefault=True))
     inputs = loaded(classes, pod("a", priorityClassName="high"), pod("b"), pod("c", priority=-1))
     assert [each.priority for each in inputs.requests] == [9, 2, -1]
-    assert "Never is not honoured" in inputs.notes[0]
+    assert ["cosa-lattice/never-preempts" in each.labels for each in inputs.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"preemptionPolicy": "Never"}, "Never is not honoured"),
+        ({"volumes": [{"persistentVolumeClaim": {"claimName": "absent"}}]}, "does not bind"),
+    ],
+)
+def test_an_eviction_that_kubernetes_would_not_make_is_warned_of(fields, words):
+    items = node("a"), pod("old", 4, on="a"), pod("new", priority=1, **fields)
+    (warning,) = planned(*items, preempt=True).warnings
+    assert words in warning and not planned(*items).warnings
 
 
 @pytest.mark.parametrize(

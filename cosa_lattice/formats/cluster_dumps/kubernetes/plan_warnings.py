@@ -20,3 +20,11 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
             f"the plan stops pods that no controller will make again: {first_few(lost)}; "
             "save their manifests before you apply it"
         )
+    vacated = {each.node for work in plan.evictions for each in work.placements}
+    starts = [each for each in plan.requests if each.served and each.placements[0].node in vacated]
+    if never := [each.name for each in starts if marks.NEVER_PREEMPTS in each.request.labels]:
+        words = "preemptionPolicy Never is not honoured, and these pods start where work is evicted"
+        yield f"{words}: {first_few(never)}"
+    if unsent := [each.name for each in starts if each.unchecked and each.request.managed_by == "kubernetes"]:
+        words = "the script evicts work from the nodes of unchecked pods, which it does not bind"
+        yield f"{words}: {first_few(unsent)}"

@@ -27,14 +27,16 @@ class Priorities:
     def of(self, pod: Pod) -> int:
         """A pod's priority."""
         name, priority = text(pod.spec, "priorityClassName"), whole(pod.spec, "priority")
-        value, policy = self._classes.get(name, (0, ""))
+        value, _ = self._classes.get(name, (0, ""))
         if priority is None:
             priority = value
             if name and name not in self._classes:
                 words = "with no `priorityclasses` in the dump, the priority of these pods is taken as 0"
                 self._findings.warn(words, pod)
-        if not pod.node and (pod.spec.get("preemptionPolicy") or policy) == "Never":
-            words = "preemptionPolicy Never is not honoured, so --preempt may evict work for these pods"
-            self._findings.note(words, pod.name)
         check_whole(priority, -HIGHEST_PRIORITY, HIGHEST_PRIORITY, "its priority")
         return priority
+
+    def never_preempts(self, pod: Pod) -> bool:
+        """Whether its `preemptionPolicy`, or else that of its class, is Never."""
+        _, policy = self._classes.get(text(pod.spec, "priorityClassName"), (0, ""))
+        return (text(pod.spec, "preemptionPolicy") or policy) == "Never"

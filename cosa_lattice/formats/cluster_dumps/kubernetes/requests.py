@@ -162,6 +162,7 @@ class Drafter:
             marks.TERMINATING: pod.terminating,
             marks.DEADLINE: "activeDeadlineSeconds" in pod.spec,
             marks.BEST_EFFORT: not draft.unsized and self._once(pod_resources.is_best_effort, pod.sizes),
+            marks.NEVER_PREEMPTS: self._priorities.never_preempts(pod),
             marks.NO_CONTROLLER: pod.owner is None,
         }
         flags = tuple(label for label, holds in facts.items() if holds)
