@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.kubernetes.pods import Pod, PodTrimmer
-from cosa_lattice.formats.cluster_dumps.kubernetes.values import Findings, Tree, items, text, under
+from cosa_lattice.formats.cluster_dumps.kubernetes.values import Tree, items, text, under
 from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 
 # Several projects use these kinds, so the group of the API is part of the name.

@@ -12,12 +12,13 @@ from cosa_lattice.allocation.batch.cluster import Work
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.terms import Group, Need, Share, Term
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.kubernetes import marks
 from cosa_lattice.formats.cluster_dumps.kubernetes.cards import Sharing
 from cosa_lattice.formats.cluster_dumps.kubernetes.nodes import Machine
 from cosa_lattice.formats.cluster_dumps.kubernetes.requests import Draft
 from cosa_lattice.formats.cluster_dumps.kubernetes.shares import Devices, term_of
-from cosa_lattice.formats.cluster_dumps.kubernetes.values import Amounts, Findings
+from cosa_lattice.formats.cluster_dumps.kubernetes.values import Amounts
 
 _GIVEN_CARDS = "hami.io/vgpu-devices-allocated", "volcano.sh/vgpu-ids-new"
 _NO_POD = "it only holds room on its node"

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from cosa_lattice.allocation.batch.queues import DisruptionBudget
 from cosa_lattice.allocation.batch.selector import LabelIndex
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.kubernetes.requests import Draft
-from cosa_lattice.formats.cluster_dumps.kubernetes.values import Findings
 
 
 def pinned_pods(bound: Sequence[Draft], budgets: Sequence[DisruptionBudget], findings: Findings) -> set[str]:

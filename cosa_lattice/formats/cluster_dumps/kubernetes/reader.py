@@ -10,6 +10,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.selector import LabelIndex, Selector
 from cosa_lattice.allocation.node.node import NODE, Node
 from cosa_lattice.formats.cluster_dumps.dump import Dump
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.kubernetes import cards, claims, hypernodes, marks, quotas
 from cosa_lattice.formats.cluster_dumps.kubernetes.nodes import Machine, read_nodes, tell_models_apart
 from cosa_lattice.formats.cluster_dumps.kubernetes.objects import Objects
@@ -18,7 +19,6 @@ from cosa_lattice.formats.cluster_dumps.kubernetes.pins import pinned_pods
 from cosa_lattice.formats.cluster_dumps.kubernetes.pods import Pod
 from cosa_lattice.formats.cluster_dumps.kubernetes.requests import Draft, Drafter
 from cosa_lattice.formats.cluster_dumps.kubernetes.shares import Devices
-from cosa_lattice.formats.cluster_dumps.kubernetes.values import Findings
 from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.common.tree import LocatedDict

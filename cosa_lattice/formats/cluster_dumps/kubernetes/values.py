@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from cosa_lattice.allocation.node.quantity import Quantity, exact
-from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common import fields
 from cosa_lattice.formats.common.quantities import quantity
-from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import excerpt, first_few
+from cosa_lattice.formats.common.spelling import excerpt
 
 T = TypeVar("T")
 Tree = Mapping[str, Any]
@@ -113,39 +111,3 @@ class Once:
             found = self._results[key] = function(*arguments), arguments  # kept, so that no id is used again
         result: T = found[0]
         return result
-
-
-class Named(Protocol):
-    """Something that a remark can name and place."""
-
-    @property
-    def name(self) -> str:
-        """Its name."""
-
-    @property
-    def origin(self) -> Origin | None:
-        """Where it was read from."""
-
-
-class Findings:
-    """Remarks on many objects, gathered so that each is made once and names the first few."""
-
-    def __init__(self, remarks: Remarks) -> None:
-        self.remarks = remarks
-        self._warned: defaultdict[str, dict[str, Origin | None]] = defaultdict(dict)
-        self._noted: defaultdict[str, dict[str, None]] = defaultdict(dict)
-
-    def warn(self, words: str, subject: Named) -> None:
-        """Adds an object to a warning."""
-        self._warned[words][subject.name] = subject.origin
-
-    def note(self, words: str, name: str) -> None:
-        """Adds a name to a note."""
-        self._noted[words][name] = None
-
-    def finish(self) -> None:
-        """Makes the remarks."""
-        for words, origins in self._warned.items():
-            self.remarks.warn(f"{words}: {first_few(list(origins))}", next(iter(origins.values())))
-        for words, names in self._noted.items():
-            self.remarks.note(f"{words}: {first_few(list(names))}.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.slurm import values
 from cosa_lattice.formats.cluster_dumps.slurm.documents import LISTS
 from cosa_lattice.formats.cluster_dumps.slurm.json_fields import Entry
@@ -16,7 +17,6 @@ from cosa_lattice.formats.cluster_dumps.slurm.records import (
     Holding,
     JobRecord,
     NodeRecord,
-    Oddities,
     PartitionRecord,
     Records,
     ReservationRecord,
@@ -27,7 +27,7 @@ from cosa_lattice.formats.common.spelling import excerpt
 _NAME_KEYS = ("job_id", "name", "LicenseName")
 
 
-def add_json(document: Mapping[str, Any], origin: Origin, records: Records, oddities: Oddities) -> None:
+def add_json(document: Mapping[str, Any], origin: Origin, records: Records, findings: Findings) -> None:
     """Adds each record of a document to `records`."""
     whole = Entry(document)
     for error in whole.entries("errors"):
@@ -39,11 +39,11 @@ def add_json(document: Mapping[str, Any], origin: Origin, records: Records, oddi
     for key in LISTS:
         for number, entry in enumerate(whole.entries(key), 1):
             name = next((str(found) for each in _NAME_KEYS if (found := entry.get(each))), f"record {number}")
-            with oddities.leaving_out("record" if key == "sinfo" else key.removesuffix("s"), name, origin):
-                _add(key, entry, origin, records, oddities)
+            with findings.leaving_out("record" if key == "sinfo" else key.removesuffix("s"), name, origin):
+                _add(key, entry, origin, records, findings)
 
 
-def _add(key: str, entry: Entry, origin: Origin, records: Records, oddities: Oddities) -> None:
+def _add(key: str, entry: Entry, origin: Origin, records: Records, findings: Findings) -> None:
     if key == "jobs":
         if entry.get("job_state") is None and entry.get("state/current") is not None:
             raise InputError("this is a record of sacct, not of squeue or scontrol")
@@ -54,8 +54,8 @@ def _add(key: str, entry: Entry, origin: Origin, records: Records, oddities: Odd
         records.nodes[node.name] = node
     elif key == "sinfo":
         if entry.text("partition/name"):
-            _add("partitions", Entry(entry.get("partition")), origin, records, oddities)
-        for node in _group(entry, origin, oddities):
+            _add("partitions", Entry(entry.get("partition")), origin, records, findings)
+        for node in _group(entry, origin, findings):
             earlier = records.nodes.setdefault(node.name, node)  # it is listed once for each partition
             earlier.partitions = list(dict.fromkeys(earlier.partitions + node.partitions))
     elif key == "partitions":
@@ -92,7 +92,7 @@ def _node(entry: Entry, origin: Origin) -> NodeRecord:
     )
 
 
-def _group(entry: Entry, origin: Origin, oddities: Oddities) -> Iterator[NodeRecord]:
+def _group(entry: Entry, origin: Origin, findings: Findings) -> Iterator[NodeRecord]:
     """The nodes of one record of sinfo, which has the least of each size, and the sum of busy CPUs."""
     names = tuple(values.hosts(entry.text("nodes/nodes")))
     cpus, cores = (
@@ -110,7 +110,7 @@ def _group(entry: Entry, origin: Origin, oddities: Oddities) -> Iterator[NodeRec
             used.group = names, busy
         if len(names) > 1:
             problem = "sinfo has grouped nodes, which get the least size and the first's features and GRES"
-            oddities.warn(f"{problem}; add --Node", name, origin)
+            findings.warn_at(f"{problem}; add --Node", name, origin)
         yield NodeRecord(
             name,
             origin,

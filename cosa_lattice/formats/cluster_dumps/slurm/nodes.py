@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from cosa_lattice.allocation.batch.selector import Selector
 from cosa_lattice.allocation.node.node import NODE, Node
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.slurm import labels
-from cosa_lattice.formats.cluster_dumps.slurm.records import GPU, Amounts, NodeRecord, Oddities
+from cosa_lattice.formats.cluster_dumps.slurm.records import GPU, Amounts, NodeRecord
 
 # Any other state, also one of a later release, keeps jobs off a node. Slurm powers a node up for a job.
 _USABLE = {
@@ -25,7 +26,7 @@ def gpu_types(amounts: Mapping[str, object]) -> list[str]:
     return sorted(name.removeprefix(_TYPED) for name in amounts if name.startswith(_TYPED) and amounts[name])
 
 
-def nodes_of(records: Iterable[NodeRecord], oddities: Oddities) -> list[Node]:
+def nodes_of(records: Iterable[NodeRecord], findings: Findings) -> list[Node]:
     """The nodes. A GPU type that shares some node with another is counted as a resource, on every node."""
     records = sorted(records, key=_natural_order)  # the commands differ in their order
     mixed = {
@@ -36,7 +37,7 @@ def nodes_of(records: Iterable[NodeRecord], oddities: Oddities) -> list[Node]:
     }
     nodes = []
     for record in records:
-        with oddities.leaving_out("node", record.name, record.origin):
+        with findings.leaving_out("node", record.name, record.origin):
             nodes.append(_node(record, mixed))
     return nodes
 

@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from cosa_lattice import limits
 from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.slurm import sizes, values
 from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet
-from cosa_lattice.formats.cluster_dumps.slurm.records import MEMORY, JobRecord, Oddities, Records
+from cosa_lattice.formats.cluster_dumps.slurm.records import MEMORY, JobRecord, Records
 from cosa_lattice.formats.cluster_dumps.slurm.requests import request_of
 from cosa_lattice.formats.cluster_dumps.slurm.rules import RuleReader, Rules
 
@@ -29,8 +30,8 @@ _LICENCE = re.compile(r"([^,;:*=]+)(?:[:*=]([0-9]{1,9}))?")
 class PendingJobs:
     """Reads the jobs that wait."""
 
-    def __init__(self, records: Records, fleet: Fleet, rules: RuleReader, oddities: Oddities) -> None:
-        self._records, self._fleet, self._rules, self._oddities = records, fleet, rules, oddities
+    def __init__(self, records: Records, fleet: Fleet, rules: RuleReader, findings: Findings) -> None:
+        self._records, self._fleet, self._rules, self._findings = records, fleet, rules, findings
         jobs = records.jobs.values()
         self._jobs = sorted((job for job in jobs if job.state in WAITING), key=_age)
         self._active = Counter(
@@ -41,7 +42,7 @@ class PendingJobs:
         """The requests, oldest first."""
         read: list[tuple[JobRecord, Request]] = []
         for job in self._jobs:
-            with self._oddities.leaving_out("job", job.name, job.origin):
+            with self._findings.leaving_out("job", job.name, job.origin):
                 read += [(job, each) for each in self._tasks(job, self._request(job))]
             limits.check(len(read), limits.REQUESTS, "requests", job.origin)
         # A component that is missing would let the others start without it.
@@ -70,11 +71,11 @@ class PendingJobs:
             text = (
                 "Where a job's nodes differ in their threads per core, its CPUs are rounded up for the most"
             )
-            self._oddities.note(text, job.name)
+            self._findings.note(text, job.name)
         if not self._rules.counts_memory:
             amounts[MEMORY] = 0
         elif sizes.wants_all_memory(job):
-            self._oddities.note(
+            self._findings.note(
                 "A job with --mem=0, or with no default memory, has its nodes to itself", job.name
             )
         return request_of(
@@ -98,7 +99,7 @@ class PendingJobs:
             problem = f"it waits on the limit {job.reason}, which no dump shows"
             rules.unchecked.append(f"{problem}; see sacctmgr show qos and sacctmgr show association")
         elif job.account or job.qos not in ("", "normal"):
-            self._oddities.note(
+            self._findings.note(
                 "The limits of accounts and QOS are not in a dump, and are not applied", job.name
             )
 
@@ -111,7 +112,7 @@ class PendingJobs:
             problem = (
                 "the list of an array's tasks is cut short, and the rest are left out; set SLURM_BITSTR_LEN=0"
             )
-            self._oddities.warn(problem, job.name, job.origin)
+            self._findings.warn(problem, job)
             listed = listed.rpartition(",")[0]
         for task in values.numbers(listed):
             blocked = request.blocked

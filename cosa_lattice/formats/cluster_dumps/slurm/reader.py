@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.formats.cluster_dumps.dump import Dump
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.slurm.documents import Document
 from cosa_lattice.formats.cluster_dumps.slurm.json_records import add_json
 from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet, nodes_of
 from cosa_lattice.formats.cluster_dumps.slurm.pending import PendingJobs
-from cosa_lattice.formats.cluster_dumps.slurm.records import CPU, MEMORY, Oddities, Records
+from cosa_lattice.formats.cluster_dumps.slurm.records import CPU, MEMORY, Records
 from cosa_lattice.formats.cluster_dumps.slurm.rules import RuleReader
 from cosa_lattice.formats.cluster_dumps.slurm.running import RunningJobs
 from cosa_lattice.formats.cluster_dumps.slurm.text import add_text
@@ -20,26 +21,26 @@ from cosa_lattice.formats.common.tree import errors_at
 
 def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Remarks) -> Dump:
     """What some outputs describe. Jobs may also run on `known_nodes`, which other inputs gave."""
-    records, oddities = Records(), Oddities()
+    records, findings = Records(), Findings(remarks)
     for document in documents:
         with errors_at(document.origin):
             if isinstance(document.content, str):
-                add_text(document.content, document.origin, records, oddities)
+                add_text(document.content, document.origin, records, findings)
             else:
-                add_json(document.content, document.origin, records, oddities)
+                add_json(document.content, document.origin, records, findings)
     _settle_memory(records, remarks)
     _settle_reservations(records)
-    fleet = Fleet(nodes_of(records.nodes.values(), oddities), known_nodes)
-    rules = RuleReader(records, fleet, oddities)
-    jobs = RunningJobs(records, fleet, rules, oddities)
+    fleet = Fleet(nodes_of(records.nodes.values(), findings), known_nodes)
+    rules = RuleReader(records, fleet, findings)
+    jobs = RunningJobs(records, fleet, rules, findings)
     running = jobs.work()
-    requests = PendingJobs(records, fleet, rules, oddities).requests()
+    requests = PendingJobs(records, fleet, rules, findings).requests()
     nodes = fleet.own_nodes()
     if any(node.devices > 1 for node in nodes):
         remarks.note(FULL_BY_DEFAULT)
     if requests and not records.partitions:
         remarks.note("Partitions are taken to be up and of one tier; `scontrol show partition` would tell.")
-    oddities.report(remarks)
+    findings.finish()
     return Dump(nodes, running, requests, lists_work=records.lists_jobs, guessed=jobs.guessed)
 
 

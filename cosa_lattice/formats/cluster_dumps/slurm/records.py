@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import first_few
+from cosa_lattice.errors import Origin
 
 CPU, MEMORY, GPU = "cpu", "memory", "gres/gpu"
 SHARED = ("gres/shard", "gres/mps")
@@ -163,34 +159,3 @@ class Records:
     def now(self) -> float:
         """The latest time that the dump shows to have passed."""
         return max((max(job.submitted, job.last_seen) for job in self.jobs.values()), default=0)
-
-
-class Oddities:
-    """Gathers like remarks about nodes and jobs, so that each is made once."""
-
-    def __init__(self) -> None:
-        self._warnings: dict[str, tuple[Origin, list[str]]] = {}
-        self._notes: dict[str, dict[str, None]] = {}
-
-    def warn(self, text: str, name: str, origin: Origin) -> None:
-        """Adds a name to a warning."""
-        self._warnings.setdefault(text, (origin, []))[1].append(name)
-
-    def note(self, text: str, name: str) -> None:
-        """Adds a name to a note."""
-        self._notes.setdefault(text, {})[name] = None
-
-    @contextmanager
-    def leaving_out(self, kind: str, name: str, origin: Origin) -> Iterator[None]:
-        """Turns an input error into a warning, so that one odd record does not cost the plan."""
-        try:
-            yield
-        except InputError as error:
-            self.warn(f"{error.message}, so the {kind} is left out", name, origin)
-
-    def report(self, remarks: Remarks) -> None:
-        """Makes the remarks."""
-        for text, (origin, names) in self._warnings.items():
-            remarks.warn(f"{text}: {first_few(list(dict.fromkeys(names)))}", origin)
-        for text, noted in self._notes.items():
-            remarks.note(f"{text}: {first_few(list(noted))}.")

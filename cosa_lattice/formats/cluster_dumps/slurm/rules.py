@@ -11,10 +11,11 @@ from cosa_lattice.allocation.batch.affinity import Affinity
 from cosa_lattice.allocation.batch.selector import EVERYTHING, Selector
 from cosa_lattice.allocation.node.node import NODE
 from cosa_lattice.allocation.node.taints import CORDON
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.slurm import labels, sizes
 from cosa_lattice.formats.cluster_dumps.slurm.features import parse_constraint
 from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet
-from cosa_lattice.formats.cluster_dumps.slurm.records import JobRecord, Oddities, Records
+from cosa_lattice.formats.cluster_dumps.slurm.records import JobRecord, Records
 
 _ADD_NODES = "add the output of scontrol show node"
 # A partition that drains takes no new job, and still starts those that it has.
@@ -46,8 +47,8 @@ class RuleReader:
         counts_memory: Whether Slurm hands out memory, as with CR_Core_Memory.
     """
 
-    def __init__(self, records: Records, fleet: Fleet, oddities: Oddities) -> None:
-        self._records, self._fleet, self._oddities = records, fleet, oddities
+    def __init__(self, records: Records, fleet: Fleet, findings: Findings) -> None:
+        self._records, self._fleet, self._findings = records, fleet, findings
         self.now = records.now
         self.counts_memory = records.counts_memory is not False
         self._lowest_tier = min((each.tier for each in records.partitions.values()), default=0)
@@ -160,7 +161,7 @@ class RuleReader:
             allowed = max(each.max_nodes for each in known)
             most, widest = min(most, allowed), min(widest, allowed)
         if most > least:
-            self._oddities.note(
+            self._findings.note(
                 "A job that leaves its number of nodes open is planned on the fewest", job.name
             )
         count = sizes.node_count(job, least, most, rules.kinds, self._fleet)
@@ -208,7 +209,7 @@ class RuleReader:
         rules.within = label
         if not is_exact:
             text = "For a job of several nodes and partitions, a node counts only as part of the largest"
-            self._oddities.note(text, job.name)
+            self._findings.note(text, job.name)
 
     def _label_domains(self, choices: tuple[tuple[str, Selector], ...]) -> tuple[dict[str, str], bool]:
         """For each node, the largest choice that it passes; and whether that leaves every choice whole."""

@@ -10,6 +10,7 @@ from cosa_lattice.allocation.batch.cluster import Work, need_held
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.errors import InputError
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.slurm import sizes
 from cosa_lattice.formats.cluster_dumps.slurm.ledger import Ledger
 from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet, capacity_of, gpu_types, threads_of
@@ -20,7 +21,6 @@ from cosa_lattice.formats.cluster_dumps.slurm.records import (
     Amounts,
     Holding,
     JobRecord,
-    Oddities,
     Records,
 )
 from cosa_lattice.formats.cluster_dumps.slurm.requests import MANAGER, request_of
@@ -39,8 +39,8 @@ class RunningJobs:
         guessed: The names of the work whose device numbers the dump does not give.
     """
 
-    def __init__(self, records: Records, fleet: Fleet, rules: RuleReader, oddities: Oddities) -> None:
-        self._records, self._fleet, self._rules, self._oddities = records, fleet, rules, oddities
+    def __init__(self, records: Records, fleet: Fleet, rules: RuleReader, findings: Findings) -> None:
+        self._records, self._fleet, self._rules, self._findings = records, fleet, rules, findings
         self._ledgers = {
             name: Ledger(node, records.nodes[name].used if name in records.nodes else Holding())
             for name, node in fleet.nodes.items()
@@ -63,9 +63,7 @@ class RunningJobs:
         found = []
         for job in jobs:
             if any(node not in self._ledgers for node in job.nodes):
-                self._oddities.warn(
-                    "what jobs hold on nodes that are not in the inputs is left out", job.name, job.origin
-                )
+                self._findings.warn("what jobs hold on nodes that are not in the inputs is left out", job)
             if holdings := self._holdings(job):
                 is_unsure = self._is_estimated(job) and not self._alone.issuperset(job.nodes)
                 found.append((job.id, self._work(job, holdings, is_unsure)))
@@ -163,7 +161,7 @@ class RunningJobs:
                 self.guessed.add(job.name)
         if not fits and job.state in ACTIVE:
             text = "jobs hold more than their nodes have, as with OverSubscribe, and count for what is left"
-            self._oddities.warn(text, job.name, job.origin)
+            self._findings.warn(text, job)
         try:
             rules = self._rules.read(job, running_on=len(placements))
         except InputError as error:
@@ -172,7 +170,7 @@ class RunningJobs:
         why = _why_pinned(job, rules, placements, is_known)
         rules.blocked = why or rules.blocked
         if why:
-            self._oddities.note(f"A job is pinned if {why}", job.name)
+            self._findings.note(f"A job is pinned if {why}", job.name)
         need = need_held(placements[:1])
         if any(need_held([each]) != need for each in placements):
             need, rules.nodes = need_held(placements), 1
@@ -193,16 +191,16 @@ class RunningJobs:
                 continue
             if record.used.group in unknown:
                 text = "sinfo has grouped nodes with jobs that are not in the dump, so they count as full"
-                self._oddities.warn(f"{text}; add --Node", name, record.origin)
+                self._findings.warn(f"{text}; add --Node", record)
             rest = ledger.rest(record.used.group in unknown)
             if rest.get(CPU) and GPU not in ledger.unexplained and ledger.free_gpus():
                 text = f"the GPUs of nodes with unknown jobs all count as held; {_DETAILS} node"
-                self._oddities.warn(text, name, record.origin)
+                self._findings.warn(text, record)
                 rest[GPU] = ledger.free_gpus()
             placement, _ = ledger.place(rest, (), 0)
             if placement.devices or placement.resources:
                 work = f"other-jobs@{name}"
-                self._oddities.note("What nodes have allocated to no job of the dump stays held", work)
+                self._findings.note("What nodes have allocated to no job of the dump stays held", work)
                 why = "it stands for jobs that are not in the dump"
                 request = Request(work, need_held([placement]), blocked=why, managed_by=MANAGER)
                 yield Work(work, (placement,), origin=record.origin, request=request, pinned=True)

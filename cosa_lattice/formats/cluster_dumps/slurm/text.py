@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.slurm import values
 from cosa_lattice.formats.cluster_dumps.slurm.documents import NO_JOBS
 from cosa_lattice.formats.cluster_dumps.slurm.records import (
@@ -16,7 +17,6 @@ from cosa_lattice.formats.cluster_dumps.slurm.records import (
     Holding,
     JobRecord,
     NodeRecord,
-    Oddities,
     PartitionRecord,
     Records,
     ReservationRecord,
@@ -38,7 +38,7 @@ _DETAIL = re.compile(r"\sNodes=(\S++) CPU_IDs=(\S*+) Mem=(\d++) GRES(?:_IDX)?=(\
 _SELECT = re.compile(r"^SelectTypeParameters +=(.*)", re.M)
 
 
-def add_text(text: str, origin: Origin, records: Records, oddities: Oddities) -> None:
+def add_text(text: str, origin: Origin, records: Records, findings: Findings) -> None:
     """Adds each record of a text to `records`."""
     records.lists_jobs |= bool(re.search(rf"^[ \t]*{NO_JOBS}", text, re.M))
     if found := _SELECT.search(text):
@@ -46,7 +46,7 @@ def add_text(text: str, origin: Origin, records: Records, oddities: Oddities) ->
     for key, name, body, place in _records(text, origin):
         kind = key.removesuffix("Name").removesuffix("Id").lower()
         records.lists_jobs |= kind == "job"
-        with oddities.leaving_out(kind, name, place):
+        with findings.leaving_out(kind, name, place):
             if kind == "job":
                 job = _job(body, place)
                 records.jobs[job.id] = job
