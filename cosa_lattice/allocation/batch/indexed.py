@@ -134,7 +134,7 @@ class Batch:
                 resident.budgets,
             )
             return request.queue, request.member_of, self.queue_use.towards(request.name), held
-        weights = tuple(each.weight_of(request) for each in self.side_constraints)
+        weights = tuple([each.weight_of(request) for each in self.side_constraints])
         return request.queue, request.member_of, self.queue_use.towards(request.name), weights
 
     def _new_classes(self, request: Request, resident: Resident | None) -> list[RequestClass]:

@@ -93,7 +93,7 @@ class Demand:
         """The label that it is held within."""
         return self.example.within
 
-    @property
+    @cached_property
     def first_piece(self) -> Piece:
         """The piece that carries a gang part's resources."""
         return self.term_pieces[0][1]
@@ -120,6 +120,8 @@ class Demand:
     @property
     def pieces(self) -> list[Piece]:
         """Each piece in turn. There may be a million, so the list is not kept."""
+        if self.piece_count == 1:
+            return [self.first_piece]
         part: list[Piece] = []
         for _, piece, count in self.term_pieces:
             part += [piece] * count

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -79,7 +80,7 @@ class Role:
     spreads: bool = False
     """Whether it starts under any spread. Other matching pieces can start last, and so break none."""
 
-    @property
+    @cached_property
     def waits_for_others(self) -> bool:
         """Whether a node that fails it now may pass once other pieces are placed."""
         return any(rule.kind != "away" for rule in self.holds)

@@ -12,6 +12,7 @@ from cosa_lattice.allocation.batch.eligibility import Mask
 from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment, NodeState, Piece, PiecePlacement, covers, minus
+from cosa_lattice.allocation.batch.roles import NO_ROLE
 from cosa_lattice.allocation.batch.rule_counts import RuleCounts
 from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceNeed, DeviceState, Hardware
 from cosa_lattice.allocation.node.packing import tightest
@@ -52,7 +53,8 @@ class Filling:
         self._log.append((piece, node, state))
         self.states[node] = NodeState(state.node_type, devices, minus(state.resources, piece.resources))
         self._stale.add(node)
-        self.counts.add(piece.role, node)
+        if piece.role is not NO_ROLE:
+            self.counts.add(piece.role, node)
         return PiecePlacement(node, choice)
 
     def mark(self) -> int:

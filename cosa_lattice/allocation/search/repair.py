@@ -31,9 +31,9 @@ def completed(batch: Batch, assignment: Assignment) -> Assignment:
         )
         assignment = fit.fill(option for option in options if batch.class_of[option].resident)
     assignment = legal_part(batch, assignment)
-    if not all(assignment):
+    if waiting := [option for option in options if not assignment[option]]:
         with suppress(OutOfTime):
-            return TightFit(batch, assignment).fill(options)
+            return TightFit(batch, assignment).fill(waiting)
     return assignment
 
 

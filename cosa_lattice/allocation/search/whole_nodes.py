@@ -74,7 +74,7 @@ class _Tidier:
         work, cost = IterationLimit(WORK), len(batch.states) + len(self.assignment)
         if self._racks:
             self._offer(self._on_equal_nodes())
-        for emptied, targets in self._tries():
+        for emptied, targets in self._tries(work) if cost <= WORK else ():
             work.take(cost)
             self._offer(self._emptied(emptied, targets))
 
@@ -129,7 +129,7 @@ class _Tidier:
             for placed in self.assignment
         ]
 
-    def _tries(self) -> Iterator[tuple[Mask, Mask]]:
+    def _tries(self, work: IterationLimit) -> Iterator[tuple[Mask, Mask]]:
         """Each node, and then each rack, that only this batch uses, with nodes that might take its work."""
         count = len(self._idle)
         for racks, is_node in ((np.arange(1, count + 1), True), *((each, False) for each in self._racks)):
@@ -146,6 +146,7 @@ class _Tidier:
                         self._whole(self.assignment),
                         self._room(Filling(self._batch, self.assignment).states),
                     )
+                work.take(1 + count // 200)
                 _, whole, room = spare
                 emptied = racks == rack
                 targets = ~emptied & (~whole if is_node else np.isin(racks, racks[~whole]) | (racks == 0))
