@@ -10,6 +10,7 @@ import pytest
 from reading import assert_reads_back, refusal, save
 from slurm_text import job, node, partition
 
+from cosa_lattice import limits
 from cosa_lattice.allocation.node.terms import Group, Share
 from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.native.writer import native_data
@@ -359,3 +360,23 @@ def test_any_value_may_be_odd(release, nodes, jobs, tmp_path):
                 odd = ["0", "-1", "99999999999", "null", '"x"', '""', "[]", "{}", "1.5", '"²"']
                 changed = changed[:start] + draw.choice(odd) + changed[end:]
         load(save(tmp_path, "odd", changed))
+
+
+def test_an_array_that_passes_the_limit_on_requests_is_left_out(read, monkeypatch):
+    monkeypatch.setattr(limits, "REQUESTS", 4)
+    inputs = read(node("n1"), job(1, array=(1, "0-2")), job(2, array=(2, "0-2")), job(3))
+    assert [each.name for each in inputs.requests] == ["1_0", "1_1", "1_2", "3"]
+    assert inputs.warnings[0].endswith("left out: 2")
+
+
+def test_a_reservation_of_cores_takes_its_nodes(read):
+    reservation = (
+        "ReservationName=r StartTime=2025-02-28T23:00:00 EndTime=2025-03-01T01:00:00 Duration=02:00:00\n"
+        "   Nodes=n2 NodeCnt=1 CoreCnt=2 Features=(null) PartitionName=p Flags=SPEC_NODES\n"
+        "     NodeName=n2 CoreIDs=0-1\n"
+        "   TRES=cpu=2\n"
+        "   Users=ann Groups=(null) Accounts=(null) Licenses=(null) State=ACTIVE\n"
+    )
+    inputs = read(node("n1"), node("n2"), reservation, job(1, Reservation="r"))
+    assert [each.cordoned for each in inputs.cluster.nodes] == [False, True]
+    assert (allowed(inputs, inputs.requests[0]), inputs.warnings) == (["n2"], ())

@@ -43,8 +43,9 @@ class PendingJobs:
         read: list[tuple[JobRecord, Request]] = []
         for job in self._jobs:
             with self._findings.leaving_out("job", job.name, job.origin):
-                read += [(job, each) for each in self._tasks(job, self._request(job))]
-            limits.check(len(read), limits.REQUESTS, "requests", job.origin)
+                tasks = [(job, each) for each in self._tasks(job, self._request(job))]
+                limits.check(len(read) + len(tasks), limits.REQUESTS, "requests")
+                read += tasks
         # A component that is missing would let the others start without it.
         found = {job.id for job, _ in read}
         lost = {job.het_id for job in self._jobs if job.het_id and job.id not in found}

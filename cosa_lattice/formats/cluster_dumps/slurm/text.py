@@ -25,9 +25,10 @@ from cosa_lattice.formats.cluster_dumps.slurm.values import MEBIBYTE
 from cosa_lattice.formats.common.spelling import excerpt
 
 # In a job, some of these keys also stand inside the record, but never first on a line.
+# A reservation of cores has a line with NodeName and CoreIDs for each of its nodes.
 _START = re.compile(
     r"^[ \t]*+(?:(JobId)=(?=[0-9]++ (?:JobName|ArrayJobId|HetJobId)=)"
-    r"|(NodeName|PartitionName|ReservationName|LicenseName)=)(\S++)",
+    r"|(NodeName|PartitionName|ReservationName|LicenseName)=)(\S++)(?!\s++CoreIDs=)",
     re.M,
 )
 _PAIR = re.compile(r"(?<!\S)([A-Za-z][\w/:]*+)=(\S*+)")
