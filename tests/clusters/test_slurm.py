@@ -246,6 +246,16 @@ def test_a_job_is_given_what_was_planned_for_it(options, tmp_path):
         assert held(nodes_alone) == held(plan.state)
 
 
+@pytest.mark.parametrize("options", ["", "-c2", "--mem=3000", "--mem-per-cpu=300", "--mem-per-gpu=700"])
+def test_a_job_is_given_the_defaults_per_gpu_that_were_planned_for_it(options, tmp_path):
+    with small(tmp_path, 1, "DefCpuPerGPU=4", "PartitionName=big Nodes=ALL DefMemPerGPU=5000") as slurm:
+        slurm.submit("--hold", "--partition=big", "--gres=gpu:2", *options.split())
+        plan = cosa_lattice.allocate(dump(slurm, also=("partition", "config")))
+        apply(slurm, plan)
+        for way in ("details", "plain"):
+            assert held(cosa_lattice.load(dump(slurm, way)).cluster) == held(plan.state)
+
+
 def test_a_suspended_job_keeps_its_gpus_and_memory(tmp_path):
     with small(tmp_path, 1) as slurm:
         name = start(slurm, "--gres=gpu:6", "-c16", "--mem=1G")

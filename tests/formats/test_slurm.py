@@ -380,3 +380,40 @@ def test_a_reservation_of_cores_takes_its_nodes(read):
     inputs = read(node("n1"), node("n2"), reservation, job(1, Reservation="r"))
     assert [each.cordoned for each in inputs.cluster.nodes] == [False, True]
     assert (allowed(inputs, inputs.requests[0]), inputs.warnings) == (["n2"], ())
+
+
+SITE = "Configuration data as of 2025-03-01T00:00:00\nDefMemPerCPU  = 100\nJobDefaults   = DefCpuPerGPU=3\n"
+
+
+@pytest.mark.parametrize(
+    ("site", "keys", "cpus", "mebibytes"),
+    [
+        (SITE, {}, 6, 10000),
+        (SITE, {"CPUs/Task": 2}, 2, 10000),
+        (SITE, {"CpusPerTres": "gres:gpu:1", "MemPerTres": "gres:gpu:700"}, 2, 1400),
+        (SITE, {"MinMemoryNode": "3000M"}, 6, 3000),
+        (SITE, {"MinMemoryCPU": "300M"}, 6, 1800),
+        (SITE, {"TresPerNode": None}, 1, 100),
+        ("", {"MinMemoryCPU": None, "MinMemoryNode": 0}, 1, 10000),
+        ("", {"MinMemoryNode": "3000M"}, 1, 10000),
+        ("", {"MinMemoryNode": "30000M", "MemPerTres": "gpu:5000", "Restarts": 1}, 1, 30000),
+    ],
+)
+def test_defaults_per_gpu_hold_unless_a_job_has_surely_stated_its_own(read, site, keys, cpus, mebibytes):
+    waiting = job(1, **{"TresPerNode": "gres:gpu:2"} | keys)
+    (request,) = read(site, node("n1"), partition("p", JobDefaults="DefMemPerGPU=5000"), waiting).requests
+    assert (request.resources, request.away_from) == ({"cpu": cpus, "memory": mebibytes * MIB}, ())
+
+
+def test_a_partition_has_its_defaults_in_json_too(tmp_path):
+    partitions = {"partitions": [{"name": "p", "defaults": {"job": "DefCpuPerGPU=3,DefMemPerGPU=5000"}}]}
+    text = save(tmp_path, "dump", node("n1") + job(1, TresPerNode="gres:gpu:2"))
+    (request,) = load(partitions | {"meta": {"slurm": {}}}, text).requests
+    assert request.resources == {"cpu": 6, "memory": 10000 * MIB}
+
+
+@pytest.mark.parametrize(("own", "mebibytes"), [("3000M", 3000), (0, 10000)])
+def test_a_running_job_shows_the_default_per_gpu_even_beside_its_own_memory(read, own, mebibytes):
+    keys = {"MinMemoryCPU": None, "MinMemoryNode": own, "MemPerTres": "gpu:5000"}
+    (work,) = read(node("n1"), job(1, on="n1", TresPerNode="gres:gpu:2", **keys)).cluster.running
+    assert work.placements[0].resources["memory"] == mebibytes * MIB

@@ -139,6 +139,11 @@ def _partition(entry: Entry) -> PartitionRecord:
         sharing="exclusive" if exclusive else "user" if by_user else forced,
         min_nodes=entry.number("minimums/nodes"),
         max_nodes=entry.number("maximums/nodes"),
+        defaults=values.defaults(
+            entry.text("defaults/job"),
+            entry.number("defaults/partition_memory_per_node"),
+            entry.number("defaults/partition_memory_per_cpu"),
+        ),
     )
 
 
@@ -198,7 +203,8 @@ def _job(entry: Entry, origin: Origin) -> JobRecord:
         tmp_disk=entry.number("minimum_tmp_disk_per_node"),
         memory_per_node=entry.number("memory_per_node") * MEBIBYTE,
         memory_per_cpu=entry.number("memory_per_cpu") * MEBIBYTE,
-        memory_per_gpu=values.gres(entry.text("memory_per_tres")).get(GPU, 0) * MEBIBYTE,
+        memory_per_gpu=values.memory_per_gpu(entry.text("memory_per_tres")),
+        default_memory_per_gpu=values.memory_per_gpu(entry.text("memory_per_tres"), is_default=True),
         cpus_per_gpu=values.gres(entry.text("cpus_per_tres")).get(GPU, 0),
         per_job=values.gres(entry.text("tres_per_job")),
         per_node=values.gres(entry.text("tres_per_node")),
@@ -214,8 +220,7 @@ def _sharing(entry: Entry) -> str:
     # In `shared`, "none" is a value.
     shared = entry.get("shared")
     words = [each for each in (shared if isinstance(shared, list) else [shared]) if isinstance(each, str)]
-    exclusive = {"TRUE": "exclusive", "NODE": "exclusive", "USER": "user", "MCS": "mcs", "TOPO": "topo"}
-    return values.sharing(words[0]) if words else exclusive.get(entry.text("exclusive").upper(), "")
+    return values.sharing(words[0]) if words else values.EXCLUSIVE.get(entry.text("exclusive").upper(), "")
 
 
 def _held(entry: Entry) -> dict[str, Holding]:

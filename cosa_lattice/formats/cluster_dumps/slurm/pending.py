@@ -12,11 +12,9 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.slurm import sizes, values
 from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet
-from cosa_lattice.formats.cluster_dumps.slurm.records import MEMORY, JobRecord, Records
+from cosa_lattice.formats.cluster_dumps.slurm.records import MEMORY, WAITING, JobRecord, Records
 from cosa_lattice.formats.cluster_dumps.slurm.requests import request_of
 from cosa_lattice.formats.cluster_dumps.slurm.rules import RuleReader, Rules
-
-WAITING = ("PENDING", "REQUEUED", "REQUEUE_HOLD")
 
 _HELD = re.compile(r"JobHeld(?:User|Admin)|job.requeued.in.held.state|$")
 _CANNOT_START = re.compile(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.cluster_dumps.findings import Findings
+from cosa_lattice.formats.cluster_dumps.slurm.defaults import apply_defaults
 from cosa_lattice.formats.cluster_dumps.slurm.documents import Document
 from cosa_lattice.formats.cluster_dumps.slurm.json_records import add_json
 from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet, nodes_of
@@ -30,6 +31,7 @@ def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Re
                 add_json(document.content, document.origin, records, findings)
     _settle_memory(records, remarks)
     _settle_reservations(records)
+    apply_defaults(records, findings)
     fleet = Fleet(nodes_of(records.nodes.values(), findings), known_nodes)
     rules = RuleReader(records, fleet, findings)
     jobs = RunningJobs(records, fleet, rules, findings)
@@ -39,7 +41,8 @@ def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Re
     if any(node.devices > 1 for node in nodes):
         remarks.note(FULL_BY_DEFAULT)
     if requests and not records.partitions:
-        remarks.note("Partitions are taken to be up and of one tier; `scontrol show partition` would tell.")
+        assumed = "Partitions are taken to be up, of one tier, and with no defaults per GPU"
+        remarks.note(f"{assumed}; `scontrol show partition` would tell.")
     findings.finish()
     return Dump(nodes, running, requests, lists_work=records.lists_jobs, guessed=jobs.guessed)
 

@@ -9,6 +9,7 @@ from cosa_lattice.errors import Origin
 CPU, MEMORY, GPU = "cpu", "memory", "gres/gpu"
 SHARED = ("gres/shard", "gres/mps")
 """The generic resources that are parts of one GPU."""
+WAITING = ("PENDING", "REQUEUED", "REQUEUE_HOLD")
 
 Amounts = dict[str, int]
 """CPUs, bytes of memory and generic resources. A typed one is under `gres/gpu` and `gres/gpu:a100`."""
@@ -54,6 +55,7 @@ class JobRecord:
         cpus: Those of the whole job: asked for while it waits, and held once it runs.
         sharing: `exclusive`, `user`, `mcs`, `topo`, or empty if it shares its nodes with anyone.
         layout: Whether it asks for a number of sockets, or of cores in each.
+        default_memory_per_gpu: The DefMemPerGPU that may replace its memory per node or per CPU.
         held: What it holds on each of `nodes`, where the dump says.
         allocated: What it holds on all of them together.
     """
@@ -103,6 +105,7 @@ class JobRecord:
     memory_per_node: int
     memory_per_cpu: int
     memory_per_gpu: int
+    default_memory_per_gpu: int
     cpus_per_gpu: int
     per_job: Amounts
     per_node: Amounts
@@ -120,6 +123,18 @@ class JobRecord:
         return f"{self.array_id}_{self.array_tasks}" if self.array_tasks.isdecimal() else str(self.id)
 
 
+@dataclass(frozen=True)
+class Defaults:
+    """What a site or a partition gives a job that does not say. What is not set is 0.
+
+    `memory` is the bytes per node and per CPU, or None if the dump does not show them.
+    """
+
+    cpus_per_gpu: int = 0
+    memory_per_gpu: int = 0
+    memory: tuple[int, int] | None = None
+
+
 @dataclass
 class PartitionRecord:
     """A partition. `sharing` is what it forces on its jobs, and a `max_nodes` of 0 is no limit."""
@@ -130,6 +145,7 @@ class PartitionRecord:
     sharing: str
     min_nodes: int
     max_nodes: int
+    defaults: Defaults
 
 
 @dataclass
@@ -152,6 +168,7 @@ class Records:
     partitions: dict[str, PartitionRecord] = field(default_factory=dict)
     reservations: dict[str, ReservationRecord] = field(default_factory=dict)
     free_licences: dict[str, int] = field(default_factory=dict)
+    defaults: Defaults = field(default_factory=Defaults)
     lists_jobs: bool = False
     counts_memory: bool | None = None
 

@@ -145,8 +145,7 @@ class RunningJobs:
             return 0
         threads = threads_of(ledger.node)
         cpus = amounts[CPU] * min(job.threads_per_core or threads, threads) // threads
-        stated = amounts.get(GPU, 0) * job.memory_per_gpu or job.memory_per_node or job.memory_per_cpu * cpus
-        return stated or capacity_of(ledger.node).get(MEMORY, 0)
+        return sizes.memory_each(job, amounts.get(GPU, 0), cpus) or capacity_of(ledger.node).get(MEMORY, 0)
 
     def _work(self, job: JobRecord, holdings: dict[str, Amounts], is_unsure: bool) -> Work:
         # A request has the resources of its work's first placement, so the largest goes first.

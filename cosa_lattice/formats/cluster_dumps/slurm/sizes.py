@@ -42,9 +42,14 @@ def tasks_of(job: JobRecord, nodes: int) -> int:
 
 def wants_all_memory(job: JobRecord) -> bool:
     """Whether it has --mem=0, which is also what a job gets where the site sets no default."""
-    return not (
-        job.memory_per_node or job.memory_per_cpu or (job.memory_per_gpu and gres_each(job, 1).get(GPU))
-    )
+    per_gpu = job.memory_per_gpu or job.default_memory_per_gpu
+    return not (job.memory_per_node or job.memory_per_cpu or (per_gpu and gres_each(job, 1).get(GPU)))
+
+
+def memory_each(job: JobRecord, gpus: int, cpus: int) -> int:
+    """The memory of a job on a node where it uses that many GPUs and CPUs. It is 0 if it takes all."""
+    shown = job.memory_per_node or job.memory_per_cpu * cpus
+    return gpus * job.memory_per_gpu or max(shown, gpus * job.default_memory_per_gpu)
 
 
 def gres_each(job: JobRecord, nodes: int) -> Amounts:
@@ -71,8 +76,7 @@ def amounts_each(job: JobRecord, nodes: int, threads: int) -> Amounts:
     cpus = max(tasks * (job.cpus_per_task or 1), job.min_cpus, gpus * job.cpus_per_gpu)
     used_threads = min(job.threads_per_core or threads, threads)
     cores = ceiling(cpus, used_threads)
-    memory = gpus * job.memory_per_gpu or job.memory_per_node or job.memory_per_cpu * cores * used_threads
-    return amounts | {CPU: cores * threads, MEMORY: memory}
+    return amounts | {CPU: cores * threads, MEMORY: memory_each(job, gpus, cores * used_threads)}
 
 
 def _holds(kind: Kind, amounts: Amounts, fleet: Fleet) -> bool:

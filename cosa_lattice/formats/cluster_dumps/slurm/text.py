@@ -14,6 +14,7 @@ from cosa_lattice.formats.cluster_dumps.slurm.records import (
     CPU,
     GPU,
     MEMORY,
+    Defaults,
     Holding,
     JobRecord,
     NodeRecord,
@@ -36,14 +37,18 @@ _AFTER_NAME = re.compile(r"\sUserId=\S++ GroupId=\S++ MCS_label=\S++\s++Priority
 _FREE_TEXT = re.compile(r"\s(?:Command|WorkDir)=")
 _FREE_LINE = re.compile(r"^[ \t]*+(?:Command|SubmitLine|WorkDir|\w*Comment|Extra|Std\w++|OS|Reason)=.*", re.M)
 _DETAIL = re.compile(r"\sNodes=(\S++) CPU_IDs=(\S*+) Mem=(\d++) GRES(?:_IDX)?=(\S*+)")
-_SELECT = re.compile(r"^SelectTypeParameters +=(.*)", re.M)
+_SETTING = re.compile(r"^(SelectTypeParameters|JobDefaults|DefMemPerNode|DefMemPerCPU) ++= *+(\S*+)", re.M)
 
 
 def add_text(text: str, origin: Origin, records: Records, findings: Findings) -> None:
     """Adds each record of a text to `records`."""
     records.lists_jobs |= bool(re.search(rf"^[ \t]*{NO_JOBS}", text, re.M))
-    if found := _SELECT.search(text):
-        records.counts_memory = "MEMORY" in found[1].upper()
+    settings = _Keys(" ".join(map("=".join, _SETTING.findall(text))))
+    if "SelectTypeParameters" in settings.pairs:
+        records.counts_memory = "MEMORY" in settings.text("SelectTypeParameters").upper()
+    if "JobDefaults" in settings.pairs:
+        with findings.leaving_out("setting", "JobDefaults", origin):
+            records.defaults = _defaults(settings)
     for key, name, body, place in _records(text, origin):
         kind = key.removesuffix("Name").removesuffix("Id").lower()
         records.lists_jobs |= kind == "job"
@@ -143,8 +148,19 @@ def _partition(name: str, keys: _Keys) -> PartitionRecord:
     }
     sharing = next((word for word, holds in forced.items() if holds), "")
     sharing = sharing or {"NODE": "exclusive", "USER": "user"}.get(keys.text("Exclusive"), "")
-    least, most = keys.number("MinNodes"), keys.number("MaxNodes")
-    return PartitionRecord(name, keys.needed("State"), keys.number("PriorityTier"), sharing, least, most)
+    return PartitionRecord(
+        name,
+        state=keys.needed("State"),
+        tier=keys.number("PriorityTier"),
+        sharing=sharing,
+        min_nodes=keys.number("MinNodes"),
+        max_nodes=keys.number("MaxNodes"),
+        defaults=_defaults(keys),
+    )
+
+
+def _defaults(keys: _Keys) -> Defaults:
+    return values.defaults(keys.text("JobDefaults"), keys.number("DefMemPerNode"), keys.number("DefMemPerCPU"))
 
 
 def _job_keys(body: str) -> tuple[_Keys, str]:
@@ -174,10 +190,6 @@ def _job(body: str, origin: Origin) -> JobRecord:
     least, _, most = keys.needed("NumNodes").partition("-")
     asked = values.tres(keys.text("ReqTRES") or keys.text("TRES"))
     tasks, _, throttle = keys.text("ArrayTaskId").partition("%")
-    exclusive = {"NODE": "exclusive", "USER": "user", "MCS": "mcs", "TOPO": "topo"}.get(
-        keys.text("Exclusive")
-    )
-    whole = "exclusive" if keys.text("CoreSpec") or keys.text("ThreadSpec") else ""
     return JobRecord(
         id=keys.number("JobId"),
         origin=origin,
@@ -208,9 +220,7 @@ def _job(body: str, origin: Origin) -> JobRecord:
         reservation=keys.text("Reservation"),
         licences=keys.text("Licenses"),
         contiguous=bool(keys.number("Contiguous")),
-        sharing=whole
-        or exclusive
-        or ("" if "Exclusive" in keys.pairs else values.sharing(keys.text("OverSubscribe"))),
+        sharing=_sharing(keys),
         layout=bool(values.size(sockets) or values.size(cores) or keys.number("Socks/Node")),
         # While a job waits, NumNodes begins with Slurm's estimate, and TRES has what was asked for.
         min_nodes=asked.get("node") or values.size(least),
@@ -226,7 +236,8 @@ def _job(body: str, origin: Origin) -> JobRecord:
         tmp_disk=keys.number("MinTmpDiskNode", MEBIBYTE) // MEBIBYTE,
         memory_per_node=keys.number("MinMemoryNode", MEBIBYTE),
         memory_per_cpu=keys.number("MinMemoryCPU", MEBIBYTE),
-        memory_per_gpu=values.gres(keys.text("MemPerTres")).get(GPU, 0) * MEBIBYTE,
+        memory_per_gpu=values.memory_per_gpu(keys.text("MemPerTres")),
+        default_memory_per_gpu=values.memory_per_gpu(keys.text("MemPerTres"), is_default=True),
         cpus_per_gpu=values.gres(keys.text("CpusPerTres")).get(GPU, 0),
         per_job=values.gres(keys.text("TresPerJob")),
         per_node=values.gres(keys.text("TresPerNode")),
@@ -236,6 +247,14 @@ def _job(body: str, origin: Origin) -> JobRecord:
         held=_details(fixed),
         allocated={} if state == "PENDING" else values.tres(keys.text("AllocTRES") or keys.text("TRES")),
     )
+
+
+def _sharing(keys: _Keys) -> str:
+    if keys.text("CoreSpec") or keys.text("ThreadSpec"):
+        return "exclusive"
+    if "Exclusive" in keys.pairs:
+        return values.EXCLUSIVE.get(keys.text("Exclusive"), "")
+    return values.sharing(keys.text("OverSubscribe"))
 
 
 def _seconds(text: str) -> int:

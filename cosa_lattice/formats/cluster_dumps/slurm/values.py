@@ -9,12 +9,14 @@ from fractions import Fraction
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.cluster_dumps.slurm.records import CPU, GPU, MEMORY, SHARED, Amounts, Holding
+from cosa_lattice.formats.cluster_dumps.slurm.records import CPU, GPU, MEMORY, SHARED, Amounts, Defaults, Holding
 from cosa_lattice.formats.common.host_lists import host_names, host_patterns
 from cosa_lattice.formats.common.spelling import excerpt
 
 MEBIBYTE = 2**20
 UNSET = ("", "(null)", "N/A", "n/a", "None", "*", "UNLIMITED", "Unknown")
+EXCLUSIVE = {"TRUE": "exclusive", "NODE": "exclusive", "USER": "user", "MCS": "mcs", "TOPO": "topo"}
+"""A job's `sharing`, by its Exclusive."""
 
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTP]?)", re.I)
 _RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10})(?::([1-9][0-9]{0,9}))?)?")
@@ -108,6 +110,21 @@ def _entries(text: str) -> Iterator[tuple[list[str], int, str]]:
             yield parts, len(numbers(details.partition("IDX:")[2].partition(")")[0])), details
         else:
             yield parts, 1, details
+
+
+def memory_per_gpu(text: str, is_default: bool = False) -> int:
+    """The bytes in a job's MemPerTres, if they are its own; or else if they are from DefMemPerGPU.
+
+    Slurm spells the first as `gres/gpu:500` or `gres:gpu:500`, and the second as `gpu:500`.
+    """
+    return gres(text).get(GPU, 0) * MEBIBYTE if text.startswith("gpu") == is_default else 0
+
+
+def defaults(job_defaults: str, per_node: int, per_cpu: int) -> Defaults:
+    """A JobDefaults such as `DefCpuPerGPU=4,DefMemPerGPU=500`, with the default MiB per node and per CPU."""
+    given = {name.lower(): value for name, _, value in (each.partition("=") for each in names(job_defaults))}
+    cpus, memory = size(given.get("defcpupergpu", "")), size(given.get("defmempergpu", ""), MEBIBYTE)
+    return Defaults(cpus, memory, (per_node * MEBIBYTE, per_cpu * MEBIBYTE))
 
 
 def threads(per_core: int, cpus: int, cores: int) -> int:
