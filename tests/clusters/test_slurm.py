@@ -123,6 +123,15 @@ def test_one_move_makes_room_and_the_script_can_be_run_twice(tmp_path):
         assert slurm.jobs()[movable] == ("RUNNING", {"n2"})
 
 
+def test_a_job_that_restarts_on_its_own_node_is_stopped_only_once(tmp_path):
+    with small(tmp_path, 1) as slurm:
+        name = start(slurm, "--gres=gpu:1")
+        for restarts in (1, 2):
+            script = apply(slurm, cosa_lattice.allocate(dump(slurm), fail=["n1:0"]))
+            slurm.run("sh", str(script))
+            assert f"Restarts={restarts} " in slurm.run("scontrol", "show", "job", name)
+
+
 def test_a_higher_tier_evicts_and_the_next_plan_restarts_the_job(tmp_path):
     with small(tmp_path, 1, "PartitionName=urgent Nodes=ALL PriorityTier=5") as slurm:
         low = start(slurm, "--gres=gpu:8")

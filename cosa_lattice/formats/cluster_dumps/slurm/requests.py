@@ -38,7 +38,7 @@ def request_of(job: JobRecord, rules: Rules, need: Need, resources: Amounts, fle
 
 def _for_the_script(job: JobRecord, rules: Rules, fleet: Fleet) -> dict[str, str]:
     """Left alone, Slurm fills a job's first node with tasks, and picks any type of GPU."""
-    marks = {labels.REQUEUED: labels.YES} if job.restarts else {}
+    marks = {labels.RESTARTS: str(job.restarts)} if job.restarts else {}
     tasks, asked = sizes.tasks_of(job, rules.nodes), sizes.gres_each(job, rules.nodes)
     is_spread = rules.nodes > 1 and tasks > rules.nodes and tasks != job.tasks_per_node * rules.nodes
     # A newer Slurm takes MinCPUsNode times the nodes for the job's total, and may refuse it with task GRES.

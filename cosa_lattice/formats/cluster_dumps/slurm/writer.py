@@ -61,6 +61,14 @@ stop() {{
     scontrol requeuehold "$1" && printf 'requeued %s\\n' "$1" || fail "job $1 cannot be requeued"
   fi
 }}
+# stop_once JOB NODES RESTARTS: a job that returns to its nodes differs only in its count of restarts.
+stop_once() {{
+  if [ "$(squeue --noheader --array --states=all --jobs="$1" --Format=RestartCnt | tr -d ' ')" = "$3" ]; then
+    stop "$1" "$2"
+  else
+    printf 'job %s has restarted since the dump, and is not stopped\\n' "$1"
+  fi
+}}
 await_end() {{
   await "$1" COMPLETING || {{ fail "job $1 has not ended, so nothing is started; run this again"; exit 1; }}
 }}
@@ -135,7 +143,12 @@ def _stop_lines(stops: list[_Job], starts: list[_Job]) -> Iterator[str]:
     if stops:
         yield "# Until they have their nodes, the plan's jobs are kept from the room that the stops make."
         yield from (_call("hold", request.name) for request, _ in starts)
-        yield from (_call("stop", request.name, _nodes(placements)) for request, placements in stops)
+        targets = {request.name: _nodes(placements) for request, placements in starts}
+        for request, placements in stops:
+            if (nodes := _nodes(placements)) == targets.get(request.name):
+                yield _call("stop_once", request.name, nodes, request.labels.get(labels.RESTARTS, "0"))
+            else:
+                yield _call("stop", request.name, nodes)
         yield from (_call("await_end", request.name) for request, _ in stops)
         yield ""
 
@@ -172,6 +185,6 @@ def _pin(request: Request, placements: Sequence[Placement], was_stopped: bool, h
         settings = ["ExcNodeList=" + ",".join(name for name in hosts if name not in own)]
     if request.labels.get(labels.MIN_CPUS, "").isdecimal():
         settings.append(f"MinCPUsNode={request.labels[labels.MIN_CPUS]}")
-    if was_stopped or labels.REQUEUED in request.labels:  # Slurm would put it off by two minutes
+    if was_stopped or labels.RESTARTS in request.labels:  # Slurm would put it off by two minutes
         settings.append("StartTime=now")
     return _call("pin", request.name, *settings) + ("" if labels.NO_MARK in request.labels else ' "$mark"')
