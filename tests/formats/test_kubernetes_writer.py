@@ -78,6 +78,16 @@ def test_a_pod_that_starts_again_is_evicted_and_not_bound(option):
     assert "The replacement of lab/old has room on b." in writer.files(plan)["kubectl-apply.sh"]
 
 
+@pytest.mark.parametrize("option", ["drain", "fail"])
+def test_a_pod_is_not_bound_beside_a_replacement_that_is_not_there_yet(option):
+    term = {"labelSelector": {"matchLabels": {"role": "store"}}, "topologyKey": HOSTNAME}
+    store = pod("store", on="a", labels={"role": "store"})
+    beside = pod("beside", affinity={"podAffinity": {REQUIRED: [term]}})
+    plan = planned(node("a"), node("b"), store, beside, pod("free"), **{option: "a"})
+    assert [each["metadata"]["name"] for each in items(plan, "bindings.json")] == ["free"]
+    assert [each["metadata"]["name"] for each in items(plan, "unchecked-bindings.json")] == ["beside"]
+
+
 def test_stops_come_first_and_names_stay_data(tmp_path):
     name = "-x'; touch made; $(touch made) `touch made` %s?#"
     plan = planned(node("a"), pod(name, 4, on="a"), pod("new", 4, priority=1), preempt=True)

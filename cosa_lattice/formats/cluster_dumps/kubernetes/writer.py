@@ -81,7 +81,9 @@ def files(plan: Plan) -> dict[str, str]:
     failed = {work.name for work in plan.failed}
     served = [each for each in plan.requests if each.served and _is_pod(each.request)]
     starts = [each for each in served if each.name not in failed]
-    held_back = _held_back([each.request for each in starts])
+    restarts = [move.work.asks for move in plan.moves if _is_pod(move.work.request)]
+    restarts += [each.request for each in served if each.name in failed]
+    held_back = _held_back([each.request for each in starts], restarts)
     checked = [each for each in starts if each.name not in held_back]
     unchecked = [each for each in starts if each.name in held_back]
     replaced = {move.name: move.placements[0].node for move in plan.moves if _is_pod(move.work.request)}
@@ -105,9 +107,9 @@ def _is_pod(request: Request | None) -> bool:
     return request.labels.keys().isdisjoint((marks.NOMINATED, marks.CLAIM))
 
 
-def _held_back(starts: Sequence[Request]) -> set[str]:
-    """The pods that are unchecked, and those whose gang, affinity or spread may count on one of these."""
-    found = [each for each in starts if each.unchecked]
+def _held_back(starts: Sequence[Request], restarts: Sequence[Request]) -> set[str]:
+    """The pods that are unchecked or restart, and those whose gang, affinity or spread may count on one."""
+    found = [*restarts, *(each for each in starts if each.unchecked)]
     names = {each.name for each in found}
     while found:
         gangs = {each.member_of.name for each in found if each.member_of}
@@ -170,9 +172,8 @@ def _start_lines(checked: Sequence[Decision], unchecked: int, replaced: dict[str
     for each in checked:
         yield from _post("bind_pod", each.request, _binding(each))
     if unchecked:
-        yield _say(
-            f"Not sent: the {unchecked:,} in {UNCHECKED_BINDINGS}, which are unchecked or count on such."
-        )
+        why = "which are unchecked or count on a pod that is not bound"
+        yield _say(f"Not sent: the {unchecked:,} in {UNCHECKED_BINDINGS}, {why}.")
     for name, node in replaced.items():
         yield _say(f"The replacement of {name} has room on {node}.")
     if replaced:
