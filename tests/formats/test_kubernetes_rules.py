@@ -338,3 +338,9 @@ def test_a_pod_with_no_controller_is_stopped_with_a_warning(flag, owners):
     plan = planned(node("a"), node("b", 2), old, pod("new", 4, priority=1), **flag)
     assert [each.name for each in (*plan.evictions, *plan.moves, *plan.failed)] == ["lab/old"]
     assert ["make again: lab/old" in each for each in plan.warnings] == ([] if owners else [True])
+
+
+def test_the_name_of_an_extended_resource_is_matched_to_the_letter():
+    offered, misspelt = {"example.com/fast-nic": "1"}, {"example.com/Fast_NIC": "1"}
+    waiting = pod("misspelt", asks=misspelt), pod("both", asks=offered | misspelt), pod("right", asks=offered)
+    assert hosts(node("a", offers={"example.com/fast-nic": "4"}), *waiting) == {"right": "a"}

@@ -69,7 +69,8 @@ def _conversions(parts: Dump, remarks: Remarks) -> _Conversions:
     conversions = {}
     units = _UNITS | ({"mem": ("memory", 1)} if _mem_is_in_bytes(amounts) else {})
     for name in _names(amounts):
-        meaning, unit = units.get(normal_key(name), (normal_key(name), 1))
+        key = name if "/" in name else normal_key(name)  # a scheduler matches such a name to the letter
+        meaning, unit = units.get(key, (key, 1))
         proper, proper_unit = first.setdefault(meaning, (name, unit))
         if name != proper:
             factor = Fraction(unit) / proper_unit
