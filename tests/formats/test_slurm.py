@@ -417,3 +417,18 @@ def test_a_running_job_shows_the_default_per_gpu_even_beside_its_own_memory(read
     keys = {"MinMemoryCPU": None, "MinMemoryNode": own, "MemPerTres": "gpu:5000"}
     (work,) = read(node("n1"), job(1, on="n1", TresPerNode="gres:gpu:2", **keys)).cluster.running
     assert work.placements[0].resources["memory"] == mebibytes * MIB
+
+
+def test_a_task_with_a_record_of_its_own_is_not_read_from_its_array_too(read):
+    tasks = job(1, array=(1, "1-3")), job(5, on="n1", array=(1, "1")), job(6, array=(1, "2"))
+    inputs = read(node("n1"), *tasks)
+    assert sorted(each.name for each in inputs.requests) == ["1_2", "1_3"]
+    assert [work.name for work in inputs.cluster.running] == ["1_1"]
+
+
+def test_a_control_character_does_not_reach_the_native_form(read, tmp_path):
+    assert_reads_back(
+        read(node("n1"), job(1, on="n1", Features="a\a"), job(2, Dependency="\x1b[0m")), tmp_path
+    )
+    parsed = {"jobs": [{"job_id": 1, "job_state": "PENDING", "features": "a\a\ud800"}]}
+    assert_reads_back(load(save(tmp_path, "nodes", node("n1")), parsed), tmp_path)

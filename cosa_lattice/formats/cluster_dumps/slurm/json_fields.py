@@ -54,7 +54,7 @@ class Entry:
             value = ",".join(map(str, value))
         if isinstance(value, Mapping | list):
             raise InputError(f"{path} is {excerpt(value)}, where text is expected")
-        return "" if value is None or value in values.UNSET else str(value)
+        return "" if value is None or value in values.UNSET else values.without_controls(str(value))
 
     def needed(self, path: str) -> str:
         """A text that every whole record has."""

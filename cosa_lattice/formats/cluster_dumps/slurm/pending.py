@@ -32,6 +32,7 @@ class PendingJobs:
         self._records, self._fleet, self._rules, self._findings = records, fleet, rules, findings
         jobs = records.jobs.values()
         self._jobs = sorted((job for job in jobs if job.state in WAITING), key=_age)
+        self._names = {job.name for job in jobs}
         self._active = Counter(
             job.array_id for job in jobs if job.state in ("RUNNING", "SUSPENDED", "CONFIGURING")
         )
@@ -114,12 +115,14 @@ class PendingJobs:
             self._findings.warn(problem, job)
             listed = listed.rpartition(",")[0]
         for task in values.numbers(listed):
-            blocked = request.blocked
+            name, blocked = f"{job.array_id}_{task}", request.blocked
+            if name != job.name and name in self._names:  # it left the array between two outputs
+                continue
             if not blocked and job.array_throttle:
                 self._active[job.array_id] += 1
                 if self._active[job.array_id] > job.array_throttle:
                     blocked = f"its array runs at most {job.array_throttle} at a time"
-            yield replace(request, name=f"{job.array_id}_{task}", blocked=blocked)
+            yield replace(request, name=name, blocked=blocked)
 
     def _with_licences(self, job: JobRecord, request: Request, wanted: Counter[str]) -> Request:
         """A licence is settled if there are enough for all who wait, or too few for this job."""

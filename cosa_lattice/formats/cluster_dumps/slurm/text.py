@@ -42,6 +42,7 @@ _SETTING = re.compile(r"^(SelectTypeParameters|JobDefaults|DefMemPerNode|DefMemP
 
 def add_text(text: str, origin: Origin, records: Records, findings: Findings) -> None:
     """Adds each record of a text to `records`."""
+    text = values.without_controls(text)
     records.lists_jobs |= bool(re.search(rf"^[ \t]*{NO_JOBS}", text, re.M))
     settings = _Keys(" ".join(map("=".join, _SETTING.findall(text))))
     if "SelectTypeParameters" in settings.pairs:

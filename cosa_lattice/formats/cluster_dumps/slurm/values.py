@@ -21,7 +21,13 @@ EXCLUSIVE = {"TRUE": "exclusive", "NODE": "exclusive", "USER": "user", "MCS": "m
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTP]?)", re.I)
 _RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10})(?::([1-9][0-9]{0,9}))?)?")
 _GRES_ENTRY = re.compile(r"([^,()]++)((?:\([^()]*+\))*+)")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 _NOT_GRES = ("cpu", "mem", "node", "billing", "energy", "license", "bb", "fs", "vmem", "pages")
+
+
+def without_controls(text: str) -> str:
+    """A text with a stand-in for each control character, which no state could hold. Spaces stay."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def hosts(text: str) -> list[str]:
