@@ -105,6 +105,16 @@ def test_stops_come_first_and_names_stay_data(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
+@pytest.mark.parametrize("name", ["lab/..", "../p", "lab/../../other/p"])
+def test_a_name_does_not_lead_to_another_address(name, tmp_path):
+    done, calls = run_script(planned(node("a"), pod(name), pod("good")), tmp_path)
+    assert (done.returncode, [sent["metadata"]["name"] for _, sent in calls]) == (1, ["good"])
+    (tmp_path / "my plan" / "state.json").unlink()
+    plan = planned(node("a"), pod(name, 4, on="a"), pod("new", 4, priority=1), preempt=True)
+    done, later = run_script(plan, tmp_path, POD_UID=f"uid-{name}")
+    assert (done.returncode, later, name in done.stderr) == (1, calls, True)
+
+
 def test_nothing_starts_while_an_evicted_pod_lingers(tmp_path):
     plan = planned(node("a"), pod("old", 4, on="a"), pod("new", 4, priority=1), preempt=True)
     done, calls = run_script(plan, tmp_path, POD_UID="uid-old", LINGERS="yes", WAIT_SECONDS="0")

@@ -184,7 +184,13 @@ def _start_lines(checked: Sequence[Decision], unchecked: int, replaced: dict[str
 
 def _post(function: str, pod: Request, body: dict[str, Any]) -> Iterator[str]:
     """The lines that call a function of the script, to post `body` to the pod's subresource of that kind."""
-    namespace, name = (quote(body["metadata"][key], safe="") for key in ("namespace", "name"))
+    parts = [body["metadata"][key] for key in ("namespace", "name")]
+    # kubectl decodes an address, so no quoting keeps these from leading to another one.
+    if any(part in ("", ".", "..") or "/" in part for part in parts):
+        yield _say(f"{pod.name} is not the name of a pod, so its {body['kind']} is not sent") + " >&2"
+        yield "exit 1\n" if function == "evict" else "status=1\n"
+        return
+    namespace, name = (quote(part, safe="") for part in parts)
     address = f"/api/v1/namespaces/{namespace}/pods/{name}/{body['kind'].lower()}"
     yield f"{_variables(pod)} address={shlex.quote(address)}"
     yield f"body={shlex.quote(json.dumps(body))}"
