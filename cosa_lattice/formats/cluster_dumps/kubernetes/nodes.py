@@ -12,6 +12,7 @@ from cosa_lattice.allocation.node.topology import MOST_DEVICES, Topology
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.cluster_dumps.kubernetes.cards import BY_CLAIM, Cards, Sharing, read_cards
 from cosa_lattice.formats.cluster_dumps.kubernetes.objects import Object, Objects
+from cosa_lattice.formats.cluster_dumps.kubernetes.pods import Pod
 from cosa_lattice.formats.cluster_dumps.kubernetes.selectors import HOSTNAME, node_label
 from cosa_lattice.formats.cluster_dumps.kubernetes.values import (
     Amounts,
@@ -66,10 +67,7 @@ class Machine:
 def read_nodes(objects: Objects, named: tuple[str, ...], by_claim: dict[str, Amounts]) -> list[Machine]:
     """The nodes of a dump. `named` are the user's device resources; `by_claim` has DRA's devices."""
     # The taint that comes with a cordon adds something only for a spread that honours taints.
-    spreads = {
-        id(each): each for pod in objects.pods.values() if (each := pod.spec.get("topologySpreadConstraints"))
-    }
-    needs_cordon_taint = any("'nodeTaintsPolicy': 'Honor'" in repr(each) for each in spreads.values())
+    needs_cordon_taint = any(map(_spread_honours_taints, objects.pods.values()))
     machines = []
     for item in objects.of_kind("Node"):
         machine = Machine(item.name, item.origin, closed=True)
@@ -80,6 +78,13 @@ def read_nodes(objects: Objects, named: tuple[str, ...], by_claim: dict[str, Amo
             machine.taints = [each for each in machine.taints if each != f"{CORDON}:NoSchedule"]
         machines.append(machine)
     return machines
+
+
+def _spread_honours_taints(pod: Pod) -> bool:
+    terms = pod.spec.get("topologySpreadConstraints")
+    return isinstance(terms, list) and any(
+        isinstance(term, dict) and term.get("nodeTaintsPolicy") == "Honor" for term in terms
+    )
 
 
 def _fill(machine: Machine, item: Object, named: tuple[str, ...], by_claim: Amounts) -> None:

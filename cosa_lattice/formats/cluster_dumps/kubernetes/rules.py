@@ -203,7 +203,9 @@ def _where(node_selector: Any, node_affinity: Any) -> Selector:
 
 
 def _has_label_keys(terms: Any) -> bool:
-    return "atchLabelKeys" in repr(terms)
+    return isinstance(terms, list) and any(
+        isinstance(term, dict) and ("matchLabelKeys" in term or "mismatchLabelKeys" in term) for term in terms
+    )
 
 
 def _crosses(terms: Sequence[Tree]) -> bool:
