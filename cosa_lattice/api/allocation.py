@@ -46,15 +46,18 @@ def allocate(
         time_limit: Seconds after which the best plan so far is taken. By default there is no limit. With 0
             nothing is searched, and `milp` gives FIFO's plan and the bound from counting.
         gap: The fraction of the bound within which a plan counts as optimal.
-        release: The name of running work that has finished, or a pattern such as `"job-*"`, or several.
+        release: The name of running work that has finished, or a pattern such as `"job-*"` or
+            `"job-[8-11]"`, or several.
         export: A file, ending in `.lp` or `.mps`, to write the MILP to. If it cannot be written, the
             `InputError` has the plan as its `result`.
         moves: How many pieces of running work `milp` may stop and start again elsewhere, besides those of
             drained nodes. It moves as few as it can.
         preempt: Whether `milp` may evict running work for work of a higher priority, and work that borrows
             for work within its queue's quota.
-        drain: A node to empty and cordon, or a pattern, or several. Its work moves, or else is evicted.
-        fail: A node that is broken, or one device as in `"gpu01:3"`, or several. Its work waits again.
+        drain: A node to empty and cordon, or a pattern such as `"gpu[01-04]"` or `"gpu*"`, or several. Its
+            work moves, or else is evicted.
+        fail: A node that is broken, or some of its devices as in `"gpu01:0,2-3"`, or several. Its work waits
+            again.
     """
     from cosa_lattice.allocation import solve
     from cosa_lattice.formats.cluster_dumps.kubernetes.plan_warnings import plan_warnings

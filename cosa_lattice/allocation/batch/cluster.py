@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from cosa_lattice.allocation.batch.host_lists import host_names, host_patterns
 from cosa_lattice.allocation.batch.need_syntax import need_text
 from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue, lineages
 from cosa_lattice.allocation.batch.request import Request, as_need
@@ -237,23 +238,40 @@ class Cluster:
         """This cluster once some running work has finished.
 
         Args:
-            names: The name of that work, or several names. One that no work has is taken as a pattern, in
-                which `*`, `?` and `[0-3]` are as in a shell.
+            names: The name of that work, or several names. One that no work has is taken as a host list,
+                such as `"job-[8-11]"`, in which `*` and `?` are as in a shell.
         """
         known = dict.fromkeys(work.name for work in self.running)
         finished: set[str] = set()
         for name in tuple_of(str, names, "the work to release", "given by name"):
-            if not (matches := named_by(name, known)):
-                hint = suggestion(name, known) if known else "nothing is running"
-                raise InputError(f"cannot release {name}: no running work has that name; {hint}")
-            finished.update(matches)
+            if not known:
+                raise InputError(f"cannot release {name}: no running work has that name; nothing is running")
+            finished.update(named_by(name, known, "release", "running work"))
         running = tuple(work for work in self.running if work.name not in finished)
         return replace(self, running=running, _released=self._released | finished)
 
 
-def named_by(pattern: str, known: Collection[str]) -> list[str]:
-    """The known name that is `pattern`, or else those that it matches as in a shell."""
-    return [pattern] if pattern in known else [name for name in known if fnmatch.fnmatchcase(name, pattern)]
+def named_by(text: str, known: Collection[str], verb: str, what: str) -> list[str]:
+    """The known name that is `text`, or else those that it gives as a host list with `*` and `?`.
+
+    Each name of the list must match. If one does not, the error says that it cannot `verb` that `what`.
+    """
+    is_list = text not in known and ("[" in text or "," in text)
+    patterns = host_patterns(text) if is_list else []
+    found: list[str] = []
+    for pattern in host_names(patterns) or [text]:
+        if not (names := _matching(pattern, known)):
+            name = "that name" if pattern == text else f"the name {pattern}"
+            raise InputError(f"cannot {verb} {text}: no {what} has {name}; {suggestion(pattern, known)}")
+        found += names
+    return found
+
+
+def _matching(pattern: str, known: Collection[str]) -> list[str]:
+    if pattern in known:
+        return [pattern]
+    literal_brackets = pattern.replace("[", "[[]")
+    return [name for name in known if fnmatch.fnmatchcase(name, literal_brackets)]
 
 
 def _numbered(running: tuple[Work, ...], usages: dict[str, NodeUsage]) -> tuple[Work, ...]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from cosa_lattice.allocation.batch.affinity import LARGEST_COUNT
-from cosa_lattice.allocation.batch.cluster import Cluster, Work, named_by, suggestion
+from cosa_lattice.allocation.batch.cluster import Cluster, Work, named_by
+from cosa_lattice.allocation.batch.host_lists import number_ranges
 from cosa_lattice.allocation.node.arguments import tuple_of, wrong_value
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.node.quantity import check_whole
@@ -44,9 +44,8 @@ def disrupted(
 ) -> tuple[Cluster, Disruption, tuple[Work, ...]]:
     """The cluster with its drains and failures marked, what a plan may do, and the work that has failed."""
     nodes = {node.name: node for node in cluster.nodes}
-    drained = {
-        name for each in tuple_of(str, drain, "drain", "names") for name in _named(each, nodes, "drain")
-    }
+    to_drain = tuple_of(str, drain, "drain", "names")
+    drained = {name for each in to_drain for name in named_by(each, nodes, "drain", "node")}
     down, broken = _failures(tuple_of(str, fail, "fail", "names"), nodes)
     disruption = Disruption(moves, preempt, frozenset(drained), frozenset(drained | down))
     if not drained and not down and not broken:
@@ -73,17 +72,15 @@ def _failures(texts: Iterable[str], nodes: dict[str, Node]) -> tuple[set[str], d
     down: set[str] = set()
     broken: dict[str, set[int]] = {}
     for text in texts:
-        if text in nodes or not (parts := re.fullmatch(r"(.+):([0-9]{1,9})", text)):
-            down.update(_named(text, nodes, "fail"))
+        hosts, _, devices = text.rpartition(":")
+        ranges = number_ranges(devices.removeprefix("[").removesuffix("]"))
+        if text in nodes or not hosts or not (ranges or hosts in nodes):
+            down.update(named_by(text, nodes, "fail", "node"))
             continue
-        for name in _named(parts[1], nodes, "fail"):
-            if int(parts[2]) >= nodes[name].devices:
-                raise InputError(f"cannot fail {name}:{parts[2]}: {device_range(nodes[name].devices)}")
-            broken.setdefault(name, set()).add(int(parts[2]))
+        if not ranges:
+            raise InputError(f"cannot fail {text}: give device numbers or rising ranges, as in {hosts}:0,2-3")
+        for name in named_by(hosts, nodes, "fail", "node"):
+            if (last := max(each[-1] for each in ranges)) >= nodes[name].devices:
+                raise InputError(f"cannot fail {name}:{last}: {device_range(nodes[name].devices)}")
+            broken.setdefault(name, set()).update(*ranges)
     return down, broken
-
-
-def _named(pattern: str, nodes: dict[str, Node], verb: str) -> list[str]:
-    if not (names := named_by(pattern, nodes)):
-        raise InputError(f"cannot {verb} {pattern}: no node has that name; {suggestion(pattern, nodes)}")
-    return names
