@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from cosa_lattice.allocation.batch.affinity import Spread
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.batch.selector import Selector
+from cosa_lattice.allocation.batch.selector import NOTHING, Selector
 from cosa_lattice.allocation.node.node import NODE, Node
 from cosa_lattice.allocation.node.taints import is_tolerated
 from cosa_lattice.allocation.node.terms import BaseTerm
@@ -77,7 +77,7 @@ class Where:
         return self.selector.matches({**node.labels, NODE: node.name})
 
     def __str__(self) -> str:
-        return f"with {self.selector}"
+        return "that its `where` admits" if self.selector == NOTHING else f"with {self.selector}"
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,11 @@ class FreeCapacity:
         return [state.node_type.hardware.room(state.devices) for state in self.states]
 
     @cached_property
+    def has_room(self) -> NDArray[np.bool_]:
+        """Whether the nodes in each state have any free capacity."""
+        return np.array([room > 0 for room in self.rooms])
+
+    @cached_property
     def state_of_node(self) -> NDArray[np.intp]:
         """The number of each node's state."""
         numbers = np.zeros(int(self.counts.sum()), dtype=np.intp)

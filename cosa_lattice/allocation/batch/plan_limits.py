@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.options import Option, Resident
@@ -20,6 +20,8 @@ class Limit:
     most: Quantity
     of_queue: bool = False
     """Whether it is a queue's `limit`, which a refusal names."""
+    resource: str = ""
+    """What a queue's `limit` counts."""
 
 
 class Counted(NamedTuple):
@@ -52,7 +54,8 @@ def _queue_limits(classes: Sequence[Counted], use: QueueUse) -> Iterator[Limit]:
             weights = {c: amounts[key] for c, amounts in by_queue[name].items() if amounts.get(key)}
             if key in queue.limit:
                 words = f"the limit on {key} of queue {name}"
-                yield from _limit(classes, words, weights, queue.limit[key], use.running[name].get(key, 0))
+                limits = _limit(classes, words, weights, queue.limit[key], use.running[name].get(key, 0))
+                yield from (replace(each, resource=key) for each in limits)
             if key in queue.quota:
                 own = {c: w for c, w in weights.items() if classes[c].option.request.queue == name}
                 words = f"the quota of {key} of queue {name}"

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from cosa_lattice.allocation.batch.affinity import Affinity, Gang, Spread
 from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
-from cosa_lattice.allocation.batch.selector import EVERYTHING, Selector
+from cosa_lattice.allocation.batch.selector import EVERYTHING, NOTHING, Selector
 from cosa_lattice.allocation.node.arguments import check_text, labels_as_text, tuple_of, wrong_value
 from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact_amounts, quantity_text
 from cosa_lattice.allocation.node.taints import checked_taints
@@ -151,7 +151,8 @@ class Request:
         text = " + ".join(filter(None, [needs, amounts])) or "nothing"
         if self.gang > 1:
             text = f"{self.gang} x ({text})"
-        rules = {"within": self.within, "apart by": self.apart, "where": self.where}
+        where = "no node passes" if self.where == NOTHING else self.where
+        rules = {"within": self.within, "apart by": self.apart, "where": where}
         return " ".join([text, *(f"{word} {rule}" for word, rule in rules.items() if rule)])
 
 

@@ -157,6 +157,11 @@ class LabelIndex:
         return self._by_label[label]
 
 
+def conditions_of(selector: Selector) -> Iterator[Condition]:
+    """The conditions of all a selector's alternatives."""
+    return (each for one in selector._alternatives for each in one)
+
+
 def _conditions(tests: object) -> tuple[Condition, ...]:
     return _merged(
         tuple(_condition(label, test) for label, test in by_name(tests, "a selector", None).items())
@@ -193,3 +198,4 @@ def _values(label: str, given: object) -> frozenset[str]:
 
 
 EVERYTHING = Selector()
+NOTHING = Selector([])

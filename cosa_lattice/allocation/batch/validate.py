@@ -8,6 +8,7 @@ from functools import cache
 
 from cosa_lattice.allocation.batch.cluster import Cluster, check_unique, suggestion
 from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.slips import slips
 from cosa_lattice.allocation.node.mig_cards import why_no_card
 from cosa_lattice.allocation.node.terms import Need, Slice, UndefinedTerm
 from cosa_lattice.errors import InputError, InputWarning
@@ -17,7 +18,7 @@ MOST_HINTS = 20
 
 
 def validate_batch(cluster: Cluster, requests: Sequence[Request]) -> None:
-    """Refuses duplicate names and undefined terms, and warns of devices that cannot serve as expected."""
+    """Refuses duplicate names and undefined terms, and warns of slips and of devices that cannot serve."""
     check_unique(requests, "request")
     running = {work.name for work in cluster.running}
     for request in requests:
@@ -39,6 +40,8 @@ def validate_batch(cluster: Cluster, requests: Sequence[Request]) -> None:
         _warn(f"{held[0]}, which is busy{more}; such a device is taken to be broken, and stays out of use")
     if any(isinstance(term, Slice) for request in requests for term in _terms(request)):
         _warn_of_unsliced_cards(cluster)
+    for text in slips(cluster, requests):
+        _warn(text)
 
 
 def _terms(request: Request) -> Need:

@@ -12,6 +12,7 @@ from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations.objectives import measure
 from cosa_lattice.allocation.plan.checked import CheckedAssignment
 from cosa_lattice.allocation.plan.figures import as_number, summary_of
+from cosa_lattice.allocation.plan.held_work import held_work_notes, some_names
 from cosa_lattice.allocation.plan.refusals import Refusals
 from cosa_lattice.allocation.results import ClassTotal, Decision, Method, Plan, Policy
 from cosa_lattice.allocation.search.answer import Answer
@@ -49,6 +50,7 @@ def build_plan(
         "the count of stranded capacity, so it may be too low": late or fifo_late,
     }
     notes = [f"{what_stopped().capitalize()} cut short {what}." for what, was in cut_short.items() if was]
+    notes += held_work_notes(batch, own, {c: cause for c, (cause, _) in refusals.items()})
     never = {c for c, (cause, _) in refusals.items() if cause == "never_fits"}
     heights = {c: None if c in never else order.class_heights[c.index] for c in classes}
     class_of = (batch.class_of[options[0]] for options in batch.options_of)
@@ -105,7 +107,6 @@ def _not_drained(batch: Batch, plan: CheckedAssignment) -> Iterator[str]:
     ]
     for pinned, why in ((True, "it is pinned"), (False, "a disruption budget or its gang holds it there")):
         if names := [work.name for work in left if work.pinned == pinned]:
-            more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-            text = f"work stays on a drained node, because {why}: {', '.join(names[:3])}{more}"
+            text = f"work stays on a drained node, because {why}: {some_names(names)}"
             warnings.warn(text, InputWarning, stacklevel=2)
             yield text

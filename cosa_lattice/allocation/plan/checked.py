@@ -23,7 +23,7 @@ class CheckedAssignment:
     """What a legal assignment gives each request, and does to running work. Raises IllegalPlan otherwise.
 
     `before` is what is free with only the running work, where the plan leaves it, and `after` with the served
-    requests too. Only `barred_after` knows of cordons, and of other running work's rules.
+    requests too. Only `barred_before` and `barred_after` know of cordons, and of other running work's rules.
     """
 
     def __init__(self, order: RequestOrder, assignment: Assignment) -> None:
@@ -51,8 +51,10 @@ class CheckedAssignment:
             placed if c.resident else None for c, placed in zip(batch.class_of, assignment, strict=True)
         ]
         """The assignment of the residents alone."""
-        before = FreeCapacity(Filling(batch, self.running).states) if batch.residents else order.now
-        self.before, self.after = self._unbarred(before), self._unbarred(self.barred_after)
+        self.barred_before = (
+            FreeCapacity(Filling(batch, self.running).states) if batch.residents else order.now
+        )
+        self.before, self.after = self._unbarred(self.barred_before), self._unbarred(self.barred_after)
 
     @cached_property
     def resources_before(self) -> list[Mapping[str, Quantity]]:

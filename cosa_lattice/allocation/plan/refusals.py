@@ -11,8 +11,8 @@ from cosa_lattice.allocation.batch.roles import NO_ROLE
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.plan.checked import CheckedAssignment
-from cosa_lattice.allocation.plan.rule_refusals import nodes_with_room, room_elsewhere, ruled_out
-from cosa_lattice.allocation.plan.spare_capacity import SpareCapacity, amount_text
+from cosa_lattice.allocation.plan.rule_refusals import barred_room, nodes_with_room, room_elsewhere, ruled_out
+from cosa_lattice.allocation.plan.spare_capacity import SpareCapacity, needed_text, spare_text
 from cosa_lattice.allocation.results import Cause
 from cosa_lattice.allocation.search.fits import TightFit
 from cosa_lattice.allocation.time_limit import OutOfTime, check_time, what_stopped
@@ -57,9 +57,9 @@ class Refusals:
     def __init__(self, order: RequestOrder, plan: CheckedAssignment) -> None:
         self._order, self._batch, self._plan, self.cut_short = order, order.batch, plan, False
         self._empty = empty_cluster(order)
-        self._before = SpareCapacity(order.batch, plan.before, plan.resources_before, "free")
+        self._before = SpareCapacity(order.batch, plan.barred_before, plan.resources_before, "free")
         self._after = SpareCapacity(
-            order.batch, plan.after, [usage.resources for usage in plan.usages], "left"
+            order.batch, plan.barred_after, [usage.resources for usage in plan.usages], "left"
         )
         self._by_demand: dict[Demand, Refusal] = {}
 
@@ -95,8 +95,8 @@ class Refusals:
             for row in c.side_weights:
                 limit = self._batch.limits[row]
                 if (weight := limit.weights[c.index]) > spare[row]:
-                    shortage = f"it needs {amount_text(weight)} of {limit.name}"
-                    shortage += f", with {amount_text(spare[row])} {word}"
+                    shortage = f"it needs {needed_text(limit.resource, weight)} of {limit.name}"
+                    shortage += f", with {spare_text(limit.resource, spare[row])} {word}"
                     if limit.of_queue:
                         yield "over_limit", shortage
                     elif word == "free":
@@ -123,10 +123,10 @@ class Refusals:
         if c.demand.first_piece.role is NO_ROLE and c.gang is None:
             return None
         check_time()
-        if words := self._rule_in_the_way(c, self._fit_before, self._before.free):
+        if words := self._rule_in_the_way(c, self._fit_before, self._plan.before):
             return "ruled_out", f"there is room, but {words}"
         if self._by_demand[c.demand][1] == _STILL_FITS and (
-            words := self._rule_in_the_way(c, self._fit_after, self._after.free)
+            words := self._rule_in_the_way(c, self._fit_after, self._plan.after)
         ):
             return "displaced", f"other requests took its place: there is room left, but {words}"
         return None
@@ -143,9 +143,8 @@ class Refusals:
             if (least := gang.least - gang.residents) > (
                 members := sum(len(c.members) for c in gang.waiting if c is c.siblings[0])
             ):
-                return (
-                    f"its gang {c.gang} needs {least:,} more members to run, and only {members:,} are waiting"
-                )
+                waiting = f"only {members:,} {'is' if members == 1 else 'are'} waiting"
+                return f"its gang {c.gang} needs {least:,} more members to run, and {waiting}"
             return f"its gang {c.gang} starts only with {least:,} members at once, and they do not fit"
         bars = (*role.bars, *fit.nodes.counts.barred(role))
         words = [ruled_out(batch, nodes_with_room(free, demand.counts), bars)]
@@ -163,25 +162,26 @@ class Refusals:
         return TightFit(self._batch, self._plan.assignment)
 
     def _by_capacity(self, demand: Demand) -> Refusal:
+        """Whether there is room is asked of barred nodes too, so that `_by_rules` can name the bar."""
         check_time()
-        before, after = self._before, self._after
+        plan, before, after = self._plan, self._before, self._after
         if demand in self._order.never_fit:
             return "never_fits", never_fits(demand, self._empty)
-        if alone := before.free.serves(demand):
-            if (still := after.free.serves(demand)) is None and not after.shortage(demand):
+        if alone := plan.before.serves(demand):
+            if (still := plan.after.serves(demand)) is None and not after.shortage(demand):
                 return "displaced", "other requests took its place: the search for another reached its limit"
             if still:
                 return "displaced", _STILL_FITS
             why = after.shortage(demand) or after.scatter(demand)
-            return (
-                "displaced",
-                f"other requests took its place: {why}{room_elsewhere(self._batch, after.free, demand)}",
-            )
+            return "displaced", f"other requests took its place: {why}{self._elsewhere(plan.after, demand)}"
         if not self._order.has_poset and self._empty.free.serves(demand) is False:
             return "never_fits", never_fits(demand, self._empty)
-        elsewhere = room_elsewhere(self._batch, before.free, demand)
+        elsewhere = self._elsewhere(plan.before, demand)
         if shortage := before.shortage(demand):
             return "too_little_free", f"too little is free: {shortage}{elsewhere}"
         if alone is None:
             return "scattered", "enough is free and it may fit, but the search for a place reached its limit"
         return "scattered", f"enough is free but scattered: {before.scatter(demand)}{elsewhere}"
+
+    def _elsewhere(self, free: FreeCapacity, demand: Demand) -> str:
+        return barred_room(self._batch, free, demand) + room_elsewhere(self._batch, free, demand)

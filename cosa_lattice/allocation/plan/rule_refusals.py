@@ -12,6 +12,7 @@ from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Demand, Piece
 from cosa_lattice.allocation.batch.roles import NO_ROLE
+from cosa_lattice.allocation.batch.selector import NOTHING
 from cosa_lattice.allocation.node.taints import is_tolerated
 
 _MOST_RULES = 4
@@ -37,6 +38,17 @@ def ruled_out(batch: Batch, nodes: Mask, bars: Bars) -> str:
     )
 
 
+def barred_room(batch: Batch, free: FreeCapacity, demand: Demand) -> str:
+    """The words for the nodes that are not counted because of a bar, unless their devices are all held."""
+    if not (bars := demand.first_piece.role.bars):
+        return ""
+    nodes = np.any([piece.eligible.mask for piece in demand.counts], axis=0)
+    if demand.example.need:
+        nodes = nodes & free.has_room[free.state_of_node]
+    words = ruled_out(batch, nodes, bars)
+    return words and f"; {words}"
+
+
 def room_elsewhere(batch: Batch, free: FreeCapacity, demand: Demand) -> str:
     """The words for the nodes that have room for a demand, but that its `where` or a taint rules out."""
     request, (number, piece, _) = demand.example, demand.term_pieces[0]
@@ -49,10 +61,9 @@ def room_elsewhere(batch: Batch, free: FreeCapacity, demand: Demand) -> str:
             nodes = nodes & batch.eligibility.passing((rule,)).mask
 
     def bars() -> Iterator[tuple[str, Mask]]:
-        yield (
-            f"its rule for nodes with {request.where}",
-            ~batch.eligibility.passing((Where(request.where),)).mask,
-        )
+        where = Where(request.where)
+        words = "its `where`" if request.where == NOTHING else f"its rule for nodes {where}"
+        yield words, ~batch.eligibility.passing((where,)).mask
         for taint, tainted in batch.eligibility.tainted.items():
             if not is_tolerated(taint, request.tolerates):
                 yield f"the taint {taint}", tainted

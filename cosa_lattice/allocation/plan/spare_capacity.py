@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -15,6 +17,8 @@ from cosa_lattice.allocation.node.device_state import device_need_of, most_copie
 from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.allocation.node.terms import Array, Clique, Slice
 from cosa_lattice.allocation.time_limit import check_time
+
+_IN_BYTES = re.compile(r"mem|memory|(ephemeral-)?storage|hugepages-.*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class SpareCapacity:
         self._by_nodes: dict[object, _Spare] = {}
 
     def _on_nodes_for(self, *pieces: Piece) -> _Spare:
-        if (key := frozenset(piece.eligible for piece in pieces)) not in self._by_nodes:
+        if (key := frozenset(piece.reach for piece in pieces)) not in self._by_nodes:
             check_time()
             free = self.free
             states = np.any([free.accepted(piece) for piece in pieces], axis=0).nonzero()[0]
@@ -55,11 +59,17 @@ class SpareCapacity:
         """`word`, and which nodes were counted if not all were."""
         if len(self._on_nodes_for(*pieces).states) == len(self.free.states):
             return self.word
-        return f"{self.word} on nodes {self._eligible(demand, pieces) or 'that it may use'}"
+        return f"{self.word} on nodes {self._eligible(demand, pieces)}"
 
     def _eligible(self, demand: Demand, pieces: Sequence[Piece]) -> str:
         terms = [demand.term(number) for number, piece, _ in demand.term_pieces if piece in pieces]
-        return self.batch.eligibility.described(demand.example, terms)
+        words = self.batch.eligibility.described(demand.example, terms)
+        is_barred = any(self._is_barred(piece) for piece in pieces)
+        return f"{words} that it may use".lstrip() if is_barred or not words else words
+
+    def _is_barred(self, piece: Piece) -> bool:
+        """Whether a cordon, or a rule about other work, takes away some of the piece's nodes."""
+        return bool(self.free.counts[self.free.accepted(piece)].sum() < piece.eligible.size)
 
     def shortage(self, demand: Demand) -> str | None:
         """What there is too little of for `demand`, however it is spread; None if the totals would do."""
@@ -77,9 +87,8 @@ class SpareCapacity:
         for name, amount in request.resources.items():
             if amount * request.gang > (total := self._on_nodes_for(demand.first_piece).total[name]):
                 words = self._spare_words(demand, demand.first_piece)
-                return (
-                    f"it needs {amount_text(amount * request.gang)} {name}, with {amount_text(total)} {words}"
-                )
+                needed = needed_text(name, amount * request.gang)
+                return f"it needs {needed} {name}, with {spare_text(name, total)} {words}"
         return None
 
     def scatter(self, demand: Demand) -> str:
@@ -92,9 +101,9 @@ class SpareCapacity:
         spare = self._on_nodes_for(first)
         for name, amount in request.resources.items():
             if amount > spare.largest[name]:
-                total = f"{amount_text(spare.total[name])} {name} {self._spare_words(demand, first)}"
-                largest = amount_text(spare.largest[name])
-                return f"{total}, but at most {largest} in one node, and it needs {amount_text(amount)}"
+                total = f"{spare_text(name, spare.total[name])} {name} {self._spare_words(demand, first)}"
+                largest = spare_text(name, spare.largest[name])
+                return f"{total}, but at most {largest} in one node, and it needs {needed_text(name, amount)}"
         if not free.copies(first).any():
             return self._no_node_has_all(demand, first)
         for piece, count in demand.counts.items():
@@ -116,8 +125,8 @@ class SpareCapacity:
                 most = max(
                     self.resources[node].get(name, 0) for state in alike for node in self.free.nodes[state]
                 )
-                needs = f"it needs {amount_text(demand.example.resources[name])} {name}"
-                return f"{needs}, and nodes with room for its devices have at most {amount_text(most)}"
+                needs = f"it needs {needed_text(name, demand.example.resources[name])} {name}"
+                return f"{needs}, and nodes with room for its devices have at most {spare_text(name, most)}"
         return (
             f"no one node has room for all of {', '.join(demand.example.resources)} and its devices together"
         )
@@ -176,6 +185,25 @@ def amount_text(amount: Quantity) -> str:
         return f"{float(amount):.6g}"
     text = quantity_text(amount)
     return text if len(text) < 8 or "/" not in text else f"{float(amount):.6g}"
+
+
+def needed_text(resource: str, amount: Quantity) -> str:
+    """An amount that is asked for. It is rounded up if at all, so that a shortage still shows."""
+    return _resource_text(resource, amount, math.ceil)
+
+
+def spare_text(resource: str, amount: Quantity) -> str:
+    """An amount that is free. It is rounded down if at all."""
+    return _resource_text(resource, amount, math.floor)
+
+
+def _resource_text(resource: str, amount: Quantity, rounded: Callable[[Fraction], int]) -> str:
+    if amount < 2**20 or not _IN_BYTES.fullmatch(resource):
+        return amount_text(amount)
+    unit, size = ("Gi", 2**30) if amount >= 2**30 else ("Mi", 2**20)
+    if amount % size and not amount % 10**9:
+        unit, size = "G", 10**9
+    return quantity_text(Fraction(rounded(Fraction(amount * 100, size)), 100)) + unit
 
 
 def _devices(amount: Quantity) -> str:
