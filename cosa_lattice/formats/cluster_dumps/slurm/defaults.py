@@ -39,4 +39,6 @@ def _apply(job: JobRecord, choices: list[Defaults]) -> None:
     if job.memory_per_gpu or all(each.memory not in (None, shown) for each in choices):
         job.default_memory_per_gpu = 0
     else:
-        job.default_memory_per_gpu = max(job.default_memory_per_gpu, *(each.memory_per_gpu for each in choices))
+        job.default_memory_per_gpu = max(
+            job.default_memory_per_gpu, *(each.memory_per_gpu for each in choices)
+        )

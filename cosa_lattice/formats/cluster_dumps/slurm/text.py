@@ -161,7 +161,9 @@ def _partition(name: str, keys: _Keys) -> PartitionRecord:
 
 
 def _defaults(keys: _Keys) -> Defaults:
-    return values.defaults(keys.text("JobDefaults"), keys.number("DefMemPerNode"), keys.number("DefMemPerCPU"))
+    return values.defaults(
+        keys.text("JobDefaults"), keys.number("DefMemPerNode"), keys.number("DefMemPerCPU")
+    )
 
 
 def _job_keys(body: str) -> tuple[_Keys, str]:

@@ -9,7 +9,15 @@ from fractions import Fraction
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.cluster_dumps.slurm.records import CPU, GPU, MEMORY, SHARED, Amounts, Defaults, Holding
+from cosa_lattice.formats.cluster_dumps.slurm.records import (
+    CPU,
+    GPU,
+    MEMORY,
+    SHARED,
+    Amounts,
+    Defaults,
+    Holding,
+)
 from cosa_lattice.formats.common.host_lists import host_names, host_patterns
 from cosa_lattice.formats.common.spelling import excerpt
 
