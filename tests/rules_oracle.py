@@ -48,11 +48,14 @@ class Choice(NamedTuple):
 
 
 class Level(NamedTuple):
-    """The goals at one priority. A measure is the policy's; under `devices`, the number served follows it."""
+    """The goals at one priority. A measure is the policy's; under `devices`, the number served follows it.
 
-    own_kept: int
+    What is kept is a pair: the work of other nodes, and then that of drained ones.
+    """
+
+    own_kept: tuple
     within_quota: tuple
-    kept: int
+    kept: tuple
     served: tuple
 
 
@@ -60,6 +63,8 @@ class Score(NamedTuple):
     """The goals that `optimal` proves. More is better, and tuples compare in the goals' order."""
 
     minus_left_on_drained: int
+    minus_evicted_elsewhere: int
+    """Without `preempt`, the evicted work that is not on a drained node."""
     by_priority: tuple
     minus_moves: int
 
@@ -271,6 +276,10 @@ class Oracle:
                 return sum(map(capacity, requests)), len(requests)
             return (len(requests) if policy == "count" else sum(heights[each.name] for each in requests),)
 
+        def kept_count(requests):
+            drained = sum(each.name in self.drained for each in requests)
+            return len(requests) - drained, drained
+
         def totals(requests, value):
             return [value([each for each in requests if each.priority == level]) for level in levels]
 
@@ -293,16 +302,17 @@ class Oracle:
             if self.case.preempt:
                 loose = [self.asks[work.name] for work in kept if not work.pinned]
                 pinned = [self.holds[work.name] for work in works if work.pinned]
-                own += best_part(queue, loose, lambda each: self.holds[each.name], pinned, len)
+                own += best_part(queue, loose, lambda each: self.holds[each.name], pinned, kept_count)
         goals = zip(
-            totals(own, len),
+            totals(own, kept_count),
             totals(within, measure),
-            totals([self.asks[work.name] for work in kept], len),
+            totals([self.asks[work.name] for work in kept], kept_count),
             totals(served, measure),
             strict=True,
         )
         left = sum(work.name in self.drained and not work.pinned for work in self.staying(choice))
-        return Score(-left, tuple(Level(*each) for each in goals), -len(choice.moved))
+        elsewhere = 0 if self.case.preempt else len(choice.evicted - self.drained)
+        return Score(-left, -elsewhere, tuple(Level(*each) for each in goals), -len(choice.moved))
 
     def best(self, policy="count", heights=None, admits=lambda choice: True):
         """The best score of a legal plan, among the choices that `admits` passes; None if there is none."""

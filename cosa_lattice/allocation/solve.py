@@ -22,6 +22,7 @@ from cosa_lattice.allocation.plan.unstarted import unstarted_plan
 from cosa_lattice.allocation.results import Method, Plan, Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
+from cosa_lattice.allocation.search.drains import after_drains
 from cosa_lattice.allocation.search.fits import FirstFit
 from cosa_lattice.allocation.time_limit import (
     SECONDS_TO_CHECK_A_PIECE,
@@ -105,8 +106,8 @@ def _allocate(
         try:
             with time_limited(share_of(deadline, 0.9, FIFO_UNTIL), grace=FIFO_UNTIL):
                 batch = Batch(cluster, requests, side_constraints, disruption)
-                opening = greedy.opening(batch)
-                fifo = _first_fit(batch, opening, "fifo", greedy.queue(batch))
+                running = after_drains(batch)
+                fifo = _first_fit(batch, running, "fifo", greedy.in_goal_order(batch))
         except OutOfTime:
             plan = unstarted_plan(cluster, requests, method, policy, deadline)
             if export is not None:
@@ -118,7 +119,7 @@ def _allocate(
             order = RequestOrder(batch, Deadline(0.8 * seconds))
         if method == "ranked":
             with time_limited(share_of(deadline, 1, METHOD_UNTIL)):
-                answer = _first_fit(batch, opening, method, greedy.by_height(order))
+                answer = _first_fit(batch, running, method, greedy.by_height(order))
         else:
             answer = _optimised(order, fifo, policy, deadline, gap, tuning) if method == "milp" else fifo
         plan = _checked_plan(order, answer, fifo, method, policy, deadline)
@@ -134,9 +135,9 @@ def _allocate(
         return plan
 
 
-def _first_fit(batch: Batch, opening: Assignment, method: Method, queue: list[int]) -> Answer:
+def _first_fit(batch: Batch, running: Assignment, method: Method, queue: list[int]) -> Answer:
     with time_limited(math.inf, grace=math.inf):
-        fit = FirstFit(batch, opening)
+        fit = FirstFit(batch, running)
     assignment = fit.fill(queue)
     note = f"The method {method} did not try every request: {what_stopped()} stopped it."
     return Answer(assignment, method, notes=(note,) if fit.cut_short else ())

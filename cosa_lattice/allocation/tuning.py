@@ -30,6 +30,8 @@ class Tuning:
     medium: int = 2500
     large: int = 10_000
     """The sizes up to which the dearer steps run."""
+    large_gap: float = 0.0025
+    """Past `largest_of_nodes` and with no time limit, the slower searches for a plan stop at this gap."""
     longest_solve: float = 30.0
     """Seconds for one call of HiGHS."""
     longest_search: float = 120.0
@@ -76,6 +78,13 @@ class Tuning:
     nodes_first: int = 1200
     largest_of_nodes: int = 20_000
     """Under rules: the sizes up to which that model is solved before any other step, and at all."""
+
+    # Local search
+    brief_patience: int = 1200
+    long_patience: int = 3000
+    """The iterations in which it must make room for one more request; at first, and at a later try."""
+    reinstating_share: float = 0.2
+    """The part of the time that is kept for undoing evictions."""
 
     # Neighbourhoods
     neighbourhood_sizes: tuple[int, ...] = (30, 30, 45, 60, 90, 130, 200)

@@ -96,3 +96,36 @@ def test_lower_priorities_never_cost_a_higher_one(seed):
         return counts[2], counts[1]
 
     assert served(0) >= served(1) >= served(2)
+
+
+def held(name, node, *devices, **rest):
+    request = cl.Request(name, f"GROUP({len(devices)})", **rest)
+    return cl.Work(name, [cl.Placement(node, devices)], request=request)
+
+
+def test_drained_work_evicts_nothing_of_its_own_priority():
+    running = [held("s1", "a", 0), held("s2", "a", 1), held("large", "b", 0, 1)]
+    plan = cl.allocate(cl.Cluster([cl.Node("a", 2), cl.Node("b", 2)], running), drain="a", preempt=True)
+    assert [work.name for work in plan.evictions] == ["s1", "s2"]
+
+
+def test_without_preempt_a_drain_frees_no_other_node_for_a_request():
+    nodes = [cl.Node("a", 1), cl.Node("b", 4), cl.Node("c", 1)]
+    running = [held("g1", "a", 0, member_of="g"), held("g2", "b", 0, 1, 2, 3, member_of="g")]
+    plan = cl.allocate(cl.Cluster(nodes, running), [cl.Request("r", "GROUP(4)", priority=1)], drain="a")
+    assert (plan.served, plan.evictions, [move.name for move in plan.moves]) == (0, (), ["g1"])
+
+
+def test_a_gap_allows_no_needless_eviction():
+    running = [held(f"w{node}-{device}", f"n{node}", device) for node in range(29) for device in range(8)]
+    cluster = cl.Cluster([cl.Node(f"n{n}", 8) for n in range(30)], [*running, held("one", "n29", *range(8))])
+    plan = cl.allocate(cluster, [cl.Request("r", "GROUP(8)", priority=1)], preempt=True, gap=0.05)
+    assert [work.name for work in plan.evictions] == ["one"]
+
+
+@pytest.mark.parametrize(("cpus", "parts"), [((3, 3), (0, 0)), ((1, 3), (0, 1))])
+def test_work_on_several_nodes_with_no_need_moves_with_no_less_than_it_holds(cpus, parts):
+    nodes = [cl.Node(f"n{n}", 2, resources={"cpu": 4}) for n in range(3)]
+    placements = [cl.Placement(f"n{n}", [0], resources={"cpu": cpus[n]}, part=parts[n]) for n in range(2)]
+    [move] = cl.allocate(cl.Cluster(nodes, [cl.Work("w", placements)]), drain="n0").moves
+    assert {each.node: each.resources["cpu"] for each in move.placements} == {"n1": 3, "n2": 3}

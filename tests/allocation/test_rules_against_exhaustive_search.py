@@ -134,20 +134,20 @@ def test_the_search_serves_what_was_worked_out(sizes, running, requests, served)
 def test_the_search_moves_the_one_job_in_place_of_the_two():
     running = [work("a", "n0", 0), work("b", "n0", 1), work("c", "n1", 0, 1)]
     case = Case(cl.Cluster(nodes(4, 4), running), (job("r", 4),), moves=3)
-    assert Oracle(case).best() == (0, ((3, (0,), 3, (1,)),), -1)
+    assert Oracle(case).best() == (0, 0, (((3, 0), (0,), (3, 0), (1,)),), -1)
 
 
 def test_the_search_evicts_only_what_borrows():
     running = [work("a", "n0", 0, queue="p"), work("b", "n0", 1, queue="p")]
     queues = [cl.Queue("p", {"devices": 1}), cl.Queue("q", {"devices": 2})]
     case = Case(cl.Cluster(nodes(2), running, queues=queues), jobs(2, queue="q"), preempt=True)
-    assert Oracle(case).best() == (0, ((1, (1,), 1, (1,)),), 0)
+    assert Oracle(case).best() == (0, 0, (((1, 0), (1,), (1, 0), (1,)),), 0)
 
 
 def test_the_search_leaves_on_a_drained_node_what_a_budget_holds():
     running = [work("a", "n0", 0, labels=A), work("b", "n0", 1, labels=A), work("c", "n0", 2, pinned=True)]
     cluster = cl.Cluster(nodes(3, 3), running, budgets=[cl.DisruptionBudget("one", A, 1)])
-    assert Oracle(Case(cluster, (), drain=("n0",))).best() == (-1, ((3, (0,), 3, (0,)),), -1)
+    assert Oracle(Case(cluster, (), drain=("n0",))).best() == (-1, 0, (((0, 3), (0,), (0, 3), (0,)),), -1)
 
 
 @pytest.mark.parametrize(

@@ -236,7 +236,10 @@ def test_highs_gets_all_the_time_that_was_given_and_a_gap_is_explained(seconds, 
     [
         ({"most_pairs": 0}, "no model is built past 0 pairs"),
         ({"longest_search": 0}, "searched for 0 seconds"),
-        ({"tiny": 0, "small": 0, "large": 0, "most_pool_holdings": 0}, "fixed amount of work"),
+        (
+            {"tiny": 0, "small": 0, "large": 0, "most_pool_holdings": 0, "without": {"capacity"}},
+            "fixed amount of work",
+        ),
     ],
 )
 def test_a_search_that_ends_early_with_a_gap_says_why(limits, words):

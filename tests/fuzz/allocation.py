@@ -96,6 +96,7 @@ def drawn_tuning(chance):
     names = sorted({each.name for each in (*STEPS, *STARTS)} | {"per device"})
     counts = [
         "pool_holdings",
+        "most_pool_holdings",
         "most_arcs",
         "most_node_arcs",
         "most_placements",

@@ -53,10 +53,13 @@ def _tuning(chance):
         return drawn_tuning(chance)
     off = ["single nodes"] * (chance.random() < 0.8) + [s.name for s in STEPS if chance.random() < 0.25]
     sizes = {name: 0 for name in ("small", "largest_of_nodes", "few_priorities") if chance.random() < 0.6}
+    sizes |= {"most_pool_holdings": 0} if chance.random() < 0.4 else {}
     return replace(
         UNLISTED,
         without=frozenset(off),
         tiny=0,
+        brief_patience=20,
+        long_patience=40,
         neighbourhood_sizes=(chance.choice([2, 8]),),
         nodes_first=0,
         **sizes,

@@ -91,14 +91,24 @@ class Work:
         """What it would ask for if it had to start again: its `request`, or else for what it holds."""
         if self.request:
             return self.request
-        parts = len({each.part for each in self.placements})
-        first = [each for each in self.placements if each.part == self.placements[0].part]
-        if _devices(need_held(first), parts) != _devices(need_held(self.placements)):
-            first, parts = list(self.placements), 1
-        totals: dict[str, Quantity] = {}
-        for name, amount in (item for each in first for item in each.resources.items()):
-            totals[name] = totals.get(name, 0) + amount
-        return Request(self.name, need_held(first), totals, gang=parts, origin=self.origin)
+        parts, resources = self._equal_parts(), dict[str, Quantity]()
+        for part in parts:
+            for name in dict.fromkeys(name for each in part for name in each.resources):
+                # One request has the same amounts for every part, so it asks for the largest.
+                held = sum(each.resources.get(name, 0) for each in part)
+                resources[name] = max(resources.get(name, 0), held)
+        return Request(self.name, need_held(parts[0]), resources, gang=len(parts), origin=self.origin)
+
+    def _equal_parts(self) -> list[list[Placement]]:
+        """Its placements as the parts of a gang, which hold equal devices; or else all as one part."""
+        by_part: dict[int, list[Placement]] = {}
+        for each in self.placements:
+            by_part.setdefault(each.part, []).append(each)
+        parts = list(by_part.values())
+        if len(parts) == 1 and sum(bool(each.resources) for each in self.placements) > 1:
+            parts = [[each] for each in self.placements]  # one part has its resources on one node
+        equal = all(_devices(need_held(part)) == _devices(need_held(parts[0])) for part in parts[1:])
+        return parts if equal else [list(self.placements)]
 
     @property
     def piece_nodes(self) -> list[str]:

@@ -113,7 +113,7 @@ class Batch:
         alike: dict[object, list[RequestClass]] = {}
         residents = [*[None] * len(self.requests), *self.residents]
         for owner, (request, key, resident) in enumerate(zip(asked, keys, residents, strict=True)):
-            whole = key, request.priority, self._roles.of(request), self._standing(request, resident)
+            whole = key, request.priority, self._roles.of(request), self._class_key(request, resident)
             if whole not in alike:
                 check_time()
                 alike[whole] = self._new_classes(request, resident)
@@ -124,7 +124,7 @@ class Batch:
                 self.owner_of.append(owner)
             self.options_of.append(range(first, len(self.class_of)))
 
-    def _standing(self, request: Request, resident: Resident | None) -> object:
+    def _class_key(self, request: Request, resident: Resident | None) -> object:
         """What else tells apart requests, or residents, that ask for the same."""
         if resident:
             held = (

@@ -158,7 +158,7 @@ class RequestClass:
     """What taking one of them takes of each side constraint, by its number."""
 
     @property
-    def lingers(self) -> bool:
+    def stays_on_drained_node(self) -> bool:
         """Whether its options leave running work on a drained node."""
         return self.action == "stay" and self.resident is not None and self.resident.drained
 

@@ -68,7 +68,9 @@ def _limit(
     """Running work that is past a limit runs on, and no request adds to it."""
     if running > limit:
         yield Limit(name, {c: w for c, w in weights.items() if not classes[c].resident}, 0, of_queue=True)
-    yield Limit(name, weights, max(limit, running) - running + _lifted(classes, weights), of_queue=True)
+    yield Limit(
+        name, weights, max(limit, running) - running + _held_by_residents(classes, weights), of_queue=True
+    )
 
 
 def _quota(
@@ -81,10 +83,10 @@ def _quota(
     kept = {
         c: w for c, w in within.items() if classes[c].resident and classes[c].option.request.name in borrowing
     }
-    yield Limit(name, kept, max(quota - running + _lifted(classes, weights), 0))
+    yield Limit(name, kept, max(quota - running + _held_by_residents(classes, weights), 0))
 
 
-def _lifted(classes: Sequence[Counted], weights: dict[int, Quantity]) -> Quantity:
+def _held_by_residents(classes: Sequence[Counted], weights: dict[int, Quantity]) -> Quantity:
     """What the residents hold as they stand."""
     stays = (c for c in weights if classes[c].option.action == "stay" and classes[c].option.in_quota)
     return sum(weights[c] * classes[c].members for c in stays)

@@ -39,7 +39,7 @@ class Domains:
         return self.count == int((self.of_node >= 0).sum())
 
     def zeros(self) -> Counts:
-        """A count for each domain, and a last one, never read, that the number -1 leads to."""
+        """A count for each domain, and a last one, at -1, for the nodes that are in none."""
         return np.zeros(self.count + 1, dtype=np.int64)
 
     def nodes(self, chosen: Mask) -> Mask:

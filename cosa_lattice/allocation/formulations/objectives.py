@@ -46,6 +46,8 @@ class Goal:
     words: str = ""
     priority: int | None = None
     """The priority whose work it counts; None if it is over the whole batch."""
+    keeps_work: bool = False
+    """Whether it counts the running work that is not evicted."""
 
     @cached_property
     def floor(self) -> float:
@@ -112,16 +114,21 @@ def goals_of(policy: Policy, order: RequestOrder) -> list[Goal]:
     classes, levels = order.batch.classes, dict[int, list[RequestClass]]()
     for c in classes:
         levels.setdefault(c.priority, []).append(c)
-    lingering = {c.index: -1 for c in classes if c.lingers}
-    goals = list(_if_any("drained", lingering, "minus the work left on drained nodes"))
+    left = {c.index: -1 for c in classes if c.stays_on_drained_node}
+    goals = list(_if_any("drained", left, "minus the work left on drained nodes"))
+    preempt = order.batch.disruption.preempt
+    if not preempt:
+        # Only the gangs of drained work can then be evicted elsewhere, and nothing else may gain by it.
+        goals += _kept("kept", classes, False, "")
     for rank, priority in enumerate(sorted(levels, reverse=True)):
         level, first = levels[priority], len(goals)
         for in_quota, tier in ((True, [c for c in level if c.in_quota]), (False, level)):
             suffix, words = ("_in_quota", " within quota") if in_quota else ("", "")
             words = f" of priority {priority}{words}"
-            kept = {c.index: 1 for c in tier if c.resident and c.resident.evictable}
             if in_quota or any(c.resident and not c.in_quota for c in level):
-                goals += _if_any(f"kept{suffix}_{rank}", kept, f"the running work{words} that is kept")
+                # Drained work comes second, so that it evicts nothing of its own priority.
+                goals += _kept(f"kept{suffix}_{rank}", tier, False, words) if preempt else ()
+                goals += _kept(f"kept_drained{suffix}_{rank}", tier, True, words)
             for name in by_priority if any(c.action == "start" for c in tier) else ():
                 own = {c.index: worth[name][c.index] for c in tier}
                 what = f"{_WORDS[name]} of the served requests{words}"
@@ -134,6 +141,13 @@ def goals_of(policy: Policy, order: RequestOrder) -> list[Goal]:
     ]
     ranks = {c.index: -c.rank for c in classes if c.rank}
     return [*goals, *_if_any("preference", ranks, "minus the places in any_of of the needs served", False)]
+
+
+def _kept(name: str, classes: Iterable[RequestClass], drained: bool, words: str) -> list[Goal]:
+    """The goal of keeping the work that may be evicted: that of drained nodes, or the rest."""
+    worth = {c.index: 1 for c in classes if (r := c.resident) and r.evictable and r.drained == drained}
+    what = f"the {'drained' if drained else 'running'} work{words} that is kept"
+    return [replace(goal, keeps_work=True) for goal in _if_any(name, worth, what)]
 
 
 def _if_any(name: str, worth: Mapping[int, int], words: str, decisive: bool = True) -> Iterator[Goal]:

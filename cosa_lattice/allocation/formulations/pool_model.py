@@ -261,7 +261,8 @@ def devices_are_shared_in_order(model: PoolVariables) -> Rows:
 def large_pieces_displace_residents(model: PoolVariables) -> Rows:
     """A node takes a piece only once enough of its running work has left to make room.
 
-        sum over j in staying[p] of min(amount[j, r], lack[i, r]) * (R[j] - h[p, j])  >=  lack[i, r] * h[p, i]
+        sum over j in staying[p] of min(amount[j, r], lack[i, r]) * (running[j] - h[p, j])
+            >=  lack[i, r] * h[p, i]
             for each pool p, each piece i of which it can hold one, and each resource r
 
     The `resources` and `devices` rows imply it, but a fraction of a piece passes them where no work leaves.
@@ -350,7 +351,7 @@ class PoolModel(PoolVariables):
         "skew[r]": "the skew that rule r allows",
         "open[r, d]": "1 if a piece that rule r selects is in domain d (open_)",
         "first[r, d]": "1 if the first piece that rule r selects starts in domain d (first_)",
-        "R[j]": "copies of piece j that are running on its node",
+        "running[j]": "copies of piece j that are running on its node",
         "lack[i, r]": "what piece i needs of resource or devices r, beyond what is free if all work stays",
         "big": "a number large enough to lift its row",
         **REQUEST_SYMBOLS,

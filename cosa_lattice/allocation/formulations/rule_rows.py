@@ -25,10 +25,14 @@ def _sides(rule: PairRule, present: Iterable[Presence], stays: bool) -> _Sides:
     sides = _Sides([], [], [])
     for each in present:
         role = each.piece.role
-        if role.stays == stays:
-            sides[
-                (rule not in role.holds) + 1 if (rule in role.holds) != (rule in role.matches) else 0
-            ].append(each)
+        if role.stays != stays:
+            continue
+        if rule not in role.matches:
+            sides.holders.append(each)
+        elif rule not in role.holds:
+            sides.matches.append(each)
+        else:
+            sides.both.append(each)
     return sides
 
 
@@ -91,9 +95,10 @@ def pieces_keep_away(model: PoolVariables) -> Rows:
             )
             both = _total(started.both)
             rows.append(((r, d, 0), both + held + matched + _any(model, staying.both, rows, (r, d)) <= 1))
-            for number, (kind, rival) in enumerate(((staying.holders, matched), (staying.matches, held)), 1):
-                if kind and (started.both or started[3 - number]):
-                    rows.append(((r, d, number), both + rival + _any(model, kind, rows, (r, d)) <= 1))
+            if staying.holders and (started.both or started.matches):
+                rows.append(((r, d, 1), both + matched + _any(model, staying.holders, rows, (r, d)) <= 1))
+            if staying.matches and (started.both or started.holders):
+                rows.append(((r, d, 2), both + held + _any(model, staying.matches, rows, (r, d)) <= 1))
             yield from rows
 
 
@@ -201,13 +206,13 @@ def pieces_start_near_others(model: PoolVariables) -> Rows:
                     _in_turn(model, (rule, d), each, turns, firsts, rows)
                     for each in (*openers, *started.both)
                 ]
-            for holders, support, excuse in (
+            for holders, beside, is_first in (
                 (started.both, openers, first),
                 (started.holders, openers if rule in circular else [*openers, *started.both], 0),
             ):
                 if holders:
                     opened = model.numbered("open", 1, whole=False)
-                    rows.append(((r, d, opened.name), opened <= _total(support) + excuse))
+                    rows.append(((r, d, opened.name), opened <= _total(beside) + is_first))
                     rows += [
                         ((r, d, opened.name, n), e.copies <= e.most * opened) for n, e in enumerate(holders)
                     ]
@@ -236,8 +241,8 @@ def _in_turn(
     opens, big = model.numbered("opens", 1, whole=True), len(turns) + 1
     rows.append(((opens.name,), opens <= opener.copies))
     for number, need in enumerate(needs):
-        excuse = firsts.get(need, 0) if need[0] in role.matches else 0
-        late = big * (1 - opens + excuse)
+        is_first = firsts.get(need, 0) if need[0] in role.matches else 0
+        late = big * (1 - opens + is_first)
         rows.append(
             ((opens.name, number), late >= 1 if need == place else turns[place] + late >= turns[need] + 1)
         )

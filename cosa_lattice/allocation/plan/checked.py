@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from cosa_lattice.allocation.batch.filling import Filling
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment, Demand, PiecePlacement
@@ -15,7 +16,6 @@ from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.plan.check import check
 from cosa_lattice.allocation.results import Move
-from cosa_lattice.allocation.search.filling import Filling
 from cosa_lattice.allocation.time_limit import check_time
 
 

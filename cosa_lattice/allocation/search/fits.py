@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from cosa_lattice.allocation.batch.eligibility import Mask
+from cosa_lattice.allocation.batch.filling import Filling, Found
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.gangs import CountedGang
 from cosa_lattice.allocation.batch.indexed import Batch
@@ -22,7 +23,6 @@ from cosa_lattice.allocation.batch.pieces import (
 )
 from cosa_lattice.allocation.node.device_state import lowest
 from cosa_lattice.allocation.node.packing import tightest
-from cosa_lattice.allocation.search.filling import Filling, Found
 from cosa_lattice.allocation.time_limit import SECONDS_TO_CHECK_A_PIECE, OutOfTime, check_time, seconds_left
 from cosa_lattice.stopping import Deadline, SearchLimit
 
@@ -273,9 +273,9 @@ class FirstFit:
         )
 
     def _find(self, piece: Piece, nodes: list[int], cursors: Cursors) -> Found | None:
-        ruled = self._only is not None or piece.role.holds or piece.role.matches
-        start = 0 if ruled else cursors[piece]
-        end = 0 if ruled else min(len(nodes), start + NODES_TRIED_SINGLY)
+        may_come_back = self._only is not None or piece.role.holds or piece.role.matches
+        start = 0 if may_come_back else cursors[piece]
+        end = 0 if may_come_back else min(len(nodes), start + NODES_TRIED_SINGLY)
         for place in range(start, end):
             if found := self._try(piece, nodes[place]):
                 cursors[piece] = place

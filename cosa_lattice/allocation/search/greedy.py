@@ -1,100 +1,46 @@
-"""The greedy methods: in which order they take options, and the running work that they start from."""
+"""The greedy methods, and the order in which they take options."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment, RequestClass
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
-from cosa_lattice.allocation.search.fits import BestFit, FirstFit, TightFit
+from cosa_lattice.allocation.search.drains import after_drains
+from cosa_lattice.allocation.search.fits import BestFit, FirstFit
 
 
 def fifo(batch: Batch) -> Assignment:
     """The `fifo` method: input order within each priority, the first node that fits, its lowest devices."""
-    return FirstFit(batch, opening(batch)).fill(queue(batch))
+    return FirstFit(batch, after_drains(batch)).fill(in_goal_order(batch))
 
 
 def ranked(batch: Batch, order: RequestOrder) -> Assignment:
     """The `ranked` method: as `fifo`, greatest height first."""
-    return FirstFit(batch, opening(batch)).fill(by_height(order))
+    return FirstFit(batch, after_drains(batch)).fill(by_height(order))
 
 
 def by_height(order: RequestOrder) -> list[int]:
     """Options by priority, and then greatest height first."""
-    return queue(order.batch, [height or 0 for height in order.class_heights])
+    return in_goal_order(order.batch, [height or 0 for height in order.class_heights])
 
 
 def best_fit(batch: Batch) -> Assignment:
     """Best fit, in input order within each priority."""
-    return BestFit(batch, opening(batch)).fill(queue(batch))
+    return BestFit(batch, after_drains(batch)).fill(in_goal_order(batch))
 
 
-def queue(batch: Batch, scores: Sequence[float] | None = None) -> list[int]:
+def in_goal_order(batch: Batch, scores: Sequence[float] | None = None) -> list[int]:
     """Options in the order of the goals, then by their class's score, highest first, then in input order.
 
-    It leaves out staying on a drained node, which only `opening` and the models choose.
+    It leaves out staying on a drained node, which only `after_drains` and the models choose.
     """
-    ranks = [(*turn(c), -scores[c.siblings[0].index] if scores else 0) for c in batch.classes]
-    options = [option for c in batch.classes if not c.lingers for option in c.members]
+    ranks = [(*goal_order(c), -scores[c.siblings[0].index] if scores else 0) for c in batch.classes]
+    options = [option for c in batch.classes if not c.stays_on_drained_node for option in c.members]
     return sorted(sorted(options), key=lambda option: ranks[batch.class_of[option].index])
 
 
-def turn(c: RequestClass) -> tuple[int, bool, bool]:
-    """The key that sorts classes as the goals do: by priority, within quota first, running work first."""
-    return -c.priority, not c.in_quota, c.action == "start"
-
-
-def opening(batch: Batch) -> Assignment:
-    """No request served, and the running work where it is; but what may leave a drained node has left it."""
-    first, nothing = len(batch.requests), [None] * len(batch.class_of)
-    owners = sorted(
-        range(first, len(batch.options_of)), key=lambda owner: -_first_class(batch, owner).priority
-    )
-    held: set[int] = set()
-    evicted: set[int] = set()
-    while owners:
-        leaving = _within_budgets(batch, [owner for owner in owners if owner not in held], evicted)
-        fit = TightFit(batch, list(nothing))
-        fit.take(_options(batch, [owner for owner in owners if owner not in leaving], "stay"))
-        fit.take(_options(batch, [owner for owner in leaving if owner not in evicted], "move"))
-        stranded = [owner for owner in leaving if not fit.is_taken[owner] and owner not in evicted]
-        if not stranded:
-            return fit.assignment
-        for owner in stranded:
-            gone = evicted | _with_its_gang(batch, owner)
-            evictable = all(batch.residents[each - first].evictable for each in gone)
-            if evictable and gone <= _within_budgets(batch, [*gone], gone).keys():
-                evicted = gone
-            else:
-                held.add(owner)
-    return list(nothing)
-
-
-def _first_class(batch: Batch, owner: int) -> RequestClass:
-    return batch.class_of[batch.options_of[owner][0]]
-
-
-def _options(batch: Batch, owners: Sequence[int], action: str) -> list[int]:
-    return [
-        each for owner in owners for each in batch.options_of[owner] if batch.class_of[each].action == action
-    ]
-
-
-def _with_its_gang(batch: Batch, owner: int) -> set[int]:
-    gang = _first_class(batch, owner).gang
-    classes = () if gang is None else batch.gangs[gang].running
-    return {owner, *(batch.owner_of[option] for c in classes for option in c.members)}
-
-
-def _within_budgets(batch: Batch, owners: Sequence[int], evicted: set[int]) -> dict[int, None]:
-    """The evicted residents, and as many of the drained ones among `owners` as the budgets then allow."""
-    used, leaving = Counter[int](), dict[int, None]()
-    for owner in dict.fromkeys([*sorted(evicted), *owners]):
-        resident = batch.residents[owner - len(batch.requests)]
-        allowed = all(used[each] < batch.cluster.budgets[each].allowed for each in resident.budgets)
-        if allowed and (resident.drained or owner in evicted):
-            leaving[owner] = None
-            used.update(resident.budgets)
-    return leaving
+def goal_order(c: RequestClass) -> tuple[int, bool, bool, bool]:
+    """The key that sorts classes as the goals do: by priority, quota, running work, drained work last."""
+    return -c.priority, not c.in_quota, c.action == "start", bool(c.resident and c.resident.drained)

@@ -10,6 +10,7 @@ import numpy as np
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.formulations.objectives import primary_worth
 from cosa_lattice.allocation.search import greedy
+from cosa_lattice.allocation.search.drains import after_drains
 from cosa_lattice.allocation.search.fits import BestFit, FirstFit, TightFit
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.tuning import Tuning
@@ -59,8 +60,8 @@ def greedy_starts(best: Incumbent, tuning: Tuning, deadline: Deadline) -> Iterat
     for name, fit, scores in STARTS_OF_A_HUGE_BATCH if huge else STARTS:
         if name not in tuning.without and not deadline.passed:
             with best.step(name):
-                assignment = fit(batch, greedy.opening(batch)).fill(
-                    greedy.queue(batch, scores(best)), deadline
+                assignment = fit(batch, after_drains(batch)).fill(
+                    greedy.in_goal_order(batch, scores(best)), deadline
                 )
                 best.offer(assignment)
             yield assignment

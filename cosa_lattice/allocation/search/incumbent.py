@@ -15,7 +15,7 @@ from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.objectives import MOVES, Goal, GoalMinimum, decisive_count
 from cosa_lattice.allocation.formulations.solution import Solution, assign_requests
 from cosa_lattice.allocation.search.answer import Answer
-from cosa_lattice.allocation.search.repair import completed, without_usurpers
+from cosa_lattice.allocation.search.repair import completed, without_requests_below_evicted
 from cosa_lattice.errors import SolverWarning
 from cosa_lattice.milp import Outcome, SolverError
 
@@ -85,7 +85,7 @@ class Incumbent:
         """Offers a model's solution, with whatever else still fits."""
         assignment = completed(self.batch, assign_requests(self.batch, solution))
         taken = self.offer(assignment, if_equal=if_equal)
-        if (fewer := without_usurpers(self.batch, assignment)) is not None:
+        if (fewer := without_requests_below_evicted(self.batch, assignment)) is not None:
             taken |= self.offer(completed(self.batch, fewer), if_equal=False)
         return taken
 
@@ -143,7 +143,11 @@ class Incumbent:
 
     def gap_for(self, index: int) -> float:
         """The gap at which a goal may be left. A decisive goal's bound needs earlier ones to be exact."""
-        return self.gap if index >= self.decisive - 1 else 0.0
+        return self._asked_gap(index) if index >= self.decisive - 1 else 0.0
+
+    def _asked_gap(self, index: int) -> float:
+        # A small part of all running work would be many needless evictions.
+        return 0.0 if self.goals[index].keeps_work else self.gap
 
     def closed(self, index: int) -> bool:
         """Whether a goal is within its gap of its bound."""
@@ -176,7 +180,7 @@ class Incumbent:
         `ending` says what ended the search, for the note on a gap.
         """
         cause = f"HiGHS failed, as the warnings say; then {ending}" if self.failed else ending
-        proved = all(self._is_within(index, self.gap) for index in range(self.decisive))
+        proved = all(self._is_within(index, self._asked_gap(index)) for index in range(self.decisive))
         moves = (
             -bound.most for goal, bound in zip(self.goals, self.bounds, strict=True) if goal.name == MOVES
         )

@@ -16,10 +16,10 @@ from cosa_lattice.allocation.formulations.objectives import decisive_count, goal
 from cosa_lattice.allocation.results import Policy
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.greedy_starts import greedy_starts
+from cosa_lattice.allocation.search.higher_priorities import HigherPriorities, ProvedRefusals, levels
 from cosa_lattice.allocation.search.incumbent import Incumbent
 from cosa_lattice.allocation.search.listed import solve_listed
 from cosa_lattice.allocation.search.per_device import PER_DEVICE, DevicesAsNodes, devices_are_independent
-from cosa_lattice.allocation.search.prefixes import Prefix, Refused, levels
 from cosa_lattice.allocation.search.repair import completed
 from cosa_lattice.allocation.search.whole_nodes import with_whole_nodes_free
 from cosa_lattice.allocation.time_limit import GRACE, OutOfTime, time_limited, what_stopped
@@ -131,7 +131,7 @@ class _Search:
 
     def _higher_priorities(self) -> None:
         """Searches each priority but the last that is pursued, without the requests of the lower ones."""
-        best, refused = self.best, Refused(self.best.candidates.order)
+        best, refused = self.best, ProvedRefusals(self.best.candidates.order)
         own = [(priority, goals) for priority, goals in levels(best) if goals.start in best.pursued]
         guard = self.deadline if self.deadline.remaining < math.inf else Deadline(self.tuning.longest_search)
         above, proved = None, True
@@ -145,34 +145,34 @@ class _Search:
                     break
                 few = len(own) <= self.tuning.few_priorities
                 time = self.deadline.part(1 / (len(own) - place) if few else 1 / 4)
-                above = self._prefix(priority, goals, above if few else best.assignment, time)
+                above = self._one_priority(priority, goals, above if few else best.assignment, time)
             proved &= all(best.values[goal] == best.bounds[goal].most for goal in goals)
             if proved:
                 refused.learn(priority, best.assignment)
         best.pursued = range(own[-1][1].start if own else 0, best.pursued.stop)
 
-    def _prefix(
+    def _one_priority(
         self, priority: int, goals: range, start: Assignment | None, deadline: Deadline
     ) -> Assignment:
         """Searches the goals of one priority, and returns the best plan of it and those above."""
         best, policy = self.best, self.policy
         with best.step(BY_PRIORITY):
-            prefix = Prefix(best.candidates.order, priority, policy, deadline)
-            fifo = prefix.part_of(self.fifo)
-            required = required_minimums(policy, prefix.order.batch, fifo)
-            inner = Incumbent(Candidates(prefix.order), goals_of(policy, prefix.order), required, 0.0)
+            higher = HigherPriorities(best.candidates.order, priority, policy, deadline)
+            fifo = higher.part_of(self.fifo)
+            required = required_minimums(policy, higher.order.batch, fifo)
+            inner = Incumbent(Candidates(higher.order), goals_of(policy, higher.order), required, 0.0)
         inner.take_over(best)
         inner.offer(fifo, "fifo")
         if start:
-            inner.offer(completed(inner.batch, prefix.part_of(start)), best.found_by)
+            inner.offer(completed(inner.batch, higher.part_of(start)), best.found_by)
         if inner.values[: goals.start] < best.values[: goals.start]:
-            inner.offer(prefix.part_of(best.assignment), best.found_by)
+            inner.offer(higher.part_of(best.assignment), best.found_by)
         inner.pursued = goals
         inner.take_bounds(best, goals.stop)
         replace(self, best=inner, fifo=fifo, deadline=deadline).answer()
         best.take_over(inner)
         best.offer(
-            completed(best.batch, found := prefix.in_whole(inner.assignment)), inner.found_by, if_equal=False
+            completed(best.batch, found := higher.in_whole(inner.assignment)), inner.found_by, if_equal=False
         )
         best.take_bounds(inner, goals.stop)
         return found

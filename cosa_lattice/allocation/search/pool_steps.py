@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+import pulp
+
 from cosa_lattice.allocation.formulations.base import ANY_BRANCHES, SHORT_SEARCH
 from cosa_lattice.allocation.formulations.candidates import Candidates
+from cosa_lattice.allocation.formulations.capacity_model import CapacityModel
 from cosa_lattice.allocation.formulations.objectives import MOVES
 from cosa_lattice.allocation.formulations.pool_model import PoolModel
 from cosa_lattice.allocation.formulations.pools import single_nodes
@@ -24,6 +27,19 @@ def relax_pools(search: LargeBatch, goal: int) -> None:
     outcome = model.maximise(model.total(best.goals[goal]), search.solve_time(0.5), relax=True)
     best.take_outcome(goal, outcome)
     search.relaxed = (goal, model) if outcome.found else None
+
+
+def relax_capacity(search: LargeBatch, goal: int) -> None:
+    """A bound: the capacity model as a linear program."""
+    best, model = search.best, CapacityModel(search.candidates)
+    search.relaxations_left -= 1
+    model.require(best.proved_minimums(goal))
+    best.take_outcome(goal, model.maximise(model.total(best.goals[goal]), search.solve_time(0.3), relax=True))
+
+
+def _can_relax_capacity(search: LargeBatch, goal: int) -> bool:
+    too_varied = search.holdings > search.tuning.most_pool_holdings
+    return too_varied and not search.breaks_ties(goal) and search.relaxations_left > 0
 
 
 def round_relaxation(search: LargeBatch, goal: int) -> None:
@@ -109,8 +125,7 @@ def search_neighbourhoods(search: LargeBatch, goal: int) -> None:
 
 
 def _can_search_neighbourhoods(search: LargeBatch, goal: int) -> bool:
-    # A dive seldom keeps an earlier goal at a value that was hard to reach.
-    return (search.is_ruled or goal > 0) and not search.breaks_ties(goal) and search.size > search.tuning.tiny
+    return search.suits_local_changes(goal) and not search.close_enough(goal)
 
 
 def _can_search_on(search: LargeBatch, goal: int) -> bool:
@@ -135,11 +150,10 @@ def _solve_nodes(search: LargeBatch, goal: int, candidates: Candidates, effort: 
     if proved:
         model.add_rows("known_bound", [((0,), objective <= best.bounds[goal].most / own.divisor + 1e-6)])
     slack = 0.0
-    if own.name != MOVES and (moves := {c.index: 1 for c in best.batch.classes if c.action == "move"}):
-        # Needless moves would be hard to take back, so together they cost half a unit of any goal.
-        residents, slack = best.batch.residents, 0.5 / own.divisor
-        most = min(best.batch.disruption.moves + sum(each.drained for each in residents), len(residents))
-        objective = objective - model.weighted_served(moves) * (slack / most)
+    if own.name != MOVES and best.batch.residents:
+        # Needless moves and evictions are hard to take back, so together they cost half a unit of any goal.
+        slack = 0.5 / own.divisor
+        objective = objective - _disturbance(model) * slack
     branches = tuning.node_branching * search.effort(goal) * effort / max(model.problem.numVariables(), 20)
     outcome = model.maximise(
         objective,
@@ -155,6 +169,16 @@ def _solve_nodes(search: LargeBatch, goal: int, candidates: Candidates, effort: 
     best.take_outcome(goal, replace(outcome, bound=bound), proved)
 
 
+def _disturbance(model: PoolModel) -> pulp.LpAffineExpression:
+    """From 0 to 1: the moves, and at twice their weight the evictions, of the most that there can be."""
+    batch = model.batch
+    moves = {c.index: 1 for c in batch.classes if c.action == "move"}
+    kept = {c.index: 1 for c in batch.classes if c.resident and c.resident.evictable}
+    evictable, drained = sum(r.evictable for r in batch.residents), sum(r.drained for r in batch.residents)
+    most = min(batch.disruption.moves + drained, len(batch.residents)) + 2 * evictable
+    return (model.weighted_served(moves) + 2 * (evictable - model.weighted_served(kept))) / most
+
+
 def _can_branch_on_nodes(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
     if search.is_ruled:
@@ -166,6 +190,7 @@ def _can_branch_on_nodes(search: LargeBatch, goal: int) -> bool:
 
 
 POOL_RELAXATION = Step("pool relaxation", relax_pools, _can_relax)
+CAPACITY = Step("capacity", relax_capacity, _can_relax_capacity)
 ROUNDING = Step("rounding", round_relaxation, _can_round)
 VACATING = Step("vacating", vacate, _can_vacate)
 SINGLE_NODES_FIRST = Step("single nodes first", start_on_nodes, _can_start_on_nodes)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import itertools
 from contextlib import suppress
 
+from cosa_lattice.allocation.batch.filling import placed_pieces
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.batch.rule_counts import RuleCounts
-from cosa_lattice.allocation.search.filling import placed_pieces
 from cosa_lattice.allocation.search.fits import BestFit, TightFit
-from cosa_lattice.allocation.search.greedy import queue, turn
+from cosa_lattice.allocation.search.greedy import goal_order, in_goal_order
 from cosa_lattice.allocation.time_limit import OutOfTime
 
 
 def completed(batch: Batch, assignment: Assignment) -> Assignment:
     """The legal part of an assignment, with whatever else still fits."""
-    options = queue(batch)
+    options = in_goal_order(batch)
     if batch.residents:
         # A model may have stopped work without saying where it goes. The largest is the hardest to place.
         moves = [option for option in options if batch.class_of[option].resident]
@@ -37,17 +37,19 @@ def completed(batch: Batch, assignment: Assignment) -> Assignment:
     return assignment
 
 
-def without_usurpers(batch: Batch, assignment: Assignment) -> Assignment | None:
+def without_requests_below_evicted(batch: Batch, assignment: Assignment) -> Assignment | None:
     """An assignment without the requests that rank below some work that it evicts; None if there are none.
 
     A model that pursues a higher goal may give them that work's room, and time may end before the next goal.
     """
     kept = set(itertools.compress(batch.owner_of, assignment))
     owners = range(len(batch.requests), len(batch.options_of))
-    evicted = [turn(batch.class_of[batch.options_of[owner][-1]]) for owner in owners if owner not in kept]
+    evicted = [
+        goal_order(batch.class_of[batch.options_of[owner][-1]]) for owner in owners if owner not in kept
+    ]
     first = min(evicted, default=None)
     fewer = [
-        None if first and not c.resident and turn(c) > first else placed
+        None if first and not c.resident and goal_order(c) > first else placed
         for c, placed in zip(batch.class_of, assignment, strict=True)
     ]
     return None if fewer == assignment else fewer

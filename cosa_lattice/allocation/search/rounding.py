@@ -7,14 +7,14 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
+from cosa_lattice.allocation.batch.filling import Found, placed_pieces
 from cosa_lattice.allocation.batch.pieces import Assignment, Piece, RequestClass
 from cosa_lattice.allocation.batch.roles import Role
 from cosa_lattice.allocation.formulations.objectives import Goal
 from cosa_lattice.allocation.formulations.pool_model import PoolModel
 from cosa_lattice.allocation.node.packing import tightest
-from cosa_lattice.allocation.search.filling import Found, placed_pieces
 from cosa_lattice.allocation.search.fits import BestFit, Cursors
-from cosa_lattice.allocation.search.greedy import queue
+from cosa_lattice.allocation.search.greedy import in_goal_order
 from cosa_lattice.allocation.search.repair import legal_part
 from cosa_lattice.milp.formulation import Values, family_of
 from cosa_lattice.milp.rows import RowsByName
@@ -55,9 +55,13 @@ def rounded(model: PoolModel, goal: Goal, plan: Assignment, deadline: Deadline) 
         return -c.demand.first_piece.need.size, -sizes[c.index] * (URGENCY if c.priority > priority else 1)
 
     served = [sum(values.get(y.name, 0) for y in each) for each in model.served_of_class]
-    chosen = [option for c in batch.classes for option in c.members[: int(served[c.index] + 0.01)]]
+    chosen: list[int] = []
+    for c in batch.classes:
+        # The classes of one request's options share their members, so each takes the next ones.
+        first = sum(int(served[each.index] + 0.01) for each in c.siblings[: c.siblings.index(c)])
+        chosen += c.members[first : first + int(served[c.index] + 0.01)]
     fit.fill(sorted(chosen, key=turn), deadline, by_priority=False)
-    return BestFit(batch, fit.assignment).fill(queue(batch, [-size for size in sizes]), deadline)
+    return BestFit(batch, fit.assignment).fill(in_goal_order(batch, [-size for size in sizes]), deadline)
 
 
 def _with_waste(model: PoolModel, placed: Counter[tuple[Piece, int]]) -> PoolModel:

@@ -96,6 +96,18 @@ class LargeBatch:
         near = best.values[goal] >= (1 - tuning.tie_gap) * best.bounds[goal].most
         return near and self.breaks_ties(goal) and self.size > tuning.small
 
+    def suits_local_changes(self, goal: int) -> bool:
+        """Whether a goal is pursued by changing the plan in hand, a few nodes at a time."""
+        # A dive seldom keeps an earlier goal at a value that was hard to reach.
+        return (self.is_ruled or goal > 0) and not self.breaks_ties(goal) and self.size > self.tuning.tiny
+
+    def close_enough(self, goal: int) -> bool:
+        """Whether a goal of a very large batch is so near its bound that only a time limit buys more."""
+        best, tuning = self.best, self.tuning
+        near = best.values[goal] >= (1 - tuning.large_gap) * best.bounds[goal].most > 0
+        exempt = self.has_time_limit or best.goals[goal].keeps_work
+        return near and self.size > tuning.largest_of_nodes and not exempt
+
     def effort(self, goal: int) -> float:
         """The part of a step's usual work that a goal gets."""
         return self.tuning.tie_effort if self.breaks_ties(goal) else 1

@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from cosa_lattice.allocation.batch.eligibility import Mask
+from cosa_lattice.allocation.batch.filling import Filling
 from cosa_lattice.allocation.batch.free_capacity import Floats, FreeCapacity
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment, NodeState
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
-from cosa_lattice.allocation.search.filling import Filling
 from cosa_lattice.allocation.search.fits import BestFit
 from cosa_lattice.allocation.search.repair import legal_part
 from cosa_lattice.allocation.time_limit import OutOfTime, in_time

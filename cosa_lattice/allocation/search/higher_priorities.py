@@ -15,7 +15,7 @@ from cosa_lattice.errors import InputWarning
 from cosa_lattice.stopping import Deadline
 
 
-class Prefix:
+class HigherPriorities:
     """The requests down to one priority, and the lower ones that could help them to start."""
 
     def __init__(self, whole: RequestOrder, priority: int, policy: Policy, deadline: Deadline) -> None:
@@ -75,7 +75,7 @@ def levels(best: Incumbent) -> Iterator[tuple[int, range]]:
     return ((priority, range(own[0], own[-1] + 1)) for priority, own in places.items())
 
 
-class Refused:
+class ProvedRefusals:
     """The classes of which a best plan is known to refuse a request. It then refuses all that are above them.
 
     If it served a lower priority's request that is above one in the order, it could serve that one instead.
