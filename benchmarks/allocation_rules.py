@@ -97,13 +97,13 @@ mostly_pending = partial(batches.large_cluster, running=2000)
 GROUPS = {
     "64 nodes and 200 pending pods (target: proved in 3 s)": {
         "pods-deployments": Case(batches.small_cluster),
+        "pods-independent": Case(partial(batches.independent_pods, count=64, pods=200)),
         "pods-varied": Case(partial(batches.small_cluster, varied=True)),
     },
     "500 nodes and 10,000 pods (target for a dump: within 0.5% of the bound in 20 s and 400 MB)": {
         "dump-running": Case(batches.large_cluster, as_dump),
         "dump-pending": Case(mostly_pending, as_dump),
-        "objects-running": Case(batches.large_cluster),
-        "objects-pending": Case(mostly_pending),
+        "dump-independent": Case(partial(batches.independent_pods, count=500, pods=10_000), as_dump),
     },
     "The fewest moves that clear 90 of 400 fragmented nodes (target: proved in 10 s)": {
         "clear-devices": Case(batches.fragmented, partial(as_objects, moves=UNLIMITED)),

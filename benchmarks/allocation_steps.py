@@ -10,10 +10,12 @@ import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+import ruled_batches
 from allocation_alibaba import NODES, pods
 from allocation_batches import varied_batches
 
 import cosa_lattice as cl
+from cosa_lattice.allocation.batch.disruption import NO_DISRUPTION, Disruption
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations.objectives import decisive_count, goals_of
@@ -21,12 +23,17 @@ from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.greedy import fifo
 from cosa_lattice.allocation.search.greedy_starts import STARTS, STARTS_OF_A_HUGE_BATCH
 from cosa_lattice.allocation.search.large_batch import STEPS
-from cosa_lattice.allocation.search.milp_method import optimise
+from cosa_lattice.allocation.search.local_steps import REINSTATING
+from cosa_lattice.allocation.search.milp_method import BY_PRIORITY, optimise
 from cosa_lattice.allocation.search.per_device import PER_DEVICE
 from cosa_lattice.allocation.tuning import Tuning
 from cosa_lattice.stopping import Deadline
 
-NAMES = [*(start.name for start in (*STARTS, *STARTS_OF_A_HUGE_BATCH)), PER_DEVICE, *(s.name for s in STEPS)]
+NAMES = [
+    *(each.name for each in (*STARTS, *STARTS_OF_A_HUGE_BATCH, *STEPS, REINSTATING)),
+    PER_DEVICE,
+    BY_PRIORITY,
+]
 MEASURES = ("plan", "ties", "bound", "proof")
 
 
@@ -43,14 +50,23 @@ def batches():
         loaded = cl.load(NODES, pods(name))
         for policy in ("count", "devices"):
             yield f"Alibaba {name}, {policy}", loaded.cluster, loaded.requests, policy
+    for seed in range(3):
+        yield "deployments", *ruled_batches.small_cluster(seed), "count"
+        yield "independent pods", *ruled_batches.independent_pods(seed, 64, 200), "count"
+    yield "varied pods", *ruled_batches.small_cluster(0, varied=True), "count"
+    yield "mostly running", *ruled_batches.large_cluster(0), "count"
+    yield "mostly pending", *ruled_batches.large_cluster(0, running=2000), "count"
+    yield "many independent pods", *ruled_batches.independent_pods(0, 500, 10_000), "count"
+    yield "moves", *ruled_batches.fragmented(0, resources=True), "count", Disruption(moves=10_000)
+    yield "evictions", *ruled_batches.pending_gang(0, 16), "count", Disruption(preempt=True)
 
 
-def run(cluster, requests, policy, tuning):
+def run(tuning, cluster, requests, policy, disruption=NO_DISRUPTION):
     """One search, with no help from what earlier ones cached."""
     for each in gc.get_objects():
         if isinstance(each, functools._lru_cache_wrapper) and each.__module__.startswith("cosa_lattice."):
             each.cache_clear()
-    order = RequestOrder(Batch(cluster, requests))
+    order = RequestOrder(Batch(cluster, requests, disruption=disruption))
     first, start = fifo(order.batch), time.process_time()
     answer = optimise(order, first, policy, Deadline(), tuning=tuning)
     seconds, goals = time.process_time() - start, goals_of(policy, order)
@@ -73,10 +89,10 @@ def compare(base, without):
 def main(names):
     tallies, total = defaultdict(Counter), Counter()
     for _, *problem in batches():
-        base = run(*problem, Tuning())
+        base = run(Tuning(), *problem)
         total.update(batches=1, proved=base.scores["proof"], seconds=base.seconds)
         for name in base.answer.step_seconds.keys() & set(names):
-            tallies[name].update(compare(base, run(*problem, Tuning(without=frozenset([name])))))
+            tallies[name].update(compare(base, run(Tuning(without=frozenset([name])), *problem)))
     print(
         f"{total['batches']} batches, {total['proved']} proved optimal, in {total['seconds']:.0f} CPU-seconds"
     )

@@ -249,6 +249,39 @@ def large_cluster(seed, running=8000):
     return pods(seed, 500, running, 10_000 - running, 1.08)
 
 
+def independent_pods(seed, count, pods):
+    """Empty GPU nodes, and pending pods that each draw their own size and rules. About 3 a node need GPUs."""
+    chance, nodes, requests = random.Random(f"independent {seed}"), [], []
+    for index in range(count):
+        resources = {
+            "cpu": chance.choice([32, 64, 96]),
+            "memory": chance.choice([256, 512]) * GIB,
+            "pods": 110,
+        }
+        labels = {"pool": chance.choice("abc"), ZONE: ZONES[index % 3]}
+        taints = [chance.choice([SPOT_TAINT, TEAM_TAINT])] if chance.random() < 0.3 else []
+        nodes.append(
+            cl.Node(f"n{index}", chance.choice([4, 8, 8]), "A100", None, (), resources, labels, taints=taints)
+        )
+    for index in range(pods):
+        own = {"app": f"app{chance.randrange(pods // 20)}"}
+        size = chance.choice(GPUS_OF_A_POD) if chance.random() < 3.2 * count / pods else 0
+        cpu, memory = (size * chance.choice([2, 4, 8, 12]), size * chance.choice([16, 32, 64]))
+        where = {"pool": [chance.choice("abc")]} if chance.random() < 0.3 else {}
+        requests.append(
+            cl.Request(
+                f"pod-{index}",
+                f"GROUP({size})" if size else (),
+                _amounts(cpu or chance.choice([0.5, 1, 2, 4]), memory or chance.choice([2, 4, 8, 16, 32])),
+                labels=own,
+                where=where | ({ZONE: chance.sample(ZONES, 2)} if chance.random() < 0.3 else {}),
+                tolerates=[chance.choice([SPOT_TAINT, TEAM_TAINT])] if chance.random() < 0.4 else [],
+                away_from=[cl.Affinity(own)] if chance.random() < 0.25 else [],
+            )
+        )
+    return cl.Cluster(nodes), requests
+
+
 def pending_gang(seed, members):
     """The large cluster, where only one gang waits. Each member needs all the GPUs of a node."""
     first = cl.Request(

@@ -59,7 +59,8 @@ class Tuning:
     ruled_pool_holdings: int = 20_000
     """Pools are made coarser until the model has at most this many `holds` variables; and under rules."""
     most_pool_holdings: int = 200_000
-    """Past this many, even with the coarsest pools, it is not built."""
+    most_ruled_holdings: int = 30_000
+    """Past this many, even with the coarsest pools, the capacity model takes its place; and under rules."""
     most_placements: int = 4000
     """Listed placements of shapes in one model, of which one shape on one pool may take a quarter."""
     most_arcs: int = 20_000

@@ -38,8 +38,7 @@ def relax_capacity(search: LargeBatch, goal: int) -> None:
 
 
 def _can_relax_capacity(search: LargeBatch, goal: int) -> bool:
-    too_varied = search.holdings > search.tuning.most_pool_holdings
-    return too_varied and not search.breaks_ties(goal) and search.relaxations_left > 0
+    return search.too_varied_for_pools and not search.breaks_ties(goal) and search.relaxations_left > 0
 
 
 def round_relaxation(search: LargeBatch, goal: int) -> None:
@@ -65,7 +64,7 @@ def _can_relax(search: LargeBatch, goal: int) -> bool:
         return False
     if _can_start_on_nodes(search, goal) or _can_vacate(search, goal):
         return False
-    return search.holdings <= (tuning.most_pool_holdings if search.relaxations_left else tuning.medium)
+    return not search.too_varied_for_pools if search.relaxations_left else search.holdings <= tuning.medium
 
 
 def branch_on_pools(search: LargeBatch, goal: int) -> None:

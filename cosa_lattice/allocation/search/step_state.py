@@ -82,6 +82,13 @@ class LargeBatch:
         """The size of the relaxation."""
         return holdings(self.pools)
 
+    @property
+    def too_varied_for_pools(self) -> bool:
+        """Whether the relaxation is too large to solve. The rows of rules make it several times slower."""
+        tuning = self.tuning
+        under_rules = bool(self.best.batch.coupling_rules) and self.holdings > tuning.most_ruled_holdings
+        return under_rules or self.holdings > tuning.most_pool_holdings
+
     def plan(self) -> Solution:
         """The plan in hand, as a model counts it."""
         return solution_of(self.best.batch, self.best.assignment)
