@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     "--release",
     multiple=True,
     metavar="NAME",
-    help="First end this running work, or all that a pattern such as 'job-*' matches. Repeatable.",
+    help="First end this running work, or all that 'job-*' or 'job-[8-11]' names. Repeatable.",
 )
 @click.option(
     "--moves",
@@ -55,13 +55,13 @@ if TYPE_CHECKING:
     "--drain",
     multiple=True,
     metavar="NODE",
-    help="Empty and cordon this node, or all that a pattern matches. Repeatable.",
+    help="Empty and cordon this node, or all that 'gpu*' or 'gpu[08-11]' names. Repeatable.",
 )
 @click.option(
     "--fail",
     multiple=True,
-    metavar="NODE[:DEVICE]",
-    help="Mark a node or one device as broken. Its work waits again. Repeatable.",
+    metavar="NODE[:DEVICES]",
+    help="Mark nodes, or devices as in gpu01:0,2-3, as broken. Their work waits again. Repeatable.",
 )
 @flags.device_resource
 @flags.as_json

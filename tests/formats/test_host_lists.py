@@ -6,7 +6,7 @@ import pytest
 from reading import assert_reads_back, refusal, save
 
 import cosa_lattice as cl
-from cosa_lattice.formats.common import host_lists
+from cosa_lattice.allocation.batch import host_lists
 
 
 def names(*inputs):

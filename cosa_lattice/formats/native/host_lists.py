@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterable, Iterator
 
+from cosa_lattice.allocation.batch.host_lists import HostPattern, host_names, host_patterns
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.host_lists import HostPattern, host_names, host_patterns
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import excerpt, first_few
 from cosa_lattice.formats.common.tree import errors_at

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from cosa_lattice import limits
+from cosa_lattice.allocation.batch.host_lists import host_names, host_patterns
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.cluster_dumps.slurm.records import (
     CPU,
@@ -18,7 +19,6 @@ from cosa_lattice.formats.cluster_dumps.slurm.records import (
     Defaults,
     Holding,
 )
-from cosa_lattice.formats.common.host_lists import host_names, host_patterns
 from cosa_lattice.formats.common.spelling import excerpt
 
 MEBIBYTE = 2**20
