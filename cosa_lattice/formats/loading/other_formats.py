@@ -12,6 +12,8 @@ _REFUSAL = "this is {}, which is not read; {}"
 _ACCELERATOR = "write the design as a native `accelerator`, or give Timeloop's architecture"
 _LAYERS = "give the layers as an ONNX model, a table, or native `layers`"
 _MAPPING = "write it as a native `mapping` or `constraints`, or as Timeloop's directives"
+_KUBECTL = "give the output of `kubectl get nodes,pods -A -o json`"
+_SLURM = "give the output of `scontrol --details show node` and `scontrol --details show job`"
 
 _BY_SUFFIX = {
     (".xls", ".xlsx", ".ods"): ("a workbook", "save the sheet as CSV UTF-8"),
@@ -47,6 +49,12 @@ _BY_LINES = {
     ),
     (r"Network +\S+ *\{", r"[ \t]*Layer +\S+ *\{"): ("MAESTRO's network format", _LAYERS),
     ("num_pes:", "l1_size_cstr:"): ("MAESTRO's hardware format", _ACCELERATOR),
+    ("NAME +STATUS +ROLES +AGE",): ("kubectl's table of nodes", _KUBECTL),
+    ("(?:NAMESPACE +)?NAME +READY +STATUS +RESTARTS",): ("kubectl's table of pods", _KUBECTL),
+    ("Name: ", "(?:Roles|Namespace): ", "Annotations: "): ("the output of kubectl describe", _KUBECTL),
+    (" *JOBID +PARTITION +NAME +USER +ST",): ("squeue's table", _SLURM),
+    ("PARTITION +AVAIL +TIMELIMIT ",): ("sinfo's table", _SLURM),
+    ("NODELIST +NODES +PARTITION +STATE",): ("sinfo's table", _SLURM),
 }
 
 
