@@ -432,3 +432,28 @@ def test_a_control_character_does_not_reach_the_native_form(read, tmp_path):
     )
     parsed = {"jobs": [{"job_id": 1, "job_state": "PENDING", "features": "a\a\ud800"}]}
     assert_reads_back(load(save(tmp_path, "nodes", node("n1")), parsed), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("keys", "nodes"),
+    [
+        ({"TimeLimit": "01:00:00"}, ["n1"]),
+        ({"TimeLimit": "01:01:00"}, None),
+        ({"TimeLimit": "1-00:00:00", "TimeMin": "00:30:00"}, ["n1"]),
+        ({"TimeLimit": "02:00:00", "Partition": "p,long"}, ["n2"]),
+    ],
+)
+def test_a_partition_starts_no_job_that_is_over_its_max_time(read, keys, nodes):
+    partitions = partition("p", MaxTime="01:00:00"), partition("long", MaxTime="UNLIMITED")
+    inputs = read(node("n1"), node("n2", Partitions="long"), *partitions, job(1, **keys))
+    (request,) = inputs.requests
+    assert "MaxTime" in request.blocked if nodes is None else not request.blocked
+    assert nodes is None or allowed(inputs, request) == nodes
+
+
+def test_json_gives_max_time_in_minutes(read):
+    document = json.loads((SAMPLES / "25.11" / "sinfo.json").read_text())
+    for entry in document["sinfo"]:
+        entry["partition"]["maximums"]["time"] = {"set": True, "infinite": False, "number": 60}
+    jobs = (job(n, Partition="gpu", TimeLimit=each) for n, each in ((1, "01:00:00"), (2, "01:01:00")))
+    assert [bool(each.blocked) for each in read(json.dumps(document), *jobs).requests] == [False, True]

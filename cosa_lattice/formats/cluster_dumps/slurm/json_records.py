@@ -139,6 +139,7 @@ def _partition(entry: Entry) -> PartitionRecord:
         sharing="exclusive" if exclusive else "user" if by_user else forced,
         min_nodes=entry.number("minimums/nodes"),
         max_nodes=entry.number("maximums/nodes"),
+        max_seconds=entry.number("maximums/time") * 60,
         defaults=values.defaults(
             entry.text("defaults/job"),
             entry.number("defaults/partition_memory_per_node"),
@@ -180,6 +181,7 @@ def _job(entry: Entry, origin: Origin) -> JobRecord:
         eligible=entry.number("eligible_time"),
         last_seen=entry.number("last_sched_evaluation"),
         time_limit=entry.number("time_limit") * 60,
+        time_min=entry.number("time_minimum") * 60,
         dependency=entry.text("dependency"),
         partitions=entry.words("partition"),
         features=entry.text("features"),

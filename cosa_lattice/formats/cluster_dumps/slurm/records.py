@@ -81,6 +81,7 @@ class JobRecord:
     eligible: float
     last_seen: float
     time_limit: int
+    time_min: int
     dependency: str
     partitions: list[str]
     features: str
@@ -137,7 +138,7 @@ class Defaults:
 
 @dataclass
 class PartitionRecord:
-    """A partition. `sharing` is what it forces on its jobs, and a `max_nodes` of 0 is no limit."""
+    """A partition. `sharing` is what it forces on its jobs, and a most of 0 is no limit."""
 
     name: str
     state: str
@@ -145,6 +146,7 @@ class PartitionRecord:
     sharing: str
     min_nodes: int
     max_nodes: int
+    max_seconds: int
     defaults: Defaults
 
 

@@ -105,6 +105,8 @@ class RuleReader:
                 closed[each.name] = f"partition {each.name} is {each.state.lower()}"
             elif nodes > (each.max_nodes or nodes) or 0 < job.max_nodes < each.min_nodes:
                 closed[each.name] = f"partition {each.name} takes no job of that many nodes"
+            elif 0 < each.max_seconds < (job.time_min or job.time_limit):
+                closed[each.name] = f"its time limit is over the MaxTime of partition {each.name}"
         usable = [name for name in job.partitions if name not in closed]
         if closed and not usable:
             rules.blocked, usable = "; ".join(closed.values()), job.partitions

@@ -156,6 +156,7 @@ def _partition(name: str, keys: _Keys) -> PartitionRecord:
         sharing=sharing,
         min_nodes=keys.number("MinNodes"),
         max_nodes=keys.number("MaxNodes"),
+        max_seconds=_seconds(keys.text("MaxTime")),
         defaults=_defaults(keys),
     )
 
@@ -215,6 +216,7 @@ def _job(body: str, origin: Origin) -> JobRecord:
         eligible=keys.time("EligibleTime"),
         last_seen=keys.time("LastSchedEval"),
         time_limit=_seconds(keys.text("TimeLimit")),
+        time_min=_seconds(keys.text("TimeMin")),
         dependency=keys.text("Dependency"),
         partitions=values.names(keys.text("Partition")),
         features=keys.text("Features"),
