@@ -249,3 +249,14 @@ def budget(name="b", metadata=None, status=None, **spec):
 def test_disruption_budgets(budgets, evicted):
     items = node("a", 5), pods(5, "old", on="a", labels={"app": "web"}), pods(5, priority=1), budgets
     assert len(planned(*items, preempt=True).evictions) == evicted
+
+
+@pytest.mark.parametrize(("state", "starts"), [("Open", 1), (None, 1), ("Closing", 0), ("Closed", 0)])
+def test_only_an_open_queue_of_volcano_starts_pods(state, starts):
+    own = [
+        item("Queue", "team", VOLCANO, status={"state": state}),
+        *group(VOLCANO, minMember=1, queue="team"),
+    ]
+    (decision,) = planned(node("a"), own, pod("p", **OF_VOLCANO)).requests
+    assert decision.cause == (None if starts else "blocked")
+    assert len(planned(node("a"), node("b"), own, pod("p", on="a", **OF_VOLCANO), drain="a").moves) == starts

@@ -206,7 +206,7 @@ def _why_no_restart(draft: Draft) -> str | None:
         return "it is being deleted"
     if draft.pod.belongs_to_node:
         return "a DaemonSet or mirror pod belongs to its node"
-    return f"it cannot be read: {draft.fault}" if draft.fault else None
+    return f"it cannot be read: {draft.fault}" if draft.fault else draft.closed_queue
 
 
 def _size_of(need: Need) -> Fraction | int:

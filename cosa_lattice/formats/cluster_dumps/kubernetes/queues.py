@@ -62,6 +62,7 @@ class Queues:
     def __init__(self, objects: Objects, devices: Devices) -> None:
         self._objects, self._devices = objects, devices
         self._names: dict[tuple[str, str], str] = {}
+        self._volcano_states: dict[str, str] = {}
         found = {_KUEUE: list(self._of_kueue()), VOLCANO: list(self._of_volcano()), KAI: list(self._of_kai())}
         self.queues: list[Queue] = []
         for system, queues in found.items():
@@ -77,6 +78,11 @@ class Queues:
                 if queue.parent and not parent and queue.parent != "root":  # Volcano's root limits nothing
                     objects.findings.warn("a queue's parent is not in the dump, or leads back to it", queue)
                 self.queues.append(replace(queue, name=self._names[system, queue.name], parent=parent))
+        self._closed = {
+            self._names[VOLCANO, name]: state
+            for name, state in self._volcano_states.items()
+            if state not in ("", "Open")
+        }
 
     def of(self, pod: Pod, group: Membership) -> tuple[str | None, tuple[str, ...]]:
         """A pod's queue; and if the dump lacks it, the words that say so."""
@@ -93,6 +99,10 @@ class Queues:
         if key in self._names:
             return self._names[key], ()
         return None, (f"the limit of its queue is not known; add `{kinds}` to the dump",)
+
+    def why_closed(self, queue: str | None) -> str | None:
+        """Why a queue starts no pod, if it is one of Volcano's that is not open."""
+        return f"its queue {queue} is {self._closed[queue].lower()}" if queue in self._closed else None
 
     def kueue_admits(self, pod: Pod) -> bool:
         """Whether a pod's ClusterQueue is in the dump, and neither of its queues is stopped."""
@@ -176,7 +186,9 @@ class Queues:
                     self._limited(quota, item),
                     self._limited(amounts(under(spec, "capability")), item),
                 )
+                state = text(under(item.tree, "status"), "state")
                 yield Queue(item.name, quota, limit, text(spec, "parent") or None, origin=item.origin)
+                self._volcano_states[item.name] = state
 
     def _of_kai(self) -> Iterator[Queue]:
         for item in self._objects.of_kind(f"Queue.{KAI}"):

@@ -46,6 +46,7 @@ class Draft:
         unsized: Whether that leaves it unknown what it holds.
         unknown_devices: Whether its claims may hold devices that `wish` lacks.
         shares_a_claim: Whether another pod uses the same devices.
+        closed_queue: Why its queue starts no pod, and so no replacement of one that runs.
     """
 
     pod: Pod
@@ -58,6 +59,7 @@ class Draft:
     unsized: bool = False
     unknown_devices: bool = False
     shares_a_claim: bool = False
+    closed_queue: str | None = None
 
     def request(self, **changes: Any) -> Request:
         """The request as it now stands, with some arguments changed."""
@@ -175,6 +177,9 @@ class Drafter:
         draft.fields["member_of"] = self._gangs.gang(pod, group)
         draft.fields["queue"], unknown = self.queues.of(pod, group)
         draft.verdicts += [Verdict(unchecked=each) for each in (*group.unchecked, *unknown)]
+        draft.closed_queue = self.queues.why_closed(draft.fields["queue"])
+        if draft.closed_queue:
+            draft.verdicts.append(Verdict(blocked=draft.closed_queue))
         if gates := [text(each, "name") for each in entries(pod.spec, "schedulingGates")]:
             draft.verdicts.insert(0, self._of_gates(pod, gates))
 
