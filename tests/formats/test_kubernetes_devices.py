@@ -160,3 +160,10 @@ def test_claims_count_against_the_devices_that_slices_publish():
 def test_a_claim_that_is_not_in_the_dump_is_unchecked():
     (decision,) = planned(node("a"), claiming("p", resourceClaimName="absent")).requests
     assert "resourceclaims" in decision.unchecked[0]
+
+
+def test_a_note_names_the_pods_that_ask_for_several_time_slices():
+    running = pod("many", 5, on="a"), pod("whole", 2, on="b")
+    notes = loaded(sliced("a", 2, 4), node("b"), *running, pod("one"), pod("two", 2)).notes
+    (note,) = (each for each in notes if "kube-scheduler may fit more" in each)
+    assert note.endswith(": lab/two, lab/many.")

@@ -17,7 +17,7 @@ from cosa_lattice.formats.cluster_dumps.kubernetes import marks
 from cosa_lattice.formats.cluster_dumps.kubernetes.cards import Sharing
 from cosa_lattice.formats.cluster_dumps.kubernetes.nodes import Machine
 from cosa_lattice.formats.cluster_dumps.kubernetes.requests import Draft
-from cosa_lattice.formats.cluster_dumps.kubernetes.shares import Devices, term_of
+from cosa_lattice.formats.cluster_dumps.kubernetes.shares import SEVERAL_REPLICAS, Devices, term_of
 from cosa_lattice.formats.cluster_dumps.kubernetes.values import Amounts
 
 _GIVEN_CARDS = "hami.io/vgpu-devices-allocated", "volcano.sh/vgpu-ids-new"
@@ -71,6 +71,8 @@ class Occupancy:
         wish, sharing = draft.wish, self._machine.cards.sharing
         if not (wish.counts or wish.parts or wish.claimed):
             return 0
+        if wish.has_several_replicas(sharing):
+            self._findings.note(SEVERAL_REPLICAS, draft.pod.name)
         size = wish.size(sharing)
         if size is None:  # it runs here, whatever its wish says of such cards
             size = (

@@ -19,7 +19,7 @@ from cosa_lattice.formats.cluster_dumps.kubernetes.pods import Pod
 from cosa_lattice.formats.cluster_dumps.kubernetes.priorities import Priorities
 from cosa_lattice.formats.cluster_dumps.kubernetes.queues import Queues
 from cosa_lattice.formats.cluster_dumps.kubernetes.rules import NEEDS_NAMESPACES, Rules
-from cosa_lattice.formats.cluster_dumps.kubernetes.shares import KAI, Devices, Wish, wish_of
+from cosa_lattice.formats.cluster_dumps.kubernetes.shares import KAI, SEVERAL_REPLICAS, Devices, Wish, wish_of
 from cosa_lattice.formats.cluster_dumps.kubernetes.values import (
     Amounts,
     Once,
@@ -129,6 +129,8 @@ class Drafter:
             draft.verdicts.append(Verdict(unchecked=f"{chooser}'s own scheduler must hand it its card"))
         if draft.wish.is_rounded_up:
             self._findings.note("A pod that asks for parts of several cards is given them whole", pod.name)
+        if not pod.node and devices.may_take_several_replicas(draft.wish):
+            self._findings.note(SEVERAL_REPLICAS, pod.name)
         if not draft.needs:
             draft.verdicts.append(Verdict(blocked=_no_card(draft.wish)))
 

@@ -18,6 +18,10 @@ from cosa_lattice.formats.cluster_dumps.kubernetes.pod_resources import own_requ
 from cosa_lattice.formats.cluster_dumps.kubernetes.values import Amounts, Tree, amount, text, whole
 
 KAI = "KAI"
+SEVERAL_REPLICAS = (
+    "A pod's time slices are planned on one card, or on whole cards, so kube-scheduler may fit more pods "
+    "where these ask for several"
+)
 _PARTS = {
     HAMI: (cards.NVIDIA, "nvidia.com/gpumem", "nvidia.com/gpumem-percentage", "nvidia.com/gpucores"),
     VOLCANO: (
@@ -89,6 +93,10 @@ class Wish:
             return part.fraction
         hundreds = sharing.memory // 100  # KAI rounds a card's MiB down, and a share up, to hundredths
         return Fraction(math.ceil(part.memory / hundreds), 100) if hundreds else Fraction(0)
+
+    def has_several_replicas(self, sharing: Sharing) -> bool:
+        """Whether it asks such cards for several replicas, which a real node may take from any of them."""
+        return sharing.by == REPLICAS and dict(self.counts).get(sharing.resource, 0) > 1
 
     @property
     def is_rounded_up(self) -> bool:
@@ -200,6 +208,10 @@ class Devices:
             return tuple((term_of(size),) for size in models if size)
         named = {size: [each for each in models[size] if each] for size in sorted(filter(None, models))}
         return tuple((term_of(size, names),) for size, names in named.items() if names)
+
+    def may_take_several_replicas(self, wish: Wish) -> bool:
+        """Whether a wish is for several replicas on some kind of card."""
+        return any(wish.has_several_replicas(kind.sharing) for kind in self._kinds)
 
     def chooser(self, wish: Wish) -> str:
         """The scheduler that has to choose the pod's cards for it to start, or ""."""
