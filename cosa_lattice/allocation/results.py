@@ -220,7 +220,10 @@ class Plan(Result):
             Work(each.name, each.placements, request=each.request) for each in self.requests if each.served
         )
         versions = dict(self.cluster._versions)
-        return replace(self.cluster, running=(*kept, *started), _versions=versions, _released=frozenset())
+        running = (*kept, *started)
+        return replace(
+            self.cluster, running=running, _versions=versions, _released=frozenset(), _released_work=()
+        )
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:
         """Writes what `--out` writes, and returns the paths.

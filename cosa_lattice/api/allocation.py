@@ -60,10 +60,13 @@ def allocate(
             again.
     """
     from cosa_lattice.allocation import solve
+    from cosa_lattice.formats.cluster_dumps import planning
     from cosa_lattice.formats.cluster_dumps.kubernetes.plan_warnings import plan_warnings
 
     loaded = load(*inputs)
     cluster, path = _cluster(loaded, release), None if export is None else model_file(export)
+    if moves or preempt:
+        cluster = planning.without_ending_work(cluster)
     failure = None
     with interrupts_deferred(), recorded_warnings() as warned:
         try:
@@ -82,7 +85,7 @@ def allocate(
             )
         except ExportError as error:
             failure, plan = error, error.result
-        for text in plan_warnings(plan):
+        for text in (*plan_warnings(plan), *planning.release_warnings(plan)):
             warnings.warn(text, InputWarning, stacklevel=2)
         interrupted = stop_requested()
     notes = (
@@ -91,7 +94,8 @@ def allocate(
         else (*loaded.notes, "The inputs hold no request.")
     )
     texts = (*loaded.warnings, *warned)
-    plan = replace(plan, interrupted=interrupted, notes=(*notes, *plan.notes), warnings=texts)
+    notes += (*plan.notes, *planning.release_notes(plan))
+    plan = replace(plan, interrupted=interrupted, notes=notes, warnings=texts)
     if failure is not None:
         failure.result = plan
         raise failure

@@ -150,3 +150,14 @@ def test_a_move_is_applied_in_two_rounds(plane, tmp_path):
         "lab/replacement": target,
         "lab/big": move.work.placements[0].node,
     }
+
+
+def test_the_script_waits_until_a_released_pod_has_finished(plane, tmp_path):
+    old = crowded(plane)
+    planned(plane, tmp_path, release="lab/old")
+    script = "env", "WAIT_SECONDS=0", "sh", tmp_path / "plan" / "kubectl-apply.sh"
+    assert "lab/old has not ended" in plane.run(*script, check=False).stderr
+    assert not hosts(plane).get("lab/new")
+    plane.set_status(old, {"phase": "Succeeded"})
+    plane.run(*script)
+    assert hosts(plane)["lab/new"] == "a"

@@ -135,3 +135,50 @@ def test_a_failure_gives_no_room_to_what_will_not_start_again_and_evicts_only_po
     plan = planned(node("a"), node("b"), old, pod("new", 4), fail="a")
     assert [each["metadata"]["name"] for each in items(plan, "bindings.json")] == ["new"]
     assert [each["metadata"]["name"] for each in items(plan, "evictions.json")] == evicted
+
+
+@pytest.mark.parametrize(
+    ("found", "binds"),
+    [
+        ("uid-old/Running/a", False),
+        ("uid-old/Pending/a", False),
+        ("uid-old/Succeeded/a", True),
+        ("uid-old/Pending/", True),
+        ("uid-newer/Running/a", True),
+        ("", True),
+    ],
+)
+def test_nothing_is_bound_while_a_released_pod_holds_its_room(found, binds, tmp_path):
+    plan = planned(node("a"), pod("old", 4, on="a"), pod("new", 4), release="lab/old")
+    (tmp_path / "calls").touch()
+    done, calls = run_script(plan, tmp_path, POD_UID=found, LINGERS="yes", WAIT_SECONDS="0")
+    assert (done.returncode, [sent["kind"] for _, sent in calls]) == ((0, ["Binding"]) if binds else (1, []))
+
+
+def awaited(plan):
+    return [note.rpartition(": ")[2] for note in plan.notes if "the script waits for" in note]
+
+
+def test_a_released_pod_is_waited_for_only_where_it_is_in_the_way():
+    nodes = node("a", labels={"zone": "z"}, unschedulable=True), node("b", labels={"zone": "z"})
+    term = {"labelSelector": {}, "topologyKey": "zone"}
+    shy = {"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}
+    for old, new, names in (({}, {}, []), (shy, {}, ["lab/old."]), ({}, shy, ["lab/old."])):
+        assert awaited(planned(*nodes, pod("old", on="a", **old), pod("new", **new), release="*")) == names
+
+
+def ending(name, gpus):
+    return pod(name, gpus, on="a", metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"})
+
+
+@pytest.mark.parametrize("flags", [{"preempt": True}, {"moves": 1}])
+def test_nothing_is_stopped_for_room_that_a_terminating_pod_will_leave(flags):
+    nodes = node("a"), node("b"), node("c", 2)
+    plan = planned(*nodes, ending("victim", 4), pod("low", 2, on="b"), pod("high", 4, priority=5), **flags)
+    assert (plan.moves, plan.evictions, plan.requests[0].placements[0].node) == ((), (), "a")
+    assert awaited(plan) == ["lab/victim."]
+
+
+def test_a_terminating_pod_s_room_stays_with_a_nominated_pod():
+    nominated = pod("high", 4, priority=5, status={"nominatedNodeName": "a"})
+    assert planned(node("a"), ending("victim", 4), nominated, pod("other", 4), preempt=True).served == 0

@@ -98,3 +98,30 @@ def test_names_stay_data(name, tmp_path):
 
 def test_other_plans_have_no_script():
     assert writer.files(cosa_lattice.allocate({"nodes": [{"name": "n1"}], "requests": [{"name": "7"}]})) == {}
+
+
+@pytest.mark.parametrize(
+    ("state", "starts"), [("RUNNING", False), ("COMPLETING", False), ("COMPLETED", True)]
+)
+def test_nothing_starts_while_a_released_job_holds_its_room(state, starts, tmp_path):
+    four = {"TresPerNode": "gres:gpu:4"}
+    dump = save(tmp_path, "dump", node("n1") + job(1, on="n1", **four) + job(2, **four))
+    save(tmp_path, "jobs/1", f"{state} n1\n")
+    code, calls = run(cosa_lattice.allocate(dump, release="1"), tmp_path)
+    assert (code, calls[-1:]) == ((0, ["release 2"]) if starts else (1, []))
+
+
+def test_nothing_is_evicted_for_room_that_a_completing_job_will_leave(tmp_path):
+    four = {"TresPerNode": "gres:gpu:4"}
+    jobs = (
+        job(1, on="n1", JobState="COMPLETING", **four) + job(2, on="n2", **four) + job(3, Priority=99, **four)
+    )
+    plan = cosa_lattice.allocate(save(tmp_path, "dump", node("n1") + node("n2") + jobs), preempt=True)
+    assert (plan.evictions, plan.requests[0].placements[0].node) == ((), "n1")
+    assert "await_release 1 n1" in writer.files(plan)[writer.SCRIPT]
+
+
+def test_room_that_no_job_of_the_dump_holds_is_released_with_a_warning(tmp_path):
+    dump = save(tmp_path, "dump", node("n1", CPUAlloc=8, GresUsed="gpu:0") + job(1))
+    with pytest.warns(cosa_lattice.InputWarning, match="no script waits for it: other-jobs@n1"):
+        cosa_lattice.allocate(dump, release="other-jobs@n1")

@@ -246,3 +246,17 @@ def test_a_slurm_job_keeps_its_devices_on_each_of_its_nodes():
     assert devices() == [{"n1": (3,), "n2": (2,)}, {"n1": (0,)}, {"n1": (1,), "n2": (0,)}]
     run("show", "s", scontrol(), "--out", "s/state.json")
     assert devices() == [{"n1": (0,)}]
+
+
+def test_a_victim_that_is_still_terminating_costs_no_second_one():
+    high = pod("high", gpus=4)
+    high["spec"]["priority"] = 5
+    victims = {name: pod(name, name, gpus=4) for name in "ab"}
+    first = cl.allocate(dump(node("a"), node("b"), *victims.values(), high), preempt=True)
+    first.save("s")
+    (name,) = (work.placements[0].node for work in first.evictions)
+    victims[name]["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    again = cl.allocate("s", dump(node("a"), node("b"), *victims.values(), high), preempt=True)
+    again.save("s")
+    assert not again.evictions and held()["ns/high"][0] == name
+    assert any(f"still ending: 1 (ns/{name})" in note and "started" not in note for note in again.notes)

@@ -190,6 +190,8 @@ class Cluster:
     # or an earlier one was read from or saved to; and the work that was released since the last batch.
     _versions: dict[str, str] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
     _released: frozenset[str] = field(default=frozenset(), compare=False, repr=False, kw_only=True)
+    # The work that `release` has ended since the last batch. Its scheduler may not have ended it yet.
+    _released_work: tuple[Work, ...] = field(default=(), compare=False, repr=False, kw_only=True)
     # The busy devices and the pins that came from a dump. The next dump may lift these, and no others.
     _busy_by_dump: frozenset[tuple[str, int]] = field(
         default=frozenset(), compare=False, repr=False, kw_only=True
@@ -258,7 +260,8 @@ class Cluster:
                 raise InputError(f"cannot release {name}: no running work has that name; nothing is running")
             finished.update(named_by(name, known, "release", "running work"))
         running = tuple(work for work in self.running if work.name not in finished)
-        return replace(self, running=running, _released=self._released | finished)
+        ended = (*self._released_work, *(work for work in self.running if work.name in finished))
+        return replace(self, running=running, _released=self._released | finished, _released_work=ended)
 
 
 def named_by(text: str, known: Collection[str], verb: str, what: str) -> list[str]:

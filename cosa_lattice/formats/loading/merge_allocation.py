@@ -70,6 +70,7 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
         _versions={path: digest for each in clusters for path, digest in each._versions.items()}
         | sections.versions,
         _released=frozenset(name for each in clusters for name in each._released) | update.ended,
+        _released_work=tuple(work for each in clusters for work in each._released_work),
         _busy_by_dump=frozenset(from_dump.busy),
         _pinned_by_dump=frozenset(from_dump.pinned),
     )

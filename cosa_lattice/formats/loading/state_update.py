@@ -11,6 +11,7 @@ from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.formats.cluster_dumps.dump import Dump
+from cosa_lattice.formats.cluster_dumps.planning import is_ending
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.loading.stored_numbers import with_stored_numbers
@@ -98,7 +99,7 @@ class StateUpdate:
                 self.ended.add(work.name)
         for work in dump.running:
             if work.name not in seen:
-                self._count("started", work.name)
+                self._count("still ending" if is_ending(work) else "started", work.name)
                 running.append(work)
                 self._record_pin(work.name, work.pinned)
         parts.running = running

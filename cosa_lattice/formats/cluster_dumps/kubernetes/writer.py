@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from cosa_lattice.formats.cluster_dumps.kubernetes import marks
+from cosa_lattice.formats.cluster_dumps.released import released_in_the_way
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Work
@@ -45,9 +46,19 @@ evict() {
   fi
 }
 
+# A pod that has finished stays in the list, and holds nothing. Nor does one that has no node.
+holds_room() {
+  found=$(kubectl "$@" get pod --namespace="$namespace" --ignore-not-found \\
+    --output='jsonpath={.metadata.uid}/{.status.phase}/{.spec.nodeName}' -- "$pod") || exit 1
+  case $found in '' | */Succeeded/* | */Failed/* | */) return 1 ;; esac
+  [ -z "$uid" ] || [ "${found%%/*}" = "$uid" ]
+}
+
 seconds_left=${WAIT_SECONDS:-600}
-await_end() {
-  while is_there "$@"; do
+await_end() { await is_there "$@"; }
+await_release() { await holds_room "$@"; }
+await() {
+  while "$@"; do
     if [ "$seconds_left" -le 0 ]; then
       printf '%s/%s has not ended, so nothing is started; run this again\\n' "$namespace" "$pod" >&2
       exit 1
@@ -91,13 +102,14 @@ def files(plan: Plan) -> dict[str, str]:
     # A pod on a dead node never ends, so it is waited for only if its room is needed.
     filled = {each.placements[0].node for each in starts}
     awaited = [work for work in stops if work.name not in failed or work.placements[0].node in filled]
+    released = [work for work in released_in_the_way(plan) if _is_pod(work.request)]
     lists = {
         BINDINGS: [_binding(each) for each in checked],
         UNCHECKED_BINDINGS: [_binding(each) for each in unchecked],
         EVICTIONS: [_eviction(work) for work in stops],
     }
     texts = {name: _list_text(items) for name, items in lists.items() if items}
-    lines = [_HEAD, *_stop_lines(stops, awaited), *_start_lines(checked, len(unchecked), replaced)]
+    lines = [_HEAD, *_stop_lines(released, stops, awaited), *_start_lines(checked, len(unchecked), replaced)]
     return texts | {SCRIPT: "\n".join(lines) + "\n"}
 
 
@@ -155,10 +167,13 @@ def _list_text(items: list[dict[str, Any]]) -> str:
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=2) + "\n"
 
 
-def _stop_lines(stops: Sequence[Work], awaited: Sequence[Work]) -> Iterator[str]:
-    if not stops:
+def _stop_lines(released: Sequence[Work], stops: Sequence[Work], awaited: Sequence[Work]) -> Iterator[str]:
+    if not (released or stops):
         return
     yield _STOPPING.lstrip("\n")
+    for work in released:
+        yield _variables(work.asks)
+        yield 'await_release "$@"\n'
     for work in stops:
         yield from _post("evict", work.asks, _eviction(work))
     for work in awaited:

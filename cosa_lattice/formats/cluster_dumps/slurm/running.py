@@ -11,7 +11,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.cluster_dumps.findings import Findings
-from cosa_lattice.formats.cluster_dumps.slurm import sizes
+from cosa_lattice.formats.cluster_dumps.slurm import labels, sizes
 from cosa_lattice.formats.cluster_dumps.slurm.ledger import Ledger
 from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet, capacity_of, gpu_types, threads_of
 from cosa_lattice.formats.cluster_dumps.slurm.records import (
@@ -168,6 +168,8 @@ class RunningJobs:
         is_known = fits and not is_unsure and len(placements) == len(job.nodes)
         why = _why_pinned(job, rules, placements, is_known)
         rules.blocked = why or rules.blocked
+        if job.state == "COMPLETING":
+            rules.labels[labels.COMPLETING] = labels.YES
         if why:
             self._findings.note(f"A job is pinned if {why}", job.name)
         need = need_held(placements[:1])
@@ -198,7 +200,7 @@ class RunningJobs:
                 rest[GPU] = ledger.free_gpus()
             placement, _ = ledger.place(rest, (), 0)
             if placement.devices or placement.resources:
-                work = f"other-jobs@{name}"
+                work = labels.OTHER_JOBS + name
                 self._findings.note("What nodes have allocated to no job of the dump stays held", work)
                 why = "it stands for jobs that are not in the dump"
                 request = Request(work, need_held([placement]), blocked=why, managed_by=MANAGER)

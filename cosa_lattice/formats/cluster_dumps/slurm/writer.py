@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from cosa_lattice.formats.cluster_dumps.released import released_in_the_way
 from cosa_lattice.formats.cluster_dumps.slurm import labels
 
 if TYPE_CHECKING:
@@ -69,8 +70,17 @@ stop_once() {{
     printf 'job %s has restarted since the dump, and is not stopped\\n' "$1"
   fi
 }}
-await_end() {{
-  await "$1" COMPLETING || {{ fail "job $1 has not ended, so nothing is started; run this again"; exit 1; }}
+give_up() {{
+  fail "job $1 has not ended, so nothing is started; run this again"
+  exit 1
+}}
+await_end() {{ await "$1" COMPLETING || give_up "$1"; }}
+# await_release JOB NODES: the plan takes this job to have ended, and does not stop it.
+await_release() {{
+  if [ "$(nodes "$1")" = "$2" ]; then
+    for holding in CONFIGURING SUSPENDED STOPPED RUNNING; do await "$1" "$holding" || give_up "$1"; done
+  fi
+  await_end "$1"
 }}
 
 # pin JOB SETTING...: a job whose settings are refused is not released.
@@ -115,6 +125,8 @@ def files(plan: Plan) -> dict[str, str]:
     for name in dict.fromkeys(job[0].name for job in (*stops, *starts) if not _can_be_named(job)):
         lines.append(_call("fail", f"{name} is left out: Slurm has no such id, or no such node"))
     stops, starts = list(filter(_can_be_named, stops)), list(filter(_can_be_named, starts))
+    released = [(work.asks, work.placements) for work in released_in_the_way(plan) if _is_job(work.request)]
+    lines += (_call("await_release", job[0].name, _nodes(job[1])) for job in filter(_can_be_named, released))
     lines += _stop_lines(stops, starts)
     hosts = [node.name for node in plan.cluster.nodes if labels.THREADS in node.labels]
     lines += _start_lines(
