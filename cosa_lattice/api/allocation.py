@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.node.arguments import tuple_of
 from cosa_lattice.allocation.results import Method, Plan, Policy, Ranking, Study
 from cosa_lattice.api.inputs import load, recorded_warnings
 from cosa_lattice.errors import ExportError, InputError, InputWarning
@@ -60,15 +61,16 @@ def allocate(
             again.
     """
     from cosa_lattice.allocation import solve
-    from cosa_lattice.formats.cluster_dumps import planning
+    from cosa_lattice.formats.cluster_dumps import failed_devices, planning
     from cosa_lattice.formats.cluster_dumps.kubernetes.plan_warnings import plan_warnings
 
     loaded = load(*inputs)
     cluster, path = _cluster(loaded, release), None if export is None else model_file(export)
     if moves or preempt:
         cluster = planning.without_ending_work(cluster)
-    failure = None
+    fail, failure = tuple_of(str, fail, "fail", "names"), None
     with interrupts_deferred(), recorded_warnings() as warned:
+        cluster = failed_devices.ready_to_fail(cluster, fail)
         try:
             plan = solve.allocate(
                 cluster,

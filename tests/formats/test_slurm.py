@@ -10,7 +10,7 @@ import pytest
 from reading import assert_reads_back, refusal, save
 from slurm_text import job, node, partition
 
-from cosa_lattice import limits
+from cosa_lattice import InputError, allocate, limits
 from cosa_lattice.allocation.node.terms import Group, Share
 from cosa_lattice.formats.loading.load import load
 from cosa_lattice.formats.native.writer import native_data
@@ -457,3 +457,11 @@ def test_json_gives_max_time_in_minutes(read):
         entry["partition"]["maximums"]["time"] = {"set": True, "infinite": False, "number": 60}
     jobs = (job(n, Partition="gpu", TimeLimit=each) for n, each in ((1, "01:00:00"), (2, "01:01:00")))
     assert [bool(each.blocked) for each in read(json.dumps(document), *jobs).requests] == [False, True]
+
+
+@pytest.mark.parametrize("gres", ["gpu:a100:4,gpu:v100:4", "gpu:a100:4,gpu:4"])
+def test_one_device_of_a_node_with_several_types_cannot_be_failed(read, gres):
+    inputs = read(node("n1", Gres=gres), node("n2", Gres="gpu:a100:8"))
+    with pytest.raises(InputError, match="several types"):
+        allocate(inputs, fail="n1:5")
+    assert [len(each.busy) for each in allocate(inputs, fail=["n1", "n2:5"]).cluster.nodes] == [8, 1]

@@ -260,3 +260,49 @@ def test_a_victim_that_is_still_terminating_costs_no_second_one():
     again.save("s")
     assert not again.evictions and held()["ns/high"][0] == name
     assert any(f"still ending: 1 (ns/{name})" in note and "started" not in note for note in again.notes)
+
+
+def busy():
+    return cl.load("s").cluster.nodes[0].busy
+
+
+@pytest.mark.parametrize(
+    ("fresh", "working"),
+    [({}, 7), ({"healthy": 7}, 7), ({"healthy": 6}, 6), ({"gpus": 7}, 7), ({"gpus": 0}, 0)],
+)
+def test_a_failed_device_is_counted_once_and_never_forgotten(fresh, working):
+    run("allocate", dump(node("a", 8)), "--fail", "a:3", "--out", "s")
+    update(node("a", **{"gpus": 8} | fresh))
+    assert cl.allocate("s", {"requests": [{"name": "r", "need": "GROUP(1)", "count": 8}]}).served == working
+    update(node("a", 8))
+    assert busy() == (3,)
+
+
+def test_a_failure_names_the_fault_that_the_dump_has_counted():
+    run("allocate", dump(node("a", 8, healthy=7)), "--fail", "a:3", "--out", "s")
+    assert busy() == (3,)
+    run("allocate", "s", "--fail", "a:3,5", "--out", "s")
+    assert busy() == (3, 5)
+
+
+def test_a_busy_device_that_a_pod_still_holds_frees_no_other():
+    start(node("a"), pod("p", "a"), a={"busy": [0]}, p={"devices": [0]})
+    waiting = (pod(name) for name in "qrs")
+    # Three are offered, and one is asked for already.
+    assert cl.allocate("s", dump(node("a", healthy=3), pod("p", "a"), *waiting)).served == 2
+
+
+def test_a_slurm_node_that_has_lost_a_device_loses_a_mark_with_a_warning():
+    run("allocate", scontrol(), "--fail", "n1:1", "--out", "s")
+    Path("slurm.txt").write_text(Path("slurm.txt").read_text().replace("Gres=gpu:4", "Gres=gpu:3", 1))
+    assert "marked busy no more: 1" in run("show", "s", "slurm.txt", "--out", "s/state.json").stderr
+    assert busy() == ()
+
+
+def test_a_device_fails_under_guessed_pods_with_a_warning():
+    items = node("a"), node("b"), pod("p", "a"), pod("q", "a"), pod("idle", "a", gpus=0), pod("far", "b")
+    assert (
+        "the wrong one of these, or none: ns/p, ns/q;"
+        in run("allocate", dump(*items), "--fail", "a:0").stderr
+    )
+    assert "warning" not in run("allocate", dump(*items), "--fail", "a").stderr

@@ -46,7 +46,7 @@ def disrupted(
     nodes = {node.name: node for node in cluster.nodes}
     to_drain = tuple_of(str, drain, "drain", "names")
     drained = {name for each in to_drain for name in named_by(each, nodes, "drain", "node")}
-    down, broken = _failures(tuple_of(str, fail, "fail", "names"), nodes)
+    down, broken = failures(fail, nodes)
     disruption = Disruption(moves, preempt, frozenset(drained), frozenset(drained | down))
     if not drained and not down and not broken:
         return cluster, disruption, ()
@@ -67,11 +67,11 @@ def disrupted(
     return replace(cluster, nodes=tuple(nodes.values()), _busy_by_dump=by_dump), disruption, failed
 
 
-def _failures(texts: Iterable[str], nodes: dict[str, Node]) -> tuple[set[str], dict[str, set[int]]]:
+def failures(fail: str | Iterable[str], nodes: dict[str, Node]) -> tuple[set[str], dict[str, set[int]]]:
     """The nodes that have failed, and by node the devices."""
     down: set[str] = set()
     broken: dict[str, set[int]] = {}
-    for text in texts:
+    for text in tuple_of(str, fail, "fail", "names"):
         hosts, _, devices = text.rpartition(":")
         ranges = number_ranges(devices.removeprefix("[").removesuffix("]"))
         if text in nodes or not hosts or not (ranges or hosts in nodes):

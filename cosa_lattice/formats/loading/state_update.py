@@ -11,6 +11,7 @@ from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.formats.cluster_dumps.dump import Dump
+from cosa_lattice.formats.cluster_dumps.failed_devices import only_counts_devices, unexplained
 from cosa_lattice.formats.cluster_dumps.planning import is_ending
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
@@ -151,13 +152,14 @@ class StateUpdate:
         self._parts.nodes = nodes
 
     def _updated_node(self, stored: Node, fresh: Node) -> Node:
+        fresh = self._with_faults_counted_once(stored, fresh)
         graph = fresh.graph
         if graph.kind == "full" and stored.devices == fresh.devices:
             graph = stored.graph
         elif graph.kind == "full" and stored.graph.kind != "full":
             problem = f"node {fresh.name} now has {fresh.devices} devices, not {stored.devices}"
             self._remarks.warn(f"{problem}, so its stored topology is dropped", fresh.origin)
-        by_hand = {each for each in self._busy_by_hand(stored) if each < fresh.devices}
+        by_hand = self._still_busy(stored, fresh)
         self._from_dump.busy -= {(stored.name, each) for each in range(stored.devices)}
         self._from_dump.busy |= {(fresh.name, each) for each in fresh.busy if each not in by_hand}
         node = replace(fresh, topology=graph, busy=(*fresh.busy, *by_hand))
@@ -166,6 +168,34 @@ class StateUpdate:
         elif node != stored:
             self._count("nodes changed", node.name)
         return node
+
+    def _with_faults_counted_once(self, stored: Node, fresh: Node) -> Node:
+        """Takes the devices that Kubernetes does not offer, or no longer lists, for those that are marked.
+
+        A marked device that work still holds is counted through that work, and so stands for no other.
+        """
+        by_hand = set(self._busy_by_hand(stored))
+        if not (by_hand and only_counts_devices(fresh)):
+            return fresh
+        if fresh.devices < stored.devices and fresh.graph.kind == "full":
+            missing = range(fresh.devices, stored.devices)
+            fresh = replace(fresh, devices=stored.devices, topology=None, busy=(*fresh.busy, *missing))
+        works = (*self._earlier.values(), *self._parts.running)
+        held = {
+            d for work in works for each in work.placements if each.node == fresh.name for d in each.devices
+        }
+        idle = {each for each in by_hand - held if each < fresh.devices}
+        return replace(fresh, busy=tuple(unexplained(fresh.busy, idle)))
+
+    def _still_busy(self, stored: Node, fresh: Node) -> set[int]:
+        """The devices that were marked by hand, but for one for each that the node has lost."""
+        by_hand, lost = self._busy_by_hand(stored), max(stored.devices - fresh.devices, 0)
+        kept = by_hand[: max(len(by_hand) - lost, 0)]
+        if dropped := by_hand[len(kept) :]:
+            problem = f"node {fresh.name} now has {fresh.devices} devices, not {stored.devices}, so these"
+            fate = f"are taken to be gone, and are marked busy no more: {first_few(list(map(str, dropped)))}"
+            self._remarks.warn(f"{problem} {fate}", fresh.origin)
+        return set(kept)
 
     def _busy_by_hand(self, node: Node) -> list[int]:
         return [each for each in node.busy if (node.name, each) not in self._from_dump.busy]
