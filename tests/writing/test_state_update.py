@@ -285,6 +285,7 @@ def test_a_failure_names_the_fault_that_the_dump_has_counted():
     assert busy() == (3, 5)
 
 
+@pytest.mark.filterwarnings("ignore::cosa_lattice.InputWarning")
 def test_a_busy_device_that_a_pod_still_holds_frees_no_other():
     start(node("a"), pod("p", "a"), a={"busy": [0]}, p={"devices": [0]})
     waiting = (pod(name) for name in "qrs")
@@ -306,3 +307,52 @@ def test_a_device_fails_under_guessed_pods_with_a_warning():
         in run("allocate", dump(*items), "--fail", "a:0").stderr
     )
     assert "warning" not in run("allocate", dump(*items), "--fail", "a").stderr
+
+
+def limit(kind, name):
+    version = {"Queue": "scheduling.volcano.sh/v1beta1"}.get(kind, "v1")
+    spec = {"hard": {"pods": "1"}, "selector": {"matchLabels": {"ap": "x"}}}
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": "ns"}, "spec": spec}
+
+
+def limits():
+    cluster = cl.load("s").cluster
+    return [each.name.rpartition("/")[2] for each in (*cluster.queues, *cluster.budgets)]
+
+
+KINDS = ["ResourceQuota", "PodDisruptionBudget", "Queue", "ClusterQueue"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_limit_that_is_deleted_from_the_cluster_leaves_the_state(kind):
+    start(node("a"), limit(kind, "old"), queues=[{"name": "mine"}])
+    run("allocate", "s", "--out", "s")
+    said = run("allocate", "s", dump(node("a"), limit(kind, "new")), "--out", "s").stderr
+    assert limits() == ["mine", "new"] and "s gone: 1" in said and "warning" not in said
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_limit_whose_kind_the_dump_lacks_is_kept_with_a_warning(kind):
+    start(node("a"), limit(kind, "old"))
+    assert "old; add their kinds to the dump" in update(node("a")) and limits() == ["old"]
+
+
+def test_a_manifest_alone_deletes_no_limit():
+    start(node("a"), limit("ResourceQuota", "old"))
+    assert "warning" not in update(limit("ResourceQuota", "new")) and limits() == ["old", "new"]
+
+
+def test_a_queue_that_you_have_replaced_or_built_on_stays():
+    start(
+        node("a"), limit("Queue", "one"), limit("Queue", "two"), queues=[{"name": "child", "parent": "two"}]
+    )
+    run("allocate", "s", write("mine.json", queues=[{"name": "one"}]), "--out", "s")
+    update(node("a"), limit("Queue", "new"))
+    assert sorted(limits()) == ["child", "new", "one", "two"]
+
+
+def test_only_your_own_budget_is_checked_for_slips():
+    items = dump(node("a"), pod("p", "a", labels={"app": "x"}), limit("PodDisruptionBudget", "theirs"))
+    assert "warning" not in run("allocate", items).stderr
+    mine = write("mine.json", budgets=[{"name": "mine", "labels": {"ap": "x"}}])
+    assert "budget mine: no work has the label ap" in run("allocate", items, mine).stderr

@@ -197,6 +197,10 @@ class Cluster:
         default=frozenset(), compare=False, repr=False, kw_only=True
     )
     _pinned_by_dump: frozenset[str] = field(default=frozenset(), compare=False, repr=False, kw_only=True)
+    # For each ("queue" or "budget", name) that came from a dump, the kind of object that gave it.
+    _limits_by_dump: dict[tuple[str, str], str] = field(
+        default_factory=dict, compare=False, repr=False, kw_only=True
+    )
 
     def __post_init__(self) -> None:
         advice = "objects (load reads them from dictionaries)"

@@ -31,12 +31,10 @@ def slips(cluster: Cluster, requests: Sequence[Request]) -> Iterator[str]:
     for request in (each for each in running if each.queue and not each.managed_by):
         for problem in finder.of_queue(str(request.queue)):
             yield _warning(f"running work {request.name}", problem, request.origin)
-    if any(each.managed_by for each in (*requests, *running)):
-        return
-    for budget in cluster.budgets:
+    for budget in (each for each in cluster.budgets if ("budget", each.name) not in cluster._limits_by_dump):
         for problem in finder.of_work_selector("labels", budget.labels):
             yield _warning(f"budget {budget.name}", problem, budget.origin)
-    for queue in cluster.queues:
+    for queue in (each for each in cluster.queues if ("queue", each.name) not in cluster._limits_by_dump):
         for problem in finder.of_work_selector("labels", queue.labels) if queue.labels else ():
             yield _warning(f"queue {queue.name}", problem, queue.origin)
 

@@ -23,3 +23,7 @@ class Dump:
     lists_work: bool = False
     # The names of the running work whose device numbers the reader has chosen. A state may know better.
     guessed: set[str] = field(default_factory=set)
+    # For each ("queue" or "budget", name), the kind of object that gave it.
+    limit_kinds: dict[tuple[str, str], str] = field(default_factory=dict)
+    # For each kind of object that the system makes queues or budgets of, whether the dump has any.
+    lists_kind: dict[str, bool] = field(default_factory=dict)

@@ -73,6 +73,7 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
         _released_work=tuple(work for each in clusters for work in each._released_work),
         _busy_by_dump=frozenset(from_dump.busy),
         _pinned_by_dump=frozenset(from_dump.pinned),
+        _limits_by_dump=from_dump.limits,
     )
     return {"cluster": cluster, "requests": tuple(parts.requests)}
 

@@ -39,6 +39,10 @@ class StateUpdate:
         self._earlier: dict[str, Work] = {}
         self._changes: dict[str, list[str]] = {}
         self.ended: set[str] = set()
+        # What another input replaces is the user's from now on.
+        for key, limit in self._limits():
+            if not is_stored(limit):
+                from_dump.limits.pop(key, None)
 
     def add(self, system: str, dump: Dump) -> None:
         """Merges the dump of `system`, and notes what it changed in the state."""
@@ -49,6 +53,7 @@ class StateUpdate:
             self._guessed |= dump.guessed
             self._update_work(system, dump)
             self._update_nodes(system, dump, hosts)
+            self._drop_deleted_limits(dump)
             counts = (f"{what}: {len(names):,} ({first_few(names)})" for what, names in self._changes.items())
             changes = "; ".join(counts) or "no node or work has changed"
             self._remarks.note(f"The state is brought up to date from {system.title()}; {changes}.")
@@ -60,6 +65,7 @@ class StateUpdate:
         parts.requests += dump.requests
         parts.queues += dump.queues
         parts.budgets += dump.budgets
+        self._from_dump.limits |= dump.limit_kinds
 
     def replace_limits(self) -> None:
         """Lets the queues and budgets of any other input replace the stored ones of their names."""
@@ -207,6 +213,44 @@ class StateUpdate:
             return
         self._count("nodes not in the dump, and so cordoned", node.name)
         yield replace(node, cordoned=True)
+
+    def _limits(self) -> Iterator[tuple[tuple[str, str], Queue | DisruptionBudget]]:
+        yield from ((("queue", each.name), each) for each in self._parts.queues)
+        yield from ((("budget", each.name), each) for each in self._parts.budgets)
+
+    def _drop_deleted_limits(self, dump: Dump) -> None:
+        """Drops an earlier dump's queues and budgets that this one lacks, if it has others of their kind.
+
+        With none of a kind, kubectl's list does not show whether that kind was asked for.
+        """
+        if not (dump.nodes or dump.lists_work):  # a few manifests are no dump of the cluster
+            return
+        parts, kinds = self._parts, self._from_dump.limits
+        absent = [
+            key
+            for key, _ in self._limits()
+            if kinds.get(key) in dump.lists_kind and key not in dump.limit_kinds
+        ]
+        gone = {key for key in absent if dump.lists_kind[kinds[key]]}
+        # A queue that stays needs its parents.
+        leaving = gone | dump.limit_kinds.keys()
+        staying = [each for each in parts.queues if ("queue", each.name) not in leaving]
+        parents = {each.name: each.parent for each in parts.queues}
+        for queue in staying:
+            name = queue.parent
+            while name is not None and ("queue", name) in gone:
+                gone.remove(("queue", name))
+                name = parents[name]
+        parts.queues = [each for each in parts.queues if ("queue", each.name) not in gone]
+        parts.budgets = [each for each in parts.budgets if ("budget", each.name) not in gone]
+        for what, name in (key for key in absent if key in gone):
+            self._count(f"{what}s gone", name)
+            del kinds[what, name]
+        if kept := [f"{what} {name}" for what, name in absent if (what, name) not in gone]:
+            self._remarks.warn(
+                f"an earlier dump gave these, which this one lacks, and they still apply: {first_few(kept)}; "
+                "add their kinds to the dump, or if they are deleted, take them out of the state"
+            )
 
     def _newest(self, limits: Sequence[Limit], what: str) -> list[Limit]:
         fresh = {each.name: each for each in limits if not self._is_stored(each)}

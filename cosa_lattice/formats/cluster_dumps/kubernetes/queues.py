@@ -25,6 +25,7 @@ from cosa_lattice.formats.cluster_dumps.kubernetes.values import (
 
 _KUEUE = "kueue.x-k8s.io"
 _PREFIXES = {_KUEUE: "kueue", VOLCANO: "volcano", KAI: "kai"}
+KINDS = {_KUEUE: "ClusterQueue", VOLCANO: f"Queue.{VOLCANO}", KAI: f"Queue.{KAI}"}
 _KAI_UNITS: dict[str, tuple[str, int | Fraction]] = {
     "gpu": (DEVICES, 1),
     "cpu": ("cpu", Fraction(1, 1000)),
@@ -83,6 +84,11 @@ class Queues:
             for name, state in self._volcano_states.items()
             if state not in ("", "Open")
         }
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The kind of object that gave each queue, by the queue's name."""
+        return {name: KINDS[system] for (system, _), name in self._names.items()}
 
     def of(self, pod: Pod, group: Membership) -> tuple[str | None, tuple[str, ...]]:
         """A pod's queue; and if the dump lacks it, the words that say so."""

@@ -11,7 +11,7 @@ from cosa_lattice.allocation.batch.selector import LabelIndex, Selector
 from cosa_lattice.allocation.node.node import NODE, Node
 from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.cluster_dumps.findings import Findings
-from cosa_lattice.formats.cluster_dumps.kubernetes import cards, claims, hypernodes, marks, quotas
+from cosa_lattice.formats.cluster_dumps.kubernetes import cards, claims, hypernodes, marks, queues, quotas
 from cosa_lattice.formats.cluster_dumps.kubernetes.nodes import Machine, read_nodes, tell_models_apart
 from cosa_lattice.formats.cluster_dumps.kubernetes.objects import Objects
 from cosa_lattice.formats.cluster_dumps.kubernetes.occupancy import Occupancy
@@ -24,6 +24,7 @@ from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.common.tree import LocatedDict
 
 _KNOWN_SCHEDULERS = ("default-scheduler", "cosa-lattice", "volcano", "kai-scheduler", "hami-scheduler")
+_QUOTA, _BUDGET = "ResourceQuota", "PodDisruptionBudget"
 
 
 def read(
@@ -60,15 +61,21 @@ def read(
     budgets = quotas.disruption_budgets(objects)
     pinned = pinned_pods([each for each in drafts if each.pod.node], budgets, findings)
     running = _running(drafts, [*machines, *map(_as_machine, others)], pinned, devices, findings)
+    resource_quotas = list(quotas.resource_quotas(objects, devices))
+    kinds = {("queue", name): kind for name, kind in drafter.queues.kinds.items()}
+    kinds |= {("queue", each.name): _QUOTA for each in resource_quotas}
+    kinds |= {("budget", each.name): _BUDGET for each in budgets}
     dump = Dump(
         [each.node() for each in machines],
         running,
         _requests(drafts, names),
-        [*drafter.queues.queues, *quotas.resource_quotas(objects, devices)],
+        [*drafter.queues.queues, *resource_quotas],
         budgets,
         # With no pods, kubectl prints a list that does not say what it is a list of.
         lists_work=bool(objects.pods) or objects.has_empty_list,
         guessed=_guessed(running, machines),
+        limit_kinds=kinds,
+        lists_kind={kind: bool(objects.of_kind(kind)) for kind in (_QUOTA, _BUDGET, *queues.KINDS.values())},
     )
     findings.finish()
     return dump
