@@ -57,6 +57,7 @@ class _Search:
         self._tabu_until = np.zeros_like(packing.nodes)
         self._changed: list[int] = []
         movable = packing.movable
+        self._refused = np.zeros(len(movable.masks), dtype=bool)
         used = 1 - packing.free.sum(axis=0) / np.maximum(movable.room.sum(axis=0), 1)
         self._sizes = movable.amounts @ (used**4 + 0.01)
 
@@ -65,9 +66,19 @@ class _Search:
         packing, worth = self._packing, self._packing.movable.worth
         pieces = (packing.waiting() & (worth[:, goal] > 0)).nonzero()[0]
         pieces = pieces[(packing.slack + worth[pieces] >= 0).all(axis=1)]
-        return any(
-            map(self._insert, pieces[(self._sizes[pieces] / worth[pieces, goal]).argsort(kind="stable")])
-        )
+        equal = packing.movable.mask_of
+        # What the rules refused before is slow to try, and goes last. Equal pieces share one try.
+        in_turn = pieces[
+            np.lexsort((self._sizes[pieces] / worth[pieces, goal], self._refused[equal[pieces]]))
+        ]
+        tried = set()
+        for piece in in_turn:
+            if equal[piece] not in tried:
+                tried.add(equal[piece])
+                self._refused[equal[piece]] = not self._insert(piece)
+                if not self._refused[equal[piece]]:
+                    return True
+        return False
 
     def _insert(self, piece: int) -> bool:
         packing = self._packing

@@ -6,7 +6,7 @@ Anti-affinity on a node may be broken for a while, at a penalty. No move may bre
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -72,19 +72,30 @@ class Conflicts:
         return np.asarray(self.on_node[nodes, kinds] - self.between[kinds, kinds])
 
 
-class _Component:
-    """Rules that some piece joins, and how many pieces of each role are where."""
+class _RuleState:
+    """One rule, and how many pieces with each part in it are in each of its domains."""
 
-    def __init__(self) -> None:
-        self.rules: list[PairRule] = []
-        self.placed: Counter[tuple[Role, int]] = Counter()
+    def __init__(self, rule: PairRule) -> None:
+        self._rule, self._placed = rule, Counter[tuple[Role, int]]()
+        self._roles: dict[tuple[bool, ...], Role] = {}
         self._known: dict[frozenset[tuple[tuple[Role, int], int]], bool] = {}
+        _, firsts, inverse = np.unique(rule.domains.of_node, return_index=True, return_inverse=True)
+        self.first_in_domain: Numbers = np.append(firsts[inverse], WAITING)
+        """For each node, the first of its domain. The last entry is for `WAITING`."""
+
+    def add(self, role: Role, node: int, count: int) -> None:
+        """Counts a piece on a node, or with -1 takes it off."""
+        rule = self._rule
+        holds, matches = rule in role.holds, rule in role.matches
+        if (key := (holds, matches, role.stays, role.spreads)) not in self._roles:
+            self._roles[key] = replace(role, holds=(rule,) * holds, matches=(rule,) * matches)
+        self._placed[self._roles[key], int(self.first_in_domain[node])] += count
 
     def holds(self) -> bool:
-        """Whether no piece breaks a rule."""
-        placed = +self.placed
+        """Whether no piece breaks the rule."""
+        placed = +self._placed
         if (key := frozenset(placed.items())) not in self._known:
-            counts = RuleCounts(self.rules)
+            counts = RuleCounts([self._rule])
             for (role, node), count in placed.items():
                 counts.add(role, node, count)
             self._known[key] = not counts.breaking(placed)
@@ -92,39 +103,47 @@ class _Component:
 
 
 class HardRules:
-    """Affinity, spread, and anti-affinity in wider domains."""
+    """Affinity, spread, and anti-affinity in wider domains.
+
+    Each is checked alone, so affinities that wait for each other in a circle are left to `legal_part`.
+    """
 
     def __init__(self, movable: Movable) -> None:
         batch = movable.batch
-        roles = _roles_under(batch, {rule for rule in batch.rules if not _is_node_anti_affinity(rule)})
-        component_of = _components(roles.values())
+        self._states = {
+            rule: _RuleState(rule) for rule in in_time(batch.rules) if not _is_node_anti_affinity(rule)
+        }
+        roles = _roles_under(batch, set(self._states))
         self._roles = [roles[piece.role] for piece in movable.pieces]
-        numbers = {role: number for number, role in enumerate(component_of, 1)}
+        numbers = {
+            role: number for number, role in enumerate(roles.values(), 1) if role.holds or role.matches
+        }
         self.kind: Numbers = np.array([*(numbers.get(role, 0) for role in self._roles), 0])
         """Equal in pieces with the same part in these rules, and 0 in those with none, as in `NO_PIECE`."""
-        self._components = [component_of.get(role) for role in self._roles]
-        self._first_alike = {each: _first_alike(each.rules) for each in in_time(set(component_of.values()))}
         for piece, node in movable.fixed_pieces():
-            if component := component_of.get(roles[piece.role]):
-                component.placed[roles[piece.role], int(self._first_alike[component][node])] += 1
+            for state in self._states_of(roles[piece.role]):
+                state.add(piece.role, node, 1)
+
+    def _states_of(self, role: Role) -> list[_RuleState]:
+        return [self._states[rule] for rule in dict.fromkeys((*role.holds, *role.matches))]
 
     def alike(self, piece: int, node: int, nodes: Numbers) -> Mask:
         """Which of `nodes` the rules of a piece cannot tell from `node`."""
-        component = self._components[piece]
-        assert component
-        firsts = self._first_alike[component]
-        return np.asarray(firsts[nodes] == firsts[node])
+        firsts = [state.first_in_domain for state in self._states_of(self._roles[piece])]
+        return np.asarray(np.logical_and.reduce([each[nodes] == each[node] for each in firsts]))
 
     def add(self, piece: int, node: int, count: int) -> None:
         """Counts a piece on a node, or with -1 takes it off."""
-        if node != WAITING and (component := self._components[piece]):
-            component.placed[self._roles[piece], int(self._first_alike[component][node])] += count
+        if node != WAITING and self.kind[piece]:
+            for state in self._states_of(self._roles[piece]):
+                state.add(self._roles[piece], node, count)
 
     def breaker(self, moves: Sequence[Move], nodes: Numbers) -> Move | None:
         """One of some moves whose rules would be broken once all are made. `nodes` is where pieces are."""
-        ruled = [move for move in moves if self._components[move[0]]]
+        ruled = [move for move in moves if self.kind[move[0]]]
         self._shift(ruled, nodes, 1)
-        found = next((m for m in ruled if (each := self._components[m[0]]) and not each.holds()), None)
+        broken = (m for m in ruled if not all(each.holds() for each in self._states_of(self._roles[m[0]])))
+        found = next(broken, None)
         self._shift(ruled, nodes, -1)
         return found
 
@@ -132,27 +151,3 @@ class HardRules:
         for piece, node in moves:
             self.add(piece, nodes[piece], -count)
             self.add(piece, node, count)
-
-
-def _components(roles: Iterable[Role]) -> dict[Role, _Component]:
-    """The component of each role that has a rule."""
-    users: dict[PairRule, list[Role]] = {}
-    for role in dict.fromkeys(roles):
-        for rule in (*role.holds, *role.matches):
-            users.setdefault(rule, []).append(role)
-    found: dict[Role, _Component] = {}
-    while users:
-        component, rules = _Component(), [next(iter(users))]
-        for rule in rules:
-            component.rules += [rule] if rule in users else []
-            for role in users.pop(rule, ()):
-                rules += () if role in found else (*role.holds, *role.matches)
-                found[role] = component
-    return found
-
-
-def _first_alike(rules: Sequence[PairRule]) -> Numbers:
-    """For each node, the first one that is in the same domains. The last entry is for `WAITING`."""
-    domains = np.array([each.of_node for each in dict.fromkeys(rule.domains for rule in rules)])
-    _, firsts, inverse = np.unique(domains, axis=1, return_index=True, return_inverse=True)
-    return np.append(firsts[inverse.ravel()], WAITING)
