@@ -66,6 +66,7 @@ def allocate(
 
     loaded = load(*inputs)
     cluster, path = _cluster(loaded, release), None if export is None else model_file(export)
+    given = cluster
     if moves or preempt:
         cluster = planning.without_ending_work(cluster)
     fail, failure = tuple_of(str, fail, "fail", "names"), None
@@ -87,6 +88,7 @@ def allocate(
             )
         except ExportError as error:
             failure, plan = error, error.result
+        plan = planning.with_harmless_ending_work(plan, given)
         for text in (*plan_warnings(plan), *planning.release_warnings(plan)):
             warnings.warn(text, InputWarning, stacklevel=2)
         interrupted = stop_requested()

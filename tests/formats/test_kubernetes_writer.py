@@ -182,3 +182,15 @@ def test_nothing_is_stopped_for_room_that_a_terminating_pod_will_leave(flags):
 def test_a_terminating_pod_s_room_stays_with_a_nominated_pod():
     nominated = pod("high", 4, priority=5, status={"nominatedNodeName": "a"})
     assert planned(node("a"), ending("victim", 4), nominated, pod("other", 4), preempt=True).served == 0
+
+
+@pytest.mark.parametrize("host", ["a", "b"])
+def test_a_terminating_pod_whose_room_is_not_needed_is_not_waited_for_and_keeps_it(host):
+    new = pod("new", 3, nodeSelector={"name": host})
+    nodes = (node(name, labels={"name": name}) for name in "ab")
+    plan = planned(*nodes, ending("stuck", 1), new, preempt=True)
+    assert (plan.served, awaited(plan)) == (1, [])
+    assert {work.name: work.placements[0].node for work in plan.state.running} == {
+        "lab/stuck": "a",
+        "lab/new": host,
+    }

@@ -327,7 +327,7 @@ KINDS = ["ResourceQuota", "PodDisruptionBudget", "Queue", "ClusterQueue"]
 def test_a_limit_that_is_deleted_from_the_cluster_leaves_the_state(kind):
     start(node("a"), limit(kind, "old"), queues=[{"name": "mine"}])
     run("allocate", "s", "--out", "s")
-    said = run("allocate", "s", dump(node("a"), limit(kind, "new")), "--out", "s").stderr
+    said = run("allocate", "s", dump(node("a"), pod("p", "a"), limit(kind, "new")), "--out", "s").stderr
     assert limits() == ["mine", "new"] and "s gone: 1" in said and "warning" not in said
 
 
@@ -335,6 +335,11 @@ def test_a_limit_that_is_deleted_from_the_cluster_leaves_the_state(kind):
 def test_a_limit_whose_kind_the_dump_lacks_is_kept_with_a_warning(kind):
     start(node("a"), limit(kind, "old"))
     assert "old; add their kinds to the dump" in update(node("a")) and limits() == ["old"]
+
+
+def test_a_dump_without_pods_deletes_no_budget():
+    start(node("a"), pod("p", "a"), limit("PodDisruptionBudget", "old"))
+    assert "old; add" in update(node("a"), limit("PodDisruptionBudget", "new")) and limits() == ["old", "new"]
 
 
 def test_a_manifest_alone_deletes_no_limit():
@@ -347,7 +352,7 @@ def test_a_queue_that_you_have_replaced_or_built_on_stays():
         node("a"), limit("Queue", "one"), limit("Queue", "two"), queues=[{"name": "child", "parent": "two"}]
     )
     run("allocate", "s", write("mine.json", queues=[{"name": "one"}]), "--out", "s")
-    update(node("a"), limit("Queue", "new"))
+    update(node("a"), pod("p", "a"), limit("Queue", "new"))
     assert sorted(limits()) == ["child", "new", "one", "two"]
 
 

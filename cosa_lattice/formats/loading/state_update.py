@@ -231,7 +231,8 @@ class StateUpdate:
             for key, _ in self._limits()
             if kinds.get(key) in dump.lists_kind and key not in dump.limit_kinds
         ]
-        gone = {key for key in absent if dump.lists_kind[kinds[key]]}
+        # A list with no pods may be of one namespace, and the work that they hold back is kept.
+        gone = {key for key in absent if dump.lists_work and dump.lists_kind[kinds[key]]}
         # A queue that stays needs its parents.
         leaving = gone | dump.limit_kinds.keys()
         staying = [each for each in parts.queues if ("queue", each.name) not in leaving]
@@ -249,7 +250,7 @@ class StateUpdate:
         if kept := [f"{what} {name}" for what, name in absent if (what, name) not in gone]:
             self._remarks.warn(
                 f"an earlier dump gave these, which this one lacks, and they still apply: {first_few(kept)}; "
-                "add their kinds to the dump, or if they are deleted, take them out of the state"
+                "add their kinds to the dump with its pods, or if they are deleted, take them out of the state"
             )
 
     def _newest(self, limits: Sequence[Limit], what: str) -> list[Limit]:

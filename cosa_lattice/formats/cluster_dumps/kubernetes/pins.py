@@ -29,7 +29,7 @@ def _why(draft: Draft, budgets: int) -> str | None:
     if pod.belongs_to_node:
         return "DaemonSet and mirror pods"
     if pod.terminating:
-        return "Pods that are being deleted hold their room until they end, and"
+        return "Pods that are being deleted"
     if draft.shares_a_claim:
         return "Pods that share a resource claim"
     return (
