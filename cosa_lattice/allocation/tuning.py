@@ -84,6 +84,8 @@ class Tuning:
     brief_patience: int = 1200
     long_patience: int = 3000
     """The iterations in which it must make room for one more request; at first, and at a later try."""
+    most_local_cells: int = 20_000_000
+    """Past this many cells in one of its tables, it does not run."""
     reinstating_share: float = 0.2
     """The part of the time that is kept for undoing evictions."""
 

@@ -84,3 +84,17 @@ def test_the_capacity_model_counts_each_set_of_eligible_nodes():
     requests = [*requests, cl.Request("other", "GROUP(2)", {"cpu": 1}, where={"pool": ["a"]})]
     plan = allocate(cl.Cluster(nodes), requests, tuning=only("capacity", most_pool_holdings=0))
     assert (plan.served, plan.bound, plan.bounded_by) == (12, 12, "capacity")
+
+
+def test_the_evicting_fit_serves_what_outranks_and_keeps_what_a_budget_holds():
+    nodes = [cl.Node(f"n{i}", 2) for i in range(4)]
+    running = [
+        cl.Work(
+            f"w{i}", [cl.Placement(f"n{i}", [0])], request=cl.Request("w", "GROUP(1)", labels={"n": str(i)})
+        )
+        for i in range(4)
+    ]
+    cluster = cl.Cluster(nodes, running, budgets=[cl.DisruptionBudget("none", {"n": "0"}, 0)])
+    requests = [cl.Request(f"r{i}", "GROUP(2)", priority=1) for i in range(4)]
+    plan = allocate(cluster, requests, preempt=True, tuning=only("evicting fit"))
+    assert (plan.served, [work.name for work in plan.evictions]) == (3, ["w1", "w2", "w3"])

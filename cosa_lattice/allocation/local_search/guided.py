@@ -20,7 +20,7 @@ LEAVING, PARTNERS, ENTERING = 8, 250, 8
 TABU = 2
 """For so many iterations, a piece that has moved is no partner."""
 TRIES = 8
-"""The changes that one iteration tries against the hard rules."""
+"""The changes that one iteration or insertion tries against the hard rules."""
 NOISE = 1e-3
 """Random costs up to this break ties."""
 
@@ -40,7 +40,7 @@ def improved(
     movable = Movable(candidates, plan, minimums)
     packing, goal, value, legal = Packing(movable), len(minimums) - 1, minimums[-1].least, None
     search = _Search(packing, seed=patience)
-    while value < bound and not deadline.passed and search.insert_one(goal):
+    while value < bound and not deadline.passed and search.insert_one(goal, deadline):
         # What is gained is never given back, so the goal's slack starts again from 0.
         value, packing.slack[goal] = value + packing.slack[goal], 0
         if not search.repair(min(search.iterations + patience, 3 * patience), deadline):
@@ -61,7 +61,7 @@ class _Search:
         used = 1 - packing.free.sum(axis=0) / np.maximum(movable.room.sum(axis=0), 1)
         self._sizes = movable.amounts @ (used**4 + 0.01)
 
-    def insert_one(self, goal: int) -> bool:
+    def insert_one(self, goal: int, deadline: Deadline) -> bool:
         """Inserts the piece that adds most to a goal for its size, of those that limits and rules allow."""
         packing, worth = self._packing, self._packing.movable.worth
         pieces = (packing.waiting() & (worth[:, goal] > 0)).nonzero()[0]
@@ -73,7 +73,7 @@ class _Search:
         ]
         tried = set()
         for piece in in_turn:
-            if equal[piece] not in tried:
+            if equal[piece] not in tried and not deadline.passed:
                 tried.add(equal[piece])
                 self._refused[equal[piece]] = not self._insert(piece)
                 if not self._refused[equal[piece]]:
@@ -83,7 +83,11 @@ class _Search:
     def _insert(self, piece: int) -> bool:
         packing = self._packing
         [costs] = packing.arrivals(np.array([piece]))
-        while costs[node := int(costs.argmin())] < np.inf:
+        for allowed in packing.rules.allowed(piece):
+            costs[~allowed] = np.inf
+        for _ in range(TRIES):
+            if costs[node := int(costs.argmin())] == np.inf:
+                break
             if not packing.rules.breaker([(piece, node)], packing.nodes):
                 self._make([(piece, node)])
                 return True

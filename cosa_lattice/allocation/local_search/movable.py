@@ -43,6 +43,13 @@ def can_enter(candidates: Candidates, plan: Assignment, c: RequestClass) -> bool
     return waits and candidates.most[c.index] > 0 and _is_optional(c) and _is_movable(batch, c)
 
 
+def table_size(batch: Batch, minimums: int) -> int:
+    """About the cells of the largest table that a local search builds."""
+    masks = (len(batch.pieces) + len(batch.residents)) * len(batch.states)
+    roles = len({(piece.role.holds, piece.role.matches) for piece in batch.pieces})
+    return max(masks, len(batch.class_of) * (minimums + len(batch.side_limits)), 4 * roles**2)
+
+
 class Movable:
     """The movable pieces of a plan, and the options of one piece that wait. Arrays are by piece.
 

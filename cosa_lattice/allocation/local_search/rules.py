@@ -78,28 +78,31 @@ class _RuleState:
     def __init__(self, rule: PairRule) -> None:
         self._rule, self._placed = rule, Counter[tuple[Role, int]]()
         self._roles: dict[tuple[bool, ...], Role] = {}
-        self._known: dict[frozenset[tuple[tuple[Role, int], int]], bool] = {}
+        self._counts = RuleCounts([rule])
         _, firsts, inverse = np.unique(rule.domains.of_node, return_index=True, return_inverse=True)
         self.first_in_domain: Numbers = np.append(firsts[inverse], WAITING)
         """For each node, the first of its domain. The last entry is for `WAITING`."""
 
     def add(self, role: Role, node: int, count: int) -> None:
         """Counts a piece on a node, or with -1 takes it off."""
+        own = self._own(role)
+        self._counts.add(own, node, count)
+        self._placed[own, int(self.first_in_domain[node])] += count
+
+    def allowed(self, role: Role) -> Mask | None:
+        """The nodes that may take one more piece of a role; None if all may."""
+        return self._counts.allowed(self._own(role))
+
+    def _own(self, role: Role) -> Role:
         rule = self._rule
         holds, matches = rule in role.holds, rule in role.matches
         if (key := (holds, matches, role.stays, role.spreads)) not in self._roles:
             self._roles[key] = replace(role, holds=(rule,) * holds, matches=(rule,) * matches)
-        self._placed[self._roles[key], int(self.first_in_domain[node])] += count
+        return self._roles[key]
 
     def holds(self) -> bool:
         """Whether no piece breaks the rule."""
-        placed = +self._placed
-        if (key := frozenset(placed.items())) not in self._known:
-            counts = RuleCounts([self._rule])
-            for (role, node), count in placed.items():
-                counts.add(role, node, count)
-            self._known[key] = not counts.breaking(placed)
-        return self._known[key]
+        return not self._counts.breaking(+self._placed)
 
 
 class HardRules:
@@ -126,6 +129,11 @@ class HardRules:
 
     def _states_of(self, role: Role) -> list[_RuleState]:
         return [self._states[rule] for rule in dict.fromkeys((*role.holds, *role.matches))]
+
+    def allowed(self, piece: int) -> list[Mask]:
+        """For some of its rules, the nodes on which a piece may enter the plan."""
+        masks = (state.allowed(self._roles[piece]) for state in self._states_of(self._roles[piece]))
+        return [mask for mask in masks if mask is not None]
 
     def alike(self, piece: int, node: int, nodes: Numbers) -> Mask:
         """Which of `nodes` the rules of a piece cannot tell from `node`."""

@@ -22,6 +22,7 @@ STEPS: Sequence[Step[LargeBatch]] = (
     pool_steps.VACATING,
     pool_steps.SINGLE_NODES_FIRST,
     local_steps.LOCAL_SEARCH,
+    local_steps.EVICTING,
     column_steps.COLUMN_GENERATION,
     column_steps.KNOWN_COLUMNS,
     pool_steps.POOL_BRANCHING,
