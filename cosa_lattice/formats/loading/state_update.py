@@ -250,7 +250,7 @@ class StateUpdate:
         if kept := [f"{what} {name}" for what, name in absent if (what, name) not in gone]:
             self._remarks.warn(
                 f"an earlier dump gave these, which this one lacks, and they still apply: {first_few(kept)}; "
-                "add their kinds to the dump with its pods, or if they are deleted, take them out of the state"
+                "add their kinds to the dump with its pods, or take deleted ones out of the state"
             )
 
     def _newest(self, limits: Sequence[Limit], what: str) -> list[Limit]:
