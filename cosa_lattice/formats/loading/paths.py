@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.cluster_dumps.kubernetes import writer as kubernetes_writer
+from cosa_lattice.formats.cluster_dumps.kubernetes import file_names as kubernetes_files
 from cosa_lattice.formats.cluster_dumps.slurm import documents as slurm
 from cosa_lattice.formats.common import documents
 from cosa_lattice.formats.common.remarks import Remarks
@@ -66,7 +66,7 @@ def files_in(folder: Path, lists_layers: Callable[[Path], bool]) -> list[Path]:
 
 def _is_input(path: Path) -> bool:
     wanted = path.suffix.lower() in SUFFIXES or path.name.lower().endswith("topo.txt")
-    is_written = is_output(path.name) or path.name in kubernetes_writer.NAMES
+    is_written = is_output(path.name) or path.name in kubernetes_files.NAMES
     if path.name.startswith(".") or is_written or not path.is_file():
         return False
     return wanted or slurm.is_dump_file(path)

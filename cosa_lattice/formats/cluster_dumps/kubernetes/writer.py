@@ -9,6 +9,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from cosa_lattice.formats.cluster_dumps.kubernetes import marks
+from cosa_lattice.formats.cluster_dumps.kubernetes.file_names import (
+    BINDINGS,
+    EVICTIONS,
+    SCRIPT,
+    UNCHECKED_BINDINGS,
+)
 from cosa_lattice.formats.cluster_dumps.released import released_in_the_way
 
 if TYPE_CHECKING:
@@ -16,12 +22,6 @@ if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.request import Request
     from cosa_lattice.allocation.batch.selector import Selector
     from cosa_lattice.allocation.results import Decision, Plan
-
-BINDINGS = "bindings.json"
-UNCHECKED_BINDINGS = "unchecked-bindings.json"
-EVICTIONS = "evictions.json"
-SCRIPT = "kubectl-apply.sh"
-NAMES = (BINDINGS, UNCHECKED_BINDINGS, EVICTIONS, SCRIPT)
 
 _HEAD = """\
 #!/bin/sh
