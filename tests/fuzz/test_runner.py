@@ -14,7 +14,8 @@ def test_a_sample_of_the_scheduling_half(seed):
     scheduling.check(seed)
 
 
-@pytest.mark.parametrize("seed", range(100))
+# With the last two, the last tie-break makes room for one more request.
+@pytest.mark.parametrize("seed", [*range(100), 921061, 921191])
 def test_a_sample_of_the_allocation_half(seed):
     allocation.check(seed)
 

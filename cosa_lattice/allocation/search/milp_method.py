@@ -54,11 +54,7 @@ def optimise(
         heights = ties and policy != "height" and order.has_poset and not order.batch.residents
         search = _Search(best, fifo, policy, tuning, deadline)
         answer = search.answer(heights)
-        if ties and not deadline.passed:
-            answer = replace(
-                answer, assignment=with_whole_nodes_free(order, answer.assignment, search.weighed_heights)
-            )
-        return answer
+        return search.tidied(answer) if ties and not deadline.passed else answer
 
 
 @dataclass
@@ -78,6 +74,18 @@ class _Search:
             return self._by_a_path(heights)
         except OutOfTime:
             return self._answer()
+
+    def tidied(self, answer: Answer) -> Answer:
+        """An answer after the last tie-break, with whatever fits into the room that this gathers."""
+        best = self.best
+        tidy = with_whole_nodes_free(best.candidates.order, answer.assignment, self.weighed_heights)
+        with suppress(OutOfTime):
+            if tidy is not answer.assignment and best.offer(
+                completed(best.batch, tidy), answer.found_by, if_equal=False
+            ):
+                better = self._answer()
+                return self.tidied(replace(better, notes=better.notes and answer.notes))
+        return replace(answer, assignment=tidy)
 
     def _answer(self, ending: str | None = None) -> Answer:
         """The plan in hand. Any gap is put down to `ending`, unless the deadline came first."""
