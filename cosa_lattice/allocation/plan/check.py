@@ -11,6 +11,7 @@ from itertools import compress
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.batch.disruption import NO_DISRUPTION, Disruption
 from cosa_lattice.allocation.batch.eligibility import broken_rule
+from cosa_lattice.allocation.batch.own_rules import piece_count
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.node.node import Node, Placement
@@ -44,13 +45,14 @@ def check(
     usages, nodes = cluster.usage(without=stopped), {node.name: node for node in cluster.nodes}
     served = list(compress(zip(requests, placements, strict=True), placements))
     moved = [(work.asks, given) for work, given in moves]
+    started = []
     for request, given in (*served, *moved):
         try:
             for placement in in_time(given):
                 _require(placement.node in nodes, "it is on an unknown node")
                 usages[placement.node].take(placement)
                 _check_node(request, nodes[placement.node], disruption)
-            _check_any_of(request, given, nodes)
+            started.append((_alternative_served(request, given, nodes), given))
         except (InputError, IllegalPlan) as error:
             raise IllegalPlan(f"request {request.name}: {error}") from None
     queues = {None, *(queue.name for queue in cluster.queues)}
@@ -59,15 +61,14 @@ def check(
         _require(constraint.left_after(request for request, _ in served) >= 0, f"it passes {constraint.name}")
     asked = (*requests, *(work.request for work in cluster.running))
     if stopped or cluster.queues or any(each and each.has_rules_on_work for each in asked):
-        new, again = (
-            [Work(r.name, tuple(given), request=r) for r, given in in_time(each)] for each in (served, moved)
-        )
+        works = [Work(r.name, tuple(given), request=r) for r, given in in_time(started)]
+        new, again = works[: len(served)], works[len(served) :]
         staying = [work for work in cluster.running if work.name not in stopped]
         for fault in itertools.chain(
             forbidden_stops(cluster, [work for work, _ in moves], evictions, disruption),
             passed_limits(cluster, [*staying, *again], new),
             broken_gangs(cluster.running, evictions, requests, new),
-            broken_rules(cluster.nodes, staying, [*new, *again]),
+            broken_rules(cluster.nodes, staying, works),
         ):
             raise IllegalPlan(fault)
     return list(usages.values())
@@ -79,12 +80,15 @@ def _check_node(request: Request, node: Node, disruption: Disruption) -> None:
     _require(not node.cordoned or is_tolerated(CORDON, request.tolerates), f"{node.name} is cordoned")
 
 
-def _check_any_of(request: Request, given: Sequence[Placement], nodes: dict[str, Node]) -> None:
-    *others, last = request.alternatives
+def _alternative_served(request: Request, given: Sequence[Placement], nodes: dict[str, Node]) -> Request:
+    """The alternative of fewest pieces that placements serve: GROUP(2) and SINGLETON(2) can look alike."""
+    *others, last = sorted(request.alternatives, key=lambda each: piece_count(each.need))
     for each in others:
         with suppress(IllegalPlan):
-            return _check_request(each, given, nodes)
-    return _check_request(last, given, nodes)
+            _check_request(each, given, nodes)
+            return each
+    _check_request(last, given, nodes)
+    return last
 
 
 def _require(holds: bool, fault: str) -> None:
