@@ -12,9 +12,14 @@ from rules_plans import legal_placements
 import cosa_lattice as cl
 
 A, B = {"app": "a"}, {"app": "b"}
+RARE = {
+    912658: "a refused gang fits alone only if its first piece passes over the first node",
+    936649: "a GROUP(2) that is kept apart looks like its alternative, a SINGLETON(2)",
+    936732: "work that borrows could move to an alternative that needs no quota",
+}
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), *RARE])
 def test_a_sample_of_the_rules_half(seed):
     rules.check(seed)
 

@@ -43,12 +43,12 @@ def plan_limits(classes: Sequence[Counted], use: QueueUse, moves: int) -> Iterat
 
 def _queue_limits(classes: Sequence[Counted], use: QueueUse) -> Iterator[Limit]:
     by_queue: dict[str, dict[int, Use]] = {name: {} for name in use.queues}
+    held: dict[int, Use] = {}
     for c, (option, resident, _) in enumerate(classes):
         for name in use.towards(option.request.name):
-            stays = resident and option.action == "stay"
-            by_queue[name][c] = (
-                use.held_by(resident.work) if resident and stays else use.asked_by(option.request)
-            )
+            if resident:
+                held[c] = use.held_by(resident.work)
+            by_queue[name][c] = held[c] if option.action == "stay" else use.asked_by(option.request)
     for name, queue in use.queues.items():
         for key in {**queue.limit, **queue.quota}:
             weights = {c: amounts[key] for c, amounts in by_queue[name].items() if amounts.get(key)}
@@ -57,7 +57,12 @@ def _queue_limits(classes: Sequence[Counted], use: QueueUse) -> Iterator[Limit]:
                 limits = _limit(classes, words, weights, queue.limit[key], use.running[name].get(key, 0))
                 yield from (replace(each, resource=key) for each in limits)
             if key in queue.quota:
-                own = {c: w for c, w in weights.items() if classes[c].option.request.queue == name}
+                # Whether work borrows depends on what it holds now, so no move is made only to change that.
+                own = {
+                    c: weight
+                    for c, amounts in by_queue[name].items()
+                    if classes[c].option.request.queue == name and (weight := held.get(c, amounts).get(key))
+                }
                 words = f"the quota of {key} of queue {name}"
                 yield from _quota(classes, words, own, queue.quota[key], use.own[name].get(key, 0))
 
