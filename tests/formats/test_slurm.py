@@ -419,6 +419,21 @@ def test_a_running_job_shows_the_default_per_gpu_even_beside_its_own_memory(read
     assert work.placements[0].resources["memory"] == mebibytes * MIB
 
 
+def test_a_total_gives_the_memory_that_the_default_per_gpu_is_printed_over(read):
+    """The keys are those that 25.11.7 prints for --mem=30000, and for --mem-per-cpu=3000 on 8 CPUs."""
+    keys = {
+        "MinMemoryCPU": None,
+        "MinMemoryTRES": "5000M",
+        "MemPerTres": "gpu:5000",
+        "TresPerNode": "gres/gpu:2",
+    }
+    waiting = job(1, NumNodes="2-2", ReqTRES="cpu=2,mem=60000M,node=2", **keys)
+    running = job(2, on="n1", ReqTRES="cpu=1,mem=3000M,node=1", AllocTRES="cpu=8,mem=24000M,node=1", **keys)
+    inputs = read(node("n1"), node("n2"), waiting, running)
+    assert inputs.requests[0].resources["memory"] == 30000 * MIB
+    assert inputs.cluster.running[0].placements[0].resources["memory"] == 24000 * MIB
+
+
 def test_a_task_with_a_record_of_its_own_is_not_read_from_its_array_too(read):
     tasks = job(1, array=(1, "1-3")), job(5, on="n1", array=(1, "1")), job(6, array=(1, "2"))
     inputs = read(node("n1"), *tasks)

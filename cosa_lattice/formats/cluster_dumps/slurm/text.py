@@ -14,6 +14,7 @@ from cosa_lattice.formats.cluster_dumps.slurm.records import (
     CPU,
     GPU,
     MEMORY,
+    Amounts,
     Defaults,
     Holding,
     JobRecord,
@@ -22,6 +23,7 @@ from cosa_lattice.formats.cluster_dumps.slurm.records import (
     Records,
     ReservationRecord,
 )
+from cosa_lattice.formats.cluster_dumps.slurm.sizes import ceiling
 from cosa_lattice.formats.cluster_dumps.slurm.values import MEBIBYTE
 from cosa_lattice.formats.common.spelling import excerpt
 
@@ -193,6 +195,7 @@ def _job(body: str, origin: Origin) -> JobRecord:
     _, sockets, cores, threads = [*keys.text("ReqB:S:C:T").split(":"), "", "", ""][:4]
     least, _, most = keys.needed("NumNodes").partition("-")
     asked = values.tres(keys.text("ReqTRES") or keys.text("TRES"))
+    allocated = {} if state == "PENDING" else values.tres(keys.text("AllocTRES") or keys.text("TRES"))
     tasks, _, throttle = keys.text("ArrayTaskId").partition("%")
     return JobRecord(
         id=keys.number("JobId"),
@@ -239,7 +242,7 @@ def _job(body: str, origin: Origin) -> JobRecord:
         sockets_per_node=keys.number("Socks/Node"),
         min_cpus=keys.number("MinCPUsNode"),
         tmp_disk=keys.number("MinTmpDiskNode", MEBIBYTE) // MEBIBYTE,
-        memory_per_node=keys.number("MinMemoryNode", MEBIBYTE),
+        memory_per_node=_memory_per_node(keys, allocated or asked),
         memory_per_cpu=keys.number("MinMemoryCPU", MEBIBYTE),
         memory_per_gpu=values.memory_per_gpu(keys.text("MemPerTres")),
         default_memory_per_gpu=values.memory_per_gpu(keys.text("MemPerTres"), is_default=True),
@@ -250,8 +253,15 @@ def _job(body: str, origin: Origin) -> JobRecord:
         per_task=values.gres(keys.text("TresPerTask")),
         nodes=values.hosts(keys.text("NodeList")),
         held=_details(fixed),
-        allocated={} if state == "PENDING" else values.tres(keys.text("AllocTRES") or keys.text("TRES")),
+        allocated=allocated,
     )
+
+
+def _memory_per_node(keys: _Keys, totals: Amounts) -> int:
+    # Since 24.11, DefMemPerGPU is printed in place of a job's own memory, which only the total still shows.
+    if keys.text("MinMemoryTRES") and values.memory_per_gpu(keys.text("MemPerTres"), is_default=True):
+        return ceiling(totals.get(MEMORY, 0) // MEBIBYTE, totals.get("node") or 1) * MEBIBYTE
+    return keys.number("MinMemoryNode", MEBIBYTE)
 
 
 def _sharing(keys: _Keys) -> str:
