@@ -53,12 +53,15 @@ def batches():
     for seed in range(3):
         yield "deployments", *ruled_batches.small_cluster(seed), "count"
         yield "independent pods", *ruled_batches.independent_pods(seed, 64, 200), "count"
-    yield "varied pods", *ruled_batches.small_cluster(0, varied=True), "count"
+        yield "varied pods", *ruled_batches.small_cluster(seed, varied=True), "count"
     yield "mostly running", *ruled_batches.large_cluster(0), "count"
     yield "mostly pending", *ruled_batches.large_cluster(0, running=2000), "count"
     yield "many independent pods", *ruled_batches.independent_pods(0, 500, 10_000), "count"
     yield "moves", *ruled_batches.fragmented(0, resources=True), "count", Disruption(moves=10_000)
     yield "evictions", *ruled_batches.pending_gang(0, 16), "count", Disruption(preempt=True)
+    for varied in (False, True):
+        crowded = ruled_batches.large_cluster(0, varied=varied)
+        yield "many evictions", *crowded, "count", Disruption(preempt=True)
 
 
 def run(tuning, cluster, requests, policy, disruption=NO_DISRUPTION):

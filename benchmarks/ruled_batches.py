@@ -244,9 +244,9 @@ def small_cluster(seed, varied=False):
     return pods(seed, 64, 200, 200, 1.15, varied)
 
 
-def large_cluster(seed, running=8000):
+def large_cluster(seed, running=8000, varied=False):
     """500 nodes and 10,000 pods."""
-    return pods(seed, 500, running, 10_000 - running, 1.08)
+    return pods(seed, 500, running, 10_000 - running, 1.08, varied)
 
 
 def independent_pods(seed, count, pods):
