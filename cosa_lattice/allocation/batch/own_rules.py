@@ -8,7 +8,7 @@ from functools import lru_cache
 from cosa_lattice.allocation.batch.affinity import Affinity
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.selector import Selector
-from cosa_lattice.allocation.node.terms import Need, Singleton
+from cosa_lattice.allocation.node.terms import Singleton
 
 # No file can give these labels, because it refuses control characters.
 _NAME, _COPY, _GANG = "\0name", "\0copy", "\0gang"
@@ -53,11 +53,8 @@ def _with_label(label: str, value: str, within: str) -> Affinity:
     return Affinity(Selector({label: value}), within)
 
 
-def piece_count(need: Need) -> int:
-    """The pieces of a need: one for each term, and for each device of a SINGLETON."""
-    return sum(term.size if isinstance(term, Singleton) else 1 for term in need)
-
-
 def _has_several_pieces(request: Request) -> bool:
     needs = request.any_of or (request.need,)
-    return request.gang > 1 or any(piece_count(need) > 1 for need in needs)
+    return request.gang > 1 or any(
+        sum(term.size if isinstance(term, Singleton) else 1 for term in need) > 1 for need in needs
+    )

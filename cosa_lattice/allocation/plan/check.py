@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
-from itertools import compress
+from collections.abc import Mapping, Sequence
 
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.batch.disruption import NO_DISRUPTION, Disruption
 from cosa_lattice.allocation.batch.eligibility import broken_rule
-from cosa_lattice.allocation.batch.own_rules import piece_count
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.node.node import Node, Placement
@@ -36,39 +33,48 @@ def check(
     disruption: Disruption = NO_DISRUPTION,
     moves: Sequence[tuple[Work, Sequence[Placement]]] = (),
     evictions: Sequence[Work] = (),
+    ranks: Mapping[str, int] | None = None,
 ) -> list[NodeUsage]:
     """Raises IllegalPlan unless each request has no placement or a legal set. Returns each node's usage.
 
-    `moves` has each piece of running work that moves, with its new placements.
+    `moves` has each piece of running work that moves, with its new placements. `ranks` has by name the
+    place in `any_of` of the need that is served, if not the first: two needs can have the same placements.
     """
+
+    def as_served(request: Request) -> Request:
+        return request.alternatives[ranks.get(request.name, 0) if ranks else 0]
+
     stopped = {work.name for work in (*evictions, *(work for work, _ in moves))}
     usages, nodes = cluster.usage(without=stopped), {node.name: node for node in cluster.nodes}
-    served = list(compress(zip(requests, placements, strict=True), placements))
-    moved = [(work.asks, given) for work, given in moves]
-    started = []
+    served = [(as_served(r), given) for r, given in zip(requests, placements, strict=True) if given]
+    moved = [(as_served(work.asks), given) for work, given in moves]
     for request, given in (*served, *moved):
         try:
             for placement in in_time(given):
                 _require(placement.node in nodes, "it is on an unknown node")
                 usages[placement.node].take(placement)
                 _check_node(request, nodes[placement.node], disruption)
-            started.append((_alternative_served(request, given, nodes), given))
+            _check_request(request, given, nodes)
         except (InputError, IllegalPlan) as error:
             raise IllegalPlan(f"request {request.name}: {error}") from None
     queues = {None, *(queue.name for queue in cluster.queues)}
     _require(all(request.queue in queues for request, _ in served), "it serves a request of an unknown queue")
     for constraint in side_constraints:
-        _require(constraint.left_after(request for request, _ in served) >= 0, f"it passes {constraint.name}")
+        _require(
+            constraint.left_after(itertools.compress(requests, placements)) >= 0,
+            f"it passes {constraint.name}",
+        )
     asked = (*requests, *(work.request for work in cluster.running))
     if stopped or cluster.queues or any(each and each.has_rules_on_work for each in asked):
-        works = [Work(r.name, tuple(given), request=r) for r, given in in_time(started)]
-        new, again = works[: len(served)], works[len(served) :]
+        new, again = (
+            [Work(r.name, tuple(given), request=r) for r, given in in_time(each)] for each in (served, moved)
+        )
         staying = [work for work in cluster.running if work.name not in stopped]
         for fault in itertools.chain(
             forbidden_stops(cluster, [work for work, _ in moves], evictions, disruption),
             passed_limits(cluster, [*staying, *again], new),
             broken_gangs(cluster.running, evictions, requests, new),
-            broken_rules(cluster.nodes, staying, works),
+            broken_rules(cluster.nodes, staying, [*new, *again]),
         ):
             raise IllegalPlan(fault)
     return list(usages.values())
@@ -78,17 +84,6 @@ def _check_node(request: Request, node: Node, disruption: Disruption) -> None:
     _require(not request.blocked, "it is blocked")
     _require(node.name not in disruption.closed, f"{node.name} takes nothing")
     _require(not node.cordoned or is_tolerated(CORDON, request.tolerates), f"{node.name} is cordoned")
-
-
-def _alternative_served(request: Request, given: Sequence[Placement], nodes: dict[str, Node]) -> Request:
-    """The alternative of fewest pieces that placements serve: GROUP(2) and SINGLETON(2) can look alike."""
-    *others, last = sorted(request.alternatives, key=lambda each: piece_count(each.need))
-    for each in others:
-        with suppress(IllegalPlan):
-            _check_request(each, given, nodes)
-            return each
-    _check_request(last, given, nodes)
-    return last
 
 
 def _require(holds: bool, fault: str) -> None:

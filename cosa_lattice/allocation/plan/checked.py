@@ -36,6 +36,7 @@ class CheckedAssignment:
         residents = list(enumerate((each.work for each in batch.residents), first))
         self.moves = tuple(Move(w, given[taken[o]]) for o, w in residents if o in taken and given[taken[o]])
         self.evictions = tuple(work for owner, work in residents if owner not in taken)
+        names = [request.name for request in batch.requests] + [work.name for _, work in residents]
         self.usages = check(
             batch.cluster,
             batch.requests,
@@ -44,6 +45,7 @@ class CheckedAssignment:
             batch.disruption,
             [(move.work, move.placements) for move in self.moves],
             self.evictions,
+            {names[owner]: batch.class_of[option].rank for owner, option in taken.items()},
         )
         self.served = batch.served_by_class(assignment)
         self.barred_after = FreeCapacity(Filling(batch, assignment).states)
