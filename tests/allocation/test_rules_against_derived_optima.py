@@ -129,3 +129,24 @@ def test_work_on_several_nodes_with_no_need_moves_with_no_less_than_it_holds(cpu
     placements = [cl.Placement(f"n{n}", [0], resources={"cpu": cpus[n]}, part=parts[n]) for n in range(2)]
     [move] = cl.allocate(cl.Cluster(nodes, [cl.Work("w", placements)]), drain="n0").moves
     assert {each.node: each.resources["cpu"] for each in move.placements} == {"n1": 3, "n2": 3}
+
+
+@pytest.mark.parametrize("needs", [["SINGLETON(2)", "GROUP(2)"], ["GROUP(2)", "SINGLETON(2)"]])
+def test_a_plan_is_checked_by_the_alternative_that_it_serves(needs):
+    """As a SINGLETON the pair is two pieces on n0, so a skew of 1 lets three start on n1."""
+    labels = {"app": "a"}
+    pair = cl.Request("pair", any_of=needs, labels=labels, where={"node": "n0"})
+    spread = [cl.Spread(labels, "node")]
+    others = [cl.Request(f"r{i}", "GROUP(1)", labels=labels, spread=spread) for i in range(3)]
+    plan = cl.allocate(cl.Cluster([cl.Node("n0", 2), cl.Node("n1", 3)]), [pair, *others])
+    assert (plan.served, plan.status) == (4, "optimal")
+
+
+@pytest.mark.parametrize("method", ["fifo", "ranked"])
+def test_a_lone_request_that_a_greedy_method_cannot_place_is_not_displaced(method):
+    """The first term takes zone e, which has the only nodes for the second."""
+    places = [("A", "e"), ("A", "e"), ("B", "w")]
+    nodes = [cl.Node(f"n{i}", 4, model, labels={"zone": zone}) for i, (model, zone) in enumerate(places)]
+    request = cl.Request("r", "GROUP(2), GROUP(A,1)", apart="zone")
+    assert cl.allocate(cl.Cluster(nodes), [request], method=method).requests[0].cause == "ruled_out"
+    assert cl.allocate(cl.Cluster(nodes), [request]).served == 1

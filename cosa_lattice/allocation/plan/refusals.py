@@ -15,6 +15,7 @@ from cosa_lattice.allocation.plan.rule_refusals import barred_room, nodes_with_r
 from cosa_lattice.allocation.plan.spare_capacity import SpareCapacity, needed_text, spare_text
 from cosa_lattice.allocation.results import Cause
 from cosa_lattice.allocation.search.backtracking_fit import BacktrackingFit
+from cosa_lattice.allocation.search.fits import TightFit
 from cosa_lattice.allocation.time_limit import OutOfTime, check_time, what_stopped
 
 Refusal = tuple[Cause, str]
@@ -54,7 +55,9 @@ def unexplained() -> Refusal:
 class Refusals:
     """The reasons for one plan's refusals. Running work counts where the plan leaves it."""
 
-    def __init__(self, order: RequestOrder, plan: CheckedAssignment) -> None:
+    def __init__(self, order: RequestOrder, plan: CheckedAssignment, is_greedy: bool) -> None:
+        # A place that a greedy method cannot find was not taken by another request.
+        self._fit = TightFit if is_greedy else BacktrackingFit
         self._order, self._batch, self._plan, self.cut_short = order, order.batch, plan, False
         self._empty = empty_cluster(order)
         self._before = SpareCapacity(order.batch, plan.barred_before, plan.resources_before, "free")
@@ -131,7 +134,7 @@ class Refusals:
             return "displaced", f"other requests took its place: there is room left, but {words}"
         return None
 
-    def _rule_in_the_way(self, c: RequestClass, fit: BacktrackingFit, free: FreeCapacity) -> str:
+    def _rule_in_the_way(self, c: RequestClass, fit: TightFit, free: FreeCapacity) -> str:
         batch, demand, role = self._batch, c.demand, c.demand.first_piece.role
         option = next(each for each in c.members if not self._fit_after.is_taken[batch.owner_of[each]])
         if fit.would_take(option):
@@ -154,12 +157,12 @@ class Refusals:
         return "; ".join(filter(None, words))
 
     @cached_property
-    def _fit_before(self) -> BacktrackingFit:
-        return BacktrackingFit(self._batch, self._plan.running)
+    def _fit_before(self) -> TightFit:
+        return self._fit(self._batch, self._plan.running)
 
     @cached_property
-    def _fit_after(self) -> BacktrackingFit:
-        return BacktrackingFit(self._batch, self._plan.assignment)
+    def _fit_after(self) -> TightFit:
+        return self._fit(self._batch, self._plan.assignment)
 
     def _by_capacity(self, demand: Demand) -> Refusal:
         """Whether there is room is asked of barred nodes too, so that `_by_rules` can name the bar."""
