@@ -45,9 +45,10 @@ def _queue_limits(classes: Sequence[Counted], use: QueueUse) -> Iterator[Limit]:
     by_queue: dict[str, dict[int, Use]] = {name: {} for name in use.queues}
     held: dict[int, Use] = {}
     for c, (option, resident, _) in enumerate(classes):
-        for name in use.towards(option.request.name):
-            if resident:
-                held[c] = use.held_by(resident.work)
+        queues = use.towards(option.request.name)
+        if resident and queues:
+            held[c] = use.held_by(resident.work)
+        for name in queues:
             by_queue[name][c] = held[c] if option.action == "stay" else use.asked_by(option.request)
     for name, queue in use.queues.items():
         for key in {**queue.limit, **queue.quota}:

@@ -84,6 +84,7 @@ class _Search:
                 completed(best.batch, tidy), answer.found_by, if_equal=False
             ):
                 better = self._answer()
+                # If a gap is still left, its cause is what ended the search.
                 return self.tidied(replace(better, notes=better.notes and answer.notes))
         return replace(answer, assignment=tidy)
 
