@@ -434,6 +434,19 @@ def test_a_total_gives_the_memory_that_the_default_per_gpu_is_printed_over(read)
     assert inputs.cluster.running[0].placements[0].resources["memory"] == 24000 * MIB
 
 
+def test_a_total_that_is_the_default_per_gpu_follows_the_gpus_of_each_node(read):
+    def holding(name, gpus):
+        tres = f"cpu=1,mem={5000 * gpus}M,gres/gpu={gpus}"
+        used = f"gpu:{gpus}(IDX:0-{gpus - 1})"
+        return node(name, State="MIXED", CPUAlloc=1, AllocMem=5000 * gpus, AllocTRES=tres, GresUsed=used)
+
+    keys = {"MinMemoryCPU": None, "MinMemoryTRES": "5000M", "MemPerTres": "gpu:5000"}
+    keys |= {"NumNodes": 2, "NumCPUs": 2, "NumTasks": 2, "TresPerJob": "gres/gpu:4"}
+    running = job(1, on="n[1-2]", AllocTRES="cpu=2,mem=20000M,node=2", **keys)
+    (work,) = read(holding("n1", 3), holding("n2", 1), running).cluster.running
+    assert [each.resources["memory"] for each in work.placements] == [15000 * MIB, 5000 * MIB]
+
+
 def test_a_task_with_a_record_of_its_own_is_not_read_from_its_array_too(read):
     tasks = job(1, array=(1, "1-3")), job(5, on="n1", array=(1, "1")), job(6, array=(1, "2"))
     inputs = read(node("n1"), *tasks)

@@ -259,9 +259,14 @@ def _job(body: str, origin: Origin) -> JobRecord:
 
 def _memory_per_node(keys: _Keys, totals: Amounts) -> int:
     # Since 24.11, DefMemPerGPU is printed in place of a job's own memory, which only the total still shows.
-    if keys.text("MinMemoryTRES") and values.memory_per_gpu(keys.text("MemPerTres"), is_default=True):
-        return ceiling(totals.get(MEMORY, 0) // MEBIBYTE, totals.get("node") or 1) * MEBIBYTE
-    return keys.number("MinMemoryNode", MEBIBYTE)
+    default = values.memory_per_gpu(keys.text("MemPerTres"), is_default=True)
+    if not (default and keys.text("MinMemoryTRES")):
+        return keys.number("MinMemoryNode", MEBIBYTE)
+    per_job, per_task = (values.gres(keys.text(key)).get(GPU, 0) for key in ("TresPerJob", "TresPerTask"))
+    total, gpus = totals.get(MEMORY, 0), totals.get(GPU) or per_job or per_task * keys.number("NumTasks")
+    if total == default * gpus:  # it states none, and each node's memory follows its GPUs
+        return 0
+    return ceiling(total // MEBIBYTE, totals.get("node") or 1) * MEBIBYTE
 
 
 def _sharing(keys: _Keys) -> str:
