@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
     from cosa_lattice.allocation.batch.request import Request
     from cosa_lattice.scheduling.data.accelerator import Accelerator
+    from cosa_lattice.scheduling.data.graph import Graph
     from cosa_lattice.scheduling.data.mapping import Mapping
     from cosa_lattice.scheduling.data.workload import Workload
 
@@ -41,6 +42,19 @@ class Inputs:
     # Those that came without nodes, and so have no cluster to hold them.
     _queues: tuple[Queue, ...] = field(default=(), repr=False, kw_only=True)
     _budgets: tuple[DisruptionBudget, ...] = field(default=(), repr=False, kw_only=True)
+    _graph: Graph | InputError | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    @property
+    def graph(self) -> Graph:
+        """The layers as they run, with the elementwise ones, and the edges between them.
+
+        Edges that cannot be read raise their `InputError` here, so that they stop only those who need them.
+        """
+        from cosa_lattice.scheduling.data.graph import Graph
+
+        if isinstance(self._graph, InputError):
+            raise self._graph
+        return self._graph or Graph.unconnected(self.layers)
 
     @property
     def queues(self) -> tuple[Queue, ...]:

@@ -67,6 +67,9 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
         workloads = scheduling.layers_named(network, layers)
         accelerator = scheduling.accelerator(sections, network)
         problem |= {"layers": workloads, "accelerator": accelerator}
+        given = [section.value for section in sections.native["layers"]]
+        if len(given) == 1 and not layers:
+            problem["_graph"] = getattr(given[0], "graph", None)
         problem["uncounted"] = () if layers else tuple(sections.remarks.uncounted)
         try:
             problem["_mapping"] = scheduling.mapping(sections, accelerator, workloads)

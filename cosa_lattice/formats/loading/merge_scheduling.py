@@ -10,6 +10,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.accelerator_defaults import note_defaults
 from cosa_lattice.formats.common.fields import list_under, one_of
 from cosa_lattice.formats.common.layers import check_limits
+from cosa_lattice.formats.common.network import Network
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.loading import constraint_names
 from cosa_lattice.formats.loading.sections import Sections
@@ -42,6 +43,8 @@ def layers(sections: Sections) -> tuple[Workload, ...]:
         with errors_at(section.origin):
             if isinstance(section.value, Workload):
                 read.append(check_limits(section.value))
+            elif isinstance(section.value, Network):
+                read += section.value.layers
             elif isinstance(section.value, tuple):  # the rows of a table, already read
                 read += section.value
             else:

@@ -1,0 +1,187 @@
+"""A network as a graph: its layers in the order in which they run, and the tensors that pass between them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cosa_lattice.errors import InputError
+from cosa_lattice.scheduling.data.workload import Tensor, Workload, axis_width
+
+
+@dataclass(frozen=True)
+class Elementwise(Workload):
+    """A layer that multiplies nothing, such as a pooling, a softmax or a sum of two tensors.
+
+    It reads each word of its inputs once, and writes each word of its output once.
+
+    Args:
+        operation: What it does: `pool`, `softmax`, or any other word.
+        across: The dimensions that a softmax normalises over.
+    """
+
+    operation: str = field(default="elementwise", kw_only=True)
+    across: tuple[str, ...] = field(default=(), kw_only=True)
+
+    @property
+    def macs(self) -> int:
+        """It has no multiply-accumulates."""
+        return 0
+
+    @property
+    def shape(self) -> Hashable:
+        """A key that is equal for layers that differ only in name and count."""
+        return super().shape, self.operation, self.across
+
+
+class Link(NamedTuple):
+    """An index that both ends of an edge have: an axis at each end, or a factor of one.
+
+    An axis of 8 heads by 64 channels has two factors. The heads have `outer` 1 and `size` 8, and the channels
+    `outer` 8 and `size` 64. Where the reader's axis is a window, the link is the whole of both axes, `size`
+    is the source's, and what the window covers beyond that is padding.
+
+    Attributes:
+        source_axis: The place of the axis among those of the tensor that is read, as its source has them.
+        source_outer: The product of the factors outside this one in that axis.
+        axis: The place of the axis among those of the reader's tensor.
+        outer: The product of the factors outside this one in that axis.
+        size: The number of positions.
+    """
+
+    source_axis: int
+    source_outer: int
+    axis: int
+    outer: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Edge:
+    """That a layer reads the output of an earlier one, or an input of the network.
+
+    A tensor with several edges is their concatenation. One that is smaller than its source is a slice of it.
+
+    Args:
+        source: The name of a node, or of one of the graph's `inputs`.
+        tensor: The name of the reader's input. The name of its output means that the source is added to the
+            finished result, or combined with it word by word in some other way.
+        links: The indices that the two ends share. No loop can be shared over any other.
+    """
+
+    source: str
+    tensor: str
+    links: tuple[Link, ...] = ()
+
+
+@dataclass(frozen=True)
+class Node:
+    """One place in a network at which a layer runs.
+
+    Args:
+        name: What edges and results call it. Several nodes may have layers of one name.
+        layer: What it computes. With a `count`, it runs that often, as all that it has edges with must.
+        edges: What it reads. An input with no edge is its own, as weights are.
+        stored: Whether its output must reach the outermost level although a later node reads it, as keys for
+            a cache must. An output that no node reads always does.
+        cached: The names of its tensors that are keys or values of a cache.
+    """
+
+    name: str
+    layer: Workload
+    edges: tuple[Edge, ...] = ()
+    stored: bool = False
+    cached: tuple[str, ...] = ()
+
+    def tensor(self, edge: Edge) -> Tensor:
+        """The layer's tensor that an edge leads to."""
+        return next(tensor for tensor in self.layer.tensors if tensor.name == edge.tensor)
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A network's nodes, in the order in which they run.
+
+    Args:
+        nodes: Each comes after those that it reads.
+        inputs: The shapes of the network's inputs that edges name.
+        tokens: For a language model, the tokens that one run takes in, over the whole batch.
+        batch: The inferences of one run.
+    """
+
+    nodes: tuple[Node, ...] = ()
+    inputs: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    tokens: int | None = None
+    batch: int = 1
+
+    def __post_init__(self) -> None:
+        shapes = dict(self.inputs)
+        for node in self.nodes:
+            if node.name in shapes:
+                raise InputError(f"the graph has two nodes or inputs named {node.name}; rename one")
+            for edge in node.edges:
+                _check_edge(node, edge, shapes)
+            shapes[node.name] = shape_of(node.layer, node.layer.output)
+
+    @classmethod
+    def unconnected(cls, layers: Iterable[Workload]) -> Graph:
+        """Layers with no edges between them. A name that is taken gets a number."""
+        nodes: dict[str, Node] = {}
+        for place, layer in enumerate(layers, 1):
+            name = layer.name
+            while name in nodes:
+                name = f"{name}.{place}"
+            nodes[name] = Node(name, layer)
+        return cls(tuple(nodes.values()))
+
+
+def shape_of(layer: Workload, tensor: Tensor) -> tuple[int, ...]:
+    """The width of each axis of one of a layer's tensors, with any padding."""
+    return tuple(axis_width(axis, layer.sizes) for axis in tensor.axes)
+
+
+Factors = Sequence[Sequence[tuple[Hashable, int]]]
+"""For each axis of a tensor, the label and the size of each of its factors, outermost first."""
+
+
+def links_by_label(source: Factors, reader: Factors) -> tuple[Link, ...]:
+    """The links between the factors that have one label at both ends of an edge."""
+
+    def places(axes: Factors) -> dict[Hashable, tuple[int, int, int]]:
+        return {
+            label: (place, math.prod(size for _, size in axis[:depth]), size)
+            for place, axis in enumerate(axes)
+            for depth, (label, size) in enumerate(axis)
+            if size > 1
+        }
+
+    ends = places(reader)
+    return tuple(
+        Link(axis, outer, *ends[label][:2], size)
+        for label, (axis, outer, size) in places(source).items()
+        if label in ends
+    )
+
+
+def _check_edge(node: Node, edge: Edge, shapes: Mapping[str, tuple[int, ...]]) -> None:
+    if edge.source not in shapes:
+        raise InputError(f"{node.name} reads {edge.source}, which is no input and no earlier node")
+    if edge.tensor not in [tensor.name for tensor in node.layer.tensors]:
+        raise InputError(f"{node.name} reads {edge.source} as {edge.tensor}, and has no such tensor")
+    source, tensor = shapes[edge.source], node.tensor(edge)
+    own = shape_of(node.layer, tensor)
+    for link in edge.links:
+        fits = 0 <= link.source_axis < len(source) and 0 <= link.axis < len(own)
+        fits = fits and min(link.source_outer, link.outer, link.size) >= 1
+        if fits and source[link.source_axis] % (link.source_outer * link.size) == 0:
+            axis = tensor.axes[link.axis]
+            is_window = len(axis) > 1 or any(stride > 1 for _, stride in axis)
+            whole = link.outer == link.source_outer == 1 and link.size == source[link.source_axis]
+            if (is_window and whole) or own[link.axis] % (link.outer * link.size) == 0:
+                continue
+        raise InputError(
+            f"{node.name} reads {edge.source}, of shape {list(source)}, as {edge.tensor}, of shape "
+            f"{list(own)}, and the link {list(link)} does not fit them"
+        )
