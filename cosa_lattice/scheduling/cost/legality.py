@@ -74,12 +74,13 @@ def _fanout_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
 
 def _capacity_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
     for index, level in enumerate(space.accelerator.levels):
-        if level.usable_bits is None:
+        if (room := space.room(index)) is None:
             continue
-        tiles = kept_tiles(space, mapping, index)
+        own = (tensor for tensor in space.workload.tensors if space.takes_room(tensor, index))
+        tiles = kept_tiles(space, mapping, index, own)
         widths = {tensor: _tile_width(space, mapping, tensor, index) for tensor in tiles}
         bits = sum(words * widths[tensor] for tensor, words in tiles.items())
-        if bits > level.usable_bits:
+        if bits > room:
             each = ", ".join(
                 f"{tensor.name} {words}{_why_large(space, mapping, tensor, index)}"
                 for tensor, words in tiles.items()
@@ -89,7 +90,7 @@ def _capacity_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
             buffering = f" for each of {level.buffering:g} buffers" if level.buffering > 1 else ""
             yield (
                 f"{level.name} needs {bits // size} {unit} for its tiles (words: {each}), "
-                f"but has {level.usable_bits // size}{buffering}"
+                f"but has {room // size}{buffering}"
             )
 
 
@@ -120,9 +121,9 @@ def _tile_width(space: Mapspace, mapping: Mapping, tensor: Tensor, index: int) -
     """The bits that each word of a kept tile takes."""
     bits, wide = space.bits(tensor, index), space.widths.unfinished[index]
     may_be_wide = tensor is space.workload.output and wide > bits
-    return (
-        wide if may_be_wide and holds_unfinished_sums(covered_layer(space, mapping), mapping, index) else bits
-    )
+    if may_be_wide and holds_unfinished_sums(covered_layer(space, mapping), mapping, index, space.member):
+        return wide
+    return bits
 
 
 def covered_layer(space: Mapspace, mapping: Mapping) -> Workload:

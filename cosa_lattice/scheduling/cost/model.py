@@ -11,8 +11,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from cosa_lattice.scheduling.cost.offsets import distinct_offsets, positions_served
-from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.member import ALONE, Member
 from cosa_lattice.scheduling.data.widths import Widths
 from cosa_lattice.scheduling.data.workload import Tensor, Workload, axis_width
 
@@ -118,24 +119,29 @@ def clusters(accelerator: Accelerator, index: int) -> int:
 
 
 def cost_of(
-    accelerator: Accelerator, workload: Workload, mapping: Mapping, widths: Widths | None = None
+    accelerator: Accelerator,
+    workload: Workload,
+    mapping: Mapping,
+    widths: Widths | None = None,
+    member: Member = ALONE,
 ) -> Cost:
     """The cost of a mapping whose factors cover the workload. `legality` says whether it is legal.
 
-    `widths` are those of the layer on this design, for a caller that has them already.
+    `widths` are those of the layer on this design, for a caller that has them already. As a `member` of a
+    fused group, the workload is one step's tile and the cost is that of all the steps.
     """
     widths, extents = widths or Widths.of(accelerator, workload), _extents(workload, mapping)
     counts = {
-        tensor.name: _counts(workload, mapping, extents, tensor, accelerator.narrow_sums)
+        tensor.name: _counts(workload, mapping, extents, tensor, member, accelerator.narrow_sums)
         for tensor in workload.tensors
     }
     return Cost(
         levels=tuple(
-            _level_cost(accelerator, workload, widths, index, mapping.instances(index), counts)
+            _level_cost(accelerator, workload, widths, index, mapping.instances(index), counts, member)
             for index in range(len(mapping.levels))
         ),
-        mac_energy_pj=workload.macs * accelerator.mac.operation_pj,
-        compute_cycles=mapping.steps * accelerator.mac.cycles,
+        mac_energy_pj=member.steps * workload.macs * accelerator.mac.operation_pj,
+        compute_cycles=member.steps * mapping.steps * accelerator.mac.cycles,
         utilisation=mapping.instances(len(mapping.levels)) / accelerator.mac_count,
     )
 
@@ -158,9 +164,11 @@ def _extents(workload: Workload, mapping: Mapping) -> _Extents:
     return [mapping.extents(index, dimensions) for index in range(len(mapping.levels) + 1)]
 
 
-def holds_unfinished_sums(workload: Workload, mapping: Mapping, index: int) -> bool:
+def holds_unfinished_sums(workload: Workload, mapping: Mapping, index: int, member: Member) -> bool:
     """Whether the output's tile, at a level that keeps it, ever holds sums that are still to be added to."""
-    return _counts(workload, mapping, _extents(workload, mapping), workload.output)[index].unfinished > 0
+    return (
+        _counts(workload, mapping, _extents(workload, mapping), workload.output, member)[index].unfinished > 0
+    )
 
 
 def words_at_home(workload: Workload, mapping: Mapping, tensor: Tensor) -> int:
@@ -180,12 +188,17 @@ def splits_sums(workload: Workload, mapping: Mapping, index: int) -> bool:
 
 
 def _counts(
-    workload: Workload, mapping: Mapping, extents: _Extents, tensor: Tensor, narrow_sums: bool = False
+    workload: Workload,
+    mapping: Mapping,
+    extents: _Extents,
+    tensor: Tensor,
+    member: Member,
+    narrow_sums: bool = False,
 ) -> _Counts:
     """The words of a tensor at each level that keeps it."""
     keepers = [index for index, level in enumerate(mapping.levels) if tensor.name in level.keeps]
     counts: _Counts = {}
-    delivered_here, passes_here = 0, 1
+    steps, delivered_here, passes_here = member.steps, 0, 1
     for parent, child in pairwise([*keepers, len(mapping.levels)]):
         delivered_below, passes_below = _delivered(mapping, extents, tensor, child)
         served = delivered_below * math.prod(
@@ -197,13 +210,13 @@ def _counts(
             share = _own_share(mapping, extents, tensor, parent)
             # The share includes what a stride skips, but nothing after the first pass is a first visit.
             reads, fills = (
-                words - min(share, words if narrow_sums else words // passes)
+                steps * words - member.first_steps * min(share, words if narrow_sums else words // passes)
                 for words, passes in ((served, passes_below), (delivered_here, passes_here))
             )
-            unfinished = served if splits_sums(workload, mapping, parent) else reads
-            counts[parent] = _Count(tile, reads, fills, delivered_here, served, unfinished)
+            unfinished = steps * served if splits_sums(workload, mapping, parent) else reads
+            counts[parent] = _Count(tile, reads, fills, steps * delivered_here, steps * served, unfinished)
         else:
-            counts[parent] = _Count(tile, served, delivered_here, delivered_here)
+            counts[parent] = _Count(tile, steps * served, steps * delivered_here, steps * delivered_here)
         delivered_here, passes_here = delivered_below, passes_below
     return counts
 
@@ -258,11 +271,13 @@ def _level_cost(
     index: int,
     instances: int,
     counts: dict[str, _Counts],
+    member: Member,
 ) -> LevelCost:
     level = accelerator.levels[index]
     charged = min(instances, clusters(accelerator, index))
     access_bits, (read_pj, fill_pj, update_pj) = level.block * level.word_bits, level.access_pj
-    tensors, used_bits, read_bits, written_bits = {}, 0, 0, 0
+    tensors, used_bits = {}, 0
+    read_bits, written_bits = member.transfers[index] if index < len(member.transfers) else (0, 0)
     for tensor in workload.tensors:
         if index not in counts[tensor.name]:
             continue
@@ -277,10 +292,15 @@ def _level_cost(
         used_bits += tile * (wide if unfinished else bits)
         read_bits += moves[0]
         written_bits += sum(moves[1:])
-    moved = {"read": read_bits, "write": written_bits, "shared": read_bits + written_bits}
-    cycles = {kind: _cycles(moved[kind], level.word_bits, limit) for kind, limit in level.bandwidths.items()}
+    cycles = bandwidth_cycles(level, read_bits, written_bits)
     fullness = used_bits / level.usable_bits if level.usable_bits else None
     return LevelCost(level.name, instances, tensors, used_bits, fullness, cycles, read_bits, written_bits)
+
+
+def bandwidth_cycles(level: Level, read_bits: int, written_bits: int) -> dict[str, int]:
+    """The cycles that one instance's traffic takes, for each kind of bandwidth that a level has."""
+    moved = {"read": read_bits, "write": written_bits, "shared": read_bits + written_bits}
+    return {kind: _cycles(moved[kind], level.word_bits, limit) for kind, limit in level.bandwidths.items()}
 
 
 def _cycles(bits: int, word_bits: int, bandwidth: float) -> int:

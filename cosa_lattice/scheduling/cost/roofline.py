@@ -43,8 +43,9 @@ def charged_fraction(space: Mapspace, index: int) -> float:
 def roofline(space: Mapspace) -> Figures:
     """An energy and a number of cycles that no mapping of the mapspace is below."""
     accelerator, workload = space.accelerator, space.workload
-    steps = -(-workload.macs // space.most_instances[-1])
-    energy = workload.macs * accelerator.mac.operation_pj
+    runs = space.member.steps
+    steps = runs * -(-workload.macs // space.most_instances[-1])
+    energy = runs * workload.macs * accelerator.mac.operation_pj
     cycles = float(steps * accelerator.mac.cycles)
     for index, level in enumerate(accelerator.levels):
         read = written = 0.0
@@ -52,7 +53,7 @@ def roofline(space: Mapspace) -> Figures:
         for tensor in workload.tensors:
             if space.keep_choices(tensor, index) != {True}:
                 continue
-            words = words_touched(space, tensor) * space.bits(tensor, index) / level.word_bits
+            words = runs * words_touched(space, tensor) * space.bits(tensor, index) / level.word_bits
             if tensor is workload.output:
                 written, word_pj = written + words, update_pj
             else:
@@ -62,5 +63,6 @@ def roofline(space: Mapspace) -> Figures:
             energy += words / level.block * word_pj * charged_fraction(space, index)
         moved = {"read": read, "write": written, "shared": read + written}
         for kind, bandwidth in level.bandwidths.items():
-            cycles = max(cycles, moved[kind] / space.most_instances[index] / bandwidth)
+            transferred = space.member.transferred(index)[kind] / level.word_bits
+            cycles = max(cycles, (moved[kind] / space.most_instances[index] + transferred) / bandwidth)
     return Figures(energy, math.ceil(cycles * (1 - 1e-12)))

@@ -46,7 +46,9 @@ class MergedDimensions:
         padded = {name: choices for name, choices in original.sizes.items() if len(choices) > 1}
         self.space = original
         if absorbed:
-            self.space = Mapspace(original.accelerator, merged, padded, original.rules, original.widths)
+            self.space = Mapspace(
+                original.accelerator, merged, padded, original.rules, original.widths, original.member
+            )
 
     def separate(self, partial: PartialMapping) -> PartialMapping:
         """A mapping of the merged dimensions as the same mapping of the original ones."""

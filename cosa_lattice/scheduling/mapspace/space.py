@@ -22,6 +22,7 @@ from cosa_lattice.scheduling.data.constraints import (
     Split,
     dimensions_named,
 )
+from cosa_lattice.scheduling.data.member import ALONE, Member
 from cosa_lattice.scheduling.data.widths import Widths
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 from cosa_lattice.scheduling.mapspace.divisors import divisors, prime_factors
@@ -37,7 +38,7 @@ class Mapspace:
 
     `sizes` lists what each dimension may be padded to. `dimensions` leaves out those of size 1. Levels go by
     their index, from 0 for the outermost. `rules` and `widths` stand in for those that the accelerator gives
-    the layer; rules are in the layer's own names.
+    the layer; rules are in the layer's own names. `member` says how it runs in a fused group.
     """
 
     def __init__(
@@ -47,7 +48,9 @@ class Mapspace:
         sizes: Table[str, tuple[int, ...]] | None = None,
         rules: Sequence[Constraint] | None = None,
         widths: Widths | None = None,
+        member: Member = ALONE,
     ) -> None:
+        self.member = member
         self.accelerator = accelerator
         self.workload = workload
         self.sizes = {name: (size,) for name, size in workload.sizes.items()} | dict(sizes or {})
@@ -68,7 +71,9 @@ class Mapspace:
 
     def under(self, rules: Sequence[Constraint], widths: Widths | None = None) -> Mapspace:
         """The mapspace of the same layer and hardware under other constraints, and perhaps other widths."""
-        return Mapspace(self.accelerator, self.workload, self.sizes, rules, widths or self.widths)
+        return Mapspace(
+            self.accelerator, self.workload, self.sizes, rules, widths or self.widths, self.member
+        )
 
     def _exceeds_layer(self, rule: Constraint) -> bool:
         """As in Timeloop, a fixed factor does not bind a layer whose dimension is smaller."""
@@ -93,8 +98,10 @@ class Mapspace:
         levels, passed = self.accelerator.levels, bypasses(self.constraints, self.workload)
         for tensor in self.workload.tensors:
             holds_a_word = [
-                level.usable_bits is None or level.usable_bits >= self.bits(tensor, index)
-                for index, level in enumerate(levels)
+                (room := self.room(index)) is None
+                or room >= self.bits(tensor, index)
+                or not self.takes_room(tensor, index)
+                for index in range(self.depth)
             ]
             home = 0
             if (levels[0].name, tensor.name) in passed:
@@ -178,11 +185,22 @@ class Mapspace:
 
     def tile_limit(self, tensor: Tensor, index: int, *, unfinished: bool = False) -> int | None:
         """The most words that one tile of the tensor can have at a level, or one of unfinished sums."""
-        usable = self.accelerator.levels[index].usable_bits
-        if usable is None:
+        usable, room = self.accelerator.levels[index].usable_bits, self.room(index)
+        if room is None or not self.takes_room(tensor, index):
             return None
         bits = self.widths.unfinished[index] if unfinished else self.bits(tensor, index)
-        return int(usable * (self.share(tensor, index) or 1) + 1e-9) // bits
+        share = self.share(tensor, index)
+        return (min(room, int(usable * share + 1e-9)) if usable and share else room) // bits
+
+    def room(self, index: int) -> int | None:
+        """The bits that the layer's tiles may take of a level, or `None` if there is no limit."""
+        if index == self.member.buffer:
+            return self.member.room_bits
+        return self.accelerator.levels[index].usable_bits
+
+    def takes_room(self, tensor: Tensor, index: int) -> bool:
+        """Whether a tile that a level keeps counts against `room`, and is not a fused group's to hold."""
+        return index != self.member.buffer or tensor.name not in self.member.reserved
 
     def orders(self, index: int) -> list[tuple[str, ...]]:
         """The runs of innermost loops that are prescribed for a level."""

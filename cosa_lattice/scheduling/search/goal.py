@@ -30,15 +30,21 @@ class Candidate:
     def of(cls, space: Mapspace, mapping: Mapping) -> Candidate:
         """Costs a mapping."""
         workload = covered_layer(space, mapping)
-        return cls(workload, mapping, cost_of(space.accelerator, workload, mapping, space.widths))
+        return cls(
+            workload, mapping, cost_of(space.accelerator, workload, mapping, space.widths, space.member)
+        )
 
 
 @dataclass(frozen=True)
 class Goal:
-    """An objective, and the most energy and cycles that a mapping may take."""
+    """An objective, and the most energy and cycles that a mapping may take.
+
+    Under `energy`, each cycle counts as `cycle_pj` more of it.
+    """
 
     objective: Objective
     limits: Figures = field(default_factory=Figures)
+    cycle_pj: float = 0.0
 
     @classmethod
     def of(cls, options: Options) -> Goal:
@@ -53,7 +59,7 @@ class Goal:
     def value(self, cost: Cost | Figures) -> float:
         """The figure of a cost that is minimised."""
         if self.objective == "energy":
-            return cost.energy_pj
+            return cost.energy_pj + self.cycle_pj * cost.cycles
         return cost.cycles if self.objective == "latency" else cost.edp
 
     def admits(self, cost: Cost | Figures) -> bool:
@@ -75,7 +81,9 @@ class Goal:
         """Energy and cycles that no mapping passes if it is within the budgets and as good as `best`."""
         energy, cycles = self.limits.energy_pj, self.limits.cycles
         if best and self.objective != "latency":
-            energy = min(energy, best.edp / floor.cycles if self.objective == "edp" else best.energy_pj)
+            energy = min(energy, best.edp / floor.cycles if self.objective == "edp" else self.value(best))
+        if best and self.cycle_pj:
+            cycles = min(cycles, self.value(best) / self.cycle_pj)
         if best and self.objective == "latency":
             cycles = min(cycles, best.cycles)
         if best and self.objective == "edp":

@@ -49,7 +49,7 @@ def minimise(
         return Proof(best, least, False, deadline.cause)
     merged, share = MergedDimensions(space), deadline.part(0.6)
     try:
-        model = TrueCost(merged.space, deadline=share, break_symmetry=True)
+        model = TrueCost(merged.space, deadline=share, break_symmetry=True, cycle_pj=goal.cycle_pj)
     except ModelTooLarge as error:
         return Proof(best_climb(space, goal, best, deadline), least, False, str(error))
     building = share.elapsed

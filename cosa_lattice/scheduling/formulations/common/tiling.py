@@ -86,6 +86,12 @@ class Tiling:
             [self.log_loop(name, index, kind) for name in dimensions for index in levels for kind in kinds]
         )
 
+    def log_steps(self, level: int) -> pulp.LpAffineExpression:
+        """The logarithm of the temporal loops above a level, with those that a fused group shares."""
+        return self.log_loops(self.space.dimensions, range(level), ["temporal"]) + math.log(
+            self.space.member.steps
+        )
+
     def log_instances(self, index: int) -> pulp.LpAffineExpression:
         """The logarithm of the copies in use of a level; one past the innermost, of the MACs in use."""
         return self.log_loops(self.space.dimensions, range(index), ["spatial"])

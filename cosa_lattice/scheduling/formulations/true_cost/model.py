@@ -157,7 +157,8 @@ class TrueCost(TrueCostVariables):
         deadline: Deadline | None = None,
         *,
         break_symmetry: bool = False,
+        cycle_pj: float = 0.0,
     ) -> None:
-        super().__init__(space, budgets or Figures(), deadline, break_symmetry)
+        super().__init__(space, budgets or Figures(), deadline, break_symmetry, cycle_pj)
         self.problem.setObjective(self.log_cost(objective))
         self.objective_formula = {"energy": "E", "latency": "C"}.get(objective, "E + C")

@@ -70,8 +70,7 @@ def cycles_cover_compute(model: TrueCostVariables) -> Rows:
     Source: the cost model's rule for cycles.
     """
     space = model.space
-    steps = model.tiling.log_loops(space.dimensions, range(space.depth), ["temporal"])
-    yield (), model.log_cycles >= steps + log(space.accelerator.mac.cycles)
+    yield (), model.log_cycles >= model.tiling.log_steps(space.depth) + log(space.accelerator.mac.cycles)
 
 
 def counts_have_shares_of_bandwidth(model: TrueCostVariables) -> Rows:

@@ -24,8 +24,10 @@ def deliveries_follow_loops(model: TrueCostVariables) -> Rows:
         reuse = model.reuse.log_reuse[traffic.tensor.name]
         for level, delivered in traffic.log_delivered.items():
             new_words = traffic.tiles[level].log_words - traffic.overlaps[level].log_saving
-            steps = model.tiling.log_loops(model.space.dimensions, range(level), ["temporal"])
-            yield traffic.index(level), delivered == new_words + steps - reuse[level - 1]
+            yield (
+                traffic.index(level),
+                delivered == new_words + model.tiling.log_steps(level) - reuse[level - 1],
+            )
 
 
 def levels_serve_their_children(model: TrueCostVariables) -> Rows:
@@ -39,7 +41,7 @@ def levels_serve_their_children(model: TrueCostVariables) -> Rows:
     space = model.space
     for traffic in model.traffic:
         asked: dict[int, Linear] = {**traffic.log_delivered, **traffic.log_asked}
-        asked[space.depth] = model.tiling.log_loops(space.dimensions, range(space.depth), ["temporal"])
+        asked[space.depth] = model.tiling.log_steps(space.depth)
         for level, child in itertools.pairwise([*traffic.levels, space.depth]):
             distinct_tiles = traffic.log_distinct_tiles(range(level, child))
             yield traffic.index(level), traffic.log_served[level] == distinct_tiles + asked[child]
@@ -90,7 +92,7 @@ def every_pass_is_a_visit(model: TrueCostVariables) -> Rows:
         yield index, log_visits >= log_over_share
         beneath = [each for each in output.levels if each > level]
         for child in [level] if access == "fills" else [*beneath, space.depth]:
-            loops = model.tiling.log_loops(free, range(child), ["temporal"])
+            loops = model.tiling.log_loops(free, range(child), ["temporal"]) + log(space.member.summing_steps)
             passes = loops - reuse[child - 1] if child < space.depth else loops
             between = pulp.lpSum([output.kept[each] for each in beneath if each < child])
             yield (*index, child), log_visits >= passes - most * between
@@ -105,7 +107,7 @@ def second_visits_are_revisits(model: TrueCostVariables) -> Rows:
     Source: the cost model's rule that the first visit to an output word reads nothing.
     """
     for revisits in (count.revisits for count in model.counts if count.revisits):
-        once = 0 if revisits.least == 2 else log(revisits.least)
+        once = 0 if revisits.least >= 2 else log(revisits.least)
         yield (
             revisits.index,
             revisits.log_visits <= once + log(revisits.most) * (revisits.on + 1 - revisits.kept),

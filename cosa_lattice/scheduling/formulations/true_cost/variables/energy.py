@@ -41,12 +41,14 @@ class Energy:
     `least_pj` is below every energy but one of nothing, which has no logarithm, and stands in for that.
     """
 
-    def __init__(self, tiling: Tiling, traffic: list[Traffic], floor: float) -> None:
+    def __init__(
+        self, tiling: Tiling, traffic: list[Traffic], floor: float, cycles: WholeNumber, cycle_pj: float
+    ) -> None:
         self._tiling, self._named, self._space = tiling, tiling.named, tiling.space
         design = self._space.accelerator
         prices = [design.mac.operation_pj, *(pj for level in design.levels for pj in level.access_pj)]
         self.least_pj = min(filter(None, prices), default=1.0) / 2
-        floor = max(floor, self.least_pj)
+        floor = max(floor + cycle_pj * cycles.low, self.least_pj)
         self.log_pj = self._named.continuous("log_energy", low=log(floor))
         self.cluster_caps: list[ClusterCap] = []
         self.rounded: dict[WordCount, WholeNumber] = {}
@@ -55,6 +57,13 @@ class Energy:
         counts = [count for each in traffic for count in each.counts if self._access_pj(count)]
         self._summands = {count: self._summand(count, charged[count.level]) for count in counts}
         summands = [*self._summands.values(), *self._mac_summand()]
+        if cycle_pj:
+            log_pj, low, high = (
+                cycles.log_value + log(cycle_pj),
+                cycles.low * cycle_pj,
+                cycles.high * cycle_pj,
+            )
+            summands.append(Summand(("cycles",), log_pj, low, high, 1, lambda cost: cost.cycles * cycle_pj))
         self.sum = Sum(self._named, "energy", (), summands, self.log_pj, floor)
         self.least_services = [service for each in traffic for service in self._least_services(each)]
 
@@ -83,7 +92,7 @@ class Energy:
 
     def _mac_summand(self) -> Iterator[Summand]:
         space = self._space
-        if pj := space.accelerator.mac.operation_pj:
+        if pj := space.accelerator.mac.operation_pj * space.member.steps:
             least, most = space.workload.macs, space.most_macs
             macs = self._tiling.log_loops(space.dimensions, range(space.depth)) if most > least else log(most)
             yield Summand(("MAC",), macs + log(pj), least * pj, most * pj, 1, lambda cost: cost.mac_energy_pj)

@@ -29,13 +29,19 @@ class TrueCostVariables(MappingModel):
     """A mapping's variables, and the logarithms of its traffic, its energy and its cycles.
 
     One integer counts the equal primes of a loop. `budgets` limit energy and cycles. `break_symmetry` leaves
-    out mappings that tie with another, which a user's own rows might tell apart.
+    out mappings that tie with another, which a user's own rows might tell apart. With `cycle_pj`, the energy
+    includes that much for each cycle.
     """
 
     def __init__(
-        self, space: Mapspace, budgets: Figures, deadline: Deadline | None, break_symmetry: bool
+        self,
+        space: Mapspace,
+        budgets: Figures,
+        deadline: Deadline | None,
+        break_symmetry: bool,
+        cycle_pj: float,
     ) -> None:
-        self.budgets, self._break_symmetry = budgets, break_symmetry
+        self.budgets, self._break_symmetry, self._cycle_pj = budgets, break_symmetry, cycle_pj
         self.n: dict[tuple[str, int, Slot], pulp.LpVariable] = {}
         super().__init__("true_cost", space, deadline)
 
@@ -64,7 +70,7 @@ class TrueCostVariables(MappingModel):
         self.log_cycles = self.cycles.log_value
         self.capacities = list(self._capacities())
         self.bandwidths = list(self._bandwidths())
-        self.energy = Energy(self.tiling, self.traffic, self.floor.energy_pj)
+        self.energy = Energy(self.tiling, self.traffic, self.floor.energy_pj, self.cycles, self._cycle_pj)
         self.log_energy = self.energy.log_pj
         self.cost_logarithms = self.log_energy, self.log_cycles
 
@@ -113,7 +119,11 @@ class TrueCostVariables(MappingModel):
         return bandwidth * level.word_bits / count.bits
 
     def _most_cycles(self) -> float:
-        cycles = float(self.space.most_macs * self.space.accelerator.mac.cycles)
+        space = self.space
+        cycles = float(space.member.steps * space.most_macs * space.accelerator.mac.cycles)
+        for index, level in enumerate(space.accelerator.levels):
+            for kind, bandwidth in level.bandwidths.items():
+                cycles += space.member.transferred(index)[kind] / level.word_bits / bandwidth
         for count in self.counts:
             for bandwidth in self.space.accelerator.levels[count.level].bandwidths.values():
                 cycles += count.high / self._words_per_cycle(count, bandwidth)
@@ -122,8 +132,12 @@ class TrueCostVariables(MappingModel):
     def _capacities(self) -> Iterator[Sum]:
         """The bits of the tiles at each level that several of them could overfill."""
         for index, level in enumerate(self.space.accelerator.levels):
-            summands = [self._tile_bits(each, index) for each in self.traffic if index in each.levels]
-            room = level.usable_bits
+            summands = [
+                self._tile_bits(each, index)
+                for each in self.traffic
+                if index in each.levels and self.space.takes_room(each.tensor, index)
+            ]
+            room = self.space.room(index)
             if room and len(summands) > 1 and sum(summand.high for summand in summands) > room:
                 yield Sum(self, "capacity", (level.name,), summands, log(room), room)
 
@@ -149,6 +163,8 @@ class TrueCostVariables(MappingModel):
                     for count in self.counts
                     if count.level == index and count.access in _CARRIES[kind]
                 ]
+                if cycles := self.space.member.transferred(index)[kind] / level.word_bits / bandwidth:
+                    summands.append(Summand.constant((level.name, kind, "transfers"), cycles))
                 yield Sum(self, "bandwidth", (level.name, kind), summands, self.log_cycles, self.floor.cycles)
 
     def _transfer_cycles(self, count: WordCount, kind: str, rate: float) -> Summand:

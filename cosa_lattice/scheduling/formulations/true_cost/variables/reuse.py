@@ -83,7 +83,9 @@ class Reuse:
         constrained = any(space.limits_loop(dimension, i) for i in (index, index + 1))
         # An instance's share of a window depends on which loops are beneath each mesh.
         shared_out = [
-            each for each in space.workload.tensors if each is space.workload.output or space.home(each)
+            each
+            for each in space.workload.tensors
+            if each is space.workload.output or space.most_instances[space.home(each)] > 1
         ]
         in_shared_window = any(
             dimension in dict(axis) and not is_plain(axis) for each in shared_out for axis in space.axes(each)
@@ -91,7 +93,9 @@ class Reuse:
         if not self._break_symmetry or constrained or in_shared_window or space.orders(index + 1):
             return [1]
         moved = [tensor for tensor in space.workload.tensors if dimension in tensor.dimensions]
-        kept = [self._tiling.keep[each.name, index + 1] for each in moved if space.may_keep(each, index + 1)]
+        # A home holds all that it serves, wherever the loops are.
+        tiled = [each for each in moved if space.may_keep(each, index + 1) and space.home(each) != index + 1]
+        kept = [self._tiling.keep[each.name, index + 1] for each in tiled]
         return kept + [
             on for each in moved for on in self.distinct_tiles[each.name, index].coinciding(dimension)
         ]

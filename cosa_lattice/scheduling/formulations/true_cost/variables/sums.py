@@ -35,6 +35,11 @@ class Summand:
     on: Binary
     value: Callable[[Cost], float]
 
+    @classmethod
+    def constant(cls, index: Index, value: float) -> Summand:
+        """A quantity that is the same in every mapping."""
+        return cls(index, log(value), value, value, 1, lambda _: value)
+
 
 @dataclass(frozen=True, eq=False)
 class Portion:

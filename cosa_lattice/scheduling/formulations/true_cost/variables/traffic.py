@@ -83,7 +83,8 @@ class Traffic:
         self.kept = {index: tiling.keep[tensor.name, index] for index in self.levels}
         # Gaps between strided words are fetched too, so a tile can outgrow the MACs that use it by this much.
         self.gaps = math.prod(max(stride for _, stride in axis) for axis in space.axes(tensor))
-        self.low, self.high = words_touched(space, tensor), self.gaps * space.most_macs
+        steps = space.member.steps
+        self.low, self.high = steps * words_touched(space, tensor), steps * self.gaps * space.most_macs
         """The least and the most words that a level serves, over all its instances."""
         self.tiles = {
             i: tiles.add(tensor, i, partial(slides, tiling, reuse.orders[:i]) if i > self.levels[0] else None)
@@ -140,9 +141,10 @@ class Traffic:
         """The output's reads and fills, which its first visits are spared, and its unfinished updates."""
         space, named, count = self._tiling.space, self._tiling.named, partial(WordCount, self.tensor, level)
         plain = all(map(is_plain, space.axes(self.tensor)))
-        least = 2 if plain else _LEAST_FRACTIONAL_VISITS
-        most, low, wide = self.high / self.low, self.low * (least - 1), space.widths.unfinished[level]
-        share = self._tiles.log_share(self.tensor, level)
+        summing, wide = space.member.summing_steps, space.widths.unfinished[level]
+        least = max(2, summing) if plain else _LEAST_FRACTIONAL_VISITS
+        most, low = summing * self.high / self.low, self.low / summing * (least - 1)
+        share = self._tiles.log_share(self.tensor, level) + log(space.member.first_steps)
         revisits: dict[Access, Revisits] = {}
         for access, words in visits.items() if most >= least else ():
             index = (*self.index(level), access)
