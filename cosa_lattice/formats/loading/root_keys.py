@@ -1,4 +1,4 @@
-"""Sorts a parsed document by its root keys: native, Timeloop's, kubectl's or Slurm's."""
+"""Sorts a parsed document by its root keys: native, Timeloop's, Hugging Face's, kubectl's or Slurm's."""
 
 from __future__ import annotations
 
@@ -24,6 +24,11 @@ def add_document(parsed: LocatedDict | LocatedList, sections: Sections, in_folde
         _list(parsed, sections, in_folder)
     elif Path(parsed.origin.file).name == LAYER_COUNTS and not parsed.keys() & {*ROOT_KEYS, *NATIVE_KEYS}:
         sections.layer_counts.append(parsed)
+    elif is_model_config(parsed):
+        from cosa_lattice.formats.huggingface.model import read_config
+
+        network = read_config(parsed, sections.dims, sections.symbols, sections.remarks)
+        sections.add("layers", network, parsed.origin)
     elif _is_from_kubectl(parsed):
         sections.kubernetes.append(parsed)
     elif slurm.is_parsed_dump(parsed):
@@ -33,6 +38,14 @@ def add_document(parsed: LocatedDict | LocatedList, sections: Sections, in_folde
             sections.results.append(parsed)
     else:
         _keys(parsed, sections, in_folder)
+
+
+def is_model_config(document: LocatedDict) -> bool:
+    """Whether a document is Hugging Face's `config.json`. One that lacks its `model_type` is told so."""
+    return not document.keys().isdisjoint(("model_type", "architectures", "num_attention_heads")) and not any(
+        isinstance(value, dict | list) and (key in ROOT_KEYS or normal_key(key) in NATIVE_KEYS)
+        for key, value in document.items()
+    )
 
 
 def _is_from_kubectl(document: LocatedDict) -> bool:

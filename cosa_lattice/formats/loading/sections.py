@@ -32,7 +32,7 @@ class Sections:
     """Everything that the inputs of one call hold, before it is merged into one problem.
 
     Attributes:
-        dims: The sizes that the user set for the symbolic axes of ONNX models.
+        dims: The sizes that the user set for language models, and for the symbolic axes of ONNX models.
         remarks: The readers' notes and warnings.
         native: Under each native root key, what every input gave for it, in the order given.
         timeloop: The documents with Timeloop's root keys.
@@ -44,7 +44,7 @@ class Sections:
         read_inputs: The real paths of the named inputs that have been read.
         layer_lists: The lists of layer files.
         layer_counts: DOSA's tables of how often each layer occurs.
-        symbols: The symbolic axes that the ONNX models have.
+        symbols: The names of the sizes that the models take.
         versions: By real path, the hash of each file that gave nodes or a dump.
         device_resources: The resources of Kubernetes that the user calls devices.
     """
