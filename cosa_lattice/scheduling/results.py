@@ -133,6 +133,8 @@ class Schedule(Result):
         interrupted: Whether Ctrl-C cut it short.
         warnings: Input that was corrected or left out, and failures of the solver.
         uncounted: The nodes of an ONNX model that may compute, and are missing from `layers` and the totals.
+        tokens: For a language model, the tokens that one run of `layers` takes in, over the whole batch.
+        inferences: The inferences of one run. `None`, as for `tokens`, if `layers` are a part of a network.
     """
 
     _view = "scheduling:ScheduleView"
@@ -144,6 +146,8 @@ class Schedule(Result):
     interrupted: bool = False
     warnings: tuple[str, ...] = ()
     uncounted: tuple[str, ...] = field(default=(), kw_only=True)
+    tokens: int | None = field(default=None, kw_only=True)
+    inferences: int | None = field(default=1, kw_only=True)
 
     def layer(self, name: str) -> LayerSchedule:
         """The result for the layer of this name, also where it was merged with others of its shape."""
