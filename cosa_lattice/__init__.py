@@ -42,6 +42,7 @@ _NAMES_BY_MODULE = {
     "reports.plots.sweep": "plot_sweep",
     "scheduling.editing.models": "CosaModel ScheduleModel TrueCostModel",
     "scheduling.cost.model": "Cost LevelCost TensorCost",
+    "scheduling.cost.network_bound": "NetworkBound",
     "scheduling.data.accelerator": "Accelerator Level Mac",
     "scheduling.data.constraints": (
         "CapacityShare Constraint Factor Keep KeepOnly LoopOrder MinUtilisation Split"
@@ -124,6 +125,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.scheduling.cost.model import Cost as Cost
     from cosa_lattice.scheduling.cost.model import LevelCost as LevelCost
     from cosa_lattice.scheduling.cost.model import TensorCost as TensorCost
+    from cosa_lattice.scheduling.cost.network_bound import NetworkBound as NetworkBound
     from cosa_lattice.scheduling.data.accelerator import Accelerator as Accelerator
     from cosa_lattice.scheduling.data.accelerator import Level as Level
     from cosa_lattice.scheduling.data.accelerator import Mac as Mac

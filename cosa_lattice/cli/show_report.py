@@ -18,6 +18,7 @@ from cosa_lattice.errors import InputError, InputWarning
 from cosa_lattice.formats.common.einsum_syntax import einsum_text
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.quantities import size_text
+from cosa_lattice.formats.common.rates import clock_text
 from cosa_lattice.reports.allocation_words import amount_text, node_rules, request_rules, work_rules
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
@@ -102,6 +103,7 @@ def _accelerator(accelerator: Accelerator) -> Iterator[Block]:
         f"{counted(accelerator.mac_count, 'MAC')} of {mac.word_bits} bits, "
         f"each {number(mac.operation_pj)} pJ and {counted(mac.cycles, 'cycle')}"
         + (f", with sums of {mac.sum_bits} bits" if mac.sum_bits else "")
+        + (f", at {clock_text(accelerator.clock_hz)}" if accelerator.clock_hz else "")
     )
     if accelerator.constraints:
         yield Heading("Constraints")

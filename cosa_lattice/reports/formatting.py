@@ -15,6 +15,7 @@ OBJECTIVES = {
 }
 
 _ENERGY_UNITS = (("J", 1e12), ("mJ", 1e9), ("uJ", 1e6), ("nJ", 1e3))
+_PREFIXES = (("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1), ("m", 1e-3), ("u", 1e-6), ("n", 1e-9))
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ def energy(pj: float) -> str:
     """An energy in the unit that suits it, such as `1.50 nJ`."""
     unit = EnergyUnit.suiting(pj)
     return f"{unit.text(pj)} {unit.name}"
+
+
+def prefixed(amount: float, unit: str, largest: float = 1e9) -> str:
+    """An amount to four digits, with the prefix that suits it up to `largest`, such as `2.857 ms`."""
+    amount = float(f"{amount:.4g}")
+    suiting = (each for each in _PREFIXES if each[1] <= min(amount or 1, largest))
+    prefix, scale = next(suiting, _PREFIXES[-1])
+    return f"{number(amount / scale)} {prefix}{unit}"
 
 
 def percent(fraction: float | None, places: int = 1) -> str:

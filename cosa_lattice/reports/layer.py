@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import (
@@ -12,6 +12,7 @@ from cosa_lattice.reports.formatting import (
     energy,
     number,
     percent,
+    prefixed,
     size,
     some_of,
 )
@@ -21,12 +22,12 @@ from cosa_lattice.scheduling.data.mapping import LevelMapping, Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
-_UNITS = {"edp": " pJ x cycles", "energy": " pJ", "latency": " cycles"}
+OBJECTIVE_UNITS = {"edp": " pJ x cycles", "energy": " pJ", "latency": " cycles"}
 _DEEPEST_INDENT = 12
 
 
-def layer_report(layer: LayerSchedule) -> Iterator[Block]:
-    """One layer in full, or why it has no mapping."""
+def layer_report(layer: LayerSchedule, totals: Iterable[str] = ()) -> Iterator[Block]:
+    """One layer in full, or why it has no mapping. The lines of `totals` follow its own figures."""
     accelerator, workload, cost = layer.accelerator, layer.workload, layer.cost
     yield Heading(f"{workload.name} on {accelerator.name}: {layer.status}")
     yield f"Sizes: {' '.join(f'{name}={extent}' for name, extent in workload.sizes.items())}"
@@ -37,6 +38,7 @@ def layer_report(layer: LayerSchedule) -> Iterator[Block]:
         yield f"No result: {layer.reason}"
         return
     yield from _headline(layer, cost)
+    yield from totals
     yield Heading("Loop nest, and the words of each tensor that a level keeps")
     yield loop_nest(layer.mapped_workload, layer.mapping, cost)
     yield Heading("Levels")
@@ -53,15 +55,27 @@ def _headline(layer: LayerSchedule, cost: Cost) -> Iterator[str]:
     yield f"MACs: {layer.workload.macs:,}{_padding(layer)}"
     yield f"Cycles: {cost.cycles:,}, limited by {cost.limited_by}{compute}"
     yield f"Energy: {energy(cost.energy_pj)}, {number(cost.energy_pj / layer.workload.macs)} pJ a MAC"
+    yield from time_lines(layer)
     array = f"{in_use:,} of {accelerator.mac_count:,} MACs in use ({percent(cost.utilisation)})"
     yield f"Array: {array}, achieved utilisation {percent(layer.achieved_utilisation)} of peak"
     yield dram_line(layer)
     if objective != "edp" or layer.objective_value is None:
-        yield f"EDP: {number(cost.edp)}{_UNITS['edp']}"
+        yield f"EDP: {number(cost.edp)}{OBJECTIVE_UNITS['edp']}"
     if layer.objective_value is not None:
         name = "EDP" if objective == "edp" else f"Objective ({objective})"
         proof = "" if layer.bound is None else f", bound {number(layer.bound)}, gap {percent(layer.gap, 2)}"
-        yield f"{name}: {number(layer.objective_value)}{_UNITS.get(objective, '')}{proof}"
+        yield f"{name}: {number(layer.objective_value)}{OBJECTIVE_UNITS.get(objective, '')}{proof}"
+
+
+def time_lines(result: Schedule | LayerSchedule) -> Iterator[str]:
+    """The line with the seconds and the watts, if the accelerator has a clock."""
+    hz, seconds, watts = result.accelerator.clock_hz, result.latency_seconds, result.power_watts
+    if hz and seconds:
+        time = f"Time at {prefixed(hz, 'Hz')}: {prefixed(seconds, 's', largest=1)}"
+        if watts is None:
+            yield f"{time} for what is counted. The totals are not complete, so there are no rates."
+        else:
+            yield f"{time}, at a mean power of {prefixed(watts, 'W')}"
 
 
 def times_least(result: Schedule | LayerSchedule) -> str:

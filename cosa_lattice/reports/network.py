@@ -6,12 +6,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
-from cosa_lattice.reports.formatting import NOTHING, OBJECTIVES, EnergyUnit, counted, energy, percent, some_of
+from cosa_lattice.reports.formatting import (
+    NOTHING,
+    OBJECTIVES,
+    EnergyUnit,
+    counted,
+    energy,
+    number,
+    percent,
+    some_of,
+)
 from cosa_lattice.reports.layer import (
+    OBJECTIVE_UNITS,
     dram_line,
     front_report,
     layer_report,
     padded_sizes,
+    time_lines,
     times_least,
     traffic_report,
 )
@@ -23,10 +34,10 @@ _MOST_MERGED_LINES = 12
 def schedule_report(schedule: Schedule) -> Iterator[Block]:
     """A row for each shape and the totals; for a single shape, that layer in full."""
     if len(schedule.layers) == 1:
-        yield from layer_report(schedule.layers[0])
+        yield from layer_report(schedule.layers[0], throughput_lines(schedule))
         yield from uncounted_lines(schedule.uncounted)
         return
-    layers = counted(sum(layer.workload.count for layer in schedule.layers), "layer")
+    layers = counted(_layer_count(schedule), "layer")
     shapes = counted(len(schedule.layers), "shape")
     searched = any(layer.seconds for layer in schedule.layers)
     aim = f", by {OBJECTIVES[schedule.objective]}" if searched else ""
@@ -47,6 +58,40 @@ def uncounted_lines(nodes: Sequence[str]) -> Iterator[str]:
     if nodes:
         how_many = counted(len(nodes), "node")
         yield f"Not complete: this leaves out {how_many} that may compute ({some_of(nodes, 3)})."
+
+
+def throughput_lines(schedule: Schedule) -> Iterator[str]:
+    """The line with the tokens a second, or else the inferences a second, if there is such a rate."""
+    rates = (
+        ("token", schedule.tokens, schedule.tokens_per_second),
+        ("inference", schedule.inferences, schedule.inferences_per_second),
+    )
+    for noun, amount, rate in rates:
+        if amount and rate:
+            run = f"{counted(amount, noun)} a run of {counted(_layer_count(schedule), 'layer')}"
+            yield f"Throughput: {number(float(f'{rate:.4g}'))} {noun}s a second, at {run}"
+            return
+
+
+def network_lines(schedule: Schedule) -> Iterator[str]:
+    """The line with the whole network's value, bound and gap, if it has a value."""
+    network, objective = schedule.network, schedule.objective
+    if network.objective_value is None:
+        return
+    proof = "" if network.bound is None else f", bound {number(network.bound)}, gap {percent(network.gap, 2)}"
+    title = f"Network {OBJECTIVES[objective]}{'' if schedule.complete else ', of what is counted'}"
+    yield f"{title}: {number(network.objective_value)}{OBJECTIVE_UNITS[objective]}{proof}"
+
+
+def _wider_gap_lines(schedule: Schedule) -> Iterator[str]:
+    """Why layers that are all `optimal` make a network that is not, which is usual for EDP."""
+    proved = schedule.complete and all(layer.status == "optimal" for layer in schedule.layers)
+    if proved and schedule.objective == "edp" and schedule.network.status == "feasible":
+        yield "Each layer is within the gap asked for. The network's also covers trade-offs between layers."
+
+
+def _layer_count(schedule: Schedule) -> int:
+    return sum(layer.workload.count for layer in schedule.layers)
 
 
 def _table(schedule: Schedule) -> Table:
@@ -91,6 +136,10 @@ def _totals(schedule: Schedule) -> Iterator[str]:
     shapes = len(schedule.layers)
     title = "Total" if len(solved) == shapes else f"Total of {len(solved)} of the {shapes} shapes"
     yield f"{title}: {macs}, {schedule.cycles:,} cycles, {energy(schedule.energy_pj)}"
+    yield from time_lines(schedule)
+    yield from throughput_lines(schedule)
+    yield from network_lines(schedule)
+    yield from _wider_gap_lines(schedule)
     yield f"Achieved utilisation: {percent(schedule.achieved_utilisation)} of peak"
     yield dram_line(schedule)
     cycles: Counter[str] = Counter()

@@ -41,7 +41,9 @@ def schedule_network(
         run_all([partial(_advised, accelerator, shape.workload, options) for shape in shapes], _take, jobs)
         interrupted = stop_requested()
     results = (_result(accelerator, options, shape, outcomes[index]) for index, shape in enumerate(shapes))
-    return Schedule(accelerator, options.objective, tuple(results), interrupted=interrupted)
+    return Schedule(
+        accelerator, options.objective, tuple(results), interrupted=interrupted, target_gap=options.target_gap
+    )
 
 
 def solve_layer(accelerator: Accelerator, workload: Workload, options: Options) -> LayerSchedule:

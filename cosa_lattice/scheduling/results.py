@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from cosa_lattice.result import PathLike, Result, view_of
 from cosa_lattice.scheduling.cost.model import Cost
+from cosa_lattice.scheduling.cost.network_bound import NetworkBound, judged
+from cosa_lattice.scheduling.cost.product_bound import least_total
+from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.cost.traffic import Traffic, least_outermost_words, traffic_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import Mapping
-from cosa_lattice.scheduling.data.options import Objective
+from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.status import Status
 
 SolvedObjective = Objective | Literal["custom"]
 """What a result's value and bound are of. `custom` is an objective that a user set on a model."""
+
+_PJ_PER_JOULE = 1e12
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +46,7 @@ class LayerSchedule(Result):
         accelerator: The design that it runs on.
         objective: What `objective_value` and `bound` are of; `custom` for one that you set on a model.
         interrupted: Whether Ctrl-C cut its search short.
+        roofline: An energy in pJ, and cycles, that no mapping is below, with any padding that was allowed.
     """
 
     _view = "scheduling:LayerView"
@@ -60,6 +66,7 @@ class LayerSchedule(Result):
     accelerator: Accelerator = field(kw_only=True)
     objective: SolvedObjective = field(kw_only=True)
     interrupted: bool = field(default=False, kw_only=True)
+    roofline: tuple[float, float] = field(default=(0.0, 1), kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", self.names or (self.name,))
@@ -83,6 +90,18 @@ class LayerSchedule(Result):
     def mapped_workload(self) -> Workload:
         """The layer that `mapping` covers."""
         return self.padded or self.workload
+
+    @property
+    def latency_seconds(self) -> float | None:
+        """The time that its cycles take at the accelerator's clock, if it has one."""
+        hz = self.accelerator.clock_hz
+        return self.cost.cycles / hz if self.cost and hz else None
+
+    @property
+    def power_watts(self) -> float | None:
+        """Its energy over `latency_seconds`."""
+        seconds = self.latency_seconds
+        return self.cost.energy_pj / _PJ_PER_JOULE / seconds if self.cost and seconds else None
 
     @property
     def achieved_utilisation(self) -> float | None:
@@ -135,6 +154,7 @@ class Schedule(Result):
         uncounted: The nodes of an ONNX model that may compute, and are missing from `layers` and the totals.
         tokens: For a language model, the tokens that one run of `layers` takes in, over the whole batch.
         inferences: The inferences of one run. `None`, as for `tokens`, if `layers` are a part of a network.
+        target_gap: The gap that was asked for.
     """
 
     _view = "scheduling:ScheduleView"
@@ -148,6 +168,7 @@ class Schedule(Result):
     uncounted: tuple[str, ...] = field(default=(), kw_only=True)
     tokens: int | None = field(default=None, kw_only=True)
     inferences: int | None = field(default=1, kw_only=True)
+    target_gap: float = field(default=Options().target_gap, kw_only=True)
 
     def layer(self, name: str) -> LayerSchedule:
         """The result for the layer of this name, also where it was merged with others of its shape."""
@@ -175,6 +196,45 @@ class Schedule(Result):
     def energy_pj(self) -> float:
         """The energy of all layers."""
         return sum(layer.workload.count * layer.cost.energy_pj for layer in self.layers if layer.cost)
+
+    @property
+    def network(self) -> NetworkBound:
+        """The whole network's status, value, bound and gap. Its EDP is total energy times total cycles."""
+        if any(layer.status == "infeasible" for layer in self.layers):
+            return NetworkBound("infeasible")
+        bound = _network_bound(self.objective, self.layers)
+        if not all(layer.cost for layer in self.layers):
+            return NetworkBound("time_limit", bound=bound)
+        values = {"edp": self.energy_pj * self.cycles, "energy": self.energy_pj, "latency": self.cycles}
+        if self.objective not in values:
+            return NetworkBound("feasible")
+        network = judged(values[self.objective], bound, self.target_gap)
+        return network if self.complete else replace(network, status="feasible")
+
+    @property
+    def latency_seconds(self) -> float | None:
+        """The time that `cycles` take at the accelerator's clock, if it has one."""
+        hz = self.accelerator.clock_hz
+        return self.cycles / hz if hz and self.cycles else None
+
+    @property
+    def power_watts(self) -> float | None:
+        """The mean power. Like each rate, it is `None` without a clock, or if the totals are not complete."""
+        return self._per_second(self.energy_pj / _PJ_PER_JOULE)
+
+    @property
+    def tokens_per_second(self) -> float | None:
+        """The tokens that a language model takes in a second, over the whole batch."""
+        return self._per_second(self.tokens)
+
+    @property
+    def inferences_per_second(self) -> float | None:
+        """The inferences a second, over the whole batch."""
+        return self._per_second(self.inferences)
+
+    def _per_second(self, amount: float | None) -> float | None:
+        seconds = self.latency_seconds
+        return amount / seconds if amount is not None and seconds and self.complete else None
 
     @property
     def achieved_utilisation(self) -> float | None:
@@ -226,6 +286,19 @@ def shares_of_total(schedule: Schedule) -> list[tuple[float | None, float | None
         )
         for layer in schedule.layers
     ]
+
+
+def _network_bound(objective: SolvedObjective, layers: tuple[LayerSchedule, ...]) -> float | None:
+    """A bound on the total from those on the layers. CoSA's proxy and a user's objective have no total."""
+    bounds = [
+        (layer.workload.count, layer.bound, layer.roofline) for layer in layers if layer.bound is not None
+    ]
+    if len(bounds) < len(layers) or objective in ("cosa", "custom"):
+        return None
+    if objective != "edp":
+        return sum(count * bound for count, bound, _ in bounds)
+    parts = [(Figures(n * energy_pj, n * cycles), n * n * bound) for n, bound, (energy_pj, cycles) in bounds]
+    return least_total(parts).edp
 
 
 def _of_peak(accelerator: Accelerator, macs: int, cycles: int) -> float:

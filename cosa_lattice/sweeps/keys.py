@@ -33,8 +33,8 @@ def unnamed_layer(workload: Workload) -> Workload:
 
 
 def accelerator_digest(accelerator: Accelerator) -> str:
-    """The hash of a design's hardware and constraints."""
-    return digest(canonical(replace(accelerator, name="design")))
+    """The hash of a design's hardware and constraints. Solves count in cycles, so its clock is left out."""
+    return digest(canonical(replace(accelerator, name="design", clock_hz=None)))
 
 
 def layer_digest(workload: Workload, options: Options) -> str:

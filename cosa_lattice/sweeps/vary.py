@@ -11,8 +11,8 @@ from typing import Any
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.fields import number
 from cosa_lattice.formats.common.quantities import size_bits
+from cosa_lattice.formats.common.rates import words_per_cycle
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
 from cosa_lattice.formats.native.accelerator import fanout
@@ -74,7 +74,7 @@ def _variation(base: Accelerator, name: str, texts: list[str], remarks: Remarks)
     spellings: dict[Any, str] = {}
     for text in texts:
         try:
-            value = _value(level, key, text)
+            value = _value(level, key, text, base.clock_hz)
             replace(level, **{FIELD_OF_KEY[key]: value})  # a level checks itself
         except InputError as error:
             raise InputError(f"cannot vary {level.name}.{key} to {excerpt(text)}: {error.message}") from None
@@ -86,6 +86,11 @@ def _variation(base: Accelerator, name: str, texts: list[str], remarks: Remarks)
 
 def _target(base: Accelerator, name: str) -> tuple[Level, str]:
     level_name, _, key = (part.strip() for part in name.rpartition("."))
+    if normal_key(key) in ("clock", "clock_hz"):
+        raise InputError(
+            "cannot vary the clock: a sweep counts in cycles, which a clock changes only through bandwidths "
+            "that are given a second. Vary those, as in DRAM.shared_bandwidth=12.8GB/s,25.6GB/s"
+        )
     if not level_name:
         raise InputError(f"cannot vary {excerpt(name)}; write LEVEL.KEY=A,B,C, as in {_EXAMPLE}")
     names = [level.name for level in base.levels]
@@ -104,9 +109,9 @@ def _target(base: Accelerator, name: str) -> tuple[Level, str]:
     return alike[0], key
 
 
-def _value(level: Level, key: str, text: str) -> Any:
+def _value(level: Level, key: str, text: str, hz: float | None) -> Any:
     if key == "capacity":
         return size_bits(text, level.word_bits)
     if key == "fanout":
         return fanout(text)
-    return None if text.lower() in ("unlimited", "inf") else number(text)
+    return None if text.lower() in ("unlimited", "inf") else words_per_cycle(text, level.word_bits, hz)

@@ -34,7 +34,7 @@ _BITS = {
 }
 
 
-def _amount(value: Any) -> tuple[Fraction, str] | None:
+def number_and_unit(value: Any) -> tuple[Fraction, str] | None:
     """The exact number, and the unit that follows it."""
     found = None
     if isinstance(value, float):
@@ -53,13 +53,13 @@ def _amount(value: Any) -> tuple[Fraction, str] | None:
 
 def exact_number(value: Any) -> Fraction | None:
     """A number, or text that is only a number or a ratio; otherwise `None`."""
-    found = _amount(value)
+    found = number_and_unit(value)
     return found[0] if found and not found[1] else None
 
 
 def quantity(value: Any) -> Fraction:
     """An amount of a resource, exactly: `4`, `0.5`, `500m`, `64Gi` or `64 GiB`."""
-    found = _amount(value)
+    found = number_and_unit(value)
     if found is None or found[0] < 0 or found[1].removesuffix("B") not in _PREFIXES:
         raise InputError(f"{excerpt(value)} is no quantity; give 0 or more, such as 4, 0.5, 500m or 64Gi")
     return found[0] * _PREFIXES[found[1].removesuffix("B")]
@@ -87,7 +87,7 @@ def size_bits(value: Any, word_bits: int = 8) -> int:
     units = {**_BITS, "word": word_bits, "words": word_bits}
     if word_bits == 8:  # bytes and words agree, so a bare number is clear
         units[""] = 8
-    number, unit = _amount(value) or (Fraction(-1), "")
+    number, unit = number_and_unit(value) or (Fraction(-1), "")
     if number == 0:
         return 0
     if unit in ("b", "Kb", "Mb", "Gb"):

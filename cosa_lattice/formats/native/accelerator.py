@@ -12,15 +12,17 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, described, flag, integer, number
 from cosa_lattice.formats.common.quantities import size_bits, size_text
+from cosa_lattice.formats.common.rates import clock_hz, clock_text, words_per_cycle
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.native import constraints
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
 from cosa_lattice.scheduling.data.constraints import Constraint
 
+_BANDWIDTH_KEYS = ("read_bandwidth", "write_bandwidth", "shared_bandwidth")
 _PLAIN_KEYS = {
     **dict.fromkeys(("read_pj", "write_pj", "update_pj"), number),
-    **dict.fromkeys(("read_bandwidth", "write_bandwidth", "shared_bandwidth", "buffering"), number),
+    **dict.fromkeys((*_BANDWIDTH_KEYS, "buffering"), number),
     **dict.fromkeys(("block", "cluster"), integer),
     "dram": flag,
 }
@@ -34,13 +36,24 @@ _LEVEL_KEYS = (
     *constraints.LEVEL_KEYS,
 )
 _MAC_KEYS = ("name", "word_bits", "energy_pj", "cycles", "sum_bits")
-_KEYS = ("name", "word_bits", "levels", "mac", "span_mesh", "narrow_sums", "min_utilisation", "constraints")
+_KEYS = (
+    "name",
+    "clock",
+    "word_bits",
+    "levels",
+    "mac",
+    "span_mesh",
+    "narrow_sums",
+    "min_utilisation",
+    "constraints",
+)
 
 
 def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
     """The accelerator under the `accelerator` key, with the constraints written inside it."""
     fields = Fields(value, "the accelerator", origin, _KEYS)
     word_bits = fields.integer("word_bits", Level.word_bits)
+    hz = fields.read("clock", clock_hz, None)
     entries = fields.sequence("levels")
     limits.check(len(entries), limits.LEVELS, "levels", fields.at("levels"))
     levels: dict[str, Level] = {}
@@ -48,7 +61,7 @@ def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
     unsized = []
     for entry, place in entries.located():
         keys = Fields(entry, described("level", entry), place, _LEVEL_KEYS)
-        level = _level(keys, word_bits)
+        level = _level(keys, word_bits, hz)
         if levels.setdefault(level.name, level) is not level:
             raise InputError(f"two levels are named {level.name}; rename one", place)
         rules += constraints.read_on_level(keys, level.name)
@@ -62,14 +75,13 @@ def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
     name, mac = fields.text("name", Path(origin.file).stem), _mac(fields, word_bits)
     flags = fields.flag("span_mesh", True), fields.flag("narrow_sums", False)
     with errors_at(origin):
-        return Accelerator(name, tuple(levels.values()), mac, tuple(rules), *flags)
+        return Accelerator(name, tuple(levels.values()), mac, tuple(rules), *flags, clock_hz=hz)
 
 
-def _level(fields: Fields, default_word_bits: int) -> Level:
+def _level(fields: Fields, default_word_bits: int, hz: float | None) -> Level:
     word_bits = fields.integer("word_bits", default_word_bits)
-    given: dict[str, Any] = {
-        key: fields.read(key, kind) for key, kind in _PLAIN_KEYS.items() if key in fields
-    }
+    kinds = _PLAIN_KEYS | dict.fromkeys(_BANDWIDTH_KEYS, lambda rate: words_per_cycle(rate, word_bits, hz))
+    given: dict[str, Any] = {key: fields.read(key, kind) for key, kind in kinds.items() if key in fields}
     with errors_at(fields.origin):
         return Level(
             name=fields.text("name"),
@@ -113,6 +125,8 @@ def to_native(accelerator: Accelerator) -> dict[str, Any]:
         "levels": [_written_level(level) for level in accelerator.levels],
         "mac": _without_none(dataclasses.asdict(accelerator.mac)),
     }
+    if accelerator.clock_hz:
+        data["clock"] = clock_text(accelerator.clock_hz)
     if not accelerator.span_mesh:
         data["span_mesh"] = False
     if accelerator.narrow_sums:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
 from cosa_lattice.formats.timeloop import mapping_writer
 from cosa_lattice.scheduling.cost.model import Cost, LevelCost
+from cosa_lattice.scheduling.cost.network_bound import NetworkBound
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule, shares_of_total
 
 
@@ -14,6 +15,7 @@ def schedule_document(schedule: Schedule) -> Document:
         "format": FORMAT,
         "objective": schedule.objective,
         "accelerator": schedule.accelerator.name,
+        "clock_hz": schedule.accelerator.clock_hz,
         "layers": [
             {**layer_document(layer), "cycles_share": cycles, "energy_share": energy}
             for layer, (cycles, energy) in zip(schedule.layers, shares_of_total(schedule), strict=True)
@@ -24,8 +26,14 @@ def schedule_document(schedule: Schedule) -> Document:
             "cycles": schedule.cycles,
             "energy_pj": float(schedule.energy_pj),
             **_against_limits(schedule),
+            **_at_clock(schedule),
+            "tokens": schedule.tokens,
+            "inferences": schedule.inferences,
+            "tokens_per_second": finite(schedule.tokens_per_second),
+            "inferences_per_second": finite(schedule.inferences_per_second),
             "complete": schedule.complete,
         },
+        "network": _proof(schedule.network),
         "uncounted": list(schedule.uncounted),
         "interrupted": schedule.interrupted,
         "notes": list(schedule.notes),
@@ -60,16 +68,27 @@ def _solution(layer: LayerSchedule) -> Document:
         layer.accelerator, layer.mapped_workload, layer.mapping
     )
     return {
-        "status": layer.status,
-        "objective_value": finite(layer.objective_value),
-        "bound": finite(layer.bound),
-        "gap": finite(layer.gap),
+        **_proof(layer),
         "padding_macs": _padding(layer),
         "padded_sizes": dict(layer.mapped_workload.sizes) if _padding(layer) else None,
         **_cost(layer.cost),
         **_against_limits(layer),
+        **_at_clock(layer),
         "mapping": mapping,
     }
+
+
+def _proof(result: NetworkBound | LayerSchedule) -> Document:
+    return {
+        "status": result.status,
+        "objective_value": finite(result.objective_value),
+        "bound": finite(result.bound),
+        "gap": finite(result.gap),
+    }
+
+
+def _at_clock(result: Schedule | LayerSchedule) -> Document:
+    return {"latency_seconds": finite(result.latency_seconds), "power_watts": finite(result.power_watts)}
 
 
 def _cost(cost: Cost | None) -> Document:

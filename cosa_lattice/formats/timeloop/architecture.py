@@ -12,6 +12,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.timeloop.attributes import Component
+from cosa_lattice.formats.timeloop.clock import clock_of
 from cosa_lattice.formats.timeloop.components import level_of, mac_of, mesh_of
 from cosa_lattice.formats.timeloop.constraints import ConstraintTranslator
 from cosa_lattice.formats.timeloop.directives import Directive, section_directives
@@ -58,11 +59,12 @@ def accelerator_of(
     translator = ConstraintTranslator([level.name for level in levels], layers, remarks)
     constraints = tuple(dict.fromkeys(_constraints(hierarchy, levels, translator, root_directives)))
     name = architecture.text("name", Path(origin.file).stem)
+    hz = clock_of((*hierarchy.storage, mac), remarks)
     with errors_at(origin):
         unit = mac_of(mac, remarks)
         # Only our own exports give a sum a width.
         return Accelerator(
-            name, levels, unit, constraints, span_mesh=False, narrow_sums=unit.sum_bits is None
+            name, levels, unit, constraints, span_mesh=False, narrow_sums=unit.sum_bits is None, clock_hz=hz
         )
 
 

@@ -7,11 +7,15 @@ those sums are therefore easy to come by, and each is a line that no schedule is
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from cosa_lattice.scheduling.cost.roofline import Figures
+
+# Bisection over the logarithm of the weight, far past any ratio of energy to cycles, down to rounding.
+_LOG_WEIGHTS = (-250.0, 250.0)
+_HALVINGS = 60
 
 
 class Line(NamedTuple):
@@ -67,3 +71,19 @@ def least_weighted(weight: float, floor: Figures, edp: float) -> Figures:
     if floor.energy_pj * cycles > edp:
         cycles = edp / floor.energy_pj
     return Figures(edp / cycles, cycles)
+
+
+def least_total(parts: Sequence[tuple[Figures, float]]) -> Figures:
+    """The total of least EDP, of parts that each have a floor, with cycles above 0, and a least EDP.
+
+    This is `least_product` under the lines of all weights w at once. With L(w) the sum of the parts' least
+    E + w * C, it is the least L(w)**2 / 4w. That is convex in log w, and least where total E = w * total C.
+    """
+    low, high = _LOG_WEIGHTS
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        weight = math.exp(middle)
+        points = [least_weighted(weight, floor, edp) for floor, edp in parts]
+        total = Figures(sum(each.energy_pj for each in points), sum(each.cycles for each in points))
+        low, high = (middle, high) if weight * total.cycles < total.energy_pj else (low, middle)
+    return total

@@ -137,6 +137,7 @@ class Accelerator:
             that, so a design read from its files has it off.
         narrow_sums: Whether an unfinished sum is cut to the width of a result at whichever level holds it.
             That is how Timeloop counts, so a design read from its files has it on.
+        clock_hz: Its cycles a second. With it, results also come in seconds and watts. No cost depends on it.
     """
 
     name: str
@@ -145,9 +146,11 @@ class Accelerator:
     constraints: tuple[Constraint, ...] = ()
     span_mesh: bool = True
     narrow_sums: bool = False
+    clock_hz: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         check_field_types(self)
+        _require(f"accelerator {self.name}", "clock_hz", self.clock_hz, 1)
         names = [level.name for level in self.levels]
         if not names:
             raise InputError(f"accelerator {self.name} has no memory level; give at least one")

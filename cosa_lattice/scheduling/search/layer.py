@@ -106,13 +106,19 @@ class LayerSearch:
         assert proof.best
         best, value = proof.best, goal.value(proof.best.cost)
         notes: tuple[str, ...] = ()
+        floor = roofline(self._space)
         if proof.bound > value * (1 + _ROUNDING):
             notes = (report_contradiction(best.workload.name, value, proof.bound),)
-            proof = Proof(best, goal.value(roofline(self._space)), closed=False)
+            proof = Proof(best, goal.value(floor), closed=False)
         bound = min(value, math.ceil(proof.bound) if goal.objective == "latency" else proof.bound)
         proved = proof.closed or value <= bound * (1 + self._options.target_gap)
         status: Status = "optimal" if proved else "feasible"
-        return replace(self._mapped(best, status, value, bound), objective=goal.objective, notes=notes)
+        return replace(
+            self._mapped(best, status, value, bound),
+            objective=goal.objective,
+            notes=notes,
+            roofline=(floor.energy_pj, floor.cycles),
+        )
 
     def _mapped(self, best: Candidate, status: Status, value: float, bound: float | None) -> LayerSchedule:
         padded = best.workload if best.workload.sizes != self._space.workload.sizes else None
