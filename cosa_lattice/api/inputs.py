@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from cosa_lattice.errors import InputWarning, SolverWarning
 from cosa_lattice.formats.common.inputs import Inputs
+from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.loading import load as loading
+from cosa_lattice.formats.loading.sections import Sections
 
 if TYPE_CHECKING:
     from cosa_lattice.formats.results.stored import StoredSchedule
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 def load(
     *inputs: object,
     dims: Mapping[str, int] | None = None,
+    bits: Mapping[str, float] | None = None,
     layer: str | Iterable[str] = (),
     device_resource: str | Iterable[str] = (),
 ) -> Inputs:
@@ -29,7 +33,10 @@ def load(
         *inputs: In any order: files, folders, built-in names such as "simba", library objects such as a
             `Workload` or a `Node`, dictionaries in the form of a native file, what this function returned,
             or lists of these.
-        dims: The size of each symbolic axis of the ONNX models, such as `{"sequence_length": 128}`.
+        dims: A language model's new `tokens`, the `past` ones in its cache, and its `batch`; or the size of
+            each symbolic axis of an ONNX model, such as `{"sequence_length": 128}`.
+        bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`. They
+            replace those that the inputs give. `cache` is that of keys and values, by default `activations`.
         layer: The name of the layer to keep, or several names. By default all layers are kept.
         device_resource: The resource of Kubernetes that counts devices, or several. By default the well-known
             ones do, such as `nvidia.com/gpu`.
@@ -42,28 +49,55 @@ def load(
         InputError: An input cannot be read, or the inputs do not go together.
     """
     names, resources = _names(layer), _names(device_resource)
-    if _is_loaded(inputs, dims, names) and not resources:
+    if _is_loaded(inputs, dims, bits, names, resources):
         return cast(Inputs, inputs[0])
-    return _warned(loading.load(*inputs, dims=dims, layers=names, device_resources=resources))
+    return _warned(read(inputs, dims, bits, names, resources))
 
 
 def load_with_schedules(
-    *inputs: object, dims: Mapping[str, int] | None = None, layer: str | Iterable[str] = ()
+    *inputs: object,
+    dims: Mapping[str, int] | None = None,
+    bits: Mapping[str, float] | None = None,
+    layer: str | Iterable[str] = (),
 ) -> tuple[Inputs, list[StoredSchedule]]:
     """What `load` returns, and the stored schedules among the inputs, which `load` refuses."""
     from cosa_lattice.formats.results.stored import is_schedule, read_stored_schedule
 
     names = _names(layer)
-    if _is_loaded(inputs, dims, names):
+    if _is_loaded(inputs, dims, bits, names):
         return cast(Inputs, inputs[0]), []
     sections = loading.read_sections(inputs, dims)
     schedules = [read_stored_schedule(result) for result in sections.results if is_schedule(result)]
     sections.results = [result for result in sections.results if not is_schedule(result)]
-    return _warned(loading.merge(sections, names)), schedules
+    return _warned(_merged(sections, bits, names)), schedules
 
 
-def _is_loaded(inputs: tuple[object, ...], dims: Mapping[str, int] | None, names: list[str]) -> bool:
-    return len(inputs) == 1 and isinstance(inputs[0], Inputs) and not dims and not names
+def read(
+    inputs: Iterable[object],
+    dims: Mapping[str, int] | None,
+    bits: Mapping[str, float] | None,
+    names: Collection[str],
+    resources: Iterable[str],
+) -> Inputs:
+    """What `load` returns, with its warnings left for the caller to show."""
+    if not bits:
+        return loading.load(*inputs, dims=dims, layers=names, device_resources=resources)
+    sections = loading.read_sections(inputs, dims)
+    sections.device_resources = tuple(resources)
+    return _merged(sections, bits, names)
+
+
+def _merged(sections: Sections, bits: Mapping[str, float] | None, names: Collection[str]) -> Inputs:
+    if not bits:
+        return loading.merge(sections, names)
+    from cosa_lattice.formats.loading.bits import with_bits
+
+    whole = loading.merge(replace(sections, remarks=Remarks()), ()) if names else None
+    return with_bits(loading.merge(sections, names), bits, whole)
+
+
+def _is_loaded(inputs: tuple[object, ...], *options: object) -> bool:
+    return len(inputs) == 1 and isinstance(inputs[0], Inputs) and not any(options)
 
 
 def _names(layer: str | Iterable[str]) -> list[str]:

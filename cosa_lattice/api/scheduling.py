@@ -17,6 +17,7 @@ from cosa_lattice.formats.timeloop.window_reuse import window_reuse_notes
 from cosa_lattice.reports.formatting import some_of
 from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.cost.narrowing import narrowed_sums
+from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.evaluate import evaluate_shape
@@ -41,6 +42,7 @@ def schedule(
     span_mesh: bool | None = None,
     layer: str | Iterable[str] = (),
     dims: Mapping[str, int] | None = None,
+    bits: Mapping[str, float] | None = None,
     export: PathLike | None = None,
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -61,7 +63,8 @@ def schedule(
         span_mesh: Whether one dimension may lie along both axes of a mesh. By default, as the accelerator
             says.
         layer: Take only the layers of these names.
-        dims: The symbolic sizes of an ONNX model, as in `{"batch": 1}`.
+        dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
+        bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`.
         export: A file that ends in .lp or .mps, to write the model to. Each shape gets a file of its own.
             If one cannot be written, the `InputError` has the schedule as its `result`.
         jobs: The number of processes; by default one a core, at most 4. With 1, the caller's own solves.
@@ -73,7 +76,7 @@ def schedule(
     options = Options(
         objective, gap, time_limit, weights_for(objective, weights), max_cycles, max_energy, pad, pareto
     )
-    loaded = load(*inputs, dims=dims, layer=layer)
+    loaded = load(*inputs, dims=dims, bits=bits, layer=layer)
     accelerator = accelerator_of(loaded, span_mesh)
     path = None if export is None else model_file(export)
     with interrupts_deferred():
@@ -88,7 +91,11 @@ def schedule(
 
 
 def evaluate(
-    *inputs: object, pad: bool = False, layer: str | Iterable[str] = (), dims: Mapping[str, int] | None = None
+    *inputs: object,
+    pad: bool = False,
+    layer: str | Iterable[str] = (),
+    dims: Mapping[str, int] | None = None,
+    bits: Mapping[str, float] | None = None,
 ) -> Schedule:
     """The cost of the mapping among the inputs, or why it is illegal. No solver runs.
 
@@ -97,12 +104,13 @@ def evaluate(
             stands for the mappings of all its layers.
         pad: Let the mapping cover more than its layer, and count the excess as padding.
         layer: Take only the layers of these names.
-        dims: The symbolic sizes of an ONNX model, as in `{"batch": 1}`.
+        dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
+        bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`.
 
     Returns:
         A result for each distinct shape. An illegal mapping has the status `infeasible`, and a `reason`.
     """
-    loaded, schedules = load_with_schedules(*inputs, dims=dims, layer=layer)
+    loaded, schedules = load_with_schedules(*inputs, dims=dims, bits=bits, layer=layer)
     accelerator, shapes = accelerator_of(loaded), distinct_shapes(loaded.layers)
     if len(schedules) + (loaded.mapping is not None) != 1:
         problem = "more than one mapping" if schedules else "no mapping"
@@ -126,6 +134,7 @@ def formulate_schedule(
     span_mesh: bool | None = None,
     layer: str | Iterable[str] = (),
     dims: Mapping[str, int] | None = None,
+    bits: Mapping[str, float] | None = None,
 ) -> CosaModel | TrueCostModel:
     """The model that `schedule` would solve for one layer, to read, change and solve.
 
@@ -141,7 +150,8 @@ def formulate_schedule(
         span_mesh: Whether one dimension may lie along both axes of a mesh. By default, as the accelerator
             says.
         layer: The name of the layer, where the inputs have several.
-        dims: The symbolic sizes of an ONNX model, as in `{"batch": 1}`.
+        dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
+        bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`.
 
     Returns:
         A `CosaModel` for `cosa`, and otherwise a `TrueCostModel`. Each is a `ScheduleModel`.
@@ -151,7 +161,7 @@ def formulate_schedule(
     options = Options(
         objective, gap, time_limit, weights_for(objective, weights), max_cycles, max_energy, pad
     )
-    loaded = load(*inputs, dims=dims, layer=layer)
+    loaded = load(*inputs, dims=dims, bits=bits, layer=layer)
     accelerator, shapes = accelerator_of(loaded, span_mesh), distinct_shapes(loaded.layers)
     if len(shapes) > 1:
         example = f"layer={shapes[0].workload.name!r}"
@@ -163,7 +173,10 @@ def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -
     """`result`, with what the readers said of its inputs and the solves of its layers."""
     all_notes = tuple(dict.fromkeys((*inputs.notes, *notes, *_said_once(result, _notes))))
     warnings = (*inputs.warnings, *result.warnings, *_said_once(result, _narrowed_sums))
-    return replace(result, notes=all_notes, warnings=warnings, uncounted=inputs.uncounted)
+    result = replace(result, notes=all_notes, warnings=warnings, uncounted=inputs.uncounted)
+    if isinstance(graph := inputs._graph, Graph):
+        return replace(result, tokens=graph.tokens, inferences=graph.batch)
+    return result
 
 
 def _notes(layer: LayerSchedule) -> Iterable[str]:

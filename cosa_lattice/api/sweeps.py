@@ -40,6 +40,7 @@ def sweep(
     span_mesh: bool | None = None,
     layer: str | Iterable[str] = (),
     dims: Mapping[str, int] | None = None,
+    bits: Mapping[str, float] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     executor: Executor | None = None,
@@ -64,7 +65,8 @@ def sweep(
         span_mesh: Whether one dimension may lie along both axes of a mesh. By default, as the accelerator
             says.
         layer: Take only the layers of these names.
-        dims: The symbolic sizes of an ONNX model, as in `{"batch": 1}`.
+        dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
+        bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`.
         jobs: The number of local processes; by default one a core, at most 64. With `scheduler` or
             `executor`, the solves that are handed out at a time; by default 1,024.
         scheduler: The address of a Dask scheduler, on whose workers to solve.
@@ -77,7 +79,7 @@ def sweep(
     options = Options(
         objective, gap, time_limit, weights_for(objective, weights), max_cycles, max_energy, pad
     )
-    loaded, remarks = load(*inputs, dims=dims, layer=layer), Remarks()
+    loaded, remarks = load(*inputs, dims=dims, bits=bits, layer=layer), Remarks()
     grid = read_grid(accelerator_of(loaded, span_mesh), vary, remarks)
     explain(grid, loaded.notes, remarks)
     for text in remarks.warnings:

@@ -19,6 +19,19 @@ def _sizes(context: click.Context, flag: click.Parameter, settings: tuple[str, .
     return sizes
 
 
+def _widths(context: click.Context, flag: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
+    widths: dict[str, float] = {}
+    for setting in (setting for text in texts for setting in text.split(",")):
+        kind, _, value = (part.strip() for part in setting.lower().rpartition("="))
+        if not kind:
+            raise click.BadParameter(f"write KIND=BITS, as in weights=4,activations=8, not {setting!r}")
+        width = click.FLOAT(value, flag, context)
+        if kind in widths and widths[kind] != width:
+            raise click.BadParameter(f"{kind!r} is given two values")
+        widths[kind] = width
+    return widths
+
+
 def _weights(context: click.Context, flag: click.Parameter, text: str | None) -> tuple[float, ...] | None:
     if text is None:
         return None
@@ -53,7 +66,14 @@ dim = click.option(
     multiple=True,
     callback=_sizes,
     metavar="NAME=VALUE",
-    help="Set a symbolic size of an ONNX model. Repeatable.",
+    help="Set a language model's tokens, past or batch, or a symbolic size of an ONNX model. Repeatable.",
+)
+bits = click.option(
+    "--bits",
+    multiple=True,
+    callback=_widths,
+    metavar="KIND=BITS,...",
+    help="Set the widths of weights, activations, cache and sums, as in weights=4.25,cache=8.",
 )
 layer = click.option("--layer", multiple=True, metavar="NAME", help="Take only this layer. Repeatable.")
 device_resource = click.option(

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 @flags.span_mesh
 @flags.layer
 @flags.dim
+@flags.bits
 @flags.jobs
 @flags.as_json
 @flags.out
@@ -39,6 +40,7 @@ def schedule(
     inputs: tuple[str, ...],
     layer: tuple[str, ...],
     dims: dict[str, int],
+    bits: dict[str, float],
     as_json: bool,
     out: Path | None,
     report: Path | None,
@@ -48,9 +50,10 @@ def schedule(
 
     \b
       cosa-lattice schedule simba resnet50
+      cosa-lattice schedule npu.yaml config.json --dim tokens=1 --dim past=511 --bits weights=4
       cosa-lattice schedule arch.yaml mapspace.yaml layer.yaml --out results
     """
-    loaded = cosa_lattice.load(*inputs, layer=layer, dims=dims)
+    loaded = cosa_lattice.load(*inputs, layer=layer, dims=dims, bits=bits)
     files.prepare(out, report)
     with interrupts_deferred():
         try:
@@ -68,6 +71,7 @@ def schedule(
 @click.option("--pad", is_flag=True, help="Count what the mapping covers beyond the layer as padding.")
 @flags.layer
 @flags.dim
+@flags.bits
 @flags.as_json
 @flags.out
 @flags.report

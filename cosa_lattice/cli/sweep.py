@@ -40,6 +40,7 @@ from cosa_lattice.stopping import interrupts_deferred
 @flags.span_mesh
 @flags.layer
 @flags.dim
+@flags.bits
 @click.option(
     "--jobs",
     type=click.IntRange(min=1),

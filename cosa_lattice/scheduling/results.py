@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -15,6 +16,7 @@ from cosa_lattice.scheduling.cost.traffic import Traffic, least_outermost_words,
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.options import Objective, Options
+from cosa_lattice.scheduling.data.widths import exact
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.status import Status
@@ -137,7 +139,7 @@ class LayerSchedule(Result):
             return None
         space = Mapspace(self.accelerator, self.workload)
         least = least_outermost_words(space, self.mapping)
-        return sum(words * space.bits(tensor, 0) for tensor, words in least.items())
+        return math.ceil(sum(words * exact(space.bits(tensor, 0)) for tensor, words in least.items()))
 
 
 @dataclass(frozen=True, repr=False)

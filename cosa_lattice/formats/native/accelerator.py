@@ -88,7 +88,7 @@ def _level(fields: Fields, default_word_bits: int, hz: float | None) -> Level:
             capacity_bits=fields.read("capacity", lambda size: size_bits(size, word_bits), None),
             word_bits=word_bits,
             fanout=fields.read("fanout", fanout, (1, 1)),
-            tensor_bits=fields.each("tensor_bits", integer),
+            tensor_bits=fields.each("tensor_bits", number),
             **given,
         )
 

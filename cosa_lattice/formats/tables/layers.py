@@ -21,8 +21,8 @@ from cosa_lattice.scheduling.data.workload import Workload
 
 _SIZES = (*"ckpqrsngdtmb", "batch", "groups")
 _STEPS = tuple(f"{axis}{step}" for step in ("stride", "dilation") for axis in ("", "w", "h"))
-_INTEGERS = ("count", "bits", *_SIZES, *_STEPS)
-_COLUMNS = ("name", "type", "depthwise", "einsum", "sizes", "sparsity", *_INTEGERS)
+_INTEGERS = ("count", *_SIZES, *_STEPS)
+_COLUMNS = ("name", "type", "depthwise", "einsum", "sizes", "sparsity", "bits", *_INTEGERS)
 _ALIASES = {
     **dict.fromkeys(("layer", "layer_name"), "name"),
     **dict.fromkeys(("kind", "op"), "type"),
@@ -41,12 +41,12 @@ def read_layers(table: CsvTable, remarks: Remarks) -> tuple[Workload, ...]:
     """The layer of each row."""
     check_length(table, limits.LAYERS, "layers")
     rows = TableRows(table, _aliases(table), remarks)
-    unread = other_columns(rows, _COLUMNS, _INTEGERS)
+    unread = other_columns(rows, _COLUMNS, ("bits", *_INTEGERS))
     if unread and "c" in table.columns and "p" not in table.columns:
         problem = f"the table has {', '.join(unread)} and no P; give the output's width and height as P and Q"
         raise InputError(problem, table.origin)
     warn_unread(table, unread, remarks)
-    numbers = NumberReader(rows, _INTEGERS, (), remarks)
+    numbers = NumberReader(rows, _INTEGERS, ("bits",), remarks)
     layers: list[Workload] = []
     for cells, origin in rows:
         with errors_at(origin):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.fields import Fields, integer
+from cosa_lattice.formats.common.fields import Fields, number
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 from cosa_lattice.formats.timeloop.attributes import Attributes, Component
@@ -82,7 +82,7 @@ def level_of(component: Component, fanout: tuple[int, int], outermost: bool, rem
             level,
             capacity_bits=extra.integer("capacity_bits", capacity),
             cluster=extra.integer("cluster", cluster),
-            tensor_bits=extra.each("tensor_bits", integer),
+            tensor_bits=extra.each("tensor_bits", number),
         )
 
 

@@ -17,6 +17,7 @@ from cosa_lattice.scheduling.data.constraints import (
     Split,
 )
 from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.widths import exact
 from cosa_lattice.scheduling.data.workload import Tensor, Workload
 from cosa_lattice.scheduling.mapspace.mesh import obeys_split
 from cosa_lattice.scheduling.mapspace.space import Mapspace
@@ -79,7 +80,7 @@ def _capacity_faults(space: Mapspace, mapping: Mapping) -> Iterator[str]:
         own = (tensor for tensor in space.workload.tensors if space.takes_room(tensor, index))
         tiles = kept_tiles(space, mapping, index, own)
         widths = {tensor: _tile_width(space, mapping, tensor, index) for tensor in tiles}
-        bits = sum(words * widths[tensor] for tensor, words in tiles.items())
+        bits = math.ceil(sum(words * exact(widths[tensor]) for tensor, words in tiles.items()))
         if bits > room:
             each = ", ".join(
                 f"{tensor.name} {words}{_why_large(space, mapping, tensor, index)}"
@@ -117,7 +118,7 @@ def kept_tiles(
     }
 
 
-def _tile_width(space: Mapspace, mapping: Mapping, tensor: Tensor, index: int) -> int:
+def _tile_width(space: Mapspace, mapping: Mapping, tensor: Tensor, index: int) -> float:
     """The bits that each word of a kept tile takes."""
     bits, wide = space.bits(tensor, index), space.widths.unfinished[index]
     may_be_wide = tensor is space.workload.output and wide > bits

@@ -14,7 +14,7 @@ from cosa_lattice.scheduling.cost.offsets import distinct_offsets, positions_ser
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.member import ALONE, Member
-from cosa_lattice.scheduling.data.widths import Widths
+from cosa_lattice.scheduling.data.widths import Widths, exact
 from cosa_lattice.scheduling.data.workload import Tensor, Workload, axis_width
 
 
@@ -276,15 +276,18 @@ def _level_cost(
     level = accelerator.levels[index]
     charged = min(instances, clusters(accelerator, index))
     access_bits, (read_pj, fill_pj, update_pj) = level.block * level.word_bits, level.access_pj
-    tensors, used_bits = {}, 0
+    tensors = {}
+    used_bits: int | Fraction = 0
+    read_bits: int | Fraction
+    written_bits: int | Fraction
     read_bits, written_bits = member.transfers[index] if index < len(member.transfers) else (0, 0)
     for tensor in workload.tensors:
         if index not in counts[tensor.name]:
             continue
         tile, reads, fills, delivered, updates, unfinished = counts[tensor.name][index]
-        bits = widths.element[tensor.name][index]
+        bits = exact(widths.element[tensor.name][index])
         # The output is read and filled only to be added to.
-        wide = widths.unfinished[index] if tensor is workload.output else bits
+        wide = exact(widths.unfinished[index]) if tensor is workload.output else bits
         moves = reads * wide, fills * wide, updates * bits, unfinished * (wide - bits)
         prices = zip(moves, (read_pj, fill_pj, update_pj, update_pj), strict=True)
         energy = charged * sum(-(-moved // access_bits) * pj for moved, pj in prices)
@@ -293,17 +296,18 @@ def _level_cost(
         read_bits += moves[0]
         written_bits += sum(moves[1:])
     cycles = bandwidth_cycles(level, read_bits, written_bits)
-    fullness = used_bits / level.usable_bits if level.usable_bits else None
-    return LevelCost(level.name, instances, tensors, used_bits, fullness, cycles, read_bits, written_bits)
+    used, read, written = math.ceil(used_bits), math.ceil(read_bits), math.ceil(written_bits)
+    fullness = used / level.usable_bits if level.usable_bits else None
+    return LevelCost(level.name, instances, tensors, used, fullness, cycles, read, written)
 
 
-def bandwidth_cycles(level: Level, read_bits: int, written_bits: int) -> dict[str, int]:
+def bandwidth_cycles(level: Level, read_bits: int | Fraction, written_bits: int | Fraction) -> dict[str, int]:
     """The cycles that one instance's traffic takes, for each kind of bandwidth that a level has."""
     moved = {"read": read_bits, "write": written_bits, "shared": read_bits + written_bits}
     return {kind: _cycles(moved[kind], level.word_bits, limit) for kind, limit in level.bandwidths.items()}
 
 
-def _cycles(bits: int, word_bits: int, bandwidth: float) -> int:
+def _cycles(bits: int | Fraction, word_bits: int, bandwidth: float) -> int:
     numerator, denominator = _as_written(bandwidth)
     return -(-bits * denominator // (word_bits * numerator))
 

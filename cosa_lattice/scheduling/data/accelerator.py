@@ -49,7 +49,7 @@ class Level:
     write_bandwidth: float | None = None
     shared_bandwidth: float | None = None
     buffering: float = 1
-    tensor_bits: Mapping[str, int] = field(default_factory=dict)
+    tensor_bits: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_field_types(self)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping as Table
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import lru_cache
 
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.binding import bypasses, constraints_on, keeps_set_by
@@ -12,6 +14,7 @@ from cosa_lattice.scheduling.data.workload import Tensor, Workload
 
 # A wider word, at a level that holds operands too, is taken to be a row of several elements.
 _WIDEST_SHARED_SUM = 32
+_FINEST_FRACTION = 2**20
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,8 @@ class Widths:
         sum_bits: The bits that the MACs accumulate in. `unfinished` is less only under `narrow_sums`.
     """
 
-    element: Table[str, tuple[int, ...]]
-    unfinished: tuple[int, ...]
+    element: Table[str, tuple[float, ...]]
+    unfinished: tuple[float, ...]
     sum_bits: int
 
     @classmethod
@@ -39,7 +42,7 @@ class Widths:
         results = tuple(
             accumulators.get(index, bits) for index, bits in enumerate(element[layer.output.name])
         )
-        sum_bits = accelerator.mac.sum_bits or max(accumulators.values(), default=min(results))
+        sum_bits = accelerator.mac.sum_bits or math.ceil(max(accumulators.values(), default=min(results)))
         unfinished = results if accelerator.narrow_sums else tuple(max(bits, sum_bits) for bits in results)
         return cls(element | {layer.output.name: results}, unfinished, sum_bits)
 
@@ -48,18 +51,24 @@ class Widths:
         return replace(self, element={**self.element, layer.output.name: self.unfinished})
 
 
-def plain_bits(level: Level, layer: Workload, tensor: Tensor) -> int:
+@lru_cache(maxsize=256)
+def exact(bits: float) -> int | Fraction:
+    """A width as the number that was meant, for counts that are rounded: 10 elements of 4.1 bits take 41."""
+    return int(bits) if bits == int(bits) else Fraction(bits).limit_denominator(_FINEST_FRACTION)
+
+
+def plain_bits(level: Level, layer: Workload, tensor: Tensor) -> float:
     """The width of an element at a level that is no accumulator."""
     return _stated(level, layer, tensor) or tensor.bits or level.word_bits
 
 
-def _stated(level: Level, layer: Workload, tensor: Tensor) -> int | None:
+def _stated(level: Level, layer: Workload, tensor: Tensor) -> float | None:
     return next(
         (bits for name, bits in level.tensor_bits.items() if tensor in layer.tensors_called(name)), None
     )
 
 
-def _accumulators(accelerator: Accelerator, layer: Workload) -> dict[int, int]:
+def _accumulators(accelerator: Accelerator, layer: Workload) -> dict[int, float]:
     """The levels that are built to hold sums, each with its width, which a layer's `bits` cannot narrow.
 
     They are the innermost that may keep the output, those on chip that keep nothing else, and those that
@@ -81,6 +90,8 @@ def _accumulators(accelerator: Accelerator, layer: Workload) -> dict[int, int]:
         may_feed_macs = index >= innermost_required
         if index == keepers[-1][0] or (index and (only_output or (stated and may_feed_macs))):
             widest = accelerator.mac.sum_bits or (math.inf if only_output else _WIDEST_SHARED_SUM)
-            own = max(output.bits, int(min(level.word_bits, widest))) if output.bits else level.word_bits
+            own = level.word_bits
+            if output.bits:
+                own = max(math.ceil(output.bits), int(min(own, widest)))
             widths[index] = stated or own
     return widths

@@ -45,19 +45,20 @@ class Tensor:
     Args:
         name: What constraints, mappings and results call it.
         axes: Its indices, each as (dimension, coefficient) terms: `2*P + R` is `(("P", 2), ("R", 1))`.
-        bits: The width of one element. Without it, an element is one word of whichever level holds it.
+        bits: The width of one element, which may be fractional. Without it, an element is one word of
+            whichever level holds it.
         home: The name of the level at which an input starts or the output ends, and which holds all of it.
             By default it is the outermost level that the design's constraints let it be at.
     """
 
     name: str
     axes: tuple[Axis, ...]
-    bits: int | None = None
+    bits: float | None = None
     home: str | None = None
 
     def __post_init__(self) -> None:
         check_field_types(self)
-        if self.bits is not None and self.bits < 1:
+        if self.bits is not None and not 1 <= self.bits < math.inf:
             raise InputError(f"tensor {self.name} is {self.bits} bits wide; give 1 or more")
         terms = [term for axis in self.axes for term in axis]
         if len(self.dimensions) < len(terms):

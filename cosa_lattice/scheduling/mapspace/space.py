@@ -23,7 +23,7 @@ from cosa_lattice.scheduling.data.constraints import (
     dimensions_named,
 )
 from cosa_lattice.scheduling.data.member import ALONE, Member
-from cosa_lattice.scheduling.data.widths import Widths
+from cosa_lattice.scheduling.data.widths import Widths, exact
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload
 from cosa_lattice.scheduling.mapspace.divisors import divisors, prime_factors
 from cosa_lattice.scheduling.mapspace.unrolling import MostUnrolled, most_unrolled
@@ -162,7 +162,7 @@ class Mapspace:
         """What a level may do with a tensor: True to keep it, and False to be bypassed."""
         return self._keeps[tensor.name, index]
 
-    def bits(self, tensor: Tensor, index: int) -> int:
+    def bits(self, tensor: Tensor, index: int) -> float:
         """The width of one element of a tensor at a level. The output's is that of a finished result."""
         return self.widths.element[tensor.name][index]
 
@@ -190,7 +190,7 @@ class Mapspace:
             return None
         bits = self.widths.unfinished[index] if unfinished else self.bits(tensor, index)
         share = self.share(tensor, index)
-        return (min(room, int(usable * share + 1e-9)) if usable and share else room) // bits
+        return (min(room, int(usable * share + 1e-9)) if usable and share else room) // exact(bits)
 
     def room(self, index: int) -> int | None:
         """The bits that the layer's tiles may take of a level, or `None` if there is no limit."""

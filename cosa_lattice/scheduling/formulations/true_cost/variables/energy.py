@@ -12,6 +12,7 @@ import pulp
 from cosa_lattice.milp.formulation import Linear, is_one
 from cosa_lattice.scheduling.cost.model import Cost, clusters
 from cosa_lattice.scheduling.cost.roofline import charged_fraction
+from cosa_lattice.scheduling.data.widths import exact
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling
 from cosa_lattice.scheduling.formulations.true_cost.variables.sums import Portion, Sum, Summand, WholeNumber
 from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import Traffic, WordCount
@@ -75,7 +76,7 @@ class Energy:
     def accesses(self, count: WordCount, cost: Cost) -> int:
         """The accesses that a count takes for one instance, in the cost of a mapping."""
         level = self._space.accelerator.levels[count.level]
-        return -(-count.words(cost) * count.bits // (level.block * level.word_bits))
+        return -(-count.words(cost) * exact(count.bits) // (level.block * level.word_bits))
 
     def pj(self, count: WordCount, cost: Cost) -> float:
         """The energy of a count over all instances, in the cost of a mapping."""

@@ -178,6 +178,6 @@ class TrueCostVariables(MappingModel):
         )
 
 
-def _tile_bits(level: int, tensor: str, bits: int, wide: int, cost: Cost) -> float:
+def _tile_bits(level: int, tensor: str, bits: float, wide: float, cost: Cost) -> float:
     counts = cost.levels[level].tensors.get(tensor)
     return 0 if counts is None else counts.tile * (wide if counts.unfinished else bits)

@@ -40,7 +40,7 @@ class WordCount:
     tensor: Tensor
     level: int
     access: Access
-    bits: int
+    bits: float
     log_words: Linear
     on: Binary
     low: float
