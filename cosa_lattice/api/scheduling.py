@@ -82,7 +82,7 @@ def schedule(
     with interrupts_deferred():
         with recorded_warnings() as warned:
             result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
-        result = replace(result, warnings=tuple(warned))
+        result = _with_run(replace(result, warnings=tuple(warned)), loaded, picked=bool(layer))
         try:
             notes = [] if path is None else _export(result, options, path)
         except InputError as error:
@@ -119,7 +119,8 @@ def evaluate(
         results = [evaluate_shape(accelerator, shape, loaded.mapping, pad) for shape in shapes]
     else:
         results = schedules[0].evaluated(accelerator, shapes)
-    return _with_remarks(Schedule(accelerator, "edp", tuple(results)), loaded)
+    result = _with_run(Schedule(accelerator, "edp", tuple(results)), loaded, picked=bool(layer))
+    return _with_remarks(result, loaded)
 
 
 def formulate_schedule(
@@ -173,7 +174,13 @@ def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -
     """`result`, with what the readers said of its inputs and the solves of its layers."""
     all_notes = tuple(dict.fromkeys((*inputs.notes, *notes, *_said_once(result, _notes))))
     warnings = (*inputs.warnings, *result.warnings, *_said_once(result, _narrowed_sums))
-    result = replace(result, notes=all_notes, warnings=warnings, uncounted=inputs.uncounted)
+    return replace(result, notes=all_notes, warnings=warnings, uncounted=inputs.uncounted)
+
+
+def _with_run(result: Schedule, inputs: Inputs, picked: bool) -> Schedule:
+    """`result`, with the tokens and the inferences of one run. Layers that were `picked` make neither."""
+    if picked:
+        return replace(result, tokens=None, inferences=None)
     if isinstance(graph := inputs._graph, Graph):
         return replace(result, tokens=graph.tokens, inferences=graph.batch)
     return result
