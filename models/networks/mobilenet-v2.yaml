@@ -40,3 +40,60 @@ layers:
   - {name: stage7a_project, conv: {C: 960, K: 320, P: 7, Q: 7, R: 1, S: 1}}
   - {name: conv2, conv: {C: 320, K: 1280, P: 7, Q: 7, R: 1, S: 1}}
   - {name: fc, conv: {C: 1280, K: 1000, P: 1, Q: 1, R: 1, S: 1}}
+graph:
+  nodes:
+    - {layer: conv1}
+    - {layer: stage1a_depthwise, reads: conv1}
+    - {layer: stage1a_project, reads: stage1a_depthwise}
+    - {layer: stage2a_expand, reads: stage1a_project}
+    - {layer: stage2a_depthwise, reads: stage2a_expand}
+    - {layer: stage2a_project, reads: stage2a_depthwise}
+    - {layer: stage2_expand, reads: stage2a_project}
+    - {layer: stage2_depthwise, reads: stage2_expand}
+    - {layer: stage2_project, reads: stage2_depthwise, adds: stage2a_project}
+    - {layer: stage3a_expand, reads: stage2_project}
+    - {layer: stage3a_depthwise, reads: stage3a_expand}
+    - {layer: stage3a_project, reads: stage3a_depthwise}
+    - name: stage3
+      repeat: 2
+      reads: stage3a_project
+      layers:
+        - {name: expand, layer: stage3_expand, reads: stage3}
+        - {name: depthwise, layer: stage3_depthwise, reads: expand}
+        - {name: project, layer: stage3_project, reads: depthwise, adds: stage3}
+    - {layer: stage4a_expand, reads: stage3}
+    - {layer: stage4a_depthwise, reads: stage4a_expand}
+    - {layer: stage4a_project, reads: stage4a_depthwise}
+    - name: stage4
+      repeat: 3
+      reads: stage4a_project
+      layers:
+        - {name: expand, layer: stage4_expand, reads: stage4}
+        - {name: depthwise, layer: stage4_depthwise, reads: expand}
+        - {name: project, layer: stage4_project, reads: depthwise, adds: stage4}
+    - {layer: stage5a_expand, reads: stage4}
+    - {layer: stage5a_depthwise, reads: stage5a_expand}
+    - {layer: stage5a_project, reads: stage5a_depthwise}
+    - name: stage5
+      repeat: 2
+      reads: stage5a_project
+      layers:
+        - {name: expand, layer: stage5_expand, reads: stage5}
+        - {name: depthwise, layer: stage5_depthwise, reads: expand}
+        - {name: project, layer: stage5_project, reads: depthwise, adds: stage5}
+    - {layer: stage6a_expand, reads: stage5}
+    - {layer: stage6a_depthwise, reads: stage6a_expand}
+    - {layer: stage6a_project, reads: stage6a_depthwise}
+    - name: stage6
+      repeat: 2
+      reads: stage6a_project
+      layers:
+        - {name: expand, layer: stage6_expand, reads: stage6}
+        - {name: depthwise, layer: stage6_depthwise, reads: expand}
+        - {name: project, layer: stage6_project, reads: depthwise, adds: stage6}
+    - {layer: stage7a_expand, reads: stage6}
+    - {layer: stage7a_depthwise, reads: stage7a_expand}
+    - {layer: stage7a_project, reads: stage7a_depthwise}
+    - {layer: conv2, reads: stage7a_project}
+    - {name: average, pool: global, reads: conv2}
+    - {layer: fc, reads: average}

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster
     from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
     from cosa_lattice.allocation.batch.request import Request
+    from cosa_lattice.formats.common.network import Network
     from cosa_lattice.scheduling.data.accelerator import Accelerator
     from cosa_lattice.scheduling.data.graph import Graph
     from cosa_lattice.scheduling.data.mapping import Mapping
@@ -43,6 +44,8 @@ class Inputs:
     _queues: tuple[Queue, ...] = field(default=(), repr=False, kw_only=True)
     _budgets: tuple[DisruptionBudget, ...] = field(default=(), repr=False, kw_only=True)
     _graph: Graph | InputError | None = field(default=None, repr=False, compare=False, kw_only=True)
+    # What `load` gave, by which a graph is known to be out of date once `layers` alone are replaced.
+    _loaded: Network | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     @property
     def graph(self) -> Graph:
@@ -50,11 +53,18 @@ class Inputs:
 
         Edges that cannot be read raise their `InputError` here, so that they stop only those who need them.
         """
-        from cosa_lattice.scheduling.data.graph import Graph
+        if isinstance(graph := self._network.graph, InputError):
+            raise graph
+        return graph
 
-        if isinstance(self._graph, InputError):
-            raise self._graph
-        return self._graph or Graph.unconnected(self.layers)
+    @property
+    def _network(self) -> Network:
+        from cosa_lattice.formats.common.network import Network
+
+        loaded = self._loaded
+        if self._graph is None or (loaded and loaded.graph is self._graph and loaded.layers != self.layers):
+            return Network.of_layers(self.layers)
+        return Network(self.layers, self._graph)
 
     @property
     def queues(self) -> tuple[Queue, ...]:

@@ -60,19 +60,18 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
     # Each half is imported only if it is needed, so that scheduling does not pay for allocation.
     of_scheduling = sections.native.keys() & {"accelerator", "layers", "constraints", "mapping"}
     if of_scheduling or sections.timeloop or sections.layer_counts:
+        from cosa_lattice.formats.loading import merge_networks
         from cosa_lattice.formats.loading import merge_scheduling as scheduling
 
         scheduling.leave_out_generated(sections)
-        network = scheduling.layers(sections)
-        workloads = scheduling.layers_named(network, layers)
-        accelerator = scheduling.accelerator(sections, network)
-        problem |= {"layers": workloads, "accelerator": accelerator}
-        given = [section.value for section in sections.native["layers"]]
-        if len(given) == 1 and not layers:
-            problem["_graph"] = getattr(given[0], "graph", None)
+        whole = merge_networks.network(sections)
+        network = merge_networks.picked(whole, layers)
+        accelerator = scheduling.accelerator(sections, whole.layers)
+        problem |= {"layers": network.layers, "accelerator": accelerator}
+        problem |= {"_graph": network.graph, "_loaded": network}
         problem["uncounted"] = () if layers else tuple(sections.remarks.uncounted)
         try:
-            problem["_mapping"] = scheduling.mapping(sections, accelerator, workloads)
+            problem["_mapping"] = scheduling.mapping(sections, accelerator, network.layers)
         except InputError as error:
             problem["_mapping"] = error
     if sections.kubernetes or sections.slurm or sections.native.keys() & {"topologies", *ALLOCATION_KEYS}:
@@ -109,8 +108,12 @@ def _add_again(earlier: Inputs, sections: Sections) -> None:
     if earlier._mapping is not None:
         sections.add("mapping", earlier._mapping, _FROM_PYTHON)
     allocation = earlier.cluster, *earlier.requests, *earlier._queues, *earlier._budgets
-    for part in filter(None, (earlier.accelerator, *earlier.layers, *allocation)):
+    for part in filter(None, (earlier.accelerator, *allocation)):
         _add(part, sections)
+    if earlier.layers or earlier._graph:
+        network = earlier._network
+        for part in network.layers if network.is_plain else [network]:
+            sections.add("layers", part, _FROM_PYTHON)
     sections.remarks.uncounted += earlier.uncounted
     for note in earlier.notes:
         sections.remarks.note(note)

@@ -1,23 +1,20 @@
-"""One accelerator, its layers and a mapping, from native and Timeloop inputs in any mix."""
+"""One accelerator and a mapping, from native and Timeloop inputs in any mix."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.accelerator_defaults import note_defaults
-from cosa_lattice.formats.common.fields import list_under, one_of
-from cosa_lattice.formats.common.layers import check_limits
-from cosa_lattice.formats.common.network import Network
+from cosa_lattice.formats.common.fields import list_under
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.loading import constraint_names
 from cosa_lattice.formats.loading.sections import Sections
 from cosa_lattice.formats.loading.widths import remark_on_widths
 from cosa_lattice.formats.native import accelerator as native_accelerator
 from cosa_lattice.formats.native import constraints as native_constraints
-from cosa_lattice.formats.native import layer as native_layer
 from cosa_lattice.formats.native import mapping as native_mapping
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import Constraint
@@ -34,36 +31,6 @@ def leave_out_generated(sections: Sections) -> None:
         sections.timeloop = without_superseded(
             sections.timeloop, native, sections.was_found, sections.remarks
         )
-
-
-def layers(sections: Sections) -> tuple[Workload, ...]:
-    """The layers of all inputs: native files, tables and ONNX in the order given, then Timeloop's."""
-    read: list[Workload] = []
-    for section in sections.native["layers"]:
-        with errors_at(section.origin):
-            if isinstance(section.value, Workload):
-                read.append(check_limits(section.value))
-            elif isinstance(section.value, Network):
-                read += section.value.layers
-            elif isinstance(section.value, tuple):  # the rows of a table, already read
-                read += section.value
-            else:
-                read += native_layer.read(
-                    list_under(section.value, "layers", section.origin), sections.remarks
-                )
-            limits.check(len(read), limits.LAYERS, "layers")
-    if sections.timeloop or sections.layer_counts:
-        from cosa_lattice.formats.loading.layer_counts import LayerCounts
-        from cosa_lattice.formats.timeloop.reader import read_layers
-
-        read += read_layers(sections.timeloop, LayerCounts(sections).of, sections.remarks)
-    return tuple(read)
-
-
-def layers_named(workloads: tuple[Workload, ...], names: Collection[str]) -> tuple[Workload, ...]:
-    """The layers of these names, or all if there are no names."""
-    chosen = {one_of(name, dict.fromkeys(layer.name for layer in workloads), "layer") for name in names}
-    return tuple(layer for layer in workloads if layer.name in chosen or not names)
 
 
 def accelerator(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator | None:

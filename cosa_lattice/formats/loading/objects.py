@@ -21,11 +21,13 @@ def _library_classes() -> Iterator[tuple[type, str]]:
     """Each class with its root key. A search that ends among scheduling's does not import allocation."""
     from cosa_lattice.scheduling.data.accelerator import Accelerator
     from cosa_lattice.scheduling.data.constraints import BaseConstraint
+    from cosa_lattice.scheduling.data.graph import Graph
     from cosa_lattice.scheduling.data.mapping import Mapping
     from cosa_lattice.scheduling.data.workload import Workload
 
     yield Accelerator, "accelerator"
     yield Workload, "layers"
+    yield Graph, "layers"
     yield BaseConstraint, "constraints"
     yield Mapping, "mapping"
 

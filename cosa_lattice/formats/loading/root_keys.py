@@ -94,11 +94,14 @@ def _is_directive(entry: Any) -> bool:
 def _keys(document: LocatedDict, sections: Sections, in_folder: bool) -> None:
     check_format(document)
     timeloop, unknown = document.only(()), []
+    network = LocatedDict((), document.origin)
     for key, value in document.items():
         if normal_key(key) in ("constraints", "mapping") and isinstance(value, LocatedList):
             _shared_key(normal_key(key), value, timeloop, sections)
         elif key in ROOT_KEYS:
             timeloop[key] = value
+        elif normal_key(key) in ("layers", "graph"):
+            _network_key(key, document, network, sections)
         elif normal_key(key) in NATIVE_KEYS:
             sections.add(normal_key(key), value, document.at(key), stored="format" in document)
         elif not is_ignored(key):
@@ -112,6 +115,15 @@ def _keys(document: LocatedDict, sections: Sections, in_folder: bool) -> None:
         raise InputError(f"unknown key {excerpt(key)}.{advice}", document.at(key))
     if timeloop:
         sections.timeloop.append(timeloop)
+
+
+def _network_key(key: str, document: LocatedDict, network: LocatedDict, sections: Sections) -> None:
+    """A document's `layers` and `graph` are read together, as one `network`."""
+    if normal_key(key) in network:
+        network = LocatedDict((), document.origin)
+    if not network:
+        sections.add("layers", network, document.at(key))
+    network[normal_key(key)], network.origins[normal_key(key)] = document[key], document.at(key)
 
 
 def _shared_key(key: str, entries: LocatedList, timeloop: LocatedDict, sections: Sections) -> None:

@@ -10,7 +10,7 @@ from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 FORMAT = 1
 
 ALLOCATION_KEYS = ("nodes", "running", "requests", "queues", "budgets", "from_dump")
-NATIVE_KEYS = ("accelerator", "layers", "constraints", "mapping", *ALLOCATION_KEYS)
+NATIVE_KEYS = ("accelerator", "layers", "graph", "constraints", "mapping", *ALLOCATION_KEYS)
 LIVE_KEY = "live"
 """Marks a state that was continued in place."""
 _IGNORED_KEYS = ("format", "name", "description", "total", "notes", "warnings", LIVE_KEY)

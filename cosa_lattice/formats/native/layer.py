@@ -1,4 +1,4 @@
-"""The `layers` key: each layer a `conv`, a `gemm` or an `einsum`."""
+"""A layer that multiplies: a `conv`, a `gemm` or an `einsum`."""
 
 from __future__ import annotations
 
@@ -7,35 +7,30 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common import einsum_syntax, layers
-from cosa_lattice.formats.common.fields import Fields, described, integer, text
+from cosa_lattice.formats.common.fields import Fields, described, integer, number, text
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.tree import LocatedDict, LocatedList, errors_at
+from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 from cosa_lattice.scheduling.data.workload import Workload
 
 CONV_KEYS = (*"CKPQRSNGDT", "batch", "groups", "depthwise", "stride", "dilation")
 GEMM_KEYS = ("M", "N", "K", "B", "batch")
 
-_KINDS = ("conv", "gemm", "einsum")
-_KEYS = ("name", *_KINDS, "sizes", "bits", "home", "count")
-
-
-def read(entries: LocatedList, remarks: Remarks) -> list[Workload]:
-    """The layers under the `layers` key. One with no name is named by its position."""
-    limits.check(len(entries), limits.LAYERS, "layers", entries.origin)
-    return [
-        read_one(entry, origin, f"layer{index}", remarks)
-        for index, (entry, origin) in enumerate(entries.located(), 1)
-    ]
+KINDS = ("conv", "gemm", "einsum")
+KEYS = ("name", *KINDS, "sizes", "bits", "home", "count")
 
 
 def read_one(entry: Any, origin: Origin, default_name: str, remarks: Remarks) -> Workload:
-    """One entry of `layers`."""
-    fields = Fields(entry, described("layer", entry), origin, _KEYS)
-    name = fields.text("name", default_name)
-    if sum(kind in fields for kind in _KINDS) != 1:
+    """A layer with no edges."""
+    fields = Fields(entry, described("layer", entry), origin, KEYS)
+    return from_fields(fields, fields.text("name", default_name), remarks)
+
+
+def from_fields(fields: Fields, name: str, remarks: Remarks) -> Workload:
+    """The layer that an entry's keys give."""
+    origin = fields.origin
+    if sum(kind in fields for kind in KINDS) != 1:
         raise InputError(f"layer {name} needs exactly one of conv, gemm and einsum", origin)
     if "sizes" in fields and "einsum" not in fields:
         raise InputError(
@@ -48,11 +43,16 @@ def read_one(entry: Any, origin: Origin, default_name: str, remarks: Remarks) ->
             layer = _gemm(name, Fields(fields.mapping("gemm"), f"gemm {name}", origin, GEMM_KEYS))
         else:
             layer = _einsum(name, fields, remarks)
-        if "count" in fields:
-            layer = replace(layer, count=fields.integer("count"))
-        if "home" in fields:
-            layer = layers.with_each(layer, "home", fields.each("home", text))
-        return layers.check_limits(_with_bits(layer, fields) if "bits" in fields else layer)
+        return with_options(layer, fields)
+
+
+def with_options(layer: Workload, fields: Fields) -> Workload:
+    """The layer with an entry's `count`, `home` and `bits`."""
+    if "count" in fields:
+        layer = replace(layer, count=fields.integer("count"))
+    if "home" in fields:
+        layer = layers.with_each(layer, "home", fields.each("home", text))
+    return layers.check_limits(_with_bits(layer, fields) if "bits" in fields else layer)
 
 
 def _sizes(fields: Fields, dimensions: str, batch: str) -> dict[str, int]:
@@ -70,11 +70,15 @@ def _conv(name: str, fields: Fields, remarks: Remarks) -> Workload:
     depthwise = fields.flag("depthwise", False)
     if depthwise or "groups" in fields:
         sizes = _grouped(fields, sizes, depthwise)
-    axes = 3 if "D" in sizes or "T" in sizes else 2
+    return layers.conv(name, sizes, *steps(fields, 3 if "D" in sizes or "T" in sizes else 2))
+
+
+def steps(fields: Fields, axes: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """A window's stride and dilation along each of its axes."""
     stride, dilation = (
         fields.read(key, lambda value: _per_axis(value, axes), (1,) * axes) for key in ("stride", "dilation")
     )
-    return layers.conv(name, sizes, stride, dilation)
+    return stride, dilation
 
 
 def _grouped(fields: Fields, sizes: dict[str, int], depthwise: bool) -> dict[str, int]:
@@ -117,8 +121,8 @@ def _einsum(name: str, fields: Fields, remarks: Remarks) -> Workload:
 
 def _with_bits(layer: Workload, fields: Fields) -> Workload:
     if isinstance(fields.entries["bits"], LocatedDict):
-        return layers.with_each(layer, "bits", fields.each("bits", integer))
-    return layers.with_each(layer, "bits", {tensor.name: fields.integer("bits") for tensor in layer.tensors})
+        return layers.with_each(layer, "bits", fields.each("bits", number))
+    return layers.with_each(layer, "bits", {tensor.name: fields.number("bits") for tensor in layer.tensors})
 
 
 def to_native(layer: Workload) -> dict[str, Any]:
@@ -141,9 +145,9 @@ def to_native(layer: Workload) -> dict[str, Any]:
 def _short_forms(layer: Workload) -> Iterator[tuple[dict[str, Any], Workload]]:
     sizes = dict(layer.sizes)
     yield {"gemm": sizes}, layers.gemm(layer.name, sizes)
-    steps = {dimension: step for axis in layer.inputs[-1].axes for dimension, step in axis}
+    by_name = {dimension: step for axis in layer.inputs[-1].axes for dimension, step in axis}
     with suppress(ValueError):  # raised where the windows are not a convolution's
-        stride, dilation = ([steps[key] for key in keys if key in steps] for keys in ("PQD", "RST"))
+        stride, dilation = ([by_name[key] for key in keys if key in by_name] for keys in ("PQD", "RST"))
         keys: dict[str, Any] = {key: sizes[key] for key in CONV_KEYS if key in sizes}
         for key, values in (("stride", stride), ("dilation", dilation)):
             if max(values) > 1:

@@ -117,13 +117,10 @@ class Graph:
     batch: int = 1
 
     def __post_init__(self) -> None:
-        shapes = dict(self.inputs)
+        shapes, earlier = dict(self.inputs), dict[str, Node]()
         for node in self.nodes:
-            if node.name in shapes:
-                raise InputError(f"the graph has two nodes or inputs named {node.name}; rename one")
-            for edge in node.edges:
-                _check_edge(node, edge, shapes)
-            shapes[node.name] = shape_of(node.layer, node.layer.output)
+            check_node(node, shapes, earlier)
+            shapes[node.name], earlier[node.name] = shape_of(node.layer, node.layer.output), node
 
     @classmethod
     def unconnected(cls, layers: Iterable[Workload]) -> Graph:
@@ -163,6 +160,19 @@ def links_by_label(source: Factors, reader: Factors) -> tuple[Link, ...]:
         for label, (axis, outer, size) in places(source).items()
         if label in ends
     )
+
+
+def check_node(node: Node, shapes: Mapping[str, tuple[int, ...]], earlier: Mapping[str, Node]) -> None:
+    """Refuses a node that cannot follow the `earlier` ones. `shapes` has their outputs', and the inputs'."""
+    if node.name in shapes:
+        raise InputError(f"the graph has two nodes or inputs named {node.name}; rename one")
+    for edge in node.edges:
+        _check_edge(node, edge, shapes)
+        if edge.source in earlier and (count := earlier[edge.source].layer.count) != node.layer.count:
+            raise InputError(
+                f"{node.name} has count {node.layer.count} and reads {edge.source}, which has count {count}; "
+                "give them one count, or repeat a block of them"
+            )
 
 
 def _check_edge(node: Node, edge: Edge, shapes: Mapping[str, tuple[int, ...]]) -> None:
