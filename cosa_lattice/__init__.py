@@ -47,6 +47,7 @@ _NAMES_BY_MODULE = {
     "scheduling.data.constraints": (
         "CapacityShare Constraint Factor Keep KeepOnly LoopOrder MinUtilisation Split"
     ),
+    "scheduling.data.graph": "Edge Elementwise Graph Link",
     "scheduling.data.mapping": "LevelMapping Loop Mapping",
     "scheduling.data.workload": "Tensor Workload",
     "scheduling.results": "LayerSchedule Schedule",
@@ -137,6 +138,10 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.scheduling.data.constraints import LoopOrder as LoopOrder
     from cosa_lattice.scheduling.data.constraints import MinUtilisation as MinUtilisation
     from cosa_lattice.scheduling.data.constraints import Split as Split
+    from cosa_lattice.scheduling.data.graph import Edge as Edge
+    from cosa_lattice.scheduling.data.graph import Elementwise as Elementwise
+    from cosa_lattice.scheduling.data.graph import Graph as Graph
+    from cosa_lattice.scheduling.data.graph import Link as Link
     from cosa_lattice.scheduling.data.mapping import LevelMapping as LevelMapping
     from cosa_lattice.scheduling.data.mapping import Loop as Loop
     from cosa_lattice.scheduling.data.mapping import Mapping as Mapping

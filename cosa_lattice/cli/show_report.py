@@ -14,6 +14,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.validate import validate_batch
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
+from cosa_lattice.cli import show_graph
 from cosa_lattice.errors import InputError, InputWarning
 from cosa_lattice.formats.common.einsum_syntax import einsum_text
 from cosa_lattice.formats.common.inputs import Inputs
@@ -24,6 +25,7 @@ from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, nume
 from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
 from cosa_lattice.reports.network import uncounted_lines
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
@@ -33,7 +35,7 @@ _MOST_KINDS = 40
 
 
 def checked(problem: Inputs) -> Inputs:
-    """The problem as `show` prints it: refused if `allocate` would, and without an unreadable mapping."""
+    """The problem as `show` prints it: refused if `allocate` would, and without what cannot be read."""
     found = list(problem.warnings)
     if problem.cluster:
         with warnings.catch_warnings(record=True) as caught:
@@ -45,16 +47,21 @@ def checked(problem: Inputs) -> Inputs:
     except InputError as error:
         mapping = None
         found.append(f"{error} (the mapping is left out)")
+    if isinstance(graph := problem._network.graph, InputError):
+        found.append(f"{graph} (the graph is left out; only --fuse needs it)")
     return replace(problem, warnings=tuple(found), _mapping=mapping)
 
 
 def totals(problem: Inputs) -> dict[str, int]:
     """The counts under `total` in `show --json`."""
     nodes = problem.cluster.nodes if problem.cluster else ()
+    graph = _graph(problem)
     return {
         "layers": sum(layer.count for layer in problem.layers),
         "macs": sum(layer.macs * layer.count for layer in problem.layers),
         "complete": not problem.uncounted,
+        "graph_nodes": len(graph.nodes),
+        "graph_edges": sum(len(node.edges) for node in graph.nodes),
         "nodes": len(nodes),
         "devices": sum(node.devices for node in nodes),
         "running": len(problem.cluster.running) if problem.cluster else 0,
@@ -69,6 +76,7 @@ def blocks(problem: Inputs) -> Iterator[Block]:
     if problem.layers:
         yield from _layers(problem.layers)
         yield from uncounted_lines(problem.uncounted)
+    yield from show_graph.blocks(_graph(problem))
     if problem.mapping:
         yield from _mapping(problem.mapping)
     if problem.cluster:
@@ -87,6 +95,12 @@ def blocks(problem: Inputs) -> Iterator[Block]:
     if problem.notes:
         yield Heading("Assumed")
         yield from problem.notes
+
+
+def _graph(problem: Inputs) -> Graph:
+    """The graph, which is empty if it cannot be read."""
+    graph = problem._network.graph
+    return Graph() if isinstance(graph, InputError) else graph
 
 
 def _pairs(pairs: Iterable[tuple[str, object]]) -> str:

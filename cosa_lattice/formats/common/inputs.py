@@ -44,8 +44,10 @@ class Inputs:
     _queues: tuple[Queue, ...] = field(default=(), repr=False, kw_only=True)
     _budgets: tuple[DisruptionBudget, ...] = field(default=(), repr=False, kw_only=True)
     _graph: Graph | InputError | None = field(default=None, repr=False, compare=False, kw_only=True)
-    # What `load` gave, by which a graph is known to be out of date once `layers` alone are replaced.
-    _loaded: Network | None = field(default=None, repr=False, compare=False, kw_only=True)
+    # The layers and the graph that `load` gave: the graph is out of date once `layers` alone are replaced.
+    _loaded: tuple[tuple[Workload, ...], Graph | InputError] | None = field(
+        default=None, repr=False, compare=False, kw_only=True
+    )
 
     @property
     def graph(self) -> Graph:
@@ -61,8 +63,8 @@ class Inputs:
     def _network(self) -> Network:
         from cosa_lattice.formats.common.network import Network
 
-        loaded = self._loaded
-        if self._graph is None or (loaded and loaded.graph is self._graph and loaded.layers != self.layers):
+        layers, graph = self._loaded or ((), None)
+        if self._graph is None or (self._graph is graph and self.layers != layers):
             return Network.of_layers(self.layers)
         return Network(self.layers, self._graph)
 

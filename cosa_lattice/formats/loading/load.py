@@ -68,7 +68,7 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
         network = merge_networks.picked(whole, layers)
         accelerator = scheduling.accelerator(sections, whole.layers)
         problem |= {"layers": network.layers, "accelerator": accelerator}
-        problem |= {"_graph": network.graph, "_loaded": network}
+        problem |= {"_graph": network.graph, "_loaded": (network.layers, network.graph)}
         problem["uncounted"] = () if layers else tuple(sections.remarks.uncounted)
         try:
             problem["_mapping"] = scheduling.mapping(sections, accelerator, network.layers)
@@ -112,8 +112,8 @@ def _add_again(earlier: Inputs, sections: Sections) -> None:
         _add(part, sections)
     if earlier.layers or earlier._graph:
         network = earlier._network
-        for part in network.layers if network.is_plain else [network]:
-            sections.add("layers", part, _FROM_PYTHON)
+        for given in network.layers if network.is_plain else [network]:
+            sections.add("layers", given, _FROM_PYTHON)
     sections.remarks.uncounted += earlier.uncounted
     for note in earlier.notes:
         sections.remarks.note(note)

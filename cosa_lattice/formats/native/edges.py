@@ -82,6 +82,11 @@ def read_edges(fields: Fields, operands: Sequence[Operand]) -> tuple[list[Edge],
     heads = fields.integer("heads", None)
     if heads is not None and heads < 1:
         raise InputError(f"{fields.what} has {heads} heads; give 1 or more", fields.at("heads"))
+    layouts = [operand.layout for operand in operands]
+    layouts += [source.layout for operand in operands for source in operand.sources]
+    if heads and not any(layout.is_batched for layout in layouts):
+        problem = f"{fields.what} has heads, which is for an edge to or from a gemm with B; remove it"
+        raise InputError(problem, fields.at("heads"))
     if "transposed" in fields and not any(map(_may_be_transposed, operands)):
         problem = f"{fields.what} has transposed, which is for a gemm that reads its Weights; remove it"
         raise InputError(problem, fields.at("transposed"))
@@ -99,7 +104,8 @@ def read_edges(fields: Fields, operands: Sequence[Operand]) -> tuple[list[Edge],
     for operand, own in zip(operands, ways, strict=True):
         choices = {way.links for way in own if way.heads is None or way.heads in agreed or not counts}
         if len(choices) > 1:
-            advice = "heads: how many of B are heads" if len(agreed) > 1 else "transposed: true or false"
+            is_open = _may_be_transposed(operand) and "transposed" not in fields
+            advice = "transposed: true or false" if is_open else "heads, to say how many of B are heads"
             raise InputError(
                 f"{fields.what} can read {operand.sources[0].name} in several ways; add {advice}",
                 fields.at("reads"),
@@ -119,7 +125,8 @@ def _ways(fields: Fields, operand: Operand, heads: int | None) -> list[Reading]:
         both = {False: operand.layout, True: operand.layout.transposed()}
         layouts = [layout for flag, layout in both.items() if fields.flag("transposed", flag) == flag]
     sources = [source.layout for source in operand.sources]
-    if ways := [way for layout in layouts for way in readings(sources, layout, heads)]:
+    ways = [way for layout in layouts for way in readings(sources, layout, heads)]
+    if ways := [way for way in ways if way.group == 1 or operand.tensor.name != "Weights"]:
         return ways
     wanted = f"reads {operand.tensor.name} of {shape_text(layouts[0].extents, as_reader=True)}"
     raise mismatch(fields, "reads", operand.sources, wanted)

@@ -69,7 +69,8 @@ def _padded(widths: tuple[int, ...]) -> tuple[int, ...]:
 def like_sources(fields: Fields, name: str, sources: Sequence[Source]) -> Step:
     """A step with the shape of its largest operand. The sources of a `concat` are its one operand."""
     is_concat = fields.text("elementwise").lower() == "concat"
-    largest = max(sources, key=lambda source: source.layout.words)
+    # An input or an einsum does not say which of its axes are channels, so another kind leads where it can.
+    largest = max(sources, key=lambda each: (is_concat or each.layout.words, each.layout.kind != "einsum"))
     dimensions = _dimensions(largest)
     sizes = dict(zip(dimensions, largest.layout.widths, strict=True))
     channels = dimensions[1:2] if largest.layout.kind == "conv" else dimensions[-1:]

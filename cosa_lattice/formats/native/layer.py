@@ -12,6 +12,7 @@ from cosa_lattice.formats.common import einsum_syntax, layers
 from cosa_lattice.formats.common.fields import Fields, described, integer, number, text
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedDict, errors_at
+from cosa_lattice.scheduling.data.graph import Elementwise
 from cosa_lattice.scheduling.data.workload import Workload
 
 CONV_KEYS = (*"CKPQRSNGDT", "batch", "groups", "depthwise", "stride", "dilation")
@@ -113,7 +114,8 @@ def _gemm(name: str, fields: Fields) -> Workload:
 def _einsum(name: str, fields: Fields, remarks: Remarks) -> Workload:
     layer = einsum_syntax.einsum(name, fields.text("einsum"), fields.each("sizes", integer))
     used = {dimension for tensor in layer.tensors for dimension in tensor.dimensions}
-    if unused := [dimension for dimension, size in layer.sizes.items() if dimension not in used and size > 1]:
+    unused = [dimension for dimension, size in layer.sizes.items() if dimension not in used and size > 1]
+    if unused and "elementwise" not in fields:
         problem = f"no tensor of layer {name} uses {', '.join(unused)}, which still multiplies its MACs"
         remarks.warn(problem, fields.at("sizes"))
     return layer
@@ -129,12 +131,16 @@ def to_native(layer: Workload) -> dict[str, Any]:
     """The layer as a `conv` or `gemm` if it reads back the same, and otherwise as an `einsum`."""
     data: dict[str, Any] = {"name": layer.name}
     bare = einsum_syntax.einsum_text(layer), list(layer.sizes)
-    for keys, candidate in _short_forms(layer):
+    for keys, candidate in () if isinstance(layer, Elementwise) else _short_forms(layer):
         if (einsum_syntax.einsum_text(candidate), list(candidate.sizes)) == bare:
             data |= keys
             break
     else:
         data |= {"einsum": bare[0], "sizes": dict(layer.sizes)}
+    if isinstance(layer, Elementwise):
+        data["elementwise"] = layer.operation
+        if layer.across or layer.operation == "softmax":
+            data["across"] = list(layer.across)
     if bits := {tensor.name: tensor.bits for tensor in layer.tensors if tensor.bits}:
         data["bits"] = bits
     if homes := {tensor.name: tensor.home for tensor in layer.tensors if tensor.home}:

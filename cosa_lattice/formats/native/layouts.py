@@ -49,6 +49,16 @@ class Layout:
         """The positions of each axis."""
         return tuple(extent.width for extent in self.extents)
 
+    @property
+    def words(self) -> int:
+        """The size of the tensor."""
+        return math.prod(self.widths)
+
+    @property
+    def is_batched(self) -> bool:
+        """Whether it is a gemm's, with B."""
+        return self.kind == "gemm" and len(self.extents) == 3
+
     def transposed(self) -> Layout:
         """The layout with its last two axes swapped."""
         return replace(self, extents=(*self.extents[:-2], *self.extents[-2:][::-1]))
@@ -61,10 +71,17 @@ class Layout:
 
 
 class Reading(NamedTuple):
-    """One way to read a tensor: the links from each of its sources, and the heads that it takes B to have."""
+    """One way to read a tensor.
+
+    Attributes:
+        links: Those from each of its sources.
+        heads: How many of the reader's B are then heads, where that follows.
+        group: How many of the source's heads then lie in the rows of each product.
+    """
 
     links: tuple[tuple[Link, ...], ...]
     heads: int | None = None
+    group: int = 1
 
 
 def readings(sources: Sequence[Layout], reader: Layout, heads: int | None = None) -> list[Reading]:
@@ -74,8 +91,8 @@ def readings(sources: Sequence[Layout], reader: Layout, heads: int | None = None
     source = sources[0]
     for theirs, ours in _alignments(source, reader):
         if (links := links_by_position(theirs, ours)) is not None:
-            is_split = _is_batched(reader) and len(source.extents) == 2
-            return [Reading((links,), 1 if is_split else source.heads if _is_batched(reader) else None)]
+            inherited = 1 if len(source.extents) == 2 else source.heads
+            return [Reading((links,), inherited if reader.is_batched else None)]
     return list(_with_heads(source, reader, heads))
 
 
@@ -92,10 +109,6 @@ def broadcasts(source: Layout, output: Layout) -> list[Reading]:
     return readings([source], output, output.heads) if links is None else [Reading((links,))]
 
 
-def _is_batched(layout: Layout) -> bool:
-    return layout.kind == "gemm" and len(layout.extents) == 3 and layout.widths[0] > 1
-
-
 def _alignments(source: Layout, reader: Layout) -> Iterator[tuple[Sequence[Extent], Sequence[Extent]]]:
     """The two ends' axes, paired in each way that moves no word from its place, the likeliest first."""
     theirs, ours = source.extents, reader.extents
@@ -107,7 +120,7 @@ def _alignments(source: Layout, reader: Layout) -> Iterator[tuple[Sequence[Exten
     if "einsum" in (source.kind, reader.kind):
         # Axes are either split or merged: to do both is more likely a transposition, or a slip.
         cuts, own_cuts = ({1, *accumulate(each.widths, mul)} for each in (source, reader))
-        if cuts <= own_cuts or own_cuts <= cuts:
+        if (cuts <= own_cuts or own_cuts <= cuts) and not _may_have_heads(source, reader):
             yield [merged(theirs)], [merged(ours)]
     elif source.kind == "gemm":
         yield _as_matrix(source), _as_matrix(reader)
@@ -126,28 +139,32 @@ def _as_matrix(layout: Layout) -> list[Extent]:
     return [merged(extents[:-1]), *extents[-1:]]
 
 
+def _may_have_heads(one: Layout, other: Layout) -> bool:
+    """Whether one end is a matrix and the other a batched product."""
+    return any(a.is_batched and len(b.extents) == 2 for a, b in ((one, other), (other, one)))
+
+
 def _with_heads(source: Layout, reader: Layout, heads: int | None) -> Iterator[Reading]:
-    """The ways to split a matrix's columns into the heads of a batched product, or to merge them again."""
-    is_split = _is_batched(reader)
-    flat, batched = (source, reader) if is_split else (reader, source)
-    if not _is_batched(batched) or flat.kind == "conv" or len(flat.extents) != 2:
+    """The ways to split a matrix's columns into the heads of a batched product, or to merge them again.
+
+    The matrix is (batch, tokens) by (heads, group, channels), and the product (batch, heads) times
+    (group, tokens) by channels. The group is the query heads that share one head of keys and values.
+    """
+    if not _may_have_heads(source, reader):
         return
-    (rows, columns), (products, own_rows, channels) = flat.widths, batched.widths
-    known = heads if is_split else source.heads
+    is_split = reader.is_batched
+    flat, batched = (source, reader) if is_split else (reader, source)
+    (rows, columns), (products, _, channels) = flat.widths, batched.widths
+    known = source.heads if source.heads and not is_split else heads
     for count in [known] if known else range(1, min(products, _MOST_HEADS) + 1):
-        batch, group = products // count, columns // (count * channels)
-        tokens = rows // batch if batch else 0
-        if (batch * count, batch * tokens, count * group * channels, group * tokens) != (
-            products,
-            rows,
-            columns,
-            own_rows,
-        ):
-            continue
-        sizes = {"b": batch, "h": count, "g": group, "t": tokens, "c": channels}
-        ends = _factors(flat, ("bt", "hgc"), sizes), _factors(batched, ("bh", "gt", "c"), sizes)
-        links = links_by_label(*(ends if is_split else ends[::-1]))
-        yield Reading((tuple(sorted(links)),), count if is_split else None)
+        batch, group = max(products // count, 1), columns // (count * channels)
+        tokens = rows // batch
+        made = (batch * tokens, count * group * channels), (batch * count, group * tokens, channels)
+        if made == (flat.widths, batched.widths):
+            sizes = {"b": batch, "h": count, "g": group, "t": tokens, "c": channels}
+            ends = _factors(flat, ("bt", "hgc"), sizes), _factors(batched, ("bh", "gt", "c"), sizes)
+            links = links_by_label(*(ends if is_split else ends[::-1]))
+            yield Reading((tuple(sorted(links)),), *((count, group) if is_split else ()))
 
 
 def _factors(layout: Layout, labels: Sequence[str], sizes: dict[str, int]) -> list[list[tuple[str, int]]]:
@@ -168,8 +185,8 @@ def _concatenations(sources: Sequence[Layout], reader: Layout) -> list[Reading]:
 
 def _share(source: Layout, reader: Layout, position: int) -> tuple[int, tuple[Link, ...]] | None:
     """How much of the reader's axis in `position` a source fills, and its links on the other axes."""
-    across = math.prod(reader.with_width(position, 1).widths)
-    for width in filter(None, (*source.widths[position : position + 1], math.prod(source.widths) // across)):
+    across = reader.with_width(position, 1).words
+    for width in filter(None, (*source.widths[position : position + 1], source.words // across)):
         for theirs, ours in _alignments(source, reader.with_width(position, width)):
             if (links := links_by_position(theirs, ours)) is not None:
                 return width, tuple(link for link in links if link.axis != _NO_AXIS)

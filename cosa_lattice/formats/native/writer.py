@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 def native_data(inputs: Inputs) -> dict[str, Any]:
     """A problem as the root keys of a native file."""
-    from cosa_lattice.formats.native import accelerator, layer, mapping
+    from cosa_lattice.formats.native import accelerator, mapping
 
     data = {
         "format": FORMAT,
         "accelerator": inputs.accelerator and accelerator.to_native(inputs.accelerator),
-        "layers": [layer.to_native(each) for each in inputs.layers],
+        **_network(inputs),
         "mapping": inputs.mapping and mapping.to_native(inputs.mapping),
     }
     if inputs.cluster or inputs.requests or inputs.queues or inputs.budgets:
@@ -37,6 +37,17 @@ def native_data(inputs: Inputs) -> dict[str, Any]:
         data["requests"] = [request.to_native(each) for each in inputs.requests]
         data["from_dump"] = from_dump.to_native(inputs.cluster) if inputs.cluster else None
     return {key: value for key, value in data.items() if value}
+
+
+def _network(inputs: Inputs) -> dict[str, Any]:
+    """The layers, and the graph unless they alone give it, or it could not be read."""
+    from cosa_lattice.formats.native import graph_writer, layer
+
+    network = inputs._network
+    data: dict[str, Any] = {"layers": [layer.to_native(each) for each in network.layers]}
+    if not isinstance(network.graph, InputError) and not network.is_plain:
+        data["graph"] = graph_writer.to_native(network.graph, network.layers)
+    return data
 
 
 def native_path(path: Path) -> Path:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from cosa_lattice.errors import InputError
+from cosa_lattice.scheduling.data.field_types import check_field_types
 from cosa_lattice.scheduling.data.workload import Tensor, Workload, axis_width
 
 
@@ -18,12 +20,22 @@ class Elementwise(Workload):
     It reads each word of its inputs once, and writes each word of its output once.
 
     Args:
+        name: What results call it.
+        sizes: The size of each dimension, in their order.
+        inputs: The tensors that it reads.
+        output: The tensor that it writes.
+        count: How many times it occurs in the network.
         operation: What it does: `pool`, `softmax`, or any other word.
         across: The dimensions that a softmax normalises over.
     """
 
     operation: str = field(default="elementwise", kw_only=True)
     across: tuple[str, ...] = field(default=(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if unknown := [dimension for dimension in self.across if dimension not in self.sizes]:
+            raise InputError(f"layer {self.name} is across {', '.join(unknown)}, and has no such dimension")
 
     @property
     def macs(self) -> int:
@@ -75,6 +87,9 @@ class Edge:
     tensor: str
     links: tuple[Link, ...] = ()
 
+    def __post_init__(self) -> None:
+        check_field_types(self)
+
 
 @dataclass(frozen=True)
 class Node:
@@ -94,6 +109,12 @@ class Node:
     edges: tuple[Edge, ...] = ()
     stored: bool = False
     cached: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_field_types(self)
+        for name in self.cached:
+            if all(tensor.name != name for tensor in self.layer.tensors):
+                raise InputError(f"{self.name} has {name} in a cache, and has no such tensor")
 
     def tensor(self, edge: Edge) -> Tensor:
         """The layer's tensor that an edge leads to."""
@@ -117,6 +138,10 @@ class Graph:
     batch: int = 1
 
     def __post_init__(self) -> None:
+        check_field_types(self)
+        widths = (width for shape in self.inputs.values() for width in shape)
+        if min(self.batch, 1 if self.tokens is None else self.tokens, *widths) < 1:
+            raise InputError("a graph's batch, its tokens and the widths of its inputs are 1 or more")
         shapes, earlier = dict(self.inputs), dict[str, Node]()
         for node in self.nodes:
             check_node(node, shapes, earlier)
@@ -195,3 +220,12 @@ def _check_edge(node: Node, edge: Edge, shapes: Mapping[str, tuple[int, ...]]) -
             f"{node.name} reads {edge.source}, of shape {list(source)}, as {edge.tensor}, of shape "
             f"{list(own)}, and the link {list(link)} does not fit them"
         )
+    source_ends = [(link.source_axis, link.source_outer, link.size) for link in edge.links]
+    if _overlap(source_ends) or _overlap([(link.axis, link.outer, link.size) for link in edge.links]):
+        raise InputError(f"{node.name} reads {edge.source} by two links that share an index; keep one")
+
+
+def _overlap(factors: Sequence[tuple[int, int, int]]) -> bool:
+    """Whether two factors, each an axis, what is outside it and its size, are not apart by place value."""
+    ordered = sorted(factor for factor in factors if factor[2] > 1)
+    return any(a[0] == b[0] and b[1] % (a[1] * a[2]) for a, b in pairwise(ordered))
