@@ -41,6 +41,10 @@ class Scope:
             if sources:
                 return sources[0]
         for scope in self._outwards():
+            if self.prefix.startswith(f"{scope.prefix}{name}.1."):
+                raise InputError(
+                    f"{reader} reads {name}, whose first round has no input; give the block reads"
+                )
             scope._refuse_if_later(reader, name)
         known = [each for scope in self._outwards() for each in scope._sources]
         advice = did_you_mean(name, known[-1000:]) or " Name an earlier layer, or add an input of that name."
@@ -56,8 +60,6 @@ class Scope:
         named = {own: entry for entry in entries for own in _texts(entry.get("name", entry.get("layer")))}
         if name not in named:
             return
-        if "repeat" in named[name] and "reads" not in named[name]:
-            raise InputError(f"{reader} reads {name}, whose first round has no input; give the block reads")
         read_by, waiting = {name: reader}, [name]
         while waiting and reader not in read_by:
             entry = named.get(current := waiting.pop(), {})
