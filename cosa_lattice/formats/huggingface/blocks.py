@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cosa_lattice.formats.common.network import Network
-from cosa_lattice.formats.huggingface.builder import Builder, Index, Value, size_of
+from cosa_lattice.formats.huggingface.builder import Builder, Index, Reads, Value, size_of
 from cosa_lattice.formats.huggingface.transformer import Block, Experts, Image, Run, Transformer
 
 
@@ -58,10 +58,10 @@ class _Nodes(Builder):
         group = ("group", model.heads // model.key_value_heads)
         query_name, key_name, output_name = self._projection_names()
         indices, reads = {"N": self.rows, "C": self.hidden}, [("Inputs", state)]
-        query = self.product("query", query_name, indices | {"K": (head, group, channel)}, reads)
+        query = self._linear("query", query_name, indices | {"K": (head, group, channel)}, reads)
         cached = ("Outputs",) if model.decoder else ()
-        key = self.product("key", key_name, indices | {"K": (head, channel)}, reads, cached)
-        value = self.product("value", key_name, indices | {"K": (head, channel)}, reads, cached)
+        key = self._linear("key", key_name, indices | {"K": (head, channel)}, reads, cached)
+        value = self._linear("value", key_name, indices | {"K": (head, channel)}, reads, cached)
 
         def from_new(source: Value) -> list[tuple[str, Value]]:
             is_whole = run.past == 0 and run.keys(block) == run.tokens
@@ -80,7 +80,7 @@ class _Nodes(Builder):
             "context", f"{window}context", indices | {"C": keys, "K": (channel,)}, reads, cached
         )
         indices = {"N": self.rows, "C": (head, group, channel), "K": self.hidden}
-        return self.product("output", output_name, indices, [("Inputs", context), ("Outputs", state)])
+        return self._linear("output", output_name, indices, [("Inputs", context), ("Outputs", state)])
 
     def feed_forward(
         self,
@@ -98,11 +98,11 @@ class _Nodes(Builder):
         if self.model.gated:
             up_name, down_name = f"{kind}gate_and_up", f"{kind}down"
             # One factor for a whole row may as well scale the gate, and leave `down` to add the skip.
-            gate = self.product(f"{kind}gate", up_name, indices, reads + _joined(scale))
+            gate = self._linear(f"{kind}gate", up_name, indices, reads + _joined(scale))
             reads = reads + _joined(gate)
-        up = self.product(f"{kind}up", up_name, indices, reads)
+        up = self._linear(f"{kind}up", up_name, indices, reads)
         indices = rows | {"C": inner, "K": self.hidden}
-        return self.product(f"{kind}down", down_name, indices, [("Inputs", up), *_joined(skip)])
+        return self._linear(f"{kind}down", down_name, indices, [("Inputs", up), *_joined(skip)])
 
     def mixture(self, state: Value, experts: Experts) -> Value:
         """The router, the active experts and any shared one, with the residual add."""
@@ -140,6 +140,12 @@ class _Nodes(Builder):
         if model.head:
             name = "logits" if model.head == "logits" else "classifier"
             self.product(name, name, indices | {"K": (("output", model.outputs),)}, [("Inputs", state)])
+
+    def _linear(
+        self, name: str, layer: str, indices: dict[str, Index], reads: Reads, cached: tuple[str, ...] = ()
+    ) -> Value:
+        """A product whose weights a quantised model narrows."""
+        return self.product(name, layer, indices, reads, cached, weight_bits=self.model.weight_bits)
 
     def _softmax(self, name: str, source: Value, indices: dict[str, Index]) -> Value:
         axes = "NGK" if "G" in indices else "NK"

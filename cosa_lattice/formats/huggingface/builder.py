@@ -54,9 +54,11 @@ class Builder:
         reads: Reads,
         cached: tuple[str, ...] = (),
         stride: Sequence[int] = (1, 1),
+        weight_bits: int | None = None,
     ) -> Value:
         """Adds a node whose layer, called `layer`, is a convolution with these dimensions."""
         workload = layers.check_limits(layers.conv(layer, _sizes(indices), stride))
+        workload = layers.with_each(workload, "bits", {"Weights": weight_bits}) if weight_bits else workload
         return self._add(Node(name, workload, stored="Outputs" in cached, cached=cached), indices, reads)
 
     def elementwise(

@@ -44,21 +44,32 @@ def _sizes(blocks: int, hidden: int, heads: int, feed_forward: int | None, **oth
 
 
 def _decoder(
-    blocks: int, hidden: int, heads: int, key_value_heads: int | None, feed_forward: int, vocabulary: int
+    blocks: int,
+    hidden: int,
+    heads: int,
+    key_value_heads: int | None,
+    feed_forward: int,
+    vocabulary: int,
+    **traits: Any,
 ) -> Family:
     others = {"num_key_value_heads": key_value_heads, "head_dim": None, "vocab_size": vocabulary}
-    return Family(_sizes(blocks, hidden, heads, feed_forward, **others))
+    return Family(_sizes(blocks, hidden, heads, feed_forward, **others), **traits)
 
 
+_LOCAL_EXPERTS = {"num_experts": "num_local_experts"}
 _QWEN_WINDOW = {"use_sliding_window": False, "sliding_window": 4096}
-_QWEN_LAYERS = {"max_window_layers": 28, "layer_types": None}
+_QWEN_LAYERS = {**_QWEN_WINDOW, "max_window_layers": 28, "layer_types": None}
 _QWEN_SPARSITY = {"decoder_sparse_step": 1, "mlp_only_layers": None}
 
 _MISTRAL = _decoder(32, 4096, 32, 8, 14336, 32000).but(sliding_window=4096, layer_types=None)
-_QWEN2 = replace(_decoder(32, 4096, 32, 32, 22016, 151936), sliding="late").but(
-    **_QWEN_WINDOW, **_QWEN_LAYERS
+_MIXTRAL = _decoder(32, 4096, 32, 8, 14336, 32000, spellings=_LOCAL_EXPERTS).but(
+    sliding_window=None, num_experts=8, num_experts_per_tok=2
 )
-_GEMMA2 = replace(_decoder(26, 2304, 8, 4, 9216, 256000), sliding="pattern").but(
+_QWEN2 = _decoder(32, 4096, 32, 32, 22016, 151936, sliding="late").but(**_QWEN_LAYERS)
+_QWEN2_VL = (
+    _decoder(80, 8192, 64, 8, 29568, 152064, sliding="late").but(**_QWEN_LAYERS).but(max_window_layers=80)
+)
+_GEMMA2 = _decoder(26, 2304, 8, 4, 9216, 256000, sliding="pattern").but(
     head_dim=256, sliding_window=4096, sliding_window_pattern=2, layer_types=None
 )
 _BERT = Family(_sizes(12, 768, 12, 3072), "encoder", gated=False)
@@ -67,27 +78,29 @@ FAMILIES: Mapping[str, Family] = {
     "llama": _decoder(32, 4096, 32, None, 11008, 32000),
     "mistral": _MISTRAL,
     "ministral": _MISTRAL,
-    "mixtral": replace(_MISTRAL, spellings={"num_experts": "num_local_experts"}).but(
-        sliding_window=None, num_experts=8, num_experts_per_tok=2
-    ),
+    "mixtral": _MIXTRAL,
     "qwen2": _QWEN2,
     "qwen3": _QWEN2.but(head_dim=128),
-    "qwen2_moe": replace(_decoder(24, 2048, 16, 16, 5632, 151936), sliding="early")
-    .but(**_QWEN_WINDOW, **_QWEN_LAYERS, **_QWEN_SPARSITY, shared_expert_intermediate_size=5632)
-    .but(num_experts=60, num_experts_per_tok=4, moe_intermediate_size=1408),
-    "qwen3_moe": replace(
-        _decoder(24, 2048, 32, 4, 6144, 151936), spellings={"num_experts": "num_local_experts"}
-    )
-    .but(**_QWEN_WINDOW, **_QWEN_SPARSITY)
-    .but(num_experts=128, num_experts_per_tok=8, moe_intermediate_size=768),
+    "qwen2_vl": _QWEN2_VL,
+    "qwen2_5_vl": _QWEN2_VL,
+    "qwen3_vl": _decoder(32, 4096, 32, 32, 22016, 151936).but(head_dim=128),
+    "qwen2_moe": _decoder(24, 2048, 16, 16, 5632, 151936, sliding="early").but(
+        **_QWEN_LAYERS,
+        **_QWEN_SPARSITY,
+        num_experts=60,
+        num_experts_per_tok=4,
+        moe_intermediate_size=1408,
+        shared_expert_intermediate_size=5632,
+    ),
+    "qwen3_moe": _decoder(24, 2048, 32, 4, 6144, 151936, spellings=_LOCAL_EXPERTS).but(
+        **_QWEN_WINDOW, **_QWEN_SPARSITY, num_experts=128, num_experts_per_tok=8, moe_intermediate_size=768
+    ),
     "gemma": _decoder(28, 3072, 16, 16, 24576, 256000).but(head_dim=256),
     "gemma2": _GEMMA2,
-    "gemma3_text": _GEMMA2.but(vocab_size=262208, sliding_window_pattern=6),
-    "phi": replace(_decoder(24, 2048, 32, None, 8192, 51200), gated=False, parallel=True),
+    "gemma3": _GEMMA2.but(vocab_size=262208, sliding_window_pattern=6),
+    "phi": _decoder(24, 2048, 32, None, 8192, 51200, gated=False, parallel=True),
     "phi3": _decoder(32, 3072, 32, None, 8192, 32064).but(sliding_window=None),
-    "phimoe": replace(
-        _decoder(32, 4096, 32, 8, 6400, 32064), spellings={"num_experts": "num_local_experts"}
-    ).but(sliding_window=None, num_experts=16, num_experts_per_tok=2),
+    "phimoe": _MIXTRAL.but(intermediate_size=6400, vocab_size=32064, num_experts=16),
     "gpt2": Family(
         _sizes(12, 768, 12, None, vocab_size=50257),
         gated=False,
@@ -115,6 +128,4 @@ FAMILIES: Mapping[str, Family] = {
     ),
     "vit": replace(_BERT, kind="vision").but(image_size=224, patch_size=16, num_channels=3, head_dim=None),
 }
-
-TEXT_FAMILIES: Mapping[str, str] = {"gemma3": "gemma3_text", "qwen2_vl": "qwen2", "qwen2_5_vl": "qwen2"}
-"""Models of text and images, each with the family of a language model that does not name its own."""
+"""By `model_type`. The language model inside `gemma3`, which is `gemma3_text`, goes by the shorter name."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import Fields
@@ -12,7 +13,8 @@ from cosa_lattice.formats.common.spelling import excerpt
 from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 from cosa_lattice.formats.huggingface import blocks, other_keys
 from cosa_lattice.formats.huggingface.config import Config, is_bare, transformer
-from cosa_lattice.formats.huggingface.families import FAMILIES, TEXT_FAMILIES
+from cosa_lattice.formats.huggingface.families import FAMILIES
+from cosa_lattice.formats.huggingface.quantization import weight_bits
 from cosa_lattice.formats.huggingface.run import DIMS, note_assumptions, read_run, with_image_of
 from cosa_lattice.formats.huggingface.transformer import Transformer
 
@@ -30,7 +32,8 @@ def read_config(
         config = _language_model(fields, remarks)
         other_keys.check(config, remarks)
         architecture = next(iter(fields.names("architectures", ())), "")
-        model = transformer(config, architecture)
+        bits = weight_bits(fields, remarks) or weight_bits(config.fields, remarks)
+        model = replace(transformer(config, architecture), weight_bits=bits)
         if config.assumed:
             values = ", ".join(f"{key}={str(value).lower()}" for key, value in config.assumed.items())
             remarks.note(f"Keys that the {config.name} model leaves out have their defaults: {values}.")
@@ -45,7 +48,6 @@ def _language_model(fields: Fields, remarks: Remarks) -> Config:
     outer = fields.text("model_type")
     inner = Fields(fields.mapping("text_config", fields.entries), "the model", fields.origin)
     name = inner.text("model_type", outer).removesuffix("_text")
-    name = TEXT_FAMILIES.get(name, name)
     if name not in FAMILIES or (inner.entries is not fields.entries and FAMILIES[name].kind != "decoder"):
         unknown = inner.text("model_type", outer) if name not in FAMILIES else outer
         raise InputError(

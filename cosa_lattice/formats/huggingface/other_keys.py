@@ -33,6 +33,7 @@ _HARMLESS = re.compile(
     r".*(rope|rotary|norm|drop|_eps|bias|_act$|activation|softcap|jitter|loss_coef|initializer|scale_attn).*"
     r"|query_pre_attn_scalar|reorder_and_upcast_attn|sinusoidal_pos_embds|relative_attention_num_buckets"
     r"|pretraining_tp|gradient_checkpointing|finetuning_task|problem_type|encoder_stride|pooler_.*|summary_.*"
+    r"|interpolate_factor|full_attn_mod|sliding_window_size"
     # Look-ups, and what is read elsewhere.
     r"|tie_.*|(type_)?vocab_size|.*position_embeddings|position_embedding_type|n_ctx|max_window_layers"
     r"|model_type|architectures|id2label|label2id|num_labels|quantization(_config)?|default_dims|is_decoder"
@@ -57,8 +58,9 @@ def check(config: Config, remarks: Remarks) -> None:
                 entries.at(key),
             )
     if others.pop("auto_map", None):
-        problem = f"auto_map names the model's own code, which is not read; it is counted as {config.name}"
-        remarks.warn(problem, entries.at("auto_map"))
+        remarks.note(
+            f"auto_map names the model's own code, which is not read: it is taken for {config.name}."
+        )
     if unknown := [key for key in others if not _HARMLESS.fullmatch(key[:100])]:
         listed = ", ".join(map(excerpt, unknown[:20])) + (" and more" if unknown[20:] else "")
         remarks.warn(

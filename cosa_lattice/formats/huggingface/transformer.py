@@ -60,6 +60,7 @@ class Transformer:
         head: What follows the last block, if anything does.
         outputs: The size of the head's vocabulary, or its number of labels.
         image: The input, if that is an image.
+        weight_bits: The width of the weights of attention and of the feed-forward networks, if it is stated.
     """
 
     hidden: int
@@ -74,6 +75,7 @@ class Transformer:
     head: Head | None
     outputs: int
     image: Image | None
+    weight_bits: int | None = None
 
 
 @dataclass(frozen=True)

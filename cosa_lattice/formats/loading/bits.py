@@ -46,6 +46,8 @@ def with_bits(loaded: Inputs, bits: Mapping[str, float] | None, whole: Inputs | 
         remarks.warn("--bits sets sums, which is a width of the accelerator's MACs, and the inputs have none")
     if not layers and bits.keys() - {"sums"}:
         remarks.warn("--bits is for layers, and the inputs have none")
+    if stating := [level.name for level in design.levels if level.tensor_bits] if design else []:
+        remarks.note(f"The tensor_bits of {', '.join(stating)} hold there, whatever --bits sets.")
     outdated = Remarks()
     if design and loaded.accelerator:
         remark_on_widths(loaded.accelerator, loaded.layers, outdated)

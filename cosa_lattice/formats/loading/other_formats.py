@@ -21,9 +21,12 @@ _BY_SUFFIX = {
         "a Jinja template",
         "give the files that it includes, or the parsed-processed-input.yaml that Timeloop makes from it",
     ),
-    (".pt", ".pth", ".ckpt", ".safetensors"): ("a checkpoint", "export the model with torch.onnx.export"),
+    (".pt", ".pth", ".ckpt", ".safetensors"): (
+        "a checkpoint",
+        "give the config.json beside it, or export the model with torch.onnx.export",
+    ),
     (".tflite", ".keras", ".h5", ".pb"): ("a TensorFlow model", "convert it to ONNX, as tf2onnx does"),
-    (".gguf",): ("a GGUF model", _LAYERS),
+    (".gguf",): ("a GGUF model", f"give the config.json of the model that it was made from, or {_LAYERS}"),
     (".pkl", ".pickle"): ("a Python pickle", _LAYERS),
     (".stats.txt", ".map.txt", ".map+stats.xml"): (
         "Timeloop's report",
@@ -49,6 +52,7 @@ _BY_LINES = {
     ),
     (r"Network +\S+ *\{", r"[ \t]*Layer +\S+ *\{"): ("MAESTRO's network format", _LAYERS),
     ("num_pes:", "l1_size_cstr:"): ("MAESTRO's hardware format", _ACCELERATOR),
+    (' *"architecture": ', ' *"pretrained_cfg": '): ("timm's configuration", _LAYERS),
     ("NAME +STATUS +ROLES +AGE",): ("kubectl's table of nodes", _KUBECTL),
     ("(?:NAMESPACE +)?NAME +READY +STATUS +RESTARTS",): ("kubectl's table of pods", _KUBECTL),
     ("Name: ", "(?:Roles|Namespace): ", "Annotations: "): ("the output of kubectl describe", _KUBECTL),
