@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from cosa_lattice.errors import InputWarning, SolverWarning
 from cosa_lattice.formats.common.inputs import Inputs
-from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.loading import load as loading
-from cosa_lattice.formats.loading.sections import Sections
 
 if TYPE_CHECKING:
     from cosa_lattice.formats.results.stored import StoredSchedule
@@ -51,7 +48,7 @@ def load(
     names, resources = _names(layer), _names(device_resource)
     if _is_loaded(inputs, dims, bits, names, resources):
         return cast(Inputs, inputs[0])
-    return _warned(read(inputs, dims, bits, names, resources))
+    return _warned(loading.load(*inputs, dims=dims, bits=bits, layers=names, device_resources=resources))
 
 
 def load_with_schedules(
@@ -66,34 +63,10 @@ def load_with_schedules(
     names = _names(layer)
     if _is_loaded(inputs, dims, bits, names):
         return cast(Inputs, inputs[0]), []
-    sections = loading.read_sections(inputs, dims)
+    sections = loading.read_sections(inputs, dims, bits)
     schedules = [read_stored_schedule(result) for result in sections.results if is_schedule(result)]
     sections.results = [result for result in sections.results if not is_schedule(result)]
-    return _warned(_merged(sections, bits, names)), schedules
-
-
-def read(
-    inputs: Iterable[object],
-    dims: Mapping[str, int] | None,
-    bits: Mapping[str, float] | None,
-    names: Collection[str],
-    resources: Iterable[str],
-) -> Inputs:
-    """What `load` returns, with its warnings left for the caller to show."""
-    if not bits:
-        return loading.load(*inputs, dims=dims, layers=names, device_resources=resources)
-    sections = loading.read_sections(inputs, dims)
-    sections.device_resources = tuple(resources)
-    return _merged(sections, bits, names)
-
-
-def _merged(sections: Sections, bits: Mapping[str, float] | None, names: Collection[str]) -> Inputs:
-    if not bits:
-        return loading.merge(sections, names)
-    from cosa_lattice.formats.loading.bits import with_bits
-
-    whole = loading.merge(replace(sections, remarks=Remarks()), ()) if names else None
-    return with_bits(loading.merge(sections, names), bits, whole)
+    return _warned(loading.merge(sections, names)), schedules
 
 
 def _is_loaded(inputs: tuple[object, ...], *options: object) -> bool:

@@ -82,7 +82,7 @@ def schedule(
     with interrupts_deferred():
         with recorded_warnings() as warned:
             result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
-        result = _with_run(replace(result, warnings=tuple(warned)), loaded, picked=bool(layer))
+        result = _with_run(replace(result, warnings=tuple(warned)), loaded)
         try:
             notes = [] if path is None else _export(result, options, path)
         except InputError as error:
@@ -119,7 +119,7 @@ def evaluate(
         results = [evaluate_shape(accelerator, shape, loaded.mapping, pad) for shape in shapes]
     else:
         results = schedules[0].evaluated(accelerator, shapes)
-    result = _with_run(Schedule(accelerator, "edp", tuple(results)), loaded, picked=bool(layer))
+    result = _with_run(Schedule(accelerator, "edp", tuple(results)), loaded)
     return _with_remarks(result, loaded)
 
 
@@ -177,11 +177,11 @@ def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -
     return replace(result, notes=all_notes, warnings=warnings, uncounted=inputs.uncounted)
 
 
-def _with_run(result: Schedule, inputs: Inputs, picked: bool) -> Schedule:
-    """`result`, with the tokens and the inferences of one run. Layers that were `picked` make neither."""
-    if picked:
+def _with_run(result: Schedule, inputs: Inputs) -> Schedule:
+    """`result`, with the tokens and the inferences of one run. Layers that were picked make neither."""
+    if inputs._is_part:
         return replace(result, tokens=None, inferences=None)
-    if isinstance(graph := inputs._graph, Graph):
+    if isinstance(graph := inputs._network.graph, Graph):
         return replace(result, tokens=graph.tokens, inferences=graph.batch)
     return result
 

@@ -43,14 +43,15 @@ def show(
       cosa-lattice show nodes.csv pods.csv
       cosa-lattice show live/state.json dump.json --out live/state.json
     """
-    from cosa_lattice.api.inputs import read
     from cosa_lattice.cli import show_report
     from cosa_lattice.formats.common.output import json_text, yaml_text
+    from cosa_lattice.formats.loading.load import load
     from cosa_lattice.formats.native import writer
 
     if as_json and native:
         raise click.UsageError("give --json or --native, not both")
-    problem = show_report.checked(read(inputs, dims, bits, layer, device_resource))
+    loaded = load(*inputs, dims=dims, bits=bits, layers=layer, device_resources=device_resource)
+    problem = show_report.checked(loaded)
     output.print_remarks(problem.notes if as_json or native else (), problem.warnings)
     with files.saving(lambda path: [_save(problem, path)], out):
         if as_json:

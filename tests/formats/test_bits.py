@@ -1,6 +1,5 @@
 """Widths by kind, from `--bits`, and widths that are fractional."""
 
-import json
 import math
 import random
 from dataclasses import replace
@@ -11,7 +10,10 @@ from fuzz import scheduling as fuzz
 from tiny_problems import random_problem
 
 import cosa_lattice as cl
+from cosa_lattice.formats.common.network import Network
+from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.loading.bits import with_bits
+from cosa_lattice.formats.loading.load import load
 from cosa_lattice.scheduling.data.graph import Edge, Graph, Node
 
 BITS = {"weights": 4, "activations": 8, "cache": 6}
@@ -65,10 +67,17 @@ def test_only_the_kinds_that_are_given_replace_a_files_widths():
     assert widths(cl.load(timeloop, bits=BITS).layers[0]) == (4, 8, 8)
 
 
+def test_an_einsum_that_reads_an_earlier_ones_output_has_no_weights():
+    sizes = {"m": 2, "n": 2, "k": 2}
+    layers = [{"name": "a", "einsum": "K[k,n] += X[m,k] * W[m,n]", "sizes": sizes}]
+    layers += [{"name": "b", "einsum": "S[m,n] += Q[m,k] * K[k,n]", "sizes": sizes}]
+    assert by_name(cl.load({"layers": layers}, bits=BITS)) == {"a": (8, 4, 8), "b": (8, 8, 8)}
+
+
 def test_a_layer_whose_occurrences_differ_is_split():
     (layer,) = cl.load(GEMM).layers
     nodes = Node("a", layer), Node("b", replace(layer, name="b"), (Edge("a", "Weights"),)), Node("c", layer)
-    loaded = with_bits(cl.Inputs(layers=(replace(layer, count=3),), _graph=Graph(nodes)), BITS)
+    loaded = with_bits(Network((replace(layer, count=3),), Graph(nodes)), BITS, Remarks())
     assert [(each.count, widths(each)) for each in loaded.layers] == [(2, (4, 8, 8)), (1, (8, 8, 8))]
 
 
@@ -129,7 +138,11 @@ def test_fractional_widths_in_saved_files(tmp_path, monkeypatch):
         evaluated = run_json("evaluate", *again)["total"]
         assert (evaluated["cycles"], evaluated["energy_pj"]) == (total["cycles"], total["energy_pj"])
     swept = run_json("sweep", *inputs, "--vary", "Buffer.fanout=4", "--out", "sweep", "--jobs", 1)
-    assert swept["points"][0]["cycles"] == total["cycles"], json.dumps(swept)
+    assert swept["points"][0]["cycles"] == total["cycles"]
+    run("show", *inputs, "--out", "native.yaml")
+    assert by_name(cl.load("native.yaml")) == {"fc": (4.1, 8, 8)}
+    (tmp_path / "table.csv").write_text("name,M,N,K,bits\nfc,1,10,3,4.125\n")
+    assert by_name(load("table.csv")) == {"fc": (4.125, 4.125, 4.125)}
 
 
 @pytest.mark.parametrize(

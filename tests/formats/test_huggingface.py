@@ -262,4 +262,6 @@ def test_the_command_line(tmp_path):
     sizes = ["--dim", "tokens=3", "--dim", "past=0", "--dim", "batch=2"]
     total = run_json("schedule", *files, *sizes, "--time-limit", 0, "--jobs", 1)["total"]
     assert (total["tokens"], total["inferences"]) == (6, 2)
+    part = run_json("schedule", *files, "--layer", "down", "--time-limit", 0, "--jobs", 1)["total"]
+    assert (part["tokens"], part["inferences"]) == (None, None)
     assert "sets tokens to 0" in run("schedule", *files, "--dim", "tokens=0", code=2).stderr

@@ -48,6 +48,8 @@ class Inputs:
     _loaded: tuple[tuple[Workload, ...], Graph | InputError] | None = field(
         default=None, repr=False, compare=False, kw_only=True
     )
+    # Whether `layers` were picked from a larger network.
+    _is_part: bool = field(default=False, repr=False, compare=False, kw_only=True)
 
     @property
     def graph(self) -> Graph:

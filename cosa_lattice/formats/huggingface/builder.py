@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -77,11 +76,7 @@ class Builder:
 
     def network(self, tokens: int | None, batch: int) -> Network:
         """The graph, and its products with their counts in the order in which they first run."""
-        products = [node.layer for node in self._nodes if not isinstance(node.layer, Elementwise)]
-        counts = Counter((layer.name, layer.shape) for layer in products)
-        distinct = {(layer.name, layer.shape): layer for layer in products}
-        counted = tuple(replace(layer, count=counts[key]) for key, layer in distinct.items())
-        return Network(counted, Graph(tuple(self._nodes), self._inputs, tokens, batch))
+        return Network.of_graph(Graph(tuple(self._nodes), self._inputs, tokens, batch))
 
     def _add(self, node: Node, indices: Mapping[str, Index], reads: Reads) -> Value:
         factors = _factors(node.layer, indices)

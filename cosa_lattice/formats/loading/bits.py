@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import integer, number, one_of
-from cosa_lattice.formats.common.inputs import Inputs
+from cosa_lattice.formats.common.network import Network
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import excerpt
-from cosa_lattice.formats.loading.widths import remark_on_widths
+from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.graph import Elementwise, Graph, Node
 from cosa_lattice.scheduling.data.workload import Workload
 
@@ -22,47 +22,7 @@ Kinds = tuple[str, ...]
 """The kind of each of a layer's tensors."""
 
 
-def with_bits(loaded: Inputs, bits: Mapping[str, float] | None, whole: Inputs | None = None) -> Inputs:
-    """The problem with these widths in place of its own, in its layers and its graph alike.
-
-    Where its layers were picked from a network, `whole` is that network, whose graph tells their kinds.
-    """
-    if not (bits := _checked(bits)):
-        return loaded
-    remarks, design = Remarks(), loaded.accelerator
-    graph = (whole or loaded)._graph
-    if isinstance(graph, InputError):
-        remarks.warn(f"--bits takes each layer's Weights for weights, since its edges are unknown: {graph}")
-    nodes = graph.nodes if isinstance(graph, Graph) else ()
-    kinds = dict(_kinds_of_nodes(nodes))
-    bits = _with_cache(bits, any("cache" in each for each in kinds.values()), remarks)
-    layers = tuple(_layers(loaded.layers, nodes, kinds, bits))
-    if isinstance(graph := loaded._graph, Graph):
-        sized = (replace(node, layer=_sized(node.layer, kinds[node.name], bits)) for node in graph.nodes)
-        graph = replace(graph, nodes=tuple(sized))
-    if "sums" in bits and design:
-        design = replace(design, mac=replace(design.mac, sum_bits=int(bits["sums"])))
-    elif "sums" in bits:
-        remarks.warn("--bits sets sums, which is a width of the accelerator's MACs, and the inputs have none")
-    if not layers and bits.keys() - {"sums"}:
-        remarks.warn("--bits is for layers, and the inputs have none")
-    if stating := [level.name for level in design.levels if level.tensor_bits] if design else []:
-        remarks.note(f"The tensor_bits of {', '.join(stating)} hold there, whatever --bits sets.")
-    outdated = Remarks()
-    if design and loaded.accelerator:
-        remark_on_widths(loaded.accelerator, loaded.layers, outdated)
-        remark_on_widths(design, layers, remarks)
-    return replace(
-        loaded,
-        accelerator=design,
-        layers=layers,
-        _graph=graph,
-        notes=_renewed(loaded.notes, outdated.notes, remarks.notes),
-        warnings=_renewed(loaded.warnings, outdated.warnings, remarks.warnings),
-    )
-
-
-def _checked(bits: Mapping[str, float] | None) -> dict[str, float]:
+def checked_bits(bits: Mapping[str, float] | None) -> dict[str, float]:
     """A caller's widths by kind, with those that are whole as `int`."""
     if not isinstance(bits, Mapping | None):
         raise InputError(f"bits takes a width for each kind, as in {{'weights': 4}}, not {excerpt(bits)}")
@@ -78,19 +38,43 @@ def _checked(bits: Mapping[str, float] | None) -> dict[str, float]:
     return widths
 
 
-def _with_cache(bits: dict[str, float], has_cache: bool, remarks: Remarks) -> dict[str, float]:
+def with_bits(network: Network, bits: Mapping[str, float], remarks: Remarks) -> Network:
+    """The network with these widths in place of its own, in its layers and its graph alike."""
+    if not bits.keys() - {"sums"}:
+        return network
+    if isinstance(graph := network.graph, InputError):
+        remarks.warn(f"--bits takes each layer's Weights for weights, since its edges are unknown: {graph}")
+    nodes = graph.nodes if isinstance(graph, Graph) else ()
+    kinds = dict(_kinds_of_nodes(nodes))
+    bits = _with_cache(bits, any("cache" in each for each in kinds.values()), remarks)
+    if isinstance(graph, Graph):
+        sized = (replace(node, layer=_sized(node.layer, kinds[node.name], bits)) for node in nodes)
+        graph = replace(graph, nodes=tuple(sized))
+    return Network(tuple(_layers(network.layers, nodes, kinds, bits)), graph)
+
+
+def with_sums(design: Accelerator | None, bits: Mapping[str, float], remarks: Remarks) -> Accelerator | None:
+    """The design with MACs that accumulate in the width of `sums`, if that is given."""
+    if design is None:
+        if "sums" in bits:
+            remarks.warn(
+                "--bits sets sums, which is a width of an accelerator's MACs, and the inputs have none"
+            )
+        return None
+    if bits and (stating := [level.name for level in design.levels if level.tensor_bits]):
+        remarks.note(f"The tensor_bits of {', '.join(stating)} hold there, whatever --bits sets.")
+    return replace(design, mac=replace(design.mac, sum_bits=int(bits["sums"]))) if "sums" in bits else design
+
+
+def _with_cache(bits: Mapping[str, float], has_cache: bool, remarks: Remarks) -> Mapping[str, float]:
     if "cache" in bits and not has_cache:
         remarks.note("--bits sets cache, and no layer keeps keys or values in one.")
     if has_cache and "cache" not in bits and "activations" in bits:
         remarks.note(
             f"--bits sets no cache: keys and values take the activations' {bits['activations']} bits."
         )
-        return bits | {"cache": bits["activations"]}
+        return {**bits, "cache": bits["activations"]}
     return bits
-
-
-def _renewed(remarks: Sequence[str], outdated: Sequence[str], new: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*(remark for remark in remarks if remark not in outdated), *new]))
 
 
 def _kinds_of_nodes(nodes: Sequence[Node]) -> Iterator[tuple[str, Kinds]]:

@@ -22,24 +22,31 @@ _FROM_PYTHON = Origin("<Python>")
 def load(
     *inputs: object,
     dims: Mapping[str, int] | None = None,
+    bits: Mapping[str, float] | None = None,
     layers: Collection[str] = (),
     device_resources: Iterable[str] = (),
 ) -> Inputs:
-    """The problem that `inputs` describe. `dims` sizes symbolic ONNX axes, and `layers` picks by name.
+    """The problem that `inputs` describe. `dims` sets sizes, `bits` sets widths, and `layers` picks by name.
 
     An input is a path, a built-in name, a library object, a dictionary in the form of a file, earlier
     `Inputs`, or a list of these.
     """
-    sections = read_sections(inputs, dims)
+    sections = read_sections(inputs, dims, bits)
     sections.device_resources = tuple(device_resources)
     if sections.device_resources and not sections.kubernetes:
         sections.remarks.warn("--device-resource is for the output of kubectl, and the inputs have none")
     return merge(sections, layers)
 
 
-def read_sections(inputs: Iterable[object], dims: Mapping[str, int] | None) -> Sections:
+def read_sections(
+    inputs: Iterable[object], dims: Mapping[str, int] | None, bits: Mapping[str, float] | None = None
+) -> Sections:
     """Parses each input, and sorts what it holds by root key."""
     sections = Sections(dims or {})
+    if bits:
+        from cosa_lattice.formats.loading.bits import checked_bits
+
+        sections.bits = checked_bits(bits)
     sources = list(_flat(inputs))
     sections.named_files = {os.path.abspath(each) for each in sources if isinstance(each, str | os.PathLike)}
     for source in sources:
@@ -62,18 +69,22 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
     if of_scheduling or sections.timeloop or sections.layer_counts:
         from cosa_lattice.formats.loading import merge_networks
         from cosa_lattice.formats.loading import merge_scheduling as scheduling
+        from cosa_lattice.formats.loading.bits import with_bits
 
         scheduling.leave_out_generated(sections)
-        whole = merge_networks.network(sections)
+        whole = with_bits(merge_networks.network(sections), sections.bits, sections.remarks)
         network = merge_networks.picked(whole, layers)
         accelerator = scheduling.accelerator(sections, whole.layers)
         problem |= {"layers": network.layers, "accelerator": accelerator}
         problem |= {"_graph": network.graph, "_loaded": (network.layers, network.graph)}
+        problem["_is_part"] = sections.has_part or len(network.layers) < len(whole.layers)
         problem["uncounted"] = () if layers else tuple(sections.remarks.uncounted)
         try:
             problem["_mapping"] = scheduling.mapping(sections, accelerator, network.layers)
         except InputError as error:
             problem["_mapping"] = error
+    if sections.bits and not problem:
+        sections.remarks.warn("--bits is for layers, and the inputs have none")
     if sections.kubernetes or sections.slurm or sections.native.keys() & {"topologies", *ALLOCATION_KEYS}:
         from cosa_lattice.formats.loading.merge_allocation import allocation_problem
 
@@ -114,6 +125,7 @@ def _add_again(earlier: Inputs, sections: Sections) -> None:
         network = earlier._network
         for given in network.layers if network.is_plain else [network]:
             sections.add("layers", given, _FROM_PYTHON)
+    sections.has_part |= earlier._is_part
     sections.remarks.uncounted += earlier.uncounted
     for note in earlier.notes:
         sections.remarks.note(note)

@@ -11,6 +11,7 @@ from cosa_lattice.formats.common.accelerator_defaults import note_defaults
 from cosa_lattice.formats.common.fields import list_under
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.loading import constraint_names
+from cosa_lattice.formats.loading.bits import with_sums
 from cosa_lattice.formats.loading.sections import Sections
 from cosa_lattice.formats.loading.widths import remark_on_widths
 from cosa_lattice.formats.native import accelerator as native_accelerator
@@ -35,7 +36,7 @@ def leave_out_generated(sections: Sections) -> None:
 
 def accelerator(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator | None:
     """The one accelerator with the constraints of all inputs; None if there is none."""
-    design = _design(sections, workloads)
+    design = with_sums(_design(sections, workloads), sections.bits, sections.remarks)
     if design is None:
         if sections.native["constraints"]:
             raise InputError(

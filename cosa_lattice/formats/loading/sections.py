@@ -47,6 +47,8 @@ class Sections:
         symbols: The names of the sizes that the models take.
         versions: By real path, the hash of each file that gave nodes or a dump.
         device_resources: The resources of Kubernetes that the user calls devices.
+        bits: The widths that the user set, by kind.
+        has_part: Whether an input has only some of a network's layers, which were picked earlier.
     """
 
     dims: Mapping[str, int]
@@ -64,6 +66,8 @@ class Sections:
     symbols: set[str] = field(default_factory=set)
     versions: dict[str, str] = field(default_factory=dict)
     device_resources: tuple[str, ...] = ()
+    bits: Mapping[str, float] = field(default_factory=dict)
+    has_part: bool = False
 
     def add(self, key: str, value: Any, origin: Origin, stored: bool = False) -> None:
         """Adds a value of a native root key."""
