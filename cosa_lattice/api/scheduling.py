@@ -40,6 +40,8 @@ def schedule(
     pad: bool = False,
     pareto: bool = False,
     span_mesh: bool | None = None,
+    fuse: bool = False,
+    online_softmax: bool = False,
     layer: str | Iterable[str] = (),
     dims: Mapping[str, int] | None = None,
     bits: Mapping[str, float] | None = None,
@@ -62,6 +64,9 @@ def schedule(
         pareto: Also find each layer's front of energy against latency.
         span_mesh: Whether one dimension may lie along both axes of a mesh. By default, as the accelerator
             says.
+        fuse: Keep tensors on chip between layers, and run groups of layers under shared loops. `objective`,
+            `gap` and `time_limit` are then the whole network's.
+        online_softmax: With `fuse`, let a group's loop run across what a softmax normalises over.
         layer: Take only the layers of these names.
         dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
         bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`.
@@ -71,17 +76,28 @@ def schedule(
         progress: Is called with the number of shapes that are done, and their total.
 
     Returns:
-        A result for each distinct shape. After Ctrl-C it is the best so far, with `interrupted` set.
+        A result for each distinct shape, or with `fuse` a `FusedSchedule`. After Ctrl-C it is the best so
+        far, with `interrupted` set.
     """
     options = Options(
         objective, gap, time_limit, weights_for(objective, weights), max_cycles, max_energy, pad, pareto
     )
+    if online_softmax and not fuse:
+        raise InputError("an online softmax only matters to fusion; add --fuse, or leave it out")
+    if fuse and export is not None:
+        raise InputError("--export writes one layer's model; for the choice of groups, use formulate_fusion")
     loaded = load(*inputs, dims=dims, bits=bits, layer=layer)
     accelerator = accelerator_of(loaded, span_mesh)
     path = None if export is None else model_file(export)
     with interrupts_deferred():
         with recorded_warnings() as warned:
-            result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
+            result: Schedule
+            if fuse:
+                from cosa_lattice.scheduling.fusion.solve import Fusion
+
+                result = Fusion(accelerator, loaded.graph, options, online_softmax).solve(jobs, progress)
+            else:
+                result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
         result = _with_run(replace(result, warnings=tuple(warned)), loaded)
         try:
             notes = [] if path is None else _export(result, options, path)
@@ -172,7 +188,7 @@ def formulate_schedule(
 
 def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -> Schedule:
     """`result`, with what the readers said of its inputs and the solves of its layers."""
-    all_notes = tuple(dict.fromkeys((*inputs.notes, *notes, *_said_once(result, _notes))))
+    all_notes = tuple(dict.fromkeys((*inputs.notes, *result.notes, *notes, *_said_once(result, _notes))))
     warnings = (*inputs.warnings, *result.warnings, *_said_once(result, _narrowed_sums))
     return replace(result, notes=all_notes, warnings=warnings, uncounted=inputs.uncounted)
 

@@ -101,7 +101,9 @@ layer_gap = click.option(
     metavar="G",
     help="Stop once proved within this fraction of the optimum.  [default: 0.01; 0 for cosa]",
 )
-layer_time_limit = click.option("--time-limit", type=float, metavar="SECONDS", help="Time for each layer.")
+layer_time_limit = click.option(
+    "--time-limit", type=float, metavar="SECONDS", help="Time for each layer; with --fuse, for all."
+)
 max_cycles = click.option("--max-cycles", type=int, metavar="N", help="A budget of cycles for each layer.")
 max_energy = click.option(
     "--max-energy", type=float, metavar="PJ", help="A budget of energy for each layer, in pJ."

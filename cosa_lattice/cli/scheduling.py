@@ -27,6 +27,12 @@ if TYPE_CHECKING:
 @flags.max_energy
 @click.option("--pareto", is_flag=True, help="Also find each layer's energy-latency front.")
 @flags.pad
+@click.option(
+    "--fuse", is_flag=True, help="Keep tensors on chip between layers, and share loops among layers."
+)
+@click.option(
+    "--online-softmax", is_flag=True, help="With --fuse, let a loop run across what a softmax normalises."
+)
 @flags.span_mesh
 @flags.layer
 @flags.dim
@@ -51,6 +57,7 @@ def schedule(
     \b
       cosa-lattice schedule simba resnet50
       cosa-lattice schedule npu.yaml config.json --dim tokens=1 --dim past=511 --bits weights=4
+      cosa-lattice schedule simba mobilenet-v2 --fuse
       cosa-lattice schedule arch.yaml mapspace.yaml layer.yaml --out results
     """
     loaded = cosa_lattice.load(*inputs, layer=layer, dims=dims, bits=bits)

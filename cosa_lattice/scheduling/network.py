@@ -40,7 +40,9 @@ def schedule_network(
         report(0, len(shapes))
         run_all([partial(_advised, accelerator, shape.workload, options) for shape in shapes], _take, jobs)
         interrupted = stop_requested()
-    results = (_result(accelerator, options, shape, outcomes[index]) for index, shape in enumerate(shapes))
+    results = (
+        layer_result(accelerator, options, shape, outcomes[index]) for index, shape in enumerate(shapes)
+    )
     return Schedule(
         accelerator, options.objective, tuple(results), interrupted=interrupted, target_gap=options.target_gap
     )
@@ -59,7 +61,7 @@ def _advised(accelerator: Accelerator, workload: Workload, options: Options) -> 
     return with_padding_advice(solve_layer(accelerator, workload, options), options)
 
 
-def _result(
+def layer_result(
     accelerator: Accelerator, options: Options, shape: Shape, outcome: CallResult[LayerSchedule]
 ) -> LayerSchedule:
     """A solve that failed or never started has found nothing and proved nothing."""

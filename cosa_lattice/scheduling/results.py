@@ -106,6 +106,11 @@ class LayerSchedule(Result):
         return self.cost.energy_pj / _PJ_PER_JOULE / seconds if self.cost and seconds else None
 
     @property
+    def padding_macs(self) -> int:
+        """The multiply-accumulates that padding adds."""
+        return self.mapped_workload.macs - self.workload.macs
+
+    @property
     def achieved_utilisation(self) -> float | None:
         """The useful MACs, as a fraction of those that the whole array could do in the same cycles."""
         return _of_peak(self.accelerator, self.workload.macs, self.cost.cycles) if self.cost else None

@@ -1,0 +1,151 @@
+"""The least energy plus a price for each cycle: bound, solve the members of the best path, and repeat."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from collections.abc import Mapping as Table
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.search.groups import GroupSearch, Nest, Run
+from cosa_lattice.scheduling.fusion.search.members import LayerKnowledge, MemberKnowledge, weighted
+from cosa_lattice.scheduling.fusion.search.network_path import NetworkArcs, PathFinder, runs_of, transfers_pj
+from cosa_lattice.scheduling.fusion.search.refinement import Refinement, record_unfused
+from cosa_lattice.scheduling.fusion.search.setting import lone_member
+from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.stopping import IterationLimit
+
+# The part of the gap that a member's solve may leave. The rest spares solves of plans that nearly tie.
+_MEMBERS_PART = 0.5
+_FIRST_RISE = 0.02
+
+
+@dataclass(frozen=True)
+class Found:
+    """The best plan that is known at a price, with the energy and cycles that the search has for it."""
+
+    groups: tuple[Group, ...]
+    energy_pj: float
+    cycles: int
+    runs: tuple[Run, ...]
+
+
+class Plans:
+    """The plans that have been on a best path, by stage. A plan is known once each member has a mapping."""
+
+    def __init__(self, arcs: NetworkArcs, finder: PathFinder) -> None:
+        self.arcs, self.finder = arcs, finder
+        self._by_stage: dict[int, dict[Run | Nest, tuple[float, list[Run]]]] = {}
+
+    def add(self, place: int, plan: Run | Nest) -> None:
+        """Keeps a plan of the stage at a place."""
+        own = self._by_stage.setdefault(place, {})
+        if plan not in own:
+            own[plan] = self.arcs.stages[place].energy_pj + transfers_pj(plan), list(runs_of(plan))
+
+    def add_unfused(self, alone: Table[LayerKnowledge, LayerSchedule]) -> None:
+        """Keeps the plans of the layers that run alone, and what their solves proved."""
+        for place, stage in enumerate(self.arcs.stages):
+            if len(stage.setting.step.tiles) == 1 and not stage.setting.pinned:
+                self.add(place, run := Run(*lone_member(stage.setting)))
+                if run.member.layer in alone and not run.member.known:
+                    record_unfused(run.member, alone[run.member.layer])
+
+    def best(self, price: float) -> tuple[float, Callable[[], Found] | None]:
+        """The value of the best path over the known plans, and a function that spells it out."""
+        costs, chosen = np.full(len(self.arcs.stages), math.inf), {}
+        for place, own in self._by_stage.items():
+            for plan, (energy_pj, runs) in own.items():
+                value = weighted(price, energy_pj, 0) + sum(
+                    run.member.best(run.room, price)[0] for run in runs
+                )
+                if value < costs[place]:
+                    costs[place], chosen[place] = value, plan
+        _, path = self.finder(costs)
+        uses = self.arcs.uses(path)
+
+        def found() -> Found:
+            energy_pj, cycles, members = 0.0, 0, []
+            for place, count in uses.items():
+                own_pj, runs = self._by_stage[place][chosen[place]]
+                members += runs
+                known = list(filter(None, (run.member.best(run.room, price)[1] for run in runs)))
+                energy_pj += count * (own_pj + sum(each.energy_pj for each in known))
+                cycles += count * sum(each.cycles for each in known)
+            parts = [(self.arcs.arcs[arc], chosen[self.arcs.stage_of[arc]]) for arc in path]
+            return Found(
+                self.arcs.groups(parts, range(len(self.arcs.spans.graph.nodes)), price),
+                energy_pj,
+                cycles,
+                tuple(members),
+            )
+
+        return (
+            (sum(costs[place] * count for place, count in uses.items()), found) if path else (math.inf, None)
+        )
+
+
+class PriceSearch:
+    """The search at one price. No plan's value is below `bound`."""
+
+    def __init__(self, plans: Plans, refinement: Refinement, price: float, work: IterationLimit) -> None:
+        self._plans, self._refinement, self.price, self.bound = plans, refinement, price, 0.0
+        self._groups = GroupSearch(price, work)
+        self._inner = [self._groups.of(stage.setting) for stage in plans.arcs.stages]
+        self._own = np.array([self._groups.value(stage.energy_pj) for stage in plans.arcs.stages])
+        self._costs = self._own + [inner.bound for inner in self._inner]
+        self._rises = [_FIRST_RISE] * len(self._inner)
+
+    def step(self, gap: float) -> bool:
+        """Finds the best path under the bounds, and solves members of it. False if none is worth a solve."""
+        self._groups.round += 1
+        enough = self._plans.best(self.price)[0] / (1 + gap)
+        path = self._lowest_path(enough)
+        uses: Counter[tuple[MemberKnowledge, float]] = Counter()
+        for place, count in self._plans.arcs.uses(path).items():
+            self._plans.add(place, plan := self._inner[place].plan())
+            for member, room, _ in runs_of(plan):
+                uses[member, room] += count
+        return bool(path) and self._solve(uses, gap)
+
+    def _lowest_path(self, enough: float) -> list[int]:
+        """The best path, with every stage exact; or none, if the bound reaches `enough` first."""
+        while True:
+            self._groups.work.take()
+            bound, path = self._plans.finder(self._costs)
+            self.bound = max(self.bound, bound)
+            if self.bound >= enough or not path:
+                return []
+            uses = self._plans.arcs.uses(path)
+            waiting = [place for place in uses if not self._inner[place].exact]
+            for place in waiting:
+                inner = self._inner[place]
+                # A stage that keeps coming back is raised by more each time.
+                inner.raise_to(
+                    inner.bound + min(inner.bound * self._rises[place], (enough - bound) / uses[place])
+                )
+                self._rises[place] *= 1.5
+            costs = self._own[list(uses)] + [self._inner[place].bound for place in uses]
+            if not waiting and (costs == self._costs[list(uses)]).all():
+                return path
+            self._costs[list(uses)] = costs
+
+    def _solve(self, uses: Counter[tuple[MemberKnowledge, float]], gap: float) -> bool:
+        """Solves the members that are least sure, until those left would be within the gap together."""
+        price, own_gap = self.price, gap * _MEMBERS_PART
+        bounds = {(member, room): member.bound(room, price) for member, room in uses}
+        excess = {(member, room): member.best(room, price)[0] - bounds[member, room] for member, room in uses}
+        allowed = self.bound * gap - sum(
+            count * min(excess[key], own_gap * bounds[key]) for key, count in uses.items()
+        )
+        wanted = []
+        for key in sorted(uses, key=lambda key: uses[key] * excess[key]):
+            if (beyond := uses[key] * (excess[key] - own_gap * bounds[key])) > 0:
+                allowed -= beyond
+                if allowed < 0:
+                    wanted.append(key)
+        return self._refinement.members(reversed(wanted), price, own_gap)

@@ -1,0 +1,155 @@
+"""The best fused plan of a network for energy, latency or EDP, and a bound on every plan."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cosa_lattice.scheduling.cost.product_bound import Line, least_product
+from cosa_lattice.scheduling.cost.roofline import Figures
+from cosa_lattice.scheduling.data.options import Objective
+from cosa_lattice.scheduling.fusion.search.at_price import Found, Plans, PriceSearch
+from cosa_lattice.scheduling.fusion.search.refinement import Refinement
+from cosa_lattice.scheduling.search.goal import Goal
+from cosa_lattice.stopping import IterationLimit, SearchLimit
+
+# A bound on energy plus cycles enters the bound on their product twice, and its corners take the rest.
+_PART_OF_EDP_GAP = 0.35
+_FIRST_GAP = 0.05
+_LEAST_FLOOR_GAP = 0.002
+_MOST_PRICES = 24
+# Prices within these factors of a plan's own, and of each other, need no line of their own.
+_CENTRAL, _NEAR = 1.1, 1.02
+# At this multiple of a plan's energy for each cycle, energy decides only between plans that are as fast.
+_TIES_PRICE = 50
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The best plan that a search found, a value that no plan is below, and why it ended early, if it did."""
+
+    best: Found | None
+    bound: float
+    cause: str | None = None
+
+
+class NetworkSearch:
+    """Searches at one price for a cycle after another, until the objective is proved within a gap."""
+
+    def __init__(
+        self, plans: Plans, refinement: Refinement, objective: Objective, gap: float, work: IterationLimit
+    ) -> None:
+        self._plans, self._refinement, self._gap, self._work = plans, refinement, gap, work
+        self._goal = Goal(objective)
+        self._searches: dict[float, PriceSearch] = {}
+        self._proved_to: dict[float, float] = {}
+        self._best: Found | None = None
+
+    def run(self, start: Figures) -> Outcome:
+        """Searches until the gap is closed or a limit is reached. `start` is the cost of some plan."""
+        cause = None
+        try:
+            if self._goal.objective == "edp":
+                self._least_product(start)
+            else:
+                self._least_sum(0.0 if self._goal.objective == "energy" else math.inf)
+        except SearchLimit:
+            cause = self._refinement.limit
+        return Outcome(self._best, self._bound(), cause)
+
+    def _value(self, found: Found | None) -> float:
+        return self._goal.value(Figures(found.energy_pj, found.cycles)) if found else math.inf
+
+    def _floor(self) -> Figures:
+        return Figures(*(self._plans.arcs.estimate(price) for price in (0, math.inf)))
+
+    def _bound(self) -> float:
+        floor, bounds = self._floor(), {price: search.bound for price, search in self._searches.items()}
+        if math.inf in bounds.values():
+            return math.inf
+        if self._goal.objective == "edp":
+            return least_product((Line(*each) for each in bounds.items()), floor).edp
+        return max(
+            self._goal.value(floor), bounds.get(0 if self._goal.objective == "energy" else math.inf, 0)
+        )
+
+    def _is_proved(self) -> bool:
+        return self._value(self._best) <= self._bound() * (1 + self._gap)
+
+    def _offer(self, price: float) -> float:
+        """Keeps the best known plan at a price if it is the best so far, and returns its value there."""
+        value, spell_out = self._plans.best(price)
+        plans = filter(None, (spell_out and spell_out(), self._best))
+        self._best = min(plans, key=lambda p: (self._value(p), p.cycles, p.energy_pj), default=None)
+        return value
+
+    def _prove(self, price: float, gap: float, whole_gap: bool = True) -> None:
+        """Works at one price until its own gap is closed or, with `whole_gap`, the objective's is."""
+        self._offer(price)
+        self._proved_to[price] = gap
+        self._refinement.floors(self._plans.arcs.spans.layers.values(), price, max(gap / 2, _LEAST_FLOOR_GAP))
+        if price not in self._searches:
+            self._searches[price] = PriceSearch(self._plans, self._refinement, price, self._work)
+        search = self._searches[price]
+        while True:
+            try:
+                more = search.step(gap)
+            finally:
+                value = self._offer(price)
+            if not more or value <= search.bound * (1 + gap) or (whole_gap and self._is_proved()):
+                return
+
+    def _least_sum(self, price: float) -> None:
+        self._prove(price, self._gap)
+        if price and (best := self._best) and best.cycles:
+            self._prove(
+                _TIES_PRICE * best.energy_pj / best.cycles, max(self._gap / 4, _LEAST_FLOOR_GAP), False
+            )
+        if self._best:
+            self._refinement.ties(self._best.runs, price, self._gap)
+            self._offer(price)
+
+    def _least_product(self, start: Figures) -> None:
+        """The least of `E + w * C` is a line that no plan is below, and enough lines bound `E * C`."""
+        self._refinement.floors(
+            self._plans.arcs.spans.layers.values(), 0, max(self._gap / 4, _LEAST_FLOOR_GAP)
+        )
+        price, gap = start.energy_pj / max(start.cycles, 1), _FIRST_GAP
+        while True:
+            self._prove(price, gap)
+            if self._best is None or self._is_proved() or len(self._searches) >= _MOST_PRICES:
+                return
+            if (following := self._next_price(self._best)) is None:
+                return
+            price, gap = following
+
+    def _next_price(self, best: Found) -> tuple[float, float] | None:
+        """The price to work at, and the gap to reach there; `None` if none would raise the bound."""
+        least_gap, floor = self._gap * _PART_OF_EDP_GAP, self._floor()
+        own = best.energy_pj / max(best.cycles, 1)
+        if not any(price / _CENTRAL <= own <= price * _CENTRAL for price in self._searches):
+            return own, max(least_gap, _FIRST_GAP / 4)
+        lines = [Line(price, search.bound) for price, search in self._searches.items()]
+        corner = least_product(lines, floor)
+        known = {price: self._plans.best(price)[0] for price in self._searches}
+        hoped = [Line(price, max(bound, known[price] / (1 + least_gap))) for price, bound in lines]
+        worst = least_product(hoped, floor)
+        price = worst.energy_pj / max(worst.cycles, 1)
+        near = _NEAR if self._gap else 1
+        is_new = not any(each / near <= price <= each * near for each in self._searches)
+        if is_new and worst.edp * (1 + self._gap) < self._value(best):
+            return price, max(least_gap, _FIRST_GAP / 2)
+        loose = [line for line in _edges_at(corner, lines) if self._proved_to[line.weight] > least_gap / 4]
+        if not loose:
+            return None
+        price, bound = max(loose, key=lambda line: known[line.weight] / max(line.least, math.ulp(0)))
+        gap = min(self._proved_to[price], known[price] / bound - 1 if bound else math.inf)
+        return price, max(gap / 3, least_gap) if gap > least_gap * 1.01 else min(gap, least_gap) / 2
+
+
+def _edges_at(corner: Figures, lines: Sequence[Line]) -> list[Line]:
+    """The lines that pass through a corner."""
+    return [
+        line for line in lines if corner.energy_pj + line.weight * corner.cycles <= line.least * (1 + 1e-9)
+    ]

@@ -1,0 +1,146 @@
+"""Chooses which members and floors to solve next, has them solved, and records what that shows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Mapping as Table
+from functools import partial
+from typing import TypeVar
+
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.fusion.search.groups import Run
+from cosa_lattice.scheduling.fusion.search.members import Known, LayerKnowledge, MemberKnowledge, Solved
+from cosa_lattice.scheduling.fusion.search.solves import MemberSolve
+from cosa_lattice.scheduling.fusion.space.buffer import NO_LOAD
+from cosa_lattice.scheduling.mapspace.space import Mapspace
+from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.scheduling.search.goal import Candidate
+from cosa_lattice.stopping import Deadline, SearchLimit
+from cosa_lattice.workers.call_result import CallResult
+from cosa_lattice.workers.dispatcher import Dispatcher
+
+_MOST_STARTS = 6
+_Key = TypeVar("_Key")
+_Outcome = CallResult[tuple[Candidate | None, float]]
+
+
+class Refinement:
+    """The solves of one search. Past `most_solves` or the deadline, asking for more raises `SearchLimit`.
+
+    `report` is told how many there have been.
+    """
+
+    def __init__(
+        self, dispatcher: Dispatcher, deadline: Deadline, most_solves: float, report: Callable[[int], None]
+    ) -> None:
+        self._dispatcher, self._deadline, self._most_solves, self._report = (
+            dispatcher,
+            deadline,
+            most_solves,
+            report,
+        )
+        self._gaps: dict[Hashable, float] = {}
+        self.solves = 0
+
+    @property
+    def limit(self) -> str:
+        """Why the search has had to stop, as a clause."""
+        if self._deadline.passed:
+            return self._deadline.cause
+        return "it reached its limit of effort, which a time limit replaces"
+
+    def _is_new(self, key: Hashable, gap: float) -> bool:
+        """Whether this has not been solved to this gap. From now on it has."""
+        is_new = gap < self._gaps.get(key, math.inf)
+        if is_new:
+            self._gaps[key] = gap
+        return is_new
+
+    def _run(self, solves: Table[_Key, MemberSolve]) -> dict[_Key, tuple[Candidate | None, float]]:
+        """The outcomes in the order given, so that the search does not depend on which ends first."""
+        if solves and (self._deadline.passed or self.solves >= self._most_solves):
+            raise SearchLimit
+        outcomes: dict[_Key, _Outcome] = {}
+        for key, solve in solves.items():
+            if self._deadline.passed:
+                break
+            self._dispatcher.submit(solve.until(self._deadline), partial(outcomes.__setitem__, key))
+        self._dispatcher.finish()
+        self.solves += len(solves)
+        self._report(self.solves)
+        return {key: value for key in solves if key in outcomes and (value := outcomes[key].value)}
+
+    def floors(self, layers: Iterable[LayerKnowledge], price: float, gap: float) -> bool:
+        """Solves the floors of whole layers that are not yet solved. Returns whether there were any."""
+        solves = {
+            layer: MemberSolve(
+                layer.floor.mapspace(layer.shape.whole), price, gap, _starts(layer, layer.shape.whole), 0
+            )
+            for layer in layers
+            if layer.floor and self._is_new((layer, price), gap)
+        }
+        for layer, (found, bound) in self._run(solves).items():
+            layer.solved.append(Solved(layer.shape.whole, None, math.inf, NO_LOAD, price, bound))
+            if found:
+                layer.mappings.append((layer.shape.whole, found.mapping))
+        return bool(solves)
+
+    def members(self, wanted: Iterable[tuple[MemberKnowledge, float]], price: float, gap: float) -> bool:
+        """Solves members, each in its room. Returns whether any was not yet solved."""
+        solves = {}
+        for member, room in wanted:
+            room = member.widest(room)
+            if self._is_new((member, room, price), gap):
+                space, starts = _mapspace(member, room), _starts(member.layer, member.tile)
+                solves[member, room] = MemberSolve(space, price, gap, starts, member.bound(room, price))
+        for (member, room), (found, bound) in self._run(solves).items():
+            member.layer.solved.append(Solved(member.tile, member.pinned, room, member.load, price, bound))
+            if found:
+                record(member, found)
+        return bool(solves)
+
+    def ties(self, runs: Iterable[Run], price: float, gap: float) -> None:
+        """Looks for mappings that tie with each member's best in energy or cycles, and win in the other."""
+        solves = {}
+        for member, room, _ in runs:
+            if (known := member.best(room, price)[1]) and known.mapping:
+                space = _mapspace(member, member.widest(room))
+                solves[member, room] = MemberSolve(space, price, gap, [known.mapping], 0, ties=True)
+        for (member, _), (found, _) in self._run(solves).items():
+            if found:
+                record(member, found)
+
+
+def record(member: MemberKnowledge, found: Candidate) -> None:
+    """Keeps a mapping of a member, with the room that its own tiles take."""
+    mapping, cost = found.mapping, found.cost
+    room = member.layer.shape.own_bits(member.tile, member.pinned, cost)
+    member.known.append(Known(mapping, cost.energy_pj, cost.cycles, room))
+    if (member.tile, mapping) not in member.layer.mappings:
+        member.layer.mappings.append((member.tile, mapping))
+
+
+def record_unfused(member: MemberKnowledge, alone: LayerSchedule) -> None:
+    """Keeps the mapping and the bound of a layer's solve by itself, for its member with nothing pinned."""
+    assert alone.mapping
+    record(member, Candidate.of(_mapspace(member, math.inf), alone.mapping))
+    if alone.bound and alone.objective != "edp":
+        room, price = (
+            member.widest(member.layer.shape.buffer.bits),
+            0 if alone.objective == "energy" else math.inf,
+        )
+        member.layer.solved.append(Solved(member.tile, member.pinned, room, NO_LOAD, price, alone.bound))
+
+
+def _mapspace(member: MemberKnowledge, room: float) -> Mapspace:
+    return member.layer.shape.mapspace(member.tile, member.pinned, room, member.load)
+
+
+def _starts(layer: LayerKnowledge, tile: tuple[int, ...]) -> list[Mapping]:
+    """The mappings of the tiles that are most like this one, the latest first."""
+
+    def distance(each: tuple[tuple[int, ...], Mapping]) -> int:
+        return math.prod(math.lcm(a, b) // math.gcd(a, b) for a, b in zip(each[0], tile, strict=True))
+
+    return [mapping for _, mapping in sorted(layer.mappings[::-1], key=distance)[:_MOST_STARTS]]

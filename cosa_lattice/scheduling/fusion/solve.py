@@ -1,0 +1,174 @@
+"""Schedules a network with fusion: first each layer alone, and then the search for a better plan."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from functools import partial
+
+from cosa_lattice import limits
+from cosa_lattice.errors import InputError
+from cosa_lattice.scheduling.cost.roofline import Figures
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.graph import Graph
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.shapes import Shape
+from cosa_lattice.scheduling.fusion.evaluate import evaluate_plan
+from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.remarks import notes_on
+from cosa_lattice.scheduling.fusion.results import FusedSchedule
+from cosa_lattice.scheduling.fusion.search.at_price import Plans
+from cosa_lattice.scheduling.fusion.search.network import NetworkSearch, Outcome
+from cosa_lattice.scheduling.fusion.search.network_path import NetworkArcs, PathFinder
+from cosa_lattice.scheduling.fusion.search.refinement import Refinement
+from cosa_lattice.scheduling.fusion.search.spans import Spans
+from cosa_lattice.scheduling.fusion.space.layers import LayerShape
+from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
+from cosa_lattice.scheduling.network import layer_result, solve_layer
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
+from cosa_lattice.scheduling.search.contradiction import report_contradiction
+from cosa_lattice.scheduling.search.goal import Goal
+from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit, stop_requested
+from cosa_lattice.workers.call_result import CallResult
+from cosa_lattice.workers.dispatcher import Dispatcher, dispatching
+from cosa_lattice.workers.executors import open_backend
+
+Progress = Callable[[int, int], None]
+# The part of a time limit that goes to the layers alone, and the effort where there is no time limit.
+_UNFUSED_PART = 0.4
+_MOST_WORK = 3_000_000
+_SOLVES_FOR_EACH_SHAPE = 60
+_ROUNDING = 1e-6
+
+
+class Fusion:
+    """A network on a design, with all that its searches have learnt of its members."""
+
+    def __init__(
+        self, accelerator: Accelerator, graph: Graph, options: Options, online_softmax: bool
+    ) -> None:
+        if options.objective == "cosa":
+            raise InputError("fusion needs a true cost: use edp, energy or latency")
+        if options.pad or options.pareto or options.max_cycles or options.max_energy:
+            raise InputError(
+                "padding, budgets and the Pareto front are for single layers; leave them out to fuse"
+            )
+        limits.check(len(graph.nodes), limits.FUSED_LAYERS, "layers to fuse")
+        self.options, self.graph = options, FusionGraph(accelerator, graph, online_softmax)
+        self.spans = Spans(self.graph)
+        self._shapes = [shape for shape in self.spans.layers if shape.space]
+        self._alone: dict[LayerShape, LayerSchedule] = {}
+        self._arcs: NetworkArcs | None = None
+
+    def arcs(self, work: IterationLimit) -> NetworkArcs:
+        """The groups that the network can be cut into."""
+        self._arcs = self._arcs or NetworkArcs(self.spans, self.options.objective != "energy", work)
+        return self._arcs
+
+    def solve(
+        self, jobs: int | None = None, progress: Progress | None = None, finder: PathFinder | None = None
+    ) -> FusedSchedule:
+        """The best plan, with its bound. A `finder` stands in for the shortest path, and may bar plans."""
+        deadline, report = Deadline(self.options.time_limit), progress or (lambda done, total: None)
+        with open_backend(len(self._shapes), jobs) as backend, dispatching(backend) as dispatcher:
+            self._solve_alone(dispatcher, deadline.part(_UNFUSED_PART), report)
+            if all(layer.mapping for layer in self._alone.values()):
+                unfused = evaluate_plan(
+                    self.graph, self._unfused_groups(), self.options.objective, alone=True
+                )
+                outcome = self._search(unfused, dispatcher, deadline, report, finder)
+                result = self._result(unfused, outcome, may_be_unfused=finder is None)
+            else:
+                result = self._without_plan([self._alone[shape] for shape in self._shapes])
+            return replace(result, interrupted=stop_requested(), target_gap=self.options.target_gap)
+
+    def _solve_alone(self, dispatcher: Dispatcher, deadline: Deadline, report: Progress) -> None:
+        def take(shape: LayerShape, outcome: CallResult[LayerSchedule]) -> None:
+            nodes = [
+                node for node, own in zip(self.graph.nodes, self.graph.shapes, strict=True) if own is shape
+            ]
+            whole = replace(shape.layer, count=sum(node.layer.count for node in nodes))
+            named = Shape(whole, tuple(node.name for node in nodes))
+            self._alone[shape] = replace(layer_result(design, self.options, named, outcome), workload=whole)
+            report(len(self._alone), 2 * len(self._shapes))
+
+        design = self.graph.buffer.accelerator
+        waiting = [
+            shape for shape in self._shapes if not (shape in self._alone and self._alone[shape].mapping)
+        ]
+        for done, shape in enumerate(waiting):
+            seconds = None if self.options.time_limit is None else deadline.remaining / (len(waiting) - done)
+            options = replace(self.options, time_limit=seconds)
+            dispatcher.submit(partial(solve_layer, design, shape.layer, options), partial(take, shape))
+        dispatcher.finish()
+        # After Ctrl-C, a mapping that needs no search still makes the result whole.
+        for shape in (shape for shape in waiting if self._alone[shape].status == "time_limit"):
+            take(shape, CallResult(solve_layer(design, shape.layer, replace(self.options, time_limit=0))))
+
+    def _unfused_groups(self) -> list[Group]:
+        return [
+            Group((node.name,), mapping=self._alone[shape].mapping if shape.space else None)
+            for node, shape in zip(self.graph.nodes, self.graph.shapes, strict=True)
+        ]
+
+    def _search(
+        self,
+        unfused: Schedule,
+        dispatcher: Dispatcher,
+        deadline: Deadline,
+        report: Progress,
+        finder: PathFinder | None,
+    ) -> Outcome:
+        options, shapes = self.options, len(self._shapes)
+        open_ended = options.time_limit is None and options.target_gap > 0
+        work = IterationLimit(_MOST_WORK if open_ended else math.inf, deadline)
+        most_solves = _SOLVES_FOR_EACH_SHAPE * (shapes + 4) if open_ended else math.inf
+        refinement = Refinement(
+            dispatcher, deadline, most_solves, lambda n: report(shapes + n, 2 * shapes + n)
+        )
+        try:
+            arcs = self.arcs(work)
+        except SearchLimit:
+            return Outcome(None, 0.0, refinement.limit)
+        plans = Plans(arcs, finder or arcs.shortest_path)
+        plans.add_unfused({self.spans.layers[shape]: layer for shape, layer in self._alone.items()})
+        search = NetworkSearch(plans, refinement, options.objective, options.target_gap, work)
+        return search.run(Figures(unfused.energy_pj, unfused.cycles))
+
+    def _result(self, unfused: FusedSchedule, outcome: Outcome, may_be_unfused: bool) -> FusedSchedule:
+        goal, bound, notes = Goal(self.options.objective), outcome.bound, []
+        plans = [outcome.best.groups] if outcome.best else []
+        plans = [unfused.groups] * may_be_unfused + plans
+        if not plans:
+            return self._ruled_out(outcome)
+
+        def rank(result: Schedule) -> tuple[float, int, float]:
+            return goal.value(Figures(result.energy_pj, result.cycles)), result.cycles, result.energy_pj
+
+        result = min(
+            (evaluate_plan(self.graph, groups, self.options.objective) for groups in plans), key=rank
+        )
+        if bound > rank(result)[0] * (1 + _ROUNDING):
+            notes, bound = [report_contradiction("the network", rank(result)[0], bound)], 0.0
+        plain = Schedule(**{each.name: getattr(unfused, each.name) for each in fields(Schedule)})
+        result = replace(result, bound=bound, unfused=plain, target_gap=self.options.target_gap)
+        return replace(result, notes=(*notes, *notes_on(self.graph, result, outcome.cause)))
+
+    def _ruled_out(self, outcome: Outcome) -> FusedSchedule:
+        proved = outcome.bound == math.inf
+        reason = "No plan meets the model's rows." if proved else f"No plan was found: {outcome.cause}."
+        failed = partial(replace, mapping=None, cost=None, objective_value=None, bound=None, reason=reason)
+        status = "infeasible" if proved else "time_limit"
+        return self._without_plan([failed(self._alone[shape], status=status) for shape in self._shapes])
+
+    def _without_plan(self, layers: Sequence[LayerSchedule]) -> FusedSchedule:
+        return FusedSchedule(
+            self.graph.buffer.accelerator,
+            self.options.objective,
+            tuple(layers),
+            graph=self.graph.graph,
+            groups=(),
+            buffer=None,
+            contents={},
+        )

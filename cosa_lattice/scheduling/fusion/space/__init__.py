@@ -1,0 +1,1 @@
+"""The fused plans that are open to a network, with no solver."""

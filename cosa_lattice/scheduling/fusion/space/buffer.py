@@ -1,0 +1,110 @@
+"""The level that holds what is fused, and what it costs to move a tensor to it or from it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.workload import Tensor
+from cosa_lattice.scheduling.mapspace.space import Mapspace
+
+TransferKind = Literal["reads", "fills", "updates"]
+_PRICES: tuple[TransferKind, ...] = ("reads", "fills", "updates")
+
+
+class Transfer(NamedTuple):
+    """Words of one tensor that a level reads or writes outside any layer's mapping."""
+
+    level: int
+    kind: TransferKind
+    tensor: str
+    words: int
+    bits: int
+
+
+class Load(NamedTuple):
+    """The bits that some transfers read and write at the outermost level and at the buffer."""
+
+    dram_reads: int = 0
+    dram_writes: int = 0
+    buffer_reads: int = 0
+    buffer_writes: int = 0
+
+    def plus(self, other: Load) -> Load:
+        """The bits of both."""
+        return Load(self[0] + other[0], self[1] + other[1], self[2] + other[2], self[3] + other[3])
+
+
+NO_LOAD = Load()
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """The level that holds what is fused.
+
+    Attributes:
+        accelerator: The design.
+        index: The level's place, or `None` if no level can hold a tensor between layers.
+        takes_inputs: Whether some layer can read an input that is held there.
+        takes_outputs: Whether some layer can leave its output there.
+    """
+
+    accelerator: Accelerator
+    index: int | None = None
+    takes_inputs: bool = False
+    takes_outputs: bool = False
+
+    @classmethod
+    def of(cls, accelerator: Accelerator, spaces: Sequence[Mapspace]) -> Buffer:
+        """The outermost level on chip, with one instance, that can hold outputs and inputs; else inputs."""
+        options = [
+            cls(
+                accelerator,
+                index,
+                any(can_hold(space, each, index) for space in spaces for each in space.workload.inputs),
+                any(can_hold(space, space.workload.output, index) for space in spaces),
+            )
+            for index in range(1, len(accelerator.levels))
+            if accelerator.instances(index) == 1
+        ]
+        options = [each for each in options if each.takes_inputs]
+        return max(options, key=lambda each: each.takes_outputs, default=cls(accelerator))
+
+    @property
+    def bits(self) -> float:
+        """Its usable capacity, which may be infinite."""
+        usable = 0 if self.index is None else self.accelerator.levels[self.index].usable_bits
+        return math.inf if usable is None else usable
+
+    def energy_pj(self, transfers: Iterable[Transfer], rounded: bool = True) -> float:
+        """The energy of some transfers, each `rounded` up to whole accesses."""
+        total = 0.0
+        for transfer in transfers:
+            level = self.accelerator.levels[transfer.level]
+            access_bits = level.block * level.word_bits
+            accesses = -(-transfer.bits // access_bits) if rounded else transfer.bits / access_bits
+            total += accesses * level.access_pj[_PRICES.index(transfer.kind)]
+        return total
+
+    def by_level(self, load: Load) -> tuple[tuple[int, int], ...]:
+        """A load as the bits that are read and written at each level, down to the buffer."""
+        between = [(0, 0)] * (self.index - 1) + [load[2:]] if self.index else []
+        return (load[:2], *between)
+
+
+def can_hold(space: Mapspace, tensor: Tensor, index: int) -> bool:
+    """Whether the design's constraints let a layer's tensor have its home at a level."""
+    passes_outer = all(False in space.keep_choices(tensor, outer) for outer in range(1, index))
+    kept = True in space.keep_choices(tensor, index) and space.share(tensor, index) is None
+    return space.home(tensor) == 0 and passes_outer and kept
+
+
+def load_of(transfers: Iterable[Transfer]) -> Load:
+    """The bits that some transfers put on the bandwidths."""
+    bits = [0, 0, 0, 0]
+    for transfer in transfers:
+        bits[2 * (transfer.level > 0) + (transfer.kind != "reads")] += transfer.bits
+    return Load(*bits)
