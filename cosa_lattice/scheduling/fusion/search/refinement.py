@@ -143,4 +143,5 @@ def _starts(layer: LayerKnowledge, tile: tuple[int, ...]) -> list[Mapping]:
     def distance(each: tuple[tuple[int, ...], Mapping]) -> int:
         return math.prod(math.lcm(a, b) // math.gcd(a, b) for a, b in zip(each[0], tile, strict=True))
 
-    return [mapping for _, mapping in sorted(layer.mappings[::-1], key=distance)[:_MOST_STARTS]]
+    latest_first = layer.mappings[::-1]
+    return [mapping for _, mapping in sorted(latest_first, key=distance)[:_MOST_STARTS]]
