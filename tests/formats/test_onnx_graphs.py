@@ -55,6 +55,8 @@ def ints(name, *values):
         ("shape_via_Abs", {"batch": 2}, 256),
         ("function_opset18", {}, 256),
         ("dyn_time_major", {"T": 7}, 224),
+        ("attention23", {}, 6144),
+        ("gqa_downstream", {}, 6144),
     ],
 )
 def test_models_that_were_misread(name, dims, right):
@@ -66,8 +68,6 @@ def test_models_that_were_misread(name, dims, right):
     [
         ("epcontext", "EPContext_1", 128),
         ("if_custom", "If_1", 128),
-        ("attention23", "Attention_1", 2048),
-        ("gqa_downstream", "GroupQueryAttention_1", 2048),
     ],
 )
 def test_a_skipped_node_that_computes_is_warned_of(name, node, counted):

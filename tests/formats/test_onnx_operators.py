@@ -134,8 +134,7 @@ def test_an_operator_s_macs_and_output(tmp_path, operator, inputs, attributes, m
     ("operator", "inputs", "attributes", "shape"),
     [
         (MS + "Attention", [f(2, 3, 4), f(4, 14), f(14)], {"qkv_hidden_sizes": [4, 4, 6]}, [2, 3, 6]),
-        (MS + "MultiHeadAttention", [f(2, 3, 4), f(2, 5, 4), f(2, 5, 6)], {"num_heads": 2}, [2, 3, 6]),
-        (MS + "GroupQueryAttention", [f(1, 3, 64)], {"num_heads": 4, "kv_num_heads": 2}, [1, 3, 32]),
+        (MS + "SparseAttention", [f(1, 3, 64)], {"num_heads": 4, "kv_num_heads": 2}, [1, 3, 32]),
         (MS + "MoE", [f(3, 4), f(3, 2), f(2, 4, 8), None, f(2, 8, 4)], {}, [3, 4]),
         ("DFT", [f(1, 8, 1)], {}, [1, 8, 2]),
         ("Det", [f(2, 3, 3)], {}, [2]),

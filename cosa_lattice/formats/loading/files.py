@@ -83,8 +83,7 @@ def _by_suffix(path: Path, sections: Sections, in_folder: bool) -> None:
     if suffix == ".onnx":
         from cosa_lattice.formats.onnx.model import read_model
 
-        for layer in read_model(path, sections.dims, sections.symbols, sections.remarks):
-            sections.add("layers", layer, origin)
+        sections.add("layers", read_model(path, sections.dims, sections.symbols, sections.remarks), origin)
         return
     if suffix == ".json":
         from cosa_lattice.formats.cluster_dumps.kubernetes.stream import read_list

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from onnx import GraphProto
 
@@ -51,7 +52,11 @@ def _if(node: Node, enter: Enter, tally: Tally) -> list[Value]:
         return outputs
     (first, one), (second, other) = (enter(branch, ()) for branch in branches)
     outputs = [
-        a if a == b else Value(a.type) if _alike(a, b) else UNKNOWN
+        replace(a)
+        if (a.type, a.constant) == (b.type, b.constant)
+        else Value(a.type)
+        if _alike(a, b)
+        else UNKNOWN
         for a, b in zip(first, second, strict=True)
     ]
     tally.skip(node, "data decides which branch runs" if one.computes or other.computes else None)

@@ -19,11 +19,13 @@ class Equation:
         sizes: The size of each index.
         inputs: Each input's indices, once each and without those along which it is broadcast.
         output: The output's indices.
+        terms: The index of every axis of each input.
     """
 
     sizes: dict[str, int]
     inputs: list[list[str]]
     output: list[str]
+    terms: list[list[str]]
 
 
 def read_equation(node: Node) -> Equation:
@@ -48,7 +50,7 @@ def read_equation(node: Node) -> Equation:
     if not sizes.keys() >= set(output):
         raise InputError("its output has an index that no input has")
     inputs = [list(dict.fromkeys(index for index, size in term if size == sizes[index])) for term in axes]
-    return Equation(sizes, inputs, output)
+    return Equation(sizes, inputs, output, [[index for index, _ in term] for term in axes])
 
 
 def _indices(term: str, rank: int) -> list[str]:

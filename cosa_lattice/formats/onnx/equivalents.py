@@ -2,16 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import onnx
 from onnx import TensorProto, helper
 
 from cosa_lattice.errors import InputError
+from cosa_lattice.formats.onnx import links
 from cosa_lattice.formats.onnx.nodes import Node, TensorShape, Value
 
 _CHANNELS_LAST_DOMAIN = "com.ms.internal.nhwc"
+
+
+class Operand(NamedTuple):
+    """An input of a plain operator.
+
+    Attributes:
+        place: Which input it is of the node that the operator stands for.
+        shape: Its shape.
+        order: For each of its axes, that of the node's input; None if they are the same, and none at all if
+            that input is packed.
+    """
+
+    place: int
+    shape: TensorShape
+    order: tuple[int, ...] | None = None
+
+    def transposed(self, order: Sequence[int]) -> Operand:
+        """The operand with its axes in this order."""
+        before = self.order or range(len(self.shape))
+        return Operand(self.place, *(tuple(each[axis] for axis in order) for each in (self.shape, before)))
+
+    def linked(self, onward: links.Links | None) -> links.Links:
+        """The links from the node's input, given those from this operand; with None, to this operand."""
+        if self.order is None:
+            return links.in_place(self.shape) if onward is None else onward
+        own = links.inverted(links.whole(self.shape, enumerate(self.order)))
+        return own if onward is None else links.composed(own, onward)
 
 
 def _like(index: int, otherwise: int = TensorProto.FLOAT) -> Callable[[Node], int]:
@@ -22,8 +51,16 @@ def _always(element: int) -> Callable[[Node], int]:
     return lambda node: element
 
 
-def _inputs(*indices: int) -> Callable[[Node], list[TensorShape]]:
-    return lambda node: [node.shape(index) for index in indices]
+def _operands(node: Node, indices: Iterable[int]) -> list[Operand]:
+    return [Operand(index, node.shape(index)) for index in indices]
+
+
+def _inputs(*indices: int) -> Callable[[Node], list[Operand]]:
+    return lambda node: _operands(node, indices)
+
+
+def _packed(shape: Callable[[Node], TensorShape]) -> Callable[[Node], list[Operand]]:
+    return lambda node: [Operand(0, node.shape(0)), Operand(1, shape(node), ())]
 
 
 _FIRST_INPUT, _LIKE_FIRST_INPUT = _inputs(0), _like(0)
@@ -35,22 +72,26 @@ class Equivalent:
 
     Attributes:
         operator: The plain operator.
-        operands: Gives the shapes of its inputs, from the node that it stands for.
+        operands: Gives its inputs, from the node that it stands for.
         element: Gives the type of that node's output.
         channels_last: Whether that node has its channels last, unless an attribute says otherwise.
         opset: The version of the plain operator that takes the same attributes; by default the newest.
     """
 
     operator: str
-    operands: Callable[[Node], list[TensorShape]] = _FIRST_INPUT
+    operands: Callable[[Node], list[Operand]] = _FIRST_INPUT
     element: Callable[[Node], int] = _LIKE_FIRST_INPUT
     channels_last: bool = False
     opset: int | None = None
 
+    def plain_operands(self, node: Node) -> list[Operand]:
+        """The inputs of the plain operator."""
+        first, *rest = self.operands(node)
+        return [_channels_first(first) if self._has_channels_last(node) else first, *rest]
+
     def plain(self, node: Node) -> Node:
         """The node of the plain operator, on tensors of floats with their channels first."""
-        first, *rest = self.operands(node)
-        shapes = [_channels_first(first) if self._has_channels_last(node) else first, *rest]
+        shapes = [operand.shape for operand in self.plain_operands(node)]
         opset = self.opset or onnx.defs.onnx_opset_version()
         allowed = onnx.defs.get_schema(self.operator, opset).attributes
         attributes = {name: each for name, each in node.attributes.items() if name in allowed}
@@ -60,16 +101,20 @@ class Equivalent:
 
     def output(self, node: Node, shape: TensorShape) -> Value:
         """The node's output, where that of the plain operator has this shape."""
-        if self._has_channels_last(node):
-            shape = (shape[0], *shape[2:], shape[1])
-        return Value.of_shape(shape, self.element(node))
+        order = self.output_order(node, len(shape)) or range(len(shape))
+        return Value.of_shape([shape[axis] for axis in order], self.element(node))
+
+    def output_order(self, node: Node, rank: int) -> tuple[int, ...] | None:
+        """For each axis of the node's output, that of the plain operator's; None if they are the same."""
+        return (0, *range(2, rank), 1) if self._has_channels_last(node) else None
 
     def _has_channels_last(self, node: Node) -> bool:
         return bool(node.get("channels_last", self.channels_last))
 
 
-def _channels_first(shape: TensorShape) -> TensorShape:
-    return (shape[0], shape[-1], *shape[1:-1])
+def _channels_first(operand: Operand) -> Operand:
+    last = len(operand.shape) - 1
+    return operand.transposed((0, last, *range(1, last)))
 
 
 def _constant(node: Node, index: int) -> TensorShape:
@@ -78,25 +123,25 @@ def _constant(node: Node, index: int) -> TensorShape:
     return tuple(numbers)
 
 
-def _transposed_operands(node: Node) -> list[TensorShape]:
+def _transposed_operands(node: Node) -> list[Operand]:
     """`transBatch` moves the first axis behind the batch axes, and then `trans` swaps the last two."""
-    shapes = []
-    for index, letter in enumerate("AB"):
-        shape = node.shape(index)
-        if len(shape) > 1 and node.get(f"transBatch{letter}"):
-            shape = (*shape[1:-1], shape[0], shape[-1])
-        if len(shape) > 1 and node.get(f"trans{letter}"):
-            shape = (*shape[:-2], shape[-1], shape[-2])
-        shapes.append(shape)
-    return shapes
+    operands = []
+    for operand, letter in zip(_operands(node, (0, 1)), "AB", strict=True):
+        order = list(range(len(operand.shape)))
+        if len(order) > 1 and node.get(f"transBatch{letter}"):
+            order = [*order[1:-1], order[0], order[-1]]
+        if len(order) > 1 and node.get(f"trans{letter}"):
+            order = [*order[:-2], order[-1], order[-2]]
+        operands.append(operand.transposed(order))
+    return operands
 
 
-def _packed_operands(node: Node) -> list[TensorShape]:
+def _stated_weights(node: Node) -> TensorShape:
     """The weights are packed into bytes, and attributes give their shape."""
     weights = (node.get("K"), node.get("N"))
     if None in weights:
         raise InputError("its attribute K or N is missing")
-    return [node.shape(0), weights if node.get("transB", 1) else weights[::-1]]
+    return weights if node.get("transB", 1) else weights[::-1]
 
 
 def _in(domain: str, equivalents: dict[str, Equivalent]) -> dict[str, Equivalent]:
@@ -127,7 +172,9 @@ _RUNTIME = {
     "FusedConv": _CONV,
     "NhwcFusedConv": replace(_CONV, channels_last=True),
     "NhwcConv": Equivalent(
-        "Conv", lambda node: [node.shape(0), _channels_first(node.shape(1))], channels_last=True
+        "Conv",
+        lambda node: [Operand(0, node.shape(0)), _channels_first(Operand(1, node.shape(1)))],
+        channels_last=True,
     ),
     "QLinearConv": _QUANTISED_CONV,
     "ConvTransposeWithDynamicPads": _CONV_TRANSPOSE,
@@ -138,11 +185,11 @@ _RUNTIME = {
     "FusedMatMul FusedMatMulActivation TransposeMatMul": Equivalent("MatMul", _transposed_operands),
     "MatMulInteger16": _INTEGER_MATMUL,
     "MatMulIntegerToFloat": Equivalent("MatMul", _inputs(0, 1), _like(2)),
-    "MatMulNBits MatMulBnb4 MatMulPacked": Equivalent("MatMul", _packed_operands),
+    "MatMulNBits MatMulBnb4 MatMulPacked": Equivalent("MatMul", _packed(_stated_weights)),
     "MatMulBlockQuantizedFp4Weight MatMulBlockQuantizedFp8Weight": Equivalent(
-        "MatMul", lambda node: [node.shape(0), (node.shape(0)[-1], node.shape(1)[0])]
+        "MatMul", _packed(lambda node: (node.shape(0)[-1], node.shape(1)[0]))
     ),
-    "MatMulFpQ4": Equivalent("MatMul", lambda node: [node.shape(0), _constant(node, 2)]),
+    "MatMulFpQ4": Equivalent("MatMul", _packed(lambda node: _constant(node, 2))),
     "QuantizeLinear": Equivalent("Identity", element=_like(2, TensorProto.UINT8)),
     "DequantizeLinear": Equivalent("Identity", element=_like(1)),
     "QLinearAdd QLinearMul": Equivalent("Add", _inputs(0, 3)),
@@ -150,7 +197,7 @@ _RUNTIME = {
     "ComplexMul ComplexMulConj": Equivalent("Add", _inputs(0, 1)),
     "QLinearWhere": Equivalent("Sum", _inputs(0, 1, 4), _like(1)),
     "QLinearConcat": Equivalent(
-        "Concat", lambda node: [node.shape(index) for index in range(2, len(node.inputs), 3)], _like(1)
+        "Concat", lambda node: _operands(node, range(2, len(node.inputs), 3)), _like(1)
     ),
     "QLinearGlobalAveragePool": Equivalent("GlobalAveragePool"),
     "QLinearAveragePool": Equivalent("AveragePool"),
@@ -159,7 +206,8 @@ _RUNTIME = {
     "QLinearReduceMean": Equivalent("ReduceMean", opset=13),
     "ReduceSumInteger": Equivalent("ReduceMean", element=_always(TensorProto.INT32), opset=13),
     "GridSample": Equivalent("GridSample", _inputs(0, 1), opset=16),
-    "Gelu FastGelu BiasGelu QuickGelu BiasAdd BiasSoftmax BiasDropout Trilu": _SAME_SHAPE,
+    "Gelu FastGelu BiasGelu QuickGelu BiasSoftmax BiasDropout Trilu": _SAME_SHAPE,
+    "BiasAdd": Equivalent("Sum", lambda node: _operands(node, (0, 2) if node.given(2) else (0,))),
     "QLinearSigmoid QLinearLeakyRelu QLinearSoftmax": _SAME_SHAPE,
     "GroupNorm GatedRMSNorm ScaledSiLU RotaryEmbedding MRotaryEmbedding": _SAME_SHAPE,
 }

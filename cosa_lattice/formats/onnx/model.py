@@ -9,12 +9,12 @@ from pathlib import Path
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.files import read_bytes
+from cosa_lattice.formats.common.network import Network
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.scheduling.data.workload import Workload
 
 
-def read_model(path: Path, dims: Mapping[str, int], symbols: set[str], remarks: Remarks) -> list[Workload]:
-    """The model's layers. The names of its symbolic sizes are added to `symbols`."""
+def read_model(path: Path, dims: Mapping[str, int], symbols: set[str], remarks: Remarks) -> Network:
+    """The model's layers and graph. The names of its symbolic sizes are added to `symbols`."""
     origin = Origin(str(path))
     if find_spec("onnx") is None:
         raise InputError("reading ONNX needs an extra: pip install 'cosa-lattice[onnx]'", origin)
@@ -26,4 +26,4 @@ def read_model(path: Path, dims: Mapping[str, int], symbols: set[str], remarks: 
     stale = stale_shapes.stale_shapes(model.graph, dims) if dims else {}
     sizes = input_sizes.set_input_sizes(model, dims, origin, remarks)
     symbols.update(sizes)
-    return graph.read_layers(model, sizes, stale, origin, remarks)
+    return graph.read_network(model, sizes, stale, origin, remarks)

@@ -19,9 +19,9 @@ TensorShape = tuple[int, ...]
 MOST_ELEMENTS = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Value:
-    """What is known of one input or output of a node.
+    """What is known of one tensor. Every node that writes or reads the tensor has this very object.
 
     Attributes:
         type: Its ONNX type, in which any size may be unknown.
@@ -105,7 +105,7 @@ class Node:
     inputs: tuple[Value | None, ...]
     outputs: tuple[bool, ...] = (True,)
 
-    @property
+    @cached_property
     def full_name(self) -> str:
         """The operator's name after its domain, as in `com.microsoft.QGemm`; ONNX's own have none."""
         return f"{self.domain}.{self.operator}" if self.domain else self.operator

@@ -9,7 +9,6 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import zip_longest
 
 import onnx
 
@@ -17,6 +16,8 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.layers import conv, plain_axes
 from cosa_lattice.formats.onnx.einsum import read_equation
 from cosa_lattice.formats.onnx.equivalents import EQUIVALENTS
+from cosa_lattice.formats.onnx.indices import matmul_indices
+from cosa_lattice.formats.onnx.links import Links
 from cosa_lattice.formats.onnx.nodes import MALFORMED, Node, TensorShape
 from cosa_lattice.formats.onnx.shape_rules import WITHOUT_MACS
 from cosa_lattice.formats.onnx.shapes import outputs_of
@@ -119,24 +120,30 @@ def _gemm(node: Node) -> list[Workload]:
     return [_product(node.name, math.prod(rows), inner, columns)]
 
 
+def matmul(node: Node, shared: Links = ()) -> Workload:
+    """The layer of a `MatMul` whose second operand only repeats itself along the `shared` indices."""
+    return _product(node.name, *map(matmul_indices(node, shared).size, "NCKG"))
+
+
 def _matmul(node: Node) -> list[Workload]:
-    """A batch axis that only one operand has is more of its rows or columns: the other is reused along it."""
     _output(node)
-    left, right = node.shape(0), node.shape(1)
-    rows, columns, batch = math.prod(left[-2:-1]), right[-1] if len(right) > 1 else 1, 1
-    for a, b in zip_longest(reversed(left[:-2]), reversed(right[:-2]), fillvalue=1):
-        if a == b:
-            batch *= a
-        else:
-            rows, columns = rows * a, columns * b
-    return [_product(node.name, rows, left[-1], columns, batch)]
+    return [matmul(node)]
+
+
+def operand_names(layer: Workload) -> list[str]:
+    """The names of a product's inputs, in the order of its node's."""
+    return _input_names(len(layer.inputs))
+
+
+def _input_names(count: int) -> list[str]:
+    return ["Inputs", "Weights", *(f"Inputs{number}" for number in range(2, count))]
 
 
 def _einsum(node: Node) -> list[Workload]:
     equation = read_equation(node)
     if not equation.sizes:
         return [_product(node.name, 1, 1, 1)]
-    names = ["Inputs", "Weights", *(f"Inputs{number}" for number in range(2, len(equation.inputs)))]
+    names = _input_names(len(equation.inputs))
     inputs = tuple(Tensor(name, plain_axes(term)) for name, term in zip(names, equation.inputs, strict=True))
     return [Workload(node.name, equation.sizes, inputs, Tensor("Outputs", plain_axes(equation.output)))]
 

@@ -101,7 +101,8 @@ WITHOUT_MACS: dict[str, Rule] = _in_runtime(
             UNKNOWN,
             _as_input(node),
         ],
-        "SkipGroupNorm": lambda node: [_as_input(node)] * 2,
+        "SkipGroupNorm": lambda node: [_as_input(node), _as_input(node)],
+        "GemmaRotaryEmbedding": lambda node: [Value(node.input(index).type) for index in (1, 3)],
         "BiasSplitGelu": lambda node: _with_width(node, node.shape(0)[-1] // 2),
         "SwiGLU": lambda node: _with_width(node, node.shape(0)[-1] // (1 if node.given(1) else 2)),
         "Pad": _pad,
@@ -126,10 +127,10 @@ RULES: dict[str, Rule] = {
     # These shapes keep the layers that follow, also where the node's own MACs are not counted.
     **_in_runtime(
         {
-            "Attention QAttention": _projected_attention,
-            "MultiHeadAttention": _multi_head_attention,
-            "GroupQueryAttention SparseAttention": _group_query_attention,
-            "MoE QMoE LongformerAttention": lambda node: [_as_input(node)],
+            "Attention QAttention DecoderMaskedSelfAttention PackedAttention": _projected_attention,
+            "MultiHeadAttention DecoderMaskedMultiHeadAttention": _multi_head_attention,
+            "GroupQueryAttention SparseAttention PagedAttention": _group_query_attention,
+            "MoE QMoE LongformerAttention GatedAdd": lambda node: [_as_input(node)],
             "DynamicQuantizeLSTM": _quantised_lstm,
         }
     ),

@@ -6,18 +6,20 @@ import math
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain, count, repeat
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.onnx.attention import FUSED, expanded
 from cosa_lattice.formats.onnx.control_flow import follow, graphs_of
 from cosa_lattice.formats.onnx.input_sizes import with_sizes
+from cosa_lattice.formats.onnx.module_paths import ModulePaths
 from cosa_lattice.formats.onnx.nodes import UNKNOWN, Node, Value
 from cosa_lattice.formats.onnx.parsing import called, functions_of
 from cosa_lattice.formats.onnx.shapes import outputs_of
+from cosa_lattice.formats.onnx.steps import Step, carrying
 from cosa_lattice.formats.onnx.tally import Tally
 
 
@@ -45,6 +47,9 @@ class Walk:
 
     Attributes:
         tally: What the model's nodes come to.
+        inputs: The model's inputs by name.
+        outputs: Its outputs by name.
+        renamed: By its name in the file, the name of each node that is called after its module.
         as_declared: The tensors whose shapes could not be inferred, and were taken from the file, each
             with its name as it is printed.
     """
@@ -55,7 +60,13 @@ class Walk:
         self._declared_is_stale = False
         self.as_declared: dict[str, str] = {}
         inputs = [Value(each.type, lost_at=f"the input {_plain(each.name)}") for each in model.graph.input]
-        _, self.tally = self._graph(_Scope(_opsets(model.opset_import)), "", model.graph, inputs)
+        self._paths = ModulePaths()
+        self.renamed: dict[str, str] = {}
+        outputs, self.tally = self._graph(_Scope(_opsets(model.opset_import)), "", model.graph, inputs)
+        self.inputs, self.outputs = (
+            {_plain(each.name): value for each, value in zip(stated, values, strict=True)}
+            for stated, values in ((model.graph.input, inputs), (model.graph.output, outputs))
+        )
 
     def _graph(
         self, outer: _Scope, prefix: str, graph: GraphProto, inputs: Sequence[Value]
@@ -101,15 +112,21 @@ class Walk:
             else:
                 outputs = self._node(scope, proto)
             for name, value in zip(proto.output, chain(outputs, repeat(UNKNOWN)), strict=False):
-                scope.values[name] = self._or_declared(name, value, scope.declared.get(name, UNKNOWN))
+                scope.values[name] = known = self._or_declared(name, value, scope.declared.get(name, UNKNOWN))
+                if known is not value:
+                    scope.tally.steps.append(carrying((value,), known))
         return [scope.values.get(name) or UNKNOWN for name in results]
 
     def _node(self, scope: _Scope, proto: NodeProto) -> list[Value]:
         limits.check(next(self._nodes), limits.LIST_ENTRIES, "nodes in an ONNX graph", self._origin)
         operator, domain, number = _plain(proto.op_type), _domain(proto.domain), next(scope.numbers)
         name = _plain(proto.name)
+        called = scope.prefix + (name + scope.suffix if name else f"{operator}_{number}")
+        if proto.metadata_props and (path := self._paths.name(proto)):
+            self.renamed[called] = _plain(path)
+            called = _plain(path)
         node = Node(
-            scope.prefix + (name + scope.suffix if name else f"{operator}_{number}"),
+            called,
             domain,
             operator,
             scope.opsets.get(domain, 1),
@@ -118,20 +135,40 @@ class Walk:
             tuple(map(bool, proto.output)),
         )
         place = f"{operator} {name}".strip()
-        outputs: Sequence[Value] = ()
         if graphs_of(node):
-            outputs = follow(node, partial(self._graph, scope, f"{node.name}/"), scope.tally)
+            step = self._control(scope, node)
+        elif node.full_name in FUSED and (fused := _fused(node, scope.tally)) is not None:
+            return fused
         else:
-            scope.tally.add(node)
+            layers = () if node.full_name in FUSED else scope.tally.layers_of(node)
             try:
-                outputs = outputs_of(node)
+                step = Step(node, tuple(outputs_of(node)), layers)
             except InputError as error:
+                step = Step(node, (), layers)
                 place += f": {error.message}"
         lost_at = next((each.lost_at for each in node.inputs if each and each.shape is None), "") or place
-        return [
+        outputs = [
             replace(value, lost_at=lost_at) if value.shape is None else value
-            for value, _ in zip(chain(outputs, repeat(UNKNOWN)), proto.output, strict=False)
+            for value, _ in zip(chain(step.outputs, repeat(UNKNOWN)), proto.output, strict=False)
         ]
+        scope.tally.steps.append(replace(step, outputs=tuple(outputs)))
+        return outputs
+
+    def _control(self, scope: _Scope, node: Node) -> Step:
+        """The step of a branch or a loop, after those inside it."""
+        captured: dict[Value, None] = {}
+        before = len(scope.tally.steps)
+
+        def enter(graph: GraphProto, inputs: Sequence[Value]) -> tuple[list[Value], Tally]:
+            outputs, inner = self._graph(scope, f"{node.name}/", graph, inputs)
+            made = {value for step in inner.steps for value in step.outputs if value not in step.node.inputs}
+            outer = (value for step in inner.steps for value in step.reads if value not in made)
+            captured.update(dict.fromkeys(chain(outer, outputs)))
+            return outputs, inner
+
+        outputs = follow(node, enter, scope.tally)
+        repeats = node.operator != "If" and any(step.layers for step in scope.tally.steps[before:])
+        return Step(node, tuple(outputs), captured=tuple(captured), repeats_layers=repeats)
 
     def _or_declared(self, name: str, value: Value, declared: Value) -> Value:
         """A model whose inputs were resized keeps its old shapes, so one wrong shape discredits the rest."""
@@ -147,6 +184,19 @@ class Walk:
                 return value
         self.as_declared[name] = _plain(name)
         return declared
+
+
+def _fused(node: Node, tally: Tally) -> list[Value] | None:
+    """Adds the steps of a fused operator and gives its outputs, or counts it as skipped and gives None."""
+    try:
+        steps, outputs = expanded(node)
+    except InputError as error:
+        tally.skip(node, error.message)
+        return None
+    tally.steps += steps
+    if not any(step.layers for step in steps):
+        tally.empty.append(node.name)
+    return outputs
 
 
 def _plain(text: str) -> str:
