@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
@@ -18,8 +19,10 @@ from cosa_lattice.reports.formatting import (
 )
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.graph import Elementwise
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Mapping
 from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.fusion.results import FusedLayer
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 OBJECTIVE_UNITS = {"edp": " pJ x cycles", "energy": " pJ", "latency": " cycles"}
@@ -34,13 +37,16 @@ def layer_report(layer: LayerSchedule, totals: Iterable[str] = ()) -> Iterator[B
     if workload.count > 1:
         names = f" ({some_of(layer.names)})" if len(layer.names) > 1 else ""
         yield f"Occurs {workload.count:,} times{names}; the figures are for one."
-    if cost is None or layer.mapping is None:
+    if cost is None:
         yield f"No result: {layer.reason}"
         return
+    if isinstance(layer, FusedLayer):
+        yield from _member_lines(layer)
     yield from _headline(layer, cost)
     yield from totals
-    yield Heading("Loop nest, and the words of each tensor that a level keeps")
-    yield loop_nest(layer.mapped_workload, layer.mapping, cost)
+    if layer.mapping:
+        yield Heading("Loop nest, and the words of each tensor that a level keeps")
+        yield loop_nest(layer.mapped_workload, layer.mapping, cost)
     yield Heading("Levels")
     yield _levels(accelerator, cost)
     yield from traffic_report(layer)
@@ -48,10 +54,32 @@ def layer_report(layer: LayerSchedule, totals: Iterable[str] = ()) -> Iterator[B
     yield from front_report(layer)
 
 
+def tile_sizes(layer: FusedLayer) -> str:
+    """A tile's sizes above 1. A dimension that shared loops divide has its whole size too, as in `Q=8/56`."""
+    sizes = ((name, layer.tile[name], whole) for name, whole in layer.workload.sizes.items() if whole > 1)
+    return " ".join(f"{name}={own}" + f"/{whole}" * (own < whole) for name, own, whole in sizes)
+
+
+def _member_lines(layer: FusedLayer) -> Iterator[str]:
+    steps = math.prod(whole // layer.tile[name] for name, whole in layer.workload.sizes.items())
+    if steps > 1:
+        nest = "The loop nest is of one step, and the" if layer.mapping else "The"
+        yield f"Tile: {tile_sizes(layer)}, in {steps:,} steps. {nest} figures are for all steps."
+    if layer.pinned:
+        yield f"Pinned in the buffer: {', '.join(layer.pinned)}"
+
+
 def _headline(layer: LayerSchedule, cost: Cost) -> Iterator[str]:
     accelerator, objective = layer.accelerator, layer.objective
     in_use = round(cost.utilisation * accelerator.mac_count)
     compute = "" if cost.limited_by == "compute" else f" (compute alone takes {cost.compute_cycles:,})"
+    if isinstance(layer.workload, Elementwise):
+        yield f"MACs: none; it is elementwise ({layer.workload.operation}), and only its transfers are costed"
+        yield f"Cycles: {cost.cycles:,}" + f", limited by {cost.limited_by}" * bool(cost.cycles)
+        yield f"Energy: {energy(cost.energy_pj)}"
+        yield from time_lines(layer)
+        yield dram_line(layer)
+        return
     yield f"MACs: {layer.workload.macs:,}{_padding(layer)}"
     yield f"Cycles: {cost.cycles:,}, limited by {cost.limited_by}{compute}"
     yield f"Energy: {energy(cost.energy_pj)}, {number(cost.energy_pj / layer.workload.macs)} pJ a MAC"
@@ -105,13 +133,13 @@ def traffic_report(result: Schedule | LayerSchedule) -> Iterator[Block]:
 
 def padded_sizes(layer: LayerSchedule) -> str:
     """The dimensions that were padded, as in `P 7 to 8`; empty if none was."""
-    padded = layer.mapped_workload.sizes
+    padded = (layer.padded or layer.workload).sizes
     sizes = layer.workload.sizes.items()
     return ", ".join(f"{name} {extent} to {padded[name]}" for name, extent in sizes if padded[name] != extent)
 
 
 def _padding(layer: LayerSchedule) -> str:
-    extra = layer.mapped_workload.macs - layer.workload.macs
+    extra = layer.padding_macs
     return f" useful, and {extra:,} of padding ({padded_sizes(layer)})" if extra else ""
 
 
@@ -143,7 +171,7 @@ def _levels(accelerator: Accelerator, cost: Cost) -> Table:
             size(used.used_bits),
             NOTHING if level.usable_bits is None else size(level.usable_bits),
             percent(used.fullness),
-            percent(max(used.cycles.values()) / cost.cycles) if used.cycles else NOTHING,
+            percent(max(used.cycles.values()) / cost.cycles) if used.cycles and cost.cycles else NOTHING,
         ]
         for index, (level, used) in enumerate(zip(accelerator.levels, cost.levels, strict=True))
     ]
@@ -152,9 +180,15 @@ def _levels(accelerator: Accelerator, cost: Cost) -> Table:
     )
 
 
+def costed_tensors(workload: Workload, cost: Cost) -> list[str]:
+    """The names under which a cost has counts: a layer's tensors, and what is added to its output."""
+    own = (tensor.name for tensor in workload.tensors)
+    return list(dict.fromkeys((*own, *(name for level in cost.levels for name in level.tensors))))
+
+
 def _energy(workload: Workload, cost: Cost) -> Iterator[Block]:
     unit = EnergyUnit.suiting(cost.energy_pj / 10)
-    names = [tensor.name for tensor in workload.tensors]
+    names = costed_tensors(workload, cost)
 
     def _row(title: str, parts: dict[str, float], total: float) -> list[str]:
         cells = [unit.text(parts[name]) if name in parts else NOTHING for name in names]

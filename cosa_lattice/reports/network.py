@@ -37,7 +37,7 @@ def schedule_report(schedule: Schedule) -> Iterator[Block]:
         yield from layer_report(schedule.layers[0], throughput_lines(schedule))
         yield from uncounted_lines(schedule.uncounted)
         return
-    layers = counted(_layer_count(schedule), "layer")
+    layers = counted(layer_count(schedule), "layer")
     shapes = counted(len(schedule.layers), "shape")
     searched = any(layer.seconds for layer in schedule.layers)
     aim = f", by {OBJECTIVES[schedule.objective]}" if searched else ""
@@ -68,7 +68,7 @@ def throughput_lines(schedule: Schedule) -> Iterator[str]:
     )
     for noun, amount, rate in rates:
         if amount and rate:
-            run = f"{counted(amount, noun)} a run of {counted(_layer_count(schedule), 'layer')}"
+            run = f"{counted(amount, noun)} a run of {counted(layer_count(schedule), 'layer')}"
             yield f"Throughput: {number(float(f'{rate:.4g}'))} {noun}s a second, at {run}"
             return
 
@@ -90,7 +90,8 @@ def _wider_gap_lines(schedule: Schedule) -> Iterator[str]:
         yield "Each layer is within the gap asked for. The network's also covers trade-offs between layers."
 
 
-def _layer_count(schedule: Schedule) -> int:
+def layer_count(schedule: Schedule) -> int:
+    """The layers of a schedule, with all their occurrences."""
     return sum(layer.workload.count for layer in schedule.layers)
 
 
@@ -127,9 +128,7 @@ def _totals(schedule: Schedule) -> Iterator[str]:
     solved = [(layer, layer.cost) for layer in schedule.layers if layer.cost]
     if not solved:
         return
-    padding = sum(
-        each.workload.count * (each.mapped_workload.macs - each.workload.macs) for each, _ in solved
-    )
+    padding = sum(each.workload.count * each.padding_macs for each, _ in solved)
     macs = (
         f"{schedule.macs:,} useful MACs and {padding:,} of padding" if padding else f"{schedule.macs:,} MACs"
     )
@@ -140,6 +139,12 @@ def _totals(schedule: Schedule) -> Iterator[str]:
     yield from throughput_lines(schedule)
     yield from network_lines(schedule)
     yield from _wider_gap_lines(schedule)
+    yield from limit_lines(schedule)
+
+
+def limit_lines(schedule: Schedule) -> Iterator[str]:
+    """The lines that set the totals against the design's limits, and say where cycles and energy go."""
+    solved = [(layer, layer.cost) for layer in schedule.layers if layer.cost]
     yield f"Achieved utilisation: {percent(schedule.achieved_utilisation)} of peak"
     yield dram_line(schedule)
     cycles: Counter[str] = Counter()
@@ -148,7 +153,8 @@ def _totals(schedule: Schedule) -> Iterator[str]:
         cycles[cost.limited_by] += layer.workload.count * cost.cycles
         for level in cost.levels:
             spent[level.name] += layer.workload.count * level.energy_pj
-    yield f"Cycles limited by: {_shares(list(cycles.items()))}"
+    if schedule.cycles:
+        yield f"Cycles limited by: {_shares(list(cycles.items()))}"
     if schedule.energy_pj:
         in_macs = sum(layer.workload.count * cost.mac_energy_pj for layer, cost in solved)
         yield f"Energy spent in: {_shares([*spent.items(), ('MACs', in_macs)])}"

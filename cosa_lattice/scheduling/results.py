@@ -288,7 +288,7 @@ def shares_of_total(schedule: Schedule) -> list[tuple[float | None, float | None
     cycles, energy_pj = schedule.cycles, schedule.energy_pj
     return [
         (
-            layer.workload.count * layer.cost.cycles / cycles if layer.cost else None,
+            layer.workload.count * layer.cost.cycles / cycles if layer.cost and cycles else None,
             layer.workload.count * layer.cost.energy_pj / energy_pj if layer.cost and energy_pj else None,
         )
         for layer in schedule.layers
@@ -309,4 +309,4 @@ def _network_bound(objective: SolvedObjective, layers: tuple[LayerSchedule, ...]
 
 
 def _of_peak(accelerator: Accelerator, macs: int, cycles: int) -> float:
-    return macs * accelerator.mac.cycles / (accelerator.mac_count * cycles)
+    return macs * accelerator.mac.cycles / (accelerator.mac_count * cycles) if macs else 0.0

@@ -27,7 +27,7 @@ class LayerView(BaseView[LayerSchedule]):
         layer = self.result
         cost = f", {layer.cost.cycles:,} cycles, {energy(layer.cost.energy_pj)}" if layer.cost else ""
         gap = "" if layer.gap is None else f", gap {percent(layer.gap, 2)}"
-        return f"LayerSchedule {layer.name!r}: {layer.status}{cost}{gap}"
+        return f"{type(layer).__name__} {layer.name!r}: {layer.status}{cost}{gap}"
 
     def blocks(self) -> Iterable[Block]:
         """The report of `cosa-lattice schedule` on this layer alone."""
@@ -47,11 +47,12 @@ class ScheduleView(BaseView[Schedule]):
         solved = sum(layer.cost is not None for layer in schedule.layers)
         shapes = counted(len(schedule.layers), "shape")
         shapes = shapes if solved == len(schedule.layers) else f"{solved} of {shapes}"
-        totals = f"{schedule.cycles:,} cycles, {energy(schedule.energy_pj)}"
-        totals += (
-            f", without {counted(len(schedule.uncounted), 'uncounted node')}" if schedule.uncounted else ""
-        )
-        return f"Schedule of {shapes} on {schedule.accelerator.name!r}: {totals}"
+        return f"Schedule of {shapes} on {schedule.accelerator.name!r}: {self._totals()}"
+
+    def _totals(self) -> str:
+        uncounted = self.result.uncounted
+        without = f", without {counted(len(uncounted), 'uncounted node')}" if uncounted else ""
+        return f"{self.result.cycles:,} cycles, {energy(self.result.energy_pj)}{without}"
 
     def blocks(self) -> Iterable[Block]:
         """The report of `cosa-lattice schedule`."""

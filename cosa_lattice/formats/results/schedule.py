@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
+from cosa_lattice.formats.results.groups import group_documents
 from cosa_lattice.formats.timeloop import mapping_writer
 from cosa_lattice.scheduling.cost.model import Cost, LevelCost
 from cosa_lattice.scheduling.cost.network_bound import NetworkBound
+from cosa_lattice.scheduling.data.graph import Elementwise
+from cosa_lattice.scheduling.fusion.results import FusedLayer, FusedSchedule
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule, shares_of_total
 
 
@@ -20,20 +23,9 @@ def schedule_document(schedule: Schedule) -> Document:
             {**layer_document(layer), "cycles_share": cycles, "energy_share": energy}
             for layer, (cycles, energy) in zip(schedule.layers, shares_of_total(schedule), strict=True)
         ],
-        "total": {
-            "macs": schedule.macs,
-            "padding_macs": sum(layer.workload.count * _padding(layer) for layer in schedule.layers),
-            "cycles": schedule.cycles,
-            "energy_pj": float(schedule.energy_pj),
-            **_against_limits(schedule),
-            **_at_clock(schedule),
-            "tokens": schedule.tokens,
-            "inferences": schedule.inferences,
-            "tokens_per_second": finite(schedule.tokens_per_second),
-            "inferences_per_second": finite(schedule.inferences_per_second),
-            "complete": schedule.complete,
-        },
+        "total": _total(schedule),
         "network": _proof(schedule.network),
+        **(_plan(schedule) if isinstance(schedule, FusedSchedule) else {}),
         "uncounted": list(schedule.uncounted),
         "interrupted": schedule.interrupted,
         "notes": list(schedule.notes),
@@ -49,6 +41,7 @@ def layer_document(layer: LayerSchedule) -> Document:
         "count": layer.workload.count,
         "sizes": dict(layer.workload.sizes),
         "macs": layer.workload.macs,
+        **(_as_member(layer) if isinstance(layer, FusedLayer) else {}),
         "seconds": round(layer.seconds, 4),
         "reason": layer.reason,
         "notes": list(layer.notes),
@@ -59,8 +52,34 @@ def layer_document(layer: LayerSchedule) -> Document:
     return document
 
 
-def _padding(layer: LayerSchedule) -> int:
-    return layer.mapped_workload.macs - layer.workload.macs
+def _total(schedule: Schedule) -> Document:
+    return {
+        "macs": schedule.macs,
+        "padding_macs": sum(layer.workload.count * layer.padding_macs for layer in schedule.layers),
+        "cycles": schedule.cycles,
+        "energy_pj": float(schedule.energy_pj),
+        **_against_limits(schedule),
+        **_at_clock(schedule),
+        "tokens": schedule.tokens,
+        "inferences": schedule.inferences,
+        "tokens_per_second": finite(schedule.tokens_per_second),
+        "inferences_per_second": finite(schedule.inferences_per_second),
+        "complete": schedule.complete,
+    }
+
+
+def _plan(schedule: FusedSchedule) -> Document:
+    return {
+        "unfused": schedule.unfused and _total(schedule.unfused),
+        "buffer": schedule.buffer,
+        "online_softmax": schedule.online_softmax,
+        "groups": group_documents(schedule),
+    }
+
+
+def _as_member(layer: FusedLayer) -> Document:
+    operation = layer.workload.operation if isinstance(layer.workload, Elementwise) else None
+    return {"operation": operation, "tile": dict(layer.tile), "pinned": list(layer.pinned)}
 
 
 def _solution(layer: LayerSchedule) -> Document:
@@ -69,8 +88,8 @@ def _solution(layer: LayerSchedule) -> Document:
     )
     return {
         **_proof(layer),
-        "padding_macs": _padding(layer),
-        "padded_sizes": dict(layer.mapped_workload.sizes) if _padding(layer) else None,
+        "padding_macs": layer.padding_macs,
+        "padded_sizes": dict(layer.mapped_workload.sizes) if layer.padding_macs else None,
         **_cost(layer.cost),
         **_against_limits(layer),
         **_at_clock(layer),
