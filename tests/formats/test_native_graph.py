@@ -63,6 +63,13 @@ def test_a_name_that_several_read_is_an_input_unless_it_is_a_role():
     assert "share one tensor: X." in inputs.notes[-1]
 
 
+def test_weights_that_einsums_share_take_the_width_of_weights():
+    other = product("other", "U[m,n] += T[m,k] * W[k,n]", m=2, k=5, n=6)
+    inputs = load({"layers": [FIRST, other]}, bits={"weights": 4, "activations": 16})
+    assert inputs.graph.inputs == {"W": (5, 6)}
+    assert [[tensor.bits for tensor in layer.tensors] for layer in inputs.layers] == [[16, 4, 16]] * 2
+
+
 @pytest.mark.parametrize(
     ("change", "cause"), [({"sizes": {"a": 4, "b": 9, "c": 7}}, "Y as [4, 6]"), ({"count": 2}, "count 2")]
 )

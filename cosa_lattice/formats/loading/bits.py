@@ -79,10 +79,13 @@ def _with_cache(bits: Mapping[str, float], has_cache: bool, remarks: Remarks) ->
 
 def _kinds_of_nodes(nodes: Sequence[Node]) -> Iterator[tuple[str, Kinds]]:
     caches = {node.name for node in nodes if node.layer.output.name in node.cached}
+    names = {node.name for node in nodes}
     for node in nodes:
         kinds = []
         for tensor, by_role in zip(node.layer.tensors, _kinds_by_role(node.layer), strict=True):
             sources = {edge.source for edge in node.edges if edge.tensor == tensor.name}
+            # An input that einsums share under the tensor's own name may as well be weights.
+            sources = {each for each in sources if each in names or tensor.name not in each.split(".")}
             reads_cache = tensor is not node.layer.output and sources and sources <= caches
             if tensor.name in node.cached or reads_cache:
                 kinds.append("cache")
