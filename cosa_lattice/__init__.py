@@ -24,6 +24,7 @@ _NAMES_BY_MODULE = {
         "ClassTotal Decision LoadPoint Move Plan RankedClass Ranking Study StudyRow Summary"
     ),
     "api.allocation": "allocate formulate_allocation rank study",
+    "api.fusion": "formulate_fusion",
     "api.inputs": "load",
     "api.scheduling": "evaluate formulate_schedule schedule",
     "api.sweeps": "sweep",
@@ -50,6 +51,9 @@ _NAMES_BY_MODULE = {
     "scheduling.data.graph": "Edge Elementwise Graph Link",
     "scheduling.data.mapping": "LevelMapping Loop Mapping",
     "scheduling.data.workload": "Tensor Workload",
+    "scheduling.fusion.model": "FusionModel GroupCandidate",
+    "scheduling.fusion.plan": "HeldTensor SharedLoop",
+    "scheduling.fusion.results": "FusedLayer FusedSchedule",
     "scheduling.results": "LayerSchedule Schedule",
     "sweeps.grid": "Grid VariedKey",
     "sweeps.results": "Point Sweep",
@@ -101,6 +105,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.api.allocation import formulate_allocation as formulate_allocation
     from cosa_lattice.api.allocation import rank as rank
     from cosa_lattice.api.allocation import study as study
+    from cosa_lattice.api.fusion import formulate_fusion as formulate_fusion
     from cosa_lattice.api.inputs import load as load
     from cosa_lattice.api.scheduling import evaluate as evaluate
     from cosa_lattice.api.scheduling import formulate_schedule as formulate_schedule
@@ -150,6 +155,12 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.scheduling.editing.models import CosaModel as CosaModel
     from cosa_lattice.scheduling.editing.models import ScheduleModel as ScheduleModel
     from cosa_lattice.scheduling.editing.models import TrueCostModel as TrueCostModel
+    from cosa_lattice.scheduling.fusion.model import FusionModel as FusionModel
+    from cosa_lattice.scheduling.fusion.model import GroupCandidate as GroupCandidate
+    from cosa_lattice.scheduling.fusion.plan import HeldTensor as HeldTensor
+    from cosa_lattice.scheduling.fusion.plan import SharedLoop as SharedLoop
+    from cosa_lattice.scheduling.fusion.results import FusedLayer as FusedLayer
+    from cosa_lattice.scheduling.fusion.results import FusedSchedule as FusedSchedule
     from cosa_lattice.scheduling.results import LayerSchedule as LayerSchedule
     from cosa_lattice.scheduling.results import Schedule as Schedule
     from cosa_lattice.sweeps.grid import Grid as Grid

@@ -66,13 +66,18 @@ class Fusion:
         self._arcs = self._arcs or NetworkArcs(self.spans, self.options.objective != "energy", work)
         return self._arcs
 
-    def solve(
-        self, jobs: int | None = None, progress: Progress | None = None, finder: PathFinder | None = None
-    ) -> FusedSchedule:
-        """The best plan, with its bound. A `finder` stands in for the shortest path, and may bar plans."""
+    def solve(self, jobs: int | None = None, progress: Progress | None = None) -> FusedSchedule:
+        """The best plan, with its bound. At the time limit or Ctrl-C, it is the best so far."""
+        return self.solve_by(None, jobs, progress)[0]
+
+    def solve_by(
+        self, finder: PathFinder | None, jobs: int | None = None, progress: Progress | None = None
+    ) -> tuple[FusedSchedule, Sequence[int]]:
+        """The best plan on the paths that a `finder` allows, and the places of the search's best arcs."""
         deadline, report = Deadline(self.options.time_limit), progress or (lambda done, total: None)
         with open_backend(len(self._shapes), jobs) as backend, dispatching(backend) as dispatcher:
             self._solve_alone(dispatcher, deadline.part(_UNFUSED_PART), report)
+            outcome = Outcome(None, 0.0)
             if all(layer.mapping for layer in self._alone.values()):
                 unfused = evaluate_plan(
                     self.graph, self._unfused_groups(), self.options.objective, alone=True
@@ -81,7 +86,8 @@ class Fusion:
                 result = self._result(unfused, outcome, may_be_unfused=finder is None)
             else:
                 result = self._without_plan([self._alone[shape] for shape in self._shapes])
-            return replace(result, interrupted=stop_requested(), target_gap=self.options.target_gap)
+            result = replace(result, interrupted=stop_requested(), target_gap=self.options.target_gap)
+        return result, outcome.best.path if outcome.best else ()
 
     def _solve_alone(self, dispatcher: Dispatcher, deadline: Deadline, report: Progress) -> None:
         def take(shape: LayerShape, outcome: CallResult[LayerSchedule]) -> None:

@@ -32,6 +32,7 @@ class Found:
     energy_pj: float
     cycles: int
     runs: tuple[Run, ...]
+    path: tuple[int, ...]
 
 
 class Plans:
@@ -82,6 +83,7 @@ class Plans:
                 energy_pj,
                 cycles,
                 tuple(members),
+                tuple(path),
             )
 
         return (

@@ -50,6 +50,7 @@ class NetworkSearch:
         """Searches until the gap is closed or a limit is reached. `start` is the cost of some plan."""
         cause = None
         try:
+            self._offer({"energy": 0, "latency": math.inf}.get(self._goal.objective, _price_of(start)))
             if self._goal.objective == "edp":
                 self._least_product(start)
             else:
@@ -115,7 +116,7 @@ class NetworkSearch:
         self._refinement.floors(
             self._plans.arcs.spans.layers.values(), 0, max(self._gap / 4, _LEAST_FLOOR_GAP)
         )
-        price, gap = start.energy_pj / max(start.cycles, 1), _FIRST_GAP
+        price, gap = _price_of(start), _FIRST_GAP
         while True:
             self._prove(price, gap)
             if self._best is None or self._is_proved() or len(self._searches) >= _MOST_PRICES:
@@ -127,7 +128,7 @@ class NetworkSearch:
     def _next_price(self, best: Found) -> tuple[float, float] | None:
         """The price to work at, and the gap to reach there; `None` if none would raise the bound."""
         least_gap, floor = self._gap * _PART_OF_EDP_GAP, self._floor()
-        own = best.energy_pj / max(best.cycles, 1)
+        own = _price_of(best)
         if not any(price / _CENTRAL <= own <= price * _CENTRAL for price in self._searches):
             return own, max(least_gap, _FIRST_GAP / 4)
         lines = [Line(price, search.bound) for price, search in self._searches.items()]
@@ -135,7 +136,7 @@ class NetworkSearch:
         known = {price: self._plans.best(price)[0] for price in self._searches}
         hoped = [Line(price, max(bound, known[price] / (1 + least_gap))) for price, bound in lines]
         worst = least_product(hoped, floor)
-        price = worst.energy_pj / max(worst.cycles, 1)
+        price = _price_of(worst)
         near = _NEAR if self._gap else 1
         is_new = not any(each / near <= price <= each * near for each in self._searches)
         if is_new and worst.edp * (1 + self._gap) < self._value(best):
@@ -146,6 +147,11 @@ class NetworkSearch:
         price, bound = max(loose, key=lambda line: known[line.weight] / max(line.least, math.ulp(0)))
         gap = min(self._proved_to[price], known[price] / bound - 1 if bound else math.inf)
         return price, max(gap / 3, least_gap) if gap > least_gap * 1.01 else min(gap, least_gap) / 2
+
+
+def _price_of(cost: Figures | Found) -> float:
+    """The price of a cycle at which a line touches the curve of this cost's EDP."""
+    return cost.energy_pj / max(cost.cycles, 1)
 
 
 def _edges_at(corner: Figures, lines: Sequence[Line]) -> list[Line]:

@@ -67,9 +67,16 @@ class NetworkArcs:
         """A bound on every path that needs no search."""
         return sum(count * estimate(setting, price) for count, setting in self._by_count)
 
-    def shortest_path(self, costs: Costs) -> tuple[float, list[int]]:
-        """The least cost of a path, and the places of its arcs; infinite and none if there is none."""
-        lengths = costs[self.stage_of] * self.count_of
+    def lengths(self, costs: Costs) -> NDArray[np.float64]:
+        """Each arc's cost, over all the times that its layers run."""
+        lengths: NDArray[np.float64] = costs[self.stage_of] * self.count_of
+        return lengths
+
+    def shortest_path(self, costs: Costs, barred: NDArray[np.bool_] | None = None) -> tuple[float, list[int]]:
+        """The least cost of a path with no `barred` arc, and the places of its arcs; or infinite and none."""
+        lengths = self.lengths(costs)
+        if barred is not None:
+            lengths[barred] = math.inf
         distance = np.zeros(len(self._first_into) - 1)
         for cuts, arcs, starts in self._by_place:
             lengths[arcs] += distance[self._sources[arcs]]

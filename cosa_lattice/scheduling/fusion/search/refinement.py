@@ -73,13 +73,13 @@ class Refinement:
 
     def floors(self, layers: Iterable[LayerKnowledge], price: float, gap: float) -> bool:
         """Solves the floors of whole layers that are not yet solved. Returns whether there were any."""
-        solves = {
-            layer: MemberSolve(
-                layer.floor.mapspace(layer.shape.whole), price, gap, _starts(layer, layer.shape.whole), 0
-            )
-            for layer in layers
-            if layer.floor and self._is_new((layer, price), gap)
-        }
+        solves = {}
+        for layer in layers:
+            if layer.floor and self._is_new((layer, price), gap):
+                whole = layer.shape.whole
+                known = [each.bound for each in layer.solved if each.pinned is None and each.price == price]
+                space, starts = layer.floor.mapspace(whole), _starts(layer, whole)
+                solves[layer] = MemberSolve(space, price, gap, starts, max(known, default=0))
         for layer, (found, bound) in self._run(solves).items():
             layer.solved.append(Solved(layer.shape.whole, None, math.inf, NO_LOAD, price, bound))
             if found:
