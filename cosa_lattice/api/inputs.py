@@ -12,7 +12,9 @@ from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.loading import load as loading
 
 if TYPE_CHECKING:
+    from cosa_lattice.formats.common.tree import LocatedDict
     from cosa_lattice.formats.results.stored import StoredSchedule
+    from cosa_lattice.formats.results.stored_plan import StoredPlan
 
 
 def load(
@@ -56,17 +58,28 @@ def load_with_schedules(
     dims: Mapping[str, int] | None = None,
     bits: Mapping[str, float] | None = None,
     layer: str | Iterable[str] = (),
-) -> tuple[Inputs, list[StoredSchedule]]:
+) -> tuple[Inputs, list[StoredSchedule | StoredPlan]]:
     """What `load` returns, and the stored schedules among the inputs, which `load` refuses."""
-    from cosa_lattice.formats.results.stored import is_schedule, read_stored_schedule
+    from cosa_lattice.formats.results.stored import is_schedule
 
     names = _names(layer)
     if _is_loaded(inputs, dims, bits, names):
         return cast(Inputs, inputs[0]), []
     sections = loading.read_sections(inputs, dims, bits)
-    schedules = [read_stored_schedule(result) for result in sections.results if is_schedule(result)]
+    schedules = [_stored(result) for result in sections.results if is_schedule(result)]
     sections.results = [result for result in sections.results if not is_schedule(result)]
     return _warned(loading.merge(sections, names)), schedules
+
+
+def _stored(result: LocatedDict) -> StoredSchedule | StoredPlan:
+    from cosa_lattice.formats.results.stored import read_stored_schedule
+
+    schedule = read_stored_schedule(result)
+    if "groups" not in result:
+        return schedule
+    from cosa_lattice.formats.results.stored_plan import read_stored_plan
+
+    return read_stored_plan(result, schedule)
 
 
 def _is_loaded(inputs: tuple[object, ...], *options: object) -> bool:

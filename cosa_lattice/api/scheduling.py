@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cosa_lattice.api.inputs import load, load_with_schedules, recorded_warnings
 from cosa_lattice.api.options import accelerator_of, weights_for
@@ -13,6 +13,7 @@ from cosa_lattice.errors import ExportError, InputError
 from cosa_lattice.formats.common.file_names import unique_names
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.results.folder import model_file
+from cosa_lattice.formats.results.stored import StoredSchedule
 from cosa_lattice.formats.timeloop.window_reuse import window_reuse_notes
 from cosa_lattice.reports.formatting import some_of
 from cosa_lattice.result import PathLike
@@ -21,6 +22,7 @@ from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.evaluate import evaluate_shape
+from cosa_lattice.scheduling.fusion.results import FusedLayer, FusedSchedule
 from cosa_lattice.scheduling.network import schedule_network
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
@@ -117,7 +119,7 @@ def evaluate(
 
     Args:
         *inputs: An accelerator, layers and one mapping, in any form that `load` reads. A `schedule.json`
-            stands for the mappings of all its layers.
+            stands for the mappings of all its layers, and a fused one for its groups too.
         pad: Let the mapping cover more than its layer, and count the excess as padding.
         layer: Take only the layers of these names.
         dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
@@ -125,6 +127,7 @@ def evaluate(
 
     Returns:
         A result for each distinct shape. An illegal mapping has the status `infeasible`, and a `reason`.
+        A fused schedule gives a `FusedSchedule`; if its plan is illegal, each layer has the reason.
     """
     loaded, schedules = load_with_schedules(*inputs, dims=dims, bits=bits, layer=layer)
     accelerator, shapes = accelerator_of(loaded), distinct_shapes(loaded.layers)
@@ -132,11 +135,13 @@ def evaluate(
         problem = "more than one mapping" if schedules else "no mapping"
         raise InputError(f"the inputs hold {problem}; give one file with `mapping:`, or one schedule.json")
     if loaded.mapping is not None:
-        results = [evaluate_shape(accelerator, shape, loaded.mapping, pad) for shape in shapes]
+        layers = [evaluate_shape(accelerator, shape, loaded.mapping, pad) for shape in shapes]
+        result = Schedule(accelerator, "edp", tuple(layers))
+    elif isinstance(stored := schedules[0], StoredSchedule):
+        result = Schedule(accelerator, "edp", tuple(stored.evaluated(accelerator, shapes)))
     else:
-        results = schedules[0].evaluated(accelerator, shapes)
-    result = _with_run(Schedule(accelerator, "edp", tuple(results)), loaded)
-    return _with_remarks(result, loaded)
+        result = stored.evaluated(accelerator, loaded.graph, shapes)
+    return _with_remarks(_with_run(result, loaded), loaded)
 
 
 def formulate_schedule(
@@ -190,27 +195,35 @@ def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -
     """`result`, with what the readers said of its inputs and the solves of its layers."""
     all_notes = tuple(dict.fromkeys((*inputs.notes, *result.notes, *notes, *_said_once(result, _notes))))
     warnings = (*inputs.warnings, *result.warnings, *_said_once(result, _narrowed_sums))
-    return replace(result, notes=all_notes, warnings=warnings, uncounted=inputs.uncounted)
+    return _with_unfused(replace(result, notes=all_notes, warnings=warnings), uncounted=inputs.uncounted)
 
 
 def _with_run(result: Schedule, inputs: Inputs) -> Schedule:
     """`result`, with the tokens and the inferences of one run. Layers that were picked make neither."""
     if inputs._is_part:
-        return replace(result, tokens=None, inferences=None)
+        return _with_unfused(result, tokens=None, inferences=None)
     if isinstance(graph := inputs._network.graph, Graph):
-        return replace(result, tokens=graph.tokens, inferences=graph.batch)
+        return _with_unfused(result, tokens=graph.tokens, inferences=graph.batch)
     return result
 
 
+def _with_unfused(result: Schedule, **changes: Any) -> Schedule:
+    """`result` with some changes, which its `unfused` gets too."""
+    if isinstance(result, FusedSchedule) and result.unfused:
+        result = replace(result, unfused=replace(result.unfused, **changes))
+    return replace(result, **changes)
+
+
 def _notes(layer: LayerSchedule) -> Iterable[str]:
-    return (
-        *layer.notes,
-        *(window_reuse_notes(layer.mapped_workload, layer.mapping) if layer.mapping else ()),
-    )
+    # Timeloop cannot run a fused layer, so there is no figure of its to differ from.
+    if layer.mapping is None or isinstance(layer, FusedLayer):
+        return layer.notes
+    return *layer.notes, *window_reuse_notes(layer.mapped_workload, layer.mapping)
 
 
 def _narrowed_sums(layer: LayerSchedule) -> Iterable[str]:
-    return narrowed_sums(layer.accelerator, layer.mapped_workload, layer.cost)
+    whole = layer.padded or layer.workload
+    return narrowed_sums(layer.accelerator, whole, layer.cost) if layer.mapping else ()
 
 
 def _said_once(result: Schedule, remarks: Callable[[LayerSchedule], Iterable[str]]) -> Iterator[str]:

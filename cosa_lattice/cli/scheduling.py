@@ -85,7 +85,7 @@ def schedule(
 def evaluate(
     inputs: tuple[str, ...], as_json: bool, out: Path | None, report: Path | None, **options: Any
 ) -> None:
-    """Cost a given mapping, or say why it is illegal.
+    """Cost a given mapping or a saved schedule, or say why it is illegal.
 
     \b
       cosa-lattice evaluate arch.yaml layer.yaml mapping.yaml
@@ -99,10 +99,13 @@ def evaluate(
 
 def _deliver(result: Schedule, as_json: bool, out: Path | None, report: Path | None) -> None:
     from cosa_lattice.formats.results.timeloop_files import timeloop_notes
+    from cosa_lattice.scheduling.fusion.results import FusedLayer
 
     with files.reporting(result, report), files.saving(result.save, out):
         output.print_result(result, as_json)
-    if out is not None:
+    if out is not None and any(isinstance(layer, FusedLayer) for layer in result.layers):
+        output.print_remarks(["No Timeloop files are written: Timeloop cannot cost a layer of a fused plan."])
+    elif out is not None:
         output.print_remarks(f"in the whole Timeloop files, {note}" for note in timeloop_notes(result))
 
 

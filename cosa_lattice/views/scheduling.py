@@ -75,5 +75,5 @@ class ScheduleView(BaseView[Schedule]):
         for stem in sorted({*stems, *found}):
             if (path := folder / f"{stem}.mapping.yaml") not in written and path.is_file():
                 message = f"{path} is from an earlier run, as is any Timeloop file of that layer"
-                warnings.warn(f"{message}; this run has no result for it", InputWarning, stacklevel=3)
+                warnings.warn(f"{message}; this run writes none for it", InputWarning, stacklevel=3)
         return written

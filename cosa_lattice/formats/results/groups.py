@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from collections.abc import Mapping as Table
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from cosa_lattice.formats.results.document import Document
 from cosa_lattice.scheduling.cost.model import Cost
@@ -14,7 +14,8 @@ from cosa_lattice.scheduling.fusion.results import FusedLayer, FusedSchedule
 from cosa_lattice.scheduling.results import Schedule
 
 
-class CostedNode(NamedTuple):
+@dataclass(frozen=True)
+class CostedNode:
     """One node of a graph under a plan. `cost` and `dram_words` are for one of its `count` occurrences."""
 
     node: Node
@@ -30,7 +31,7 @@ class CostedNode(NamedTuple):
 
 def costed_nodes(schedule: FusedSchedule, plan: Schedule | None = None) -> dict[str, CostedNode]:
     """The nodes of a schedule by name and in order, as its own layers or those of another `plan` run them."""
-    found = {}
+    found: dict[str, tuple[FusedLayer, Cost, int]] = {}
     for layer in (plan or schedule).layers:
         assert isinstance(layer, FusedLayer) and layer.cost
         found |= dict.fromkeys(layer.names, (layer, layer.cost, layer.dram_words or 0))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cosa_lattice.errors import InputError
@@ -11,10 +12,11 @@ from cosa_lattice.formats.common.fields import list_under
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 from cosa_lattice.formats.results.document import FORMAT
+from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.scheduling.evaluate import evaluate_shape
-from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 
 @dataclass(frozen=True)
@@ -23,14 +25,19 @@ class StoredSchedule:
 
     layers: LocatedList
 
-    def evaluated(self, accelerator: Accelerator, shapes: Sequence[Shape]) -> list[LayerSchedule]:
-        """Each shape under the mapping stored for a layer of its name and sizes."""
+    def by_name(self) -> dict[str, list[LocatedDict]]:
+        """The entries that have each name among their `names`."""
         by_name: dict[str, list[LocatedDict]] = {}
         for entry, origin in self.layers.located():
             if not isinstance(entry, LocatedDict) or not isinstance(entry.get("names"), LocatedList):
                 raise InputError("this is not a layer as `schedule --json` writes it", origin)
             for name in entry["names"]:
                 by_name.setdefault(str(name), []).append(entry)
+        return by_name
+
+    def evaluated(self, accelerator: Accelerator, shapes: Sequence[Shape]) -> list[LayerSchedule]:
+        """Each shape under the mapping stored for a layer of its name and sizes."""
+        by_name = self.by_name()
         return [self._evaluated(accelerator, shape, by_name.get(shape.names[0], [])) for shape in shapes]
 
     def _evaluated(
@@ -54,14 +61,25 @@ class StoredSchedule:
                 accelerator=accelerator,
                 objective="edp",
             )
-        cycles, energy = entry.get("cycles"), entry.get("energy_pj")
-        if has_figures(entry, result) or not isinstance(cycles, int) or not isinstance(energy, int | float):
-            return result
-        note = (
-            f"The figures have changed: the stored schedule has {cycles:,} cycles and {energy:,.10g} pJ. It "
-            "was made for another design or layer, or with an earlier version's cost model."
+        notes = changed_figures(entry, result.cost)
+        return replace(result, notes=(*result.notes, *notes))
+
+
+def changed_figures(stored: object, now: Cost | Schedule | None) -> Iterator[str]:
+    """A note, if a stored layer or total has figures, and they are not those of `now`."""
+    if not isinstance(stored, dict):
+        return
+    its_cycles, its_energy = stored.get("cycles"), stored.get("energy_pj")
+    if not isinstance(its_cycles, int) or not isinstance(its_energy, int | float):
+        return
+    if max(abs(its_cycles), abs(its_energy)) > sys.float_info.max:
+        return
+    if now is None or its_cycles != now.cycles or not math.isclose(its_energy, now.energy_pj):
+        yield (
+            f"The figures have changed: the stored schedule has {its_cycles:,} cycles and "
+            f"{its_energy:,.10g} pJ. It was made for another design or layer, or with an earlier version's "
+            "cost model."
         )
-        return replace(result, notes=(*result.notes, note))
 
 
 def costed_again(entry: LocatedDict, accelerator: Accelerator, shape: Shape) -> LayerSchedule | None:
