@@ -15,6 +15,7 @@ OBJECTIVES = {
 }
 
 _ENERGY_UNITS = (("J", 1e12), ("mJ", 1e9), ("uJ", 1e6), ("nJ", 1e3))
+_SIZE_UNITS = (("GiB", 2**33), ("MiB", 2**23), ("KiB", 2**13))
 _PREFIXES = (("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1), ("m", 1e-3), ("u", 1e-6), ("n", 1e-9))
 
 
@@ -71,10 +72,13 @@ def number(value: float | None) -> str:
 
 def size(bits: int) -> str:
     """A number of bits in bytes, KiB, MiB or GiB."""
-    for unit, scale in (("GiB", 2**33), ("MiB", 2**23), ("KiB", 2**13)):
-        if bits >= scale:
-            return f"{number(round(bits / scale, 2))} {unit}"
-    return f"{number(bits / 8)} B"
+    unit, scale = size_unit(bits)
+    return f"{number(bits / scale if unit == 'B' else round(bits / scale, 2))} {unit}"
+
+
+def size_unit(bits: int) -> tuple[str, int]:
+    """The name and the bits of the unit that suits a size."""
+    return next((unit for unit in _SIZE_UNITS if bits >= unit[1]), ("B", 8))
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -18,8 +18,8 @@ from cosa_lattice.reports.formatting import (
 )
 from cosa_lattice.reports.layer import tile_sizes, traffic_report
 from cosa_lattice.reports.network import layer_count, limit_lines, network_lines, uncounted_lines
-from cosa_lattice.reports.repeats import Repeat, folded
-from cosa_lattice.scheduling.fusion.plan import Group, HeldTensor, SharedLoop
+from cosa_lattice.reports.repeats import Repeat, folded, loop_text
+from cosa_lattice.scheduling.fusion.plan import Group, HeldTensor
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.results import Schedule
 
@@ -106,7 +106,7 @@ class _Plan:
         ]
         totals = f"{schedule.cycles:,}", unit.text(schedule.energy_pj), f"{schedule.dram_words:,}"
         yield Table(columns, self._rows, ["Total", "", "", f"{layer_count(schedule):,}", *totals])
-        yield "A layer's figures are for one occurrence. Its `Held` is its output, where that stays on chip."
+        yield "A layer's figures are for one occurrence. Its `Held` is the room that it takes for its output."
         if any(group.loops for group in schedule.groups):
             yield "A loop names its dimension in each of its layers. Q=8/56 is a tile of 8, of 56 in all."
         if self._verbs:
@@ -136,7 +136,7 @@ class _Plan:
                     self._verbs.add(verb)
                     self._add(depth + level, f"{verb} {hold.tensor}", "", size(bits[hold.tensor]))
             if group.loops:
-                self._add(depth + level, _loop(group.loops[level]))
+                self._add(depth + level, loop_text(group.loops[level]))
         for inner in group.groups:
             self._group(inner, depth + len(group.loops), times, around or group.layers)
         if not group.groups:
@@ -150,8 +150,3 @@ def _verb(hold: HeldTensor, group: Group) -> str:
     if hold.sliding or hold.loaded:
         return "slide" if hold.sliding else "load"
     return "hold" if hold.tensor in group.layers else "keep"
-
-
-def _loop(loop: SharedLoop) -> str:
-    dimensions = loop.dimensions if len(set(loop.dimensions)) > 1 else loop.dimensions[:1]
-    return f"for {','.join(dimensions)} in [0:{loop.trips})"

@@ -1,4 +1,4 @@
-"""The groups of a fused plan, with each run of repeated blocks folded into its first."""
+"""The groups of a fused plan as reports show them: each run of repeated blocks is folded into its first."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Mapping as Table
 from dataclasses import dataclass
 
 from cosa_lattice.formats.results.groups import CostedNode, on_chip
-from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.plan import Group, SharedLoop
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 
 _LONGEST_BLOCK = 128
@@ -37,13 +37,16 @@ def folded(schedule: FusedSchedule, nodes: Table[str, CostedNode]) -> tuple[Grou
     return tuple(_folded(schedule.groups, numbers))
 
 
-def shown_groups(parts: Sequence[Group | Repeat], times: int = 1) -> Iterator[tuple[Group, int]]:
-    """The groups that folding leaves, each with the number of groups that it stands for."""
+def shown_groups(parts: Sequence[Group | Repeat]) -> Iterator[Group]:
+    """The outermost groups that folding leaves."""
     for part in parts:
-        if isinstance(part, Repeat):
-            yield from shown_groups(part.parts, times * part.times)
-        else:
-            yield part, times
+        yield from shown_groups(part.parts) if isinstance(part, Repeat) else (part,)
+
+
+def loop_text(loop: SharedLoop) -> str:
+    """A shared loop as a line of code, with its dimension in each layer unless all call it the same."""
+    dimensions = loop.dimensions if len(set(loop.dimensions)) > 1 else loop.dimensions[:1]
+    return f"for {','.join(dimensions)} in [0:{loop.trips})"
 
 
 def _kind(schedule: FusedSchedule, group: Group, nodes: Table[str, CostedNode]) -> Hashable:

@@ -11,7 +11,8 @@ from cosa_lattice.reports.formatting import counted, energy
 from cosa_lattice.reports.html.fragment import as_html
 from cosa_lattice.reports.html.result_plots import plots_of
 from cosa_lattice.reports.html.svg import CaptionedPlot
-from cosa_lattice.reports.layer import layer_report, loop_nest
+from cosa_lattice.reports.layer import layer_report, loop_nest, tile_sizes
+from cosa_lattice.scheduling.fusion.results import FusedLayer, FusedSchedule
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -50,11 +51,18 @@ def page(result: Any, blocks: Iterable[Block], notes: Sequence[str], warnings: S
         *(f"<p><strong>Warning:</strong> {_text(text)}</p>" for text in (*cut_short, *warnings)),
         *map(_figure, plots_of(result)),
         f"<section><h2>Figures</h2>{as_html(rest)}</section>",
-        *(_loop_nests(result) if isinstance(result, Schedule) and len(result.layers) > 1 else ()),
+        *(_loop_nests(result) if _has_layers_apart(result) else ()),
         *(["<h2>Notes</h2><ul>", *(f"<li>{_text(note)}</li>" for note in notes), "</ul>"] if notes else ()),
         "</body></html>\n",
     )
     return "\n".join(parts)
+
+
+def _has_layers_apart(result: Any) -> bool:
+    """Whether a result is a schedule whose own report leaves its loop nests out."""
+    if isinstance(result, FusedSchedule) and result.groups:
+        return True
+    return isinstance(result, Schedule) and len(result.layers) > 1
 
 
 def _text(text: str) -> str:
@@ -73,16 +81,20 @@ def _loop_nests(schedule: Schedule) -> Iterator[str]:
 
 
 def _loop_nest(layer: LayerSchedule) -> str:
-    if layer.cost is None or layer.mapping is None:
+    if layer.cost is None:
         return as_html([f"No result: {layer.reason}"])
-    nest = loop_nest(layer.mapped_workload, layer.mapping, layer.cost)
     sizes = " ".join(f"{name}={size}" for name, size in layer.workload.sizes.items())
+    if isinstance(layer, FusedLayer) and layer.tile != layer.workload.sizes:
+        sizes = f"A tile of {tile_sizes(layer)}, over all its steps"
     summary = f"{sizes}: {counted(layer.cost.cycles, 'cycle')}, {energy(layer.cost.energy_pj)}"
-    report = list(layer_report(layer))
-    at = report.index(nest)
     # The title, and the nest under its heading, are already there.
-    details = as_html([*report[1 : at - 1], *report[at + 1 :]])
+    _, *details = layer_report(layer)
+    nest: Block = "It is elementwise, so it has no mapping."
+    if layer.mapping:
+        nest = loop_nest(layer.mapped_workload, layer.mapping, layer.cost)
+        at = details.index(nest)
+        del details[at - 1 : at + 1]
     return (
         f'<p class="aside">{_text(summary)}</p>{as_html([nest])}'
-        f"<details><summary>Bound, levels, traffic and energy</summary>{details}</details>"
+        f"<details><summary>Bound, levels, traffic and energy</summary>{as_html(details)}</details>"
     )

@@ -10,10 +10,13 @@ from cosa_lattice.allocation.results import Plan, Ranking, Study
 from cosa_lattice.reports.html.svg import CaptionedPlot
 from cosa_lattice.reports.plan_steps import stops_work
 from cosa_lattice.reports.plots import (
+    buffer_contents,
     buffers,
     changes,
+    dram_traffic,
     energy,
     failures,
+    groups,
     hasse,
     nodes,
     pareto,
@@ -22,6 +25,7 @@ from cosa_lattice.reports.plots import (
 )
 from cosa_lattice.reports.plots.common.canvas import can_plot
 from cosa_lattice.reports.plots.common.shown_layers import as_schedule
+from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.sweeps.results import Sweep
 
@@ -30,6 +34,8 @@ _MOST_FRONTS = 48
 
 def plots_of(result: Any) -> Iterator[CaptionedPlot]:
     """The plots of a result, in the order of its page."""
+    if isinstance(result, FusedSchedule) and result.groups:
+        yield from _of_plan(result)
     if isinstance(result, Schedule):
         yield from _of_schedule(result)
     elif isinstance(result, LayerSchedule):
@@ -51,13 +57,24 @@ def plots_of(result: Any) -> Iterator[CaptionedPlot]:
         yield CaptionedPlot(partial(hasse.plot_hasse, result), caption)
 
 
+def _of_plan(schedule: FusedSchedule) -> Iterator[CaptionedPlot]:
+    caption = "Layers run from the top down. Those in a box take turns, in each step of its shared loops."
+    yield CaptionedPlot(partial(groups.plot_groups, schedule), caption)
+    if schedule.buffer:
+        caption = "The layers under a shared loop take turns, but each is drawn once, for all its steps."
+        yield CaptionedPlot(partial(buffer_contents.plot_buffer_contents, schedule), caption)
+    caption = "Each bar is for all the occurrences of its group."
+    yield CaptionedPlot(partial(dram_traffic.plot_dram_traffic, schedule), caption)
+
+
 def _of_schedule(schedule: Schedule) -> Iterator[CaptionedPlot]:
     if not any(layer.cost for layer in schedule.layers):
         return
     runs = "all the occurrences of its shape" if len(schedule.layers) > 1 else "one run of the layer"
     yield CaptionedPlot(partial(energy.plot_energy, schedule), f"Each bar is for {runs}.")
     caption = "Below the roof, MACs are idle or another bandwidth binds. The slowest layers are named first."
-    yield CaptionedPlot(partial(roofline.plot_roofline, schedule), caption)
+    if any(layer.mapping for layer in schedule.layers):
+        yield CaptionedPlot(partial(roofline.plot_roofline, schedule), caption)
     caption = "The share of a level's usable capacity that its tiles take, and of the MACs that work."
     yield CaptionedPlot(partial(buffers.plot_buffers, schedule), caption)
     yield from _fronts(schedule.layers)

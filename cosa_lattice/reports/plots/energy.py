@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from cosa_lattice.reports.formatting import EnergyUnit
+from cosa_lattice.reports.layer import costed_tensors
 from cosa_lattice.reports.plots.common import canvas
 from cosa_lattice.reports.plots.common.axes import number_axis, unit_name
 from cosa_lattice.reports.plots.common.names import short_name
@@ -54,11 +55,9 @@ def plot_energy(result: Schedule | LayerSchedule, ax: Axes | None = None) -> Axe
 def _one_layer(layer: ShownLayer, ax: Axes | None) -> Axes:
     levels = layer.cost.levels
     by_tensor = []
-    for tensor in layer.result.workload.tensors:
-        held = (level.tensors.get(tensor.name) for level in levels)
-        by_tensor.append(
-            (short_name(tensor.name), [*(each.energy_pj if each else 0.0 for each in held), 0.0])
-        )
+    for name in costed_tensors(layer.result.workload, layer.cost):
+        held = (level.tensors.get(name) for level in levels)
+        by_tensor.append((short_name(name), [*(each.energy_pj if each else 0.0 for each in held), 0.0]))
     rows = [*(short_name(level.name) for level in levels), "MACs"]
     title = f"Energy of {short_name(layer.result.workload.name)} by level and tensor"
     return _stacked(ax, title, rows, by_tensor, [*[0.0] * len(levels), layer.cost.mac_energy_pj])

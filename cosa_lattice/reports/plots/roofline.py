@@ -34,7 +34,8 @@ def plot_roofline(result: Schedule | LayerSchedule, ax: Axes | None = None) -> A
         The axes.
     """
     schedule = as_schedule(result)
-    layers = sorted(mapped_layers(schedule), key=lambda each: -each.count * each.cost.cycles)
+    products = (each for each in mapped_layers(schedule) if each.result.mapping)
+    layers = sorted(products, key=lambda each: -each.count * each.cost.cycles)
     if not layers:
         return canvas.empty_plot(ax, "Roofline", NO_MAPPING)
     ax = canvas.styled_axes(ax, "Roofline", 5.2)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Position = tuple[float, float]
 """A position on a plot."""
 
-_CYCLE_UNITS = (("billions", 1e9), ("millions", 1e6), ("thousands", 1e3))
+_COUNT_UNITS = (("billions", 1e9), ("millions", 1e6), ("thousands", 1e3))
 
 
 def unit_name(unit: EnergyUnit) -> str:
@@ -22,10 +22,15 @@ def unit_name(unit: EnergyUnit) -> str:
     return unit.name.replace("u", "\N{MICRO SIGN}")
 
 
+def count_unit(count: float) -> tuple[str, float]:
+    """The word and the size of the largest unit, such as millions, of which `count` is at least one."""
+    return next((unit for unit in _COUNT_UNITS if count >= unit[1]), ("", 1))
+
+
 def cost_axes(ax: Axes, costs: Sequence[Position]) -> None:
     """Sets up cycles across and energy up, each in a unit that suits it, and logarithmic if it is wide."""
     cycles, energies = zip(*costs, strict=True)
-    word, size = next((unit for unit in _CYCLE_UNITS if min(cycles) >= unit[1]), ("", 1))
+    word, size = count_unit(min(cycles))
     unit = EnergyUnit.suiting(min(energies))
     number_axis(ax, "x", logarithmic=0 < 20 * min(cycles) < max(cycles), scale=size)
     number_axis(ax, "y", logarithmic=0 < 20 * min(energies) < max(energies), scale=unit.pj)

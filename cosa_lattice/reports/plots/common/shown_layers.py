@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import takewhile
 
-from cosa_lattice.reports.plots.common.names import LONGEST_NAME, literal, shortened
+from cosa_lattice.reports.plots.common.names import literal, short_names
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
@@ -44,25 +43,9 @@ def as_schedule(result: Schedule | LayerSchedule) -> Schedule:
 
 def mapped_layers(schedule: Schedule) -> list[ShownLayer]:
     """The layers of a schedule that have a mapping."""
-    names = _short_names([layer.workload.name for layer in schedule.layers])
+    names = short_names([layer.workload.name for layer in schedule.layers])
     named = zip(schedule.layers, names, strict=True)
     return [ShownLayer(layer, layer.cost, name) for layer, name in named if layer.cost]
-
-
-def _short_names(names: list[str]) -> list[str]:
-    """Long names first lose the ends that they all share, up to a slash, so that what differs stays."""
-    if len(set(names)) > 1 and max(map(len, names)) > LONGEST_NAME:
-        paths = [name.split("/") for name in names]
-        head = _shared_parts([path[:-1] for path in paths])
-        tail = _shared_parts([path[:head:-1] for path in paths])
-        names = [
-            "/".join(["…"] * bool(head) + path[head : -tail or None] + ["…"] * bool(tail)) for path in paths
-        ]
-    return [shortened(name) for name in names]
-
-
-def _shared_parts(paths: list[list[str]]) -> int:
-    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
 
 
 def costliest(layers: list[ShownLayer], weight: Callable[[Cost], float]) -> list[ShownLayer]:
