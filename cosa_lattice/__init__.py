@@ -32,10 +32,13 @@ _NAMES_BY_MODULE = {
     "formats.common.inputs": "Inputs",
     "milp.equations": "Equations equations",
     "milp.formulas": "Formulas",
+    "reports.plots.buffer_contents": "plot_buffer_contents",
     "reports.plots.buffers": "plot_buffers",
     "reports.plots.changes": "plot_changes",
+    "reports.plots.dram_traffic": "plot_dram_traffic",
     "reports.plots.energy": "plot_energy",
     "reports.plots.failures": "plot_failures",
+    "reports.plots.groups": "plot_groups",
     "reports.plots.hasse": "plot_hasse",
     "reports.plots.nodes": "plot_nodes",
     "reports.plots.pareto": "plot_pareto",
@@ -119,10 +122,13 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.milp.equations import Equations as Equations
     from cosa_lattice.milp.equations import equations as equations
     from cosa_lattice.milp.formulas import Formulas as Formulas
+    from cosa_lattice.reports.plots.buffer_contents import plot_buffer_contents as plot_buffer_contents
     from cosa_lattice.reports.plots.buffers import plot_buffers as plot_buffers
     from cosa_lattice.reports.plots.changes import plot_changes as plot_changes
+    from cosa_lattice.reports.plots.dram_traffic import plot_dram_traffic as plot_dram_traffic
     from cosa_lattice.reports.plots.energy import plot_energy as plot_energy
     from cosa_lattice.reports.plots.failures import plot_failures as plot_failures
+    from cosa_lattice.reports.plots.groups import plot_groups as plot_groups
     from cosa_lattice.reports.plots.hasse import plot_hasse as plot_hasse
     from cosa_lattice.reports.plots.nodes import plot_nodes as plot_nodes
     from cosa_lattice.reports.plots.pareto import plot_pareto as plot_pareto
