@@ -18,8 +18,9 @@ from cosa_lattice.milp.editable import EditableModel
 from cosa_lattice.milp.formulation import Values, weighted_sum
 from cosa_lattice.scheduling.fusion.formulation import GroupChoice
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
+from cosa_lattice.scheduling.fusion.search.network import price_for
 from cosa_lattice.scheduling.fusion.search.network_path import Costs
-from cosa_lattice.scheduling.fusion.search.setting import estimate
+from cosa_lattice.scheduling.fusion.search.setting import estimate, network_floor
 from cosa_lattice.scheduling.fusion.search.spans import bits_of
 from cosa_lattice.scheduling.fusion.solve import Fusion
 from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit
@@ -55,8 +56,7 @@ class FusionModel(EditableModel[GroupChoice]):
         self._fusion, self._finish = fusion, finish
         arcs = fusion.arcs(IterationLimit(math.inf))
         limits.check(len(arcs.arcs), limits.FUSION_VARIABLES, "groups in a model of fusion")
-        price = {"energy": 0, "latency": math.inf}.get(fusion.options.objective)
-        price = arcs.estimate(0) / max(arcs.estimate(math.inf), 1) if price is None else price
+        price = price_for(fusion.options.objective, network_floor(fusion.spans))
         own = [0 if price == math.inf else stage.energy_pj for stage in arcs.stages]
         super().__init__(GroupChoice(arcs, np.array([estimate(s.setting, price) for s in arcs.stages]) + own))
         layers = [node.name for node in fusion.graph.nodes]

@@ -22,6 +22,7 @@ from cosa_lattice.scheduling.fusion.search.at_price import Plans
 from cosa_lattice.scheduling.fusion.search.network import NetworkSearch, Outcome
 from cosa_lattice.scheduling.fusion.search.network_path import NetworkArcs, PathFinder
 from cosa_lattice.scheduling.fusion.search.refinement import Refinement
+from cosa_lattice.scheduling.fusion.search.setting import network_floor
 from cosa_lattice.scheduling.fusion.search.spans import Spans
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
@@ -36,7 +37,7 @@ from cosa_lattice.workers.executors import open_backend
 
 Progress = Callable[[int, int], None]
 # The part of a time limit that goes to the layers alone, and the effort where there is no time limit.
-_UNFUSED_PART = 0.4
+_UNFUSED_PART = 0.5
 _MOST_WORK = 3_000_000
 _SOLVES_FOR_EACH_SHAPE = 60
 _ROUNDING = 1e-6
@@ -76,7 +77,7 @@ class Fusion:
         """The best plan on the paths that a `finder` allows, and the places of the search's best arcs."""
         deadline, report = Deadline(self.options.time_limit), progress or (lambda done, total: None)
         with open_backend(len(self._shapes), jobs) as backend, dispatching(backend) as dispatcher:
-            self._solve_alone(dispatcher, deadline.part(_UNFUSED_PART), report)
+            self._solve_alone(dispatcher, deadline.part(_UNFUSED_PART), backend.window, report)
             outcome = Outcome(None, 0.0)
             if all(layer.mapping for layer in self._alone.values()):
                 unfused = evaluate_plan(
@@ -89,7 +90,7 @@ class Fusion:
             result = replace(result, interrupted=stop_requested(), target_gap=self.options.target_gap)
         return result, outcome.best.path if outcome.best else ()
 
-    def _solve_alone(self, dispatcher: Dispatcher, deadline: Deadline, report: Progress) -> None:
+    def _solve_alone(self, dispatcher: Dispatcher, deadline: Deadline, window: int, report: Progress) -> None:
         def take(shape: LayerShape, outcome: CallResult[LayerSchedule]) -> None:
             nodes = [
                 node for node, own in zip(self.graph.nodes, self.graph.shapes, strict=True) if own is shape
@@ -104,7 +105,9 @@ class Fusion:
             shape for shape in self._shapes if not (shape in self._alone and self._alone[shape].mapping)
         ]
         for done, shape in enumerate(waiting):
-            seconds = None if self.options.time_limit is None else deadline.remaining / (len(waiting) - done)
+            # Most solves end early, so each may take more than an even share of what is left.
+            share = min(1, (1 + window / 2) / (len(waiting) - done))
+            seconds = None if self.options.time_limit is None else deadline.remaining * share
             options = replace(self.options, time_limit=seconds)
             dispatcher.submit(partial(solve_layer, design, shape.layer, options), partial(take, shape))
         dispatcher.finish()
@@ -136,7 +139,7 @@ class Fusion:
         try:
             arcs = self.arcs(work)
         except SearchLimit:
-            return Outcome(None, 0.0, refinement.limit)
+            return Outcome(None, Goal(options.objective).value(network_floor(self.spans)), refinement.limit)
         plans = Plans(arcs, finder or arcs.shortest_path)
         plans.add_unfused({self.spans.layers[shape]: layer for shape, layer in self._alone.items()})
         search = NetworkSearch(plans, refinement, options.objective, options.target_gap, work)
@@ -159,6 +162,10 @@ class Fusion:
             notes, bound = [report_contradiction("the network", rank(result)[0], bound)], 0.0
         plain = Schedule(**{each.name: getattr(unfused, each.name) for each in fields(Schedule)})
         result = replace(result, bound=bound, unfused=plain, target_gap=self.options.target_gap)
+        if any(layer.status != "optimal" for layer in self._alone.values()):
+            notes.append(
+                "Some layers' solves by themselves ended with a gap, so `unfused` may be above its optimum."
+            )
         return replace(result, notes=(*notes, *notes_on(self.graph, result, outcome.cause)))
 
     def _ruled_out(self, outcome: Outcome) -> FusedSchedule:

@@ -104,6 +104,11 @@ class PriceSearch:
 
     def step(self, gap: float) -> bool:
         """Finds the best path under the bounds, and solves members of it. False if none is worth a solve."""
+        uses = self.members_to_know(gap)
+        return bool(uses) and self._solve(uses, gap)
+
+    def members_to_know(self, gap: float) -> Counter[tuple[MemberKnowledge, float]]:
+        """The members of the best path under the bounds, in their rooms; none if the gap is closed."""
         self._groups.round += 1
         enough = self._plans.best(self.price)[0] / (1 + gap)
         path = self._lowest_path(enough)
@@ -112,7 +117,7 @@ class PriceSearch:
             self._plans.add(place, plan := self._inner[place].plan())
             for member, room, _ in runs_of(plan):
                 uses[member, room] += count
-        return bool(path) and self._solve(uses, gap)
+        return uses
 
     def _lowest_path(self, enough: float) -> list[int]:
         """The best path, with every stage exact; or none, if the bound reaches `enough` first."""

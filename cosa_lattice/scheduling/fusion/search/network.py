@@ -11,6 +11,7 @@ from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.fusion.search.at_price import Found, Plans, PriceSearch
 from cosa_lattice.scheduling.fusion.search.refinement import Refinement
+from cosa_lattice.scheduling.fusion.search.setting import network_floor
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.stopping import IterationLimit, SearchLimit
 
@@ -48,13 +49,14 @@ class NetworkSearch:
 
     def run(self, start: Figures) -> Outcome:
         """Searches until the gap is closed or a limit is reached. `start` is the cost of some plan."""
-        cause = None
+        cause, price = None, price_for(self._goal.objective, start)
         try:
-            self._offer({"energy": 0, "latency": math.inf}.get(self._goal.objective, _price_of(start)))
+            self._offer(price)
+            self._dive(price)
             if self._goal.objective == "edp":
-                self._least_product(start)
+                self._least_product(price)
             else:
-                self._least_sum(0.0 if self._goal.objective == "energy" else math.inf)
+                self._least_sum(price)
         except SearchLimit:
             cause = self._refinement.limit
         return Outcome(self._best, self._bound(), cause)
@@ -63,7 +65,7 @@ class NetworkSearch:
         return self._goal.value(Figures(found.energy_pj, found.cycles)) if found else math.inf
 
     def _floor(self) -> Figures:
-        return Figures(*(self._plans.arcs.estimate(price) for price in (0, math.inf)))
+        return network_floor(self._plans.arcs.spans)
 
     def _bound(self) -> float:
         floor, bounds = self._floor(), {price: search.bound for price, search in self._searches.items()}
@@ -84,6 +86,12 @@ class NetworkSearch:
         plans = filter(None, (spell_out and spell_out(), self._best))
         self._best = min(plans, key=lambda p: (self._value(p), p.cycles, p.energy_pj), default=None)
         return value
+
+    def _dive(self, price: float) -> None:
+        """Finds a plan from adapted mappings before any solve, in case the search is cut short."""
+        self._searches[price] = PriceSearch(self._plans, self._refinement, price, self._work)
+        self._refinement.adapt(self._searches[price].members_to_know(self._gap), price)
+        self._offer(price)
 
     def _prove(self, price: float, gap: float, whole_gap: bool = True) -> None:
         """Works at one price until its own gap is closed or, with `whole_gap`, the objective's is."""
@@ -111,14 +119,13 @@ class NetworkSearch:
             self._refinement.ties(self._best.runs, price, self._gap)
             self._offer(price)
 
-    def _least_product(self, start: Figures) -> None:
+    def _least_product(self, price: float) -> None:
         """The least of `E + w * C` is a line that no plan is below, and enough lines bound `E * C`."""
-        self._refinement.floors(
-            self._plans.arcs.spans.layers.values(), 0, max(self._gap / 4, _LEAST_FLOOR_GAP)
-        )
-        price, gap = _price_of(start), _FIRST_GAP
+        gap, layers = _FIRST_GAP, self._plans.arcs.spans.layers.values()
         while True:
             self._prove(price, gap)
+            if not self._is_proved():
+                self._refinement.floors(layers, 0, max(self._gap / 4, _LEAST_FLOOR_GAP))
             if self._best is None or self._is_proved() or len(self._searches) >= _MOST_PRICES:
                 return
             if (following := self._next_price(self._best)) is None:
@@ -147,6 +154,11 @@ class NetworkSearch:
         price, bound = max(loose, key=lambda line: known[line.weight] / max(line.least, math.ulp(0)))
         gap = min(self._proved_to[price], known[price] / bound - 1 if bound else math.inf)
         return price, max(gap / 3, least_gap) if gap > least_gap * 1.01 else min(gap, least_gap) / 2
+
+
+def price_for(objective: Objective, cost: Figures) -> float:
+    """The price of a cycle that stands for an objective, among plans of about this cost."""
+    return {"energy": 0.0, "latency": math.inf}.get(objective, _price_of(cost))
 
 
 def _price_of(cost: Figures | Found) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cosa_lattice.scheduling.fusion.plan import Group, HeldTensor, SharedLoop
 from cosa_lattice.scheduling.fusion.search.cuts import Arc, Cut, arcs_of
 from cosa_lattice.scheduling.fusion.search.groups import Nest, Run
-from cosa_lattice.scheduling.fusion.search.setting import Setting, estimate
+from cosa_lattice.scheduling.fusion.search.setting import Setting
 from cosa_lattice.scheduling.fusion.search.spans import Spans, bits_of
 from cosa_lattice.scheduling.fusion.space.buffer import NO_LOAD
 from cosa_lattice.stopping import IterationLimit
@@ -40,11 +40,6 @@ class NetworkArcs:
         self.spans, nodes = spans, spans.graph.nodes
         loads = (NO_LOAD,) * len(nodes) if timed else ()
         whole = Setting(spans.at(range(len(nodes))).step(), 0, 0, False, loads, spans.graph.buffer.bits)
-        runs = [list(run) for _, run in groupby(range(len(nodes)), lambda place: nodes[place].layer.count)]
-        self._by_count = [
-            (nodes[run[0]].layer.count, whole._replace(step=spans.at(range(run[0], run[-1] + 1)).step()))
-            for run in runs
-        ]
         self.arcs = sorted(arcs_of(whole, {}, work), key=lambda arc: arc.target)
         places = {stage: place for place, stage in enumerate(dict.fromkeys(arc.stage for arc in self.arcs))}
         self.stages = list(places)
@@ -62,10 +57,6 @@ class NetworkArcs:
             for low, high in pairwise(first_at)
             for starts in [self._first_into[low:high]]
         ]
-
-    def estimate(self, price: float) -> float:
-        """A bound on every path that needs no search."""
-        return sum(count * estimate(setting, price) for count, setting in self._by_count)
 
     def lengths(self, costs: Costs) -> NDArray[np.float64]:
         """Each arc's cost, over all the times that its layers run."""

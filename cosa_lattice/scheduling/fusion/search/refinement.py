@@ -11,7 +11,7 @@ from typing import TypeVar
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.fusion.search.groups import Run
 from cosa_lattice.scheduling.fusion.search.members import Known, LayerKnowledge, MemberKnowledge, Solved
-from cosa_lattice.scheduling.fusion.search.solves import MemberSolve
+from cosa_lattice.scheduling.fusion.search.solves import MemberSolve, adapted, goal_at
 from cosa_lattice.scheduling.fusion.space.buffer import NO_LOAD
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
@@ -85,6 +85,14 @@ class Refinement:
             if found:
                 layer.mappings.append((layer.shape.whole, found.mapping))
         return bool(solves)
+
+    def adapt(self, wanted: Iterable[tuple[MemberKnowledge, float]], price: float) -> None:
+        """Gives members mappings that are adapted from their layers' other tiles, with no solve."""
+        for member, room in wanted:
+            if member.layer.floor and not self._deadline.passed:
+                space, starts = _mapspace(member, member.widest(room)), _starts(member.layer, member.tile)
+                if found := adapted(space, goal_at(price), starts):
+                    record(member, found)
 
     def members(self, wanted: Iterable[tuple[MemberKnowledge, float]], price: float, gap: float) -> bool:
         """Solves members, each in its room. Returns whether any was not yet solved."""

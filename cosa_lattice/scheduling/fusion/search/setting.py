@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from itertools import groupby
 from typing import NamedTuple
 
+from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.fusion.search.members import MemberKnowledge, weighted
-from cosa_lattice.scheduling.fusion.search.spans import Step, bits_of
+from cosa_lattice.scheduling.fusion.search.spans import Spans, Step, bits_of
 from cosa_lattice.scheduling.fusion.space.buffer import NO_LOAD, Load
 
 
@@ -60,6 +62,19 @@ def estimate(setting: Setting, price: float, undecided: int = 0) -> float:
         member, energy_pj = _member(setting, place, pinned, unsure, floor_only=not layer.loops_are_free)
         bound, total = bound + member.bound(math.inf, price), total + energy_pj
     return bound + weighted(price, total, 0)
+
+
+def network_floor(spans: Spans) -> Figures:
+    """An energy and a number of cycles that no plan of a network is below."""
+    nodes, energy_pj, cycles = spans.graph.nodes, 0.0, 0.0
+    for count, run in groupby(range(len(nodes)), lambda place: nodes[place].layer.count):
+        places = list(run)
+        setting = Setting(spans.at(range(places[0], places[-1] + 1)).step(), 0, 0, False, (), math.inf)
+        energy_pj, cycles = (
+            energy_pj + count * estimate(setting, 0),
+            cycles + count * estimate(setting, math.inf),
+        )
+    return Figures(energy_pj, cycles)
 
 
 def _member(

@@ -43,7 +43,7 @@ class MemberSolve:
         from cosa_lattice.scheduling.search.least_cost import NODES_WITHOUT_LIMIT, minimise
 
         space, deadline = self.space, Deadline(self.seconds)
-        goal = Goal("latency") if self.price == math.inf else Goal("energy", cycle_pj=self.price)
+        goal = goal_at(self.price)
         with interrupts_deferred():
             best = adapted(space, goal, self.starts) or first_mapping(space, goal, deadline, 0)
             if best and goal.value(best.cost) <= self.floor * (1 + self.gap):
@@ -56,6 +56,11 @@ class MemberSolve:
             except TooMany:
                 return best, self.floor
             return proof.best, proof.bound
+
+
+def goal_at(price: float) -> Goal:
+    """The goal of a member's solve, at a price for a cycle."""
+    return Goal("latency") if price == math.inf else Goal("energy", cycle_pj=price)
 
 
 def adapted(space: Mapspace, goal: Goal, starts: Sequence[Mapping]) -> Candidate | None:
