@@ -65,6 +65,22 @@ def pod_json(count):
     return lines('{"apiVersion": "v1", "items": [\n', json.dumps(pod, indent=4), count, ",\n", "]}")
 
 
+def onnx_blocks(count):
+    """Residual blocks of four nodes. Protocol buffers that follow each other are merged."""
+    from onnx import GraphProto, ModelProto, TensorProto, helper
+
+    inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [64, 64]) for name in ("x0", "w")]
+    yield helper.make_model(GraphProto(input=inputs)).SerializeToString()
+    for block in range(count // 4 or 1):
+        nodes = [
+            helper.make_node("MatMul", [f"x{block}", "w"], [f"a{block}"]),
+            helper.make_node("Relu", [f"a{block}"], [f"b{block}"]),
+            helper.make_node("Transpose", [f"b{block}"], [f"c{block}"]),
+            helper.make_node("Add", [f"c{block}", f"x{block}"], [f"x{block + 1}"]),
+        ]
+        yield ModelProto(graph=GraphProto(node=nodes)).SerializeToString()
+
+
 def comments(size):
     return lines("", "#" * 1023, size // 1024 + 1)
 
@@ -107,12 +123,13 @@ SCALING = [
     ("layers.yaml", layer_yaml, 2_000),
     ("requests.json", request_json, 5_000),
     ("pods.json", pod_json, 2_000),
+    ("nodes.onnx", onnx_blocks, 4_000),
 ]
 
 
 def measure(path, pieces):
     """CPU-seconds, peak MB, and the refusal if there was one."""
-    with path.open("w") as file:
+    with path.open("wb" if path.suffix == ".onnx" else "w") as file:
         file.writelines(pieces)
     process = subprocess.Popen([sys.executable, "-c", READ, path], stdout=subprocess.PIPE, text=True)
     message = process.stdout.read().strip()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from cosa_lattice.errors import InputWarning, SolverWarning
@@ -66,15 +67,17 @@ def load_with_schedules(
     if _is_loaded(inputs, dims, bits, names):
         return cast(Inputs, inputs[0]), []
     sections = loading.read_sections(inputs, dims, bits)
-    schedules = [_stored(result) for result in sections.results if is_schedule(result)]
+    schedules = [
+        _stored(result, sections.remarks.renamed) for result in sections.results if is_schedule(result)
+    ]
     sections.results = [result for result in sections.results if not is_schedule(result)]
     return _warned(loading.merge(sections, names)), schedules
 
 
-def _stored(result: LocatedDict) -> StoredSchedule | StoredPlan:
+def _stored(result: LocatedDict, renamed: Mapping[str, str]) -> StoredSchedule | StoredPlan:
     from cosa_lattice.formats.results.stored import read_stored_schedule
 
-    schedule = read_stored_schedule(result)
+    schedule = replace(read_stored_schedule(result), renamed=renamed)
     if "groups" not in result:
         return schedule
     from cosa_lattice.formats.results.stored_plan import read_stored_plan

@@ -10,12 +10,14 @@ class Remarks:
 
     Attributes:
         uncounted: The nodes of a model that may compute, and that gave no layer.
+        renamed: The name of each layer that is not called as its file calls it, by the file's name for it.
     """
 
     def __init__(self) -> None:
         self._notes: dict[str, None] = {}
         self._warnings: dict[str, None] = {}
         self.uncounted: list[str] = []
+        self.renamed: dict[str, str] = {}
 
     def note(self, text: str) -> None:
         """Adds a note."""

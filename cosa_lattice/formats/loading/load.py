@@ -73,7 +73,7 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
 
         scheduling.leave_out_generated(sections)
         whole = with_bits(merge_networks.network(sections), sections.bits, sections.remarks)
-        network = merge_networks.picked(whole, layers)
+        network = merge_networks.picked(whole, [sections.remarks.renamed.get(name, name) for name in layers])
         accelerator = scheduling.accelerator(sections, whole.layers)
         problem |= {"layers": network.layers, "accelerator": accelerator}
         problem |= {"_graph": network.graph, "_loaded": (network.layers, network.graph)}

@@ -11,7 +11,7 @@ from onnx import TensorProto
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.onnx.expansion import Expansion
-from cosa_lattice.formats.onnx.nodes import MALFORMED, Node, Value
+from cosa_lattice.formats.onnx.nodes import MALFORMED, Node, Value, scalar
 from cosa_lattice.formats.onnx.steps import Step
 
 
@@ -79,11 +79,6 @@ def _attend(
     )
 
 
-def _scalar(value: Value | None) -> int | None:
-    numbers = value.numbers if value else None
-    return int(numbers[0]) if numbers else None
-
-
 def _standard(node: Node, body: Expansion) -> list[Value]:
     query = _heads(body, node.input(0), node.get("q_num_heads"))
     new = (_heads(body, node.input(place), node.get("kv_num_heads")) for place in (1, 2))
@@ -116,7 +111,7 @@ def _multi_head(node: Node, body: Expansion) -> list[Value]:
 
 def _filled(past_length: Value | None, new: Value) -> int | None:
     """How much of a cache's buffer is in use, if the graph settles that."""
-    past = _scalar(past_length)
+    past = scalar(past_length)
     return None if past is None else past + new.known_shape()[2]
 
 
@@ -129,7 +124,7 @@ def _group_query(node: Node, body: Expansion) -> list[Value]:
         channels = node.shape(0)[2] // (heads + 2 * shared)
         parts = body.split(node.input(0), 2, [count * channels for count in (heads, shared, shared)])
     query, *new = (_heads(body, *each) for each in zip(parts, (heads, shared, shared), strict=True))
-    total, pasts = _scalar(node.given(6)), [node.given(3), node.given(4)]
+    total, pasts = scalar(node.given(6)), [node.given(3), node.given(4)]
     if total is not None and total < new[0].known_shape()[2]:
         raise InputError(f"its total_sequence_length, {total}, is less than its new tokens")
     is_packed = node.get("kv_cache_bit_width") == 4

@@ -8,7 +8,7 @@ from dataclasses import replace
 from onnx import GraphProto
 
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.onnx.nodes import MALFORMED, UNKNOWN, Node, Value
+from cosa_lattice.formats.onnx.nodes import MALFORMED, UNKNOWN, Node, Value, scalar
 from cosa_lattice.formats.onnx.tally import Tally
 
 Enter = Callable[[GraphProto, Sequence[Value]], tuple[list[Value], Tally]]
@@ -39,28 +39,23 @@ def follow(node: Node, enter: Enter, tally: Tally) -> list[Value]:
         return []
 
 
-def _scalar(value: Value | None) -> int | None:
-    numbers = value.numbers if value else None
-    return int(numbers[0]) if numbers else None
-
-
 def _if(node: Node, enter: Enter, tally: Tally) -> list[Value]:
     branches = node.get("else_branch"), node.get("then_branch")
-    if (condition := _scalar(node.given(0))) is not None:
+    if (condition := scalar(node.given(0))) is not None:
         outputs, inner = enter(branches[bool(condition)], ())
         tally.include(inner)
         return outputs
     (first, one), (second, other) = (enter(branch, ()) for branch in branches)
-    outputs = [
-        replace(a)
-        if (a.type, a.constant) == (b.type, b.constant)
-        else Value(a.type)
-        if _alike(a, b)
-        else UNKNOWN
-        for a, b in zip(first, second, strict=True)
-    ]
+    outputs = [_either(a, b) for a, b in zip(first, second, strict=True)]
     tally.skip(node, "data decides which branch runs" if one.computes or other.computes else None)
     return outputs
+
+
+def _either(a: Value, b: Value) -> Value:
+    """What is known of a tensor that is one of these two."""
+    if (a.type, a.constant) == (b.type, b.constant):
+        return replace(a)
+    return Value(a.type) if _alike(a, b) else UNKNOWN
 
 
 def _loop(node: Node, enter: Enter, tally: Tally) -> list[Value]:
@@ -69,11 +64,11 @@ def _loop(node: Node, enter: Enter, tally: Tally) -> list[Value]:
     true = Value.of_array(True)
     counter = Value.of_shape((), Value.of_array(0).element)
     (goes_on, *outputs), inner = enter(node.get("body"), [counter, true, *carried])
-    starts, most = _scalar(node.given(1) or true), _scalar(node.given(0))
+    starts, most = scalar(node.given(1) or true), scalar(node.given(0))
     passes = None
     if starts == 0 or (most is not None and most <= 0):
         passes = 0
-    elif starts and (_scalar(goes_on) or most == 1):
+    elif starts and (scalar(goes_on) or most == 1):
         passes = most
     return _repeated(node, carried, outputs, passes, inner, tally)
 

@@ -55,6 +55,7 @@ def read_network(
             f"{origin}: an operand that is copied for several heads is read once: {first_few(shared)}."
         )
     _remark_on_nodes(walk, stale, origin, remarks)
+    remarks.renamed |= walk.renamed
     return Network(layers, _graph(walk, steps, widths, sizes, origin))
 
 
@@ -91,8 +92,8 @@ def _on_widths(layers: Sequence[Workload]) -> str:
             "an element is one word of the accelerator, whatever its type in the model; --bits sets widths."
         )
     return (
-        f"quantised tensors take {first_few([f'{bits:.4g}' for bits in widths])} bits, with the scales of "
-        "their blocks. An element of any other is one word of the accelerator; --bits sets widths."
+        f"quantised tensors take {first_few([f'{bits:.4g}' for bits in widths])} bits, with any scales of "
+        "blocks. An element of any other is one word of the accelerator; --bits sets widths."
     )
 
 

@@ -147,6 +147,7 @@ def names(own: str, runtime: str = "") -> frozenset[str]:
     return frozenset((*own.split(), *(f"com.microsoft.{name}" for name in runtime.split())))
 
 
+READ_NO_ELEMENTS = names("Shape Size")
 RESHAPES = names("Reshape Flatten Squeeze Unsqueeze", "ExpandDims")
 # The second output that these may have is the sum before the norm.
 _WITH_A_SUM = names("", "SkipLayerNormalization SkipSimplifiedLayerNormalization SkipGroupNorm")

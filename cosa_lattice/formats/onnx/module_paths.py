@@ -24,7 +24,16 @@ class ModulePaths:
         modules = [each for each in re.findall("'([^']*)'", scopes)[:-1] if each]
         if not modules or not _MADE_UP.fullmatch(str(node.name)):
             return None
-        path = re.sub(r"\.(?!\d+(\.|$))", "/", modules[-1])
+        module = modules[-1]
+        # A convolution that has taken in a batch norm has the norm's module, but its own weights.
+        owner, _, kind = str(node.input[1] if len(node.input) > 1 else "").rpartition(".")
+        if node.op_type.startswith("Conv") and kind == "weight" and _parent(owner) == _parent(module):
+            module = owner or module
+        path = re.sub(r"\.(?!\d+(\.|$))", "/", module)
         name = f"/{path}/{node.op_type}"
         self._uses[name] += 1
         return name if self._uses[name] == 1 else f"{name}_{self._uses[name] - 1}"
+
+
+def _parent(module: str) -> str:
+    return module.rpartition(".")[0]

@@ -83,6 +83,12 @@ class Value:
 UNKNOWN = Value.of_shape(None)
 
 
+def scalar(value: Value | None) -> int | None:
+    """The number that an input holds; None if it is left out, or depends on data."""
+    numbers = value.numbers if value else None
+    return int(numbers[0]) if numbers else None
+
+
 @dataclass(frozen=True)
 class Node:
     """One use of an operator.

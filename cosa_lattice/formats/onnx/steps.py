@@ -60,8 +60,9 @@ class Step:
         node = self.node
         if equivalent := EQUIVALENTS.get(node.full_name):
             try:
-                order = equivalent.output_order(node, len(self.outputs[0].known_shape()))
-                return Plain(equivalent.plain(node), equivalent.plain_operands(node), order)
+                operands = equivalent.plain_operands(node)
+                order = equivalent.output_order(node, len(operands[0].shape))
+                return Plain(equivalent.plain(node), operands, order)
             except (InputError, *MALFORMED):
                 pass
         inputs = enumerate(node.inputs)

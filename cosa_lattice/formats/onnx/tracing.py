@@ -14,7 +14,7 @@ from cosa_lattice.errors import InputError
 from cosa_lattice.formats.onnx import elementwise, layer_reads, links
 from cosa_lattice.formats.onnx.elementwise import POOLS, REDUCTIONS, SOFTMAXES, Made
 from cosa_lattice.formats.onnx.indices import pool_indices, product_indices
-from cosa_lattice.formats.onnx.link_rules import ELEMENTWISE, links_of, names
+from cosa_lattice.formats.onnx.link_rules import ELEMENTWISE, READ_NO_ELEMENTS, links_of, names
 from cosa_lattice.formats.onnx.nodes import MALFORMED, TensorShape, Value
 from cosa_lattice.formats.onnx.sources import Flow, Source, through, united
 from cosa_lattice.formats.onnx.steps import Step
@@ -23,7 +23,6 @@ from cosa_lattice.formats.onnx.widths import Widths
 _CACHE = re.compile("past|present|cache", re.I)
 # Inputs of these types are tokens, positions and masks, which are no layer's operands.
 _NO_DATA = (TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL, TensorProto.STRING)
-_READ_NO_ELEMENTS = names("Shape Size")
 _LOOKUPS = names(
     "Gather", "GatherBlockQuantized EmbedLayerNormalization QEmbedLayerNormalization TorchEmbedding"
 )
@@ -84,7 +83,7 @@ class _Tracer:
             for source in self._unlinked(step):
                 source.stored = True
             return [_input(node.name, each) for each in step.outputs]
-        if not count or node.full_name in _READ_NO_ELEMENTS:
+        if not count or node.full_name in READ_NO_ELEMENTS:
             return [{}] * count
         if not any(map(self.flow, step.reads)):
             looks_up = node.full_name in _LOOKUPS and step.outputs[0].element not in _NO_DATA
@@ -129,9 +128,11 @@ class _Tracer:
         source, onward = made
         assert source.layer
         bits = {each.tensor: each.source.layer.output.bits for each in source.reads if each.source.layer}
-        inputs = tuple(replace(each, bits=bits.get(each.name)) for each in source.layer.inputs)
-        output = replace(source.layer.output, bits=self._widths.written(step.outputs[0]))
-        source.layer = replace(source.layer, inputs=inputs, output=output, count=step.count)
+        written = self._widths.written(step.outputs[0])
+        if written or any(bits.values()) or step.count > 1:
+            inputs = tuple(replace(each, bits=bits.get(each.name)) for each in source.layer.inputs)
+            output = replace(source.layer.output, bits=written)
+            source.layer = replace(source.layer, inputs=inputs, output=output, count=step.count)
         self.nodes.append(source)
         return {source: onward}
 

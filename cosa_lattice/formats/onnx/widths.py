@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from onnx import TensorProto
 
-from cosa_lattice.formats.onnx.link_rules import ELEMENTWISE, RULES, names
+from cosa_lattice.formats.onnx.link_rules import ELEMENTWISE, READ_NO_ELEMENTS, RULES, names
 from cosa_lattice.formats.onnx.nodes import Node, Value
 from cosa_lattice.formats.onnx.products import operand_names
 from cosa_lattice.formats.onnx.steps import Step
@@ -28,7 +28,6 @@ _PACKED = {
     **dict.fromkeys(("MatMulFpQ4", "MatMulPacked"), (1,)),
 }
 _PASSING = RULES.keys() | {"Split", "MaxPool", ""}
-_READ_NO_ELEMENTS = names("Shape Size")
 _LAYERS = names("Softmax LogSoftmax AveragePool GlobalAveragePool GlobalMaxPool")
 
 
@@ -93,7 +92,7 @@ class Widths:
             self._dequantised |= dict.fromkeys(step.outputs, max(widths) + _block_bits(node))
 
     def _backward(self, step: Step) -> None:
-        if step.node.full_name in _READ_NO_ELEMENTS or not step.outputs:
+        if step.node.full_name in READ_NO_ELEMENTS or not step.outputs:
             return
         if step.layers or step.plain.node.full_name in _LAYERS:
             needs = [self.read(each) or math.inf for each in step.reads]
@@ -123,10 +122,7 @@ def _block_bits(node: Node) -> float:
 
 
 def _with_bits(layer: Workload, bits: dict[str, float | None]) -> Workload:
-    stated = {
-        name: int(each) if each == int(each) else each
-        for name, each in bits.items()
-        if (each or 0) >= 1 and each
-    }
+    known = {name: each for name, each in bits.items() if each and each >= 1}
+    stated = {name: int(each) if each == int(each) else each for name, each in known.items()}
     *inputs, output = (replace(tensor, bits=stated.get(tensor.name)) for tensor in layer.tensors)
     return replace(layer, inputs=tuple(inputs), output=output)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import list_under
@@ -21,9 +21,13 @@ from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 @dataclass(frozen=True)
 class StoredSchedule:
-    """The `layers` of a stored schedule, whose mappings can be costed again."""
+    """The `layers` of a stored schedule, whose mappings can be costed again.
+
+    `renamed` has today's name for each of its layers that is now called otherwise.
+    """
 
     layers: LocatedList
+    renamed: Mapping[str, str] = field(default_factory=dict)
 
     def by_name(self) -> dict[str, list[LocatedDict]]:
         """The entries that have each name among their `names`."""
@@ -32,7 +36,7 @@ class StoredSchedule:
             if not isinstance(entry, LocatedDict) or not isinstance(entry.get("names"), LocatedList):
                 raise InputError("this is not a layer as `schedule --json` writes it", origin)
             for name in entry["names"]:
-                by_name.setdefault(str(name), []).append(entry)
+                by_name.setdefault(self.renamed.get(str(name), str(name)), []).append(entry)
         return by_name
 
     def evaluated(self, accelerator: Accelerator, shapes: Sequence[Shape]) -> list[LayerSchedule]:
