@@ -162,6 +162,7 @@ class Schedule(Result):
         tokens: For a language model, the tokens that one run of `layers` takes in, over the whole batch.
         inferences: The inferences of one run. `None`, as for `tokens`, if `layers` are a part of a network.
         target_gap: The gap that was asked for.
+        bound: What a search of the whole network proved, if there was one. `network` has any bound.
     """
 
     _view = "scheduling:ScheduleView"
@@ -175,6 +176,7 @@ class Schedule(Result):
     uncounted: tuple[str, ...] = field(default=(), kw_only=True)
     tokens: int | None = field(default=None, kw_only=True)
     inferences: int | None = field(default=1, kw_only=True)
+    bound: float | None = field(default=None, kw_only=True)
     target_gap: float = field(default=Options().target_gap, kw_only=True)
 
     def layer(self, name: str) -> LayerSchedule:
@@ -209,7 +211,8 @@ class Schedule(Result):
         """The whole network's status, value, bound and gap. Its EDP is total energy times total cycles."""
         if any(layer.status == "infeasible" for layer in self.layers):
             return NetworkBound("infeasible")
-        bound = _network_bound(self.objective, self.layers)
+        bounds = self.bound, _network_bound(self.objective, self.layers)
+        bound = max((each for each in bounds if each is not None), default=None)
         if not all(layer.cost for layer in self.layers):
             return NetworkBound("time_limit", bound=bound)
         values = {"edp": self.energy_pj * self.cycles, "energy": self.energy_pj, "latency": self.cycles}

@@ -11,8 +11,8 @@ from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
 
 def notes_on(graph: FusionGraph, result: FusedSchedule, cause: str | None = None) -> Iterator[str]:
     """The notes of a result. `cause` is why its search ended early, as a clause."""
-    if not any(node.edges for node in graph.nodes):
-        yield "No layer reads another's output, so nothing can be fused. Give the layers their `reads`."
+    if not any(edge.source in graph.places for node in graph.nodes for edge in node.edges):
+        yield "No layer reads another's output, so no tensor stays between layers. `reads` makes an edge."
     elif result.buffer is None:
         yield "Nothing can be fused: no level on chip has one instance and may keep a layer's input."
     elif not graph.buffer.takes_outputs:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping as Table
 from dataclasses import dataclass, field, replace
 
-from cosa_lattice.scheduling.cost.network_bound import NetworkBound, judged
 from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.fusion.plan import Group
@@ -60,7 +59,6 @@ class FusedSchedule(Schedule):
         buffer: The name of the level that holds what is fused, if any can.
         contents: For each node, the bits of the buffer that each held tensor takes while it runs.
         online_softmax: Whether a loop could be shared across what a softmax normalises over.
-        bound: A value that no plan of the mapspace beats, if one was proved.
         unfused: The same graph with every layer alone. An evaluated plan has none.
     """
 
@@ -71,14 +69,4 @@ class FusedSchedule(Schedule):
     buffer: str | None = field(kw_only=True)
     contents: Table[str, Table[str, int]] = field(kw_only=True)
     online_softmax: bool = field(default=False, kw_only=True)
-    bound: float | None = field(default=None, kw_only=True)
     unfused: Schedule | None = field(default=None, kw_only=True)
-
-    @property
-    def network(self) -> NetworkBound:
-        """The whole network's status, value, bound and gap. Its EDP is total energy times total cycles."""
-        own = super().network
-        if own.objective_value is None:
-            return own
-        network = judged(own.objective_value, self.bound, self.target_gap)
-        return network if self.complete else replace(network, status="feasible")

@@ -50,16 +50,17 @@ class Fusion:
         self, accelerator: Accelerator, graph: Graph, options: Options, online_softmax: bool
     ) -> None:
         if options.objective == "cosa":
-            raise InputError("fusion needs a true cost: use edp, energy or latency")
+            raise InputError("a search of the whole network needs a true cost: use edp, energy or latency")
         if options.pad or options.pareto or options.max_cycles or options.max_energy:
             raise InputError(
-                "padding, budgets and the Pareto front are for single layers; leave them out to fuse"
+                "padding, budgets and the Pareto front are for layers solved one by one; leave them out"
             )
         limits.check(len(graph.nodes), limits.FUSED_LAYERS, "layers to fuse")
         self.options, self.graph = options, FusionGraph(accelerator, graph, online_softmax)
         self.spans = Spans(self.graph)
         self._shapes = [shape for shape in self.spans.layers if shape.space]
-        self._alone: dict[LayerShape, LayerSchedule] = {}
+        self.alone: dict[LayerShape, LayerSchedule] = {}
+        """The result of each shape's solve by itself."""
         self._arcs: NetworkArcs | None = None
 
     def arcs(self, work: IterationLimit) -> NetworkArcs:
@@ -79,14 +80,14 @@ class Fusion:
         with open_backend(len(self._shapes), jobs) as backend, dispatching(backend) as dispatcher:
             self._solve_alone(dispatcher, deadline.part(_UNFUSED_PART), backend.window, report)
             outcome = Outcome(None, 0.0)
-            if all(layer.mapping for layer in self._alone.values()):
+            if all(layer.mapping for layer in self.alone.values()):
                 unfused = evaluate_plan(
                     self.graph, self._unfused_groups(), self.options.objective, alone=True
                 )
                 outcome = self._search(unfused, dispatcher, deadline, report, finder)
                 result = self._result(unfused, outcome, may_be_unfused=finder is None)
             else:
-                result = self._without_plan([self._alone[shape] for shape in self._shapes])
+                result = self._without_plan([self.alone[shape] for shape in self._shapes])
             result = replace(result, interrupted=stop_requested(), target_gap=self.options.target_gap)
         return result, outcome.best.path if outcome.best else ()
 
@@ -97,13 +98,11 @@ class Fusion:
             ]
             whole = replace(shape.layer, count=sum(node.layer.count for node in nodes))
             named = Shape(whole, tuple(node.name for node in nodes))
-            self._alone[shape] = replace(layer_result(design, self.options, named, outcome), workload=whole)
-            report(len(self._alone), 2 * len(self._shapes))
+            self.alone[shape] = replace(layer_result(design, self.options, named, outcome), workload=whole)
+            report(len(self.alone), 2 * len(self._shapes))
 
         design = self.graph.buffer.accelerator
-        waiting = [
-            shape for shape in self._shapes if not (shape in self._alone and self._alone[shape].mapping)
-        ]
+        waiting = [shape for shape in self._shapes if not (shape in self.alone and self.alone[shape].mapping)]
         for done, shape in enumerate(waiting):
             # Most solves end early, so each may take more than an even share of what is left.
             share = min(1, (1 + window / 2) / (len(waiting) - done))
@@ -112,12 +111,12 @@ class Fusion:
             dispatcher.submit(partial(solve_layer, design, shape.layer, options), partial(take, shape))
         dispatcher.finish()
         # After Ctrl-C, a mapping that needs no search still makes the result whole.
-        for shape in (shape for shape in waiting if self._alone[shape].status == "time_limit"):
+        for shape in (shape for shape in waiting if self.alone[shape].status == "time_limit"):
             take(shape, CallResult(solve_layer(design, shape.layer, replace(self.options, time_limit=0))))
 
     def _unfused_groups(self) -> list[Group]:
         return [
-            Group((node.name,), mapping=self._alone[shape].mapping if shape.space else None)
+            Group((node.name,), mapping=self.alone[shape].mapping if shape.space else None)
             for node, shape in zip(self.graph.nodes, self.graph.shapes, strict=True)
         ]
 
@@ -141,7 +140,7 @@ class Fusion:
         except SearchLimit:
             return Outcome(None, Goal(options.objective).value(network_floor(self.spans)), refinement.limit)
         plans = Plans(arcs, finder or arcs.shortest_path)
-        plans.add_unfused({self.spans.layers[shape]: layer for shape, layer in self._alone.items()})
+        plans.add_unfused({self.spans.layers[shape]: layer for shape, layer in self.alone.items()})
         search = NetworkSearch(plans, refinement, options.objective, options.target_gap, work)
         return search.run(Figures(unfused.energy_pj, unfused.cycles))
 
@@ -162,7 +161,7 @@ class Fusion:
             notes, bound = [report_contradiction("the network", rank(result)[0], bound)], 0.0
         plain = Schedule(**{each.name: getattr(unfused, each.name) for each in fields(Schedule)})
         result = replace(result, bound=bound, unfused=plain, target_gap=self.options.target_gap)
-        if any(layer.status != "optimal" for layer in self._alone.values()):
+        if any(layer.status != "optimal" for layer in self.alone.values()):
             notes.append(
                 "Some layers' solves by themselves ended with a gap, so `unfused` may be above its optimum."
             )
@@ -173,7 +172,7 @@ class Fusion:
         reason = "No plan meets the model's rows." if proved else f"No plan was found: {outcome.cause}."
         failed = partial(replace, mapping=None, cost=None, objective_value=None, bound=None, reason=reason)
         status = "infeasible" if proved else "time_limit"
-        return self._without_plan([failed(self._alone[shape], status=status) for shape in self._shapes])
+        return self._without_plan([failed(self.alone[shape], status=status) for shape in self._shapes])
 
     def _without_plan(self, layers: Sequence[LayerSchedule]) -> FusedSchedule:
         return FusedSchedule(

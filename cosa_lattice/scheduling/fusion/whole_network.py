@@ -1,0 +1,65 @@
+"""Chooses the mappings of unfused layers for the network's own EDP, by the search that fusion uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from cosa_lattice.scheduling.cost.model import cost_of
+from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.graph import Graph
+from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.data.shapes import distinct_shapes
+from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.fusion.solve import Fusion, Progress
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule
+from cosa_lattice.scheduling.search.goal import Goal
+
+
+def schedule_whole_network(
+    accelerator: Accelerator,
+    layers: Iterable[Workload],
+    options: Options,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Schedule:
+    """A mapping for each shape, with total energy times total cycles proved within the gap."""
+    shapes = distinct_shapes(layers)
+    fusion = Fusion(accelerator, Graph.unconnected(shape.workload for shape in shapes), options, False)
+    plan = fusion.solve(jobs, progress)
+    results = [
+        replace(fusion.alone[own], names=shape.names)
+        for shape, own in zip(shapes, fusion.graph.shapes, strict=True)
+    ]
+    if plan.groups:
+        results = [
+            _with_mapping(layer, group.mapping, options)
+            for layer, group in zip(results, plan.groups, strict=True)
+        ]
+    return Schedule(
+        accelerator,
+        options.objective,
+        tuple(results),
+        interrupted=plan.interrupted,
+        target_gap=options.target_gap,
+        bound=plan.bound,
+    )
+
+
+def _with_mapping(layer: LayerSchedule, mapping: Mapping | None, options: Options) -> LayerSchedule:
+    """A layer's result with another mapping, which is judged against the layer's own bound."""
+    if mapping is None or mapping == layer.mapping:
+        return layer
+    cost = cost_of(layer.accelerator, layer.workload, mapping)
+    value = Goal(options.objective).value(cost)
+    proved = value <= (layer.bound or 0) * (1 + options.target_gap)
+    note = "Its mapping is chosen for the network's EDP, which costs it some of its own."
+    return replace(
+        layer,
+        status="optimal" if proved else "feasible",
+        mapping=mapping,
+        cost=cost,
+        objective_value=value,
+        notes=(note,) if not proved and layer.status == "optimal" else layer.notes,
+    )
