@@ -191,10 +191,15 @@ def formulate_schedule(
     return formulate(accelerator, shapes[0], options)
 
 
+def narrowing_warnings(result: Schedule) -> Iterator[str]:
+    """Those of a result's `warnings` that are of its sums. They are the only ones that are not raised."""
+    return _said_once(result, _narrowed_sums)
+
+
 def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -> Schedule:
     """`result`, with what the readers said of its inputs and the solves of its layers."""
     all_notes = tuple(dict.fromkeys((*inputs.notes, *result.notes, *notes, *_said_once(result, _notes))))
-    warnings = (*inputs.warnings, *result.warnings, *_said_once(result, _narrowed_sums))
+    warnings = (*inputs.warnings, *result.warnings, *narrowing_warnings(result))
     return _with_unfused(replace(result, notes=all_notes, warnings=warnings), uncounted=inputs.uncounted)
 
 

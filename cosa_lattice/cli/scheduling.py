@@ -98,10 +98,12 @@ def evaluate(
 
 
 def _deliver(result: Schedule, as_json: bool, out: Path | None, report: Path | None) -> None:
+    from cosa_lattice.api.scheduling import narrowing_warnings
     from cosa_lattice.formats.results.timeloop_files import timeloop_notes
     from cosa_lattice.scheduling.fusion.results import FusedLayer
 
     with files.reporting(result, report), files.saving(result.save, out):
+        output.print_remarks((), narrowing_warnings(result))
         output.print_result(result, as_json)
     if out is not None and any(isinstance(layer, FusedLayer) for layer in result.layers):
         output.print_remarks(["No Timeloop files are written: Timeloop cannot cost a layer of a fused plan."])
