@@ -150,7 +150,7 @@ def loop_nest(workload: Workload, mapping: Mapping, cost: Cost) -> Table:
     depth = 0
     for level, used in zip(mapping.levels, cost.levels, strict=True):
         title = level.level
-        tiles = [f"{used.tensors[name].tile:,}" if name in used.tensors else NOTHING for name in names]
+        tiles = [f"{used.tensors[name].tile:,}" if name in level.keeps else NOTHING for name in names]
         for loop in list(_loops(level)) or [""]:
             rows.append([title, loop and " " * min(depth, _DEEPEST_INDENT) + loop, *tiles])
             title, tiles, depth = "", [""] * len(names), depth + bool(loop)

@@ -21,6 +21,7 @@ SWEEPS = [
 COMMANDS = [
     "allocate inputs/batch.yaml --out allocate",
     "schedule inputs/design.yaml --jobs 1 --gap 0 --pad --pareto --out schedule",
+    "schedule inputs/network.yaml --jobs 1 --fuse --objective energy --out fused",
     *SWEEPS,
 ]
 

@@ -74,6 +74,18 @@ def test_a_schedule_costs_what_it_says():
     assert {key: again["total"][key] for key in written["total"]} == pytest.approx(written["total"])
 
 
+def test_a_fused_schedule_costs_what_it_says():
+    written = stored("fused/schedule.json")
+    again = run_json("evaluate", "inputs/network.yaml", "fused/schedule.json")
+    for old, new in zip(written["groups"], again["groups"], strict=True):
+        for key in ("layers", "loops", "holds", "on_chip", "cycles", "dram_words"):
+            assert new[key] == old[key]
+    assert (again["total"]["cycles"], again["total"]["energy_pj"]) == (
+        written["total"]["cycles"],
+        pytest.approx(written["total"]["energy_pj"]),
+    )
+
+
 @pytest.mark.filterwarnings("ignore::cosa_lattice.InputWarning")
 def test_a_schedule_s_timeloop_files_give_its_figures():
     for layer in stored("schedule/schedule.json")["layers"]:

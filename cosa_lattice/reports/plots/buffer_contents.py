@@ -89,11 +89,18 @@ def _patches(
         low, before, running = 0, running, {}
         for tensor, kind, bits in (each for each in stack if each[2]):
             if (key := (tensor, kind, low, bits)) not in before:
-                before[key] = _Patch(plan.names.get(tensor, shortened(tensor)), kind, low, bits, start, end)
+                before[key] = _Patch(_name(plan, tensor), kind, low, bits, start, end)
                 patches.append(before[key])
             running[key], low = before[key], low + bits
             running[key].end = end
     return patches
+
+
+def _name(plan: ShownPlan, tensor: str) -> str:
+    layer, _, own = tensor.rpartition(".")
+    if tensor not in plan.names and layer in plan.names:
+        return f"{plan.names[layer]}.{shortened(own)}"
+    return plan.names.get(tensor, shortened(tensor))
 
 
 def _draw(ax: Axes, patches: list[_Patch]) -> list[tuple[Artist, str]]:

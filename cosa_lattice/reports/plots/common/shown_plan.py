@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Table
 
 from cosa_lattice.formats.results.groups import costed_nodes
-from cosa_lattice.reports.plots.common.names import short_names
+from cosa_lattice.reports.plots.common.names import short_name, short_names
 from cosa_lattice.reports.repeats import Repeat, folded, shown_groups
 from cosa_lattice.scheduling.fusion.plan import Group
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
@@ -22,7 +22,7 @@ class ShownPlan:
         nodes: Every node, by name.
         groups: The outermost groups that are shown.
         layers: Their layers, in order.
-        names: The shortened name of each of those.
+        names: The shortened name of every node.
         repeats: The first and last shown layer of each repeated block, and its times; outer ones first.
         stand_ins: For every node, the one of its block's first round that stands for it.
         written: For every node, each tensor that is held while it runs, and whether it has been on chip
@@ -38,20 +38,20 @@ class ShownPlan:
         self.part_shown = ""
         for group in shown_groups(parts):
             if most is not None and len(self.layers) >= most:
-                self.part_shown = ", as far as there is room"
+                self.part_shown = f", up to {short_name(self.layers[-1])}"
                 break
             self.groups.append(group)
             self.layers += group.layers
-        self.names = dict(zip(self.layers, short_names(self.layers), strict=True))
+        self.names = dict(zip(self.nodes, short_names(list(self.nodes)), strict=True))
         self.stand_ins = dict(_stand_ins(parts))
         self.repeats = list(self._repeats(parts))
         self.written = dict(_written(schedule.groups, {}))
 
     def _repeats(self, parts: Sequence[Group | Repeat]) -> Iterator[tuple[str, str, int]]:
         for part in parts:
-            if isinstance(part, Repeat) and part.layers[0] in self.names:
+            if isinstance(part, Repeat) and part.layers[0] in self.layers:
                 last = self.stand_ins[part.layers[-1]]
-                yield part.layers[0], last if last in self.names else self.layers[-1], part.times
+                yield part.layers[0], last if last in self.layers else self.layers[-1], part.times
                 yield from self._repeats(part.parts)
 
 
