@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from cosa_lattice.api.inputs import load
 from cosa_lattice.api.options import accelerator_of
-from cosa_lattice.api.scheduling import _with_remarks, _with_run
+from cosa_lattice.api.remarks import with_remarks, with_run
 from cosa_lattice.scheduling.data.options import Objective, Options
 
 if TYPE_CHECKING:
     from cosa_lattice.scheduling.fusion.model import FusionModel
-    from cosa_lattice.scheduling.fusion.results import FusedSchedule
 
 
 def formulate_fusion(
@@ -49,6 +48,4 @@ def formulate_fusion(
     options = Options(objective, gap, time_limit)
     loaded = load(*inputs, dims=dims, bits=bits, layer=layer)
     fusion = Fusion(accelerator_of(loaded, span_mesh), loaded.graph, options, online_softmax)
-    return FusionModel(
-        fusion, lambda result: cast("FusedSchedule", _with_remarks(_with_run(result, loaded), loaded))
-    )
+    return FusionModel(fusion, lambda result: with_remarks(with_run(result, loaded), loaded))

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cosa_lattice.api.inputs import load, load_with_schedules, recorded_warnings
 from cosa_lattice.api.options import accelerator_of, weights_for
+from cosa_lattice.api.remarks import with_remarks, with_run
 from cosa_lattice.errors import ExportError, InputError
 from cosa_lattice.formats.common.file_names import unique_names
-from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.results.folder import model_file
 from cosa_lattice.formats.results.stored import StoredSchedule
-from cosa_lattice.formats.timeloop.window_reuse import window_reuse_notes
-from cosa_lattice.reports.formatting import some_of
 from cosa_lattice.result import PathLike
-from cosa_lattice.scheduling.cost.narrowing import narrowed_sums
-from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.evaluate import evaluate_shape
-from cosa_lattice.scheduling.fusion.results import FusedLayer, FusedSchedule
 from cosa_lattice.scheduling.network import schedule_network
-from cosa_lattice.scheduling.results import LayerSchedule, Schedule
+from cosa_lattice.scheduling.results import Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 
 if TYPE_CHECKING:
@@ -44,6 +39,7 @@ def schedule(
     span_mesh: bool | None = None,
     fuse: bool = False,
     online_softmax: bool = False,
+    whole_network: bool = False,
     layer: str | Iterable[str] = (),
     dims: Mapping[str, int] | None = None,
     bits: Mapping[str, float] | None = None,
@@ -69,6 +65,8 @@ def schedule(
         fuse: Keep tensors on chip between layers, and run groups of layers under shared loops. `objective`,
             `gap` and `time_limit` are then the whole network's.
         online_softmax: With `fuse`, let a group's loop run across what a softmax normalises over.
+        whole_network: Without `fuse`, choose the layers' mappings for the network's own EDP, and prove that
+            within `gap`. `time_limit` is then for all of them.
         layer: Take only the layers of these names.
         dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
         bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`.
@@ -98,14 +96,18 @@ def schedule(
                 from cosa_lattice.scheduling.fusion.solve import Fusion
 
                 result = Fusion(accelerator, loaded.graph, options, online_softmax).solve(jobs, progress)
+            elif whole_network:
+                from cosa_lattice.scheduling.fusion.whole_network import schedule_whole_network
+
+                result = schedule_whole_network(accelerator, loaded.layers, options, jobs, progress)
             else:
                 result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
-        result = _with_run(replace(result, warnings=tuple(warned)), loaded)
+        result = with_run(replace(result, warnings=tuple(warned)), loaded)
         try:
             notes = [] if path is None else _export(result, options, path)
         except InputError as error:
-            raise ExportError(error.message, error.origin, _with_remarks(result, loaded, [])) from error
-        return _with_remarks(replace(result, interrupted=stop_requested()), loaded, notes)
+            raise ExportError(error.message, error.origin, with_remarks(result, loaded, [])) from error
+        return with_remarks(replace(result, interrupted=stop_requested()), loaded, notes)
 
 
 def evaluate(
@@ -141,7 +143,7 @@ def evaluate(
         result = Schedule(accelerator, "edp", tuple(stored.evaluated(accelerator, shapes)))
     else:
         result = stored.evaluated(accelerator, loaded.graph, shapes)
-    return _with_remarks(_with_run(result, loaded), loaded)
+    return with_remarks(with_run(result, loaded), loaded)
 
 
 def formulate_schedule(
@@ -189,56 +191,6 @@ def formulate_schedule(
         example = f"layer={shapes[0].workload.name!r}"
         raise InputError(f"a model is for one layer, and there are {len(shapes)}; pick one, as in {example}")
     return formulate(accelerator, shapes[0], options)
-
-
-def narrowing_warnings(result: Schedule) -> Iterator[str]:
-    """Those of a result's `warnings` that are of its sums. They are the only ones that are not raised."""
-    return _said_once(result, _narrowed_sums)
-
-
-def _with_remarks(result: Schedule, inputs: Inputs, notes: Iterable[str] = ()) -> Schedule:
-    """`result`, with what the readers said of its inputs and the solves of its layers."""
-    all_notes = tuple(dict.fromkeys((*inputs.notes, *result.notes, *notes, *_said_once(result, _notes))))
-    warnings = (*inputs.warnings, *result.warnings, *narrowing_warnings(result))
-    return _with_unfused(replace(result, notes=all_notes, warnings=warnings), uncounted=inputs.uncounted)
-
-
-def _with_run(result: Schedule, inputs: Inputs) -> Schedule:
-    """`result`, with the tokens and the inferences of one run. Layers that were picked make neither."""
-    if inputs._is_part:
-        return _with_unfused(result, tokens=None, inferences=None)
-    if isinstance(graph := inputs._network.graph, Graph):
-        return _with_unfused(result, tokens=graph.tokens, inferences=graph.batch)
-    return result
-
-
-def _with_unfused(result: Schedule, **changes: Any) -> Schedule:
-    """`result` with some changes, which its `unfused` gets too."""
-    if isinstance(result, FusedSchedule) and result.unfused:
-        result = replace(result, unfused=replace(result.unfused, **changes))
-    return replace(result, **changes)
-
-
-def _notes(layer: LayerSchedule) -> Iterable[str]:
-    # Timeloop cannot run a fused layer, so there is no figure of its to differ from.
-    if layer.mapping is None or isinstance(layer, FusedLayer):
-        return layer.notes
-    return *layer.notes, *window_reuse_notes(layer.mapped_workload, layer.mapping)
-
-
-def _narrowed_sums(layer: LayerSchedule) -> Iterable[str]:
-    whole = layer.padded or layer.workload
-    return narrowed_sums(layer.accelerator, whole, layer.cost) if layer.mapping else ()
-
-
-def _said_once(result: Schedule, remarks: Callable[[LayerSchedule], Iterable[str]]) -> Iterator[str]:
-    """Each remark once, with the layers that it is about."""
-    holders: dict[str, list[str]] = {}
-    for layer in result.layers:
-        for note in remarks(layer):
-            holders.setdefault(note, []).append(layer.name)
-    for note, names in holders.items():
-        yield note if len(names) == len(result.layers) else f"{some_of(names, 3)}: {note}"
 
 
 def _export(result: Schedule, options: Options, path: Path) -> Sequence[str]:

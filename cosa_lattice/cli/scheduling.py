@@ -33,6 +33,11 @@ if TYPE_CHECKING:
 @click.option(
     "--online-softmax", is_flag=True, help="With --fuse, let a loop run across what a softmax normalises."
 )
+@click.option(
+    "--whole-network",
+    is_flag=True,
+    help="Without --fuse, minimise and prove the network's EDP, not each layer's.",
+)
 @flags.span_mesh
 @flags.layer
 @flags.dim
@@ -98,7 +103,7 @@ def evaluate(
 
 
 def _deliver(result: Schedule, as_json: bool, out: Path | None, report: Path | None) -> None:
-    from cosa_lattice.api.scheduling import narrowing_warnings
+    from cosa_lattice.api.remarks import narrowing_warnings
     from cosa_lattice.formats.results.timeloop_files import timeloop_notes
     from cosa_lattice.scheduling.fusion.results import FusedLayer
 

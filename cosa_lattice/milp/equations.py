@@ -60,7 +60,7 @@ def equations(
     """A model's mathematics, to print or to show in a notebook.
 
     Args:
-        problem: A model from `formulate_schedule` or `formulate_allocation`, which is shown as its paper
+        problem: A model from one of the `formulate_` functions, which is shown as its paper
             would show it: one indexed line for each family of rows. Or a `pulp.LpProblem`, such as
             `model.problem`, which is shown row by row with its numbers, typeset by sympy.
         prefix: Shows only the families whose names start with this. A row belongs to the family that its

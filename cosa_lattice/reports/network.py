@@ -87,7 +87,7 @@ def _wider_gap_lines(schedule: Schedule) -> Iterator[str]:
     """Why layers that are all `optimal` make a network that is not, which is usual for EDP."""
     proved = schedule.complete and all(layer.status == "optimal" for layer in schedule.layers)
     if proved and schedule.objective == "edp" and schedule.network.status == "feasible":
-        yield "Each layer is within the gap asked for. The network's also covers trade-offs between layers."
+        yield "Each layer is within the gap asked for. --whole-network closes the network's gap too."
 
 
 def layer_count(schedule: Schedule) -> int:

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from dataclasses import is_dataclass
 
 import pytest
 
@@ -18,6 +19,8 @@ def test_each_parameter_is_described(name):
     thing = getattr(cl, name)
     text = thing.__doc__ or ""
     assert not text.startswith(f"{name}("), "it has only the docstring that Python made up"
+    # A subclass's inherited fields are described where they are declared.
+    text += "".join(f"\n{base.__doc__}" for base in getattr(thing, "__mro__", ())[1:] if is_dataclass(base))
     # Either an entry under `Args:` or `Attributes:`, or the name in backticks.
     described = {word for pair in re.findall(r"^ *\*?(\w+):|`(\w+)`", text, re.M) for word in pair}
     assert [

@@ -79,6 +79,23 @@ def test_no_combination_of_mappings_is_below_the_bound(seed):
     check_network(accelerator, layers, costs, Options(max_cycles=budget))
 
 
+@pytest.mark.filterwarnings("ignore::cosa_lattice.errors.InputWarning")
+@pytest.mark.parametrize("seed", range(16))
+def test_a_search_of_the_whole_network_reaches_the_best_combination(seed):
+    accelerator, layers, costs = tiny_network(seed)
+    schedule = cl.schedule(accelerator, layers, whole_network=True, gap=0, jobs=1)
+    if not all(costs):
+        assert schedule.network.status == "infeasible"
+        return
+    choices = [
+        undominated(each) for layer, each in zip(layers, costs, strict=True) for _ in range(layer.count)
+    ]
+    best = min(math.prod(map(sum, zip(*chosen, strict=True))) for chosen in product(*choices))
+    assert schedule.network.status == "optimal"
+    assert schedule.network.bound == pytest.approx(best) == schedule.energy_pj * schedule.cycles
+    assert schedule.macs == sum(layer.count * layer.macs for layer in layers)
+
+
 @pytest.mark.parametrize("seed", range(100, 108))
 def test_nor_is_any_with_padding(seed):
     check_network(*tiny_network(seed, pad=True), Options(gap=0, pad=True))

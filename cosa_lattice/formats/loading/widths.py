@@ -13,7 +13,7 @@ from cosa_lattice.scheduling.data.workload import Workload
 
 def remark_on_widths(design: Accelerator, layers: Sequence[Workload], remarks: Remarks) -> None:
     """Notes the width that is assumed for sums, and warns of operands that are too wide for the MACs."""
-    too_wide: dict[int, Workload] = {}
+    too_wide: dict[float, Workload] = {}
     for layer in {layer.tensors: layer for layer in reversed(layers)}.values():
         widths = Widths.of(design, layer)
         if design.mac.sum_bits is None and widths.unfinished != widths.element[layer.output.name]:
@@ -33,7 +33,7 @@ def remark_on_widths(design: Accelerator, layers: Sequence[Workload], remarks: R
             )
 
 
-def _operand_bits(design: Accelerator, layer: Workload, widths: Widths) -> int:
+def _operand_bits(design: Accelerator, layer: Workload, widths: Widths) -> float:
     """The widest input, each at the level where it is narrowest."""
     passed = bypasses(constraints_on(design, layer), layer)
     return max(

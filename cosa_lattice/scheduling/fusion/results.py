@@ -17,6 +17,7 @@ class FusedLayer(LayerSchedule):
 
     `mapping` is of one step's tile, and an elementwise layer has none. `cost` is of all the steps, with the
     transfers that count against the layer. The bound is the network's, so it has none of its own.
+    The other attributes are a `LayerSchedule`'s.
 
     Attributes:
         tile: The size of each dimension in one step of the shared loops.
@@ -52,6 +53,8 @@ class FusedLayer(LayerSchedule):
 @dataclass(frozen=True, repr=False)
 class FusedSchedule(Schedule):
     """A network's fused plan. Its `layers` are `FusedLayer`s, the elementwise ones among them.
+
+    The attributes that are not listed are a `Schedule`'s.
 
     Attributes:
         graph: The network.

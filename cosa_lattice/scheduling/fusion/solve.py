@@ -160,7 +160,7 @@ class Fusion:
         if bound > rank(result)[0] * (1 + _ROUNDING):
             notes, bound = [report_contradiction("the network", rank(result)[0], bound)], 0.0
         plain = Schedule(**{each.name: getattr(unfused, each.name) for each in fields(Schedule)})
-        result = replace(result, bound=bound, unfused=plain, target_gap=self.options.target_gap)
+        result = replace(result, bound=float(bound), unfused=plain, target_gap=self.options.target_gap)
         if any(layer.status != "optimal" for layer in self.alone.values()):
             notes.append(
                 "Some layers' solves by themselves ended with a gap, so `unfused` may be above its optimum."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cosa_lattice.scheduling.cost.product_bound import Line, least_product
@@ -19,7 +18,9 @@ from cosa_lattice.stopping import IterationLimit, SearchLimit
 _PART_OF_EDP_GAP = 0.35
 _FIRST_GAP = 0.05
 _LEAST_FLOOR_GAP = 0.002
+_LEAST_GAP = 1e-5
 _MOST_PRICES = 24
+_ROUNDING = 1e-10
 # Prices within these factors of a plan's own, and of each other, need no line of their own.
 _CENTRAL, _NEAR = 1.1, 1.02
 # At this multiple of a plan's energy for each cycle, energy decides only between plans that are as fast.
@@ -78,7 +79,7 @@ class NetworkSearch:
         )
 
     def _is_proved(self) -> bool:
-        return self._value(self._best) <= self._bound() * (1 + self._gap)
+        return self._value(self._best) <= self._bound() * (1 + self._gap + _ROUNDING)
 
     def _offer(self, price: float) -> float:
         """Keeps the best known plan at a price if it is the best so far, and returns its value there."""
@@ -135,25 +136,32 @@ class NetworkSearch:
     def _next_price(self, best: Found) -> tuple[float, float] | None:
         """The price to work at, and the gap to reach there; `None` if none would raise the bound."""
         least_gap, floor = self._gap * _PART_OF_EDP_GAP, self._floor()
-        own = _price_of(best)
-        if not any(price / _CENTRAL <= own <= price * _CENTRAL for price in self._searches):
+        if self._is_new(own := _price_of(best), _CENTRAL):
             return own, max(least_gap, _FIRST_GAP / 4)
         lines = [Line(price, search.bound) for price, search in self._searches.items()]
-        corner = least_product(lines, floor)
         known = {price: self._plans.best(price)[0] for price in self._searches}
+        # A corner that would stay too low even if these lines were proved calls for another line.
         hoped = [Line(price, max(bound, known[price] / (1 + least_gap))) for price, bound in lines]
         worst = least_product(hoped, floor)
-        price = _price_of(worst)
-        near = _NEAR if self._gap else 1
-        is_new = not any(each / near <= price <= each * near for each in self._searches)
-        if is_new and worst.edp * (1 + self._gap) < self._value(best):
-            return price, max(least_gap, _FIRST_GAP / 2)
-        loose = [line for line in _edges_at(corner, lines) if self._proved_to[line.weight] > least_gap / 4]
-        if not loose:
-            return None
-        price, bound = max(loose, key=lambda line: known[line.weight] / max(line.least, math.ulp(0)))
-        gap = min(self._proved_to[price], known[price] / bound - 1 if bound else math.inf)
-        return price, max(gap / 3, least_gap) if gap > least_gap * 1.01 else min(gap, least_gap) / 2
+        if worst.edp * (1 + self._gap) < self._value(best) and self._is_new(_price_of(worst), _NEAR):
+            return _price_of(worst), max(least_gap, _FIRST_GAP / 2)
+        corner = least_product(lines, floor)
+        gaps = {price: min(self._proved_to[price], known[price] / (bound or 1) - 1) for price, bound in lines}
+        # How far each line could still rise above the worst corner.
+        gains = {
+            price: known[price] / (corner.energy_pj + price * corner.cycles or 1)
+            for price, gap in gaps.items()
+            if gap > least_gap / 8
+        }
+        if max(gains.values(), default=0) > 1 + least_gap / 8:
+            gap = gaps[price := max(gains, key=gains.__getitem__)]
+            gap = max(gap / 3, least_gap) if gap > least_gap * 1.01 else gap / 2
+            return price, gap if gap > _LEAST_GAP else 0
+        return (_price_of(corner), least_gap) if self._is_new(_price_of(corner), 1 + 1e-9) else None
+
+    def _is_new(self, price: float, factor: float) -> bool:
+        """Whether no price so far is within a factor of this one."""
+        return not any(each / factor <= price <= each * factor for each in self._searches)
 
 
 def price_for(objective: Objective, cost: Figures) -> float:
@@ -164,10 +172,3 @@ def price_for(objective: Objective, cost: Figures) -> float:
 def _price_of(cost: Figures | Found) -> float:
     """The price of a cycle at which a line touches the curve of this cost's EDP."""
     return cost.energy_pj / max(cost.cycles, 1)
-
-
-def _edges_at(corner: Figures, lines: Sequence[Line]) -> list[Line]:
-    """The lines that pass through a corner."""
-    return [
-        line for line in lines if corner.energy_pj + line.weight * corner.cycles <= line.least * (1 + 1e-9)
-    ]
