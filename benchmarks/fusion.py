@@ -1,6 +1,7 @@
 """Whole networks under --fuse: CPU time, memory, the proof, and the totals against unfused.
 
-Each run is a whole process with one job. Name some of the tables to print only those.
+Each run is a whole process with one job. A row that misses a target says so. Name some of the tables to print
+only those.
 """
 
 import argparse
@@ -27,8 +28,8 @@ MOST_MEGABYTES = 500
 
 
 def heading(title):
-    print(f"\n| {title} | Energy | Cycles | EDP | DRAM words | Status | Gap | CPU-seconds | MB | Misses |")
-    print("|---|---:|---:|---:|---:|---|---:|---:|---:|---|")
+    print(f"\n| {title} | Energy | Cycles | EDP | DRAM words | Status | Gap | CPU-seconds | MB |")
+    print("|---|---:|---:|---:|---:|---|---:|---:|---:|")
 
 
 def row(label, *arguments, most_energy=None, most_seconds=MOST_SECONDS):
@@ -42,11 +43,12 @@ def row(label, *arguments, most_energy=None, most_seconds=MOST_SECONDS):
         f"{most_seconds} s": seconds > most_seconds,
         f"{MOST_MEGABYTES} MB": megabytes > MOST_MEGABYTES,
     }
+    missed = ", ".join(target for target, is_missed in misses.items() if is_missed)
     gap = "" if network["gap"] is None else f"{network['gap']:.2%}"
     print(
         f"| {label} | {energy:.3f} | {cycles:.3f} | {energy * cycles:.3f} | {words:.3f} "
-        f"| {network['status']} | {gap} | {seconds:.1f} | {megabytes:.0f} "
-        f"| {', '.join(name for name, missed in misses.items() if missed)} |",
+        f"| {network['status']} | {gap} | {seconds:.1f} | {megabytes:.0f} |"
+        + (f" MISSED: {missed}" if missed else ""),
         flush=True,
     )
     return document
@@ -81,10 +83,10 @@ def least_edp():
 
 
 def llama():
+    heading("`--gap 0.02`")
     for run in ("llama3-8b-prefill", "llama3-8b-prefill --online-softmax", "llama3-8b-decode"):
-        heading(f"`{run} --gap 0.02`")
         for design in DESIGNS:
-            row(f"`{design}`", design, *run.split(), "--gap", 0.02)
+            row(f"`{design} {run}`", design, *run.split(), "--gap", 0.02)
 
 
 def unfused_bound():
@@ -106,6 +108,10 @@ def unfused_bound():
     worst = max(layer.gap for layer in schedule.layers)
     print(f"\n`simba resnet50` without --fuse: gap {network.gap:.2%}, and of a layer at most {worst:.2%}.")
     print(f"The network's bound takes {sum(spent):.3f} of {seconds:.1f} CPU-seconds.")
+    document, seconds, _ = run_command("schedule", "simba", "resnet50", "--whole-network", "--jobs", 1)
+    whole = document["network"]
+    gain = 1 - whole["objective_value"] / network.objective_value
+    print(f"With --whole-network: gap {whole['gap']:.2%}, {gain:.2%} less EDP, {seconds:.1f} CPU-seconds.")
 
 
 TABLES = {"energy": least_energy, "edp": least_edp, "llama": llama, "unfused": unfused_bound}
