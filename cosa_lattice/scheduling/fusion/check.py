@@ -109,6 +109,8 @@ class _Walk:
         for hold in group.holds:
             if not 0 <= hold.depth < max(len(group.loops), not hold.sliding):
                 raise IllegalPlan(f"{hold.tensor} is held under more loops than its group has")
+            if hold.sliding and not hold.loaded:
+                raise IllegalPlan(f"{hold.tensor} is said to slide, and is not loaded")
         for depth in range(max(1, len(group.loops))):
             holds = [hold for hold in group.holds if hold.depth == depth]
             for hold in (hold for hold in holds if not hold.sliding):

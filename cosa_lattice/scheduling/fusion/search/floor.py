@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cached_property
 
-from cosa_lattice.scheduling.data.constraints import LoopOrder
+from cosa_lattice.scheduling.data.constraints import Keep, LoopOrder
 from cosa_lattice.scheduling.data.member import Member
 from cosa_lattice.scheduling.data.widths import Widths
 from cosa_lattice.scheduling.data.workload import Tensor
@@ -70,10 +70,12 @@ class Floor:
             shared_bandwidth=None,
         )
         design = replace(shape.buffer.accelerator, levels=(stand_in, *self._levels[1:]))
+        # A tensor that is pinned in a member has no fills, which one that the buffer keeps here would have.
+        unfilled = {Keep(self._levels[self._index].name, name) for name in shape.pinnable - self.kept}
         rules = [
             rule
             for rule in shape.rules(dict.fromkeys(self.kept, self._index))
-            if not (isinstance(rule, LoopOrder) and rule.level == outermost.name)
+            if rule not in unfilled and not (isinstance(rule, LoopOrder) and rule.level == outermost.name)
         ]
         layer = replace(shape.layer, sizes=shape.sizes(tile), count=1)
         member = Member(*shape.steps(tile), shape.buffer.index, None, self.kept)

@@ -50,10 +50,11 @@ def lone_member(setting: Setting) -> tuple[MemberKnowledge, float, float]:
 def estimate(setting: Setting, price: float, undecided: int = 0) -> float:
     """A bound on every plan of a span: no member is short of room, and no tensor moves twice in a step.
 
-    Fetching the `undecided` tensors is left out.
+    The `undecided` tensors may be held or streamed, so loading and storing them is left out.
     """
-    step, span, free = setting.step, setting.step.span, ~setting.pinned
-    shared = span.shared & free & ~undecided
+    step, span, free = setting.step, setting.step.span, ~(setting.pinned | undecided)
+    # These can be cheaper held than streamed, even with no limit on room.
+    shared = (span.shared | span.broadcast) & free
     total = sum(step.least_fetching_pj[bit] for bit in bits_of(shared))
     total += sum(step.transfer(bit).energy_pj for bit in bits_of(span.passed & span.escaping & free))
     bound, unsure = 0.0, shared | undecided
@@ -70,10 +71,10 @@ def network_floor(spans: Spans) -> Figures:
     for count, run in groupby(range(len(nodes)), lambda place: nodes[place].layer.count):
         places = list(run)
         setting = Setting(spans.at(range(places[0], places[-1] + 1)).step(), 0, 0, False, (), math.inf)
-        energy_pj, cycles = (
-            energy_pj + count * estimate(setting, 0),
-            cycles + count * estimate(setting, math.inf),
-        )
+        # Under no loop, what passes between layers need not be held.
+        passed = setting.step.span.passed
+        energy_pj += count * estimate(setting, 0, passed)
+        cycles += count * estimate(setting, math.inf, passed)
     return Figures(energy_pj, cycles)
 
 

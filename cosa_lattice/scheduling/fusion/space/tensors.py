@@ -80,7 +80,7 @@ class FusionGraph:
     """A network's graph on one design: its buffer, and for each node its shape and accesses.
 
     An edge that cannot pass through the buffer gives no access. Its source is `stored`, and is among the
-    reader's `after`, the nodes that must have ended before it starts.
+    reader's `after`, the nodes that must have ended before it starts. So is a neighbour of another `count`.
     """
 
     def __init__(self, accelerator: Accelerator, graph: Graph, online_softmax: bool = False) -> None:
@@ -102,8 +102,16 @@ class FusionGraph:
         self._reads = Counter(edge.source for node in self.nodes for edge in node.edges)
         self._ties: list[tuple[Access, str, int, Tie]] = []
         for place, node in enumerate(self.nodes):
+            if place and self.nodes[place - 1].layer.count != node.layer.count:
+                self.after[place].add(place - 1)
             self._add_reads(place, node)
             self._add_output(place, node)
+        for array in self.tensors.values():
+            # A layer that only adds a tensor has no width of its own for it.
+            accesses = list(filter(None, (array.writer, *array.readers)))
+            own = [each for each in accesses if not each.added] or accesses
+            widths = (self.shapes[each.node].bits(each.tensor, self.buffer.index or 0) for each in own)
+            array.bits = max(widths, default=0)
         factors = Factors([tie for *_, tie in self._ties])
         for access, dimension, axis, tie in self._ties:
             access.factors |= {(dimension, own): (axis, its) for own, its in factors.tied(tie)}
@@ -152,14 +160,11 @@ class FusionGraph:
     def _access(
         self, place: int, array: GraphTensor, tensor: Tensor, links: tuple[Link, ...], added: bool = False
     ) -> Access:
-        shape, access = self.shapes[place], Access(place, array, tensor, added)
+        access = Access(place, array, tensor, added)
         self.accesses[place].append(access)
         array.readers.append(access)
-        if not added:
-            array.bits = max(array.bits, shape.bits(tensor, self.buffer.index or 0))
         for link in links:
             self._link(access, link)
-        array.bits = array.bits or shape.bits(tensor, self.buffer.index or 0)
         return access
 
     def _link(self, access: Access, link: Link) -> None:
