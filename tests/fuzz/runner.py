@@ -16,7 +16,7 @@ from itertools import count, islice
 
 from cosa_lattice.errors import SolverWarning
 
-HALVES = ("scheduling", "allocation", "rules")
+HALVES = ("scheduling", "allocation", "rules", "fusion")
 DEFAULT_SECONDS = 60
 
 
