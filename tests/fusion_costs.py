@@ -16,7 +16,7 @@ def moves_of(replay, place):
     network, moves = replay.network, defaultdict(list)
 
     def transfer(use, level, kind, words):
-        moves[level].append((kind, words, words * network.bits(use, level), 1))
+        moves[level].append((kind, words, math.ceil(words * network.bits(use, level)), 1))
 
     def fetch(use, words):
         transfer(use, 0, "read", words)

@@ -136,6 +136,18 @@ def bottleneck(rng, net):
         net.add_to_last(x)
 
 
+def strided(rng, net):
+    """Filters and pools of many spans and strides, some of which read one tensor or are added to it."""
+    made = [net.input(1, rng.choice([6, 8, 12, 12]))]
+    for _ in range(rng.choice([3, 3, 4])):
+        source, pool = rng.choice(made[-2:] + made[-1:] * 3), len(made) > 1 and rng.random() < 0.5
+        stride = rng.choice([each for each in (1, 1, 1, 2, 3) if net.shapes[source][1] % each == 0])
+        made.append(net.conv(source, None, rng.randint(1, 5), stride, rng.choice([1, 1, 2]), pool=pool))
+        alike = [name for name in made[:-1] if net.shapes[name] == net.shapes[made[-1]]]
+        if alike and rng.random() < 0.5:
+            net.add_to_last(rng.choice(alike))
+
+
 def branches(rng, net):
     """Two paths from one tensor, which are added or concatenated."""
     x, stride = net.input(rng.choice([1, 2]), rng.choice([4, 6, 8])), rng.choice([1, 1, 2])
@@ -186,7 +198,7 @@ def attention(rng, net):
 
 def rearranged(rng, net):
     """Products joined by transposes, reshapes, slices and missing links, or that read one tensor twice."""
-    made = [net.input(rng.choice([2, 4]), rng.choice([2, 4]))]
+    made = [net.input(rng.choice([2, 4, 4, 6]), rng.choice([2, 4]))]
     for _ in range(rng.choice([2, 3, 3])):
         source, n = rng.choice(made[-2:] + made[-1:] * 3), rng.choice([2, 2, 4])
         rows, columns = net.shapes[source]
@@ -206,8 +218,9 @@ def rearranged(rng, net):
         )
         if how == "transpose":
             made.append(net.product(columns, rows, n, net.edge(source, axes=[1, 0])))
-        elif how == "reshape" and rows == 4:
-            ends = [[("a", 2), ("b", 2)], [("c", columns)]]
+        elif how == "reshape" and rows in (4, 6):
+            outer = rng.choice([2, rows // 2])
+            ends = [[("a", outer), ("b", rows // outer)], [("c", columns)]]
             a, b = rng.sample(ends[0], 2)
             reader = rng.choice([[[a], [b, ("c", columns)]], [[a, b], [("c", columns)]]])
             m, k = (math.prod(size for _, size in axis) for axis in reader)
@@ -234,22 +247,7 @@ def siblings(rng, net):
         net.nodes[-1] = replace(net.nodes[-1], layer=replace(net.nodes[-1].layer, count=count))
 
 
-KINDS = (
-    siblings,
-    matmuls,
-    matmuls,
-    gated,
-    convs,
-    convs,
-    convs,
-    bottleneck,
-    bottleneck,
-    branches,
-    attention,
-    attention,
-    rearranged,
-    rearranged,
-)
+KINDS = (siblings, gated, branches, strided, *(matmuls, convs, bottleneck, attention, rearranged) * 2)
 
 
 def with_tensors(graph, change):

@@ -198,7 +198,7 @@ def loop_nests(whole, tile):
     bare = replace(design, levels=levels, constraints=passing)
     rules = [rule for rule in whole.constraints if not isinstance(rule, Keep | KeepOnly | CapacityShare)]
     space = Mapspace(bare, tile, rules=rules)
-    spans_anew = len(space.dimensions) == 1 < len(whole.dimensions) and not design.span_mesh
+    spans_anew = len(space.dimensions) <= 1 < len(whole.dimensions) and not design.span_mesh
     if space.waived or (spans_anew and any(min(level.fanout) > 1 for level in levels)):
         return []
     nests = every_mapping(bare, tile, space)

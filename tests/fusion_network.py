@@ -13,7 +13,7 @@ from typing import NamedTuple
 from cosa_lattice.scheduling.data.constraints import Factor
 from cosa_lattice.scheduling.data.graph import Elementwise, Link, shape_of
 from cosa_lattice.scheduling.data.widths import exact, plain_bits
-from cosa_lattice.scheduling.data.workload import Tensor
+from cosa_lattice.scheduling.data.workload import Tensor, axis_width
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 
@@ -38,11 +38,13 @@ class Window(NamedTuple):
     span: int
 
 
-def window_of(layer, tensor, axis):
+def window_of(layer, tensor, axis, links=()):
     """The window of one of a tensor's axes, if it has one or a stride."""
     terms = tensor.axes[axis]
     looped = [term for term in terms if layer.sizes[term[0]] > 1]
-    if len(looped) < 2 and all(stride == 1 for _, stride in looped):
+    # With one position, only a source of another size shows that there is padding or a stride.
+    fits = all(axis_width(terms, layer.sizes) % link.size == 0 for link in links if link.axis == axis)
+    if fits and len(looped) < 2 and all(stride == 1 for _, stride in looped):
         return None
     others = layer.inputs[0] if tensor is layer.output else layer.output
     position, stride = next((term for term in terms if term[0] in others.dimensions), terms[0])
@@ -66,6 +68,7 @@ class Network:
         }
         self.buffer = self._buffer()
         self.can_pin, self.ranks, self.width = cache(self._can_pin), cache(self._ranks), cache(self._width)
+        self._cuts = _cuts(self._all_ties(use for uses in self.uses for use in uses))
 
     def _uses(self, place, node):
         layer = node.layer
@@ -144,7 +147,7 @@ class Network:
         )
 
     def window(self, use, axis):
-        return window_of(self.layers[use.place], use.tensor, axis)
+        return window_of(self.layers[use.place], use.tensor, axis, use.links)
 
     def ties(self, use):
         """Each factor that a use has in common with its tensor: (dimension, outer), (axis, outer), size."""
@@ -168,7 +171,8 @@ class Network:
             for (name, start), (axis, source_outer), whole in self.ties(use)
             if name == dimension and outer % start == 0 and start * whole % (outer * size) == 0
         )
-        return found if len(found) == len(factors) else None
+        linked = len(found) == len(factors) and all(self._nests((use.name, *each)) for each in found)
+        return found if linked else None
 
     def _ranks(self, first, last):
         """The ranks of some layers: for each tuple of dimensions, its sets of (outer, size) by layer."""
@@ -185,7 +189,7 @@ class Network:
         ):
             return {}
         ranks = {}
-        for tied in self._tied_factors(filter(self.can_pin, uses)):
+        for tied in self._tied_factors(uses):
             own = sorted(each for each in tied if isinstance(each[0], int))
             if [place for place, *_ in own] != list(places):
                 continue
@@ -193,34 +197,51 @@ class Network:
             indexed = (self.part(u, dimensions[u.place - first], [factors[u.place - first]]) for u in passed)
             if all(indexed) and all(self._may_loop(place, name, own, last) for place, name, *_ in own):
                 ranks.setdefault(dimensions, []).append(factors)
-        return {dimensions: tuple(sorted(sets)) for dimensions, sets in ranks.items()}
+        ranks = {dimensions: tuple(sorted(sets)) for dimensions, sets in ranks.items()}
+        return {names: sets for names, sets in ranks.items() if self._has_whole_rows(first, names, sets)}
+
+    def _has_whole_rows(self, first, dimensions, sets):
+        """Whether a rank is the outermost part of each dimension along which a window slides."""
+        return all(
+            max(math.prod(tied[at]) for tied in sets) == math.prod(tied[at][1] for tied in sets)
+            for at, name in enumerate(dimensions)
+            for use in self.uses[first + at]
+            for axis in range(len(use.tensor.axes))
+            if (window := self.window(use, axis)) and window.position == name
+        )
+
+    def _all_ties(self, uses):
+        return [
+            (((use.place, name), outer), ((use.name, axis), source_outer), size)
+            for use in filter(self.can_pin, uses)
+            for (name, outer), (axis, source_outer), size in self.ties(use)
+        ]
 
     def _tied_factors(self, uses):
         """Sets of (owner, dimension or axis, outer, size), where an owner is a layer's place or a tensor."""
-        ties = [
-            (((use.place, name), outer), ((use.name, axis), source_outer), size)
-            for use in uses
-            for (name, outer), (axis, source_outer), size in self.ties(use)
-        ]
-        cuts, known = {}, None
-        while known != (known := sum(map(len, cuts.values()))):
-            for *ends, size in ties:
-                within = {1, size} | {
-                    cut // outer
-                    for index, outer in ends
-                    for cut in cuts.get(index, ())
-                    if cut % outer == 0 and outer * size % cut == 0
-                }
-                for index, outer in ends:
-                    cuts.setdefault(index, set()).update(outer * cut for cut in within)
         sets = {}
-        for (index, outer), (other, other_outer), size in ties:
-            for low, high in pairwise(sorted(cut for cut in cuts[index] if outer <= cut <= outer * size)):
-                assert high % low == 0, "the links cut one index in two ways"
-                ends = (*index, low, high // low), (*other, other_outer * low // outer, high // low)
-                joined = frozenset().union(*(sets.get(end, {end}) for end in ends))
-                sets |= dict.fromkeys(joined, joined)
+        for (index, outer), (other, other_outer), size in self._all_ties(uses):
+            for low, high in pairwise(sorted(self._cuts[index])):
+                its = other_outer * low // outer
+                ends = (*index, low, high // low), (*other, its, high // low)
+                if (
+                    low % outer == 0 == outer * size % high
+                    and high % low == 0
+                    and all(map(self._nests, ends))
+                ):
+                    joined = frozenset().union(*(sets.get(end, {end}) for end in ends))
+                    sets |= dict.fromkeys(joined, joined)
         return sorted(set(sets.values()), key=lambda tied: sorted(map(str, tied)))
+
+    def _nests(self, factor):
+        """Whether a part of an index lies within a factor, which every split of the index leaves whole."""
+        *index, outer, size = factor
+        cuts = self._cuts[tuple(index)]
+        return any(
+            outer % low == 0 == high % (outer * size)
+            and all(low % cut == 0 or cut % high == 0 for cut in cuts)
+            for low, high in pairwise(sorted(cuts))
+        )
 
     def _may_loop(self, place, dimension, tied, last):
         layer, space, output = self.layers[place], self.spaces[place], self.uses[place][-1]
@@ -241,6 +262,22 @@ class Network:
             )
             return self.online and not self.is_result(output.name) and all(sums)
         return True
+
+
+def _cuts(ties):
+    """For each index, the products of outer factors at which some link splits it."""
+    cuts, known = {}, None
+    while known != (known := sum(map(len, cuts.values()))):
+        for *ends, size in ties:
+            within = {1, size} | {
+                cut // outer
+                for index, outer in ends
+                for cut in cuts.get(index, ())
+                if cut % outer == 0 and outer * size % cut == 0
+            }
+            for index, outer in ends:
+                cuts.setdefault(index, set()).update(outer * cut for cut in within)
+    return cuts
 
 
 def _pins(space, tensor, index):
@@ -286,6 +323,12 @@ class Around:
                 left //= trips
         assert left == 1, f"{self.trips} trips do not divide the rank"
         return taken
+
+    @property
+    def is_outermost(self):
+        """Whether the rank is the outermost part of every layer's dimension, so a step is a run of rows."""
+        size = math.prod(tied[0][1] for tied in self.sets)
+        return all(len(set(tied)) == 1 and math.prod(tied[0]) <= size for tied in self.sets)
 
 
 def free_ranks(network, first, last, outside):

@@ -121,6 +121,7 @@ class Replay:
         coordinates = {name: list(range(size)) for name, size in self.network.layers[place].sizes.items()}
         for loop, step in steps:
             (lag, size), name, factors = self._lags(loop)[place], loop.dimension(place), loop.factors(place)
+            factors = [(1, loop.trips)] if loop.is_outermost else factors
             order = sorted(range(size), key=lambda at: [_digit(at, size, *factor) for factor in factors])
             rows = size // loop.trips
             mine = order[max(0, step * rows - lag) : max(0, (step + 1) * rows - lag)]

@@ -11,6 +11,7 @@ from fuzz.scheduling import VALUES
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.constraints import Keep
 from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.fusion.check import IllegalPlan, placements
 from cosa_lattice.scheduling.fusion.solve import Fusion
 
 KEEPS = tuple(Keep("Buffer", role) for role in ("Inputs", "Weights", "Outputs"))
@@ -77,6 +78,18 @@ def test_layers_of_different_counts_share_no_loop_and_their_equals_still_do(coun
     for _ in counts:
         net.matmul(x, 1)
     Case(design(words), with_counts(net.graph(), *counts)).check_solve(Options("energy", gap=0))
+
+
+def test_the_checker_refuses_a_tile_that_the_search_cannot_reach_on_a_mesh_of_two_axes():
+    net = Builder()
+    net.matmul(x := net.input(2, 2), 1)
+    net.matmul(x, 1)
+    case = Case(replace(design(20, fanout=(2, 2)), span_mesh=False), net.graph())
+    single_words = [plan for plan in case.too_large if len(plan[0].loops) == 2]
+    assert single_words
+    for plan in single_words:
+        with pytest.raises(IllegalPlan, match="too small"):
+            placements(case.engine, plan)
 
 
 def test_a_broadcast_input_is_cheaper_held_than_streamed():

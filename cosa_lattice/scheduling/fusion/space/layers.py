@@ -86,7 +86,10 @@ class LayerShape:
         return math.prod(trips.values()), math.prod(trips[name] for name in self.layer.summed)
 
     def admits(self, tile: Tile) -> bool:
-        """Whether the design's constraints bind a tile just as they bind the whole layer."""
+        """Whether the design's constraints bind a tile just as they bind the whole layer.
+
+        The search adds no loop to a tile that is refused, so every part of such a tile is refused too.
+        """
         if self.space is None or tile == self.whole:
             return True
         sizes, fixed = self.sizes(tile), dict.fromkeys(self.layer.sizes, 1)
@@ -99,7 +102,7 @@ class LayerShape:
         design = self.buffer.accelerator
         # A lone dimension may span a mesh, which the same loops of the whole layer may not.
         one_axis_each = not design.span_mesh and any(min(level.fanout) > 1 for level in design.levels)
-        if one_axis_each and sum(size > 1 for size in tile) == 1 < len(self.space.dimensions):
+        if one_axis_each and sum(size > 1 for size in tile) <= 1 < len(self.space.dimensions):
             return False
         return all(size % fixed[name] == 0 for name, size in sizes.items())
 
