@@ -92,9 +92,7 @@ class Case:
     def _check_claims(self, options, result, best, value):
         status = result.network.status
         if not result.groups:
-            alone = any(not any(group.holds or group.loops for group in plan) for plan in self.fronts)
-            assert status == "time_limit" if alone else status in ("infeasible", "time_limit"), status
-            assert status == "infeasible" or options.time_limit is not None
+            assert not self.fronts if status == "infeasible" else options.time_limit is not None, status
             return
         found = value(result.energy_pj, result.cycles)
         assert result.buffer == (
