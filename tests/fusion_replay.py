@@ -73,7 +73,11 @@ class Replay:
             name = held.tensor
             if held.loaded:
                 self._from_dram(name)
-                here[name] = Copy(name, len(self.runs), held.sliding, tuple(loop for loop, _ in steps))
+                uses = filter(self.network.can_pin, self.network.users[name])
+                reader = next((use for use in uses if use.place in places_of(self.network, group)), None)
+                assert reader, f"{name} is loaded for nobody"
+                outside = tuple(loop for loop, _ in steps)
+                here[name] = Copy(name, len(self.runs), held.sliding, outside, reader)
                 self.copies.append(here[name])
             elif name in group.layers:
                 if name not in self._written:
@@ -205,7 +209,6 @@ class Replay:
         else:
             assert copy.loaded_at is not None or word in copy.lives, f"{use.name}{word} is not in the buffer"
             copy.touch(word, now)
-            copy.first_reader = copy.first_reader or use
         if use.name in self._unnormalised:
             self._rescaled[use, into].add(word)
 
@@ -226,17 +229,20 @@ class Replay:
 
     def loads(self):
         """The words that are loaded for each first reader. Padding, and what nobody reads, come along."""
-        words, distinct, whole = Counter(), defaultdict(set), {}
-        for copy in (copy for copy in self.copies if copy.loaded_at is not None and copy.lives):
-            network, name, use = self.network, copy.name, copy.first_reader
-            words[use] += len(copy.lives)
-            distinct[use].update(copy.lives)
+        network, by_reader, words = self.network, defaultdict(list), {}
+        for copy in (copy for copy in self.copies if copy.loaded_at is not None):
+            by_reader[copy.first_reader].append(copy)
+        for use, copies in by_reader.items():
             looped = {
-                axis for loop in copy.outside for part in parts(network, name, loop) for axis, *_ in part
+                a for loop in copies[0].outside for own in parts(network, use.name, loop) for a, *_ in own
             }
-            widths = enumerate(zip(network.shapes[name], padded_shape(network, name), strict=True))
-            whole[use] = math.prod(real if axis in looped else padded for axis, (real, padded) in widths)
-        return {use: words[use] * whole[use] // len(distinct[use]) for use in words}
+            widths = enumerate(zip(network.shapes[use.name], padded_shape(network, use.name), strict=True))
+            whole = math.prod(real if axis in looped else padded for axis, (real, padded) in widths)
+            # What is added to a finished sum is loaded in the steps before too, if the plan says so.
+            read = [len(copy.lives) for copy in copies if copy.lives]
+            distinct = {word for copy in copies for word in copy.lives}
+            words[use] = sum(read) * len(copies) * whole // (len(read) * len(distinct))
+        return words
 
     def live_bits(self, now):
         """The bits of each tensor that must be in the buffer at one time, with finished results narrowed."""

@@ -64,7 +64,7 @@ def padded_shape(network, name):
 
 
 @cache
-def words_held(network, name, outside, rows_under=None, step_too=False):
+def words_held(network, name, outside, rows_under=None):
     """A tensor's words, with padding, under some loops; or those of its halo under one more loop."""
     widths, looped = padded_shape(network, name), {}
     for loop in (*outside, *filter(None, [rows_under])):
@@ -73,7 +73,7 @@ def words_held(network, name, outside, rows_under=None, step_too=False):
             looped[axis] = looped.get(axis, network.shapes[name][axis]) // trips
     if rows_under:
         axis = part[0][0]
-        looped[axis] = halos(network, rows_under)[name] + looped[axis] * step_too
+        looped[axis] = halos(network, rows_under)[name]
     return math.prod(looped.get(axis, width) for axis, width in enumerate(widths))
 
 
@@ -177,7 +177,8 @@ def _reserve(network, hold, settings):
 
     name, width = hold.name, network.width(hold.name, network.buffer)
     if hold.slides_under:
-        take(hold.places, width * words_held(network, name, hold.outside, hold.slides_under, True))
+        take(hold.places, width * words_held(network, name, (*hold.outside, hold.slides_under)))
+        take(hold.places, width * words_held(network, name, hold.outside, hold.slides_under))
         return
     take(hold.places, width * words_held(network, name, hold.outside))
     if not hold.loaded:
