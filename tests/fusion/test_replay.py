@@ -82,3 +82,8 @@ def test_both_refuse_a_plan_that_does_not_compute_the_network(groups):
         placements(FusionGraph(DESIGN, network.graph), groups)
     with pytest.raises(AssertionError, match=r"not loaded|before it is finished|lacks some of its terms"):
         Replay(network, groups)
+
+
+def test_the_checker_refuses_a_tensor_that_slides_twice():
+    with pytest.raises(IllegalPlan, match="slides twice"):
+        placements(FusionGraph(DESIGN, residual_block().graph), over_rows(holds=(SLIDING, SLIDING)))

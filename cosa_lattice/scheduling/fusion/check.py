@@ -185,6 +185,8 @@ class _Walk:
                     raise IllegalPlan(f"a loop sums into {writer.array.name}, which is not held outside it")
                 scope = scope.taking(writer.array, steps.sum_bits_in_step(graph, writer, scope.trips(writer)))
         slid = {self._array(hold, scope) for hold in sliding}
+        if len(slid) < len(sliding):
+            raise IllegalPlan(f"a tensor slides twice under a loop around {self._name(places[0])}")
         blocked = {*scope.blocked, *rank.unaligned}
         for array, (axis, rows) in rank.halos.items():
             first = self._first(array, places)
