@@ -170,24 +170,24 @@ class _Walk:
         outer = zip(*([name for name, _ in scope.loops.get(place, ())] for place in places), strict=True)
         if rank is None or loop.dimensions in outer:
             raise IllegalPlan(f"the layers {layers} cannot share a loop over {', '.join(loop.dimensions)}")
-        if loop.trips < 2 or rank.size % loop.trips:
-            raise IllegalPlan(f"a loop around {layers} has {loop.trips} trips, of a rank of size {rank.size}")
+        if loop.trips not in rank.trips:
+            raise IllegalPlan(f"a loop around {layers} has {loop.trips} trips, which do not divide its rank")
         return rank
 
     def _loop(self, loop: SharedLoop, sliding: list[HeldTensor], scope: _Scope) -> _Scope:
         graph, places, rank = self._graph, scope.places, self._rank(loop, scope)
         loops = dict(scope.loops)
-        for place, dimension in zip(places, loop.dimensions, strict=True):
-            loops[place] = (*loops.get(place, ()), (dimension, loop.trips))
-            if dimension in graph.shapes[place].layer.summed:
-                writer = next(access for access in graph.accesses[place] if access.writes)
-                if writer.array not in scope.pinned:
-                    raise IllegalPlan(f"a loop sums into {writer.array.name}, which is not held outside it")
-                scope = scope.taking(writer.array, steps.sum_bits_in_step(graph, writer, scope.trips(writer)))
+        for place, dimension, trips in zip(places, loop.dimensions, rank.trips[loop.trips], strict=True):
+            loops[place] = (*loops.get(place, ()), (dimension, trips))
+        blocked = {*scope.blocked, *rank.unaligned}
+        for array in rank.unindexed:
+            if (writer := array.writer) and writer.node in places:
+                blocked.add(array)
+                if array in scope.pinned:
+                    scope = scope.taking(array, steps.sum_bits_in_step(graph, writer, scope.trips(writer)))
         slid = {self._array(hold, scope) for hold in sliding}
         if len(slid) < len(sliding):
             raise IllegalPlan(f"a tensor slides twice under a loop around {self._name(places[0])}")
-        blocked = {*scope.blocked, *rank.unaligned}
         for array, (axis, rows) in rank.halos.items():
             first = self._first(array, places)
             assert first

@@ -13,7 +13,7 @@ class SharedLoop:
 
     Attributes:
         dimensions: The dimension that it runs over in each of those layers, in their order.
-        trips: Its number of steps.
+        trips: Its number of steps. Under windows with no padding, a layer with fewer rows sits some out.
     """
 
     dimensions: tuple[str, ...]

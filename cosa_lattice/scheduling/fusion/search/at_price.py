@@ -19,9 +19,11 @@ from cosa_lattice.scheduling.fusion.search.setting import lone_member
 from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.stopping import IterationLimit
 
-# The part of the gap that a member's solve may leave. The rest spares solves of plans that nearly tie.
-_MEMBERS_PART = 0.5
-_FIRST_RISE = 0.02
+# The parts of the gap that a member's solve may leave, and by which a path may miss being the lowest.
+# The rest spares solves of plans that nearly tie.
+_MEMBERS_PART, _MARGIN = 0.5, 0.15
+# A stage on the lowest path is raised by this fraction, and by twice as much each time that it comes back.
+_FIRST_RISE = 0.002
 
 
 @dataclass(frozen=True)
@@ -96,11 +98,11 @@ class PriceSearch:
 
     def __init__(self, plans: Plans, refinement: Refinement, price: float, work: IterationLimit) -> None:
         self._plans, self._refinement, self.price, self.bound = plans, refinement, price, 0.0
-        self._groups = GroupSearch(price, work)
+        self._groups, self._path_value = GroupSearch(price, work), 0.0
         self._inner = [self._groups.of(stage.setting) for stage in plans.arcs.stages]
         self._own = np.array([self._groups.value(stage.energy_pj) for stage in plans.arcs.stages])
         self._costs = self._own + [inner.bound for inner in self._inner]
-        self._rises = [_FIRST_RISE] * len(self._inner)
+        self._spelt_out = np.array([inner.exact for inner in self._inner])
 
     def step(self, gap: float) -> bool:
         """Finds the best path under the bounds, and solves members of it. False if none is worth a solve."""
@@ -111,7 +113,7 @@ class PriceSearch:
         """The members of the best path under the bounds, in their rooms; none if the gap is closed."""
         self._groups.round += 1
         enough = self._plans.best(self.price)[0] / (1 + gap)
-        path = self._lowest_path(enough)
+        path = self._lowest_path(enough, gap)
         uses: Counter[tuple[MemberKnowledge, float]] = Counter()
         for place, count in self._plans.arcs.uses(path).items():
             self._plans.add(place, plan := self._inner[place].plan())
@@ -119,35 +121,43 @@ class PriceSearch:
                 uses[member, room] += count
         return uses
 
-    def _lowest_path(self, enough: float) -> list[int]:
-        """The best path, with every stage exact; or none, if the bound reaches `enough` first."""
+    def _lowest_path(self, enough: float, gap: float) -> list[int]:
+        """A path that is all but the best, with every stage exact; or none, if the bound reaches `enough`."""
+        rises: dict[int, float] = {}
+        margin = 1 + gap * _MARGIN
         while True:
             self._groups.work.take()
-            bound, path = self._plans.finder(self._costs)
-            self.bound = max(self.bound, bound)
-            if self.bound >= enough or not path:
-                return []
+            # A stage that was never spelt out must be clearly better to be worth the work.
+            value, path = self._plans.finder(np.where(self._spelt_out, self._costs, self._costs * margin))
             uses = self._plans.arcs.uses(path)
             waiting = [place for place in uses if not self._inner[place].exact]
+            is_stale = any(self._costs[place] != self._cost(place) for place in uses)
+            self.bound, self._path_value = max(self.bound, value / margin), value
+            if value >= enough or not (waiting or is_stale):
+                self.bound = max(self.bound, self._plans.finder(self._costs)[0])
+                if self.bound >= enough or not (waiting or is_stale):
+                    return path if self.bound < enough else []
             for place in waiting:
-                inner = self._inner[place]
-                # A stage that keeps coming back is raised by more each time.
+                inner, rises[place] = self._inner[place], 2 * rises.get(place, _FIRST_RISE / 2)
                 inner.raise_to(
-                    inner.bound + min(inner.bound * self._rises[place], (enough - bound) / uses[place])
+                    inner.bound + min(inner.bound * rises[place], (enough - self.bound) / uses[place])
                 )
-                self._rises[place] *= 1.5
-            costs = self._own[list(uses)] + [self._inner[place].bound for place in uses]
-            if not waiting and (costs == self._costs[list(uses)]).all():
-                return path
-            self._costs[list(uses)] = costs
+            for place in uses:
+                self._costs[place] = self._cost(place)
+                self._spelt_out[place] |= self._inner[place].exact
+
+    def _cost(self, place: int) -> float:
+        return float(self._own[place] + self._inner[place].bound)
 
     def _solve(self, uses: Counter[tuple[MemberKnowledge, float]], gap: float) -> bool:
         """Solves the members that are least sure, until those left would be within the gap together."""
         price, own_gap = self.price, gap * _MEMBERS_PART
         bounds = {(member, room): member.bound(room, price) for member, room in uses}
         excess = {(member, room): member.best(room, price)[0] - bounds[member, room] for member, room in uses}
-        allowed = self.bound * gap - sum(
-            count * min(excess[key], own_gap * bounds[key]) for key, count in uses.items()
+        allowed = (
+            self.bound * (1 + gap)
+            - self._path_value
+            - sum(count * min(excess[key], own_gap * bounds[key]) for key, count in uses.items())
         )
         wanted = []
         for key in sorted(uses, key=lambda key: uses[key] * excess[key]):

@@ -20,7 +20,6 @@ from cosa_lattice.scheduling.fusion.search.setting import Setting, estimate, lon
 from cosa_lattice.scheduling.fusion.search.spans import Step, bits_of
 from cosa_lattice.scheduling.fusion.space import steps
 from cosa_lattice.scheduling.fusion.space.ranks import Rank
-from cosa_lattice.scheduling.mapspace.divisors import divisors
 from cosa_lattice.stopping import IterationLimit
 
 # Bounds that tie are not worth telling apart.
@@ -102,7 +101,7 @@ class _Option:
     """A loop, with the tensors that are `undecided` yet to be held or not. `inner` is its body's setting."""
 
     bound: float
-    order: int
+    order: tuple[int, int]
     rank: Rank = field(compare=False)
     trips: int = field(compare=False)
     inner: Setting = field(compare=False)
@@ -127,6 +126,10 @@ class Choice:
     def raise_to(self, limit: float) -> None:
         """Works on its best options until it is exact, or its bound is above `limit`."""
         if self._options is None:
+            # Solves since it was made may be enough.
+            self.bound = max(self.bound, estimate(self._setting, self._search.price))
+            if self.bound > limit:
+                return
             self._options = []
             for rank in self._setting.step.ranks:
                 self._add_loops(rank)
@@ -161,25 +164,25 @@ class Choice:
         if is_plain and setting.under_reuse:
             return
         unindexed, with_halo = span.mask(rank.unindexed), span.mask(rank.halos) & ~setting.pinned
-        summed, room = unindexed & span.written, setting.room
-        for writer in (span.accesses[bit][0] for bit in bits_of(summed)):
-            room -= steps.sum_bits_in_step(span.graph, writer, step.trips(writer))
-        summed &= ~setting.pinned
-        room -= step.bits(summed) + sum(
-            self._halo_bits(rank, bit) for bit in bits_of(with_halo & span.written)
-        )
-        free = (unindexed | with_halo) & ~(span.written | setting.pinned | setting.blocked)
+        summed, passed_on = unindexed & span.written, with_halo & span.written
+        room = setting.room - sum(self._halo_bits(rank, bit) for bit in bits_of(passed_on))
+        room -= sum(self._sum_bits(bit) for bit in bits_of(summed & setting.pinned))
+        free = (unindexed | with_halo) & ~(passed_on | setting.pinned | setting.blocked)
         # What is only added to an output is read once, wherever it is.
         undecided = [
             bit for bit in bits_of(free) if span.shared >> bit & 1 or not span.accesses[bit][0].added
         ]
         undecided.sort(key=lambda bit: -step.bits(1 << bit))
-        blocked = setting.blocked | span.mask(rank.unaligned) | (with_halo & ~span.written)
-        energy_pj, loads = setting.with_transfers(summed)
-        for trips in divisors(rank.size)[1:] if room >= 0 else ():
+        blocked = setting.blocked | span.mask(rank.unaligned) | (with_halo & ~passed_on) | summed
+        for trips in rank.trips if room >= 0 else ():
             if (inner := step.under(rank, trips)).admitted:
-                within = Setting(inner, setting.pinned | summed, blocked, not is_plain, loads, room)
-                self._add(_Option(0, 0, rank, trips, within, tuple(undecided), energy_pj))
+                within = Setting(inner, setting.pinned, blocked, not is_plain, setting.loads, room)
+                self._add(_Option(0, (0, 0), rank, trips, within, tuple(undecided), 0.0))
+
+    def _sum_bits(self, bit: int) -> int:
+        step = self._setting.step
+        first = step.span.accesses[bit][0]
+        return steps.sum_bits_in_step(step.span.graph, first, step.trips(first)) if first.writes else 0
 
     def _halo_bits(self, rank: Rank, bit: int) -> int:
         step = self._setting.step
@@ -189,7 +192,7 @@ class Choice:
     def _holding_bits(self, rank: Rank, inner: Step, bit: int) -> int:
         if inner.span.accesses[bit][0].array in rank.halos:
             return inner.bits(1 << bit) + self._halo_bits(rank, bit)
-        return self._setting.step.bits(1 << bit)
+        return self._setting.step.bits(1 << bit) + self._sum_bits(bit)
 
     def _add(self, option: _Option) -> None:
         search, inner, outer = self._search, option.inner, self._setting.step
@@ -197,9 +200,9 @@ class Choice:
         option.undecided = tuple(
             bit for bit in option.undecided if self._holding_bits(option.rank, inner.step, bit) <= inner.room
         )
-        least_pj = option.energy_pj + sum(outer.least_fetching_pj[bit] for bit in option.undecided)
+        least_pj = option.energy_pj + sum(outer.least_transfer_pj[bit] for bit in option.undecided)
         bound = search.value(least_pj) + estimate(inner, search.price, _mask(option.undecided))
-        option.bound, option.order = max(option.bound, bound), next(search.order)
+        option.bound, option.order = max(option.bound, bound), (option.trips, next(search.order))
         if option.bound < math.inf:
             assert self._options is not None
             heapq.heappush(self._options, option)
@@ -211,8 +214,8 @@ class Choice:
         energy_pj, loads = self._setting._replace(loads=inner.loads).with_transfers(1 << bit)
         room = inner.room - self._holding_bits(rank, inner.step, bit)
         holding = inner._replace(pinned=inner.pinned | 1 << bit, loads=loads, room=room)
-        self._add(_Option(bound, 0, rank, trips, holding, tuple(rest), option.energy_pj + energy_pj))
-        self._add(_Option(bound, 0, rank, trips, inner, tuple(rest), option.energy_pj))
+        self._add(_Option(bound, (0, 0), rank, trips, holding, tuple(rest), option.energy_pj + energy_pj))
+        self._add(_Option(bound, (0, 0), rank, trips, inner, tuple(rest), option.energy_pj))
 
     def plan(self) -> Nest:
         """Its best plan, once it is exact."""

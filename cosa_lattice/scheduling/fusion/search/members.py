@@ -112,8 +112,10 @@ class MemberKnowledge:
         if layer.floor is None:
             self.known.append(self._elementwise())
             return
-        steps = shape.steps(tile)[0]
+        steps, summing = shape.steps(tile)
         self._words = {tensor.name: steps * shape.touched(tensor, tile) for tensor in self._streamed}
+        # A streamed output is read back in all but the first of the steps that sum into it.
+        self._read_back = self._words.get(shape.layer.output.name, 0) // summing * (summing - 1)
         self._room_for_sums = shape.room_for_sums(tile, pinned)
         self._inherit(
             Solved(
@@ -209,6 +211,10 @@ class MemberKnowledge:
             self._inherited.append(_Inherited(room, math.inf, solved.bound, None))
             return
         once = sum(floor.streaming_pj(tensor) * self._words[tensor.name] for tensor in extra)
+        if (output := layer.shape.layer.output) in extra and output.name in floor.kept:
+            once += self._read_back * (
+                floor.stream(output, 1, "pj").cost_of_pass - floor.streaming_pj(output)
+            )
         self._inherited.append(
             _Inherited(room, solved.price, solved.bound + once, self._refetching(extra, "pj"))
         )
@@ -236,6 +242,7 @@ class MemberKnowledge:
         for tensor in (tensor for tensor in self._streamed if shape.space and not shape.space.home(tensor)):
             kind = "write" if tensor is shape.layer.output else "read"
             bits[kind] += self._words[tensor.name] * shape.bits(tensor, 0)
+        bits["read"] += self._read_back * shape.bits(shape.layer.output, 0)
         bits["shared"] = bits["read"] + bits["write"]
         return [
             (float(bits[kind]), self._refetching(self._streamed, kind), rate * level.word_bits)

@@ -90,8 +90,8 @@ class NetworkSearch:
 
     def _dive(self, price: float) -> None:
         """Finds a plan from adapted mappings before any solve, in case the search is cut short."""
-        self._searches[price] = PriceSearch(self._plans, self._refinement, price, self._work)
-        self._refinement.adapt(self._searches[price].members_to_know(self._gap), price)
+        search = PriceSearch(self._plans, self._refinement, price, self._work)
+        self._refinement.adapt(search.members_to_know(max(self._gap, _FIRST_GAP)), price)
         self._offer(price)
 
     def _prove(self, price: float, gap: float, whole_gap: bool = True) -> None:
@@ -123,10 +123,10 @@ class NetworkSearch:
     def _least_product(self, price: float) -> None:
         """The least of `E + w * C` is a line that no plan is below, and enough lines bound `E * C`."""
         gap, layers = _FIRST_GAP, self._plans.arcs.spans.layers.values()
+        # A member whose cycles DRAM sets is bounded by those and its least energy.
+        self._refinement.floors(layers, 0, max(self._gap / 4, _LEAST_FLOOR_GAP))
         while True:
             self._prove(price, gap)
-            if not self._is_proved():
-                self._refinement.floors(layers, 0, max(self._gap / 4, _LEAST_FLOOR_GAP))
             if self._best is None or self._is_proved() or len(self._searches) >= _MOST_PRICES:
                 return
             if (following := self._next_price(self._best)) is None:

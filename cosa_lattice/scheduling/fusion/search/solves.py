@@ -6,12 +6,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
-from cosa_lattice.scheduling.search.hill_climb import first_mapping, improve
+from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.stopping import Deadline, interrupts_deferred
 
 _TIE_BREAK_NODES = 200
@@ -66,7 +67,11 @@ def goal_at(price: float) -> Goal:
 def adapted(space: Mapspace, goal: Goal, starts: Sequence[Mapping]) -> Candidate | None:
     """The best that mappings of other tiles give in a mapspace, with no search."""
     partials = (partial for mapping in starts for partial in _resized(space, mapping))
-    return goal.best_of(improve(space, partial, goal, Deadline(), 0) for partial in partials)
+    try:
+        mappings = dict.fromkeys(partial.mapping(space) for partial in partials)
+        return goal.best_of(Candidate.of(space, each) for each in mappings if each and allowed(space, each))
+    except TooMany:
+        return None
 
 
 def _resized(space: Mapspace, mapping: Mapping) -> Iterator[PartialMapping]:

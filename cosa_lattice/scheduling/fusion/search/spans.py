@@ -13,8 +13,8 @@ from cosa_lattice.scheduling.fusion.space.buffer import Load, Transfer, load_of
 from cosa_lattice.scheduling.fusion.space.ranks import Rank, ranks_of
 from cosa_lattice.scheduling.fusion.space.tensors import Access, FusionGraph, GraphTensor
 
-Loops = tuple[tuple[tuple[str, ...], int], ...]
-"""The shared loops around a span, in no order of nesting: each one's dimensions and its trips."""
+Loops = tuple[tuple[tuple[str, ...], tuple[int, ...]], ...]
+"""The shared loops around a span, in no order of nesting: each one's dimension and trips in each member."""
 
 
 def bits_of(mask: int) -> Iterator[int]:
@@ -168,7 +168,7 @@ class Step:
     def __init__(self, span: Span, loops: Loops) -> None:
         self.span, self.loops = span, loops
         self._trips = [
-            [(names[member], trips) for names, trips in loops] for member in range(len(span.places))
+            [(names[member], trips[member]) for names, trips in loops] for member in range(len(span.places))
         ]
         self.tiles = [
             steps.tile_of(layer.shape, own) for layer, own in zip(span.layers, self._trips, strict=True)
@@ -192,12 +192,12 @@ class Step:
 
     def under(self, rank: Rank, trips: int) -> Step:
         """A step of one more loop."""
-        return self.span.step(tuple(sorted([*self.loops, (rank.dimensions, trips)])))
+        return self.span.step(tuple(sorted([*self.loops, (rank.dimensions, rank.trips[trips])])))
 
     def part(self, start: int, stop: int) -> Step:
         """The same step of some of its members."""
         if (start, stop) not in self._parts:
-            loops = tuple(sorted((names[start:stop], trips) for names, trips in self.loops))
+            loops = tuple(sorted((names[start:stop], trips[start:stop]) for names, trips in self.loops))
             self._parts[start, stop] = self.span.part(start, stop).span.step(loops)
         return self._parts[start, stop]
 
@@ -235,19 +235,21 @@ class Step:
         return Move(energy_pj, load_of(transfers), access.node - self.span.places.start)
 
     @cached_property
-    def least_fetching_pj(self) -> list[float]:
-        """For each tensor: the least that its readers pay to get it into the buffer, held or streamed."""
-        return [min(map(self._least_fetching_pj, own)) for own in self.span.accesses]
+    def least_transfer_pj(self) -> list[float]:
+        """For each tensor: the least that moving it to the buffer or from it costs, held or streamed."""
+        return [min(map(self._least_transfer_pj, own)) for own in self.span.accesses]
 
-    def _least_fetching_pj(self, reader: Access) -> float:
-        member = reader.node - self.span.places.start
-        layer, trips, buffer = self.span.layers[member], self.trips(reader), self.span.graph.buffer
-        if reader.writes or not (
-            reader.added or layer.floor is None or reader.tensor.name in layer.floor.kept
-        ):
+    def _least_transfer_pj(self, access: Access) -> float:
+        graph, member = self.span.graph, access.node - self.span.places.start
+        layer, trips = self.span.layers[member], self.trips(access)
+        if not (access.added or layer.floor is None or access.tensor.name in layer.floor.kept):
             return 0.0
-        words = min(
-            layer.shape.touched(reader.tensor, self.tiles[member]), steps.words_in_step(reader, trips)
+        touched = layer.shape.touched(
+            access.tensor, layer.shape.whole if access.writes else self.tiles[member]
         )
-        once = 1 if reader.added else math.prod(count for _, count in trips)
-        return buffer.energy_pj(steps.fetching(self.span.graph, reader, once * words), rounded=False)
+        if access.writes:
+            transfers = [layer.shape.transfer(access.tensor, 0, "updates", touched)]
+        else:
+            once = 1 if access.added else math.prod(count for _, count in trips)
+            transfers = steps.fetching(graph, access, once * min(touched, steps.words_in_step(access, trips)))
+        return graph.buffer.energy_pj(transfers, rounded=False)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 Interval = tuple[int, int]
 """A factor of an index, by the product of the factors outside it, without and with its own size."""
+WHOLE: Interval = (0, 0)
+"""A whole index that is taken row by row, and so can be tied to one of another size."""
 
 
 class Tie(NamedTuple):

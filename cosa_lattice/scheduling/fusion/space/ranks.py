@@ -6,12 +6,15 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
+from itertools import product
 
-from cosa_lattice.scheduling.fusion.space.indices import Interval
+from cosa_lattice.scheduling.fusion.space.indices import WHOLE, Interval
 from cosa_lattice.scheduling.fusion.space.tensors import Access, FusionGraph, GraphTensor, Window
+from cosa_lattice.scheduling.mapspace.divisors import divisors
 
 _Factor = tuple[str, Interval]
-_NO_WINDOW = Window(1, 1, 0)
+_NO_WINDOW = Window(1, 1, 0, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +23,14 @@ class Rank:
 
     Attributes:
         dimensions: What each layer calls it.
-        size: The most trips of a loop over it. They divide this.
+        trips: For each number of steps that a loop over it can have, how many of them each layer runs in.
         unindexed: The tensors that are the same in every step.
         unaligned: Those of which two layers need different parts in one step.
         halos: For the tensors of which a step needs rows of earlier steps, the axis and the number of rows.
     """
 
     dimensions: tuple[str, ...]
-    size: int
+    trips: Mapping[int, tuple[int, ...]]
     unindexed: frozenset[GraphTensor]
     unaligned: frozenset[GraphTensor]
     halos: Mapping[GraphTensor, tuple[int, int]]
@@ -43,9 +46,10 @@ def ranks_of(graph: FusionGraph, places: range) -> list[Rank]:
     alike = defaultdict(list)
     for factors in _tied_factors(accesses, places):
         if _can_share(graph, accesses, factors):
-            alike[tuple(name for name, _ in factors.values())].append(factors)
-    ranks = (_rank(accesses, places, dimensions, tied) for dimensions, tied in alike.items())
-    return [rank for rank in ranks if rank]
+            alike[factors[places[0]][1] == WHOLE, tuple(name for name, _ in factors.values())].append(factors)
+    # Where windows lack padding, the loop over whole rows takes the place of any other in its dimensions.
+    ranks = (_rank(graph, accesses, tied) for _, tied in sorted(alike.items(), key=lambda item: item[0][0]))
+    return list({rank.dimensions: rank for rank in ranks if rank}.values())
 
 
 def _tied_factors(
@@ -78,8 +82,6 @@ def _can_share(
         shape = graph.shapes[place]
         if dimension not in shape.shareable:
             return False
-        if dimension in shape.layer.summed and shape.layer.output.name not in shape.pinnable:
-            return False
         if dimension in shape.normalised and not _normalises_online(graph, place, factors):
             return False
     passed = (each for each in accesses.values() if len(each) > 1 and each[0].writes)
@@ -107,13 +109,9 @@ def _aligned(accesses: list[Access], factors: Mapping[int, _Factor]) -> bool:
 
 
 def _rank(
-    accesses: Mapping[GraphTensor, list[Access]],
-    places: range,
-    dimensions: tuple[str, ...],
-    tied: list[dict[int, _Factor]],
+    graph: FusionGraph, accesses: Mapping[GraphTensor, list[Access]], tied: list[dict[int, _Factor]]
 ) -> Rank | None:
-    name = dict(zip(places, dimensions, strict=True))
-    size = math.prod(high // low for _, (low, high) in (factors[places[0]] for factors in tied))
+    name = {place: dimension for place, (dimension, _) in tied[0].items()}
     unindexed, unaligned, aligned = set(), set(), {}
     for array, own in accesses.items():
         if not any(name[access.node] in access.tensor.dimensions for access in own):
@@ -123,15 +121,51 @@ def _rank(
         else:
             unaligned.add(array)
     sliding = {each.node for own in aligned.values() for each in own if name[each.node] in each.windows}
-    # A window slides over neighbouring rows, so the loop must be over the outermost factors.
-    if any(max(factors[place][1][1] for factors in tied) != size for place in sliding):
-        return None
+    first = next(iter(name))
+    if tied[0][first][1] == WHOLE:
+        trips = _uneven_trips(graph, aligned, name)
+        # Layers that run in different steps cannot share what is loaded for each step.
+        unaligned |= {array for array in unindexed if len({each.node for each in accesses[array]}) > 1}
+    else:
+        size = math.prod(high // low for _, (low, high) in (factors[first] for factors in tied))
+        # A window slides over neighbouring rows, so the loop must be over the outermost factors.
+        is_outermost = all(max(factors[place][1][1] for factors in tied) == size for place in sliding)
+        trips = {count: (count,) * len(name) for count in divisors(size)[1:] if is_outermost}
     halos = {
         array: (aligned[array][0].factors[tied[0][aligned[array][0].node]][0], rows)
         for array, rows in (_rows_kept(aligned, name) if sliding else {}).items()
         if rows > 0
     }
-    return Rank(dimensions, size, frozenset(unindexed), frozenset(unaligned), halos)
+    rank = Rank(tuple(name.values()), trips, frozenset(unindexed), frozenset(unaligned), halos)
+    return rank if trips else None
+
+
+def _uneven_trips(
+    graph: FusionGraph, accesses: Mapping[GraphTensor, list[Access]], name: Mapping[int, str]
+) -> dict[int, tuple[int, ...]]:
+    """The loops over rows where windows lack padding: each layer's rows of a step must divide its own.
+
+    A layer with fewer rows than its source then sits some steps out.
+    """
+    if not any(each.is_uneven(name[each.node]) for own in accesses.values() for each in own):
+        return {}
+    strides = [
+        [(each.node, each.windows.get(name[each.node], _NO_WINDOW).stride) for each in own]
+        for own in accesses.values()
+    ]
+    rows = {next(iter(name)): Fraction(1)}
+    for _, own in product(name, strides):
+        known = next((rows[place] * stride for place, stride in own if place in rows), None)
+        if known and any(rows.setdefault(place, known / stride) * stride != known for place, stride in own):
+            return {}
+    unit = math.lcm(*(each.denominator for each in rows.values()))
+    most = [
+        Fraction(graph.shapes[place].layer.sizes[name[place]], rows.get(place, 1) * unit) for place in name
+    ]
+    if len(rows) < len(name) or any(each.denominator > 1 for each in most):
+        return {}
+    options = (tuple(int(each) // n for each in most) for n in divisors(math.gcd(*map(int, most))))
+    return {max(trips): trips for trips in options if min(trips) > 1}
 
 
 def _rows_kept(

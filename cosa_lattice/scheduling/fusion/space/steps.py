@@ -35,8 +35,11 @@ def words_in_step(access: Access, loops: Trips) -> int:
     """The words of a tensor that one step covers, with its padding but with no halo."""
     array = access.array
     indexing = [(dimension, trips) for dimension, trips in loops if dimension in access.tensor.dimensions]
-    looped = {axis for dimension, _ in indexing for axis in access.axes.get(dimension, ())}
-    widths = (array.shape[axis] if axis in looped else width for axis, width in enumerate(array.padded))
+    widths = list(array.padded)
+    for dimension, _ in indexing:
+        window = access.windows.get(dimension)
+        for axis in access.axes.get(dimension, ()):
+            widths[axis] = window.covered if window else array.shape[axis]
     return math.prod(widths) // math.prod(trips for _, trips in indexing)
 
 

@@ -12,17 +12,21 @@ from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.graph import Elementwise, Graph, Link, Node, shape_of
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, axis_width
 from cosa_lattice.scheduling.fusion.space.buffer import Buffer
-from cosa_lattice.scheduling.fusion.space.indices import Factors, Interval, Tie
+from cosa_lattice.scheduling.fusion.space.indices import WHOLE, Factors, Interval, Tie
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 
 class Window(NamedTuple):
-    """How a reader's output row `p` uses its input: from row `stride * p - before`, for `span` rows."""
+    """How a reader's output row `p` uses its input: from row `stride * p - before`, for `span` rows.
+
+    Its strides cover `covered` rows in all. Without padding, the input has more.
+    """
 
     stride: int
     span: int
     before: int
+    covered: int
 
 
 @dataclass(eq=False)
@@ -69,6 +73,11 @@ class Access:
         """Whether it is the writer's."""
         return self is self.array.writer
 
+    def is_uneven(self, dimension: str) -> bool:
+        """Whether a dimension's window reads an axis that has other rows than its strides cover."""
+        window = self.windows.get(dimension)
+        return window is not None and any(self.array.shape[a] != window.covered for a in self.axes[dimension])
+
     @property
     def kind(self) -> Hashable:
         """A key that is equal for the same access in a repeated block."""
@@ -100,6 +109,7 @@ class FusionGraph:
         self.after: list[set[int]] = [set() for _ in self.nodes]
         self._sources: dict[str, GraphTensor] = {}
         self._reads = Counter(edge.source for node in self.nodes for edge in node.edges)
+        self._wholes: list[tuple[Access, str, int]] = []
         self._ties: list[tuple[Access, str, int, Tie]] = []
         for place, node in enumerate(self.nodes):
             if place and self.nodes[place - 1].layer.count != node.layer.count:
@@ -115,6 +125,9 @@ class FusionGraph:
         factors = Factors([tie for *_, tie in self._ties])
         for access, dimension, axis, tie in self._ties:
             access.factors |= {(dimension, own): (axis, its) for own, its in factors.tied(tie)}
+        if any(access.is_uneven(dimension) for access, dimension, _ in self._wholes):
+            for access, dimension, axis in self._wholes:
+                access.factors[dimension, WHOLE] = axis, WHOLE
 
     def _new(self, name: str, shape: tuple[int, ...]) -> GraphTensor:
         while name in self.tensors:
@@ -177,13 +190,16 @@ class FusionGraph:
             width = axis_width(axis, layer.sizes)
             array.padded[link.source_axis] = max(array.padded[link.source_axis], width)
             positions = [term for term in looped if term[0] not in layer.summed]
-            # Equal steps need the source to have just the rows that the strides cover.
-            if len(positions) != 1 or size != positions[0][1] * layer.sizes[positions[0][0]]:
+            if len(positions) != 1 or size != array.shape[link.source_axis]:
                 return
             (dimension, stride), size = positions[0], layer.sizes[positions[0][0]]
-            span = width - stride * (size - 1)
-            access.windows[dimension] = Window(stride, span, max(0, math.ceil((span - stride) / 2)))
+            before = max(0, math.ceil((width - link.size) / 2))
+            access.windows[dimension] = Window(stride, width - stride * (size - 1), before, stride * size)
         access.axes.setdefault(dimension, set()).add(link.source_axis)
+        if size == layer.sizes[dimension] and link.size == array.shape[link.source_axis]:
+            self._wholes.append((access, dimension, link.source_axis))
+        if access.is_uneven(dimension):
+            return
         own: Hashable = access.node, dimension
         tie = Tie(own, link.outer, (array, link.source_axis), link.source_outer, size)
         self._ties.append((access, dimension, link.source_axis, tie))
