@@ -51,11 +51,11 @@ _NAMES_BY_MODULE = {
     "scheduling.data.constraints": (
         "CapacityShare Constraint Factor Keep KeepOnly LoopOrder MinUtilisation Split"
     ),
-    "scheduling.data.graph": "Edge Elementwise Graph Link",
+    "scheduling.data.graph": "Edge Elementwise Graph GraphNode Link",
     "scheduling.data.mapping": "LevelMapping Loop Mapping",
     "scheduling.data.workload": "Tensor Workload",
     "scheduling.fusion.model": "FusionModel GroupCandidate",
-    "scheduling.fusion.plan": "HeldTensor SharedLoop",
+    "scheduling.fusion.plan": "FusedGroup HeldTensor SharedLoop",
     "scheduling.fusion.results": "FusedLayer FusedSchedule",
     "scheduling.results": "LayerSchedule Schedule",
     "sweeps.grid": "Grid VariedKey",
@@ -152,6 +152,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.scheduling.data.graph import Edge as Edge
     from cosa_lattice.scheduling.data.graph import Elementwise as Elementwise
     from cosa_lattice.scheduling.data.graph import Graph as Graph
+    from cosa_lattice.scheduling.data.graph import GraphNode as GraphNode
     from cosa_lattice.scheduling.data.graph import Link as Link
     from cosa_lattice.scheduling.data.mapping import LevelMapping as LevelMapping
     from cosa_lattice.scheduling.data.mapping import Loop as Loop
@@ -163,6 +164,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.scheduling.editing.models import TrueCostModel as TrueCostModel
     from cosa_lattice.scheduling.fusion.model import FusionModel as FusionModel
     from cosa_lattice.scheduling.fusion.model import GroupCandidate as GroupCandidate
+    from cosa_lattice.scheduling.fusion.plan import FusedGroup as FusedGroup
     from cosa_lattice.scheduling.fusion.plan import HeldTensor as HeldTensor
     from cosa_lattice.scheduling.fusion.plan import SharedLoop as SharedLoop
     from cosa_lattice.scheduling.fusion.results import FusedLayer as FusedLayer

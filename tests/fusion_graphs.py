@@ -5,7 +5,15 @@ from dataclasses import replace
 
 from tiny_problems import tensor
 
-from cosa_lattice.scheduling.data.graph import Edge, Elementwise, Graph, Link, Node, links_by_label, shape_of
+from cosa_lattice.scheduling.data.graph import (
+    Edge,
+    Elementwise,
+    Graph,
+    GraphNode,
+    Link,
+    links_by_label,
+    shape_of,
+)
 from cosa_lattice.scheduling.data.workload import Workload
 
 
@@ -33,7 +41,7 @@ class Builder:
     def layer(self, sizes, tensors, edges, kind=Workload, **more):
         name = chr(ord("a") + len(self.nodes))
         layer = kind(name, sizes, tuple(tensors[:-1]), tensors[-1], **more)
-        self.nodes.append(Node(name, layer, tuple(edges)))
+        self.nodes.append(GraphNode(name, layer, tuple(edges)))
         self.shapes[name] = shape_of(layer, layer.output)
         return name
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fusion_plans import every_group
 
-from cosa_lattice.scheduling.fusion.plan import Group, HeldTensor, SharedLoop
+from cosa_lattice.scheduling.fusion.plan import FusedGroup, HeldTensor, SharedLoop
 
 
 def mutated(rng, network, groups):
@@ -79,7 +79,7 @@ def _change_the_loops(rng, network, group, rest):
 def _share_a_loop(rng, network, group, rest):
     inner = (group, *rest[: rng.choice([1, 1, 2])])
     layers = tuple(name for each in inner for name in each.layers)
-    return Group(layers, (_any_loop(rng, network, layers),), (), inner), *rest[len(inner) - 1 :]
+    return FusedGroup(layers, (_any_loop(rng, network, layers),), (), inner), *rest[len(inner) - 1 :]
 
 
 def _dissolve_or_swap(rng, network, group, rest):

@@ -8,7 +8,7 @@ from fusion_members import summed
 from fusion_network import Around, free_ranks
 from fusion_rules import halos, parts, settings_of
 
-from cosa_lattice.scheduling.fusion.plan import Group, HeldTensor, SharedLoop
+from cosa_lattice.scheduling.fusion.plan import FusedGroup, HeldTensor, SharedLoop
 
 MOST_LOOPS = 3
 
@@ -107,7 +107,7 @@ def _groups(network, places, loop, holds, outside, held, barred):
     """Each group of some layers with this outermost loop and these holds."""
     layers = tuple(network.names[place] for place in places)
     if loop is None:
-        yield Group(layers, holds=holds)
+        yield FusedGroup(layers, holds=holds)
         return
     inputs = {use.name for place in places for use in network.uses[place]} - set(layers)
     barred |= {
@@ -118,10 +118,10 @@ def _groups(network, places, loop, holds, outside, held, barred):
         network, places, (*outside, loop), held | {hold.tensor for hold in holds}, barred
     ):
         if len(inner) > 1:
-            yield Group(layers, (own,), holds, inner)
+            yield FusedGroup(layers, (own,), holds, inner)
         else:
             deeper = tuple(replace(hold, depth=hold.depth + 1) for hold in inner[0].holds)
-            yield Group(layers, (own, *inner[0].loops), holds + deeper, inner[0].groups)
+            yield FusedGroup(layers, (own, *inner[0].loops), holds + deeper, inner[0].groups)
 
 
 def front_of(members, groups):
@@ -149,7 +149,7 @@ def with_mappings(groups, mappings):
 def skeleton(groups):
     """A plan with no mappings, and its holds in one order: equal for plans that differ in nothing else."""
     return tuple(
-        Group(
+        FusedGroup(
             each.layers, each.loops, tuple(sorted(each.holds, key=lambda h: h.tensor)), skeleton(each.groups)
         )
         for each in groups

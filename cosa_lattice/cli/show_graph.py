@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn
 from cosa_lattice.reports.formatting import NOTHING, counted
-from cosa_lattice.scheduling.data.graph import Elementwise, Graph, Node, shape_of
+from cosa_lattice.scheduling.data.graph import Elementwise, Graph, GraphNode, shape_of
 
 _MOST_NODES = 60
 
@@ -25,7 +25,7 @@ def blocks(graph: Graph) -> Iterator[Block]:
         yield f"And {more:,} more; --native lists them all."
 
 
-def _row(node: Node) -> list[str]:
+def _row(node: GraphNode) -> list[str]:
     layer = node.layer
     reads, adds = (
         ", ".join(edge.source for edge in node.edges if (edge.tensor == layer.output.name) == is_added)

@@ -19,7 +19,7 @@ from cosa_lattice.reports.formatting import (
 from cosa_lattice.reports.layer import tile_sizes, traffic_report
 from cosa_lattice.reports.network import layer_count, limit_lines, network_lines, uncounted_lines
 from cosa_lattice.reports.repeats import Repeat, folded, loop_text
-from cosa_lattice.scheduling.fusion.plan import Group, HeldTensor
+from cosa_lattice.scheduling.fusion.plan import FusedGroup, HeldTensor
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.results import Schedule
 
@@ -115,7 +115,7 @@ class _Plan:
     def _add(self, depth: int, text: str, *cells: str) -> None:
         self._rows.append([_INDENT * depth + text, *cells, *[""] * (6 - len(cells))])
 
-    def _parts(self, parts: Sequence[Group | Repeat], depth: int, times: int) -> None:
+    def _parts(self, parts: Sequence[FusedGroup | Repeat], depth: int, times: int) -> None:
         for part in parts:
             if isinstance(part, Repeat):
                 self._add(depth, f"{part.times:,} times, to {part.layers[-1]}:")
@@ -123,7 +123,7 @@ class _Plan:
             else:
                 self._group(part, depth, times, ())
 
-    def _group(self, group: Group, depth: int, times: int, around: Collection[str]) -> None:
+    def _group(self, group: FusedGroup, depth: int, times: int, around: Collection[str]) -> None:
         """Adds a group's rows. `around` are the layers of the outermost group that it is in."""
         bits, name = on_chip(self._schedule, group), group.layers[0]
         own_output = not group.loops and any(hold.tensor == name for hold in group.holds)
@@ -146,7 +146,7 @@ class _Plan:
             self._add(depth, name, tile_sizes(each.layer), held, f"{times * each.count:,}", *figures)
 
 
-def _verb(hold: HeldTensor, group: Group) -> str:
+def _verb(hold: HeldTensor, group: FusedGroup) -> str:
     if hold.sliding or hold.loaded:
         return "slide" if hold.sliding else "load"
     return "hold" if hold.tensor in group.layers else "keep"

@@ -7,7 +7,7 @@ from collections.abc import Mapping as Table
 from dataclasses import dataclass
 
 from cosa_lattice.formats.results.groups import CostedNode, on_chip
-from cosa_lattice.scheduling.fusion.plan import Group, SharedLoop
+from cosa_lattice.scheduling.fusion.plan import FusedGroup, SharedLoop
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 
 _LONGEST_BLOCK = 128
@@ -25,19 +25,19 @@ class Repeat:
         layers: The names of the nodes of all of them.
     """
 
-    parts: tuple[Group | Repeat, ...]
+    parts: tuple[FusedGroup | Repeat, ...]
     times: int
     layers: tuple[str, ...]
 
 
-def folded(schedule: FusedSchedule, nodes: Table[str, CostedNode]) -> tuple[Group | Repeat, ...]:
+def folded(schedule: FusedSchedule, nodes: Table[str, CostedNode]) -> tuple[FusedGroup | Repeat, ...]:
     """The outermost groups of a plan, folded."""
     kinds: dict[Hashable, int] = {}
     numbers = [kinds.setdefault(_kind(schedule, group, nodes), len(kinds)) for group in schedule.groups]
     return tuple(_folded(schedule.groups, numbers))
 
 
-def shown_groups(parts: Sequence[Group | Repeat]) -> Iterator[Group]:
+def shown_groups(parts: Sequence[FusedGroup | Repeat]) -> Iterator[FusedGroup]:
     """The outermost groups that folding leaves."""
     for part in parts:
         yield from shown_groups(part.parts) if isinstance(part, Repeat) else (part,)
@@ -49,7 +49,7 @@ def loop_text(loop: SharedLoop) -> str:
     return f"for {','.join(dimensions)} in [0:{loop.trips})"
 
 
-def _kind(schedule: FusedSchedule, group: Group, nodes: Table[str, CostedNode]) -> Hashable:
+def _kind(schedule: FusedSchedule, group: FusedGroup, nodes: Table[str, CostedNode]) -> Hashable:
     """A key that is equal for groups that differ only in names."""
     bits = on_chip(schedule, group)
     holds = sorted((hold.depth, hold.loaded, hold.sliding, bits[hold.tensor]) for hold in group.holds)
@@ -61,7 +61,7 @@ def _kind(schedule: FusedSchedule, group: Group, nodes: Table[str, CostedNode]) 
     return group.loops, group.mapping, tuple(holds), tuple(inner if group.groups else costs)
 
 
-def _folded(groups: Sequence[Group], kinds: Sequence[int]) -> Iterator[Group | Repeat]:
+def _folded(groups: Sequence[FusedGroup], kinds: Sequence[int]) -> Iterator[FusedGroup | Repeat]:
     start = 0
     while start < len(groups):
         length, times = _longest_run(kinds, start)

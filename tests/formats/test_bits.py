@@ -14,7 +14,7 @@ from cosa_lattice.formats.common.network import Network
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.loading.bits import with_bits
 from cosa_lattice.formats.loading.load import load
-from cosa_lattice.scheduling.data.graph import Edge, Graph, Node
+from cosa_lattice.scheduling.data.graph import Edge, Graph, GraphNode
 
 BITS = {"weights": 4, "activations": 8, "cache": 6}
 GEMM = {"layers": [{"name": "fc", "gemm": {"M": 1, "N": 10, "K": 3}, "bits": 2}]}
@@ -76,7 +76,11 @@ def test_an_einsum_that_reads_an_earlier_ones_output_has_no_weights():
 
 def test_a_layer_whose_occurrences_differ_is_split():
     (layer,) = cl.load(GEMM).layers
-    nodes = Node("a", layer), Node("b", replace(layer, name="b"), (Edge("a", "Weights"),)), Node("c", layer)
+    nodes = (
+        GraphNode("a", layer),
+        GraphNode("b", replace(layer, name="b"), (Edge("a", "Weights"),)),
+        GraphNode("c", layer),
+    )
     loaded = with_bits(Network((replace(layer, count=3),), Graph(nodes)), BITS, Remarks())
     assert [(each.count, widths(each)) for each in loaded.layers] == [(2, (4, 8, 8)), (1, (8, 8, 8))]
 

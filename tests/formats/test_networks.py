@@ -15,7 +15,7 @@ from cosa_lattice.formats.common.layers import conv, gemm
 from cosa_lattice.formats.common.links import Extent, reshape_links
 from cosa_lattice.formats.common.output import json_text, yaml_text
 from cosa_lattice.formats.native.writer import native_data
-from cosa_lattice.scheduling.data.graph import Node, shape_of
+from cosa_lattice.scheduling.data.graph import GraphNode, shape_of
 
 CNNS = ("alexnet", "resnet18", "resnet50", "mobilenet-v2")
 
@@ -105,7 +105,7 @@ def test_a_picked_output_that_another_layer_needs_is_stored():
 def test_a_graph_checks_itself():
     layer = gemm("a", {"M": 2})
     with pytest.raises(InputError, match="count 3"):
-        Graph((Node("a", layer), Node("b", replace(layer, count=3), (Edge("a", "Inputs"),))))
+        Graph((GraphNode("a", layer), GraphNode("b", replace(layer, count=3), (Edge("a", "Inputs"),))))
     with pytest.raises(InputError, match="nodes of a Graph"):
         Graph((layer,))
     with pytest.raises(InputError, match="1 or more"):
@@ -152,7 +152,7 @@ def random_graph(draw):
             edges.append(Edge(source, tensor.name, tuple(reshape_links(*ends))))
         name = layer.name if layer.name not in shapes and draw.random() < 0.5 else f"node {place}"
         cached = tuple(tensor.name for tensor in layer.tensors if draw.random() < 0.2)
-        nodes.append(Node(name, layer, tuple(edges), draw.random() < 0.2, cached))
+        nodes.append(GraphNode(name, layer, tuple(edges), draw.random() < 0.2, cached))
         shapes[name] = shape_of(layer, layer.output)
     return Graph(tuple(nodes), inputs, draw.choice([None, 7]), draw.choice([1, 3]))
 

@@ -13,7 +13,7 @@ from fusion_replay import Replay
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.fusion.check import IllegalPlan, placements
 from cosa_lattice.scheduling.fusion.evaluate import evaluate_plan
-from cosa_lattice.scheduling.fusion.plan import Group, HeldTensor, SharedLoop
+from cosa_lattice.scheduling.fusion.plan import FusedGroup, HeldTensor, SharedLoop
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
 
 DESIGN = Accelerator("tiny", (Level("DRAM"), Level("Buffer", 8 * 100)))
@@ -33,9 +33,9 @@ def residual_block():
 def over_rows(holds=(*WEIGHTS, SLIDING), inner=("a", "ab", "b")):
     """The block in 4 steps of 2 rows. `inner` has what each layer holds."""
     members = (
-        Group((name,), holds=tuple(map(HeldTensor, own))) for name, own in zip("abc", inner, strict=True)
+        FusedGroup((name,), holds=tuple(map(HeldTensor, own))) for name, own in zip("abc", inner, strict=True)
     )
-    return (Group(tuple("abc"), (SharedLoop(tuple("PPP"), 4),), holds, tuple(members)),)
+    return (FusedGroup(tuple("abc"), (SharedLoop(tuple("PPP"), 4),), holds, tuple(members)),)
 
 
 def evaluated(network, groups):
@@ -71,8 +71,8 @@ def test_the_replay_misses_one_word_of_room(tensor):
         over_rows(inner=("", "ab", "b")),
         over_rows(holds=(replace(SLIDING, loaded=False),)),
         over_rows(holds=(HeldTensor("a", loaded=True),), inner=("", "b", "b")),
-        (Group(("b",)), Group(("a",)), Group(("c",))),
-        (Group(("a",)), Group(("b",))),
+        (FusedGroup(("b",)), FusedGroup(("a",)), FusedGroup(("c",))),
+        (FusedGroup(("a",)), FusedGroup(("b",))),
     ],
     ids=["not written", "not loaded", "loaded too early", "out of order", "a layer short"],
 )

@@ -11,7 +11,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.links import Extent, extents_of, links_by_position, shape_text
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
-from cosa_lattice.scheduling.data.graph import Edge, Graph, Node, shape_of
+from cosa_lattice.scheduling.data.graph import Edge, Graph, GraphNode, shape_of
 from cosa_lattice.scheduling.data.workload import ROLES, Tensor
 
 
@@ -27,13 +27,13 @@ class Place(NamedTuple):
     block: str = ""
 
 
-Readers = list[tuple[Node, Tensor]]
+Readers = list[tuple[GraphNode, Tensor]]
 
 
 def with_named_edges(graph: Graph, places: Mapping[str, Place], remarks: Remarks) -> Graph | InputError:
     """The graph with the edges among the nodes in `places`, or the error if their shapes do not meet."""
     edges: defaultdict[str, list[Edge]] = defaultdict(list)
-    writers: dict[str, Node] = {}
+    writers: dict[str, GraphNode] = {}
     unwritten: defaultdict[tuple[str, str], Readers] = defaultdict(list)
     try:
         for node in graph.nodes:
@@ -63,7 +63,7 @@ def with_named_edges(graph: Graph, places: Mapping[str, Place], remarks: Remarks
     return replace(graph, nodes=tuple(nodes), inputs=inputs)
 
 
-def _edge(writer: Node, reader: Node, tensor: Tensor, origin: Origin | None) -> Edge:
+def _edge(writer: GraphNode, reader: GraphNode, tensor: Tensor, origin: Origin | None) -> Edge:
     written, read = extents_of(writer.layer, writer.layer.output), extents_of(reader.layer, tensor)
     links = links_by_position(written, read)
     if links is None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from cosa_lattice.formats.common import layers
 from cosa_lattice.formats.common.network import Network
-from cosa_lattice.scheduling.data.graph import Edge, Elementwise, Factors, Graph, Node, links_by_label
+from cosa_lattice.scheduling.data.graph import Edge, Elementwise, Factors, Graph, GraphNode, links_by_label
 from cosa_lattice.scheduling.data.workload import Tensor, Workload
 
 Index = tuple[tuple[str, int], ...]
@@ -37,7 +37,7 @@ class Builder:
 
     def __init__(self) -> None:
         self.prefix = ""
-        self._nodes: list[Node] = []
+        self._nodes: list[GraphNode] = []
         self._inputs: dict[str, tuple[int, ...]] = {}
 
     def input(self, name: str, *axes: Index) -> Value:
@@ -58,7 +58,7 @@ class Builder:
         """Adds a node whose layer, called `layer`, is a convolution with these dimensions."""
         workload = layers.check_limits(layers.conv(layer, _sizes(indices), stride))
         workload = layers.with_each(workload, "bits", {"Weights": weight_bits}) if weight_bits else workload
-        return self._add(Node(name, workload, stored="Outputs" in cached, cached=cached), indices, reads)
+        return self._add(GraphNode(name, workload, stored="Outputs" in cached, cached=cached), indices, reads)
 
     def elementwise(
         self,
@@ -72,13 +72,13 @@ class Builder:
         """Adds a node that multiplies nothing. `tensors` has the dimensions of each, the output's last."""
         *inputs, output = (Tensor(tensor, layers.plain_axes(axes)) for tensor, axes in tensors.items())
         layer = Elementwise(name, _sizes(indices), tuple(inputs), output, operation=operation, across=across)
-        return self._add(Node(name, layer), indices, reads)
+        return self._add(GraphNode(name, layer), indices, reads)
 
     def network(self, tokens: int | None, batch: int) -> Network:
         """The graph, and its products with their counts in the order in which they first run."""
         return Network.of_graph(Graph(tuple(self._nodes), self._inputs, tokens, batch))
 
-    def _add(self, node: Node, indices: Mapping[str, Index], reads: Reads) -> Value:
+    def _add(self, node: GraphNode, indices: Mapping[str, Index], reads: Reads) -> Value:
         factors = _factors(node.layer, indices)
         edges = tuple(
             Edge(source.name, tensor, links_by_label(source.axes, factors[tensor]))

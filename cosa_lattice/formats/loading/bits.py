@@ -12,7 +12,7 @@ from cosa_lattice.formats.common.network import Network
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import excerpt
 from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.data.graph import Elementwise, Graph, Node
+from cosa_lattice.scheduling.data.graph import Elementwise, Graph, GraphNode
 from cosa_lattice.scheduling.data.workload import Workload
 
 KINDS = ("weights", "activations", "cache", "sums")
@@ -77,7 +77,7 @@ def _with_cache(bits: Mapping[str, float], has_cache: bool, remarks: Remarks) ->
     return bits
 
 
-def _kinds_of_nodes(nodes: Sequence[Node]) -> Iterator[tuple[str, Kinds]]:
+def _kinds_of_nodes(nodes: Sequence[GraphNode]) -> Iterator[tuple[str, Kinds]]:
     caches = {node.name for node in nodes if node.layer.output.name in node.cached}
     names = {node.name for node in nodes}
     for node in nodes:
@@ -103,7 +103,10 @@ def _kinds_by_role(layer: Workload) -> Kinds:
 
 
 def _layers(
-    layers: Sequence[Workload], nodes: Sequence[Node], kinds: Mapping[str, Kinds], bits: Mapping[str, float]
+    layers: Sequence[Workload],
+    nodes: Sequence[GraphNode],
+    kinds: Mapping[str, Kinds],
+    bits: Mapping[str, float],
 ) -> Iterator[Workload]:
     """Each layer with the widths of the nodes that it stands for. Where those differ, it is split."""
     listed = {(layer.name, layer.shape) for layer in layers}

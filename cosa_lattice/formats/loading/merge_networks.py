@@ -15,7 +15,7 @@ from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.loading.sections import Section, Sections
 from cosa_lattice.formats.native import graph as native_graph
-from cosa_lattice.scheduling.data.graph import Elementwise, Graph, Node, shape_of
+from cosa_lattice.scheduling.data.graph import Elementwise, Graph, GraphNode, shape_of
 from cosa_lattice.scheduling.data.workload import Workload
 
 Part = tuple[Network, Mapping[str, Place]]
@@ -59,7 +59,7 @@ def _part(section: Section, remarks: Remarks) -> Part:
 
 def _joined(parts: Sequence[Part], remarks: Remarks) -> Graph | InputError:
     """The parts' graphs as one, in which a name that is taken gets a number."""
-    nodes: list[Node] = []
+    nodes: list[GraphNode] = []
     inputs: dict[str, tuple[int, ...]] = {}
     places: dict[str, Place] = {}
     taken: set[str] = set()
@@ -91,7 +91,7 @@ def _free_names(graph: Graph, taken: set[str], before: int) -> Iterator[tuple[st
         yield old, new
 
 
-def _renamed(node: Node, names: Mapping[str, str]) -> Node:
+def _renamed(node: GraphNode, names: Mapping[str, str]) -> GraphNode:
     edges = tuple(replace(edge, source=names[edge.source]) for edge in node.edges)
     return replace(node, name=names[node.name], edges=edges)
 

@@ -21,7 +21,7 @@ from cosa_lattice.formats.native.edges import Source, sources_under
 from cosa_lattice.formats.native.layouts import Layout
 from cosa_lattice.formats.native.names import Scope
 from cosa_lattice.formats.native.node_entry import Defined
-from cosa_lattice.scheduling.data.graph import Graph, Node, check_node, shape_of
+from cosa_lattice.scheduling.data.graph import Graph, GraphNode, check_node, shape_of
 from cosa_lattice.scheduling.data.workload import Workload
 
 _REPEAT_KEYS = ("name", "repeat", "reads", "layers")
@@ -86,7 +86,7 @@ class _Reader:
 
     def __init__(self, entries: LocatedList, layers: dict[str, list[Defined]], remarks: Remarks) -> None:
         self._layers, self._remarks = layers, remarks
-        self._nodes: dict[str, Node] = {}
+        self._nodes: dict[str, GraphNode] = {}
         self._inputs: dict[str, tuple[int, ...]] = {}
         self._shapes: dict[str, tuple[int, ...]] = {}
         self.listed: dict[tuple[int, ...], Workload] = {}

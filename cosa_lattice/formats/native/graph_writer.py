@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cosa_lattice.formats.native import layer as native_layer
-from cosa_lattice.scheduling.data.graph import Edge, Graph, Node
+from cosa_lattice.scheduling.data.graph import Edge, Graph, GraphNode
 from cosa_lattice.scheduling.data.workload import Workload
 
 
@@ -22,7 +22,7 @@ def to_native(graph: Graph, layers: Sequence[Workload]) -> dict[str, Any]:
     return data | {"nodes": [*inputs, *(_node(node, listed) for node in graph.nodes)]}
 
 
-def _node(node: Node, listed: Mapping[str, Workload]) -> dict[str, Any]:
+def _node(node: GraphNode, listed: Mapping[str, Workload]) -> dict[str, Any]:
     layer = node.layer
     data: dict[str, Any] = {"name": node.name}
     if layer.name in listed and listed[layer.name].shape == layer.shape:

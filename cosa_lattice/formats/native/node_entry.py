@@ -13,7 +13,7 @@ from cosa_lattice.formats.native import edges, elementwise
 from cosa_lattice.formats.native import layer as native_layer
 from cosa_lattice.formats.native.edges import Find
 from cosa_lattice.formats.native.layouts import Kind, Layout
-from cosa_lattice.scheduling.data.graph import Node
+from cosa_lattice.scheduling.data.graph import GraphNode
 from cosa_lattice.scheduling.data.workload import Workload
 
 _STEP_KEYS = ("elementwise", "across")
@@ -26,7 +26,7 @@ Defined = tuple[Kind, Workload]
 
 def read(
     fields: Fields, name: str, defined: Defined | None, find: Find, remarks: Remarks
-) -> tuple[Node, Layout]:
+) -> tuple[GraphNode, Layout]:
     """An entry's node, and the layout of its output. `defined` is the layer that its key `layer` gives."""
     _check_keys(fields, name)
     if defined or any(kind in fields for kind in native_layer.KINDS):
@@ -48,7 +48,7 @@ def read(
         tensors = [tensor.name for tensor in layer.tensors]
         cached = tuple(one_of(each, tensors, "tensor") for each in fields.names("cached", ()))
     stored = fields.flag("stored", layer.output.name in cached)
-    return Node(name, layer, tuple(read), stored, cached), layout
+    return GraphNode(name, layer, tuple(read), stored, cached), layout
 
 
 def read_layer(entry: LocatedDict, default_name: str, remarks: Remarks) -> Defined:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from cosa_lattice.formats.onnx import links
 from cosa_lattice.formats.onnx.links import Links
 from cosa_lattice.formats.onnx.sources import Read, Source
-from cosa_lattice.scheduling.data.graph import Edge, Elementwise, Graph, Node
+from cosa_lattice.scheduling.data.graph import Edge, Elementwise, Graph, GraphNode
 
 
 def assembled(traced: Sequence[Source]) -> Graph:
@@ -21,7 +21,7 @@ def assembled(traced: Sequence[Source]) -> Graph:
     # A product keeps its layer's name, if that is free.
     names = _unique_names(sorted([*nodes, *inputs], key=lambda each: not _is_product(each)))
     made = (
-        Node(
+        GraphNode(
             names[node],
             node.layer,
             tuple(Edge(names[each.source], each.tensor, _allowed(node, each)) for each in node.reads),

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from cosa_lattice.formats.results.document import Document
 from cosa_lattice.scheduling.cost.model import Cost
-from cosa_lattice.scheduling.data.graph import Node
-from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.data.graph import GraphNode
+from cosa_lattice.scheduling.fusion.plan import FusedGroup
 from cosa_lattice.scheduling.fusion.results import FusedLayer, FusedSchedule
 from cosa_lattice.scheduling.results import Schedule
 
@@ -18,7 +18,7 @@ from cosa_lattice.scheduling.results import Schedule
 class CostedNode:
     """One node of a graph under a plan. `cost` and `dram_words` are for one of its `count` occurrences."""
 
-    node: Node
+    node: GraphNode
     layer: FusedLayer
     cost: Cost
     dram_words: int
@@ -38,7 +38,7 @@ def costed_nodes(schedule: FusedSchedule, plan: Schedule | None = None) -> dict[
     return {node.name: CostedNode(node, *found[node.name]) for node in schedule.graph.nodes}
 
 
-def on_chip(schedule: FusedSchedule, group: Group) -> dict[str, int]:
+def on_chip(schedule: FusedSchedule, group: FusedGroup) -> dict[str, int]:
     """Each tensor that is held at some time while a group runs, with the most bits that it takes."""
     most: dict[str, int] = {}
     for name in group.layers:
@@ -54,7 +54,7 @@ def group_documents(schedule: FusedSchedule) -> list[Document]:
 
 
 def _documents(
-    schedule: FusedSchedule, groups: tuple[Group, ...], nodes: Table[str, CostedNode]
+    schedule: FusedSchedule, groups: tuple[FusedGroup, ...], nodes: Table[str, CostedNode]
 ) -> Iterator[Document]:
     for group in groups:
         own, bits = [nodes[name] for name in group.layers], on_chip(schedule, group)

@@ -23,7 +23,7 @@ from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.scheduling.fusion.check import IllegalPlan, placements
 from cosa_lattice.scheduling.fusion.evaluate import evaluate_plan
-from cosa_lattice.scheduling.fusion.plan import Group, HeldTensor, SharedLoop
+from cosa_lattice.scheduling.fusion.plan import FusedGroup, HeldTensor, SharedLoop
 from cosa_lattice.scheduling.fusion.remarks import notes_on
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
@@ -48,7 +48,7 @@ class StoredPlan:
     document: LocatedDict
     objective: Objective
     online_softmax: bool
-    groups: tuple[Group, ...]
+    groups: tuple[FusedGroup, ...]
     entries: Table[str, LocatedDict]
 
     def evaluated(self, accelerator: Accelerator, graph: Graph, shapes: Sequence[Shape]) -> FusedSchedule:
@@ -129,10 +129,10 @@ def read_stored_plan(document: LocatedDict, schedule: StoredSchedule) -> StoredP
     )
 
 
-def _group(value: Any, origin: Origin) -> Group:
+def _group(value: Any, origin: Origin) -> FusedGroup:
     fields = Fields(value, "a group", origin)
     layers = fields.read("layers", _names)
-    return Group(
+    return FusedGroup(
         layers,
         tuple(_loop(*each, layers) for each in _listed(fields, "loops")),
         tuple(_hold(*each) for each in _listed(fields, "holds")),
@@ -173,7 +173,9 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(map(_name, value))
 
 
-def _with_mappings(groups: Sequence[Group], mappings: Table[str, Mapping | None]) -> tuple[Group, ...]:
+def _with_mappings(
+    groups: Sequence[FusedGroup], mappings: Table[str, Mapping | None]
+) -> tuple[FusedGroup, ...]:
     return tuple(
         replace(group, groups=_with_mappings(group.groups, mappings))
         if group.groups

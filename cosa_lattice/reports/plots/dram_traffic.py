@@ -11,7 +11,7 @@ from cosa_lattice.reports.plots.common import canvas
 from cosa_lattice.reports.plots.common.axes import count_unit, number_axis
 from cosa_lattice.reports.plots.common.names import literal, short_name, shortened
 from cosa_lattice.reports.plots.common.shown_plan import NO_PLAN, TIMES, ShownPlan
-from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.plan import FusedGroup
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.results import Schedule
 
@@ -78,7 +78,7 @@ def _by_group(
     return sums
 
 
-def _label(plan: ShownPlan, group: Group, layers_run: float) -> str:
+def _label(plan: ShownPlan, group: FusedGroup, layers_run: float) -> str:
     first, last = (plan.names[name] for name in (group.layers[0], group.layers[-1]))
     if group.loops:
         first = f"{shortened(first, _NAME_CHARACTERS)} to {shortened(last, _NAME_CHARACTERS)}"

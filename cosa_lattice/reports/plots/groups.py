@@ -11,7 +11,7 @@ from cosa_lattice.reports.plots.common.names import literal, short_name, shorten
 from cosa_lattice.reports.plots.common.shown_plan import NO_PLAN, TIMES, ShownPlan
 from cosa_lattice.reports.repeats import loop_text
 from cosa_lattice.scheduling.data.graph import Edge
-from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.plan import FusedGroup
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.results import Schedule
 
@@ -66,7 +66,7 @@ def _with_inputs(plan: ShownPlan) -> list[str]:
     return names
 
 
-def _boxes(ax: Axes, groups: Sequence[Group], rows: Table[str, int], depth: int) -> None:
+def _boxes(ax: Axes, groups: Sequence[FusedGroup], rows: Table[str, int], depth: int) -> None:
     from matplotlib.patches import Rectangle
 
     level = min(depth, len(_BOX_COLOURS) - 1)

@@ -92,7 +92,7 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Node:
+class GraphNode:
     """One place in a network at which a layer runs.
 
     Args:
@@ -132,7 +132,7 @@ class Graph:
         batch: The inferences of one run.
     """
 
-    nodes: tuple[Node, ...] = ()
+    nodes: tuple[GraphNode, ...] = ()
     inputs: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     tokens: int | None = None
     batch: int = 1
@@ -142,7 +142,7 @@ class Graph:
         widths = (width for shape in self.inputs.values() for width in shape)
         if min(self.batch, 1 if self.tokens is None else self.tokens, *widths) < 1:
             raise InputError("a graph's batch, its tokens and the widths of its inputs are 1 or more")
-        shapes, earlier = dict(self.inputs), dict[str, Node]()
+        shapes, earlier = dict(self.inputs), dict[str, GraphNode]()
         for node in self.nodes:
             check_node(node, shapes, earlier)
             shapes[node.name], earlier[node.name] = shape_of(node.layer, node.layer.output), node
@@ -150,12 +150,12 @@ class Graph:
     @classmethod
     def unconnected(cls, layers: Iterable[Workload]) -> Graph:
         """Layers with no edges between them. A name that is taken gets a number."""
-        nodes: dict[str, Node] = {}
+        nodes: dict[str, GraphNode] = {}
         for place, layer in enumerate(layers, 1):
             name = layer.name
             while name in nodes:
                 name = f"{name}.{place}"
-            nodes[name] = Node(name, layer)
+            nodes[name] = GraphNode(name, layer)
         return cls(tuple(nodes.values()))
 
 
@@ -187,7 +187,9 @@ def links_by_label(source: Factors, reader: Factors) -> tuple[Link, ...]:
     )
 
 
-def check_node(node: Node, shapes: Mapping[str, tuple[int, ...]], earlier: Mapping[str, Node]) -> None:
+def check_node(
+    node: GraphNode, shapes: Mapping[str, tuple[int, ...]], earlier: Mapping[str, GraphNode]
+) -> None:
     """Refuses a node that cannot follow the `earlier` ones. `shapes` has their outputs', and the inputs'."""
     if node.name in shapes:
         raise InputError(f"the graph has two nodes or inputs named {node.name}; rename one")
@@ -200,7 +202,7 @@ def check_node(node: Node, shapes: Mapping[str, tuple[int, ...]], earlier: Mappi
             )
 
 
-def _check_edge(node: Node, edge: Edge, shapes: Mapping[str, tuple[int, ...]]) -> None:
+def _check_edge(node: GraphNode, edge: Edge, shapes: Mapping[str, tuple[int, ...]]) -> None:
     if edge.source not in shapes:
         raise InputError(f"{node.name} reads {edge.source}, which is no input and no earlier node")
     if edge.tensor not in [tensor.name for tensor in node.layer.tensors]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from cosa_lattice.scheduling.data.mapping import Mapping
-from cosa_lattice.scheduling.fusion.plan import Group, HeldTensor, SharedLoop
+from cosa_lattice.scheduling.fusion.plan import FusedGroup, HeldTensor, SharedLoop
 from cosa_lattice.scheduling.fusion.space import steps
 from cosa_lattice.scheduling.fusion.space.buffer import Transfer
 from cosa_lattice.scheduling.fusion.space.layers import Tile
@@ -57,7 +57,7 @@ class _Scope:
         return replace(self, held={**self.held, array.name: self.held.get(array.name, 0) + bits})
 
 
-def placements(graph: FusionGraph, groups: Sequence[Group]) -> list[Placement]:
+def placements(graph: FusionGraph, groups: Sequence[FusedGroup]) -> list[Placement]:
     """How each node runs. Raises `IllegalPlan` if the groups cannot; a mapping is not looked into."""
     walk = _Walk(graph)
     walk.sequence(groups, _Scope(range(len(graph.nodes))))
@@ -74,7 +74,7 @@ class _Walk:
         self.written_on_chip: list[GraphTensor] = []
         self.read_from_dram: set[GraphTensor] = set()
 
-    def sequence(self, groups: Sequence[Group], scope: _Scope) -> None:
+    def sequence(self, groups: Sequence[FusedGroup], scope: _Scope) -> None:
         """Walks groups that run one after another."""
         nodes = self._graph.nodes
         wanted = [nodes[place].name for place in scope.places]
@@ -95,13 +95,13 @@ class _Walk:
             self._group(group, places, scope, before)
             start, before = places.stop, {h.tensor for h in group.holds if not (h.depth or h.sliding)}
 
-    def _joined(self, group: Group, start: int, scope: _Scope, before: set[str]) -> bool:
+    def _joined(self, group: FusedGroup, start: int, scope: _Scope, before: set[str]) -> bool:
         """Whether a tensor is held from the groups before this one to it, or to a later one."""
         sides = range(scope.places.start, start), range(start, scope.places.stop)
         carried = any(hold.tensor in before and not hold.loaded for hold in group.holds)
         return carried or any(all(self._first(array, side) for side in sides) for array in scope.pinned)
 
-    def _group(self, group: Group, places: range, scope: _Scope, before: set[str]) -> None:
+    def _group(self, group: FusedGroup, places: range, scope: _Scope, before: set[str]) -> None:
         if not (len(places) > 1) == bool(group.loops) == bool(group.groups):
             raise IllegalPlan(
                 f"the group of {group.layers[0]} needs loops and groups if it has several layers"

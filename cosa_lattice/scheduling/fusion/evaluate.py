@@ -11,7 +11,7 @@ from cosa_lattice.scheduling.cost.model import Cost, LevelCost, TensorCost, band
 from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.data.widths import exact
 from cosa_lattice.scheduling.fusion.check import IllegalPlan, Placement, placements
-from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.plan import FusedGroup
 from cosa_lattice.scheduling.fusion.results import FusedLayer, FusedSchedule
 from cosa_lattice.scheduling.fusion.space.buffer import Buffer, Transfer, load_of
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape
@@ -19,7 +19,7 @@ from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
 
 
 def evaluate_plan(
-    graph: FusionGraph, groups: Sequence[Group], objective: Objective, alone: bool = False
+    graph: FusionGraph, groups: Sequence[FusedGroup], objective: Objective, alone: bool = False
 ) -> FusedSchedule:
     """The cost of a plan. Raises `IllegalPlan` if it cannot run.
 

@@ -40,7 +40,7 @@ class HeldTensor:
 
 
 @dataclass(frozen=True)
-class Group:
+class FusedGroup:
     """Consecutive layers that run under shared loops, or one layer.
 
     Attributes:
@@ -54,5 +54,5 @@ class Group:
     layers: tuple[str, ...]
     loops: tuple[SharedLoop, ...] = ()
     holds: tuple[HeldTensor, ...] = ()
-    groups: tuple[Group, ...] = ()
+    groups: tuple[FusedGroup, ...] = ()
     mapping: Mapping | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.plan import FusedGroup
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
 
@@ -26,14 +26,14 @@ def notes_on(graph: FusionGraph, result: FusedSchedule, cause: str | None = None
         yield f"The search for groups ended with a gap: {cause or 'solves of its members ended with gaps'}."
 
 
-def nested(groups: Iterable[Group]) -> Iterator[Group]:
+def nested(groups: Iterable[FusedGroup]) -> Iterator[FusedGroup]:
     """Some groups, each followed by those within it."""
     for group in groups:
         yield group
         yield from nested(group.groups)
 
 
-def _is_online(graph: FusionGraph, group: Group) -> bool:
+def _is_online(graph: FusionGraph, group: FusedGroup) -> bool:
     shapes = [graph.shapes[graph.places[name]] for name in group.layers]
     return any(
         dimension in shape.normalised

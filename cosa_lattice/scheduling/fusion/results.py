@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.workload import Workload
-from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.plan import FusedGroup
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
 
@@ -68,7 +68,7 @@ class FusedSchedule(Schedule):
     _view = "fusion:FusedScheduleView"
 
     graph: Graph = field(kw_only=True)
-    groups: tuple[Group, ...] = field(kw_only=True)
+    groups: tuple[FusedGroup, ...] = field(kw_only=True)
     buffer: str | None = field(kw_only=True)
     contents: Table[str, Table[str, int]] = field(kw_only=True)
     online_softmax: bool = field(default=False, kw_only=True)

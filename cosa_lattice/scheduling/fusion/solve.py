@@ -15,7 +15,7 @@ from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.scheduling.fusion.evaluate import evaluate_plan
-from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.plan import FusedGroup
 from cosa_lattice.scheduling.fusion.remarks import notes_on
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.fusion.search.at_price import Plans
@@ -114,9 +114,9 @@ class Fusion:
         for shape in (shape for shape in waiting if self.alone[shape].status == "time_limit"):
             take(shape, CallResult(solve_layer(design, shape.layer, replace(self.options, time_limit=0))))
 
-    def _unfused_groups(self) -> list[Group]:
+    def _unfused_groups(self) -> list[FusedGroup]:
         return [
-            Group((node.name,), mapping=self.alone[shape].mapping if shape.space else None)
+            FusedGroup((node.name,), mapping=self.alone[shape].mapping if shape.space else None)
             for node, shape in zip(self.graph.nodes, self.graph.shapes, strict=True)
         ]
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping as Table
 from cosa_lattice.formats.results.groups import costed_nodes
 from cosa_lattice.reports.plots.common.names import short_name, short_names
 from cosa_lattice.reports.repeats import Repeat, folded, shown_groups
-from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.plan import FusedGroup
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 
 NO_PLAN = "There is no fused plan."
@@ -33,7 +33,7 @@ class ShownPlan:
     def __init__(self, schedule: FusedSchedule, most: int | None = None) -> None:
         self.nodes = costed_nodes(schedule)
         parts = folded(schedule, self.nodes)
-        self.groups: list[Group] = []
+        self.groups: list[FusedGroup] = []
         self.layers: list[str] = []
         self.part_shown = ""
         for group in shown_groups(parts):
@@ -47,7 +47,7 @@ class ShownPlan:
         self.repeats = list(self._repeats(parts))
         self.written = dict(_written(schedule.groups, {}))
 
-    def _repeats(self, parts: Sequence[Group | Repeat]) -> Iterator[tuple[str, str, int]]:
+    def _repeats(self, parts: Sequence[FusedGroup | Repeat]) -> Iterator[tuple[str, str, int]]:
         for part in parts:
             if isinstance(part, Repeat) and part.layers[0] in self.layers:
                 last = self.stand_ins[part.layers[-1]]
@@ -55,7 +55,7 @@ class ShownPlan:
                 yield from self._repeats(part.parts)
 
 
-def _stand_ins(parts: Sequence[Group | Repeat]) -> Iterator[tuple[str, str]]:
+def _stand_ins(parts: Sequence[FusedGroup | Repeat]) -> Iterator[tuple[str, str]]:
     for part in parts:
         first = (
             [name for _, name in _stand_ins(part.parts)] * part.times if isinstance(part, Repeat) else None
@@ -63,7 +63,7 @@ def _stand_ins(parts: Sequence[Group | Repeat]) -> Iterator[tuple[str, str]]:
         yield from zip(part.layers, first or part.layers, strict=True)
 
 
-def _written(groups: Sequence[Group], outer: Table[str, bool]) -> Iterator[tuple[str, Table[str, bool]]]:
+def _written(groups: Sequence[FusedGroup], outer: Table[str, bool]) -> Iterator[tuple[str, Table[str, bool]]]:
     before: Table[str, bool] = {}
     for group in groups:
         own = {

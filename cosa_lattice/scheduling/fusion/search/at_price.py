@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cosa_lattice.scheduling.fusion.plan import Group
+from cosa_lattice.scheduling.fusion.plan import FusedGroup
 from cosa_lattice.scheduling.fusion.search.groups import GroupSearch, Nest, Run
 from cosa_lattice.scheduling.fusion.search.members import LayerKnowledge, MemberKnowledge, weighted
 from cosa_lattice.scheduling.fusion.search.network_path import NetworkArcs, PathFinder, runs_of, transfers_pj
@@ -30,7 +30,7 @@ _FIRST_RISE = 0.002
 class Found:
     """The best plan that is known at a price, with the energy and cycles that the search has for it."""
 
-    groups: tuple[Group, ...]
+    groups: tuple[FusedGroup, ...]
     energy_pj: float
     cycles: int
     runs: tuple[Run, ...]

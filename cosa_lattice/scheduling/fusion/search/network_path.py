@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from cosa_lattice.scheduling.fusion.plan import Group, HeldTensor, SharedLoop
+from cosa_lattice.scheduling.fusion.plan import FusedGroup, HeldTensor, SharedLoop
 from cosa_lattice.scheduling.fusion.search.cuts import Arc, Cut, arcs_of
 from cosa_lattice.scheduling.fusion.search.groups import Nest, Run
 from cosa_lattice.scheduling.fusion.search.setting import Setting
@@ -88,7 +88,7 @@ class NetworkArcs:
 
     def groups(
         self, parts: Sequence[tuple[Arc, Run | Nest]], places: range, price: float
-    ) -> tuple[Group, ...]:
+    ) -> tuple[FusedGroup, ...]:
         """The groups of some parts of the nodes at `places`, with each member's best known mapping."""
         names = [array.name for array in self.spans.arrays(places)]
         groups = []
@@ -101,11 +101,11 @@ class NetworkArcs:
             groups.append(self._group(plan, own, holds, price))
         return tuple(groups)
 
-    def _group(self, plan: Run | Nest, places: range, holds: list[HeldTensor], price: float) -> Group:
+    def _group(self, plan: Run | Nest, places: range, holds: list[HeldTensor], price: float) -> FusedGroup:
         layers = tuple(self.spans.graph.nodes[place].name for place in places)
         if isinstance(plan, Run):
             known = plan.member.best(plan.room, price)[1]
-            return Group(layers, holds=tuple(holds), mapping=known and known.mapping)
+            return FusedGroup(layers, holds=tuple(holds), mapping=known and known.mapping)
         arrays, loops = list(self.spans.arrays(places)), list[SharedLoop]()
         while True:
             for bit in bits_of(plan.held | plan.sliding):
@@ -115,7 +115,7 @@ class NetworkArcs:
                 )
             loops.append(SharedLoop(plan.dimensions, plan.trips))
             if len(plan.parts) > 1 or isinstance(inner := plan.parts[0][1], Run):
-                return Group(layers, tuple(loops), tuple(holds), self.groups(plan.parts, places, price))
+                return FusedGroup(layers, tuple(loops), tuple(holds), self.groups(plan.parts, places, price))
             plan = inner
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.data.graph import Elementwise, Graph, Link, Node, shape_of
+from cosa_lattice.scheduling.data.graph import Elementwise, Graph, GraphNode, Link, shape_of
 from cosa_lattice.scheduling.data.workload import Axis, Tensor, axis_width
 from cosa_lattice.scheduling.fusion.space.buffer import Buffer
 from cosa_lattice.scheduling.fusion.space.indices import WHOLE, Factors, Interval, Tie
@@ -135,7 +135,7 @@ class FusionGraph:
         self.tensors[name] = GraphTensor(name, shape, list(shape))
         return self.tensors[name]
 
-    def _add_reads(self, place: int, node: Node) -> None:
+    def _add_reads(self, place: int, node: GraphNode) -> None:
         shape = self.shapes[place]
         for tensor in shape.layer.tensors:
             edges = [edge for edge in node.edges if edge.tensor == tensor.name]
@@ -162,7 +162,7 @@ class FusionGraph:
             self._sources[name] = self._new(name, self.graph.inputs[name])
         return self._sources[name]
 
-    def _add_output(self, place: int, node: Node) -> None:
+    def _add_output(self, place: int, node: GraphNode) -> None:
         shape, output = self.shapes[place], self.shapes[place].layer.output
         self._sources[node.name] = array = self._new(node.name, shape_of(shape.layer, output))
         array.stored = node.stored or not self._reads[node.name]
