@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import pytest
 from fusion_replay import Replay
-from fusion_rules import padded_shape
+from fusion_rules import padded_shape, settings_of
 
 from cosa_lattice.scheduling.data.widths import exact
 
@@ -118,7 +118,9 @@ def check_against_replay(network, result):
     assert (result.energy_pj, result.cycles) == (pytest.approx(energy, rel=1e-9), cycles), (
         "the totals are wrong"
     )
-    for replay in (equal, skewed):
+    # Beside a window with no padding, moving another's padding to the top would change which rows they share.
+    uneven = any(loop.is_uneven for setting in settings_of(network, result.groups) for loop in setting.loops)
+    for replay in [skewed] if uneven else [equal, skewed]:
         _check_room(replay, equal, result.contents, costs)
     assert skewed.stored == equal.stored
     _check_skewed_loads(equal, skewed)

@@ -133,6 +133,19 @@ def convs(rng, net):
         )
 
 
+def unpadded(rng, net):
+    """A chain of windows with little or no padding, so that its layers differ in their rows."""
+    made = [net.input(rng.choice([1, 1, 2]), rng.choice([8, 10, 10, 12, 14]))]
+    for _ in range(rng.choice([2, 3, 3])):
+        source, pool = rng.choice(made[-2:] + made[-1:] * 5), rng.random() < 0.25
+        r, stride = rng.choice([(1, 1), (2, 1), (3, 1), (3, 1), (3, 1), (5, 1), (2, 2), (3, 2), (4, 2)])
+        same = rng.random() < 0.2 or r > net.shapes[source][1]
+        made.append(net.conv(source, None if pool else rng.choice([None, 1, 2]), r, stride, 1, same, pool))
+        alike = [name for name in made[:-1] if net.shapes[name] == net.shapes[made[-1]]]
+        if alike and rng.random() < 0.5:
+            net.add_to_last(rng.choice(alike))
+
+
 def bottleneck(rng, net):
     """An inverted residual block, whose hidden channels can be looped over inside its rows or outside."""
     x = net.input(rng.choice([1, 1, 2]), rng.choice([4, 4, 6, 8]))
@@ -255,7 +268,13 @@ def siblings(rng, net):
         net.nodes[-1] = replace(net.nodes[-1], layer=replace(net.nodes[-1].layer, count=count))
 
 
-KINDS = (siblings, gated, branches, strided, *(matmuls, convs, bottleneck, attention, rearranged) * 2)
+KINDS = (
+    siblings,
+    gated,
+    branches,
+    strided,
+    *(unpadded, matmuls, convs, bottleneck, attention, rearranged) * 2,
+)
 
 
 def with_tensors(graph, change):

@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from cosa_lattice.scheduling.data.constraints import Factor
@@ -36,6 +36,16 @@ class Window(NamedTuple):
     position: str
     stride: int
     span: int
+
+
+class RowSteps(NamedTuple):
+    """A rank whose layers have these `sizes`, and each choice of the rows that they take in one step."""
+
+    sizes: tuple[int, ...]
+    choices: tuple[tuple[int, ...], ...]
+
+    def trips(self, rows):
+        return [size // own for size, own in zip(self.sizes, rows, strict=True)]
 
 
 def window_of(layer, tensor, axis, links=()):
@@ -161,6 +171,26 @@ class Network:
                 if sizes[name] > 1 < link.size:
                     yield (name, link.outer), (link.source_axis, link.source_outer), link.size
 
+    def row_ties(self, use):
+        """Each dimension that runs along a whole axis of a use's tensor, with the axis and the stride."""
+        sizes = self.layers[use.place].sizes
+        for link in (link for link in use.links if link.size == self.shapes[use.name][link.source_axis]):
+            if window := self.window(use, link.axis):
+                if sizes[window.position] > 1:
+                    yield window.position, link.source_axis, window.stride
+            else:
+                names = (name for name, _ in use.tensor.axes[link.axis] if sizes[name] == link.size > 1)
+                yield from ((name, link.source_axis, 1) for name in names)
+
+    def rows(self, use, dimension, rows):
+        """The (axis, 0, rows) of a tensor that some rows of a layer step over; None if not linked."""
+        if dimension not in use.tensor.dimensions:
+            return ()
+        return (
+            tuple((axis, 0, stride * rows) for name, axis, stride in self.row_ties(use) if name == dimension)
+            or None
+        )
+
     def part(self, use, dimension, factors):
         """The (axis, outer, size) in a tensor of some factors of a layer's dimension; None if not linked."""
         if dimension not in use.tensor.dimensions:
@@ -198,7 +228,46 @@ class Network:
             if all(indexed) and all(self._may_loop(place, name, own, last) for place, name, *_ in own):
                 ranks.setdefault(dimensions, []).append(factors)
         ranks = {dimensions: tuple(sorted(sets)) for dimensions, sets in ranks.items()}
-        return {names: sets for names, sets in ranks.items() if self._has_whole_rows(first, names, sets)}
+        even = {names: sets for names, sets in ranks.items() if self._has_whole_rows(first, names, sets)}
+        return even | dict(self._uneven_ranks(places, uses, passed))
+
+    def _uneven_ranks(self, places, uses, passed):
+        """The ranks under windows with no padding, each with the rows that its layers can take in a step."""
+        sets = {}
+        for use in filter(self.can_pin, uses):
+            for ends in (((use.place, name), (use.name, axis)) for name, axis, _ in self.row_ties(use)):
+                joined = frozenset().union(*(sets.get(end, {end}) for end in ends))
+                sets |= dict.fromkeys(joined, joined)
+        for tied in set(sets.values()):
+            own = sorted(each for each in tied if isinstance(each[0], int))
+            if [place for place, _ in own] != list(places):
+                continue
+            name, sizes = dict(own), [self.layers[place].sizes[dimension] for place, dimension in own]
+            by_tensor = {}
+            for use in filter(self.can_pin, uses):
+                by_tensor.setdefault(use.name, []).append((use, self.rows(use, name[use.place], 1)))
+            aligned = {
+                tensor: each
+                for tensor, each in by_tensor.items()
+                if all(rows for _, rows in each) and len({rows[0][0] for _, rows in each}) == 1
+            }
+            is_uneven = any(
+                rows[0][2] * sizes[use.place - places[0]] != self.shapes[tensor][rows[0][0]]
+                for tensor, each in aligned.items()
+                for use, rows in each
+            )
+            if not (is_uneven and all(use.name in aligned for use in passed)):
+                continue
+            steps = [
+                rows
+                for rows in product(*([n for n in range(1, size) if size % n == 0] for size in sizes))
+                if all(
+                    len({own_rows[0][2] * rows[use.place - places[0]] for use, own_rows in each}) == 1
+                    for each in aligned.values()
+                )
+            ]
+            if steps and all(self._may_loop(place, dimension, own, places[-1]) for place, dimension in own):
+                yield tuple(name.values()), RowSteps(tuple(sizes), tuple(steps))
 
     def _has_whole_rows(self, first, dimensions, sets):
         """Whether a rank is the outermost part of each dimension along which a window slides."""
@@ -251,7 +320,7 @@ class Network:
             return False
         if any(dimension in dict(axis) and axis != ((dimension, 1),) for axis in layer.output.axes):
             return False
-        if dimension in layer.summed and not (space and self.can_pin(output)):
+        if dimension in layer.summed and not space:
             return False
         if space:
             return not _constrained(space, dimension) and not any(map(space.home, layer.tensors))
@@ -303,7 +372,7 @@ class Around:
 
     first: int
     dimensions: tuple[str, ...]
-    sets: tuple[tuple[tuple[int, int], ...], ...]
+    sets: tuple[tuple[tuple[int, int], ...], ...] | RowSteps
     trips: int
 
     @property
@@ -312,6 +381,17 @@ class Around:
 
     def dimension(self, place):
         return self.dimensions[place - self.first]
+
+    @property
+    def is_uneven(self):
+        return isinstance(self.sets, RowSteps)
+
+    def trips_of(self, place):
+        """The steps in which one layer runs."""
+        if not self.is_uneven:
+            return self.trips
+        (trips,) = (own for own in map(self.sets.trips, self.sets.choices) if max(own) == self.trips)
+        return trips[place - self.first]
 
     def factors(self, place):
         """The (outer, size) that the trips take of the layer's dimension, outermost first."""
@@ -327,6 +407,8 @@ class Around:
     @property
     def is_outermost(self):
         """Whether the rank is the outermost part of every layer's dimension, so a step is a run of rows."""
+        if self.is_uneven:
+            return True
         size = math.prod(tied[0][1] for tied in self.sets)
         return all(len(set(tied)) == 1 and math.prod(tied[0]) <= size for tied in self.sets)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations, pairwise, product
 
 from fusion_members import summed
-from fusion_network import Around, free_ranks
+from fusion_network import Around, RowSteps, free_ranks
 from fusion_rules import halos, parts, settings_of
 
 from cosa_lattice.scheduling.fusion.plan import FusedGroup, HeldTensor, SharedLoop
@@ -42,10 +42,15 @@ def _loops(network, places, outside):
     return [
         Around(places[0], dimensions, sets, trips)
         for dimensions, sets in ranks.items()
-        for size in [math.prod(tied[0][1] for tied in sets)]
-        for trips in range(2, size + 1)
-        if size % trips == 0
+        for trips in _trips(sets)
     ]
+
+
+def _trips(sets):
+    if isinstance(sets, RowSteps):
+        return [max(sets.trips(rows)) for rows in sets.choices]
+    size = math.prod(tied[0][1] for tied in sets)
+    return [trips for trips in range(2, size + 1) if size % trips == 0]
 
 
 def _joined(network, spans, holds, held, at):
@@ -91,8 +96,10 @@ def _stays(network, name, spans, loops, under_a_loop):
     ends = [first, *(at for at in readers if one_count(first, at) and network.can_pin(network.written(name)))]
     sums = loops[first] and loops[first].dimension(place) in network.layers[place].summed
     for last in ends[-1:] if under_a_loop else ends:
-        stay = dict.fromkeys(range(first, last + 1), HeldTensor(name)) if first < last or sums else {}
-        yield from (stay | later for later in loaded([at for at in readers if at > last]))
+        held = dict.fromkeys(range(first, last + 1), HeldTensor(name))
+        may_be_held = sums and network.can_pin(network.written(name))
+        for stay in [held] if first < last else [{}, held] if may_be_held else [{}]:
+            yield from (stay | later for later in loaded([at for at in readers if at > last]))
 
 
 def _has_one_part(network, name, loop):
@@ -113,6 +120,10 @@ def _groups(network, places, loop, holds, outside, held, barred):
     barred |= {
         name for name in inputs if name in halos(network, loop) or not _has_one_part(network, name, loop)
     }
+    barred |= {network.names[at] for at in places if loop.dimension(at) in network.layers[at].summed}
+    if loop.is_uneven:
+        readers = {name: {use.place for use in _uses(network, name, places)} for name in inputs}
+        barred |= {name for name in inputs if parts(network, name, loop) == {()} and len(readers[name]) > 1}
     own = SharedLoop(loop.dimensions, loop.trips)
     for inner in _sequences(
         network, places, (*outside, loop), held | {hold.tensor for hold in holds}, barred

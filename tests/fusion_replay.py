@@ -78,7 +78,8 @@ class Replay:
                 assert reader, f"{name} is loaded for nobody"
                 outside = tuple(loop for loop, _ in steps)
                 here[name] = Copy(name, len(self.runs), held.sliding, outside, reader)
-                self.copies.append(here[name])
+                if all(self._coordinates(reader.place, steps).values()) or self.symmetric:
+                    self.copies.append(here[name])
             elif name in group.layers:
                 if name not in self._written:
                     self._written[name] = Copy(name)
@@ -92,8 +93,9 @@ class Replay:
     def _run_loops(self, group, loops, steps, held):
         if loops:
             depth = len(group.loops) - len(loops) + 1
-            behind = (-(-lag * loops[0].trips // size) for lag, size in self._lags(loops[0]).values())
-            for step in range(loops[0].trips + max(behind)):
+            lags = self._lags(loops[0]).items()
+            ends = (-(-(size + lag) * loops[0].trips_of(place) // size) for place, (lag, size) in lags)
+            for step in range(max(ends)):
                 inner = (*steps, (loops[0], step))
                 self._run_loops(group, loops[1:], inner, held | self._hold(group, depth, {}, inner))
         elif group.groups:
@@ -124,10 +126,10 @@ class Replay:
     def _coordinates(self, place, steps):
         coordinates = {name: list(range(size)) for name, size in self.network.layers[place].sizes.items()}
         for loop, step in steps:
-            (lag, size), name, factors = self._lags(loop)[place], loop.dimension(place), loop.factors(place)
-            factors = [(1, loop.trips)] if loop.is_outermost else factors
+            (lag, size), name, trips = self._lags(loop)[place], loop.dimension(place), loop.trips_of(place)
+            factors = [(1, trips)] if loop.is_outermost else loop.factors(place)
             order = sorted(range(size), key=lambda at: [_digit(at, size, *factor) for factor in factors])
-            rows = size // loop.trips
+            rows = size // trips
             mine = order[max(0, step * rows - lag) : max(0, (step + 1) * rows - lag)]
             coordinates[name] = [at for at in coordinates[name] if at in mine]
         return coordinates
@@ -164,7 +166,8 @@ class Replay:
         copies = {use: held.get(use.name) if network.can_pin(use) else None for use in network.uses[place]}
         if mapping:
             self._check_homes(place, mapping, copies)
-            if not self.symmetric:
+            # Under windows with no padding, a layer sits some steps out.
+            if not self.symmetric and all(coordinates.values()):
                 self.tiles.setdefault(place, Tiles(layer, mapping)).run(coordinates)
         used, is_elementwise = defaultdict(set), network.spaces[place] is None
         for point in points(coordinates):
@@ -234,10 +237,12 @@ class Replay:
             by_reader[copy.first_reader].append(copy)
         for use, copies in by_reader.items():
             looped = {
-                a for loop in copies[0].outside for own in parts(network, use.name, loop) for a, *_ in own
+                axis: count * loop.trips_of(use.place) if loop.is_uneven else network.shapes[use.name][axis]
+                for loop in copies[0].outside
+                for part in parts(network, use.name, loop)
+                for axis, _, count in part
             }
-            widths = enumerate(zip(network.shapes[use.name], padded_shape(network, use.name), strict=True))
-            whole = math.prod(real if axis in looped else padded for axis, (real, padded) in widths)
+            whole = math.prod(looped.get(at, own) for at, own in enumerate(padded_shape(network, use.name)))
             # What is added to a finished sum is loaded in the steps before too, if the plan says so.
             read = [len(copy.lives) for copy in copies if copy.lives]
             distinct = {word for copy in copies for word in copy.lives}

@@ -11,8 +11,9 @@ from fusion_network import Around, free_ranks
 from cosa_lattice.scheduling.data.workload import axis_width
 
 
-def padding_above(window):
-    return -(-max(0, window.span - window.stride) // 2)
+def padding_above(network, use, axis):
+    width = axis_width(use.tensor.axes[axis], network.layers[use.place].sizes)
+    return sum(-(-max(0, width - link.size) // 2) for link in use.links if link.axis == axis)
 
 
 def rows_of(network, use, loop):
@@ -31,9 +32,9 @@ def halos(network, loop):
         reads = []
         for use in network.uses[place][:-1]:
             if loop.dimension(place) in use.tensor.dimensions and network.can_pin(use):
-                window = rows_of(network, use, loop)[1]
-                stride, above = (window.stride, padding_above(window)) if window else (1, 0)
-                below = max(0, window.span - stride) - above if window else 0
+                axis, window = rows_of(network, use, loop)
+                stride, above = (window.stride, padding_above(network, use, axis)) if window else (1, 0)
+                below = max(0, window.span - stride - above) if window else 0
                 reads.append((use.name, stride, above, below))
         waits = (-(-(lags[name] + below) // stride) for name, stride, _, below in reads if name in lags)
         lags[network.names[place]] = lag = max(waits, default=0)
@@ -51,6 +52,9 @@ def halos(network, loop):
 def parts(network, name, loop):
     """The different parts of a tensor that the layers under a loop need in one step."""
     uses = [use for use in network.users[name] if use.place in loop.places and network.can_pin(use)]
+    if loop.is_uneven:
+        rows = {at: network.layers[at].sizes[loop.dimension(at)] // loop.trips_of(at) for at in loop.places}
+        return {network.rows(use, loop.dimension(use.place), rows[use.place]) for use in uses}
     return {network.part(use, loop.dimension(use.place), loop.factors(use.place)) for use in uses}
 
 
@@ -69,8 +73,8 @@ def words_held(network, name, outside, rows_under=None):
     widths, looped = padded_shape(network, name), {}
     for loop in (*outside, *filter(None, [rows_under])):
         (part,) = parts(network, name, loop)
-        for axis, _, trips in part:
-            looped[axis] = looped.get(axis, network.shapes[name][axis]) // trips
+        for axis, _, count in part:
+            looped[axis] = count if loop.is_uneven else looped.get(axis, network.shapes[name][axis]) // count
     if rows_under:
         axis = part[0][0]
         looped[axis] = halos(network, rows_under)[name]
@@ -96,7 +100,7 @@ class Setting:
     def tile(self, network, place):
         sizes = dict(network.layers[place].sizes)
         for loop in self.loops:
-            sizes[loop.dimension(place)] //= loop.trips
+            sizes[loop.dimension(place)] //= loop.trips_of(place)
         return sizes
 
 
@@ -155,7 +159,7 @@ def settings_of(network, groups):
         _reserve(network, hold, settings)
         if hold.loaded:
             words = words_held(network, hold.name, hold.outside) * math.prod(
-                each.trips for each in hold.outside
+                each.trips_of(uses[0].place) for each in hold.outside
             )
             settings[uses[0].place].transfers += _fetch(network, uses[0], words)
         else:
@@ -206,7 +210,7 @@ def _fetch(network, use, words):
 
 def _word_by_word_transfers(network, place, setting):
     """Those of adds and of an elementwise layer, which have no mapping."""
-    tile, steps = setting.tile(network, place), math.prod(loop.trips for loop in setting.loops)
+    tile, steps = setting.tile(network, place), math.prod(loop.trips_of(place) for loop in setting.loops)
     for use in network.uses[place]:
         if use.kind == "add":
             words = math.prod(network.shapes[network.names[place]])

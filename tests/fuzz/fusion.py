@@ -182,6 +182,7 @@ def features(network, groups):
         "solved": True,
         "loops": loops,
         "halos": any(halos(network, loop) for loop in loops),
+        "no padding": any(loop.is_uneven for loop in loops),
         "sliding": any(held.sliding for group in every_group(groups) for held in group.holds),
         "nesting": any(inner.loops for group in groups for inner in group.groups),
         "residency": any(
