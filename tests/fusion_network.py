@@ -21,7 +21,7 @@ from cosa_lattice.scheduling.mapspace.space import Mapspace
 class Use:
     """That the layer at `place` does `read`, `add` or `write` the network's tensor `name`, as `tensor`.
 
-    A concatenation is a tensor of the reader's own, and `parts` are its sources.
+    A concatenation, or what is larger than its source, is the reader's own. `parts` are its sources.
     """
 
     place: int
@@ -99,14 +99,20 @@ class Network:
             name = sources[0] if len(sources) == 1 else f"{node.name}.{tensor.name}"
             if all(source in self.graph.inputs and reads[source] == 1 for source in sources):
                 yield own("read", name, tensor)
-            elif len(edges) == 1:
+            elif len(edges) == 1 and self._supplies(layer, tensor, edges[0]):
                 yield Use(place, "read", name, tensor, edges[0].links)
             else:
-                yield own("read", name, tensor, sources)
+                yield own("read", f"{node.name}.{tensor.name}", tensor, sources)
         for edge in node.edges:
             if edge.tensor == node.layer.output.name:
                 yield Use(place, "add", edge.source, node.layer.output, edge.links)
         yield own("write", node.name, node.layer.output)
+
+    def _supplies(self, layer, tensor, edge):
+        """Whether a source has as many words as its reader's tensor, apart from padding."""
+        rows = {k.axis: k.size for k in edge.links if window_of(layer, tensor, k.axis, edge.links)}
+        widths = (min(width, rows.get(axis, width)) for axis, width in enumerate(shape_of(layer, tensor)))
+        return math.prod(widths) <= math.prod(self.shapes[edge.source])
 
     def _buffer(self):
         levels = range(1, len(self.accelerator.levels))

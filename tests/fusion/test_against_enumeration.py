@@ -92,12 +92,13 @@ def test_the_checker_refuses_a_tile_that_the_search_cannot_reach_on_a_mesh_of_tw
             placements(case.engine, plan)
 
 
-def test_a_broadcast_input_is_cheaper_held_than_streamed():
+def test_a_small_source_does_not_stand_in_for_a_larger_tensor():
+    # As a router's output picks an expert's weights: 2 words are written, and 8 x 2 are read.
     net = Builder()
-    small = net.input(1, 1)
-    net.product(4, 2, 8, net.edge(net.product(4, 2, 2)), net.edge(small, "Weights"))
-    net.matmul(small, 1)
-    Case(design(12), with_counts(net.graph(), 1, 1, 2)).check_solve(Options("energy", gap=0))
+    net.product(1, 8, 2, net.edge(net.product(1, 1, 2), "Weights", [None, None]))
+    result = Case(design(40), net.graph()).check_solve(Options("energy", gap=0))
+    first, second = 1 + 2 + 2, 8 + 16 + 2
+    assert (result.dram_words, result.least_dram_words) == (first + second, first - 2 + second)
 
 
 def test_a_tensor_is_as_wide_as_its_reader_has_it_though_another_layer_adds_it_first():

@@ -60,6 +60,13 @@ def test_a_search_with_no_time_limit_has_a_limit_of_effort(best, monkeypatch):
     assert any("limit of effort" in note for note in result.notes)
 
 
+def test_a_search_of_the_unfused_network_says_why_it_ended(monkeypatch):
+    monkeypatch.setattr(solve, "_SOLVES_FOR_EACH_SHAPE", 0)
+    result = cl.schedule("tpu", "resnet18", layer=["conv1", "fc"], whole_network=True, jobs=1)
+    assert result.network.status == "feasible"
+    assert any("limit of effort" in note for note in result.notes)
+
+
 def test_processes_give_the_same_plan():
     assert (
         fused(objective="energy").groups

@@ -26,7 +26,7 @@ class Elementwise(Workload):
         output: The tensor that it writes.
         count: How many times it occurs in the network.
         operation: What it does: `pool`, `softmax`, or any other word.
-        across: The dimensions that a softmax normalises over.
+        across: The dimensions that it normalises over, as a softmax or a layer norm does.
     """
 
     operation: str = field(default="elementwise", kw_only=True)

@@ -122,14 +122,16 @@ def _compulsory(graph: FusionGraph, alone: bool) -> list[tuple[int, int]]:
         moved = []
         for tensor in shape.layer.tensors:
             words, is_output = shape.touched(tensor, shape.whole), tensor is shape.layer.output
-            sources = [edge.source for edge in node.edges if edge.tensor == tensor.name]
+            edges = [edge for edge in node.edges if edge.tensor == tensor.name]
+            sources = [edge.source for edge in edges]
             inputs = [min(words, math.prod(graph.graph.inputs[name])) for name in sources if name in unread]
             unread -= {*sources}
             if is_output:
                 own = words * (alone or node.stored or node.name not in read)
                 own += words * len(sources) if alone else sum(inputs)
             else:
-                own = words if alone or not sources else min(words, sum(inputs))
+                is_own = not edges or (len(edges) == 1 and graph.exceeds_source(node, edges[0]))
+                own = words if alone or is_own else min(words, sum(inputs))
             if not (shape.space and shape.space.home(tensor)):
                 moved.append((own, own * exact(shape.bits(tensor, 0))))
         totals.append((sum(words for words, _ in moved), math.ceil(sum(bits for _, bits in moved))))

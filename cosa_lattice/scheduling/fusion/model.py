@@ -112,10 +112,10 @@ class FusionModel(EditableModel[GroupChoice]):
         """
         changes = self._changes()
         _refuse_what_cannot_be_honoured(changes)
-        finder = _UnderRows(self._formulation, changes, Deadline(self._fusion.options.time_limit))
+        finder = _UnderRows(self._formulation, changes, deadline := Deadline(self._fusion.options.time_limit))
         values: Values = {}
         try:
-            result, path = self._fusion.solve_by(finder, jobs)
+            result, path = self._fusion.solve_by(finder, deadline, jobs)
             found = finder.values(path) if path else {}
             changes.require_met(found)
             values = found

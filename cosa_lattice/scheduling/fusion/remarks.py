@@ -9,8 +9,8 @@ from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
 
 
-def notes_on(graph: FusionGraph, result: FusedSchedule, cause: str | None = None) -> Iterator[str]:
-    """The notes of a result. `cause` is why its search ended early, as a clause."""
+def notes_on(graph: FusionGraph, result: FusedSchedule) -> Iterator[str]:
+    """What could not be fused, and what was assumed."""
     if not any(edge.source in graph.places for node in graph.nodes for edge in node.edges):
         yield "No layer reads another's output, so no tensor stays between layers. `reads` makes an edge."
     elif result.buffer is None:
@@ -22,8 +22,12 @@ def notes_on(graph: FusionGraph, result: FusedSchedule, cause: str | None = None
         yield "An online softmax was assumed, " + (
             "and the plan needs it." if used else "but the plan needs none."
         )
-    if result.bound is not None and result.complete and result.network.status != "optimal":
-        yield f"The search for groups ended with a gap: {cause or 'solves of its members ended with gaps'}."
+
+
+def gap_notes(result: FusedSchedule, cause: str | None) -> Iterator[str]:
+    """The note of a result that is not proved. `cause` is why its search ended early, as a clause."""
+    if result.complete and result.network.status != "optimal":
+        yield f"The search of the whole network ended with a gap: {cause or 'solves of its layers did'}."
 
 
 def nested(groups: Iterable[FusedGroup]) -> Iterator[FusedGroup]:

@@ -16,7 +16,7 @@ from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.scheduling.fusion.evaluate import evaluate_plan
 from cosa_lattice.scheduling.fusion.plan import FusedGroup
-from cosa_lattice.scheduling.fusion.remarks import notes_on
+from cosa_lattice.scheduling.fusion.remarks import gap_notes, notes_on
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.fusion.search.at_price import Plans
 from cosa_lattice.scheduling.fusion.search.network import NetworkSearch, Outcome
@@ -41,6 +41,9 @@ _UNFUSED_PART = 0.5
 _MOST_WORK = 3_000_000
 _SOLVES_FOR_EACH_SHAPE = 60
 _ROUNDING = 1e-6
+_UNPROVED_BASELINE = (
+    "Some layers' solves by themselves ended with a gap, so `unfused` may be above its optimum."
+)
 
 
 class Fusion:
@@ -55,12 +58,15 @@ class Fusion:
             raise InputError(
                 "padding, budgets and the Pareto front are for layers solved one by one; leave them out"
             )
+        self._first_deadline = Deadline(options.time_limit)
         limits.check(len(graph.nodes), limits.FUSED_LAYERS, "layers to fuse")
         self.options, self.graph = options, FusionGraph(accelerator, graph, online_softmax)
         self.spans = Spans(self.graph)
         self._shapes = [shape for shape in self.spans.layers if shape.space]
         self.alone: dict[LayerShape, LayerSchedule] = {}
         """The result of each shape's solve by itself."""
+        self.search_notes: tuple[str, ...] = ()
+        """What the latest search has to say of how it ended."""
         self._arcs: NetworkArcs | None = None
 
     def arcs(self, work: IterationLimit) -> NetworkArcs:
@@ -69,14 +75,18 @@ class Fusion:
         return self._arcs
 
     def solve(self, jobs: int | None = None, progress: Progress | None = None) -> FusedSchedule:
-        """The best plan, with its bound. At the time limit or Ctrl-C, it is the best so far."""
-        return self.solve_by(None, jobs, progress)[0]
+        """The best plan, with its bound, or the best so far. The time limit runs from when this was made."""
+        return self.solve_by(None, self._first_deadline, jobs, progress)[0]
 
     def solve_by(
-        self, finder: PathFinder | None, jobs: int | None = None, progress: Progress | None = None
+        self,
+        finder: PathFinder | None,
+        deadline: Deadline,
+        jobs: int | None = None,
+        progress: Progress | None = None,
     ) -> tuple[FusedSchedule, Sequence[int]]:
         """The best plan on the paths that a `finder` allows, and the places of the search's best arcs."""
-        deadline, report = Deadline(self.options.time_limit), progress or (lambda done, total: None)
+        report = progress or (lambda done, total: None)
         with open_backend(len(self._shapes), jobs) as backend, dispatching(backend) as dispatcher:
             self._solve_alone(dispatcher, deadline.part(_UNFUSED_PART), backend.window, report)
             outcome = Outcome(None, 0.0)
@@ -161,11 +171,9 @@ class Fusion:
             notes, bound = [report_contradiction("the network", rank(result)[0], bound)], 0.0
         plain = Schedule(**{each.name: getattr(unfused, each.name) for each in fields(Schedule)})
         result = replace(result, bound=float(bound), unfused=plain, target_gap=self.options.target_gap)
-        if any(layer.status != "optimal" for layer in self.alone.values()):
-            notes.append(
-                "Some layers' solves by themselves ended with a gap, so `unfused` may be above its optimum."
-            )
-        return replace(result, notes=(*notes, *notes_on(self.graph, result, outcome.cause)))
+        baseline = [_UNPROVED_BASELINE] * any(layer.status != "optimal" for layer in self.alone.values())
+        self.search_notes = (*notes, *gap_notes(result, outcome.cause))
+        return replace(result, notes=(*notes_on(self.graph, result), *self.search_notes, *baseline))
 
     def _ruled_out(self, outcome: Outcome) -> FusedSchedule:
         proved = outcome.bound == math.inf

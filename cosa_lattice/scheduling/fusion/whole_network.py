@@ -41,6 +41,7 @@ def schedule_whole_network(
         accelerator,
         options.objective,
         tuple(results),
+        notes=fusion.search_notes,
         interrupted=plan.interrupted,
         target_gap=options.target_gap,
         bound=plan.bound,
@@ -54,7 +55,7 @@ def _with_mapping(layer: LayerSchedule, mapping: Mapping | None, options: Option
     cost = cost_of(layer.accelerator, layer.workload, mapping)
     value = Goal(options.objective).value(cost)
     proved = value <= (layer.bound or 0) * (1 + options.target_gap)
-    note = "Its mapping is chosen for the network's EDP, which costs it some of its own."
+    note = "Its mapping is chosen for the whole network, at some cost to the layer."
     return replace(
         layer,
         status="optimal" if proved else "feasible",

@@ -51,10 +51,8 @@ class Arc(NamedTuple):
     stage: Stage
 
 
-def arcs_of(
-    setting: Setting, made: dict[Hashable, list[Stage]], work: IterationLimit | None = None
-) -> list[Arc]:
-    """Every arc from the span's start, in the order of their sources. `made` keeps stages to use again.
+def arcs_of(setting: Setting, work: IterationLimit | None = None) -> list[Arc]:
+    """Every arc from the span's start, in the order of their sources.
 
     Under a shared loop, a tensor that one part writes for another must be held, and something is
     held across every cut. Under none, a tensor may be held.
@@ -62,6 +60,7 @@ def arcs_of(
     step, span = setting.step, setting.step.span
     size, nodes = len(step.tiles), span.graph.nodes[span.places.start : span.places.stop]
     reached: list[dict[Cut, None]] = [{Cut(0): None}, *({} for _ in range(size))]
+    made: dict[Hashable, list[Stage]] = {}
     arcs = []
     for start in range(size):
         for stop in range(start + 1, min(size, start + MOST_LAYERS) + 1) if reached[start] else ():
@@ -91,6 +90,7 @@ def arcs_of(
 def _stages(
     outer: Setting, start: int, stop: int, source: Cut, made: dict[Hashable, list[Stage]]
 ) -> list[Stage]:
+    """The stages of a part from a cut. `made` keeps them, so that repeated blocks have the same ones."""
     part, span = outer.step.span.part(start, stop), outer.step.span
     setting = Setting(
         outer.step.part(start, stop),

@@ -234,7 +234,7 @@ class Body:
 
     def __init__(self, search: GroupSearch, setting: Setting) -> None:
         self._search, self.bound, self._round = search, 0.0, -1
-        self._arcs = arcs_of(setting, {})
+        self._arcs = arcs_of(setting)
         self._inner = {arc.stage: search.of(arc.stage.setting) for arc in self._arcs}
         self._path: list[Arc] = []
 

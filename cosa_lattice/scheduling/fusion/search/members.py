@@ -51,11 +51,10 @@ class LayerKnowledge:
         self.solved: list[Solved] = []
         self.mappings: list[tuple[Tile, Mapping]] = []
         """Mappings of any of its members, to start a search from."""
-        outer = {level.name for level in shape.buffer.accelerator.levels[: (shape.buffer.index or 0) + 1]}
         self.loops_are_free = shape.space is None or not any(
             shape.space.orders(index)
             or any(shape.space.limits_loop(name, index) for name in shape.space.dimensions)
-            for index in range(len(outer))
+            for index in range((shape.buffer.index or 0) + 1)
         )
         """Whether shared loops could as well be loops of the buffer or the levels above it."""
         self._members: dict[tuple[Tile, frozenset[str], Load, bool], MemberKnowledge] = {}

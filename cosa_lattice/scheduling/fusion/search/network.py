@@ -27,6 +27,10 @@ _CENTRAL, _NEAR = 1.1, 1.02
 _TIES_PRICE = 50
 
 
+class _OutOfPrices(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class Outcome:
     """The best plan that a search found, a value that no plan is below, and why it ended early, if it did."""
@@ -58,6 +62,8 @@ class NetworkSearch:
                 self._least_product(price)
             else:
                 self._least_sum(price)
+        except _OutOfPrices:
+            cause = f"it reached its limit of {_MOST_PRICES} prices of a cycle"
         except SearchLimit:
             cause = self._refinement.limit
         return Outcome(self._best, self._bound(), cause)
@@ -127,8 +133,10 @@ class NetworkSearch:
         self._refinement.floors(layers, 0, max(self._gap / 4, _LEAST_FLOOR_GAP))
         while True:
             self._prove(price, gap)
-            if self._best is None or self._is_proved() or len(self._searches) >= _MOST_PRICES:
+            if self._best is None or self._is_proved():
                 return
+            if len(self._searches) >= _MOST_PRICES:
+                raise _OutOfPrices
             if (following := self._next_price(self._best)) is None:
                 return
             price, gap = following

@@ -40,7 +40,7 @@ class NetworkArcs:
         self.spans, nodes = spans, spans.graph.nodes
         loads = (NO_LOAD,) * len(nodes) if timed else ()
         whole = Setting(spans.at(range(len(nodes))).step(), 0, 0, False, loads, spans.graph.buffer.bits)
-        self.arcs = sorted(arcs_of(whole, {}, work), key=lambda arc: arc.target)
+        self.arcs = sorted(arcs_of(whole, work), key=lambda arc: arc.target)
         places = {stage: place for place, stage in enumerate(dict.fromkeys(arc.stage for arc in self.arcs))}
         self.stages = list(places)
         self.stage_of = np.array([places[arc.stage] for arc in self.arcs])

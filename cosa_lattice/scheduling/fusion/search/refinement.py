@@ -71,8 +71,8 @@ class Refinement:
         self._report(self.solves)
         return {key: value for key in solves if key in outcomes and (value := outcomes[key].value)}
 
-    def floors(self, layers: Iterable[LayerKnowledge], price: float, gap: float) -> bool:
-        """Solves the floors of whole layers that are not yet solved. Returns whether there were any."""
+    def floors(self, layers: Iterable[LayerKnowledge], price: float, gap: float) -> None:
+        """Solves the floors of whole layers that are not yet solved to this gap."""
         solves = {}
         for layer in layers:
             if layer.floor and self._is_new((layer, price), gap):
@@ -84,7 +84,6 @@ class Refinement:
             layer.solved.append(Solved(layer.shape.whole, None, math.inf, NO_LOAD, price, bound))
             if found:
                 layer.mappings.append((layer.shape.whole, found.mapping))
-        return bool(solves)
 
     def adapt(self, wanted: Iterable[tuple[MemberKnowledge, float]], price: float) -> None:
         """Gives members mappings that are adapted from their layers' other tiles, with no solve."""

@@ -54,7 +54,7 @@ def estimate(setting: Setting, price: float, undecided: int = 0) -> float:
     """
     step, span, free = setting.step, setting.step.span, ~(setting.pinned | undecided)
     # These can be cheaper held than streamed, even with no limit on room.
-    shared = (span.shared | span.broadcast) & free
+    shared = span.shared & free
     total = sum(step.least_transfer_pj[bit] for bit in bits_of(shared))
     total += sum(step.transfer(bit).energy_pj for bit in bits_of(span.passed & span.escaping & free))
     bound, unsure = 0.0, shared | undecided

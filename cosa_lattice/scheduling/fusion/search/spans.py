@@ -75,8 +75,7 @@ class Span:
     """Consecutive nodes, its *members*, as they stand at the first place where their kind was met.
 
     Its masks are of the tensors that it writes, that it also reads (`passed`), that are needed after it
-    (`escaping`), that it only reads, but more than once (`shared`), and that it only reads, as more words
-    than they have (`broadcast`).
+    (`escaping`), and that it only reads, but more than once (`shared`).
     """
 
     def __init__(self, spans: Spans, places: range, arrays: dict[GraphTensor, int]) -> None:
@@ -96,14 +95,8 @@ class Span:
         repeated = self.mask(own[0].array for own in self.accesses if len(own) > 1)
         self.passed, self.shared = repeated & self.written, repeated & ~self.written
         self.escaping = self.mask(array for array in arrays if _escapes(array, places))
-        self.broadcast = self.mask(own[0].array for own in self.accesses if self._is_broadcast(own[0]))
         self._parts: dict[tuple[int, int], Part] = {}
         self._steps: dict[Loops, Step] = {}
-
-    def _is_broadcast(self, first: Access) -> bool:
-        shape = self.graph.shapes[first.node]
-        reads = not (first.writes or first.added)
-        return reads and math.prod(first.array.padded) < shape.touched(first.tensor, shape.whole)
 
     def mask(self, arrays: Iterable[GraphTensor]) -> int:
         """Some of its tensors as a mask."""

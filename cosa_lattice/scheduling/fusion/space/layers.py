@@ -69,8 +69,13 @@ class LayerShape:
 
     @property
     def normalised(self) -> tuple[str, ...]:
-        """The dimensions that a softmax normalises over."""
+        """The dimensions that a softmax or a norm normalises over."""
         return self.layer.across if isinstance(self.layer, Elementwise) else ()
+
+    @property
+    def is_softmax(self) -> bool:
+        """Whether it is a softmax."""
+        return isinstance(self.layer, Elementwise) and self.layer.operation == "softmax"
 
     @cached_property
     def _factors(self) -> list[Factor]:

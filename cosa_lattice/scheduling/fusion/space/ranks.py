@@ -93,6 +93,7 @@ def _normalises_online(graph: FusionGraph, place: int, factors: Mapping[int, _Fa
     output = next((access.array for access in graph.accesses[place] if access.writes), None)
     return (
         graph.online_softmax
+        and graph.shapes[place].is_softmax
         and output is not None
         and not output.stored
         and all(

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.data.graph import Elementwise, Graph, GraphNode, Link, shape_of
-from cosa_lattice.scheduling.data.workload import Axis, Tensor, axis_width
+from cosa_lattice.scheduling.data.graph import Edge, Elementwise, Graph, GraphNode, Link, shape_of
+from cosa_lattice.scheduling.data.workload import Axis, Tensor, Workload, axis_width
 from cosa_lattice.scheduling.fusion.space.buffer import Buffer
 from cosa_lattice.scheduling.fusion.space.indices import WHOLE, Factors, Interval, Tie
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape
@@ -148,7 +148,7 @@ class FusionGraph:
                 self._access(place, self._new(name, sizes), tensor, _same_axes(sizes))
                 continue
             for edge in edges:
-                direct = added or (pinnable and len(edges) == 1)
+                direct = added or (pinnable and len(edges) == 1 and not self.exceeds_source(node, edge))
                 if direct:
                     self._access(place, self._source(edge.source), tensor, edge.links, added)
                 if edge.source in self.places:
@@ -156,6 +156,19 @@ class FusionGraph:
                     if not (direct and source.writer):
                         source.stored = True
                         self.after[place].add(self.places[edge.source])
+
+    def exceeds_source(self, node: GraphNode, edge: Edge) -> bool:
+        """Whether a reader's tensor has more words than an edge's source, even without its windows' padding.
+
+        The graph does not say where the others come from, so the source cannot stand in for the tensor.
+        """
+        tensor = node.tensor(edge)
+        widths = list(shape_of(node.layer, tensor))
+        for link in edge.links:
+            if _plain_dimension(node.layer, tensor.axes[link.axis], link) is None:
+                widths[link.axis] = min(widths[link.axis], link.size)
+        source = self._sources.get(edge.source)
+        return math.prod(widths) > math.prod(source.shape if source else self.graph.inputs[edge.source])
 
     def _source(self, name: str) -> GraphTensor:
         if name not in self._sources:
@@ -183,13 +196,11 @@ class FusionGraph:
     def _link(self, access: Access, link: Link) -> None:
         layer, array = self.shapes[access.node].layer, access.array
         axis, size = access.tensor.axes[link.axis], link.size
-        looped = [term for term in axis if layer.sizes[term[0]] > 1]
-        if len(looped) == 1 and looped[0][1] == 1 and layer.sizes[looped[0][0]] % (link.outer * size) == 0:
-            dimension = looped[0][0]
-        else:
+        dimension = _plain_dimension(layer, axis, link)
+        if dimension is None:
             width = axis_width(axis, layer.sizes)
             array.padded[link.source_axis] = max(array.padded[link.source_axis], width)
-            positions = [term for term in looped if term[0] not in layer.summed]
+            positions = [term for term in axis if layer.sizes[term[0]] > 1 and term[0] not in layer.summed]
             if len(positions) != 1 or size != array.shape[link.source_axis]:
                 return
             (dimension, stride), size = positions[0], layer.sizes[positions[0][0]]
@@ -214,6 +225,14 @@ class FusionGraph:
         if len(positions) == 1:
             return positions[0][1] * layer.sizes[positions[0][0]]
         return axis_width(axis, layer.sizes)
+
+
+def _plain_dimension(layer: Workload, axis: Axis, link: Link) -> str | None:
+    """The dimension that a link is a factor of, unless the axis is a window or has a stride."""
+    looped = [term for term in axis if layer.sizes[term[0]] > 1]
+    if len(looped) == 1 and looped[0][1] == 1 and layer.sizes[looped[0][0]] % (link.outer * link.size) == 0:
+        return looped[0][0]
+    return None
 
 
 def _same_axes(shape: tuple[int, ...]) -> tuple[Link, ...]:
