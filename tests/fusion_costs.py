@@ -20,7 +20,7 @@ def moves_of(replay, place):
 
     def fetch(use, words):
         transfer(use, 0, "read", words)
-        if network.can_pin(use):
+        if network.passes_buffer(use):
             transfer(use, network.buffer, "fill", words)
 
     loads, output = replay.loads(), network.uses[place][-1]
@@ -28,7 +28,7 @@ def moves_of(replay, place):
         if use in loads:
             fetch(use, loads[use])
         if counted := replay.words.get(use):
-            if network.can_pin(use):
+            if network.passes_buffer(use):
                 transfer(use, network.buffer, "update" if use is output else "read", counted.total())
             if use is output:
                 transfer(use, 0, "update", counted["streamed"])

@@ -5,7 +5,7 @@ Neither this nor the other `fusion_*` modules use the engine's mapspace or searc
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -133,6 +133,10 @@ class Network:
         if self.spaces[use.place] and use.kind != "add":
             return _pins(self.spaces[use.place], use.tensor, self.buffer)
         return self._some_layer_pins("write" if use.kind == "write" else "read", self.buffer)
+
+    def passes_buffer(self, use):
+        """Whether what is moved word by word goes through the buffer, as a concatenation does too."""
+        return self._can_pin(replace(use, parts=()))
 
     def written(self, name):
         return self.uses[self.writer[name]][-1]

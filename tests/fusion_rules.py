@@ -204,7 +204,7 @@ def _reserve(network, hold, settings):
 
 def _fetch(network, use, words):
     yield Transfer(0, "read", words * network.bits(use, 0))
-    if network.can_pin(use):
+    if network.passes_buffer(use):
         yield Transfer(network.buffer, "fill", words * network.bits(use, network.buffer))
 
 
@@ -218,7 +218,7 @@ def _word_by_word_transfers(network, place, setting):
             continue
         else:
             words = steps * math.prod(len(positions(axis, tile)) for axis in use.tensor.axes)
-        if network.can_pin(use):
+        if network.passes_buffer(use):
             kind = "update" if use.kind == "write" else "read"
             yield Transfer(network.buffer, kind, words * network.bits(use, network.buffer))
         if use not in setting.pinned:

@@ -13,7 +13,7 @@ def _sizes(context: click.Context, flag: click.Parameter, settings: tuple[str, .
         name, _, value = setting.rpartition("=")
         if not name:
             raise click.BadParameter(f"write NAME=VALUE, as in batch=1, not {setting!r}")
-        size = click.IntRange(min=0)(value, flag, context)
+        size = click.IntRange(min=0)(click.INT(value, flag, context), flag, context)
         if sizes.setdefault(name, size) != size:
             raise click.BadParameter(f"{name!r} is given two values")
     return sizes

@@ -38,7 +38,9 @@ def schedule_network(
 
     with interrupts_deferred():
         report(0, len(shapes))
-        run_all([partial(_advised, accelerator, shape.workload, options) for shape in shapes], _take, jobs)
+        run_all(
+            [partial(solve_and_advise, accelerator, shape.workload, options) for shape in shapes], _take, jobs
+        )
         interrupted = stop_requested()
     results = (
         layer_result(accelerator, options, shape, outcomes[index]) for index, shape in enumerate(shapes)
@@ -55,7 +57,8 @@ def solve_layer(accelerator: Accelerator, workload: Workload, options: Options) 
     return schedule_layer(accelerator, workload, options)
 
 
-def _advised(accelerator: Accelerator, workload: Workload, options: Options) -> LayerSchedule:
+def solve_and_advise(accelerator: Accelerator, workload: Workload, options: Options) -> LayerSchedule:
+    """`solve_layer`, with a note if padding would pay."""
     from cosa_lattice.scheduling.search.padding_advice import with_padding_advice
 
     return with_padding_advice(solve_layer(accelerator, workload, options), options)

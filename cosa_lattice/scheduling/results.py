@@ -24,6 +24,8 @@ from cosa_lattice.status import Status
 SolvedObjective = Objective | Literal["custom"]
 """What a result's value and bound are of. `custom` is an objective that a user set on a model."""
 
+PADDING_ADVICE = "--pad would pay"
+"""How the note begins that says so of a layer."""
 _PJ_PER_JOULE = 1e12
 
 

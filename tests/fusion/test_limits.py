@@ -67,6 +67,31 @@ def test_a_search_of_the_unfused_network_says_why_it_ended(monkeypatch):
     assert any("limit of effort" in note for note in result.notes)
 
 
+def test_layers_that_ctrl_c_leaves_unsolved_borrow_a_mapping():
+    def progress(done, total):
+        if done == 1:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    layers = {"layer": ["res2_3x3", "res3_3x3", "res4_3x3"]}
+    result = cl.schedule("tpu", "resnet18", whole_network=True, jobs=1, progress=progress, **layers)
+    assert sorted(layer.status for layer in result.layers) == ["feasible", "feasible", "optimal"]
+    assert all(layer.cost.utilisation == 1 for layer in result.layers)
+
+
+def test_a_size_that_padding_would_help_is_named():
+    layers = [{"name": "a", "gemm": {"M": 64, "K": 64, "N": 509}}]
+    layers += [{"name": "b", "gemm": {"M": 64, "K": 509, "N": 64}, "reads": "a"}]
+    notes = cl.schedule("tpu", {"layers": layers}, fuse=True, jobs=1).notes
+    assert [note for note in notes if "N=509 up to" in note and "round that size up" in note]
+
+
+def test_a_concatenation_is_named():
+    layers = [{"name": name, "gemm": {"M": 4, "K": 4, "N": 4}} for name in "ab"]
+    layers += [{"name": "c", "gemm": {"M": 4, "K": 8, "N": 4}, "reads": ["a", "b"]}]
+    notes = cl.schedule("tpu", {"layers": layers}, fuse=True, jobs=1).notes
+    assert [note for note in notes if note.startswith("c: an input goes through DRAM")]
+
+
 def test_processes_give_the_same_plan():
     assert (
         fused(objective="energy").groups

@@ -222,7 +222,7 @@ TRIPS = "groups", 0, "loops", 0, "trips"
         (chip("31 B"), chain(), plan(), "at step it holds 256 bits, and the buffer has 248"),
         (chip(), chain(), edited(*TRIPS, to=4), "in the mapping of first"),
         (chip(), chain(), edited(*TRIPS, to=0), "has 0 trips"),
-        (chip(), chain(), edited(*TRIPS, to=10**15), "of a rank of size 128"),
+        (chip(), chain(), edited(*TRIPS, to=10**15), "can have up to 128"),
         (chip(), chain(), edited("groups", 0, "groups", 2, "holds", to=[]), "no held tensor"),
         (chip(), chain(), edited("layers", 0, "mapping", to=None), "first has no mapping"),
         (chip(), chain(("a", "b", "c")), plan(), "it has no layer a"),

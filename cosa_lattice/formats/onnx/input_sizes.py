@@ -38,6 +38,7 @@ def set_input_sizes(
 ) -> dict[str, int]:
     """Gives every open axis of the inputs its size, and returns those sizes by name."""
     axes = open_axes(model.graph)
+    dims = {**_total_length(axes, dims, origin, remarks), **dims}
     # A size such as `past + 1` follows from the others, whether or not an axis has one of them alone.
     derived = [name for name in axes if name not in dims and _follows(name, {*axes, *dims})]
     free = dict.fromkeys(part for name in axes for part in (_symbols(name) if name in derived else [name]))
@@ -57,6 +58,19 @@ def set_input_sizes(
         assumed = "" if name in dims or name in derived else f" is assumed; --dim {name}=N sets it"
         remarks.note(f"{origin}: {name}={size}{assumed}.")
     return sizes
+
+
+def _total_length(
+    axes: Mapping[str, list[_Axis]], dims: Mapping[str, int], origin: Origin, remarks: Remarks
+) -> dict[str, int]:
+    """A decoder's keys, where it has an axis for them: the tokens in its cache, and the new ones."""
+    total, parts = "total_sequence_length", ("past_sequence_length", "sequence_length")
+    if total not in axes or not all(part in dims for part in parts):
+        return {}
+    keys = sum(dims[part] for part in parts)
+    if dims.get(total, keys) != keys:
+        remarks.warn(f"{total} is {dims[total]}, but {' and '.join(parts)} add up to {keys}", origin)
+    return {total: keys}
 
 
 def with_sizes(kind: onnx.TypeProto, sizes: Mapping[str, int]) -> onnx.TypeProto:

@@ -171,7 +171,10 @@ class _Walk:
         if rank is None or loop.dimensions in outer:
             raise IllegalPlan(f"the layers {layers} cannot share a loop over {', '.join(loop.dimensions)}")
         if loop.trips not in rank.trips:
-            raise IllegalPlan(f"a loop around {layers} has {loop.trips} trips, which do not divide its rank")
+            raise IllegalPlan(
+                f"a loop around {layers} has {loop.trips} trips, "
+                f"and can have up to {max(rank.trips)} that divide its rank"
+            )
         return rank
 
     def _loop(self, loop: SharedLoop, sliding: list[HeldTensor], scope: _Scope) -> _Scope:

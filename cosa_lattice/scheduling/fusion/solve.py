@@ -13,10 +13,10 @@ from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Options
-from cosa_lattice.scheduling.data.shapes import Shape
+from cosa_lattice.scheduling.fusion.alone import solve_alone
 from cosa_lattice.scheduling.fusion.evaluate import evaluate_plan
 from cosa_lattice.scheduling.fusion.plan import FusedGroup
-from cosa_lattice.scheduling.fusion.remarks import gap_notes, notes_on
+from cosa_lattice.scheduling.fusion.remarks import gap_notes, notes_on, notes_on_layers
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
 from cosa_lattice.scheduling.fusion.search.at_price import Plans
 from cosa_lattice.scheduling.fusion.search.network import NetworkSearch, Outcome
@@ -26,24 +26,18 @@ from cosa_lattice.scheduling.fusion.search.setting import network_floor
 from cosa_lattice.scheduling.fusion.search.spans import Spans
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
-from cosa_lattice.scheduling.network import layer_result, solve_layer
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.scheduling.search.contradiction import report_contradiction
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit, stop_requested
-from cosa_lattice.workers.call_result import CallResult
 from cosa_lattice.workers.dispatcher import Dispatcher, dispatching
 from cosa_lattice.workers.executors import open_backend
 
 Progress = Callable[[int, int], None]
-# The part of a time limit that goes to the layers alone, and the effort where there is no time limit.
-_UNFUSED_PART = 0.5
+# The effort where there is no time limit.
 _MOST_WORK = 3_000_000
 _SOLVES_FOR_EACH_SHAPE = 60
 _ROUNDING = 1e-6
-_UNPROVED_BASELINE = (
-    "Some layers' solves by themselves ended with a gap, so `unfused` may be above its optimum."
-)
 
 
 class Fusion:
@@ -56,7 +50,8 @@ class Fusion:
             raise InputError("a search of the whole network needs a true cost: use edp, energy or latency")
         if options.pad or options.pareto or options.max_cycles or options.max_energy:
             raise InputError(
-                "padding, budgets and the Pareto front are for layers solved one by one; leave them out"
+                "--pad, --pareto and budgets are for layers solved one by one; with --fuse or "
+                "--whole-network, leave them out"
             )
         self._first_deadline = Deadline(options.time_limit)
         limits.check(len(graph.nodes), limits.FUSED_LAYERS, "layers to fuse")
@@ -88,7 +83,11 @@ class Fusion:
         """The best plan on the paths that a `finder` allows, and the places of the search's best arcs."""
         report = progress or (lambda done, total: None)
         with open_backend(len(self._shapes), jobs) as backend, dispatching(backend) as dispatcher:
-            self._solve_alone(dispatcher, deadline.part(_UNFUSED_PART), backend.window, report)
+            if not (self.alone and all(each.status == "optimal" for each in self.alone.values())):
+                total = 2 * len(self._shapes)
+                self.alone = solve_alone(
+                    self.graph, self.options, dispatcher, deadline, lambda n: report(n, total)
+                )
             outcome = Outcome(None, 0.0)
             if all(layer.mapping for layer in self.alone.values()):
                 unfused = evaluate_plan(
@@ -100,29 +99,6 @@ class Fusion:
                 result = self._without_plan([self.alone[shape] for shape in self._shapes])
             result = replace(result, interrupted=stop_requested(), target_gap=self.options.target_gap)
         return result, outcome.best.path if outcome.best else ()
-
-    def _solve_alone(self, dispatcher: Dispatcher, deadline: Deadline, window: int, report: Progress) -> None:
-        def take(shape: LayerShape, outcome: CallResult[LayerSchedule]) -> None:
-            nodes = [
-                node for node, own in zip(self.graph.nodes, self.graph.shapes, strict=True) if own is shape
-            ]
-            whole = replace(shape.layer, count=sum(node.layer.count for node in nodes))
-            named = Shape(whole, tuple(node.name for node in nodes))
-            self.alone[shape] = replace(layer_result(design, self.options, named, outcome), workload=whole)
-            report(len(self.alone), 2 * len(self._shapes))
-
-        design = self.graph.buffer.accelerator
-        waiting = [shape for shape in self._shapes if not (shape in self.alone and self.alone[shape].mapping)]
-        for done, shape in enumerate(waiting):
-            # Most solves end early, so each may take more than an even share of what is left.
-            share = min(1, (1 + window / 2) / (len(waiting) - done))
-            seconds = None if self.options.time_limit is None else deadline.remaining * share
-            options = replace(self.options, time_limit=seconds)
-            dispatcher.submit(partial(solve_layer, design, shape.layer, options), partial(take, shape))
-        dispatcher.finish()
-        # After Ctrl-C, a mapping that needs no search still makes the result whole.
-        for shape in (shape for shape in waiting if self.alone[shape].status == "time_limit"):
-            take(shape, CallResult(solve_layer(design, shape.layer, replace(self.options, time_limit=0))))
 
     def _unfused_groups(self) -> list[FusedGroup]:
         return [
@@ -171,7 +147,7 @@ class Fusion:
             notes, bound = [report_contradiction("the network", rank(result)[0], bound)], 0.0
         plain = Schedule(**{each.name: getattr(unfused, each.name) for each in fields(Schedule)})
         result = replace(result, bound=float(bound), unfused=plain, target_gap=self.options.target_gap)
-        baseline = [_UNPROVED_BASELINE] * any(layer.status != "optimal" for layer in self.alone.values())
+        baseline = notes_on_layers(list(self.alone.values()))
         self.search_notes = (*notes, *gap_notes(result, outcome.cause))
         return replace(result, notes=(*notes_on(self.graph, result), *self.search_notes, *baseline))
 

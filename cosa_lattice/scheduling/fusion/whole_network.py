@@ -62,5 +62,5 @@ def _with_mapping(layer: LayerSchedule, mapping: Mapping | None, options: Option
         mapping=mapping,
         cost=cost,
         objective_value=value,
-        notes=(note,) if not proved and layer.status == "optimal" else layer.notes,
+        notes=(*layer.notes, note) if not proved and layer.status == "optimal" else layer.notes,
     )

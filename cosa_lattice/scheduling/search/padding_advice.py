@@ -16,7 +16,7 @@ from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
-from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.scheduling.results import PADDING_ADVICE, LayerSchedule
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import improve
 from cosa_lattice.scheduling.search.least_cost import minimise
@@ -54,7 +54,7 @@ def with_padding_advice(result: LayerSchedule, options: Options) -> LayerSchedul
     )
     saving = math.floor(100 * (1 - goal.value(best.cost) / value))
     objective = "EDP" if goal.objective == "edp" else goal.objective
-    note = f"--pad would pay: a mapping that rounds {sizes} has {saving}% less {objective}."
+    note = f"{PADDING_ADVICE}: a mapping that rounds {sizes} has {saving}% less {objective}."
     return replace(result, notes=(*result.notes, note))
 
 

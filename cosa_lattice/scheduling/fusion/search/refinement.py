@@ -146,9 +146,6 @@ def _mapspace(member: MemberKnowledge, room: float) -> Mapspace:
 
 def _starts(layer: LayerKnowledge, tile: tuple[int, ...]) -> list[Mapping]:
     """The mappings of the tiles that are most like this one, the latest first."""
-
-    def distance(each: tuple[tuple[int, ...], Mapping]) -> int:
-        return math.prod(math.lcm(a, b) // math.gcd(a, b) for a, b in zip(each[0], tile, strict=True))
-
-    latest_first = layer.mappings[::-1]
-    return [mapping for _, mapping in sorted(latest_first, key=distance)[:_MOST_STARTS]]
+    shape, latest_first = layer.shape, layer.mappings[::-1]
+    nearest = sorted(latest_first, key=lambda each: shape.distance(shape.sizes(each[0]), tile))
+    return [mapping for _, mapping in nearest[:_MOST_STARTS]]

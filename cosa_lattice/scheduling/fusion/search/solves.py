@@ -12,7 +12,7 @@ from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
-from cosa_lattice.scheduling.search.hill_climb import first_mapping
+from cosa_lattice.scheduling.search.hill_climb import first_mapping, improve
 from cosa_lattice.stopping import Deadline, interrupts_deferred
 
 _TIE_BREAK_NODES = 200
@@ -72,6 +72,11 @@ def adapted(space: Mapspace, goal: Goal, starts: Sequence[Mapping]) -> Candidate
         return goal.best_of(Candidate.of(space, each) for each in mappings if each and allowed(space, each))
     except TooMany:
         return None
+
+
+def climbed(space: Mapspace, goal: Goal, start: Candidate, deadline: Deadline) -> Candidate:
+    """A mapping after one sweep of hill climbing."""
+    return improve(space, next(_resized(space, start.mapping)), goal, deadline, 1) or start
 
 
 def _resized(space: Mapspace, mapping: Mapping) -> Iterator[PartialMapping]:

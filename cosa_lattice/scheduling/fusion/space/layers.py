@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -84,6 +84,13 @@ class LayerShape:
     def sizes(self, tile: Tile) -> dict[str, int]:
         """A tile's sizes by dimension."""
         return dict(zip(self.layer.sizes, tile, strict=True))
+
+    def distance(self, sizes: Mapping[str, int], tile: Tile | None = None) -> int:
+        """The product of the factors in which some sizes differ from a tile's, or the whole layer's."""
+        own = self.sizes(tile or self.whole)
+        return math.prod(
+            math.lcm(size, own[name]) // math.gcd(size, own[name]) for name, size in sizes.items()
+        )
 
     def steps(self, tile: Tile) -> tuple[int, int]:
         """How often a tile runs, and the part of that which adds to the same elements of the output."""
