@@ -77,7 +77,7 @@ def _with_borrowed_mapping(
 ) -> LayerSchedule:
     """A result that is not proved, with the best that the mappings of similar layers make of it."""
     result, goal = results[shape], Goal(options.objective)
-    if result.status != "feasible" or result.cost is None or shape.space is None:
+    if result.status != "feasible" or shape.space is None:
         return result
     alike = [
         other
@@ -85,10 +85,8 @@ def _with_borrowed_mapping(
         if results[other].status == "optimal" and other.layer.sizes.keys() == shape.layer.sizes.keys()
     ]
     alike.sort(key=lambda other: shape.distance(other.layer.sizes))
-    found = adapted(
-        shape.space, goal, [each for other in alike[:_MOST_STARTS] if (each := results[other].mapping)]
-    )
-    found = found and climbed(shape.space, goal, found, deadline)
-    if found is None or goal.rank(found.cost) >= goal.rank(result.cost):
+    starts = [results[other].mapping for other in (shape, *alike[:_MOST_STARTS])]
+    if (found := adapted(shape.space, goal, list(filter(None, starts)))) is None:
         return result
+    found = climbed(shape.space, goal, found, deadline)
     return replace(result, mapping=found.mapping, cost=found.cost, objective_value=goal.value(found.cost))
