@@ -46,19 +46,18 @@ def test_the_links_of_attention():
     """With 7 sequences of 5 tokens, and 2 key heads that each serve 3 query heads of 8 channels."""
     graph = nodes(LLAMA, tokens=5, batch=7)
     query, key = graph["scores"].edges
-    # From [7 x 5, 2 x 3 x 8] to [3 x 5, 7 x 2, 8].
+    # From [7 x 5, 2 x 3 x 8] to [3 x 5, 7 x 2, 8]. The rotation mixes the channels of a head.
     assert set(query.links) == {
         (0, 1, 1, 1, 7),
         (0, 7, 0, 3, 5),
         (1, 1, 1, 7, 2),
         (1, 2, 0, 1, 3),
-        (1, 6, 2, 1, 8),
     }
     # From [7 x 5, 2 x 8] to [7 x 2, 8, 5], and for the values to [7 x 2, 5, 8].
-    assert set(key.links) == {(0, 1, 0, 1, 7), (0, 7, 2, 1, 5), (1, 1, 0, 7, 2), (1, 2, 1, 1, 8)}
+    assert set(key.links) == {(0, 1, 0, 1, 7), (0, 7, 2, 1, 5), (1, 1, 0, 7, 2)}
     value = graph["context"].edges[1]
     assert set(value.links) == {(0, 1, 0, 1, 7), (0, 7, 1, 1, 5), (1, 1, 0, 7, 2), (1, 2, 2, 1, 8)}
-    assert set(graph["logits"].edges[0].links) == {(0, 1, 0, 1, 7), (1, 1, 1, 1, 48)}
+    assert set(graph["logits"].edges[0].links) == {(0, 1, 0, 1, 7)}
 
 
 @pytest.mark.parametrize(("keys", "past"), [({}, 3), ({"model_type": "mistral", "sliding_window": 4}, 0)])
@@ -75,6 +74,30 @@ def test_phis_feed_forward_network_reads_the_blocks_input():
 
 def test_an_encoder_has_no_cache():
     assert not any(node.stored or node.cached for node in load("bert-base").graph.nodes)
+
+
+ENCODERS = ("bert", "roberta", "xlm-roberta", "camembert", "mpnet", "distilbert")
+AFTER_A_NORM = ("query", "key", "value", "gate", "up", "router", "dispatch", "logits")
+
+
+def mixed(family, name, edge):
+    """The channels on an edge that a norm or a rotation runs over: the hidden ones, or those of a head."""
+    name = name.split(".")[-1].removeprefix("shared_")
+    if name == "scores" and family not in (*ENCODERS, "gpt2", "vit"):
+        return FAMILIES[family].defaults.get("head_dim") or 48 // 6
+    is_normed = {
+        "Inputs": name in (*AFTER_A_NORM, "scale"),
+        "Inputs2": family in ("gemma2", "gemma3"),
+        "Outputs": family in ENCODERS,
+    }
+    return 48 if is_normed.get(edge.tensor) else 1
+
+
+def test_gemma_2_normalises_a_result_before_it_is_added():
+    graph = nodes({"model_type": "gemma2", **SMALL, "num_key_value_heads": 2})
+    assert sources(graph["output"]) == [("Inputs", "context")]
+    assert sources(graph["attention_residual"]) == [("Inputs", "embedding"), ("Inputs2", "output")]
+    assert sources(graph["feed_forward_residual"]) == [("Inputs", "attention_residual"), ("Inputs2", "down")]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -99,7 +122,8 @@ def test_the_graph_has_the_layers_and_links_all_that_it_can(family):
             if edge.source.endswith(("dispatch", "expert_down", "patch_embedding")):
                 assert edge.links
             else:
-                assert math.prod(link.size for link in edge.links) == min(own, words[edge.source]), node.name
+                linked = math.prod(link.size for link in edge.links) * mixed(family, node.name, edge)
+                assert linked == min(own, words[edge.source]), node.name
     assert +runs == {(layer.name, layer.shape): layer.count for layer in loaded.layers}
     unread = words.keys() - {edge.source for node in graph.nodes for edge in node.edges}
     assert unread - {node.name for node in graph.nodes if node.stored} == {graph.nodes[-1].name}

@@ -17,10 +17,9 @@ def network(model: Transformer, run: Run) -> Network:
         if block.experts:
             state = nodes.mixture(attended, block.experts)
         else:
-            source = state if model.parallel else attended
-            state = nodes.feed_forward("", source, {"N": nodes.rows}, model.feed_forward, skip=attended)
+            state = nodes.dense(state if model.parallel else attended, attended)
     nodes.prefix = ""
-    nodes.head(state)
+    nodes.head(_normed(state))
     return nodes.network(None if model.image else run.rows, run.batch)
 
 
@@ -57,11 +56,13 @@ class _Nodes(Builder):
         head, channel = ("head", model.key_value_heads), ("channel", model.head_dim)
         group = ("group", model.heads // model.key_value_heads)
         query_name, key_name, output_name = self._projection_names()
-        indices, reads = {"N": self.rows, "C": self.hidden}, [("Inputs", state)]
+        indices, reads = {"N": self.rows, "C": self.hidden}, [("Inputs", _normed(state))]
         query = self._linear("query", query_name, indices | {"K": (head, group, channel)}, reads)
         cached = ("Outputs",) if model.decoder else ()
         key = self._linear("key", key_name, indices | {"K": (head, channel)}, reads, cached)
         value = self._linear("value", key_name, indices | {"K": (head, channel)}, reads, cached)
+        if model.rotary:
+            query, key = query.mixed("channel"), key.mixed("channel")
 
         def from_new(source: Value) -> list[tuple[str, Value]]:
             is_whole = run.past == 0 and run.keys(block) == run.tokens
@@ -80,7 +81,28 @@ class _Nodes(Builder):
             "context", f"{window}context", indices | {"C": keys, "K": (channel,)}, reads, cached
         )
         indices = {"N": self.rows, "C": (head, group, channel), "K": self.hidden}
-        return self._linear("output", output_name, indices, [("Inputs", context), ("Outputs", state)])
+        reads = [("Inputs", context), *_joined(self._skip(state))]
+        return self._residual(
+            "attention_residual", self._linear("output", output_name, indices, reads), state
+        )
+
+    def dense(self, source: Value, state: Value) -> Value:
+        """A block's one feed-forward network, which reads `source` and is added to `state`."""
+        rows, width = {"N": self.rows}, self.model.feed_forward
+        result = self.feed_forward("", _normed(source), rows, width, self._skip(state))
+        return self._residual("feed_forward_residual", result, state)
+
+    def _skip(self, state: Value) -> Value | None:
+        """What the last product of a part adds to its result; None if a norm comes before the add."""
+        return {"before": state, "after": _normed(state), "around": None}[self.model.norms]
+
+    def _residual(self, name: str, result: Value, state: Value) -> Value:
+        """The state after a part. Its add is a node only where the last product cannot do it."""
+        if self._skip(state):
+            return result
+        tensors = dict.fromkeys(("Inputs", "Inputs2", "Outputs"), "NK")
+        reads = [("Inputs", state), ("Inputs2", _normed(result))]
+        return self.elementwise(name, "add", {"N": self.rows, "K": self.hidden}, tensors, reads)
 
     def feed_forward(
         self,
@@ -106,6 +128,7 @@ class _Nodes(Builder):
 
     def mixture(self, state: Value, experts: Experts) -> Value:
         """The router, the active experts and any shared one, with the residual add."""
+        skip, state = state, _normed(state)
         every: Index = (("expert", experts.count),)
         indices = {"N": self.rows, "C": self.hidden}
         router = self.product("router", "router", indices | {"K": every}, [("Inputs", state)])
@@ -122,7 +145,7 @@ class _Nodes(Builder):
             own: dict[str, Index] = {"G": (("active", count),), "N": (("row", rows),)}
             reads.append(("Inputs", self.feed_forward(kind, sent, own, experts.width)))
         tensors = {"Inputs": "NAK", "Routing": "NE", "Outputs": "NK"}
-        reads += [("Routing", routing), ("Outputs", state)]
+        reads += [("Routing", routing), ("Outputs", skip)]
         combined = self.elementwise("combine", "combine", routed, tensors, reads)
         if not experts.shared_width:
             return combined
@@ -160,6 +183,10 @@ class _Nodes(Builder):
         if model.decoder:
             return "query_and_output", "key_and_value", "query_and_output"
         return "qkv_and_output", "qkv_and_output", "qkv_and_output"
+
+
+def _normed(state: Value) -> Value:
+    return state.mixed("hidden")
 
 
 def _joined(source: Value | None) -> list[tuple[str, Value]]:

@@ -27,6 +27,10 @@ class Value:
         axes = [[(labels.get(str(label), label), size) for label, size in axis] for axis in self.axes]
         return Value(self.name, axes)
 
+    def mixed(self, label: str) -> Value:
+        """The tensor after a norm or a rotation over one factor, which no reader can then be linked by."""
+        return self.relabelled(**{label: f"mixed {label}"})
+
 
 Reads = Sequence[tuple[str, Value]]
 """What a node reads: the name of each of its tensors that has an edge, with the source."""

@@ -97,6 +97,8 @@ def transformer(config: Config, architecture: str) -> Transformer:
         decoder=family.kind == "decoder",
         gated=family.gated,
         parallel=family.parallel,
+        norms=family.norms,
+        rotary=family.kind == "decoder" and family.rotary,
         head=head,
         outputs=outputs,
         image=_image(config) if family.kind == "vision" else None,

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from cosa_lattice.formats.huggingface.transformer import Norms
+
 
 @dataclass(frozen=True)
 class Family:
@@ -16,6 +18,9 @@ class Family:
         kind: Whether it generates text, encodes text or encodes an image.
         gated: Whether its feed-forward networks have a gate.
         parallel: Whether attention and the feed-forward network read the same input.
+        norms: Whether a norm comes before attention and the feed-forward network, after their residual adds,
+            or around each of them, inside the residual.
+        rotary: Whether a decoder rotates its queries and keys. All that normalise them do.
         sliding: The blocks that have the `sliding_window`, unless `layer_types` lists them: all of them, all
             but each `sliding_window_pattern`th, those from `max_window_layers` on, or every other one before.
         spellings: Its own names for keys.
@@ -25,6 +30,8 @@ class Family:
     kind: Literal["decoder", "encoder", "vision"] = "decoder"
     gated: bool = True
     parallel: bool = False
+    norms: Norms = "before"
+    rotary: bool = True
     sliding: Literal["all", "pattern", "late", "early"] = "all"
     spellings: Mapping[str, str] = field(default_factory=dict)
 
@@ -69,10 +76,10 @@ _QWEN2 = _decoder(32, 4096, 32, 32, 22016, 151936, sliding="late").but(**_QWEN_L
 _QWEN2_VL = (
     _decoder(80, 8192, 64, 8, 29568, 152064, sliding="late").but(**_QWEN_LAYERS).but(max_window_layers=80)
 )
-_GEMMA2 = _decoder(26, 2304, 8, 4, 9216, 256000, sliding="pattern").but(
+_GEMMA2 = _decoder(26, 2304, 8, 4, 9216, 256000, sliding="pattern", norms="around").but(
     head_dim=256, sliding_window=4096, sliding_window_pattern=2, layer_types=None
 )
-_BERT = Family(_sizes(12, 768, 12, 3072), "encoder", gated=False)
+_BERT = Family(_sizes(12, 768, 12, 3072), "encoder", gated=False, norms="after")
 
 FAMILIES: Mapping[str, Family] = {
     "llama": _decoder(32, 4096, 32, None, 11008, 32000),
@@ -104,6 +111,7 @@ FAMILIES: Mapping[str, Family] = {
     "gpt2": Family(
         _sizes(12, 768, 12, None, vocab_size=50257),
         gated=False,
+        rotary=False,
         spellings={
             "num_hidden_layers": "n_layer",
             "hidden_size": "n_embd",
@@ -126,6 +134,8 @@ FAMILIES: Mapping[str, Family] = {
             "intermediate_size": "hidden_dim",
         },
     ),
-    "vit": replace(_BERT, kind="vision").but(image_size=224, patch_size=16, num_channels=3, head_dim=None),
+    "vit": replace(_BERT, kind="vision", norms="before").but(
+        image_size=224, patch_size=16, num_channels=3, head_dim=None
+    ),
 }
 """By `model_type`. The language model inside `gemma3`, which is `gemma3_text`, goes by the shorter name."""

@@ -8,6 +8,9 @@ from typing import Literal
 Head = Literal["logits", "sequence", "tokens"]
 """What follows the last block: the next token's logits, or a classifier of the sequence or of each token."""
 
+Norms = Literal["before", "after", "around"]
+"""Where the norms of a block are: before each part, after its residual add, or at both ends of the part."""
+
 
 @dataclass(frozen=True)
 class Experts:
@@ -57,6 +60,8 @@ class Transformer:
         decoder: Whether it keeps its keys and values in a cache.
         gated: Whether a feed-forward network multiplies its `up` by a `gate`.
         parallel: Whether the feed-forward network reads the block's input, beside attention.
+        norms: Where a block's norms are.
+        rotary: Whether queries and keys are rotated, with or without a norm of each head.
         head: What follows the last block, if anything does.
         outputs: The size of the head's vocabulary, or its number of labels.
         image: The input, if that is an image.
@@ -72,6 +77,8 @@ class Transformer:
     decoder: bool
     gated: bool
     parallel: bool
+    norms: Norms
+    rotary: bool
     head: Head | None
     outputs: int
     image: Image | None
