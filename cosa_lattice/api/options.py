@@ -7,6 +7,7 @@ from dataclasses import replace
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Objective, Options, Weights
 
 
@@ -23,6 +24,10 @@ def accelerator_of(loaded: Inputs, span_mesh: bool | None = None) -> Accelerator
     """The accelerator among inputs that must hold one, and some layers."""
     if loaded.accelerator is None:
         raise InputError("the inputs hold no accelerator; add its file, or a built-in name such as simba")
+    if not loaded.layers and isinstance(loaded._graph, Graph) and loaded._graph.nodes:
+        raise InputError(
+            "the inputs hold only layers with no MACs, such as pools; add a conv, a gemm or an einsum"
+        )
     if not loaded.layers:
         raise InputError(
             "the inputs hold no layer; add a file of layers, or a built-in name such as resnet50"
