@@ -96,7 +96,7 @@ def llama(folder, batch, tokens, past, fused):
 
     def attention(q, k, v, pasts, at):
         if fused:
-            sizes = {"num_heads": 6, "kv_num_heads": 2, "outputs": 3}
+            sizes = {"num_heads": 6, "kv_num_heads": 2, "do_rotary": 1, "outputs": 3}
             return m.GroupQueryAttention(q, k, v, *pasts, name=at[:-1], **sizes, **runtime)
         k, v = (m.Concat(*each, axis=2) for each in zip(pasts, (rotated(heads(k)), heads(v)), strict=True))
         scores = m.MatMul(rotated(heads(q)), m.Transpose(repeated(k), perm=[0, 1, 3, 2]), name=at + "scores")

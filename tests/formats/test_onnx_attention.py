@@ -48,6 +48,11 @@ def test_an_export_has_the_layers_and_the_graph_of_its_config(tmp_path, batch, t
 
     assert repr(described(export)[1:]).replace("/", ".") == repr(described(config)[1:])
     assert described(export)[0] == described(config)[0]
+    linked = [
+        [sorted(np.prod([link.size for link in edge.links]) for edge in node.edges) for node in nodes]
+        for nodes in (export.graph.nodes, config.graph.nodes)
+    ]
+    assert linked[0] == linked[1]
 
 
 def test_an_export_takes_the_cycles_of_its_config(tmp_path):

@@ -98,9 +98,9 @@ ROWS, COLUMNS = (0, 1, 0, 1, 6), (1, 1, 1, 1, 8)
 @pytest.mark.parametrize(
     ("between", "expected"),
     [
-        (layer_norm, [ROWS, COLUMNS]),
-        (norm_by_moments, [ROWS, COLUMNS]),
-        (dynamic_quantisation, [ROWS, COLUMNS]),
+        (layer_norm, [ROWS]),
+        (norm_by_moments, [ROWS]),
+        (dynamic_quantisation, []),
         (lambda m, x: m.Mul(x, m.Add(m.Erf(x), ones())), [ROWS, COLUMNS]),
         (lambda m, x: m.BiasGelu(x, m.input("bias", 8), **MS), [ROWS, COLUMNS]),
         (lambda m, x: m.Reshape(m.Flatten(x, axis=0), m.Shape(x)), [ROWS, COLUMNS]),

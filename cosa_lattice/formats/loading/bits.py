@@ -89,6 +89,8 @@ def _kinds_of_nodes(nodes: Sequence[GraphNode]) -> Iterator[tuple[str, Kinds]]:
             reads_cache = tensor is not node.layer.output and sources and sources <= caches
             if tensor.name in node.cached or reads_cache:
                 kinds.append("cache")
+            elif node.weights:
+                kinds.append("weights" if tensor.name in node.weights else "activations")
             else:
                 kinds.append("activations" if sources else by_role)
         yield node.name, tuple(kinds)

@@ -35,6 +35,8 @@ def _node(node: GraphNode, listed: Mapping[str, Workload]) -> dict[str, Any]:
         data["edges"] = list(map(_edge, node.edges))
     if node.cached:
         data["cached"] = list(node.cached)
+    if node.weights:
+        data["weights"] = list(node.weights)
     if node.stored != (layer.output.name in node.cached):
         data["stored"] = node.stored
     return data

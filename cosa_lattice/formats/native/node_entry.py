@@ -17,7 +17,7 @@ from cosa_lattice.scheduling.data.graph import GraphNode
 from cosa_lattice.scheduling.data.workload import Workload
 
 _STEP_KEYS = ("elementwise", "across")
-_NODE_KEYS = ("pool", *_STEP_KEYS, *edges.KEYS, "stored", "cached", "layer")
+_NODE_KEYS = ("pool", *_STEP_KEYS, *edges.KEYS, "stored", "cached", "weights", "layer")
 KEYS = (*native_layer.KEYS, *_NODE_KEYS)
 
 Defined = tuple[Kind, Workload]
@@ -47,8 +47,10 @@ def read(
     with errors_at(fields.at("cached")):
         tensors = [tensor.name for tensor in layer.tensors]
         cached = tuple(one_of(each, tensors, "tensor") for each in fields.names("cached", ()))
+    with errors_at(fields.at("weights")):
+        weights = tuple(one_of(each, tensors[:-1], "input tensor") for each in fields.names("weights", ()))
     stored = fields.flag("stored", layer.output.name in cached)
-    return GraphNode(name, layer, tuple(read), stored, cached), layout
+    return GraphNode(name, layer, tuple(read), stored, cached, weights), layout
 
 
 def read_layer(entry: LocatedDict, default_name: str, remarks: Remarks) -> Defined:

@@ -27,11 +27,18 @@ def assembled(traced: Sequence[Source]) -> Graph:
             tuple(Edge(names[each.source], each.tensor, _allowed(node, each)) for each in node.reads),
             node.stored and (node in readers or "Outputs" in node.cached),
             node.cached,
+            _stated_weights(node),
         )
         for node in nodes
         if node.layer
     )
     return Graph(tuple(made), {names[source]: source.shape for source in inputs})
+
+
+def _stated_weights(node: Source) -> tuple[str, ...]:
+    """`Weights` with no edge go without saying."""
+    is_plain = node.weights == ("Weights",) and all(each.tensor != "Weights" for each in node.reads)
+    return () if is_plain else node.weights
 
 
 def _is_product(source: Source) -> bool:
@@ -118,7 +125,9 @@ def _mark_caches(nodes: Sequence[Source]) -> None:
     """
     readers, as_cache = _readers(nodes), Counter[Source]()
     for node in nodes:
-        sources = [each.source for each in node.reads if each.tensor == "Weights"]
+        sources = [
+            each.source for each in node.reads if each.tensor == "Weights" and not each.source.is_constant
+        ]
         past, new = ([each for each in sources if bool(each.layer) == is_new] for is_new in (False, True))
         grows = past and new and all(each.stored for each in new)
         if grows or any(each.named_as_cache for each in sources):
@@ -133,20 +142,30 @@ def _mark_caches(nodes: Sequence[Source]) -> None:
 
 
 def _drop_edges(nodes: Sequence[Source]) -> None:
-    """Drops the edges from empty inputs, from weights, and between nodes that do not run equally often."""
+    """Drops the edges from empty inputs, from weights, and between nodes that do not run equally often.
+
+    A tensor that keeps one edge keeps one for each of its parts, or it would seem to be that part alone.
+    """
     uses = defaultdict(set)
     for node in nodes:
         for each in node.reads:
-            uses[each.source].add(each.tensor)
+            is_weights = each.tensor in (node.weights or ("Weights",))
+            uses[each.source].add("Weights" if is_weights else "Inputs")
     for node in nodes:
-        kept = []
+        kept, dropped = [], []
         for each in node.reads:
             source = each.source
             if _count(source) != _count(node):
                 source.stored = True
+                dropped.append(Read(each.tensor, Source(f"{source.name}.stored", source.shape), ()))
             elif source.layer or (0 not in source.shape and uses[source] != {"Weights"}):
                 kept.append(each)
-        node.reads = kept
+            else:
+                dropped.append(each)
+        partial = {each.tensor for each in kept} - {"Outputs"}
+        node.reads = kept + [
+            each for each in dropped if each.tensor in partial and 0 not in each.source.shape
+        ]
 
 
 def _allowed(node: Source, read: Read) -> Links:

@@ -124,6 +124,8 @@ def _group_query(node: Node, body: Expansion) -> list[Value]:
         channels = node.shape(0)[2] // (heads + 2 * shared)
         parts = body.split(node.input(0), 2, [count * channels for count in (heads, shared, shared)])
     query, *new = (_heads(body, *each) for each in zip(parts, (heads, shared, shared), strict=True))
+    if node.get("do_rotary"):
+        query, new[0] = (body.step("RotaryEmbedding", [each]) for each in (query, new[0]))
     total, pasts = scalar(node.given(6)), [node.given(3), node.given(4)]
     if total is not None and total < new[0].known_shape()[2]:
         raise InputError(f"its total_sequence_length, {total}, is less than its new tokens")
@@ -153,6 +155,8 @@ def _projected(node: Node, body: Expansion) -> list[Value]:
     packed = body.step("Cast", [packed], element=node.input(3 if is_quantised else 0).element)
     widths = node.get("qkv_hidden_sizes") or [node.shape(1)[1] // 3] * 3
     query, *cache = (_heads(body, each, node.get("num_heads")) for each in body.split(packed, 2, widths))
+    if node.get("do_rotary"):
+        query, cache[0] = (body.step("RotaryEmbedding", [each]) for each in (query, cache[0]))
     place, filled = 8 if is_quantised else 4, None
     if past := node.given(place):
         shape, buffer = node.shape(place)[1:], None
@@ -167,9 +171,9 @@ def _projected(node: Node, body: Expansion) -> list[Value]:
 def _normed_projections(node: Node, body: Expansion, columns: dict[str, int]) -> tuple[list[Value], Value]:
     """The products of an operator that first adds a skip and normalises, and that sum."""
     total = body.step("Sum", [each for each in node.inputs[:2] if each])
-    results = []
+    normed, results = body.step("RMSNormalization", [total]), []
     for place, (name, size) in enumerate(columns.items(), 1):
-        inputs = [total, node.input(3 * place), node.input(3 * place + 1)]
+        inputs = [normed, node.input(3 * place), node.input(3 * place + 1)]
         result = body.product("com.microsoft.MatMulNBits", name, inputs, K=node.get("K"), N=size)
         results.append(body.step("Cast", [result], element=total.element))
     return results, total

@@ -9,7 +9,7 @@ from cosa_lattice.formats.onnx import links
 from cosa_lattice.formats.onnx.link_rules import listed, names
 from cosa_lattice.formats.onnx.links import Links
 from cosa_lattice.formats.onnx.nodes import Node, TensorShape
-from cosa_lattice.formats.onnx.sources import Flow, Source, through
+from cosa_lattice.formats.onnx.sources import Flow, Source, behind_statistics, through, united
 from cosa_lattice.scheduling.data.graph import Elementwise
 from cosa_lattice.scheduling.data.workload import Axis, Tensor
 
@@ -59,7 +59,8 @@ def reduction(node: Node, flow: Flow, result: TensorShape) -> Made:
     inputs, output = Tensor("Inputs", plain_axes(list(sizes))), Tensor("Outputs", plain_axes(kept))
     source = Source.of(Elementwise(node.name, sizes, (inputs,), output, operation="pool"))
     source.read("Inputs", flow)
-    source.statistic_of = frozenset().union(*(each.statistic_of or {each} for each in flow))
+    axes = [axis for axis in range(len(node.shape(0))) if axis not in removed]
+    source.statistic_of = through(behind_statistics(flow), links.transposed(node.shape(0), axes))
     return source, links.reshaped(source.shape, result)
 
 
@@ -104,5 +105,5 @@ def join(node: Node, operands: Sequence[tuple[Flow, TensorShape]], result: Tenso
     for tensor, flow in zip(inputs, flows, strict=True):
         source.read(tensor.name, flow)
     if all(each.source.statistic_of for each in source.reads):
-        source.statistic_of = frozenset().union(*(each.source.statistic_of for each in source.reads))
+        source.statistic_of = united(behind_statistics(flow) for flow, _ in operands)
     return source, links.in_place(result)

@@ -22,6 +22,7 @@ from cosa_lattice.formats.onnx.steps import Step
 from cosa_lattice.formats.onnx.tally import Tally
 from cosa_lattice.formats.onnx.tracing import traced
 from cosa_lattice.formats.onnx.walk import Walk
+from cosa_lattice.formats.onnx.weights import Weights
 from cosa_lattice.formats.onnx.widths import Widths
 from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.workload import Workload
@@ -64,7 +65,7 @@ def _graph(
 ) -> Graph | InputError:
     """An error is returned, so that it stops only those who need the graph."""
     try:
-        graph = assembled(traced(steps, walk.inputs, walk.outputs, widths))
+        graph = assembled(traced(steps, walk.inputs, walk.outputs, widths, Weights(steps, walk.initializers)))
         return replace(graph, **_run_sizes(walk.inputs, steps, sizes))
     except (InputError, *MALFORMED) as error:
         why = error.message if isinstance(error, InputError) else "a node is malformed"

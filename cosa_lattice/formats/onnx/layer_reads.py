@@ -36,6 +36,8 @@ def linked(
             before = _before_padding(makers.get(value)) if operand.order is None else None
             value = before or value
             onward = _under_windows(source, node, plain, onward, before)
+        if name == "Inputs" and node.operator == "DynamicQuantizeMatMul":  # it first finds their whole range
+            onward = ()
         source.read(name, through(flow_of(value), operand.linked(onward)))
     # The window of a transposed convolution's output is not linked.
     output = Indices(indices.dimensions, (), ()).of(layer.output)

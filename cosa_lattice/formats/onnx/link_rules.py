@@ -151,7 +151,7 @@ READ_NO_ELEMENTS = names("Shape Size")
 RESHAPES = names("Reshape Flatten Squeeze Unsqueeze", "ExpandDims")
 # The second output that these may have is the sum before the norm.
 _WITH_A_SUM = names("", "SkipLayerNormalization SkipSimplifiedLayerNormalization SkipGroupNorm")
-# Their other inputs are parameters. A norm or a rotation counts as keeping every index.
+# Their other inputs are parameters. What a norm or a rotation mixes is unlinked afterwards, by `norms`.
 _OF_ONE_INPUT = names(
     "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Clip Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid "
     "HardSwish IsInf IsNaN LeakyRelu Log Mish Neg Not PRelu Reciprocal Relu Round Selu Shrink Sigmoid Sign "
@@ -160,18 +160,18 @@ _OF_ONE_INPUT = names(
     "GroupNormalization InstanceNormalization LayerNormalization LpNormalization LRN "
     "MeanVarianceNormalization RMSNormalization"
 )
-_OF_ALL_INPUTS = names(
+OF_ALL_INPUTS = names(
     "Add Sub Mul Div Mod Pow Max Min Mean Sum Where And Or Xor Equal Greater GreaterOrEqual Less LessOrEqual "
     "BitShift BitwiseAnd BitwiseOr BitwiseXor",
     "GatedAdd",
 )
-ELEMENTWISE = _OF_ONE_INPUT | _OF_ALL_INPUTS | _WITH_A_SUM | names("", "SwiGLU")
+ELEMENTWISE = _OF_ONE_INPUT | OF_ALL_INPUTS | _WITH_A_SUM | names("", "SwiGLU")
 """The operators that combine their inputs word by word."""
 
 RULES: dict[str, Rule] = {
     **dict.fromkeys(_OF_ONE_INPUT | {"Expand"}, _broadcasting(1)),
     **dict.fromkeys(_WITH_A_SUM - {"com.microsoft.SkipGroupNorm"}, _broadcasting(2)),
-    **dict.fromkeys(_OF_ALL_INPUTS, _broadcasting(None)),
+    **dict.fromkeys(OF_ALL_INPUTS, _broadcasting(None)),
     **dict.fromkeys(RESHAPES, _reshape),
     **dict.fromkeys(("Resize", "Upsample"), _resize),
     **dict.fromkeys(("DepthToSpace", "SpaceToDepth"), _blocks),

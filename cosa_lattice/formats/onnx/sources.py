@@ -25,12 +25,15 @@ class Source:
         windows: For each axis of `Inputs` that is a window, the size of what it covers, less padding.
         is_join: Whether it combines tensors word by word, so that their producer may do it instead.
         is_lookup: Whether it is an input that is looked up in a table, as an embedding is.
+        is_constant: Whether it is an input that the model stores.
         is_table: Whether it is a node that makes the table of a rotary embedding.
         is_multiplied: Whether a product has read it so far.
-        statistic_of: If it is a mean or the like, which a norm would use, the sources that it is of.
+        statistic_of: If it is a mean or the like, which a norm would use, the sources that it is of, each
+            with its links to the result.
         stored: Whether its output must reach the outermost level.
         named_as_cache: Whether the model calls it, or an output made from it, a past, a present or a cache.
         cached: The names of its tensors that are keys or values of a cache.
+        weights: The names of its inputs that are known to be weights.
     """
 
     name: str
@@ -40,17 +43,24 @@ class Source:
     windows: Mapping[int, int] = field(default_factory=dict)
     is_join: bool = False
     is_lookup: bool = False
+    is_constant: bool = False
     is_table: bool = False
     is_multiplied: bool = False
-    statistic_of: frozenset[Source] = frozenset()
+    statistic_of: Flow = field(default_factory=dict)
     stored: bool = False
     named_as_cache: bool = False
     cached: tuple[str, ...] = ()
+    weights: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, layer: Workload) -> Source:
         """The node of a layer, with no edges yet."""
         return cls(layer.name, shape_of(layer, layer.output), layer)
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether it is an input that no product has read yet."""
+        return self.layer is None and not self.is_multiplied
 
     def read(self, tensor: str, flow: Flow) -> None:
         """Adds an edge from each source of a flow to one of its tensors."""
@@ -81,3 +91,27 @@ def united(flows: Iterable[Flow]) -> Flow:
         for source, each in flow.items():
             union[source] = links.common(union[source], each) if source in union else each
     return union
+
+
+def behind_statistics(flow: Flow) -> Flow:
+    """A flow with each statistic replaced by the sources that it is of."""
+    return united(
+        through(source.statistic_of, each) if source.statistic_of else {source: each}
+        for source, each in flow.items()
+    )
+
+
+def with_statistics_folded(flows: Mapping[int, Flow]) -> dict[int, Flow]:
+    """The operands less any mean or variance of the others, which keep only the links that it keeps."""
+    plain = {each for flow in flows.values() for each in flow if not each.statistic_of}
+    folded = {
+        place: behind_statistics(flow)
+        for place, flow in flows.items()
+        if all(each.statistic_of and each.statistic_of.keys() <= plain for each in flow)
+    }
+    kept = united(folded.values())
+    return {
+        place: {source: links.common(each, kept.get(source, each)) for source, each in flow.items()}
+        for place, flow in flows.items()
+        if place not in folded
+    }

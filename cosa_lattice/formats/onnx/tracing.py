@@ -7,22 +7,20 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from onnx import TensorProto
-
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.onnx import elementwise, layer_reads, links
+from cosa_lattice.formats.onnx import elementwise, layer_reads, links, norms
+from cosa_lattice.formats.onnx.constant_parts import NO_DATA, ConstantParts
 from cosa_lattice.formats.onnx.elementwise import POOLS, REDUCTIONS, SOFTMAXES, Made
 from cosa_lattice.formats.onnx.indices import pool_indices, product_indices
 from cosa_lattice.formats.onnx.link_rules import ELEMENTWISE, READ_NO_ELEMENTS, links_of, names
 from cosa_lattice.formats.onnx.nodes import MALFORMED, TensorShape, Value
-from cosa_lattice.formats.onnx.sources import Flow, Source, through, united
+from cosa_lattice.formats.onnx.sources import Flow, Source, through, united, with_statistics_folded
 from cosa_lattice.formats.onnx.steps import Step
+from cosa_lattice.formats.onnx.weights import Weights, size
 from cosa_lattice.formats.onnx.widths import Widths
 
 _CACHE = re.compile("past|present|cache", re.I)
-# Inputs of these types are tokens, positions and masks, which are no layer's operands.
-_NO_DATA = (TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL, TensorProto.STRING)
 _LOOKUPS = names(
     "Gather", "GatherBlockQuantized EmbedLayerNormalization QEmbedLayerNormalization TorchEmbedding"
 )
@@ -30,12 +28,16 @@ _MOST_WAYS = 4 * limits.LIST_ENTRIES
 
 
 def traced(
-    steps: Sequence[Step], inputs: Mapping[str, Value], outputs: Mapping[str, Value], widths: Widths
+    steps: Sequence[Step],
+    inputs: Mapping[str, Value],
+    outputs: Mapping[str, Value],
+    widths: Widths,
+    weights: Weights,
 ) -> list[Source]:
     """A node for each layer, pool, softmax and join of the steps, in their order. Some may have no use."""
-    tracer = _Tracer(widths)
+    tracer = _Tracer(widths, weights)
     for name, value in inputs.items():
-        if value.element not in _NO_DATA:
+        if value.element not in NO_DATA:
             tracer.flows[value] = _input(name, value, named_as_cache=bool(_CACHE.search(name)))
     for step in steps:
         tracer.add(step)
@@ -56,11 +58,12 @@ def _input(name: str, value: Value, is_lookup: bool = False, named_as_cache: boo
 class _Tracer:
     """The flow of every tensor so far, and the nodes."""
 
-    def __init__(self, widths: Widths) -> None:
+    def __init__(self, widths: Widths, weights: Weights) -> None:
         self.flows: dict[Value, Flow] = {}
         self.nodes: list[Source] = []
         self._makers: dict[Value, Step] = {}
-        self._widths, self._ways = widths, 0
+        self._constants = ConstantParts(weights, self.flow)
+        self._widths, self._weights, self._ways = widths, weights, 0
 
     def flow(self, value: Value | None) -> Flow:
         """Where a tensor comes from."""
@@ -86,7 +89,7 @@ class _Tracer:
         if not count or node.full_name in READ_NO_ELEMENTS:
             return [{}] * count
         if not any(map(self.flow, step.reads)):
-            looks_up = node.full_name in _LOOKUPS and step.outputs[0].element not in _NO_DATA
+            looks_up = node.full_name in _LOOKUPS and step.outputs[0].element not in NO_DATA
             flow = _input(node.name, step.outputs[0], is_lookup=True) if looks_up else {}
             return [flow if each.shape == step.outputs[0].shape else {} for each in step.outputs]
         if node.full_name in ("Sin", "Cos") and all(_is_table(each) for each in self.flow(node.given(0))):
@@ -94,9 +97,13 @@ class _Tracer:
                 source.is_table = source.stored = True
             return [{}] * count
         try:
-            return self._without_macs(step)
+            self._weights.follow(step)
+            first, *rest = self._without_macs(step)
         except (InputError, *MALFORMED):
             return [self._unlinked(step)] * count
+        # The other outputs of a norm are its statistics, or the sum before it.
+        kept = norms.kept_apart(step)
+        return [first if kept is None else through(first, kept), *rest]
 
     def _unlinked(self, step: Step) -> Flow:
         return {source: () for each in step.reads for source in self.flow(each)}
@@ -110,7 +117,8 @@ class _Tracer:
         elif name in ELEMENTWISE:
             first = self._combined(step)
         else:
-            return [united(self._operands(step, output).values()) for output in (0, *rest)]
+            parts = self._constants.moved(step)
+            return [united([*self._operands(step, output).values(), parts]) for output in (0, *rest)]
         if name == "DynamicQuantizeLinear":  # its scale and zero point go where its result goes
             return [first, *({} for _ in rest)]
         shape = step.outputs[0].shape
@@ -140,6 +148,7 @@ class _Tracer:
         indices = product_indices(step.plain.node, step.layers[0].sizes, step.shared)
         if indices:
             source, onward = layer_reads.linked(step, step.layers[0], indices, self.flow, self._makers)
+            source.weights = self._constants.weights_of(step)
             self.nodes.append(source)
             flow: Flow = {source: onward}
         else:
@@ -181,22 +190,23 @@ class _Tracer:
     def _combined(self, step: Step) -> Flow:
         """The result of an elementwise step, which is a node only if it joins different tensors."""
         flows, result = self._operands(step), step.outputs[0]
-        if len(flows) > 1:  # a norm's mean and variance fold into what they are of
-            plain = {each for flow in flows.values() for each in flow if not each.statistic_of}
-            flows = {
-                place: flow
-                for place, flow in flows.items()
-                if not all(each.statistic_of and each.statistic_of <= plain for each in flow)
-            }
-        if _same_sources(flows):
-            return united(flows.values())
+        constants = self._constants.combined(step, flows)
+        flows = with_statistics_folded(flows)
+        if constants and all(size(step.node.input(place)) < size(result) for place in flows):
+            return united([*flows.values(), *constants.values()])  # they are modulated as they are read
+        if all(each.is_fresh for flow in flows.values() for each in flow):
+            constants = {}
+        if _same_sources(flows) and not constants:
+            is_rotation = self._weights.is_sum_of_products(step) and _differ_in_last_axis(flows, result)
+            flow = united(flows.values())
+            return through(flow, links.in_place(result.known_shape(), [-1])) if is_rotation else flow
         shape = result.known_shape()
-        if all(_is_fresh(each) for flow in flows.values() for each in flow):
+        if all(each.is_fresh for flow in flows.values() for each in flow):
             return _input(step.node.name, result, all(each.is_lookup for each in united(flows.values())))
-        shapes = {place: step.node.shape(place) for place in flows}
+        shapes = {place: step.node.shape(place) for place in flows | constants}
         flows = {
             place: flow for place, flow in flows.items() if not _is_parameter(flow, shapes[place], shape)
-        }
+        } | constants
         if _same_sources(flows):
             return united(flows.values())
         operands = [(flow, shapes[place]) for place, flow in flows.items()]
@@ -207,17 +217,21 @@ def _same_sources(flows: Mapping[int, Flow]) -> bool:
     return len({frozenset(flow) for flow in flows.values()}) <= 1
 
 
+def _differ_in_last_axis(flows: Mapping[int, Flow], result: Value) -> bool:
+    last = len(result.shape or ()) - 1
+    ways = (
+        frozenset((source, link) for source, each in flow.items() for link in each if link.axis == last)
+        for flow in flows.values()
+    )
+    return len(set(ways)) > 1
+
+
 def _is_table(source: Source) -> bool:
     """Whether it is a layer of constants and positions alone."""
     return source.layer is not None and not source.reads
 
 
-def _is_fresh(source: Source) -> bool:
-    """Whether it is an input that no product has read yet."""
-    return source.layer is None and not source.is_multiplied
-
-
 def _is_parameter(flow: Flow, shape: TensorShape, result: TensorShape) -> bool:
     """Whether an operand is a bias, a mask or a table of positions that the model takes as an input."""
     is_broadcast = math.prod(shape) < math.prod(result)
-    return all(_is_fresh(each) and (each.is_lookup or is_broadcast) for each in flow)
+    return all(each.is_fresh and (each.is_lookup or is_broadcast) for each in flow)

@@ -49,6 +49,7 @@ class Walk:
         tally: What the model's nodes come to.
         inputs: The model's inputs by name.
         outputs: Its outputs by name.
+        initializers: The tensors that it stores, in any of its graphs.
         renamed: By its name in the file, the name of each node that is called after its module.
         as_declared: The tensors whose shapes could not be inferred, and were taken from the file, each
             with its name as it is printed.
@@ -61,6 +62,7 @@ class Walk:
         self.as_declared: dict[str, str] = {}
         inputs = [Value(each.type, lost_at=f"the input {_plain(each.name)}") for each in model.graph.input]
         self._paths = ModulePaths()
+        self.initializers: list[Value] = []
         self.renamed: dict[str, str] = {}
         outputs, self.tally = self._graph(_Scope(_opsets(model.opset_import)), "", model.graph, inputs)
         self.inputs, self.outputs = (
@@ -74,9 +76,11 @@ class Walk:
         values: dict[str, Value | None] = dict(
             zip((each.name for each in graph.input), chain(inputs, repeat(UNKNOWN)), strict=False)
         )
-        values |= {tensor.name: Value.of_tensor(tensor) for tensor in graph.initializer}
+        stored = {tensor.name: Value.of_tensor(tensor) for tensor in graph.initializer}
         for sparse in graph.sparse_initializer:
-            values[sparse.values.name] = Value.of_shape(sparse.dims, sparse.values.data_type)
+            stored[sparse.values.name] = Value.of_shape(sparse.dims, sparse.values.data_type)
+        values |= stored
+        self.initializers += stored.values()
         stated = (*graph.value_info, *graph.output)
         scope = replace(
             outer,

@@ -12,6 +12,7 @@ from cosa_lattice.formats.onnx.link_rules import ELEMENTWISE, READ_NO_ELEMENTS, 
 from cosa_lattice.formats.onnx.nodes import Node, Value
 from cosa_lattice.formats.onnx.products import operand_names
 from cosa_lattice.formats.onnx.steps import Step
+from cosa_lattice.formats.onnx.weights import size
 from cosa_lattice.scheduling.data.workload import Workload
 
 _QUANTISED = {
@@ -81,7 +82,7 @@ class Widths:
         if name == "Concat":
             operands = [node.inputs[each.place] for each in step.plain.operands if 0 not in each.shape]
         elif name in ELEMENTWISE and node.operator != "DequantizeLinear":
-            operands = [each for each in step.reads if _size(each) == _size(step.outputs[0])]
+            operands = [each for each in step.reads if size(each) == size(step.outputs[0])]
             operands = operands if len(operands) == 1 else []
         else:
             operands = (
@@ -105,20 +106,16 @@ class Widths:
                 self._needed[value] = need
 
 
-def _size(value: Value) -> int:
-    return 0 if value.shape is None else math.prod(value.shape)
-
-
 def _total_bits(values: Iterable[Value | None]) -> int:
-    return sum(_size(each) * _BITS.get(each.element, 32) for each in values if each)
+    return sum(size(each) * _BITS.get(each.element, 32) for each in values if each)
 
 
 def _block_bits(node: Node) -> float:
     """The bits of scales and zero points for each element. Those of a whole channel are left out."""
     if node.operator not in ("QuantizeLinear", "DequantizeLinear") or not node.get("block_size"):
         return 0
-    size = _size(node.inputs[0]) if node.inputs[0] else 0
-    return _total_bits(node.inputs[1:]) / size if size else 0
+    words = size(node.inputs[0]) if node.inputs[0] else 0
+    return _total_bits(node.inputs[1:]) / words if words else 0
 
 
 def _with_bits(layer: Workload, bits: dict[str, float | None]) -> Workload:

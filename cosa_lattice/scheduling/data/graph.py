@@ -102,6 +102,8 @@ class GraphNode:
         stored: Whether its output must reach the outermost level although a later node reads it, as keys for
             a cache must. An output that no node reads always does.
         cached: The names of its tensors that are keys or values of a cache.
+        weights: The names of its inputs that are weights. By default that is a product's `Weights`, unless
+            they are cached or an edge leads to them.
     """
 
     name: str
@@ -109,12 +111,16 @@ class GraphNode:
     edges: tuple[Edge, ...] = ()
     stored: bool = False
     cached: tuple[str, ...] = ()
+    weights: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_field_types(self)
         for name in self.cached:
             if all(tensor.name != name for tensor in self.layer.tensors):
                 raise InputError(f"{self.name} has {name} in a cache, and has no such tensor")
+        for name in self.weights:
+            if all(tensor.name != name for tensor in self.layer.inputs):
+                raise InputError(f"{self.name} has {name} as weights, and has no such input")
 
     def tensor(self, edge: Edge) -> Tensor:
         """The layer's tensor that an edge leads to."""
