@@ -285,3 +285,14 @@ def test_each_link_of_a_reshape_is_one_index_at_both_ends(seed):
     source, reader = shape(), shape()
     for link in reshape_links(*(Extent(tuple(enumerate(each))) for each in (source, reader))):
         assert digits(source, *link[:2], link.size) == digits(reader, *link[2:])
+
+
+@pytest.mark.parametrize("word", ["log_softmax", "LayerNorm", "instance_norm"])
+def test_a_norm_must_say_what_it_normalises_across(word):
+    first = {"name": "a", "gemm": {"M": 4, "K": 2, "N": 8}}
+    with pytest.raises(cl.InputError, match="normalises `across`"):
+        cl.load({"layers": [first, {"name": "b", "elementwise": word, "reads": "a"}]})
+    graph = cl.load(
+        {"layers": [first, {"name": "b", "elementwise": word, "reads": "a", "across": "N"}]}
+    ).graph
+    assert graph.nodes[1].layer.across == ("N",)

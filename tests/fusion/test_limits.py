@@ -92,6 +92,19 @@ def test_a_concatenation_is_named():
     assert [note for note in notes if note.startswith("c: an input goes through DRAM")]
 
 
+@pytest.mark.parametrize(("word", "crossed"), [("softmax", True), ("layernorm", False)])
+def test_only_a_softmax_can_be_online(word, crossed):
+    layers = [
+        {"name": "a", "gemm": {"M": 1, "K": 2, "N": 512}},
+        {"name": "b", "elementwise": word, "across": "N", "reads": "a"},
+        {"name": "c", "gemm": {"M": 1, "K": 512, "N": 2}, "reads": "b"},
+    ]
+    levels = [{"name": "DRAM"}, {"name": "Buffer", "capacity": "64 B"}]
+    problem = {"accelerator": {"levels": levels}, "layers": layers}
+    result = cl.schedule(problem, fuse=True, online_softmax=True, objective="energy", jobs=1)
+    assert (len(result.groups) == 1) == crossed
+
+
 def test_processes_give_the_same_plan():
     assert (
         fused(objective="energy").groups

@@ -68,6 +68,12 @@ def with_each(layer: Workload, attribute: Literal["bits", "home"], values: Mappi
     return replace(layer, inputs=tuple(inputs), output=output)
 
 
+def takes_statistic(operation: str) -> bool:
+    """Whether an elementwise operation's name says that it normalises over some dimension."""
+    word = operation.lower()
+    return "softmax" in word or ("norm" in word and "batch" not in word)
+
+
 def check_limits(layer: Workload) -> Workload:
     """Returns the layer, or refuses it if it passes a limit on dimensions, tensors or sizes."""
     limits.check(len(layer.sizes), limits.DIMENSIONS, f"dimensions in layer {layer.name}")

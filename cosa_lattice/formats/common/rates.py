@@ -34,7 +34,9 @@ def clock_hz(value: Any) -> float:
     amount, unit = number_and_unit(value) or (Fraction(0), "")
     powers = {name.lower(): power for name, power in _POWER_OF_TEN.items()}
     if unit.lower() not in powers or amount * 10 ** powers[unit.lower()] < 1:
-        raise InputError(f"{excerpt(value)} is no clock rate; give 1 Hz or more, as in 1 GHz or 800 MHz")
+        raise InputError(
+            f"{excerpt(value)} is no clock rate; give it a unit, and 1 Hz or more, as in 1 GHz or 800 MHz"
+        )
     return float(amount * 10 ** powers[unit.lower()])
 
 

@@ -113,6 +113,11 @@ def _step(fields: Fields, layer: Workload, last: Sequence[str]) -> Elementwise:
     operation = fields.text("elementwise")
     operation = operation.lower() if operation.lower() in ("softmax", "pool", "concat") else operation
     with errors_at(fields.at("across")):
+        if "across" not in fields and operation != "softmax" and layers.takes_statistic(operation):
+            dimensions = ", ".join(layer.sizes)
+            raise InputError(
+                f"give {layer.name} the dimensions that it normalises `across`, among {dimensions}"
+            )
         named = fields.names("across", last if operation == "softmax" else ())
         across = tuple(dict.fromkeys(one_of(name, layer.sizes, "dimension") for name in named))
     return Elementwise(

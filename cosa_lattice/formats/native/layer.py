@@ -139,7 +139,7 @@ def to_native(layer: Workload) -> dict[str, Any]:
         data |= {"einsum": bare[0], "sizes": dict(layer.sizes)}
     if isinstance(layer, Elementwise):
         data["elementwise"] = layer.operation
-        if layer.across or layer.operation == "softmax":
+        if layer.across or layers.takes_statistic(layer.operation):
             data["across"] = list(layer.across)
     if bits := {tensor.name: tensor.bits for tensor in layer.tensors if tensor.bits}:
         data["bits"] = bits

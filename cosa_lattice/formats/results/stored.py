@@ -81,8 +81,8 @@ def changed_figures(stored: object, now: Cost | Schedule | None) -> Iterator[str
     if now is None or its_cycles != now.cycles or not math.isclose(its_energy, now.energy_pj):
         yield (
             f"The figures have changed: the stored schedule has {its_cycles:,} cycles and "
-            f"{its_energy:,.10g} pJ. It was made for another design or layer, or with an earlier version's "
-            "cost model."
+            f"{its_energy:,.10g} pJ. It was made for another design, layer or --bits, or with an earlier "
+            "version's cost model."
         )
 
 
