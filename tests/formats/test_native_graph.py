@@ -290,8 +290,8 @@ def test_each_link_of_a_reshape_is_one_index_at_both_ends(seed):
 @pytest.mark.parametrize("word", ["log_softmax", "LayerNorm", "instance_norm"])
 def test_a_norm_must_say_what_it_normalises_across(word):
     first = {"name": "a", "gemm": {"M": 4, "K": 2, "N": 8}}
-    with pytest.raises(cl.InputError, match="normalises `across`"):
-        cl.load({"layers": [first, {"name": "b", "elementwise": word, "reads": "a"}]})
+    with pytest.raises(InputError, match="normalises `across`"):
+        load({"layers": [first, {"name": "b", "elementwise": word, "reads": "a"}]})
     graph = cl.load(
         {"layers": [first, {"name": "b", "elementwise": word, "reads": "a", "across": "N"}]}
     ).graph

@@ -105,6 +105,20 @@ def test_only_a_softmax_can_be_online(word, crossed):
     assert (len(result.groups) == 1) == crossed
 
 
+def test_no_softmax_is_online_under_a_sum_over_several_of_its_rows():
+    sizes = {"h": 2, "p": 256}
+    layers = [
+        {"name": "a", "einsum": "S[h,p] += Q[h,e] * K[p,e]", "sizes": sizes | {"e": 2}},
+        {"name": "b", "einsum": "A[h,p] = S[h,p]", "sizes": sizes, "elementwise": "softmax"},
+        {"name": "c", "einsum": "O[f] += A[h,p] * V[h,p,f]", "sizes": sizes | {"f": 2}},
+    ]
+    problem = {"accelerator": {"levels": [{"name": "DRAM"}, {"name": "Buffer", "capacity": "64 B"}]}}
+    result = cl.schedule(
+        problem, {"layers": layers}, fuse=True, online_softmax=True, objective="energy", jobs=1
+    )
+    assert len(result.groups) == 3
+
+
 def test_processes_give_the_same_plan():
     assert (
         fused(objective="energy").groups

@@ -89,18 +89,20 @@ def _can_share(
 
 
 def _normalises_online(graph: FusionGraph, place: int, factors: Mapping[int, _Factor]) -> bool:
-    """An online softmax rescales running sums, so each reader must be in the group and sum over the rank."""
+    """An online softmax rescales running sums, so each reader must be in the group and sum over one row."""
+    shape = graph.shapes[place]
     output = next((access.array for access in graph.accesses[place] if access.writes), None)
-    return (
-        graph.online_softmax
-        and graph.shapes[place].is_softmax
-        and output is not None
-        and not output.stored
-        and all(
-            reader.node in factors and factors[reader.node][0] in graph.shapes[reader.node].layer.summed
-            for reader in output.readers
-        )
-    )
+    row = math.prod(shape.layer.sizes[name] for name in shape.normalised)
+
+    def sums_one_row(reader: Access) -> bool:
+        layer = graph.shapes[reader.node].layer
+        summed = layer.summed & reader.tensor.dimensions
+        in_group = reader.node in factors and factors[reader.node][0] in summed
+        return in_group and math.prod(layer.sizes[name] for name in summed) == row
+
+    if not (graph.online_softmax and shape.is_softmax) or output is None or output.stored:
+        return False
+    return all(map(sums_one_row, output.readers))
 
 
 def _aligned(accesses: list[Access], factors: Mapping[int, _Factor]) -> bool:
