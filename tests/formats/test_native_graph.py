@@ -292,7 +292,5 @@ def test_a_norm_must_say_what_it_normalises_across(word):
     first = {"name": "a", "gemm": {"M": 4, "K": 2, "N": 8}}
     with pytest.raises(InputError, match="normalises `across`"):
         load({"layers": [first, {"name": "b", "elementwise": word, "reads": "a"}]})
-    graph = cl.load(
-        {"layers": [first, {"name": "b", "elementwise": word, "reads": "a", "across": "N"}]}
-    ).graph
+    graph = load({"layers": [first, {"name": "b", "elementwise": word, "reads": "a", "across": "N"}]}).graph
     assert graph.nodes[1].layer.across == ("N",)
