@@ -163,8 +163,8 @@ _ONNX = {
     "DeformConv": _CONV,
     "MatMulInteger": _INTEGER_MATMUL,
     "QLinearMatMul": Equivalent("MatMul", _inputs(0, 3), _like(7)),
-    # ONNX infers no shape for this one.
-    "MeanVarianceNormalization": _SAME_SHAPE,
+    # ONNX infers no shape for these, or not in every version.
+    "GroupNormalization MeanVarianceNormalization": _SAME_SHAPE,
     # ONNX Runtime adds these to ONNX's own domain.
     "MemcpyFromHost MemcpyToHost SimplifiedLayerNormalization": _SAME_SHAPE,
     # ONNX had these as experiments, and old models still hold them.
