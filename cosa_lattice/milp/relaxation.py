@@ -114,7 +114,7 @@ class Relaxation:
         highs.setOptionValue("objective_bound", cutoff)
         # HiGHS's clock runs on from one solve to the next.
         highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
-        for attempt in (self._warm, self._cold, self._unscaled):
+        for attempt in (self._warm, self._cold, self._unscaled, self._presolved):
             attempt()
             state = highs.getModelStatus()
             if state in (_MODEL.kInfeasible, _MODEL.kObjectiveBound):
@@ -139,10 +139,17 @@ class Relaxation:
 
     def _unscaled(self) -> None:
         # A verdict on HiGHS's scaled copy can miss the tolerance once it is scaled back.
-        _, scaling = self._highs.getOptionValue("simplex_scale_strategy")
-        self._highs.setOptionValue("simplex_scale_strategy", 0)
+        self._cold_with("simplex_scale_strategy", 0)
+
+    def _presolved(self) -> None:
+        # Presolve can prove a node infeasible where the simplex ends with no verdict.
+        self._cold_with("presolve", "on")
+
+    def _cold_with(self, option: str, value: int | str) -> None:
+        _, usual = self._highs.getOptionValue(option)
+        self._highs.setOptionValue(option, value)
         self._cold()
-        self._highs.setOptionValue("simplex_scale_strategy", scaling)
+        self._highs.setOptionValue(option, usual)
 
     def _point(self, objective: float, bounds: Bounds) -> LpSolution:
         solution = self._highs.getSolution()
