@@ -172,3 +172,12 @@ def test_a_layer_with_no_mapping_leaves_no_plan():
     rule = cl.Factor("Buffer", "spatial", "K", 5)
     result = cl.schedule("tpu", "mobilenet-v2", rule, fuse=True, jobs=1, **BLOCK)
     assert (result.network.status, result.groups, result.unfused) == ("infeasible", (), None)
+
+
+def test_a_run_with_no_plan_does_not_take_its_layers_bounds_for_the_networks():
+    # With no time, no mapping that fills the array is found. A fused plan may beat the layers' bounds.
+    inputs = "tpu", "mobilenet-v2", cl.MinUtilisation(0.2)
+    options = {"objective": "energy", "jobs": 1, **BLOCK}
+    plain = cl.schedule(*inputs, time_limit=0, **options).network
+    assert plain.status == "time_limit" and plain.bound > 0
+    assert cl.schedule(*inputs, time_limit=0, fuse=True, **options).network == cl.NetworkBound("time_limit")

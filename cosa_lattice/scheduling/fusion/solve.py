@@ -154,7 +154,7 @@ class Fusion:
     def _ruled_out(self, outcome: Outcome) -> FusedSchedule:
         proved = outcome.bound == math.inf
         reason = "No plan meets the model's rows." if proved else f"No plan was found: {outcome.cause}."
-        failed = partial(replace, mapping=None, cost=None, objective_value=None, bound=None, reason=reason)
+        failed = partial(replace, mapping=None, cost=None, objective_value=None, reason=reason)
         status = "infeasible" if proved else "time_limit"
         return self._without_plan([failed(self.alone[shape], status=status) for shape in self._shapes])
 
@@ -162,7 +162,8 @@ class Fusion:
         return FusedSchedule(
             self.graph.buffer.accelerator,
             self.options.objective,
-            tuple(layers),
+            # A layer's bound by itself is none on a fused plan.
+            tuple(replace(layer, bound=None) for layer in layers),
             graph=self.graph.graph,
             groups=(),
             buffer=None,
