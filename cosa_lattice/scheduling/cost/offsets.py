@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from cosa_lattice.scheduling.data.workload import Axis
+from cosa_lattice.scheduling.data.workload import Axis, Tensor
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
 
 _MOST_BITS = 2**24
@@ -40,6 +40,12 @@ def distinct_offsets(loops: _Loops) -> int:
             )
         offsets = {offset + step * position for offset in offsets for position in range(size)}
     return len(offsets)
+
+
+def words_reached(tensor: Tensor, sizes: Mapping[str, int]) -> int:
+    """The words of a tensor that loops of these sizes use; a lower bound for an axis of over two of them."""
+    loops = ([(stride, sizes[name]) for name, stride in axis] for axis in tensor.axes)
+    return math.prod(distinct_offsets(tuple(sorted(each, key=lambda loop: loop[1])[-2:])) for each in loops)
 
 
 def positions_served(axis: Axis, runs: Sequence[Mapping[str, int]]) -> int:

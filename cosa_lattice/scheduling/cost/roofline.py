@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from cosa_lattice.scheduling.cost.model import clusters
-from cosa_lattice.scheduling.cost.offsets import distinct_offsets
+from cosa_lattice.scheduling.cost.offsets import words_reached
 from cosa_lattice.scheduling.data.workload import Tensor
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
@@ -26,13 +26,7 @@ class Figures:
 
 def words_touched(space: Mapspace, tensor: Tensor) -> int:
     """A lower bound on the words that a level which keeps the tensor serves, over all its instances."""
-    words = 1
-    for axis in space.axes(tensor):
-        loops = sorted(
-            ((stride, space.workload.sizes[name]) for name, stride in axis), key=lambda loop: loop[1]
-        )
-        words *= distinct_offsets(tuple(loops[-2:]))
-    return words
+    return words_reached(tensor, space.workload.sizes)
 
 
 def charged_fraction(space: Mapspace, index: int) -> float:

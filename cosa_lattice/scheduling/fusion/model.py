@@ -18,6 +18,7 @@ from cosa_lattice.milp.editable import EditableModel
 from cosa_lattice.milp.formulation import Values, weighted_sum
 from cosa_lattice.scheduling.fusion.formulation import GroupChoice
 from cosa_lattice.scheduling.fusion.results import FusedSchedule
+from cosa_lattice.scheduling.fusion.search.members import weighted
 from cosa_lattice.scheduling.fusion.search.network import price_for
 from cosa_lattice.scheduling.fusion.search.network_path import Costs
 from cosa_lattice.scheduling.fusion.search.setting import estimate, network_floor
@@ -57,7 +58,7 @@ class FusionModel(EditableModel[GroupChoice]):
         arcs = fusion.arcs(IterationLimit(math.inf))
         limits.check(len(arcs.arcs), limits.FUSION_VARIABLES, "groups in a model of fusion")
         price = price_for(fusion.options.objective, network_floor(fusion.spans))
-        own = [0 if price == math.inf else stage.energy_pj for stage in arcs.stages]
+        own = [weighted(price, stage.energy_pj, 0) for stage in arcs.stages]
         super().__init__(GroupChoice(arcs, np.array([estimate(s.setting, price) for s in arcs.stages]) + own))
         layers = [node.name for node in fusion.graph.nodes]
         tensors = [array.name for array in fusion.spans.arrays(range(len(layers)))]
@@ -144,10 +145,8 @@ def _refuse_what_cannot_be_honoured(changes: Changes) -> None:
         )
     for name in (*changes.edited_rows, *changes.removed_rows):
         raise InputError(f"row {name} makes the groups a plan, so it cannot be changed or removed")
-    for name in changes.edited_variables:
-        variable = changes.now.variables[name]
-        if not (variable.integer and variable.bounds.low >= 0 and variable.bounds.high <= 1):
-            raise InputError(f"{name} is a binary; its bounds can only be tightened")
+    for name in filter(changes.loosens_variable, changes.edited_variables):
+        raise InputError(f"{name} is a binary; its bounds can only be tightened")
 
 
 class _UnderRows:

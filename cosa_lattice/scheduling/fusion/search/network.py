@@ -80,9 +80,7 @@ class NetworkSearch:
             return math.inf
         if self._goal.objective == "edp":
             return least_product((Line(*each) for each in bounds.items()), floor).edp
-        return max(
-            self._goal.value(floor), bounds.get(0 if self._goal.objective == "energy" else math.inf, 0)
-        )
+        return max(self._goal.value(floor), bounds.get(price_for(self._goal.objective, floor), 0))
 
     def _is_proved(self) -> bool:
         return self._value(self._best) <= self._bound() * (1 + self._gap + _ROUNDING)

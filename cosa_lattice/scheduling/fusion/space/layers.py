@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from cosa_lattice.scheduling.cost.model import Cost
-from cosa_lattice.scheduling.cost.offsets import distinct_offsets
+from cosa_lattice.scheduling.cost.offsets import words_reached
 from cosa_lattice.scheduling.data.constraints import Constraint, Factor, JointFactor, Keep, KeepOnly
 from cosa_lattice.scheduling.data.graph import Elementwise
 from cosa_lattice.scheduling.data.member import Member
@@ -119,10 +119,8 @@ class LayerShape:
         return all(size % fixed[name] == 0 for name, size in sizes.items())
 
     def touched(self, tensor: Tensor, tile: Tile) -> int:
-        """The words of a tensor that one step uses; a lower bound for an axis of over two dimensions."""
-        sizes = self.sizes(tile)
-        loops = (sorted(((step, sizes[name]) for name, step in axis), key=_size) for axis in tensor.axes)
-        return math.prod(distinct_offsets(tuple(each[-2:])) for each in loops)
+        """The words of a tensor that one step uses."""
+        return words_reached(tensor, self.sizes(tile))
 
     def rules(self, homes: dict[str, int]) -> Iterator[Constraint]:
         """The layer's constraints, with the named tensors kept nowhere outside these levels."""
@@ -190,7 +188,3 @@ class LayerShape:
                 if tensor.name not in pinned and kind == "reads":
                     transfers.append(self.transfer(tensor, index, "fills", words))
         return transfers
-
-
-def _size(loop: tuple[int, int]) -> int:
-    return loop[1]
