@@ -47,7 +47,7 @@ _NAMES_BY_MODULE = {
     "scheduling.editing.models": "CosaModel ScheduleModel TrueCostModel",
     "scheduling.cost.model": "Cost LevelCost TensorCost",
     "scheduling.cost.network_bound": "NetworkBound",
-    "scheduling.data.accelerator": "Accelerator Level Mac",
+    "scheduling.data.accelerator": "Accelerator Level Mac Macro VectorUnit",
     "scheduling.data.constraints": (
         "CapacityShare Constraint Factor Keep KeepOnly LoopOrder MinUtilisation Split"
     ),
@@ -141,6 +141,8 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.scheduling.data.accelerator import Accelerator as Accelerator
     from cosa_lattice.scheduling.data.accelerator import Level as Level
     from cosa_lattice.scheduling.data.accelerator import Mac as Mac
+    from cosa_lattice.scheduling.data.accelerator import Macro as Macro
+    from cosa_lattice.scheduling.data.accelerator import VectorUnit as VectorUnit
     from cosa_lattice.scheduling.data.constraints import CapacityShare as CapacityShare
     from cosa_lattice.scheduling.data.constraints import Constraint as Constraint
     from cosa_lattice.scheduling.data.constraints import Factor as Factor

@@ -33,8 +33,15 @@ def unnamed_layer(workload: Workload) -> Workload:
 
 
 def accelerator_digest(accelerator: Accelerator) -> str:
-    """The hash of a design's hardware and constraints. Solves count in cycles, so its clock is left out."""
-    return digest(canonical(replace(accelerator, name="design", clock_hz=None)))
+    """The hash of a design's priced hardware and its constraints. No solve depends on areas or the clock."""
+    design = accelerator.priced
+    levels = tuple(
+        level if level.area_um2 is None else replace(level, area_um2=None) for level in design.levels
+    )
+    mac, vector = replace(design.mac, area_um2=None), design.vector and replace(design.vector, area_um2=None)
+    return digest(
+        canonical(replace(design, name="design", levels=levels, mac=mac, vector=vector, clock_hz=None))
+    )
 
 
 def layer_digest(workload: Workload, options: Options) -> str:

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Table
-from dataclasses import dataclass
-from fractions import Fraction
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from cosa_lattice.scheduling.cost.cycles import (
+    Bits,
+    Flow,
+    LevelCycles,
+    bandwidth_cycles,
+    level_cycles,
+    total_cycles,
+    transfer_flows,
+)
+from cosa_lattice.scheduling.cost.leakage import leaks
 from cosa_lattice.scheduling.cost.offsets import distinct_offsets, positions_served
-from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
+from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.member import ALONE, Member
 from cosa_lattice.scheduling.data.widths import Widths, exact
@@ -51,9 +61,11 @@ class LevelCost:
         tensors: The counts of each tensor that it keeps, by name.
         used_bits: What the tiles take of one instance.
         fullness: That as a fraction of the usable capacity, or `None` if there is no limit.
-        cycles: The cycles that its traffic takes, for each kind of bandwidth that it has.
+        cycles: The cycles that its traffic takes, for each kind of bandwidth that it has. Its own part
+            of `stall_cycles` is left out.
         read_bits: The bits that one instance reads.
         written_bits: The bits that one instance is filled and updated with.
+        stall_cycles: If it does not overlap, the cycles for which the levels beneath wait for its transfers.
     """
 
     name: str
@@ -64,10 +76,11 @@ class LevelCost:
     cycles: Table[str, int]
     read_bits: int = 0
     written_bits: int = 0
+    stall_cycles: int = 0
 
     @property
     def energy_pj(self) -> float:
-        """The level's energy, over all tensors and instances."""
+        """The energy of its accesses, over all tensors and instances."""
         return sum(tensor.energy_pj for tensor in self.tensors.values())
 
 
@@ -80,24 +93,35 @@ class Cost:
         mac_energy_pj: The energy of all the multiply-accumulates.
         compute_cycles: The cycles that the MACs would take if no bandwidth held them up.
         utilisation: The fraction of the MACs that are in use.
+        leak_pj: The energy that each part leaks in a cycle, over its instances, by its name.
     """
 
     levels: tuple[LevelCost, ...]
     mac_energy_pj: float
     compute_cycles: int
     utilisation: float
+    leak_pj: Table[str, float] = field(default_factory=dict, kw_only=True)
 
-    @property
+    @cached_property
     def energy_pj(self) -> float:
-        """The energy of the levels and the MACs."""
-        return self.mac_energy_pj + sum(level.energy_pj for level in self.levels)
+        """The energy of the levels and the MACs, and the leakage."""
+        return self.mac_energy_pj + sum(level.energy_pj for level in self.levels) + self.leakage_pj
 
     @property
+    def leakage_pj(self) -> float:
+        """The energy that leaks in all its cycles."""
+        return sum(self.leak_pj.values()) * self.cycles if self.leak_pj else 0.0
+
+    @cached_property
     def cycles(self) -> int:
-        """The cycles of the MACs or of the busiest bandwidth, whichever are more."""
-        return max(
-            [self.compute_cycles, *(count for level in self.levels for count in level.cycles.values())]
-        )
+        """The cycles of the MACs or of the busiest bandwidth, whichever are more, with their stalls."""
+        levels = (LevelCycles(level.cycles, level.stall_cycles) for level in self.levels)
+        return total_cycles(self.compute_cycles, levels)
+
+    @property
+    def stall_cycles(self) -> int:
+        """The cycles for which the MACs wait for the levels that do not overlap."""
+        return sum(level.stall_cycles for level in self.levels)
 
     @property
     def edp(self) -> float:
@@ -106,11 +130,18 @@ class Cost:
 
     @property
     def limited_by(self) -> str:
-        """What sets the cycles: `compute`, or a bandwidth by its level and kind."""
-        limits = [("compute", self.compute_cycles)]
+        """What sets the cycles: `compute`, a bandwidth by its level and kind, or a level's `stall`.
+
+        Of a resource and the stalls that hold it up, it is the one that takes the longest.
+        """
+        stalls: list[tuple[str, int]] = []
+        chains = []
         for level in self.levels:
-            limits += [(f"{level.name} {kind} bandwidth", count) for kind, count in level.cycles.items()]
-        return max(limits, key=lambda limit: limit[1])[0]
+            stalls += [(f"{level.name} stall", level.stall_cycles)]
+            chains += [[(f"{level.name} {kind} bandwidth", n), *stalls] for kind, n in level.cycles.items()]
+        chains.insert(0, [("compute", self.compute_cycles), *stalls])
+        longest = max(chains, key=lambda chain: sum(count for _, count in chain))
+        return max(longest, key=lambda limit: limit[1])[0]
 
 
 def clusters(accelerator: Accelerator, index: int) -> int:
@@ -135,15 +166,29 @@ def cost_of(
         tensor.name: _counts(workload, mapping, extents, tensor, member, accelerator.narrow_sums)
         for tensor in workload.tensors
     }
+    design, in_use = accelerator.priced, [mapping.instances(i) for i in range(len(mapping.levels) + 1)]
+    levels = [
+        _level_cost(design, workload, widths, index, instances, counts, member)
+        for index, instances in enumerate(in_use[:-1])
+    ]
+    if not all(level.overlap for level in design.levels):
+        flows = [*_flows(workload, widths, counts, len(levels)), *transfer_flows(design, member)]
+        levels = with_stalls(levels, level_cycles(design, flows))
     return Cost(
-        levels=tuple(
-            _level_cost(accelerator, workload, widths, index, mapping.instances(index), counts, member)
-            for index in range(len(mapping.levels))
-        ),
-        mac_energy_pj=member.steps * workload.macs * accelerator.mac.operation_pj,
-        compute_cycles=member.steps * mapping.steps * accelerator.mac.cycles,
-        utilisation=mapping.instances(len(mapping.levels)) / accelerator.mac_count,
+        levels=tuple(levels),
+        mac_energy_pj=member.steps * workload.macs * design.mac.operation_pj,
+        compute_cycles=member.steps * mapping.steps * design.mac.cycles,
+        utilisation=in_use[-1] / design.mac_count,
+        leak_pj=leaks(design, in_use),
     )
+
+
+def with_stalls(levels: Sequence[LevelCost], cycles: Sequence[LevelCycles]) -> list[LevelCost]:
+    """The levels' costs with these cycles."""
+    return [
+        replace(level, cycles=bandwidths, stall_cycles=stall)
+        for level, (bandwidths, stall) in zip(levels, cycles, strict=True)
+    ]
 
 
 class _Count(NamedTuple):
@@ -264,6 +309,26 @@ def _own_share(mapping: Mapping, extents: _Extents, tensor: Tensor, index: int) 
     return share
 
 
+def _bits_moved(count: _Count, bits: Bits, wide: Bits) -> tuple[Bits, Bits, Bits, Bits]:
+    """The bits of the reads, the fills and the updates, and what the unfinished updates add."""
+    # The output is read and filled only to be added to.
+    return count.reads * wide, count.fills * wide, count.updates * bits, count.unfinished * (wide - bits)
+
+
+def _widths_at(workload: Workload, widths: Widths, tensor: Tensor, index: int) -> tuple[Bits, Bits]:
+    """The bits of an element, and of one that is an unfinished sum."""
+    bits = exact(widths.element[tensor.name][index])
+    return bits, exact(widths.unfinished[index]) if tensor is workload.output else bits
+
+
+def _flows(workload: Workload, widths: Widths, counts: dict[str, _Counts], macs: int) -> Iterator[Flow]:
+    for tensor in workload.tensors:
+        own = counts[tensor.name]
+        for index, child in pairwise([*own, macs]):
+            read, filled, *updated = _bits_moved(own[index], *_widths_at(workload, widths, tensor, index))
+            yield from (Flow(index, child, read, sum(updated)), Flow(index, index, 0, filled))
+
+
 def _level_cost(
     accelerator: Accelerator,
     workload: Workload,
@@ -277,18 +342,16 @@ def _level_cost(
     charged = min(instances, clusters(accelerator, index))
     access_bits, (read_pj, fill_pj, update_pj) = level.block * level.word_bits, level.access_pj
     tensors = {}
-    used_bits: int | Fraction = 0
-    read_bits: int | Fraction
-    written_bits: int | Fraction
+    used_bits: Bits = 0
+    read_bits: Bits
+    written_bits: Bits
     read_bits, written_bits = member.transfers[index] if index < len(member.transfers) else (0, 0)
     for tensor in workload.tensors:
         if index not in counts[tensor.name]:
             continue
-        tile, reads, fills, delivered, updates, unfinished = counts[tensor.name][index]
-        bits = exact(widths.element[tensor.name][index])
-        # The output is read and filled only to be added to.
-        wide = exact(widths.unfinished[index]) if tensor is workload.output else bits
-        moves = reads * wide, fills * wide, updates * bits, unfinished * (wide - bits)
+        tile, reads, fills, delivered, updates, unfinished = count = counts[tensor.name][index]
+        bits, wide = _widths_at(workload, widths, tensor, index)
+        moves = _bits_moved(count, bits, wide)
         prices = zip(moves, (read_pj, fill_pj, update_pj, update_pj), strict=True)
         energy = charged * sum(-(-moved // access_bits) * pj for moved, pj in prices)
         tensors[tensor.name] = TensorCost(tile, reads, fills, updates, energy, unfinished, delivered)
@@ -299,20 +362,3 @@ def _level_cost(
     used, read, written = math.ceil(used_bits), math.ceil(read_bits), math.ceil(written_bits)
     fullness = used / level.usable_bits if level.usable_bits else None
     return LevelCost(level.name, instances, tensors, used, fullness, cycles, read, written)
-
-
-def bandwidth_cycles(level: Level, read_bits: int | Fraction, written_bits: int | Fraction) -> dict[str, int]:
-    """The cycles that one instance's traffic takes, for each kind of bandwidth that a level has."""
-    moved = {"read": read_bits, "write": written_bits, "shared": read_bits + written_bits}
-    return {kind: _cycles(moved[kind], level.word_bits, limit) for kind, limit in level.bandwidths.items()}
-
-
-def _cycles(bits: int | Fraction, word_bits: int, bandwidth: float) -> int:
-    numerator, denominator = _as_written(bandwidth)
-    return -(-bits * denominator // (word_bits * numerator))
-
-
-@lru_cache(maxsize=256)
-def _as_written(bandwidth: float) -> tuple[int, int]:
-    # 179 words at 17.9 a cycle take 10 cycles, which the nearest float would round up to 11.
-    return Fraction(str(bandwidth)).as_integer_ratio()

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 
+from cosa_lattice.scheduling.cost.cycles import Flow, level_cycles, total_cycles, transfer_flows
+from cosa_lattice.scheduling.cost.leakage import gated_leaks, ungated_leak_pj
 from cosa_lattice.scheduling.cost.model import clusters
 from cosa_lattice.scheduling.cost.offsets import words_reached
+from cosa_lattice.scheduling.data.widths import exact
 from cosa_lattice.scheduling.data.workload import Tensor
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
@@ -36,27 +40,41 @@ def charged_fraction(space: Mapspace, index: int) -> float:
 
 def roofline(space: Mapspace) -> Figures:
     """An energy and a number of cycles that no mapping of the mapspace is below."""
-    accelerator, workload = space.accelerator, space.workload
-    runs = space.member.steps
-    steps = runs * -(-workload.macs // space.most_instances[-1])
-    energy = runs * workload.macs * accelerator.mac.operation_pj
-    cycles = float(steps * accelerator.mac.cycles)
-    for index, level in enumerate(accelerator.levels):
-        read = written = 0.0
+    design, workload, runs = space.accelerator.priced, space.workload, space.member.steps
+    energy = runs * workload.macs * design.mac.operation_pj
+    flows = list(transfer_flows(design, space.member))
+    for index, level in enumerate(design.levels):
         read_pj, fill_pj, update_pj = level.access_pj
-        for tensor in workload.tensors:
-            if space.keep_choices(tensor, index) != {True}:
-                continue
-            words = runs * words_touched(space, tensor) * space.bits(tensor, index) / level.word_bits
+        for tensor in (each for each in workload.tensors if space.keep_choices(each, index) == {True}):
+            bits = runs * words_touched(space, tensor) * exact(space.bits(tensor, index))
+            own, receiver = Fraction(bits, space.most_instances[index]), _receiver(space, tensor, index)
             if tensor is workload.output:
-                written, word_pj = written + words, update_pj
+                access_pj = update_pj
+                flows.append(Flow(index, receiver, 0, own))
             else:
                 filled = index > space.home(tensor)
-                read, written = read + words, written + words * filled
-                word_pj = read_pj + fill_pj * filled
-            energy += words / level.block * word_pj * charged_fraction(space, index)
-        moved = {"read": read, "write": written, "shared": read + written}
-        for kind, bandwidth in level.bandwidths.items():
-            transferred = space.member.transferred(index)[kind] / level.word_bits
-            cycles = max(cycles, (moved[kind] / space.most_instances[index] + transferred) / bandwidth)
-    return Figures(energy, math.ceil(cycles * (1 - 1e-12)))
+                access_pj = read_pj + fill_pj * filled
+                flows += [Flow(index, receiver, own, 0), Flow(index, index, 0, own * filled)]
+            energy += bits / level.word_bits / level.block * access_pj * charged_fraction(space, index)
+    steps = runs * -(-workload.macs // space.most_instances[-1])
+    cycles = total_cycles(steps * design.mac.cycles, level_cycles(design, flows))
+    return Figures(energy + _least_leakage(space, cycles), cycles)
+
+
+def least_instance_cycles(space: Mapspace, index: int, cycles: float) -> float:
+    """The least product of a level's instances in use and the cycles, which are at least `cycles`."""
+    beneath = math.prod(space.most_unrolled(below) for below in range(index, space.depth))
+    return max(cycles, space.member.steps * space.workload.macs * space.accelerator.mac.cycles / beneath)
+
+
+def _least_leakage(space: Mapspace, cycles: int) -> float:
+    gated = gated_leaks(space.accelerator).items()
+    return ungated_leak_pj(space.accelerator) * cycles + sum(
+        pj * least_instance_cycles(space, index, cycles) for index, pj in gated
+    )
+
+
+def _receiver(space: Mapspace, tensor: Tensor, index: int) -> int:
+    """The level that a keeper of the tensor serves. Where mappings differ in that, the MACs stand for it."""
+    below = next((i for i in range(index + 1, space.depth) if space.may_keep(tensor, i)), space.depth)
+    return below if below < space.depth and space.keep_choices(tensor, below) == {True} else space.depth

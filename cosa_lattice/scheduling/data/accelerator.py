@@ -4,13 +4,42 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.data.constraints import Constraint
 from cosa_lattice.scheduling.data.field_types import check_field_types
 
 _BITS_PER_KIB = 8192
+_UM2_PER_MM2 = 1e6
+_MACRO_FIGURES = ("read_pj", "write_pj", "update_pj", "area_um2", "leak_pj")
+
+
+@dataclass(frozen=True)
+class Macro:
+    """One row of a memory compiler's data sheet. Its figures are for one instance, as a `Level`'s are.
+
+    Args:
+        capacity_bits: Its size.
+        read_pj: The energy of one access that reads.
+        write_pj: The energy of one access that writes.
+        update_pj: The energy of one access that updates a partial sum.
+        area_um2: Its area.
+        leak_pj: The energy that it leaks in a cycle.
+    """
+
+    capacity_bits: int
+    read_pj: float | None = None
+    write_pj: float | None = None
+    update_pj: float | None = None
+    area_um2: float | None = None
+    leak_pj: float | None = None
+
+    def __post_init__(self) -> None:
+        check_field_types(self)
+        for key in ("capacity_bits", *_MACRO_FIGURES):
+            _require("a macro", key, getattr(self, key), 0)
 
 
 @dataclass(frozen=True)
@@ -33,6 +62,11 @@ class Level:
         shared_bandwidth: The words that it can read and write in a cycle, together.
         buffering: How many sets of tiles it holds: 2 for double buffering.
         tensor_bits: The width of a tensor, by name or role, at this level alone.
+        area_um2: The area of one instance.
+        leak_pj: The energy that one instance leaks in a cycle.
+        gated: Whether the instances that a layer leaves idle are switched off, and leak nothing.
+        overlap: Whether it is filled and drained while the levels beneath work. If not, they wait.
+        macros: A data sheet. The smallest macro that holds the level gives the figures that it lacks.
     """
 
     name: str
@@ -50,13 +84,18 @@ class Level:
     shared_bandwidth: float | None = None
     buffering: float = 1
     tensor_bits: Mapping[str, float] = field(default_factory=dict)
+    area_um2: float | None = field(default=None, kw_only=True)
+    leak_pj: float | None = field(default=None, kw_only=True)
+    gated: bool = field(default=False, kw_only=True)
+    overlap: bool = field(default=True, kw_only=True)
+    macros: tuple[Macro, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         check_field_types(self)
         where = f"level {self.name}"
         for key in ("word_bits", "block", "cluster", "buffering"):
             _require(where, key, getattr(self, key), 1)
-        for key in ("capacity_bits", "read_pj", "write_pj", "update_pj"):
+        for key in ("capacity_bits", *_MACRO_FIGURES):
             _require(where, key, getattr(self, key), 0)
         for key, width in self.tensor_bits.items():
             _require(where, f"the width of {key}", width, 1)
@@ -66,6 +105,16 @@ class Level:
                 raise InputError(
                     f"{where} has a {kind} bandwidth of {bandwidth}; give more than 0, or leave it out"
                 )
+        if self.macros and self.macro is None:
+            largest = max(macro.capacity_bits for macro in self.macros) / _BITS_PER_KIB
+            raise InputError(f"no macro of {where} holds it; give it a capacity of {largest:g} KiB or less")
+
+    @property
+    def macro(self) -> Macro | None:
+        """The smallest of its macros that holds it."""
+        bits = math.inf if self.capacity_bits is None else self.capacity_bits
+        holding = (macro for macro in self.macros if macro.capacity_bits >= bits)
+        return min(holding, key=lambda macro: macro.capacity_bits, default=None)
 
     @property
     def bandwidths(self) -> dict[str, float]:
@@ -89,7 +138,7 @@ class Level:
 
     @property
     def access_pj(self) -> tuple[float, float, float]:
-        """The energy of one read, one fill and one update."""
+        """The energy of one read, one fill and one update. `Accelerator.priced` has those of macros."""
         read = self.default_pj if self.read_pj is None else self.read_pj
         write = self.default_pj if self.write_pj is None else self.write_pj
         return read, write, write if self.update_pj is None else self.update_pj
@@ -105,6 +154,9 @@ class Mac:
         energy_pj: The energy of one operation. `None` is Timeloop's default for that width.
         cycles: The cycles that one operation takes.
         sum_bits: The width of a sum until it is finished. `None` is that of the design's accumulators.
+        area_um2: Its area.
+        leak_pj: The energy that it leaks in a cycle.
+        gated: Whether the MACs that a layer leaves idle are switched off, and leak nothing.
     """
 
     name: str = "MAC"
@@ -112,16 +164,45 @@ class Mac:
     energy_pj: float | None = None
     cycles: int = 1
     sum_bits: int | None = None
+    area_um2: float | None = field(default=None, kw_only=True)
+    leak_pj: float | None = field(default=None, kw_only=True)
+    gated: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         check_field_types(self)
-        for key, least in (("word_bits", 1), ("cycles", 1), ("energy_pj", 0), ("sum_bits", 1)):
-            _require("the MAC", key, getattr(self, key), least)
+        for key in ("word_bits", "cycles", "sum_bits"):
+            _require("the MAC", key, getattr(self, key), 1)
+        for key in ("energy_pj", "area_um2", "leak_pj"):
+            _require("the MAC", key, getattr(self, key), 0)
 
     @property
     def operation_pj(self) -> float:
         """The energy of one operation, given or by default."""
         return (self.word_bits / 16) ** 2 if self.energy_pj is None else self.energy_pj
+
+
+@dataclass(frozen=True)
+class VectorUnit:
+    """The unit that does the arithmetic of elementwise layers. Each lane does one operation a cycle.
+
+    Args:
+        lanes: How many operations it does at once.
+        energy_pj: The energy of one operation.
+        area_um2: The area of one lane.
+        leak_pj: The energy that one lane leaks in a cycle.
+        name: What results call it.
+    """
+
+    lanes: int
+    energy_pj: float | None = None
+    area_um2: float | None = None
+    leak_pj: float | None = None
+    name: str = "Vector"
+
+    def __post_init__(self) -> None:
+        check_field_types(self)
+        for key, least in (("lanes", 1), ("energy_pj", 0), ("area_um2", 0), ("leak_pj", 0)):
+            _require("the vector unit", key, getattr(self, key), least)
 
 
 @dataclass(frozen=True)
@@ -137,7 +218,9 @@ class Accelerator:
             that, so a design read from its files has it off.
         narrow_sums: Whether an unfinished sum is cut to the width of a result at whichever level holds it.
             That is how Timeloop counts, so a design read from its files has it on.
-        clock_hz: Its cycles a second. With it, results also come in seconds and watts. No cost depends on it.
+        clock_hz: Its cycles a second. With it, results also come in seconds and watts.
+        technology: A process, such as `22nm`, whose tables give the figures that nothing else does.
+        vector: The unit for elementwise layers. Without one, their arithmetic takes no energy and no time.
     """
 
     name: str
@@ -147,6 +230,8 @@ class Accelerator:
     span_mesh: bool = True
     narrow_sums: bool = False
     clock_hz: float | None = field(default=None, kw_only=True)
+    technology: str | None = field(default=None, kw_only=True)
+    vector: VectorUnit | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         check_field_types(self)
@@ -173,6 +258,34 @@ class Accelerator:
     def mac_count(self) -> int:
         """The number of MACs."""
         return self.instances(len(self.levels))
+
+    @cached_property
+    def parts(self) -> tuple[tuple[Level | Mac | VectorUnit, int], ...]:
+        """Each level, the MAC and any vector unit as they are `priced`, with their instances or lanes."""
+        design = self.priced
+        stack: list[Level | Mac] = [*design.levels, design.mac]
+        vector = [(design.vector, design.vector.lanes)] if design.vector else []
+        return (*((part, self.instances(index)) for index, part in enumerate(stack)), *vector)
+
+    @property
+    def area_mm2(self) -> float | None:
+        """The area of all instances, in use or not. `None` if no part has an area."""
+        areas = [part.area_um2 * count for part, count in self.parts if part.area_um2 is not None]
+        return sum(areas) / _UM2_PER_MM2 if areas else None
+
+    @cached_property
+    def priced(self) -> Accelerator:
+        """The same design, with the figures of its macros and its technology as its parts' own."""
+        if not any(level.macros for level in self.levels):
+            return self
+        return replace(self, levels=tuple(map(_with_macro, self.levels)))
+
+
+def _with_macro(level: Level) -> Level:
+    if (macro := level.macro) is None:
+        return level
+    lacking = {key: getattr(macro, key) for key in _MACRO_FIGURES if getattr(level, key) is None}
+    return replace(level, macros=(), **lacking)
 
 
 def _require(where: str, key: str, value: float | None, least: float) -> None:

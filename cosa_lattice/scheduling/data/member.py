@@ -34,11 +34,6 @@ class Member:
         """The steps in which the output's elements start at zero."""
         return self.steps // self.summing_steps
 
-    def transferred(self, level: int) -> dict[str, int]:
-        """The bits of `transfers` that each kind of bandwidth carries at a level."""
-        read, written = self.transfers[level] if level < len(self.transfers) else (0, 0)
-        return {"read": read, "write": written, "shared": read + written}
-
 
 ALONE = Member()
 """A layer that runs by itself."""

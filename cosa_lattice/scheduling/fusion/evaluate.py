@@ -6,8 +6,9 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
+from cosa_lattice.scheduling.cost.cycles import bandwidth_cycles
 from cosa_lattice.scheduling.cost.legality import away_from_home, disobeyed, faults
-from cosa_lattice.scheduling.cost.model import Cost, LevelCost, TensorCost, bandwidth_cycles, cost_of
+from cosa_lattice.scheduling.cost.model import Cost, LevelCost, TensorCost, cost_of
 from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.data.widths import exact
 from cosa_lattice.scheduling.fusion.check import IllegalPlan, Placement, placements

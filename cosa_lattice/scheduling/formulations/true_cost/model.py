@@ -91,6 +91,11 @@ class TrueCost(TrueCostVariables):
         "compute_cycles": costs.cycles_cover_compute,
         "bandwidth_term": costs.counts_have_shares_of_bandwidth,
         "bandwidth": costs.bandwidth_shares_add_up,
+        # Stalls, where a level does not overlap
+        "awaited": costs.counts_are_awaited,
+        "stall_term": costs.transfers_have_shares_of_cycles,
+        "stall": costs.stalls_cover_transfers,
+        "stalled_compute": costs.compute_waits_for_stalls,
     }
     LAZY_ROWS: ClassVar[Mapping[str, Callable[..., Iterable[Row]]]] = {
         "tangent": tangents.share_lies_above_tangent,
@@ -144,6 +149,8 @@ class TrueCost(TrueCostVariables):
         "unlisted[v, i]": "the most that overlap could save on a tile that is too large to keep",
         "charged[q]": "the logarithm of the instances in use, less those that clusters spare",
         "on[q]": "1 if the level keeps the tensor and the count is not 0",
+        "stall[i]": "the per cent of the cycles in which level i is waited for, if it does not overlap",
+        "awaited[q, i]": "1 if the count is part of the transfers of level i",
         "share": "a summand's part of its total, which tangents tie to its logarithm",
         "passing[v, j]": "the words that pass level j, over all instances and over the energy",
         "lowest[j]": "the lowest price of a word at level j or above, and 0 past level i",

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from cosa_lattice.scheduling.cost.model import bandwidth_cycles
+from cosa_lattice.scheduling.cost.cycles import bandwidth_cycles
 from cosa_lattice.scheduling.cost.roofline import roofline
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Tensor

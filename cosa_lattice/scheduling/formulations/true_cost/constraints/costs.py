@@ -45,8 +45,9 @@ def counts_have_shares_of_energy(model: TrueCostVariables) -> Rows:
     """A count's share of the energy is its accesses, times their price and the instances charged, over all.
 
         log share[q]  >=  accesses[q] + log price[q] + charged[q] - E - M * (1 - on[q])
-            for each count q, and for the MACs
+            for each count q, for the MACs, and for leakage
 
+    Leakage has `C` in the place of the accesses. Where a part is gated, its instances in use are charged.
     Source: the cost model's rule for energy.
     """
     return _shares(model.energy.sum)
@@ -81,19 +82,67 @@ def counts_have_shares_of_bandwidth(model: TrueCostVariables) -> Rows:
 
     Source: the cost model's rule for cycles.
     """
-    for bandwidth in model.bandwidths:
+    for bandwidth in model.time.bandwidths:
         yield from _shares(bandwidth)
 
 
 def bandwidth_shares_add_up(model: TrueCostVariables) -> Rows:
-    """The shares of a bandwidth add up to no more than the whole.
+    """The shares of a bandwidth add up to no more than the stalls leave.
 
-        sum over q of 100 * share[q, b]  <=  100    for each bandwidth b
+        sum over q of 100 * share[q, b]  <=  100 - sum over j <= i of stall[j]
+            for each bandwidth b, of level i
 
     Source: the cost model's rule for cycles.
     """
-    for bandwidth in model.bandwidths:
+    for bandwidth in model.time.bandwidths:
         yield from _total(bandwidth)
+
+
+def counts_are_awaited(model: TrueCostVariables) -> Rows:
+    """What a level serves to one that does not overlap is part of the transfers of that one.
+
+        awaited[q, i]  >=  on[q] + keep[v, i] - 1 - sum over j < m < i of keep[v, m]
+            for each level i that does not overlap, and count q of v at a level j above it
+
+    Source: the cost model's rule for stalls.
+    """
+    for each in model.time.awaited:
+        yield each.index, each.on >= each.counted + each.kept - 1 - pulp.lpSum(each.between)
+
+
+def transfers_have_shares_of_cycles(model: TrueCostVariables) -> Rows:
+    """An awaited count's share is the cycles that its words take of a bandwidth, over the layer's cycles.
+
+        log share[q, b, i]  >=  words[q] - log rate[q, b] - C - M * (1 - awaited[q, i])
+            for each level i that does not overlap, bandwidth b, and count q that it carries
+
+    Source: the cost model's rule for stalls.
+    """
+    for total in model.time.stalls:
+        yield from _shares(total)
+
+
+def stalls_cover_transfers(model: TrueCostVariables) -> Rows:
+    """A level that does not overlap stalls for as long as its transfers take on any of their bandwidths.
+
+        sum over q of 100 * share[q, b, i]  <=  stall[i]    for each such level i, and bandwidth b
+
+    Source: the cost model's rule for stalls.
+    """
+    for total in model.time.stalls:
+        yield from _total(total)
+
+
+def compute_waits_for_stalls(model: TrueCostVariables) -> Rows:
+    """The MACs work only in the cycles that the stalls leave.
+
+        log share  >=  (sum over d, i of t[d, i]) + log mac_cycles - C;
+            100 * share  <=  100 - sum over i of stall[i]
+
+    Source: the cost model's rule for stalls.
+    """
+    for total in model.time.compute:
+        yield from (*_shares(total), *_total(total))
 
 
 def tiles_have_shares_of_capacity(model: TrueCostVariables) -> Rows:
@@ -152,7 +201,8 @@ def _shares(total: Sum) -> Rows:
 def _total(total: Sum) -> Rows:
     """Shares are in per cent, which suits the solver's tolerances. A lone summand is the total itself."""
     if total.portions:
-        yield (*total.index, "total"), pulp.lpSum([each.percent for each in total.portions]) <= PERCENT
+        room = PERCENT if total.room is None else total.room
+        yield (*total.index, "total"), pulp.lpSum([each.percent for each in total.portions]) <= room
     elif total.summands:
         (summand,) = total.summands
         unless_off = max(0.0, log(summand.high / total.floor)) * (1 - summand.on)

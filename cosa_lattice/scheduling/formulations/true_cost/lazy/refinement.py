@@ -32,7 +32,7 @@ class Refinement:
         self._working = working = model.copy()
         self.problem = working.problem
         self._energy = Tangents(working, model.energy.sum)
-        self._bandwidths = [Tangents(working, each) for each in model.bandwidths]
+        self._bandwidths = [Tangents(working, each) for each in model.time.sums]
         self._capacities = []
         for capacity in model.capacities:
             each_share = any(portion.percent.name in mentioned for portion in capacity.portions)
@@ -109,7 +109,8 @@ class Refinement:
         added = False
         for count, chords in self._chords.items():
             if count.words(cost):
-                may_limit = max(cost.levels[count.level].cycles.values(), default=0) >= cost.compute_cycles
+                busiest = max(cost.levels[count.level].cycles.values(), default=0)
+                may_limit = busiest >= cost.compute_cycles or cost.stall_cycles > 0
                 share = max(self._model.energy.pj(count, cost), self._least_pj) / max(
                     cost.energy_pj, self._least_pj
                 )

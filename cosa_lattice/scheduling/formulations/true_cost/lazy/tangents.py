@@ -52,7 +52,7 @@ class Tangents:
     """The tangents that one search has drawn to the shares of one sum.
 
     They are drawn only as the total needs them, unless `each_share` matters by itself. The total must then
-    be a constant.
+    be a constant. Each share also matters where a sum has only some `room` in the cycles.
     """
 
     def __init__(self, working: NamedProblem, total: Sum, *, each_share: bool = False) -> None:
@@ -60,7 +60,7 @@ class Tangents:
             summand = replace(portion.summand, on=working.own(portion.summand.on))
             return _Curve(Portion(summand, working.own(portion.percent), working.own(portion.log_share)))
 
-        self._working, self._total, self._each_share = working, total, each_share
+        self._working, self._total, self._each_share = working, total, each_share or total.room is not None
         self._summed = [curve(portion) for portion in total.portions]
         self._all = self._summed + [curve(portion) for portion in total.extra_portions]
 
@@ -93,6 +93,7 @@ class Tangents:
         """Draws tangents at one mapping's shares. Returns whether any missed by more than `error`."""
         values = [curve.portion.summand.value(cost) for curve in self._summed]
         whole = self._total.floor if self._each_share else sum(values)
+        whole = whole if self._total.room is None else cost.cycles
         pairs = zip(self._summed, values, strict=True)
         drawn = [self._draw(curve, value / whole, error) for curve, value in pairs if value]
         return any(drawn)

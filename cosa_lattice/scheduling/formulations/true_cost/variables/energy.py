@@ -10,8 +10,9 @@ from math import log
 import pulp
 
 from cosa_lattice.milp.formulation import Linear, is_one
+from cosa_lattice.scheduling.cost.leakage import gated_leaks, ungated_leak_pj
 from cosa_lattice.scheduling.cost.model import Cost, clusters
-from cosa_lattice.scheduling.cost.roofline import charged_fraction
+from cosa_lattice.scheduling.cost.roofline import charged_fraction, least_instance_cycles
 from cosa_lattice.scheduling.data.widths import exact
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling
 from cosa_lattice.scheduling.formulations.true_cost.variables.sums import Portion, Sum, Summand, WholeNumber
@@ -37,7 +38,7 @@ class LeastService:
 
 
 class Energy:
-    """The logarithm of a mapping's energy in pJ, as a sum over its counts of words and its MACs.
+    """The logarithm of a mapping's energy in pJ, as a sum over its counts of words, its MACs and its leakage.
 
     `least_pj` is below every energy but one of nothing, which has no logarithm, and stands in for that.
     """
@@ -46,8 +47,9 @@ class Energy:
         self, tiling: Tiling, traffic: list[Traffic], floor: float, cycles: WholeNumber, cycle_pj: float
     ) -> None:
         self._tiling, self._named, self._space = tiling, tiling.named, tiling.space
-        design = self._space.accelerator
+        self._design = design = self._space.accelerator.priced
         prices = [design.mac.operation_pj, *(pj for level in design.levels for pj in level.access_pj)]
+        prices += [ungated_leak_pj(design), *gated_leaks(design).values()]
         self.least_pj = min(filter(None, prices), default=1.0) / 2
         floor = max(floor + cycle_pj * cycles.low, self.least_pj)
         self.log_pj = self._named.continuous("log_energy", low=log(floor))
@@ -57,14 +59,7 @@ class Energy:
         charged = [self._log_charged_instances(index) for index in range(self._space.depth)]
         counts = [count for each in traffic for count in each.counts if self._access_pj(count)]
         self._summands = {count: self._summand(count, charged[count.level]) for count in counts}
-        summands = [*self._summands.values(), *self._mac_summand()]
-        if cycle_pj:
-            log_pj, low, high = (
-                cycles.log_value + log(cycle_pj),
-                cycles.low * cycle_pj,
-                cycles.high * cycle_pj,
-            )
-            summands.append(Summand(("cycles",), log_pj, low, high, 1, lambda cost: cost.cycles * cycle_pj))
+        summands = [*self._summands.values(), *self._mac_summand(), *self._leakage(cycles, cycle_pj)]
         self.sum = Sum(self._named, "energy", (), summands, self.log_pj, floor)
         self.least_services = [service for each in traffic for service in self._least_services(each)]
 
@@ -84,7 +79,7 @@ class Energy:
         return self.accesses(count, cost) * charged * self._access_pj(count)
 
     def _access_pj(self, count: WordCount) -> float:
-        read, fill, update = self._space.accelerator.levels[count.level].access_pj
+        read, fill, update = self._design.levels[count.level].access_pj
         return {"reads": read, "fills": fill}.get(count.access, update)
 
     def _least_pj_per_word(self, count: WordCount) -> float:
@@ -93,10 +88,29 @@ class Energy:
 
     def _mac_summand(self) -> Iterator[Summand]:
         space = self._space
-        if pj := space.accelerator.mac.operation_pj * space.member.steps:
+        if pj := self._design.mac.operation_pj * space.member.steps:
             least, most = space.workload.macs, space.most_macs
             macs = self._tiling.log_loops(space.dimensions, range(space.depth)) if most > least else log(most)
             yield Summand(("MAC",), macs + log(pj), least * pj, most * pj, 1, lambda cost: cost.mac_energy_pj)
+
+    def _leakage(self, cycles: WholeNumber, cycle_pj: float) -> Iterator[Summand]:
+        """What leaks under every mapping, with any price of a cycle; and what each gated part leaks."""
+        if pj := ungated_leak_pj(self._design) + cycle_pj:
+            log_pj, low, high = cycles.log_value + log(pj), cycles.low * pj, cycles.high * pj
+            yield Summand(("leakage",), log_pj, low, high, 1, lambda cost: cost.cycles * pj)
+        for index, own in gated_leaks(self._design).items():
+            yield Summand(
+                (self._design.parts[index][0].name, "leakage"),
+                cycles.log_value + self._tiling.log_instances(index) + log(own),
+                least_instance_cycles(self._space, index, cycles.low) * own,
+                cycles.high * self._space.most_instances[index] * own,
+                1,
+                partial(self._gated_pj, index, own),
+            )
+
+    def _gated_pj(self, index: int, pj: float, cost: Cost) -> float:
+        in_use = [*(level.instances for level in cost.levels), cost.utilisation * self._design.mac_count]
+        return in_use[index] * cost.cycles * pj
 
     def _log_charged_instances(self, level: int) -> pulp.LpAffineExpression:
         """The instances in use, or the number of clusters if that is less."""

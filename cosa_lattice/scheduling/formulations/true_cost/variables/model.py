@@ -14,15 +14,14 @@ from cosa_lattice.scheduling.cost.roofline import Figures, roofline
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.formulations.common.model import MappingModel
+from cosa_lattice.scheduling.formulations.true_cost.variables.cycles import Cycles
 from cosa_lattice.scheduling.formulations.true_cost.variables.energy import Energy
 from cosa_lattice.scheduling.formulations.true_cost.variables.reuse import Reuse
-from cosa_lattice.scheduling.formulations.true_cost.variables.sums import PERCENT, Sum, Summand, WholeNumber
-from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import ACCESSES, Traffic, WordCount
+from cosa_lattice.scheduling.formulations.true_cost.variables.sums import PERCENT, Sum, Summand
+from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import Traffic, WordCount
 from cosa_lattice.scheduling.mapspace.divisors import exponent
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
 from cosa_lattice.stopping import Deadline
-
-_CARRIES = {"read": ("reads",), "write": ("fills", "updates", "unfinished"), "shared": ACCESSES}
 
 
 class TrueCostVariables(MappingModel):
@@ -66,10 +65,9 @@ class TrueCostVariables(MappingModel):
         self.orders = self.reuse.orders
         self.traffic = [Traffic(self.tiling, self.tiles, self.reuse, each) for each in space.workload.tensors]
         self.counts = [count for traffic in self.traffic for count in traffic.counts]
-        self.cycles = WholeNumber.new(self, "cycles", (), self.floor.cycles, self._most_cycles())
-        self.log_cycles = self.cycles.log_value
+        self.time = Cycles(self.tiling, self.traffic, self.floor.cycles)
+        self.cycles, self.log_cycles = self.time.number, self.time.number.log_value
         self.capacities = list(self._capacities())
-        self.bandwidths = list(self._bandwidths())
         self.energy = Energy(self.tiling, self.traffic, self.floor.energy_pj, self.cycles, self._cycle_pj)
         self.log_energy = self.energy.log_pj
         self.cost_logarithms = self.log_energy, self.log_cycles
@@ -98,7 +96,7 @@ class TrueCostVariables(MappingModel):
         """The true shares of a mapping's energy, and of each of its bandwidths and capacities."""
         totals = [
             (self.energy.sum, max(cost.energy_pj, self.energy.least_pj)),
-            *((bandwidth, cost.cycles) for bandwidth in self.bandwidths),
+            *((total, cost.cycles) for total in self.time.sums),
             *((capacity, capacity.floor) for capacity in self.capacities),
         ]
         values = {}
@@ -113,21 +111,6 @@ class TrueCostVariables(MappingModel):
         """The counts that exist in every mapping and are one variable, with that variable."""
         counts = [count for count in self.counts if is_one(count.on)]
         return [(count, count.log_words) for count in counts if isinstance(count.log_words, pulp.LpVariable)]
-
-    def _words_per_cycle(self, count: WordCount, bandwidth: float) -> float:
-        level = self.space.accelerator.levels[count.level]
-        return bandwidth * level.word_bits / count.bits
-
-    def _most_cycles(self) -> float:
-        space = self.space
-        cycles = float(space.member.steps * space.most_macs * space.accelerator.mac.cycles)
-        for index, level in enumerate(space.accelerator.levels):
-            for kind, bandwidth in level.bandwidths.items():
-                cycles += space.member.transferred(index)[kind] / level.word_bits / bandwidth
-        for count in self.counts:
-            for bandwidth in self.space.accelerator.levels[count.level].bandwidths.values():
-                cycles += count.high / self._words_per_cycle(count, bandwidth)
-        return cycles + 1
 
     def _capacities(self) -> Iterator[Sum]:
         """The bits of the tiles at each level that several of them could overfill."""
@@ -153,29 +136,6 @@ class TrueCostVariables(MappingModel):
             partial(_tile_bits, level, tensor.name, bits, wide),
         )
         return Summand(traffic.index(level), log_bits, bits, most, traffic.kept[level], value)
-
-    def _bandwidths(self) -> Iterator[Sum]:
-        """The cycles that the counts take of each bandwidth."""
-        for index, level in enumerate(self.space.accelerator.levels):
-            for kind, bandwidth in level.bandwidths.items():
-                summands = [
-                    self._transfer_cycles(count, kind, self._words_per_cycle(count, bandwidth))
-                    for count in self.counts
-                    if count.level == index and count.access in _CARRIES[kind]
-                ]
-                if cycles := self.space.member.transferred(index)[kind] / level.word_bits / bandwidth:
-                    summands.append(Summand.constant((level.name, kind, "transfers"), cycles))
-                yield Sum(self, "bandwidth", (level.name, kind), summands, self.log_cycles, self.floor.cycles)
-
-    def _transfer_cycles(self, count: WordCount, kind: str, rate: float) -> Summand:
-        return Summand(
-            (self.tiling.levels[count.level], kind, count.tensor.name, count.access),
-            count.log_words - log(rate),
-            count.low / self.space.most_instances[count.level] / rate,
-            count.high / rate,
-            count.on,
-            lambda cost: count.words(cost) / rate,
-        )
 
 
 def _tile_bits(level: int, tensor: str, bits: float, wide: float, cost: Cost) -> float:

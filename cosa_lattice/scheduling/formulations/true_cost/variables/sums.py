@@ -53,7 +53,8 @@ class Portion:
 class Sum:
     """Summands that add up to at most `exp(log_total)`, which is never below `floor`.
 
-    A lone summand is compared with the total itself, and needs no portion.
+    A lone summand is compared with the total itself, and needs no portion. That is not so where the summands
+    get only a part of the total, which other variables decide: `room` is then that part, in per cent.
     """
 
     def __init__(
@@ -64,10 +65,12 @@ class Sum:
         summands: Sequence[Summand],
         log_total: Linear,
         floor: float,
+        room: Linear | None = None,
     ) -> None:
-        self._named, self.family, self.index = named, family, index
+        self._named, self.family, self.index, self.room = named, family, index, room
         self.summands, self.log_total, self.floor = summands, log_total, floor
-        self.portions = [self._portion(each) for each in summands] if len(summands) > 1 else []
+        is_lone = len(summands) == 1 and room is None
+        self.portions = [] if is_lone else [self._portion(each) for each in summands]
         self.extra_portions: list[Portion] = []
         """Shares of the total that cuts speak of, and that are not added up."""
 

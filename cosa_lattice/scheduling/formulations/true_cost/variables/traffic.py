@@ -34,7 +34,8 @@ _LEAST_FRACTIONAL_VISITS = 1.01
 class WordCount:
     """The words that one instance of a level reads, is filled with or updates of a tensor, while `on` is 1.
 
-    Each moves `bits`. `low` and `high` bound the sum over all instances.
+    Each moves `bits`. `low` and `high` bound the sum over all instances. With a `receiver`, they count only
+    where that is the level which they serve.
     """
 
     tensor: Tensor
@@ -46,10 +47,16 @@ class WordCount:
     low: float
     high: float
     revisits: Revisits | None = None
+    receiver: int | None = None
 
     def words(self, cost: Cost) -> int:
         """The count in the cost of a mapping."""
         counts = cost.levels[self.level].tensors.get(self.tensor.name)
+        if self.receiver is not None:
+            keeps = [
+                self.tensor.name in each.tensors for each in cost.levels[self.level + 1 : self.receiver + 1]
+            ]
+            counts = counts if keeps[-1] and not any(keeps[:-1]) else None
         return 0 if counts is None else int(getattr(counts, self.access))
 
     def visits(self, cost: Cost) -> float:
