@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from cosa_lattice.result import PathLike, Result, view_of
+from cosa_lattice.scheduling.cost.limits import main_limit
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.cost.network_bound import NetworkBound, judged
 from cosa_lattice.scheduling.cost.product_bound import least_total
@@ -209,6 +210,16 @@ class Schedule(Result):
         return sum(layer.workload.count * layer.cost.energy_pj for layer in self.layers if layer.cost)
 
     @property
+    def leakage_pj(self) -> float:
+        """The part of `energy_pj` that leaks."""
+        return sum((layer.workload.count * layer.cost.leakage_pj for layer in self.layers if layer.cost), 0.0)
+
+    @property
+    def limited_by(self) -> str | None:
+        """What limits the layers that take the most cycles together, in the words of `Cost.limited_by`."""
+        return main_limit(limited_cycles(self))
+
+    @property
     def network(self) -> NetworkBound:
         """The whole network's status, value, bound and gap. Its EDP is total energy times total cycles."""
         if any(layer.status == "infeasible" for layer in self.layers):
@@ -286,6 +297,15 @@ class Schedule(Result):
     def save(self, folder: PathLike) -> tuple[Path, ...]:
         """Writes what `--out` writes, and returns the paths."""
         return view_of(self).save(Path(folder))
+
+
+def limited_cycles(schedule: Schedule) -> list[tuple[str, int]]:
+    """What limits each layer that has a cost, and its cycles over all its occurrences."""
+    return [
+        (layer.cost.limited_by, layer.workload.count * layer.cost.cycles)
+        for layer in schedule.layers
+        if layer.cost
+    ]
 
 
 def shares_of_total(schedule: Schedule) -> list[tuple[float | None, float | None]]:
