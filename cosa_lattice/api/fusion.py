@@ -24,6 +24,8 @@ def formulate_fusion(
     layer: str | Iterable[str] = (),
     dims: Mapping[str, int] | None = None,
     bits: Mapping[str, float] | None = None,
+    technology: str | int | None = None,
+    clock: str | None = None,
 ) -> FusionModel:
     """The model that `schedule(fuse=True)` solves for the choice of groups, to read, add rows to and solve.
 
@@ -38,6 +40,8 @@ def formulate_fusion(
         layer: Take only the layers of these names.
         dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
         bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`.
+        technology: A process, such as `"22nm"`, whose tables give the figures that the accelerator lacks.
+        clock: A clock rate, such as `"1 GHz"`, in place of the accelerator's own.
 
     Returns:
         A `FusionModel`.
@@ -46,6 +50,6 @@ def formulate_fusion(
     from cosa_lattice.scheduling.fusion.solve import Fusion
 
     options = Options(objective, gap, time_limit)
-    loaded = load(*inputs, dims=dims, bits=bits, layer=layer)
+    loaded = load(*inputs, dims=dims, bits=bits, layer=layer, technology=technology, clock=clock)
     fusion = Fusion(accelerator_of(loaded, span_mesh), loaded.graph, options, online_softmax)
     return FusionModel(fusion, lambda result: with_remarks(with_run(result, loaded), loaded))

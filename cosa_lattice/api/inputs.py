@@ -22,6 +22,8 @@ def load(
     *inputs: object,
     dims: Mapping[str, int] | None = None,
     bits: Mapping[str, float] | None = None,
+    technology: str | int | None = None,
+    clock: str | None = None,
     layer: str | Iterable[str] = (),
     device_resource: str | Iterable[str] = (),
 ) -> Inputs:
@@ -37,6 +39,8 @@ def load(
             each symbolic axis of an ONNX model, such as `{"sequence_length": 128}`.
         bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`. They
             replace those that the inputs give. `cache` is that of keys and values, by default `activations`.
+        technology: A process, such as `"22nm"`, whose tables give the figures that the accelerator lacks.
+        clock: A clock rate, such as `"1 GHz"`, in place of the accelerator's own.
         layer: The name of the layer to keep, or several names. By default all layers are kept.
         device_resource: The resource of Kubernetes that counts devices, or several. By default the well-known
             ones do, such as `nvidia.com/gpu`.
@@ -49,24 +53,36 @@ def load(
         InputError: An input cannot be read, or the inputs do not go together.
     """
     names, resources = _names(layer), _names(device_resource)
-    if _is_loaded(inputs, dims, bits, names, resources):
+    if _is_loaded(inputs, dims, bits, names, resources, technology is not None, clock is not None):
         return cast(Inputs, inputs[0])
-    return _warned(loading.load(*inputs, dims=dims, bits=bits, layers=names, device_resources=resources))
+    return _warned(
+        loading.load(
+            *inputs,
+            dims=dims,
+            bits=bits,
+            layers=names,
+            device_resources=resources,
+            technology=technology,
+            clock=clock,
+        )
+    )
 
 
 def load_with_schedules(
     *inputs: object,
     dims: Mapping[str, int] | None = None,
     bits: Mapping[str, float] | None = None,
+    technology: str | int | None = None,
+    clock: str | None = None,
     layer: str | Iterable[str] = (),
 ) -> tuple[Inputs, list[StoredSchedule | StoredPlan]]:
     """What `load` returns, and the stored schedules among the inputs, which `load` refuses."""
     from cosa_lattice.formats.results.stored import is_schedule
 
     names = _names(layer)
-    if _is_loaded(inputs, dims, bits, names):
+    if _is_loaded(inputs, dims, bits, names, technology is not None, clock is not None):
         return cast(Inputs, inputs[0]), []
-    sections = loading.read_sections(inputs, dims, bits)
+    sections = loading.read_sections(inputs, dims, bits, technology, clock)
     schedules = [
         _stored(result, sections.remarks.renamed) for result in sections.results if is_schedule(result)
     ]

@@ -43,6 +43,8 @@ def schedule(
     layer: str | Iterable[str] = (),
     dims: Mapping[str, int] | None = None,
     bits: Mapping[str, float] | None = None,
+    technology: str | int | None = None,
+    clock: str | None = None,
     export: PathLike | None = None,
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -70,6 +72,8 @@ def schedule(
         layer: Take only the layers of these names.
         dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
         bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`.
+        technology: A process, such as `"22nm"`, whose tables give the figures that the accelerator lacks.
+        clock: A clock rate, such as `"1 GHz"`, in place of the accelerator's own.
         export: A file that ends in .lp or .mps, to write the model to. Each shape gets a file of its own.
             If one cannot be written, the `InputError` has the schedule as its `result`.
         jobs: The number of processes; by default one a core, at most 4. With 1, the caller's own solves.
@@ -86,7 +90,7 @@ def schedule(
         raise InputError("an online softmax only matters to fusion; add --fuse, or leave it out")
     if fuse and export is not None:
         raise InputError("--export writes one layer's model; for the choice of groups, use formulate_fusion")
-    loaded = load(*inputs, dims=dims, bits=bits, layer=layer)
+    loaded = load(*inputs, dims=dims, bits=bits, layer=layer, technology=technology, clock=clock)
     accelerator = accelerator_of(loaded, span_mesh)
     path = None if export is None else model_file(export)
     with interrupts_deferred():
@@ -116,6 +120,8 @@ def evaluate(
     layer: str | Iterable[str] = (),
     dims: Mapping[str, int] | None = None,
     bits: Mapping[str, float] | None = None,
+    technology: str | int | None = None,
+    clock: str | None = None,
 ) -> Schedule:
     """The cost of the mapping among the inputs, or why it is illegal. No solver runs.
 
@@ -126,12 +132,16 @@ def evaluate(
         layer: Take only the layers of these names.
         dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
         bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`.
+        technology: A process, such as `"22nm"`, whose tables give the figures that the accelerator lacks.
+        clock: A clock rate, such as `"1 GHz"`, in place of the accelerator's own.
 
     Returns:
         A result for each distinct shape. An illegal mapping has the status `infeasible`, and a `reason`.
         A fused schedule gives a `FusedSchedule`; if its plan is illegal, each layer has the reason.
     """
-    loaded, schedules = load_with_schedules(*inputs, dims=dims, bits=bits, layer=layer)
+    loaded, schedules = load_with_schedules(
+        *inputs, dims=dims, bits=bits, layer=layer, technology=technology, clock=clock
+    )
     accelerator, shapes = accelerator_of(loaded), distinct_shapes(loaded.layers)
     if len(schedules) + (loaded.mapping is not None) != 1:
         problem = "more than one mapping" if schedules else "no mapping"
@@ -159,6 +169,8 @@ def formulate_schedule(
     layer: str | Iterable[str] = (),
     dims: Mapping[str, int] | None = None,
     bits: Mapping[str, float] | None = None,
+    technology: str | int | None = None,
+    clock: str | None = None,
 ) -> CosaModel | TrueCostModel:
     """The model that `schedule` would solve for one layer, to read, change and solve.
 
@@ -176,6 +188,8 @@ def formulate_schedule(
         layer: The name of the layer, where the inputs have several.
         dims: A language model's `tokens`, `past` and `batch`, or the symbolic sizes of an ONNX model.
         bits: The widths of `weights`, `activations`, `cache` and `sums`, as in `{"weights": 4.25}`.
+        technology: A process, such as `"22nm"`, whose tables give the figures that the accelerator lacks.
+        clock: A clock rate, such as `"1 GHz"`, in place of the accelerator's own.
 
     Returns:
         A `CosaModel` for `cosa`, and otherwise a `TrueCostModel`. Each is a `ScheduleModel`.
@@ -185,7 +199,7 @@ def formulate_schedule(
     options = Options(
         objective, gap, time_limit, weights_for(objective, weights), max_cycles, max_energy, pad
     )
-    loaded = load(*inputs, dims=dims, bits=bits, layer=layer)
+    loaded = load(*inputs, dims=dims, bits=bits, layer=layer, technology=technology, clock=clock)
     accelerator, shapes = accelerator_of(loaded, span_mesh), distinct_shapes(loaded.layers)
     if len(shapes) > 1:
         example = f"layer={shapes[0].workload.name!r}"

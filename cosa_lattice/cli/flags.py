@@ -75,6 +75,10 @@ bits = click.option(
     metavar="KIND=BITS,...",
     help="Set the widths of weights, activations, cache and sums, as in weights=4.25,cache=8.",
 )
+technology = click.option(
+    "--technology", metavar="NODE", help="Price what has no figures of its own in this process, as in 22nm."
+)
+clock = click.option("--clock", metavar="RATE", help="Set the accelerator's clock, as in 1GHz or 800MHz.")
 layer = click.option("--layer", multiple=True, metavar="NAME", help="Take only this layer. Repeatable.")
 device_resource = click.option(
     "--device-resource",

@@ -42,6 +42,8 @@ if TYPE_CHECKING:
 @flags.layer
 @flags.dim
 @flags.bits
+@flags.technology
+@flags.clock
 @flags.jobs
 @flags.as_json
 @flags.out
@@ -52,6 +54,8 @@ def schedule(
     layer: tuple[str, ...],
     dims: dict[str, int],
     bits: dict[str, float],
+    technology: str | None,
+    clock: str | None,
     as_json: bool,
     out: Path | None,
     report: Path | None,
@@ -65,7 +69,7 @@ def schedule(
       cosa-lattice schedule simba mobilenet-v2 --fuse
       cosa-lattice schedule arch.yaml mapspace.yaml layer.yaml --out results
     """
-    loaded = cosa_lattice.load(*inputs, layer=layer, dims=dims, bits=bits)
+    loaded = cosa_lattice.load(*inputs, layer=layer, dims=dims, bits=bits, technology=technology, clock=clock)
     files.prepare(out, report)
     with interrupts_deferred():
         try:
@@ -84,6 +88,8 @@ def schedule(
 @flags.layer
 @flags.dim
 @flags.bits
+@flags.technology
+@flags.clock
 @flags.as_json
 @flags.out
 @flags.report

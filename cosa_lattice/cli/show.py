@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 @flags.inputs
 @flags.dim
 @flags.bits
+@flags.technology
+@flags.clock
 @flags.layer
 @flags.device_resource
 @flags.as_json
@@ -31,6 +33,8 @@ def show(
     inputs: tuple[str, ...],
     dims: dict[str, int],
     bits: dict[str, float],
+    technology: str | None,
+    clock: str | None,
     layer: tuple[str, ...],
     device_resource: tuple[str, ...],
     as_json: bool,
@@ -50,7 +54,15 @@ def show(
 
     if as_json and native:
         raise click.UsageError("give --json or --native, not both")
-    loaded = load(*inputs, dims=dims, bits=bits, layers=layer, device_resources=device_resource)
+    loaded = load(
+        *inputs,
+        dims=dims,
+        bits=bits,
+        layers=layer,
+        device_resources=device_resource,
+        technology=technology,
+        clock=clock,
+    )
     problem = show_report.checked(loaded)
     output.print_remarks(problem.notes if as_json or native else (), problem.warnings)
     with files.saving(lambda path: [_save(problem, path)], out):

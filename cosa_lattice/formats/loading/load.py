@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.inputs import Inputs
+from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.common.tree import as_located
 from cosa_lattice.formats.loading.files import add_source
@@ -25,13 +26,17 @@ def load(
     bits: Mapping[str, float] | None = None,
     layers: Collection[str] = (),
     device_resources: Iterable[str] = (),
+    technology: str | int | None = None,
+    clock: str | None = None,
 ) -> Inputs:
     """The problem that `inputs` describe. `dims` sets sizes, `bits` sets widths, and `layers` picks by name.
+
+    `technology` and `clock` replace the accelerator's own.
 
     An input is a path, a built-in name, a library object, a dictionary in the form of a file, earlier
     `Inputs`, or a list of these.
     """
-    sections = read_sections(inputs, dims, bits)
+    sections = read_sections(inputs, dims, bits, technology, clock)
     sections.device_resources = tuple(device_resources)
     if sections.device_resources and not sections.kubernetes:
         sections.remarks.warn("--device-resource is for the output of kubectl, and the inputs have none")
@@ -39,7 +44,11 @@ def load(
 
 
 def read_sections(
-    inputs: Iterable[object], dims: Mapping[str, int] | None, bits: Mapping[str, float] | None = None
+    inputs: Iterable[object],
+    dims: Mapping[str, int] | None,
+    bits: Mapping[str, float] | None = None,
+    technology: str | int | None = None,
+    clock: str | None = None,
 ) -> Sections:
     """Parses each input, and sorts what it holds by root key."""
     sections = Sections(dims or {})
@@ -47,6 +56,10 @@ def read_sections(
         from cosa_lattice.formats.loading.bits import checked_bits
 
         sections.bits = checked_bits(bits)
+    if technology is not None or clock is not None:
+        from cosa_lattice.formats.loading.process import checked_process
+
+        sections.technology, sections.clock_hz = checked_process(technology, clock)
     sources = list(_flat(inputs))
     sections.named_files = {os.path.abspath(each) for each in sources if isinstance(each, str | os.PathLike)}
     for source in sources:
@@ -85,6 +98,8 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
             problem["_mapping"] = error
     if sections.bits and not problem:
         sections.remarks.warn("--bits is for layers, and the inputs have none")
+    if (sections.technology or sections.clock_hz) and not problem.get("accelerator"):
+        sections.remarks.warn("--technology and --clock are for an accelerator, and the inputs have none")
     if sections.kubernetes or sections.slurm or sections.native.keys() & {"topologies", *ALLOCATION_KEYS}:
         from cosa_lattice.formats.loading.merge_allocation import allocation_problem
 
@@ -127,7 +142,15 @@ def _add_again(earlier: Inputs, sections: Sections) -> None:
             sections.add("layers", given, _FROM_PYTHON)
     sections.has_part |= earlier._is_part
     sections.remarks.uncounted += earlier.uncounted
+    # What was said of the accelerator's figures is said again when it is merged, if it still holds.
+    outdated = Remarks()
+    if earlier.accelerator and (sections.technology or sections.clock_hz or sections.bits):
+        from cosa_lattice.formats.common.accelerator_defaults import note_defaults
+
+        note_defaults(earlier.accelerator, outdated)
     for note in earlier.notes:
-        sections.remarks.note(note)
+        if note not in outdated.notes:
+            sections.remarks.note(note)
     for warning in earlier.warnings:
-        sections.remarks.warn(warning)
+        if warning not in outdated.warnings:
+            sections.remarks.warn(warning)

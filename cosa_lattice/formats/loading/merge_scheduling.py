@@ -12,6 +12,7 @@ from cosa_lattice.formats.common.fields import list_under
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.loading import constraint_names
 from cosa_lattice.formats.loading.bits import with_sums
+from cosa_lattice.formats.loading.process import require_own_clock, with_process
 from cosa_lattice.formats.loading.sections import Sections
 from cosa_lattice.formats.loading.widths import remark_on_widths
 from cosa_lattice.formats.native import accelerator as native_accelerator
@@ -45,6 +46,7 @@ def accelerator(sections: Sections, workloads: tuple[Workload, ...]) -> Accelera
         return None
     limits.check(len(design.levels), limits.LEVELS, "levels")
     design = replace(design, constraints=(*design.constraints, *_constraints(sections, design, workloads)))
+    design = with_process(design, sections.technology, sections.clock_hz, sections.remarks)
     note_defaults(design, sections.remarks)
     if workloads:
         with errors_at(next((section.origin for section in sections.native["accelerator"]), None)):
@@ -55,10 +57,13 @@ def accelerator(sections: Sections, workloads: tuple[Workload, ...]) -> Accelera
 
 def _design(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator | None:
     native = sections.native["accelerator"]
+    for section in native:
+        if isinstance(section.value, Accelerator):
+            require_own_clock(section.value, sections.clock_hz)
     designs = [
         section.value
         if isinstance(section.value, Accelerator)
-        else native_accelerator.read(section.value, section.origin, sections.remarks)
+        else native_accelerator.read(section.value, section.origin, sections.remarks, sections.clock_hz)
         for section in native
     ]
     if sections.timeloop:

@@ -48,6 +48,8 @@ class Sections:
         versions: By real path, the hash of each file that gave nodes or a dump.
         device_resources: The resources of Kubernetes that the user calls devices.
         bits: The widths that the user set, by kind.
+        technology: The technology that the user set.
+        clock_hz: The clock that the user set.
         has_part: Whether an input has only some of a network's layers, which were picked earlier.
     """
 
@@ -67,6 +69,8 @@ class Sections:
     versions: dict[str, str] = field(default_factory=dict)
     device_resources: tuple[str, ...] = ()
     bits: Mapping[str, float] = field(default_factory=dict)
+    technology: str | None = None
+    clock_hz: float | None = None
     has_part: bool = False
 
     def add(self, key: str, value: Any, origin: Origin, stored: bool = False) -> None:

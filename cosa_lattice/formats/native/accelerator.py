@@ -1,4 +1,4 @@
-"""The `accelerator` key: levels, outermost first, and the MAC."""
+"""The `accelerator` key: levels, outermost first, the MAC and any vector unit."""
 
 from __future__ import annotations
 
@@ -16,15 +16,17 @@ from cosa_lattice.formats.common.rates import clock_hz, clock_text, words_per_cy
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.native import constraints
-from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac, Macro, VectorUnit
 from cosa_lattice.scheduling.data.constraints import Constraint
+from cosa_lattice.scheduling.data.technology import technology_name
 
 _BANDWIDTH_KEYS = ("read_bandwidth", "write_bandwidth", "shared_bandwidth")
+_FIGURE_KEYS = ("read_pj", "write_pj", "update_pj", "area_um2", "leak_pj")
 _PLAIN_KEYS = {
-    **dict.fromkeys(("read_pj", "write_pj", "update_pj"), number),
+    **dict.fromkeys(_FIGURE_KEYS, number),
     **dict.fromkeys((*_BANDWIDTH_KEYS, "buffering"), number),
     **dict.fromkeys(("block", "cluster"), integer),
-    "dram": flag,
+    **dict.fromkeys(("dram", "gated", "overlap"), flag),
 }
 _LEVEL_KEYS = (
     "name",
@@ -33,15 +35,19 @@ _LEVEL_KEYS = (
     "fanout",
     *_PLAIN_KEYS,
     "tensor_bits",
+    "macros",
     *constraints.LEVEL_KEYS,
 )
-_MAC_KEYS = ("name", "word_bits", "energy_pj", "cycles", "sum_bits")
+_MAC_KEYS = ("name", "word_bits", "energy_pj", "cycles", "sum_bits", "area_um2", "leak_pj", "gated")
+_VECTOR_KEYS = ("name", "lanes", "energy_pj", "area_um2", "leak_pj")
 _KEYS = (
     "name",
     "clock",
+    "technology",
     "word_bits",
     "levels",
     "mac",
+    "vector",
     "span_mesh",
     "narrow_sums",
     "min_utilisation",
@@ -49,8 +55,11 @@ _KEYS = (
 )
 
 
-def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
-    """The accelerator under the `accelerator` key, with the constraints written inside it."""
+def read(value: Any, origin: Origin, remarks: Remarks, clock: float | None = None) -> Accelerator:
+    """The accelerator under the `accelerator` key, with the constraints written inside it.
+
+    Bandwidths that are given a second are read at `clock`, if that is to replace the accelerator's own.
+    """
     fields = Fields(value, "the accelerator", origin, _KEYS)
     word_bits = fields.integer("word_bits", Level.word_bits)
     hz = fields.read("clock", clock_hz, None)
@@ -61,7 +70,7 @@ def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
     unsized = []
     for entry, place in entries.located():
         keys = Fields(entry, described("level", entry), place, _LEVEL_KEYS)
-        level = _level(keys, word_bits, hz)
+        level = _level(keys, word_bits, clock or hz)
         if levels.setdefault(level.name, level) is not level:
             raise InputError(f"two levels are named {level.name}; rename one", place)
         rules += constraints.read_on_level(keys, level.name)
@@ -74,8 +83,18 @@ def read(value: Any, origin: Origin, remarks: Remarks) -> Accelerator:
             rules += constraints.read_entry(entry, place, list(levels))
     name, mac = fields.text("name", Path(origin.file).stem), _mac(fields, word_bits)
     flags = fields.flag("span_mesh", True), fields.flag("narrow_sums", False)
+    technology, vector = fields.read("technology", technology_name, None), _vector(fields)
     with errors_at(origin):
-        return Accelerator(name, tuple(levels.values()), mac, tuple(rules), *flags, clock_hz=hz)
+        return Accelerator(
+            name,
+            tuple(levels.values()),
+            mac,
+            tuple(rules),
+            *flags,
+            clock_hz=hz,
+            technology=technology,
+            vector=vector,
+        )
 
 
 def _level(fields: Fields, default_word_bits: int, hz: float | None) -> Level:
@@ -89,8 +108,21 @@ def _level(fields: Fields, default_word_bits: int, hz: float | None) -> Level:
             word_bits=word_bits,
             fanout=fields.read("fanout", fanout, (1, 1)),
             tensor_bits=fields.each("tensor_bits", number),
+            macros=_macros(fields, word_bits),
             **given,
         )
+
+
+def _macros(level: Fields, word_bits: int) -> tuple[Macro, ...]:
+    macros: dict[int, Macro] = {}
+    for entry, place in level.sequence("macros").located() if "macros" in level else ():
+        fields = Fields(entry, f"a macro of {level.what}", place, ("capacity", *_FIGURE_KEYS))
+        bits = fields.read("capacity", lambda size: size_bits(size, word_bits))
+        if bits in macros:
+            raise InputError(f"{level.what} has two macros of {size_text(bits)}; keep one", place)
+        with errors_at(place):
+            macros[bits] = Macro(bits, **{key: fields.number(key, None) for key in _FIGURE_KEYS})
+    return tuple(macros.values())
 
 
 def fanout(value: Any) -> tuple[int, int]:
@@ -115,6 +147,23 @@ def _mac(accelerator: Fields, word_bits: int) -> Mac:
             fields.number("energy_pj", None),
             fields.integer("cycles", Mac.cycles),
             fields.integer("sum_bits", None),
+            area_um2=fields.number("area_um2", None),
+            leak_pj=fields.number("leak_pj", None),
+            gated=fields.flag("gated", Mac.gated),
+        )
+
+
+def _vector(accelerator: Fields) -> VectorUnit | None:
+    if "vector" not in accelerator:
+        return None
+    fields = Fields(accelerator.mapping("vector"), "the vector unit", accelerator.at("vector"), _VECTOR_KEYS)
+    with errors_at(fields.origin):
+        return VectorUnit(
+            fields.integer("lanes"),
+            fields.number("energy_pj", None),
+            fields.number("area_um2", None),
+            fields.number("leak_pj", None),
+            fields.text("name", VectorUnit.name),
         )
 
 
@@ -123,8 +172,12 @@ def to_native(accelerator: Accelerator) -> dict[str, Any]:
     data: dict[str, Any] = {
         "name": accelerator.name,
         "levels": [_written_level(level) for level in accelerator.levels],
-        "mac": _without_none(dataclasses.asdict(accelerator.mac)),
+        "mac": _without_none(dataclasses.asdict(accelerator.mac) | {"gated": accelerator.mac.gated or None}),
     }
+    if accelerator.vector:
+        data["vector"] = _without_none(dataclasses.asdict(accelerator.vector))
+    if accelerator.technology:
+        data["technology"] = accelerator.technology
     if accelerator.clock_hz:
         data["clock"] = clock_text(accelerator.clock_hz)
     if not accelerator.span_mesh:
@@ -146,8 +199,14 @@ def _written_level(level: Level) -> dict[str, Any]:
             "fanout": [x, y] if y > 1 else x if x > 1 else None,
             **{key: getattr(level, key) for key in _PLAIN_KEYS if getattr(level, key) != getattr(Level, key)},
             "tensor_bits": dict(level.tensor_bits) or None,
+            "macros": [_written_macro(macro) for macro in level.macros] or None,
         }
     )
+
+
+def _written_macro(macro: Macro) -> dict[str, Any]:
+    figures = {key: getattr(macro, key) for key in _FIGURE_KEYS}
+    return _without_none({"capacity": size_text(macro.capacity_bits), **figures})
 
 
 def _without_none(data: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from functools import cached_property
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.data.constraints import Constraint
 from cosa_lattice.scheduling.data.field_types import check_field_types
+from cosa_lattice.scheduling.data.technology import technology_name
 
 _BITS_PER_KIB = 8192
 _UM2_PER_MM2 = 1e6
@@ -234,6 +235,8 @@ class Accelerator:
     vector: VectorUnit | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
+        if self.technology is not None:
+            object.__setattr__(self, "technology", technology_name(self.technology))
         check_field_types(self)
         _require(f"accelerator {self.name}", "clock_hz", self.clock_hz, 1)
         names = [level.name for level in self.levels]
