@@ -50,7 +50,16 @@ def read_sections(
     technology: str | int | None = None,
     clock: str | None = None,
 ) -> Sections:
-    """Parses each input, and sorts what it holds by root key."""
+    """Parses each input, and sorts what it holds by root key. Each of `dims` must be a size of some input."""
+    sections = parse_sections(inputs, dims, bits)
+    check_dims(sections.dims, sections.symbols)
+    return sections
+
+
+def parse_sections(
+    inputs: Iterable[object], dims: Mapping[str, int] | None, bits: Mapping[str, float] | None = None
+) -> Sections:
+    """What `read_sections` returns, where some of `dims` may be those of other inputs."""
     sections = Sections(dims or {})
     if bits:
         from cosa_lattice.formats.loading.bits import checked_bits
@@ -60,15 +69,19 @@ def read_sections(
         from cosa_lattice.formats.loading.process import checked_process
 
         sections.technology, sections.clock_hz = checked_process(technology, clock)
-    sources = list(_flat(inputs))
+    sources = list(flat(inputs))
     sections.named_files = {os.path.abspath(each) for each in sources if isinstance(each, str | os.PathLike)}
     for source in sources:
         _add(source, sections)
-    for name in sections.dims.keys() - sections.symbols:
-        symbols = sorted(sections.symbols)
+    return sections
+
+
+def check_dims(dims: Mapping[str, int], known: Collection[str]) -> None:
+    """Refuses a size that is not among those that the models take."""
+    for name in dims.keys() - known:
+        symbols = sorted(known)
         advice = did_you_mean(name, symbols) or f" They have {', '.join(symbols) or 'none'}."
         raise InputError(f"--dim sets {name}, and the inputs have no such symbolic size.{advice}")
-    return sections
 
 
 def merge(sections: Sections, layers: Collection[str]) -> Inputs:
@@ -107,14 +120,14 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
     return Inputs(**problem, notes=sections.remarks.notes, warnings=sections.remarks.warnings)
 
 
-def _flat(source: object) -> Iterator[object]:
+def flat(source: object) -> Iterator[object]:
     """The inputs in lists of them, however these are nested."""
     is_one = isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable)
     if is_one or (not isinstance(source, list | tuple | Iterator) and root_key_of(source)):
         yield source
     else:
         for each in cast(Iterable[object], source):
-            yield from _flat(each)
+            yield from flat(each)
 
 
 def _add(source: object, sections: Sections) -> None:
