@@ -51,13 +51,17 @@ def read_sections(
     clock: str | None = None,
 ) -> Sections:
     """Parses each input, and sorts what it holds by root key. Each of `dims` must be a size of some input."""
-    sections = parse_sections(inputs, dims, bits)
+    sections = parse_sections(inputs, dims, bits, technology, clock)
     check_dims(sections.dims, sections.symbols)
     return sections
 
 
 def parse_sections(
-    inputs: Iterable[object], dims: Mapping[str, int] | None, bits: Mapping[str, float] | None = None
+    inputs: Iterable[object],
+    dims: Mapping[str, int] | None,
+    bits: Mapping[str, float] | None = None,
+    technology: str | int | None = None,
+    clock: str | None = None,
 ) -> Sections:
     """What `read_sections` returns, where some of `dims` may be those of other inputs."""
     sections = Sections(dims or {})
