@@ -22,7 +22,7 @@ from cosa_lattice.sweeps.notes import explain
 from cosa_lattice.sweeps.output import POINTS_FILE
 from cosa_lattice.sweeps.results import Sweep
 from cosa_lattice.sweeps.store import Store
-from cosa_lattice.sweeps.vary import Vary, read_grid
+from cosa_lattice.sweeps.vary import Vary, read_grid, read_settings
 from cosa_lattice.workers.executors import MANY_PROCESSES, open_backend
 
 
@@ -80,7 +80,7 @@ def sweep(
         objective, gap, time_limit, weights_for(objective, weights), max_cycles, max_energy, pad
     )
     loaded, remarks = load(*inputs, dims=dims, bits=bits, layer=layer), Remarks()
-    grid = read_grid(accelerator_of(loaded, span_mesh), vary, remarks)
+    grid = read_grid(accelerator_of(loaded, span_mesh), read_settings(vary)[0], (), remarks)
     explain(grid, loaded.notes, remarks)
     for text in remarks.warnings:
         warnings.warn(text, InputWarning, stacklevel=2)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 
+from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.workload import Workload
 
@@ -16,7 +20,6 @@ class WeightedNetwork:
         name: What results call it.
         weight: How many of its runs the totals count, which may be a fraction.
         layers: Its products.
-        graph: Those and its elementwise layers, with the tensors between them.
         tokens: For a language model, the tokens that one run takes in.
         inferences: The inferences of one run. `None` if `layers` are a part of a network.
     """
@@ -24,6 +27,22 @@ class WeightedNetwork:
     name: str
     weight: float
     layers: tuple[Workload, ...]
-    graph: Graph
+    _graph: Graph | InputError
     tokens: int | None = None
     inferences: int | None = 1
+
+    @property
+    def graph(self) -> Graph:
+        """Its products and its elementwise layers, with the tensors between them.
+
+        Edges that cannot be read raise their `InputError` here, so that they stop only those who need them.
+        """
+        if isinstance(self._graph, InputError):
+            raise self._graph
+        return self._graph
+
+
+def weighted_cycles(runs: Iterable[tuple[float, int]]) -> int:
+    """The sum of each weight times its cycles, rounded up."""
+    # A weight is the decimal that was typed: as floats, 1.1 times 100 is above 110.
+    return math.ceil(sum(Fraction(str(weight)) * cycles for weight, cycles in runs))

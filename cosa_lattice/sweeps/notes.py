@@ -8,7 +8,7 @@ from dataclasses import replace
 from cosa_lattice.formats.common.accelerator_defaults import note_defaults
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.scheduling.data.accelerator import Level
-from cosa_lattice.sweeps.grid import Grid, VariedKey
+from cosa_lattice.sweeps.grid import LANES, Grid, VariedKey
 
 
 def explain(grid: Grid, input_notes: Iterable[str], remarks: Remarks) -> None:
@@ -22,6 +22,8 @@ def explain(grid: Grid, input_notes: Iterable[str], remarks: Remarks) -> None:
     for note in after.notes:
         remarks.note(note if note in before.notes else f"In the first design: {note}")
     for variation in grid.variations:
+        if variation.is_dim or variation.key == LANES:
+            continue
         level = grid.base.levels[grid.base.index(variation.level)]
         if variation.key == "capacity":
             _explain_energy(level, variation, remarks)
