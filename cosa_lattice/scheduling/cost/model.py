@@ -94,6 +94,8 @@ class Cost:
         compute_cycles: The cycles that the MACs would take if no bandwidth held them up.
         utilisation: The fraction of the MACs that are in use.
         leak_pj: The energy that each part leaks in a cycle, over its instances, by its name.
+        vector_energy_pj: The energy of the vector unit's operations.
+        vector_cycles: The cycles that the vector unit would take if nothing held it up.
     """
 
     levels: tuple[LevelCost, ...]
@@ -101,11 +103,14 @@ class Cost:
     compute_cycles: int
     utilisation: float
     leak_pj: Table[str, float] = field(default_factory=dict, kw_only=True)
+    vector_energy_pj: float = field(default=0.0, kw_only=True)
+    vector_cycles: int = field(default=0, kw_only=True)
 
     @cached_property
     def energy_pj(self) -> float:
-        """The energy of the levels and the MACs, and the leakage."""
-        return self.mac_energy_pj + sum(level.energy_pj for level in self.levels) + self.leakage_pj
+        """The energy of the levels, the MACs and the vector unit, and the leakage."""
+        arithmetic = self.mac_energy_pj + self.vector_energy_pj
+        return arithmetic + sum(level.energy_pj for level in self.levels) + self.leakage_pj
 
     @property
     def leakage_pj(self) -> float:
@@ -114,9 +119,9 @@ class Cost:
 
     @cached_property
     def cycles(self) -> int:
-        """The cycles of the MACs or of the busiest bandwidth, whichever are more, with their stalls."""
+        """The cycles of the slowest of the MACs, the vector unit and the bandwidths, with their stalls."""
         levels = (LevelCycles(level.cycles, level.stall_cycles) for level in self.levels)
-        return total_cycles(self.compute_cycles, levels)
+        return total_cycles(max(self.compute_cycles, self.vector_cycles), levels)
 
     @property
     def stall_cycles(self) -> int:
@@ -130,7 +135,7 @@ class Cost:
 
     @property
     def limited_by(self) -> str:
-        """What sets the cycles: `compute`, a bandwidth by its level and kind, or a level's `stall`.
+        """What sets the cycles: `compute`, `vector`, a bandwidth by its level and kind, or a level's `stall`.
 
         Of a resource and the stalls that hold it up, it is the one that takes the longest.
         """
@@ -139,7 +144,8 @@ class Cost:
         for level in self.levels:
             stalls += [(f"{level.name} stall", level.stall_cycles)]
             chains += [[(f"{level.name} {kind} bandwidth", n), *stalls] for kind, n in level.cycles.items()]
-        chains.insert(0, [("compute", self.compute_cycles), *stalls])
+        units = ("compute", self.compute_cycles), ("vector", self.vector_cycles)
+        chains[:0] = [[unit, *stalls] for unit in units]
         longest = max(chains, key=lambda chain: sum(count for _, count in chain))
         return max(longest, key=lambda limit: limit[1])[0]
 
@@ -180,6 +186,7 @@ def cost_of(
         compute_cycles=member.steps * mapping.steps * design.mac.cycles,
         utilisation=in_use[-1] / design.mac_count,
         leak_pj=leaks(design, in_use),
+        vector_cycles=member.vector_cycles,
     )
 
 

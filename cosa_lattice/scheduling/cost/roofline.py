@@ -57,7 +57,8 @@ def roofline(space: Mapspace) -> Figures:
                 flows += [Flow(index, receiver, own, 0), Flow(index, index, 0, own * filled)]
             energy += bits / level.word_bits / level.block * access_pj * charged_fraction(space, index)
     steps = runs * -(-workload.macs // space.most_instances[-1])
-    cycles = total_cycles(steps * design.mac.cycles, level_cycles(design, flows))
+    busiest = max(steps * design.mac.cycles, space.member.vector_cycles)
+    cycles = total_cycles(busiest, level_cycles(design, flows))
     return Figures(energy + _least_leakage(space, cycles), cycles)
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -126,6 +127,19 @@ class GraphNode:
         """The layer's tensor that an edge leads to."""
         return next(tensor for tensor in self.layer.tensors if tensor.name == edge.tensor)
 
+    @property
+    def _added(self) -> int:
+        """How many tensors are added to its output."""
+        return sum(edge.tensor == self.layer.output.name for edge in self.edges)
+
+
+class NodeKind(NamedTuple):
+    """Nodes of one shape, with as many tensors `added` to each. `layer` has their total count."""
+
+    layer: Workload
+    added: int
+    names: tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -163,6 +177,20 @@ class Graph:
                 name = f"{name}.{place}"
             nodes[name] = GraphNode(name, layer)
         return cls(tuple(nodes.values()))
+
+    @cached_property
+    def _kinds(self) -> tuple[NodeKind, ...]:
+        alike: dict[tuple[Hashable, int], list[GraphNode]] = {}
+        for node in self.nodes:
+            alike.setdefault((node.layer.shape, node._added), []).append(node)
+        return tuple(
+            NodeKind(
+                replace(nodes[0].layer, name=nodes[0].name, count=sum(node.layer.count for node in nodes)),
+                added,
+                tuple(node.name for node in nodes),
+            )
+            for (_, added), nodes in alike.items()
+        )
 
 
 def shape_of(layer: Workload, tensor: Tensor) -> tuple[int, ...]:

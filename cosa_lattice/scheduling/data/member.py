@@ -20,6 +20,7 @@ class Member:
         reserved: The names of the tensors that are in the buffer already, outside that room.
         transfers: By level, the bits that the group reads and writes there while the layer runs. They take
             their part of the bandwidth.
+        vector_cycles: The cycles that the vector unit works for while the layer runs.
     """
 
     steps: int = 1
@@ -28,6 +29,7 @@ class Member:
     room_bits: int | None = None
     reserved: frozenset[str] = frozenset()
     transfers: tuple[tuple[int, int], ...] = ()
+    vector_cycles: int = 0
 
     @property
     def first_steps(self) -> int:

@@ -220,7 +220,7 @@ class _Walk:
         for access in graph.accesses[place]:
             is_pinned = access.array in scope.pinned
             if access.added:
-                placed.transfers += steps.adding(graph, access, is_pinned)
+                placed.transfers += shape.adding(is_pinned)
             elif is_pinned:
                 placed.pinned |= {access.tensor.name}
             if access.writes and is_pinned:

@@ -6,15 +6,18 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from cosa_lattice.scheduling.cost.cycles import bandwidth_cycles
 from cosa_lattice.scheduling.cost.legality import away_from_home, disobeyed, faults
-from cosa_lattice.scheduling.cost.model import Cost, LevelCost, TensorCost, cost_of
+from cosa_lattice.scheduling.cost.model import Cost, cost_of
+from cosa_lattice.scheduling.cost.unmapped import unmapped_cost
+from cosa_lattice.scheduling.cost.vector import vector_operations
+from cosa_lattice.scheduling.data.graph import GraphNode
 from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.data.widths import exact
 from cosa_lattice.scheduling.fusion.check import IllegalPlan, Placement, placements
+from cosa_lattice.scheduling.fusion.costs import with_energy
 from cosa_lattice.scheduling.fusion.plan import FusedGroup
 from cosa_lattice.scheduling.fusion.results import FusedLayer, FusedSchedule
-from cosa_lattice.scheduling.fusion.space.buffer import Buffer, Transfer, load_of
+from cosa_lattice.scheduling.fusion.space.buffer import load_of
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
 
@@ -44,7 +47,7 @@ def evaluate_plan(
                 replace(nodes[0].layer, name=nodes[0].name, count=sum(node.layer.count for node in nodes)),
                 "feasible",
                 own.mapping if shape.space else None,
-                _cost(nodes[0].name, shape, own),
+                _cost(nodes[0], shape, own),
                 names=tuple(node.name for node in nodes),
                 accelerator=buffer.accelerator,
                 objective=objective,
@@ -65,19 +68,13 @@ def evaluate_plan(
     )
 
 
-def _cost(name: str, shape: LayerShape, placed: Placement) -> Cost:
+def _cost(node: GraphNode, shape: LayerShape, placed: Placement) -> Cost:
     """The cost of a node's mapping with its transfers. The buffer's use includes all that is held there."""
-    buffer, design, load = shape.buffer, shape.buffer.accelerator, load_of(placed.transfers)
+    name, buffer, design = node.name, shape.buffer, shape.buffer.accelerator
+    load = load_of(placed.transfers, vector_operations(node.layer, node._added))
     held = sum(placed.held.values())
     if shape.space is None:
-        moved = [*buffer.by_level(load), *[(0, 0)] * len(design.levels)]
-        levels = (
-            LevelCost(
-                level.name, 1, {}, 0, 0 if level.usable_bits else None, bandwidth_cycles(level, *bits), *bits
-            )
-            for level, bits in zip(design.levels, moved, strict=False)
-        )
-        cost = Cost(tuple(levels), 0.0, 0, 0.0)
+        cost = unmapped_cost(design, buffer.member(load))
     else:
         space, mapping = shape.mapspace(placed.tile, placed.pinned, buffer.bits - held, load), placed.mapping
         if mapping is None:
@@ -92,27 +89,13 @@ def _cost(name: str, shape: LayerShape, placed: Placement) -> Cost:
         if problems:
             raise IllegalPlan(f"in the mapping of {name}, {'; '.join(problems)}")
         cost = cost_of(design, space.workload, mapping, space.widths, space.member)
-    levels = (
-        _with_transfers(buffer, index, level, placed.transfers) for index, level in enumerate(cost.levels)
-    )
-    cost = replace(cost, levels=tuple(levels))
+    cost = with_energy(buffer, cost, placed.transfers, load.operations)
     if buffer.index is None:
         return cost
     level = cost.levels[buffer.index]
     used = held + math.ceil(shape.own_bits(placed.tile, placed.pinned, cost))
     level = replace(level, used_bits=used, fullness=None if level.fullness is None else used / buffer.bits)
     return replace(cost, levels=(*cost.levels[: buffer.index], level, *cost.levels[buffer.index + 1 :]))
-
-
-def _with_transfers(buffer: Buffer, index: int, level: LevelCost, transfers: Sequence[Transfer]) -> LevelCost:
-    tensors = dict(level.tensors)
-    for transfer in (each for each in transfers if each.level == index):
-        counts = tensors.get(transfer.tensor, TensorCost(0, 0, 0, 0, 0.0))
-        words = {transfer.kind: getattr(counts, transfer.kind) + transfer.words}
-        tensors[transfer.tensor] = replace(
-            counts, energy_pj=counts.energy_pj + buffer.energy_pj([transfer]), **words
-        )
-    return replace(level, tensors=tensors)
 
 
 def _compulsory(graph: FusionGraph, alone: bool) -> list[tuple[int, int]]:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.data.graph import Graph
+from cosa_lattice.scheduling.data.graph import Edge, Graph, NodeKind, shape_of
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.fusion.elementwise import counted_kinds, elementwise_layers
 from cosa_lattice.scheduling.fusion.solve import Fusion, Progress
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.scheduling.search.goal import Goal
@@ -23,29 +24,48 @@ def schedule_whole_network(
     options: Options,
     jobs: int | None = None,
     progress: Progress | None = None,
+    graph: Graph | None = None,
 ) -> Schedule:
-    """A mapping for each shape, with total energy times total cycles proved within the gap."""
-    shapes = distinct_shapes(layers)
-    fusion = Fusion(accelerator, Graph.unconnected(shape.workload for shape in shapes), options, False)
+    """A mapping for each shape, with total energy times total cycles proved within the gap.
+
+    With a vector unit, the elementwise layers of the `graph` are part of those totals.
+    """
+    shapes, graph = distinct_shapes(layers), graph or Graph()
+    kinds = [NodeKind(shape.workload, 0, shape.names) for shape in shapes] + counted_kinds(accelerator, graph)
+    fusion = Fusion(accelerator, _unconnected(kinds), options, False)
     plan = fusion.solve(jobs, progress)
     results = [
         replace(fusion.alone[own], names=shape.names)
-        for shape, own in zip(shapes, fusion.graph.shapes, strict=True)
+        for shape, own in zip(shapes, fusion.graph.shapes, strict=False)
     ]
     if plan.groups:
         results = [
             _with_mapping(layer, group.mapping, options)
-            for layer, group in zip(results, plan.groups, strict=True)
+            for layer, group in zip(results, plan.groups, strict=False)
         ]
     return Schedule(
         accelerator,
         options.objective,
-        tuple(results),
+        (*results, *elementwise_layers(accelerator, graph, options.objective)),
         notes=fusion.search_notes,
         interrupted=plan.interrupted,
         target_gap=options.target_gap,
         bound=plan.bound,
     )
+
+
+def _unconnected(kinds: Sequence[NodeKind]) -> Graph:
+    """A node for each kind. What is added to its output is an input that nothing else reads."""
+    nodes, inputs = list(Graph.unconnected(kind.layer for kind in kinds).nodes), dict[str, tuple[int, ...]]()
+    taken = {node.name for node in nodes}
+    for place, (layer, added, _) in enumerate(kinds):
+        for _ in range(added):
+            name = nodes[place].name
+            while name in taken or name in inputs:
+                name += "'"
+            inputs[name] = shape_of(layer, layer.output)
+            nodes[place] = replace(nodes[place], edges=(*nodes[place].edges, Edge(name, layer.output.name)))
+    return Graph(tuple(nodes), inputs)
 
 
 def _with_mapping(layer: LayerSchedule, mapping: Mapping | None, options: Options) -> LayerSchedule:

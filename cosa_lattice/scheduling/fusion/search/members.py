@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from cosa_lattice.scheduling.cost.cycles import bandwidth_cycles
 from cosa_lattice.scheduling.cost.roofline import roofline
+from cosa_lattice.scheduling.cost.unmapped import unmapped_cost
+from cosa_lattice.scheduling.cost.vector import vector_energy_pj, vector_operations
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Tensor
 from cosa_lattice.scheduling.fusion.search.floor import Floor
@@ -123,13 +124,13 @@ class MemberKnowledge:
         )
 
     def _elementwise(self) -> Known:
-        buffer = self.layer.shape.buffer
-        transfers = self.layer.shape.elementwise(self.tile, self.pinned)
-        moved = zip(
-            buffer.accelerator.levels, buffer.by_level(self.load.plus(load_of(transfers))), strict=False
+        shape, buffer = self.layer.shape, self.layer.shape.buffer
+        transfers, operations = shape.elementwise(self.tile, self.pinned), vector_operations(shape.layer)
+        cost = unmapped_cost(
+            buffer.accelerator, buffer.member(self.load.plus(load_of(transfers, operations)))
         )
-        cycles = [count for level, bits in moved for count in bandwidth_cycles(level, *bits).values()]
-        return Known(None, buffer.energy_pj(transfers), max(cycles, default=0), 0)
+        energy_pj = buffer.energy_pj(transfers) + vector_energy_pj(buffer.accelerator, operations)
+        return Known(None, energy_pj + cost.leakage_pj, cost.cycles, 0)
 
     def widest(self, room: float) -> float:
         """The most room that allows just the same mappings as `room` does, as far as is easily seen."""

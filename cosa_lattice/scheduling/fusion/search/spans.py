@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from cosa_lattice.scheduling.cost.vector import vector_energy_pj
 from cosa_lattice.scheduling.fusion.search.members import LayerKnowledge
 from cosa_lattice.scheduling.fusion.space import steps
 from cosa_lattice.scheduling.fusion.space.buffer import Load, Transfer, load_of
@@ -220,12 +221,16 @@ class Step:
     def adding(self, access: Access, held: bool) -> Move:
         """Reading a tensor into a member's output."""
         if (access, held) not in self._moves:
-            self._moves[access, held] = self._move(access, steps.adding(self.span.graph, access, held))
+            shape = self.span.graph.shapes[access.node]
+            # With no vector unit, the operations would only tell loads apart that cost the same.
+            words = access.tensor.words(shape.layer.sizes) if shape.buffer.accelerator.vector else 0
+            self._moves[access, held] = self._move(access, shape.adding(held), words)
         return self._moves[access, held]
 
-    def _move(self, access: Access, transfers: list[Transfer]) -> Move:
-        energy_pj = self.span.graph.buffer.energy_pj(transfers)
-        return Move(energy_pj, load_of(transfers), access.node - self.span.places.start)
+    def _move(self, access: Access, transfers: list[Transfer], operations: int = 0) -> Move:
+        buffer = self.span.graph.buffer
+        energy_pj = buffer.energy_pj(transfers) + vector_energy_pj(buffer.accelerator, operations)
+        return Move(energy_pj, load_of(transfers, operations), access.node - self.span.places.start)
 
     @cached_property
     def least_transfer_pj(self) -> list[float]:

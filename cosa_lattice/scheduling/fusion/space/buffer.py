@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from operator import add
 from typing import Literal, NamedTuple
 
+from cosa_lattice.scheduling.cost.vector import vector_cycles
 from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.data.workload import Tensor
+from cosa_lattice.scheduling.data.member import Member
+from cosa_lattice.scheduling.data.workload import Tensor, Workload
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 TransferKind = Literal["reads", "fills", "updates"]
@@ -26,16 +30,17 @@ class Transfer(NamedTuple):
 
 
 class Load(NamedTuple):
-    """The bits that some transfers read and write at the outermost level and at the buffer."""
+    """The bits that are read and written at the outermost level and the buffer, and vector operations."""
 
     dram_reads: int = 0
     dram_writes: int = 0
     buffer_reads: int = 0
     buffer_writes: int = 0
+    operations: int = 0
 
     def plus(self, other: Load) -> Load:
-        """The bits of both."""
-        return Load(self[0] + other[0], self[1] + other[1], self[2] + other[2], self[3] + other[3])
+        """The bits and the operations of both."""
+        return Load(*map(add, self, other))
 
 
 NO_LOAD = Load()
@@ -58,14 +63,22 @@ class Buffer:
     takes_outputs: bool = False
 
     @classmethod
-    def of(cls, accelerator: Accelerator, spaces: Sequence[Mapspace]) -> Buffer:
+    def of(cls, accelerator: Accelerator, products: Sequence[Workload]) -> Buffer:
         """The outermost level on chip, with one instance, that can hold outputs and inputs; else inputs."""
+
+        # The first layer usually settles it.
+        @cache
+        def space(place: int) -> Mapspace:
+            return Mapspace(accelerator, products[place])
+
         options = [
             cls(
                 accelerator,
                 index,
-                any(can_hold(space, each, index) for space in spaces for each in space.workload.inputs),
-                any(can_hold(space, space.workload.output, index) for space in spaces),
+                any(
+                    can_hold(space(at), own, index) for at, each in enumerate(products) for own in each.inputs
+                ),
+                any(can_hold(space(at), each.output, index) for at, each in enumerate(products)),
             )
             for index in range(1, len(accelerator.levels))
             if accelerator.instances(index) == 1
@@ -83,16 +96,17 @@ class Buffer:
         """The energy of some transfers, each `rounded` up to whole accesses."""
         total = 0.0
         for transfer in transfers:
-            level = self.accelerator.levels[transfer.level]
+            level = self.accelerator.priced.levels[transfer.level]
             access_bits = level.block * level.word_bits
             accesses = -(-transfer.bits // access_bits) if rounded else transfer.bits / access_bits
             total += accesses * level.access_pj[_PRICES.index(transfer.kind)]
         return total
 
-    def by_level(self, load: Load) -> tuple[tuple[int, int], ...]:
-        """A load as the bits that are read and written at each level, down to the buffer."""
-        between = [(0, 0)] * (self.index - 1) + [load[2:]] if self.index else []
-        return (load[:2], *between)
+    def member(self, load: Load) -> Member:
+        """A layer that runs in one step, beside a load."""
+        between = [(0, 0)] * (self.index - 1) + [load[2:4]] if self.index else []
+        cycles = vector_cycles(self.accelerator, load.operations)
+        return Member(buffer=self.index, transfers=(load[:2], *between), vector_cycles=cycles)
 
 
 def can_hold(space: Mapspace, tensor: Tensor, index: int) -> bool:
@@ -102,9 +116,9 @@ def can_hold(space: Mapspace, tensor: Tensor, index: int) -> bool:
     return space.home(tensor) == 0 and passes_outer and kept
 
 
-def load_of(transfers: Iterable[Transfer]) -> Load:
-    """The bits that some transfers put on the bandwidths."""
-    bits = [0, 0, 0, 0]
+def load_of(transfers: Iterable[Transfer], operations: int = 0) -> Load:
+    """The bits that some transfers put on the bandwidths, with some operations of the vector unit."""
+    bits = [0, 0, 0, 0, operations]
     for transfer in transfers:
         bits[2 * (transfer.level > 0) + (transfer.kind != "reads")] += transfer.bits
     return Load(*bits)

@@ -11,7 +11,6 @@ from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.cost.offsets import words_reached
 from cosa_lattice.scheduling.data.constraints import Constraint, Factor, JointFactor, Keep, KeepOnly
 from cosa_lattice.scheduling.data.graph import Elementwise
-from cosa_lattice.scheduling.data.member import Member
 from cosa_lattice.scheduling.data.widths import exact, plain_bits
 from cosa_lattice.scheduling.data.workload import Tensor, Workload, is_plain
 from cosa_lattice.scheduling.fusion.space.buffer import Buffer, Load, Transfer, TransferKind, can_hold
@@ -19,6 +18,8 @@ from cosa_lattice.scheduling.mapspace.space import Mapspace
 
 Tile = tuple[int, ...]
 """The size of each of a layer's dimensions in one step of the shared loops, in the layer's order."""
+ADDED = "(added)"
+"""What a layer's counts call the tensors that are added to its output."""
 
 
 class LayerShape:
@@ -145,7 +146,10 @@ class LayerShape:
             reserved -= {output.name}
             room += math.ceil(output.words(self.sizes(tile)) * exact(self.bits(output, buffer.index or 0)))
         limit = None if room == math.inf else int(room)
-        member = Member(*self.steps(tile), buffer.index, limit, reserved, buffer.by_level(load))
+        steps, summing = self.steps(tile)
+        member = replace(
+            buffer.member(load), steps=steps, summing_steps=summing, room_bits=limit, reserved=reserved
+        )
         layer = replace(self.layer, sizes=self.sizes(tile), count=1)
         rules = list(self.rules(dict.fromkeys(pinned, buffer.index or 0)))
         return Mapspace(buffer.accelerator, layer, None, rules, self.space.widths, member)
@@ -174,6 +178,20 @@ class LayerShape:
     def transfer(self, tensor: Tensor, level: int, kind: TransferKind, words: int) -> Transfer:
         """Some words of one of its tensors, moved at a level."""
         return Transfer(level, kind, tensor.name, words, math.ceil(words * exact(self.bits(tensor, level))))
+
+    def fetching(self, tensor: Tensor, words: int) -> list[Transfer]:
+        """The transfers that bring some words of a tensor from the outermost level into the buffer."""
+        index = self.buffer.index
+        filling = [self.transfer(tensor, index, "fills", words)] if index else []
+        return [self.transfer(tensor, 0, "reads", words), *filling]
+
+    def adding(self, held: bool) -> list[Transfer]:
+        """The transfers that read a tensor into the finished output, one word for each of the output's."""
+        output, index = self.layer.output, self.buffer.index
+        words = output.words(self.layer.sizes)
+        fetching = [] if held else self.fetching(output, words)
+        reading = [self.transfer(output, index, "reads", words)] if index else []
+        return [each._replace(tensor=ADDED) for each in (*fetching, *reading)]
 
     def elementwise(self, tile: Tile, pinned: frozenset[str]) -> Sequence[Transfer]:
         """All that an elementwise layer moves. What it streams passes through the buffer, if it may."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from cosa_lattice.scheduling.data.widths import exact
 from cosa_lattice.scheduling.fusion.space.buffer import Transfer
-from cosa_lattice.scheduling.fusion.space.layers import LayerShape, Tile
+from cosa_lattice.scheduling.fusion.space.layers import ADDED, LayerShape, Tile
 from cosa_lattice.scheduling.fusion.space.tensors import Access, FusionGraph
 
 Trips = Sequence[tuple[str, int]]
@@ -19,8 +19,6 @@ MOST_LOOPS = 3
 """The most shared loops around one layer."""
 MOST_RESIDENT = 4
 """The most tensors that stay in the buffer by choice from one group to the next."""
-ADDED = "(added)"
-"""What a layer's counts call the tensors that are added to its output."""
 
 
 def tile_of(shape: LayerShape, loops: Trips) -> Tile:
@@ -75,20 +73,7 @@ def storing(graph: FusionGraph, writer: Access) -> list[Transfer]:
     return [graph.shapes[writer.node].transfer(writer.tensor, 0, "updates", math.prod(writer.array.shape))]
 
 
-def adding(graph: FusionGraph, reader: Access, held: bool) -> list[Transfer]:
-    """The transfers that read a tensor into a finished output, one word for each of the output's."""
-    shape, index = graph.shapes[reader.node], graph.buffer.index
-    words = reader.tensor.words(shape.layer.sizes)
-    reading = [_named(reader, shape.transfer(reader.tensor, index, "reads", words))] if index else []
-    return reading if held else [*fetching(graph, reader, words), *reading]
-
-
 def fetching(graph: FusionGraph, reader: Access, words: int) -> list[Transfer]:
     """The transfers that bring some words of a tensor from the outermost level into the buffer."""
-    shape, index = graph.shapes[reader.node], graph.buffer.index
-    filling = [shape.transfer(reader.tensor, index, "fills", words)] if index else []
-    return [_named(reader, each) for each in (shape.transfer(reader.tensor, 0, "reads", words), *filling)]
-
-
-def _named(reader: Access, transfer: Transfer) -> Transfer:
-    return transfer._replace(tensor=ADDED) if reader.added else transfer
+    transfers = graph.shapes[reader.node].fetching(reader.tensor, words)
+    return [each._replace(tensor=ADDED) for each in transfers] if reader.added else transfers

@@ -100,7 +100,7 @@ class FusionGraph:
             for key, layer in layers.items()
             if not isinstance(layer, Elementwise)
         }
-        self.buffer = Buffer.of(accelerator, list(spaces.values()))
+        self.buffer = Buffer.of(accelerator, [space.workload for space in spaces.values()])
         shapes = {key: LayerShape(layer, spaces.get(key), self.buffer) for key, layer in layers.items()}
         self.shapes = [shapes[node.layer.shape] for node in self.nodes]
         self.places = {node.name: place for place, node in enumerate(self.nodes)}

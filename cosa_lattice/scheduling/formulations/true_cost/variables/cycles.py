@@ -39,7 +39,7 @@ class Cycles:
         stall_percent: For each level that does not overlap, its stall as a share of the cycles.
         bandwidths: What the counts take of each bandwidth, in the room that the stalls above it leave.
         stalls: What a level's transfers take of each bandwidth on their way, in the room of its stall.
-        compute: Where there are stalls, the MACs' cycles in the room that all of them leave.
+        compute: Where there are stalls, the MACs' cycles, and any vector unit's, in the room they leave.
         awaited: The counts that are part of a level's transfers in some mappings, and not in others.
     """
 
@@ -57,7 +57,7 @@ class Cycles:
         self.awaited: list[Awaited] = []
         self.bandwidths = list(self._bandwidths())
         self.stalls = [total for index in self.stall_percent for total in self._stalls(index)]
-        self.compute = [self._compute()] if self.stall_percent else []
+        self.compute = [self._compute(), *self._vector()] if self.stall_percent else []
 
     @property
     def sums(self) -> list[Sum]:
@@ -87,7 +87,8 @@ class Cycles:
         )
         # Each stall is rounded up by itself.
         stalls = sum(not level.overlap for level in levels)
-        return float(space.member.steps * space.most_macs * self._design.mac.cycles + traffic + stalls + 1)
+        compute = space.member.steps * space.most_macs * self._design.mac.cycles
+        return float(max(compute, space.member.vector_cycles) + traffic + stalls + 1)
 
     def _flow_cycles(self, flow: Flow, kind: str) -> float:
         level = self._design.levels[flow.level]
@@ -171,3 +172,9 @@ class Cycles:
             lambda cost: cost.compute_cycles,
         )
         return self._sum("compute", (), [summand], self._left_by_stalls(space.depth))
+
+    def _vector(self) -> Iterator[Sum]:
+        """With no stalls, the least cycles have the vector unit's already."""
+        if cycles := self._space.member.vector_cycles:
+            summand = Summand.constant(("vector",), cycles)
+            yield self._sum("compute", ("vector",), [summand], self._left_by_stalls(self._space.depth))
