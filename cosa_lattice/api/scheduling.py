@@ -12,9 +12,11 @@ from cosa_lattice.api.options import accelerator_of, weights_for
 from cosa_lattice.api.remarks import with_remarks, with_run
 from cosa_lattice.errors import ExportError, InputError
 from cosa_lattice.formats.common.file_names import unique_names
+from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.results.folder import model_file
 from cosa_lattice.formats.results.stored import StoredSchedule
 from cosa_lattice.result import PathLike
+from cosa_lattice.scheduling.data.graph import Elementwise, Graph
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.evaluate import evaluate_shape
@@ -92,7 +94,7 @@ def schedule(
         raise InputError("--export writes one layer's model; for the choice of groups, use formulate_fusion")
     loaded = load(*inputs, dims=dims, bits=bits, layer=layer, technology=technology, clock=clock)
     accelerator = accelerator_of(loaded, span_mesh)
-    path = None if export is None else model_file(export)
+    path, graph = None if export is None else model_file(export), _counted_graph(loaded)
     with interrupts_deferred():
         with recorded_warnings() as warned:
             result: Schedule
@@ -103,9 +105,10 @@ def schedule(
             elif whole_network:
                 from cosa_lattice.scheduling.fusion.whole_network import schedule_whole_network
 
-                result = schedule_whole_network(accelerator, loaded.layers, options, jobs, progress)
+                result = schedule_whole_network(accelerator, loaded.layers, options, jobs, progress, graph)
             else:
                 result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
+                result = _with_elementwise(result, graph, objective)
         result = with_run(replace(result, warnings=tuple(warned)), loaded)
         try:
             notes = [] if path is None else _export(result, options, path)
@@ -148,9 +151,10 @@ def evaluate(
         raise InputError(f"the inputs hold {problem}; give one file with `mapping:`, or one schedule.json")
     if loaded.mapping is not None:
         layers = [evaluate_shape(accelerator, shape, loaded.mapping, pad) for shape in shapes]
-        result = Schedule(accelerator, "edp", tuple(layers))
+        result = _with_elementwise(Schedule(accelerator, "edp", tuple(layers)), _counted_graph(loaded))
     elif isinstance(stored := schedules[0], StoredSchedule):
-        result = Schedule(accelerator, "edp", tuple(stored.evaluated(accelerator, shapes)))
+        layers = stored.evaluated(accelerator, shapes)
+        result = _with_elementwise(Schedule(accelerator, "edp", tuple(layers)), _counted_graph(loaded))
     else:
         result = stored.evaluated(accelerator, loaded.graph, shapes)
     return with_remarks(with_run(result, loaded), loaded)
@@ -207,13 +211,27 @@ def formulate_schedule(
     return formulate(accelerator, shapes[0], options)
 
 
+def _counted_graph(loaded: Inputs) -> Graph | None:
+    """The graph, if its elementwise layers count without fusion. Otherwise its edges need not be readable."""
+    return loaded.graph if loaded.accelerator and loaded.accelerator.vector else None
+
+
+def _with_elementwise(result: Schedule, graph: Graph | None, objective: Objective = "edp") -> Schedule:
+    if graph is None:
+        return result
+    from cosa_lattice.scheduling.fusion.elementwise import elementwise_layers
+
+    return replace(result, layers=(*result.layers, *elementwise_layers(result.accelerator, graph, objective)))
+
+
 def _export(result: Schedule, options: Options, path: Path) -> Sequence[str]:
     """Writes each shape's model, and returns what the user should know of the files."""
     from cosa_lattice.scheduling.editing.models import export_solved
 
-    names = unique_names(layer.workload.name for layer in result.layers)
+    layers = [layer for layer in result.layers if not isinstance(layer.workload, Elementwise)]
+    names = unique_names(layer.workload.name for layer in layers)
     paths = [path.with_stem(f"{path.stem}-{name}") for name in names] if len(names) > 1 else [path]
-    for layer, own_path in zip(result.layers, paths, strict=True):
+    for layer, own_path in zip(layers, paths, strict=True):
         try:
             export_solved(layer, options, own_path)
         except InputError:
