@@ -67,12 +67,12 @@ def _design(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator 
         for section in native
     ]
     if sections.timeloop:
-        from cosa_lattice.formats.timeloop.reader import apply_energy_table, read_accelerator
+        from cosa_lattice.formats.timeloop.reader import apply_tables, read_accelerator
 
         if design := read_accelerator(sections.timeloop, sections.remarks, workloads):
             designs.append(design)
-        elif designs and any("ERT" in document for document in sections.timeloop):
-            designs[0] = apply_energy_table(sections.timeloop, designs[0], sections.remarks)
+        elif designs:
+            designs[0] = apply_tables(sections.timeloop, designs[0], sections.remarks)
     if len(designs) > 1:
         problem = f"two accelerators are given, {designs[0].name} and {designs[1].name}; give one"
         raise InputError(problem, native[-1].origin)

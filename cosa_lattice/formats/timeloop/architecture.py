@@ -13,11 +13,12 @@ from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import errors_at
 from cosa_lattice.formats.timeloop.attributes import Component
 from cosa_lattice.formats.timeloop.clock import clock_of
-from cosa_lattice.formats.timeloop.components import level_of, mac_of, mesh_of
+from cosa_lattice.formats.timeloop.components import level_of, mac_of, mesh_of, vector_of
 from cosa_lattice.formats.timeloop.constraints import ConstraintTranslator
 from cosa_lattice.formats.timeloop.directives import Directive, section_directives
 from cosa_lattice.formats.timeloop.fields import timeloop_fields
 from cosa_lattice.formats.timeloop.hierarchy import Hierarchy, hierarchy_of
+from cosa_lattice.formats.timeloop.leakage import with_gates
 from cosa_lattice.formats.timeloop.unused_attributes import (
     report_not_inherited,
     report_spellings,
@@ -63,9 +64,11 @@ def accelerator_of(
     with errors_at(origin):
         unit = mac_of(mac, remarks)
         # Only our own exports give a sum a width.
-        return Accelerator(
-            name, levels, unit, constraints, span_mesh=False, narrow_sums=unit.sum_bits is None, clock_hz=hz
+        narrow, vector = unit.sum_bits is None, vector_of(mac)
+        design = Accelerator(
+            name, levels, unit, constraints, span_mesh=False, narrow_sums=narrow, clock_hz=hz, vector=vector
         )
+    return with_gates(design, hierarchy.storage, remarks)
 
 
 def _levels(hierarchy: Hierarchy, remarks: Remarks) -> Iterator[Level]:

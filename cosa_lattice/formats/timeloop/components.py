@@ -10,10 +10,12 @@ from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 from cosa_lattice.formats.timeloop.attributes import Attributes, Component
 from cosa_lattice.formats.timeloop.keys import EXTRA_KEY
-from cosa_lattice.scheduling.data.accelerator import Level, Mac
+from cosa_lattice.scheduling.data.accelerator import Level, Mac, VectorUnit
 
 _DEFAULT_WORD_BITS = 16
 _BITS_PER_KB = 8192
+_MAC_EXTRAS = ("cycles", "sum_bits", "leak_pj", "gated", "vector")
+_VECTOR_FIGURES = ("energy_pj", "area_um2", "leak_pj")
 
 
 def mesh_of(component: Component) -> tuple[int, int]:
@@ -38,11 +40,31 @@ def mesh_of(component: Component) -> tuple[int, int]:
 def mac_of(component: Component, remarks: Remarks) -> Mac:
     """A compute component as the MAC."""
     attributes = Attributes(component)
-    extra = _extra(attributes, ("cycles", "sum_bits"))
+    extra = _extra(attributes, _MAC_EXTRAS)
     with errors_at(component.origin):
         bits = _word_bits(attributes, remarks)
         cycles, sum_bits = extra.integer("cycles", 1), extra.integer("sum_bits", None)
-        return Mac(component.name, bits, attributes.amount("energy"), cycles, sum_bits)
+        return Mac(
+            component.name,
+            bits,
+            attributes.amount("energy"),
+            cycles,
+            sum_bits,
+            area_um2=_area(attributes, "area", remarks),
+            leak_pj=extra.number("leak_pj", None),
+            gated=extra.flag("gated", False),
+        )
+
+
+def vector_of(mac: Component) -> VectorUnit | None:
+    """The vector unit, which an export writes among the MAC's extra keys."""
+    extra = _extra(Attributes(mac), _MAC_EXTRAS)
+    if "vector" not in extra:
+        return None
+    known = ("name", "lanes", *_VECTOR_FIGURES)
+    unit = Fields(extra.mapping("vector"), "the vector unit", extra.at("vector"), known)
+    energy, area, leak = (unit.number(key, None) for key in _VECTOR_FIGURES)
+    return VectorUnit(unit.integer("lanes"), energy, area, leak, unit.text("name", VectorUnit.name))
 
 
 def level_of(component: Component, fanout: tuple[int, int], outermost: bool, remarks: Remarks) -> Level:
@@ -61,6 +83,7 @@ def level_of(component: Component, fanout: tuple[int, int], outermost: bool, rem
             raise InputError(f"{component.name} has no size; {advice}", component.origin)
         remarks.note(f"{component.name} has no size, so it is taken to be DRAM without limit")
     energy, buffering = attributes.amount("vector_access_energy"), attributes.amount("multiple_buffering")
+    cluster_area = _area(attributes, "cluster_area", remarks)
     with errors_at(component.origin):
         level = Level(
             component.name,
@@ -76,14 +99,25 @@ def level_of(component: Component, fanout: tuple[int, int], outermost: bool, rem
             write_bandwidth=_bandwidth(attributes, "write_bandwidth"),
             shared_bandwidth=attributes.amount("shared_bandwidth"),
             buffering=1 if buffering is None else buffering,
+            area_um2=cluster_area / cluster if cluster_area else None,
         )
-        extra = _extra(attributes, ("capacity_bits", "cluster", "tensor_bits"))
+        extra = _extra(attributes, ("capacity_bits", "cluster", "tensor_bits", "overlap"))
         return replace(
             level,
             capacity_bits=extra.integer("capacity_bits", capacity),
             cluster=extra.integer("cluster", cluster),
             tensor_bits=extra.each("tensor_bits", number),
+            overlap=extra.flag("overlap", True),
         )
+
+
+def _area(attributes: Attributes, key: str, remarks: Remarks) -> float | None:
+    """No mapping's cost depends on an area, so one that cannot be worked out only warns."""
+    try:
+        return attributes.amount(key)
+    except InputError as error:
+        remarks.warn(f"{attributes.what} has no area of its own: {error.message}", error.origin)
+        return None
 
 
 def _is_dram(component: Component, attributes: Attributes, has_size: bool, remarks: Remarks) -> bool:

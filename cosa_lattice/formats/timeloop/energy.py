@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +12,13 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.tree import LocatedList
+from cosa_lattice.formats.timeloop.component_names import check_names, component_name, part_names
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 
 Actions = dict[str, float]
 EnergyTable = dict[str, Actions]
 
+LEAK = "leak"
 # timeloop-model v3.0.3 takes the first of these names that a component has.
 _READ = ("random_read", "read")
 _FILL = ("random_fill", "write")
@@ -25,8 +27,6 @@ _UPDATE = ("random_update", "random_fill", "write")
 _LATER_FILL = ("random_fill", "random_write", "fill", "write")
 _LATER_UPDATE = ("random_update", "random_write", "update", "write")
 _COMPUTE = ("mac_random", "mult_random", "mac", "mult", "compute")
-_RANGE = re.compile(r"\[[^\[\]]*\]")
-_BOUNDS = re.compile(r"\[([0-9]{1,12})\.\.([0-9]{1,12})\]")
 
 
 def energy_table(section: Any, origin: Origin) -> EnergyTable:
@@ -38,29 +38,29 @@ def energy_table(section: Any, origin: Origin) -> EnergyTable:
             raise InputError(f"{action} of {path} costs {energy} pJ; give 0 or more", entry.at("energy"))
         actions = by_path.setdefault(path, {})
         actions[action] = max(energy, actions.get(action, 0))
-    return {_component(path): actions for path, actions in by_path.items()}
+    return {component_name(path): actions for path, actions in by_path.items()}
 
 
-def check_names(section: Any, origin: Origin, accelerator: Accelerator, remarks: Remarks) -> None:
-    """Warns where names end alike, or one such as `system.Buffer[1..16]` shows another design's ERT."""
-    names = [*(level.name for level in accelerator.levels), accelerator.mac.name]
-    earlier: dict[str, str] = {}
-    for path in dict.fromkeys(path for path, _, _ in _entries(Fields(section, "the ERT", origin))):
-        name, ranges = _component(path), _BOUNDS.findall(path)
-        if name in names and name in earlier:
-            remarks.warn(f"the ERT has two tables for {name}; {path} replaces {earlier[name]}", origin)
-        earlier[name] = path
-        if name in names and ranges:
-            theirs = math.prod(int(last) - int(first) + 1 for first, last in ranges)
-            if theirs != (ours := accelerator.instances(names.index(name))):
+def check_table(section: Any, origin: Origin, accelerator: Accelerator, remarks: Remarks) -> None:
+    """Warns where an ERT's names, or the cycle that its leaks are for, show that it is another design's."""
+    entries = list(_entries(Fields(section, "the ERT", origin)))
+    check_names("ERT", dict.fromkeys(path for path, _, _ in entries), origin, accelerator, remarks)
+    hz = accelerator.clock_hz
+    leaks = [entry for _, action, entry in entries if action == LEAK]
+    if hz and any(entry.number("energy") for entry in leaks):
+        for seconds in filter(None, map(_cycle_seconds, leaks)):
+            if not math.isclose(seconds * hz, 1, rel_tol=1e-3):
                 problem = (
-                    f"the ERT was made for {theirs} instances of {name}, and the architecture has {ours}"
+                    f"the ERT's leaks are for a cycle of {seconds:g} s, and the design's is {1 / hz:g} s"
                 )
-                remarks.warn(problem, origin)
+                remarks.warn(f"{problem}; they are taken as they are, so make it again", origin)
 
 
-def _component(path: str) -> str:
-    return _RANGE.sub("", path).rpartition(".")[2]
+def _cycle_seconds(action: Fields) -> float | None:
+    """Accelergy records the cycle among the arguments of some leaks."""
+    with suppress(InputError):
+        return Fields(action.mapping("arguments"), action.what, action.origin).number("global_cycle_seconds")
+    return None
 
 
 def _entries(ert: Fields) -> Iterator[tuple[str, str, Fields]]:
@@ -84,8 +84,7 @@ def with_energies(
     accelerator: Accelerator, table: EnergyTable, origin: Origin, remarks: Remarks
 ) -> Accelerator:
     """The accelerator with an ERT's energies, on the MAC and on each level that gives none itself."""
-    mac = accelerator.mac
-    names = [*(level.name for level in accelerator.levels), mac.name]
+    mac, names = accelerator.mac, part_names(accelerator)
     if table and not table.keys() & names:
         raise InputError(
             f"the ERT has tables for {', '.join(list(table)[:20])}, and none for {', '.join(names)}; "
@@ -96,12 +95,10 @@ def with_energies(
         remarks.warn(
             f"the ERT's energy for {', '.join(unused)} is not counted: no level or MAC has that name", origin
         )
-    if any(table.get(name, {}).get("leak") for name in names):
-        remarks.warn("the ERT's leak energy is not counted: leakage is not modelled", origin)
     levels = tuple(
         _with_actions(level, table.get(level.name, {}), origin, remarks) for level in accelerator.levels
     )
-    if actions := table.get(mac.name):
+    if (actions := table.get(mac.name, {})).keys() - {LEAK}:
         if (energy := _first(actions, _COMPUTE)) is None:
             remarks.warn(f"the ERT gives {mac.name} none of the actions {', '.join(_COMPUTE)}", origin)
         else:
@@ -110,7 +107,7 @@ def with_energies(
 
 
 def _with_actions(level: Level, actions: Actions, origin: Origin, remarks: Remarks) -> Level:
-    if not actions or level.capacity_bits == 0:
+    if not actions.keys() - {LEAK} or level.capacity_bits == 0:
         return level
     if level.read_pj is not None or level.write_pj is not None:
         remarks.warn(f"{level.name} gives its own energy, which is used in place of the ERT's", origin)

@@ -7,12 +7,15 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from cosa_lattice.errors import Origin
+from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.common.tree import LocatedDict
+from cosa_lattice.formats.timeloop.area import area_table
+from cosa_lattice.formats.timeloop.fields import sections_under
 from cosa_lattice.formats.timeloop.keys import (
     ARCHITECTURE_KEYS,
+    AREA_KEYS,
     CONSTRAINT_KEYS,
     DUMP_FILE,
     DUMP_KEY,
@@ -50,11 +53,16 @@ class _Part(NamedTuple):
 
 _PARTS = (
     _Part(
-        "architecture", ARCHITECTURE_KEYS, (*CONSTRAINT_KEYS, "variables", "ERT"), "accelerator", _Rank.FOUND
+        "architecture",
+        ARCHITECTURE_KEYS,
+        (*CONSTRAINT_KEYS, "variables", "ERT", *AREA_KEYS),
+        "accelerator",
+        _Rank.FOUND,
     ),
     _Part("problem", ("problem",), (), "layers", _Rank.FOUND),
     _Part("mapping", ("mapping",), (), "mapping", _Rank.NAMED),
     _Part("ERT", ("ERT",), (), None, _Rank.NAMED),
+    _Part("ART", AREA_KEYS, (), None, _Rank.NAMED),
 )
 
 
@@ -81,6 +89,7 @@ def without_superseded(
             kept[place] = _without(kept[place], (*part.keys, *part.companions))
             if _is_dump(kept[place]) and (earlier := documents[place].get("architecture")):
                 kept[place][EARLIER_DESIGN_KEY] = earlier
+    kept = _with_usable_areas(kept, was_found, remarks)
     _report_folders([each for each in kept if was_found(each.origin)], remarks)
     return _without_repeated_runs(kept, remarks)
 
@@ -108,6 +117,29 @@ def _without(document: LocatedDict, keys: Collection[str]) -> LocatedDict:
     return document.only(key for key in document if key not in keys)
 
 
+def _with_usable_areas(
+    documents: Sequence[LocatedDict], was_found: Callable[[Origin], bool], remarks: Remarks
+) -> list[LocatedDict]:
+    """Of the ARTs in folders, those beside the ERT count. No cost needs one, so a fault only warns."""
+    found = [each for each in documents if was_found(each.origin) and any(map(each.get, AREA_KEYS))]
+    folders = {_folder(each) for each in documents if each.get("ERT")}
+    usable = [each for each in found if _folder(each) in folders] or found
+    try:
+        tables = [area_table(*each) for each in sections_under(usable, *AREA_KEYS)]
+        if any(table != tables[0] for table in tables):
+            files = first_few([each.origin.file for each in usable])
+            raise InputError(f"the ARTs of {files} differ; name the file of one beside the folder")
+    except InputError as error:
+        remarks.warn(f"no areas are taken from the folder: {error.message}", error.origin)
+        usable = []
+    left_out = {id(each) for each in found} - {id(each) for each in usable}
+    return [_without(each, AREA_KEYS) if id(each) in left_out else each for each in documents]
+
+
+def _folder(document: LocatedDict) -> Path:
+    return Path(document.origin.file).resolve().parent
+
+
 def _without_repeated_runs(documents: Sequence[LocatedDict], remarks: Remarks) -> list[LocatedDict]:
     """Each run of Timeloop leaves a dump, so a layer that was run twice stands in two."""
     kept: list[LocatedDict] = []
@@ -124,9 +156,11 @@ def _without_repeated_runs(documents: Sequence[LocatedDict], remarks: Remarks) -
 
 
 def _report_folders(found: Sequence[LocatedDict], remarks: Remarks) -> None:
-    """A folder may hold the energies of an earlier design, or constraints that are meant as alternatives."""
-    if table := next((each for each in found if each.get("ERT") and EXTRA_KEY not in each), None):
-        remarks.note(f"the energies come from {table.origin.file}")
+    """A folder may hold the tables of an earlier design, or constraints that are meant as alternatives."""
+    own = [each for each in found if EXTRA_KEY not in each]
+    for figures, keys in (("energies", ("ERT",)), ("areas", AREA_KEYS)):
+        if table := next(sections_under(own, *keys), None):
+            remarks.note(f"the {figures} come from {table[1].file}")
     for key in CONSTRAINT_KEYS:
         holders = [each.origin for each in found if each.get(key)]
         if len(holders) > 1:

@@ -10,6 +10,7 @@ from cosa_lattice import limits
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields
 from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.spelling import normal_key
 from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 from cosa_lattice.formats.timeloop.attributes import SYNONYMS, Attributes, Component
 from cosa_lattice.formats.timeloop.directives import Directive, directive_of, fanout_level_name
@@ -229,7 +230,9 @@ class _NodeWalk:
         fanout_level = self._fan_out(node, part)
         levels_before = len(self._hierarchy.storage)
         if is_container:
-            self._scope = merged(self._scope, part.own)
+            # In Timeloop's front end, each container undoes the gate that an earlier one named.
+            passed_on = self._scope.only(key for key in self._scope if normal_key(key) != "power_gated_at")
+            self._scope = merged(passed_on, part.own)
         else:
             self._hierarchy.add(replace(part, mesh=self._mesh), self._remarks)
         is_level = len(self._hierarchy.storage) > levels_before

@@ -1,5 +1,7 @@
 """How Timeloop's files are recognised."""
 
+import re
+
 ARCHITECTURE_KEYS = ("arch", "architecture")
 CONSTRAINT_KEYS = (
     "mapspace",
@@ -9,10 +11,11 @@ CONSTRAINT_KEYS = (
     "constraints",
     "targets",
 )
+AREA_KEYS = ("ART", "ART_summary")
 DUMP_KEY = "dumped_by_timeloop_front_end"
 DUMP_FILE = "parsed-processed-input.yaml"
 EARLIER_DESIGN_KEY = "earlier design"
-"""Holds a dump's architecture once it has given way, to check the ERT that was made for it."""
+"""Holds a dump's architecture once it has given way, to check the tables that were made for it."""
 EXTRA_KEY = "cosa_lattice"
 """Holds what an exported file says beyond Timeloop's own keys."""
 EXTRA_FORMAT = 1
@@ -21,16 +24,16 @@ ROOT_KEYS = frozenset(
     (
         *ARCHITECTURE_KEYS,
         *CONSTRAINT_KEYS,
+        *AREA_KEYS,
         DUMP_KEY,
         EXTRA_KEY,
         *("problem", "shape", "mapping", "variables", "ERT", "sparse_optimizations", "layout"),
-        *("mapper", "model", "components", "compound_components", "globals", "processors"),
-        *("ART", "ART_summary", "ERT_summary"),
+        *("mapper", "model", "components", "compound_components", "globals", "processors", "ERT_summary"),
     )
 )
 
+_AREA_SUMMARY = re.compile(r"(?:^|[._-])ART_summary", re.IGNORECASE)
 _OUTPUT_ENDINGS = (
-    ".art.yaml",
     "_summary.yaml",
     "_summary_verbose.yaml",
     "flattened_architecture.yaml",
@@ -45,4 +48,4 @@ _OUTPUT_ENDINGS = (
 
 def is_output(file_name: str) -> bool:
     """Whether Timeloop or Accelergy wrote this file as a report, which no reader needs."""
-    return file_name.lower().endswith(_OUTPUT_ENDINGS) or file_name.lower() == "art.yaml"
+    return file_name.lower().endswith(_OUTPUT_ENDINGS) and not _AREA_SUMMARY.search(file_name)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields
@@ -14,17 +14,20 @@ from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import normal_key
 from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 from cosa_lattice.formats.timeloop.architecture import accelerator_of
+from cosa_lattice.formats.timeloop.area import area_table, with_areas
 from cosa_lattice.formats.timeloop.constraints import ConstraintTranslator
 from cosa_lattice.formats.timeloop.directives import Directive, section_directives
-from cosa_lattice.formats.timeloop.energy import check_names, energy_table, with_energies
+from cosa_lattice.formats.timeloop.energy import check_table, energy_table, with_energies
 from cosa_lattice.formats.timeloop.fields import sections_under, with_standard_keys
 from cosa_lattice.formats.timeloop.keys import (
     ARCHITECTURE_KEYS,
+    AREA_KEYS,
     CONSTRAINT_KEYS,
     EARLIER_DESIGN_KEY,
     EXTRA_FORMAT,
     EXTRA_KEY,
 )
+from cosa_lattice.formats.timeloop.leakage import with_leaks, without_idle_gates
 from cosa_lattice.formats.timeloop.mapping import mapping_of
 from cosa_lattice.formats.timeloop.problem import workload_of
 from cosa_lattice.formats.timeloop.problem_shapes import shape_of
@@ -34,6 +37,7 @@ from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
 
 _ONE = "give one, or name its file beside the folder"
+_Table = TypeVar("_Table")
 
 
 def read_layers(
@@ -58,7 +62,7 @@ def read_layers(
 def read_accelerator(
     documents: Sequence[LocatedDict], remarks: Remarks, layers: Sequence[Workload] = ()
 ) -> Accelerator | None:
-    """The one architecture, with its energy table and the constraints inside it."""
+    """The one architecture, with Accelergy's tables and the constraints inside it."""
     found = list(sections_under(documents, *ARCHITECTURE_KEYS))
     if not found:
         return None
@@ -69,22 +73,31 @@ def read_accelerator(
     for section, origin in sections_under(documents, "variables"):
         variables.update(with_standard_keys(Fields(section, "variables", origin).entries, {}))
     accelerator = accelerator_of(*found[0], variables, layers, _root_directives(documents, remarks), remarks)
-    return apply_energy_table(documents, accelerator, remarks)
+    return without_idle_gates(apply_tables(documents, accelerator, remarks, native=False))
 
 
-def apply_energy_table(
-    documents: Sequence[LocatedDict], accelerator: Accelerator, remarks: Remarks
+def apply_tables(
+    documents: Sequence[LocatedDict], accelerator: Accelerator, remarks: Remarks, native: bool = True
 ) -> Accelerator:
-    """The accelerator with the energies of the one ERT, if there is one."""
-    tables = [(energy_table(section, origin), origin) for section, origin in sections_under(documents, "ERT")]
+    """The accelerator with the energies and leaks of the one ERT and the areas of the one ART, if any."""
+    if ert := _the_table(documents, ("ERT",), energy_table):
+        check_table(*next(sections_under(documents, "ERT")), accelerator, remarks)
+        _check_earlier_design(documents, "ERT", ert[1], accelerator, remarks)
+        accelerator = with_energies(with_leaks(accelerator, *ert, native, remarks), *ert, remarks)
+    if art := _the_table(documents, AREA_KEYS, area_table):
+        _check_earlier_design(documents, "ART", art[1], accelerator, remarks)
+        accelerator = with_areas(accelerator, *art, native, remarks)
+    return accelerator
+
+
+def _the_table(
+    documents: Sequence[LocatedDict], keys: tuple[str, ...], read: Callable[[Any, Origin], _Table]
+) -> tuple[_Table, Origin] | None:
+    tables = [(read(section, origin), origin) for section, origin in sections_under(documents, *keys)]
     for table, origin in tables[1:]:
         if table != tables[0][0]:
-            raise InputError(f"this ERT differs from that of {tables[0][1]}; {_ONE}", origin)
-    if not tables:
-        return accelerator
-    check_names(*next(sections_under(documents, "ERT")), accelerator, remarks)
-    _check_earlier_design(documents, tables[0][1], accelerator, remarks)
-    return with_energies(accelerator, *tables[0], remarks)
+            raise InputError(f"this {keys[0]} differs from that of {tables[0][1]}; {_ONE}", origin)
+    return tables[0] if tables else None
 
 
 def read_constraints(
@@ -117,9 +130,9 @@ def _root_directives(documents: Sequence[LocatedDict], remarks: Remarks) -> list
 
 
 def _check_earlier_design(
-    documents: Sequence[LocatedDict], table: Origin, accelerator: Accelerator, remarks: Remarks
+    documents: Sequence[LocatedDict], what: str, table: Origin, accelerator: Accelerator, remarks: Remarks
 ) -> None:
-    """Warns where the dump beside an ERT shows that a level has been resized since Timeloop ran."""
+    """Warns where the dump beside a table shows that a level has been resized since Timeloop ran."""
     sizes = {level.name: (level.capacity_bits, level.word_bits, level.block) for level in accelerator.levels}
     for section, origin in sections_under(documents, EARLIER_DESIGN_KEY):
         if Path(origin.file).parent != Path(table.file).parent:
@@ -128,7 +141,7 @@ def _check_earlier_design(
             for level in accelerator_of(section, origin, {}, (), (), Remarks()).levels:
                 size = level.capacity_bits, level.word_bits, level.block
                 if sizes.get(level.name, size) != size:
-                    problem = f"the ERT was made when {level.name} had another size or width"
+                    problem = f"the {what} was made when {level.name} had another size or width"
                     remarks.warn(f"{problem}, as the dump beside it shows; make it again", table)
 
 

@@ -29,7 +29,7 @@ _DEFAULTS = {
 # Timeloop v3.0.3 reads these with hyphens, and later versions also with underscores.
 _HYPHENATED = ("word-bits", "cluster-size", "multiple-buffering", "min-utilization", "vector-access-energy")
 _TIMELOOPS_SPELLINGS = {*_MODELLED, *SYNONYMS, *_HYPHENATED, "block-size"} - {"size_kb", "mesh_x", "mesh_y"}
-# These feed Accelergy or the area model; no count, cycle or default energy depends on them.
+# These feed Accelergy, or give areas, gates and the clock; no count, cycle or default energy depends on them.
 _WITHOUT_EFFECT = (
     *("name", "class", "type", "version", "area", "cluster_area", "global_cycle_seconds", "latency"),
     *("num_ports", "n_ports", "nports", "n_rw_ports", "n_rdwr_ports", "num_banks", "n_banks", "nbanks"),
@@ -89,6 +89,9 @@ def report_unused(component: Component, strict: bool, remarks: Remarks) -> None:
     if not own.read("reduction_supported", flag, True):
         problem = f"reduction_supported: false is not modelled; {component.name} accumulates in place"
         remarks.warn(problem, own.at("reduction_supported"))
+    if str(own.entries.get("has_power_gating", False)).lower() != "false":
+        problem = f"has_power_gating of {component.name} is ignored, as it is by Timeloop beneath a container"
+        remarks.warn(f"{problem}; give a level power_gated_at instead", own.at("has_power_gating"))
     modelled = [key.lower() for key in _MODELLED]
     for key, value in own.entries.items():
         if key in modelled or key in _WITHOUT_EFFECT:

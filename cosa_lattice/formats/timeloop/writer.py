@@ -7,10 +7,12 @@ import re
 import string
 from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Table
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from cosa_lattice.formats.timeloop.keys import EXTRA_FORMAT, EXTRA_KEY
+from cosa_lattice.formats.timeloop.leakage import GATE_KEY
 from cosa_lattice.formats.timeloop.mapping_writer import Entry, renamed_directives
+from cosa_lattice.formats.timeloop.table_writer import hardware_notes, needs_table, tables_of
 from cosa_lattice.formats.timeloop.window_reuse import window_reuse_notes
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.mapping import Loop, Mapping
@@ -24,11 +26,12 @@ _LARGEST_SIZE = 2**31 - 1
 def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Entry:
     """The flat architecture, problem and mapping. What Timeloop cannot say is under `cosa_lattice` keys."""
     workload = _without_scalars(workload)
-    accelerator = _with_widths_stated(accelerator, workload)
+    accelerator = _with_widths_stated(accelerator.priced, workload)
     letters = _letters(list(workload.sizes))
     notes = [
         *_differences(accelerator, workload, mapping, letters),
         *_past_limits(accelerator, workload, mapping),
+        *hardware_notes(accelerator),
     ]
     accelerator, mapping = _expressible(accelerator, mapping)
     file = {
@@ -37,9 +40,7 @@ def whole_file(accelerator: Accelerator, workload: Workload, mapping: Mapping) -
         "problem": _problem(workload, letters),
         "mapping": renamed_directives(accelerator, workload, mapping, letters),
     }
-    if tables := list(_energy_tables(accelerator)):
-        file["ERT"] = {"version": 0.3, "tables": tables}
-    return file
+    return file | tables_of(accelerator)
 
 
 def _without_scalars(workload: Workload) -> Workload:
@@ -170,14 +171,23 @@ def _expressible(accelerator: Accelerator, mapping: Mapping) -> tuple[Accelerato
 
 
 def _architecture(accelerator: Accelerator, workload: Workload, mapping: Mapping) -> Entry:
-    storage, x, y = [], 1, 1
+    storage, x, y, outermost = [], 1, 1, accelerator.levels[0].name
     for index, level in enumerate(accelerator.levels):
         section = _storage(level, _held(workload, mapping, index), x * y)
+        if level.leak_pj and not level.gated:  # all instances are on while the one outermost level is
+            section[GATE_KEY] = outermost
         storage.append({"name": level.name, "instances": x * y, "meshX": x, **section})
         x, y = x * level.fanout[0], y * level.fanout[1]
     mac = accelerator.mac
     arithmetic: Entry = {"name": mac.name, "instances": x * y, "meshX": x, "word-bits": mac.word_bits}
-    extra = {"cycles": mac.cycles if mac.cycles > 1 else None, "sum_bits": mac.sum_bits}
+    vector = asdict(accelerator.vector) if accelerator.vector else {}
+    extra = {
+        "cycles": mac.cycles if mac.cycles > 1 else None,
+        "sum_bits": mac.sum_bits,
+        "leak_pj": mac.leak_pj,
+        "gated": mac.gated,
+        "vector": {key: value for key, value in vector.items() if value is not None},
+    }
     if any(extra.values()):
         arithmetic[EXTRA_KEY] = {key: value for key, value in extra.items() if value}
     return {"arithmetic": arithmetic, "storage": storage[::-1]}
@@ -201,10 +211,12 @@ def _storage(level: Level, held: int, instances: int) -> Entry:
     if level.buffering != 1:
         section["multiple-buffering"] = float(level.buffering)
     default_holds = level.read_pj is None and not extra and section.get("entries", 0) % level.block == 0
-    if not (default_holds or _needs_table(level)):
+    if not (default_holds or needs_table(level)):
         section["vector-access-energy"] = float(level.access_pj[0])
     if level.tensor_bits:
         extra["tensor_bits"] = dict(level.tensor_bits)
+    if not level.overlap:
+        extra["overlap"] = False
     return section | ({EXTRA_KEY: extra} if extra else {})
 
 
@@ -214,23 +226,6 @@ def _entries(capacity_bits: int, level: Level, held: int) -> int:
     if level.tensor_bits:
         entries = max(entries, math.ceil(held * level.buffering))
     return min(entries, _MOST_ENTRIES)
-
-
-def _needs_table(level: Level) -> bool:
-    """A level's own keys give only one energy for all accesses."""
-    return len(set(level.access_pj)) > 1
-
-
-def _energy_tables(accelerator: Accelerator) -> Iterator[Entry]:
-    energies = {
-        level.name: dict(zip(("read", "write", "random_update"), level.access_pj, strict=True))
-        for level in accelerator.levels
-        if _needs_table(level)
-    }
-    if accelerator.mac.energy_pj is not None:  # timeloop-model stops at an `energy` key with a fraction
-        energies[accelerator.mac.name] = {"mac_random": accelerator.mac.energy_pj}
-    for name, actions in energies.items():
-        yield {"name": name, "actions": [{"name": key, "energy": float(pj)} for key, pj in actions.items()]}
 
 
 def _problem(workload: Workload, letters: Table[str, str]) -> Entry:

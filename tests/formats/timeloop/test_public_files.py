@@ -19,8 +19,9 @@ def assert_matches_stats(folder, *inputs):
     cost = evaluate_layer(read.accelerator, read.layers[0], read.mapping).cost
     assert len(read.layers) == 1
     assert (counts(cost), cost.cycles) == (stats.levels, stats.cycles)
-    assert cost.energy_pj == pytest.approx(stats.dynamic_pj, rel=1e-4)
-    assert cost.energy_pj == pytest.approx(stats.dynamic_pj + stats.leakage_pj, rel=0.01)
+    assert cost.energy_pj == pytest.approx(stats.dynamic_pj + stats.leakage_pj, rel=1e-4)
+    leaked = {name: cost.cycles * cost.leak_pj.get(name, 0) for name in stats.leaks}
+    assert leaked == pytest.approx(stats.leaks, rel=1e-4, abs=0.006)  # the files have two decimals
 
 
 @pytest.mark.parametrize("name", ["eyeriss_like", "simba_like", "simple_weight_stationary"])

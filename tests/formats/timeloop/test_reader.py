@@ -283,7 +283,6 @@ def test_timeloop_sections_combine_with_a_built_in_accelerator(read):
         ([FLAT.replace("entries: 64", "entries: 64, router-energy: 1.5")], "router_energy"),
         ([SUBTREE.replace("- {name: DRAM", "- {name: noc, class: XY_NoC}\n        - {name: DRAM")], "XY_NoC"),
         ([SUBTREE.replace("depth: 64", "depth: 64, read_bandwith: 2")], "Did you mean read_bandwidth"),
-        ([SUBTREE, ERT.replace("mac_gated", "leak")], "leakage"),
         ([FLAT, "mapspace: {template: ruby}"], "ruby"),
         ([FLAT, "mapspace: {constraints_mine: [{target: RF, type: temporal}]}"], "constraints_mine"),
         ([FLAT, PROBLEM, targets("target: RF, type: temporal, factors: Z=1")], "on Z"),
