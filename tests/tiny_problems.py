@@ -7,7 +7,7 @@ from itertools import combinations, permutations, product
 
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.model import cost_of
-from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac, Macro
 from cosa_lattice.scheduling.data.constraints import (
     CapacityShare,
     Factor,
@@ -121,6 +121,61 @@ def with_wide_sums(rng, accelerator):
         inner, word_bits=bits, capacity_bits=inner.capacity_bits and inner.capacity_bits * bits // 8
     )
     return replace(accelerator, levels=(*outer, wider), narrow_sums=rng.random() < 0.2)
+
+
+def with_leakage(rng, accelerator):
+    """Some parts leak, gated or not: from next to nothing, to far more than all the accesses take."""
+    unit = rng.choice([1e-6, 0.01, 0.3, 3, 3, 30, 30, 1000])
+
+    def leaking(part):
+        leak = unit * rng.choice([0, 0.01, 1, 1, rng.uniform(0, 5)])
+        return replace(part, leak_pj=leak, gated=rng.random() < 0.5) if rng.random() < 0.7 else part
+
+    return replace(accelerator, levels=tuple(map(leaking, accelerator.levels)), mac=leaking(accelerator.mac))
+
+
+def with_stalls(rng, accelerator):
+    """Some levels do not overlap, and more have bandwidths."""
+    chance = rng.choice([0.3, 0.6, 1])
+
+    def stalling(level):
+        kinds = [kind for kind in ("read", "write", "shared") if rng.random() < 0.3]
+        rates = {f"{kind}_bandwidth": rng.choice([0.3, 1, 1.5, 2, 4, 7, 16, 100]) for kind in kinds}
+        return replace(level, overlap=rng.random() >= chance, **rates)
+
+    return replace(accelerator, levels=tuple(map(stalling, accelerator.levels)))
+
+
+def with_a_data_sheet(rng, level, capacities):
+    """The level has macros of these sizes, whose figures follow no order, and leaves most figures to them."""
+
+    def macro(bits):
+        read, write, update = (level.read_pj * rng.choice([0.2, 0.5, 1, 1.3, 4]) for _ in range(3))
+        area, leak = bits * rng.uniform(0.5, 2), rng.choice([None, 0.1, 2])
+        return Macro(bits, read, write, rng.choice([None, update]), area, leak)
+
+    left = {key: None for key in ("read_pj", "write_pj", "area_um2", "leak_pj") if rng.random() < 0.8}
+    return replace(level, macros=tuple(map(macro, rng.sample(capacities, len(capacities)))), **left)
+
+
+def with_macros(rng, accelerator):
+    """Some levels take their figures from a data sheet, in which a macro is just their size, or larger."""
+
+    def priced(level):
+        if not (level.capacity_bits and rng.random() < 0.6):
+            return level
+        sizes = [level.capacity_bits + more for more in (-1, rng.choice([0, 8]), 64)]
+        return with_a_data_sheet(rng, level, sizes)
+
+    return replace(accelerator, levels=tuple(map(priced, accelerator.levels)))
+
+
+def with_hardware_keys(rng, accelerator):
+    """The design with stalls, leakage or macros, or with several of them."""
+    changes = [change for change in (with_stalls, with_leakage) if rng.random() < 0.7]
+    for change in [*changes, with_macros] if not changes or rng.random() < 0.25 else changes:
+        accelerator = change(rng, accelerator)
+    return accelerator
 
 
 def random_problem(seed, most_mappings=3000):

@@ -3,14 +3,16 @@
 import math
 import random
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 
+import hardware_rules
 from fake_clock import fake_clock
-from tiny_problems import every_cost, every_mapping, random_problem
+from tiny_problems import every_cost, every_mapping, random_problem, with_hardware_keys
 
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.cost.proxy import proxy_of
+from cosa_lattice.scheduling.cost.roofline import roofline
 from cosa_lattice.scheduling.data.constraints import Factor
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.mapspace.equal_shares import with_equal_shares
@@ -29,6 +31,9 @@ def check(seed):
     options = random_options(rng)
     accelerator, layer = random_problem(seed, 50 if options.pad else rng.choice([100, 300, 300, 800]))
     layer = sometimes_transposed(random.Random(f"transposed {seed}"), layer)
+    hardware = random.Random(f"hardware {seed}")
+    if hardware.random() < 0.5:
+        accelerator = with_hardware_keys(hardware, accelerator)
     if rng.random() < 0.3:
         accelerator = at_extreme_scales(rng, accelerator)
     if options.pad and rng.random() < 0.5:
@@ -38,6 +43,7 @@ def check(seed):
     if costs and rng.random() < 0.35:
         options = with_budgets(rng, options, costs)
     try:
+        check_costs(hardware, accelerator, layer)
         with fake_clock() as clock:
             check_solve(accelerator, layer, options, costs)
             if rng.random() < 0.4:
@@ -81,8 +87,11 @@ def at_extreme_scales(rng, accelerator):
         given = {name: getattr(part, name) for name in names}
         return replace(part, **{name: value * unit for name, value in given.items() if value is not None})
 
-    def rescaled(part, *energies):
-        return scaled(part, energy_unit * rng.choice([1, 1, 1, 1, 0, 1e-4, 1e4]), energies)
+    def rescaled(part, *keys):
+        unit = energy_unit * rng.choice([1, 1, 1, 1, 0, 1e-4, 1e4])
+        if macros := getattr(part, "macros", ()):
+            part = replace(part, macros=tuple(scaled(macro, unit, (*keys, "leak_pj")) for macro in macros))
+        return scaled(part, unit, (*keys, "leak_pj"))
 
     bandwidths = ("read_bandwidth", "write_bandwidth", "shared_bandwidth")
     levels = tuple(
@@ -112,6 +121,26 @@ def costs_of(accelerator, layer, pad=False):
     return {cost for each in spaces for cost in every_cost(accelerator, each.workload, each)}
 
 
+def check_costs(rng, accelerator, layer):
+    """Some mappings cost what the rules say."""
+    mappings = list(islice(every_mapping(accelerator, layer), 200))
+    for mapping in rng.sample(mappings, min(5, len(mappings))):
+        check_rules(accelerator, layer, mapping, cost_of(accelerator, layer, mapping))
+
+
+def check_rules(accelerator, layer, mapping, cost):
+    cycles = hardware_rules.cycles(accelerator, layer, mapping, cost)
+    assert cost.cycles == cycles, f"{mapping} takes {cycles} cycles, not {cost.cycles}"
+    energy = hardware_rules.energy_pj(accelerator, layer, mapping, cost)
+    assert math.isclose(cost.energy_pj, energy), f"{mapping} takes {energy} pJ, not {cost.energy_pj}"
+
+
+def check_roofline(space, costs):
+    floor = roofline(space)
+    below = [(e, c) for e, c in costs if e * NOISE < floor.energy_pj or c < floor.cycles]
+    assert not below, f"{below} is below the roofline, {floor}"
+
+
 def check_solve(accelerator, layer, options, costs=None):
     """Solves a layer, checks all that the result claims, and returns it. `costs` are those of `costs_of`."""
     result, space = schedule_layer(accelerator, layer, options), Mapspace(accelerator, layer)
@@ -124,8 +153,9 @@ def check_solve(accelerator, layer, options, costs=None):
         check_cosa(space, options, result)
         return result
     costs = costs_of(accelerator, layer, options.pad) if costs is None else costs
-    costs = {cost for cost in costs if within_budgets(options, *cost)}
     space = padded_space(space) if options.pad else space
+    check_roofline(space, costs)
+    costs = {cost for cost in costs if within_budgets(options, *cost)}
     check_true_cost(space, options, result, costs)
     if options.pareto:
         check_front(space, options, result.front, costs)
