@@ -14,17 +14,15 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.validate import validate_batch
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
-from cosa_lattice.cli import show_graph
+from cosa_lattice.cli import show_accelerator, show_graph
+from cosa_lattice.cli.show_accelerator import pairs_text
 from cosa_lattice.errors import InputError, InputWarning
 from cosa_lattice.formats.common.einsum_syntax import einsum_text
 from cosa_lattice.formats.common.inputs import Inputs
-from cosa_lattice.formats.common.quantities import size_text
-from cosa_lattice.formats.common.rates import clock_text
 from cosa_lattice.reports.allocation_words import amount_text, node_rules, request_rules, work_rules
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
-from cosa_lattice.reports.formatting import NOTHING, counted, number, some_of
+from cosa_lattice.reports.formatting import NOTHING, counted, some_of
 from cosa_lattice.reports.network import uncounted_lines
-from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
 from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
@@ -52,8 +50,8 @@ def checked(problem: Inputs) -> Inputs:
     return replace(problem, warnings=tuple(found), _mapping=mapping)
 
 
-def totals(problem: Inputs) -> dict[str, int]:
-    """The counts under `total` in `show --json`."""
+def totals(problem: Inputs) -> dict[str, float | None]:
+    """The figures under `total` in `show --json`."""
     nodes = problem.cluster.nodes if problem.cluster else ()
     graph = _graph(problem)
     return {
@@ -66,13 +64,14 @@ def totals(problem: Inputs) -> dict[str, int]:
         "devices": sum(node.devices for node in nodes),
         "running": len(problem.cluster.running) if problem.cluster else 0,
         "requests": len(problem.requests),
+        "area_mm2": problem.accelerator.area_mm2 if problem.accelerator else None,
     }
 
 
 def blocks(problem: Inputs) -> Iterator[Block]:
     """The headings, tables and lines that describe a problem."""
     if problem.accelerator:
-        yield from _accelerator(problem.accelerator)
+        yield from show_accelerator.blocks(problem.accelerator)
     if problem.layers:
         yield from _layers(problem.layers)
         yield from uncounted_lines(problem.uncounted)
@@ -103,51 +102,6 @@ def _graph(problem: Inputs) -> Graph:
     return Graph() if isinstance(graph, InputError) else graph
 
 
-def _pairs(pairs: Iterable[tuple[str, object]]) -> str:
-    return " ".join(f"{key}={value}" for key, value in pairs) or NOTHING
-
-
-def _accelerator(accelerator: Accelerator) -> Iterator[Block]:
-    mac = accelerator.mac
-    yield Heading(f"Accelerator {accelerator.name}")
-    titles = numeric_columns("Instances", "Capacity", "Word bits", "Fan-out", "Read pJ", "Write pJ")
-    rows = [_level(level, accelerator.instances(index)) for index, level in enumerate(accelerator.levels)]
-    yield Table([TableColumn("Level"), *titles, TableColumn("Words a cycle"), TableColumn("Also")], rows)
-    yield (
-        f"{counted(accelerator.mac_count, 'MAC')} of {mac.word_bits} bits, "
-        f"each {number(mac.operation_pj)} pJ and {counted(mac.cycles, 'cycle')}"
-        + (f", with sums of {mac.sum_bits} bits" if mac.sum_bits else "")
-        + (f", at {clock_text(accelerator.clock_hz)}" if accelerator.clock_hz else "")
-    )
-    if accelerator.constraints:
-        yield Heading("Constraints")
-        by_level = defaultdict(list)
-        for rule in accelerator.constraints:
-            by_level[rule.level or "Whole design"].append(str(rule).removeprefix(f"{rule.level} "))
-        yield from (f"{level}: {'; '.join(rules)}" for level, rules in by_level.items())
-
-
-def _level(level: Level, instances: int) -> list[str]:
-    unusual = [
-        key
-        for key in ("update_pj", "block", "cluster", "buffering")
-        if getattr(level, key) != getattr(Level, key)
-    ]
-    widths = [(f"{tensor}_bits", bits) for tensor, bits in level.tensor_bits.items()]
-    return [
-        level.name,
-        f"{instances:,}",
-        "unlimited" if level.capacity_bits is None else size_text(level.capacity_bits),
-        str(level.word_bits),
-        "x".join(map(str, level.fanout)).removesuffix("x1"),
-        *map(number, level.access_pj[:2]),
-        _pairs((kind, number(limit)) for kind, limit in level.bandwidths.items())
-        if level.bandwidths
-        else "unlimited",
-        _pairs([*((key, number(getattr(level, key))) for key in unusual), *widths]),
-    ]
-
-
 def _layers(layers: Sequence[Workload]) -> Iterator[Block]:
     """Layers of one form share a table, under its einsum."""
     by_form = defaultdict(list)
@@ -158,7 +112,7 @@ def _layers(layers: Sequence[Workload]) -> Iterator[Block]:
     for form, alike in by_form.items():
         yield Heading(form)
         rows = [
-            [each.name, _pairs(each.sizes.items()), f"{each.count:,}", f"{each.macs:,}"] for each in alike
+            [each.name, pairs_text(each.sizes.items()), f"{each.count:,}", f"{each.macs:,}"] for each in alike
         ]
         yield Table([TableColumn("Layer"), TableColumn("Sizes"), *numeric_columns("Count", "MACs")], rows)
     macs, count = sum(layer.macs * layer.count for layer in layers), sum(layer.count for layer in layers)
@@ -172,7 +126,7 @@ def _mapping(mapping: Mapping) -> Iterator[Block]:
     rows = [
         [
             each.level,
-            *map(_pairs, (each.temporal, each.spatial_x, each.spatial_y)),
+            *map(pairs_text, (each.temporal, each.spatial_x, each.spatial_y)),
             " ".join(each.keeps) or NOTHING,
         ]
         for each in mapping.levels
@@ -226,7 +180,7 @@ def _node(node: Node) -> tuple[str, ...]:
 
 
 def _amounts(amounts: abc.Mapping[str, Quantity]) -> str:
-    return _pairs((name, amount_text(name, amount)) for name, amount in amounts.items())
+    return pairs_text((name, amount_text(name, amount)) for name, amount in amounts.items())
 
 
 def _held(placement: Placement) -> str:

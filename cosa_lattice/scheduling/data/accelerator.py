@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
 from cosa_lattice.errors import InputError
+from cosa_lattice.scheduling.data import technology as tables
 from cosa_lattice.scheduling.data.constraints import Constraint
 from cosa_lattice.scheduling.data.field_types import check_field_types
-from cosa_lattice.scheduling.data.technology import technology_name
 
 _BITS_PER_KIB = 8192
 _UM2_PER_MM2 = 1e6
-_MACRO_FIGURES = ("read_pj", "write_pj", "update_pj", "area_um2", "leak_pj")
+MACRO_FIGURES = ("read_pj", "write_pj", "update_pj", "area_um2", "leak_pj")
+
+_Part = TypeVar("_Part", "Level", "Mac", "VectorUnit")
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Macro:
 
     def __post_init__(self) -> None:
         check_field_types(self)
-        for key in ("capacity_bits", *_MACRO_FIGURES):
+        for key in ("capacity_bits", *MACRO_FIGURES):
             _require("a macro", key, getattr(self, key), 0)
 
 
@@ -96,7 +100,7 @@ class Level:
         where = f"level {self.name}"
         for key in ("word_bits", "block", "cluster", "buffering"):
             _require(where, key, getattr(self, key), 1)
-        for key in ("capacity_bits", *_MACRO_FIGURES):
+        for key in ("capacity_bits", *MACRO_FIGURES):
             _require(where, key, getattr(self, key), 0)
         for key, width in self.tensor_bits.items():
             _require(where, f"the width of {key}", width, 1)
@@ -129,6 +133,11 @@ class Level:
         return None if self.capacity_bits is None else int(self.capacity_bits // self.buffering)
 
     @property
+    def array_width(self) -> int:
+        """The bits that one access moves, for all the instances of a cluster."""
+        return self.block * self.word_bits * self.cluster
+
+    @property
     def default_pj(self) -> float:
         """Timeloop's built-in energy for one access."""
         scale = self.word_bits * self.block / 16
@@ -139,7 +148,7 @@ class Level:
 
     @property
     def access_pj(self) -> tuple[float, float, float]:
-        """The energy of one read, one fill and one update. `Accelerator.priced` has those of macros."""
+        """The energy of one read, one fill and one update. `Accelerator.priced` has those that it lacks."""
         read = self.default_pj if self.read_pj is None else self.read_pj
         write = self.default_pj if self.write_pj is None else self.write_pj
         return read, write, write if self.update_pj is None else self.update_pj
@@ -175,6 +184,11 @@ class Mac:
             _require("the MAC", key, getattr(self, key), 1)
         for key in ("energy_pj", "area_um2", "leak_pj"):
             _require("the MAC", key, getattr(self, key), 0)
+
+    @property
+    def adder_bits(self) -> int:
+        """The width of the adder that a technology prices: `sum_bits`, or else that of a product."""
+        return self.sum_bits or 2 * self.word_bits
 
     @property
     def operation_pj(self) -> float:
@@ -236,7 +250,7 @@ class Accelerator:
 
     def __post_init__(self) -> None:
         if self.technology is not None:
-            object.__setattr__(self, "technology", technology_name(self.technology))
+            object.__setattr__(self, "technology", tables.technology_name(self.technology))
         check_field_types(self)
         _require(f"accelerator {self.name}", "clock_hz", self.clock_hz, 1)
         names = [level.name for level in self.levels]
@@ -279,16 +293,46 @@ class Accelerator:
     @cached_property
     def priced(self) -> Accelerator:
         """The same design, with the figures of its macros and its technology as its parts' own."""
-        if not any(level.macros for level in self.levels):
+        if self.technology is None and not any(level.macros for level in self.levels):
             return self
-        return replace(self, levels=tuple(map(_with_macro, self.levels)))
+        levels, arithmetic = tuple(map(self._priced_level, range(len(self.levels)))), self._arithmetic()
+        mac, vector = _completed(self.mac, arithmetic), self.vector and _completed(self.vector, arithmetic)
+        return replace(self, levels=levels, mac=mac, vector=vector, technology=None)
+
+    def is_off_chip(self, index: int) -> bool:
+        """Whether the level at `index` is DRAM: one that says so, or an outermost one with no capacity."""
+        return self.levels[index].dram or (index == 0 and self.levels[0].capacity_bits is None)
+
+    def _priced_level(self, index: int) -> Level:
+        level = self.levels[index]
+        if macro := level.macro:
+            level = _completed(replace(level, macros=()), {key: getattr(macro, key) for key in MACRO_FIGURES})
+        if self.technology is None or level.capacity_bits == 0:
+            return level
+        if self.is_off_chip(index):
+            return _completed(
+                level, dict.fromkeys(("read_pj", "write_pj"), tables.dram_pj(level.array_width))
+            )
+        if level.capacity_bits is None:
+            return level
+        array = tables.array(self.technology, level.capacity_bits * level.cluster, level.array_width)
+        own = array.scaled(1, 1 / level.cluster)
+        energies = {"read_pj": own.read_pj, "write_pj": own.write_pj}
+        return _completed(level, energies | {"area_um2": own.area_um2, "leak_pj": own.leak_pj(self.clock_hz)})
+
+    def _arithmetic(self) -> dict[str, float]:
+        """The technology's figures for a MAC, which are also those of a vector unit's lane."""
+        if self.technology is None:
+            return {}
+        unit = tables.multiply_add(self.technology, self.mac.word_bits, self.mac.adder_bits)
+        return {"energy_pj": unit.read_pj, "area_um2": unit.area_um2, "leak_pj": unit.leak_pj(self.clock_hz)}
 
 
-def _with_macro(level: Level) -> Level:
-    if (macro := level.macro) is None:
-        return level
-    lacking = {key: getattr(macro, key) for key in _MACRO_FIGURES if getattr(level, key) is None}
-    return replace(level, macros=(), **lacking)
+def _completed(part: _Part, figures: Mapping[str, float | None]) -> _Part:
+    """The part with those figures that it lacks. It is not checked again, since a grid prices thousands."""
+    completed = copy.copy(part)
+    vars(completed).update({key: value for key, value in figures.items() if getattr(part, key) is None})
+    return completed
 
 
 def _require(where: str, key: str, value: float | None, least: float) -> None:
