@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 
 from cosa_lattice import limits
 from cosa_lattice.api.grid_networks import ReadNetwork, read_networks, weighted
 from cosa_lattice.api.inputs import load
 from cosa_lattice.api.options import accelerator_of
 from cosa_lattice.errors import InputError, InputWarning
+from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.loading.load import flat
 from cosa_lattice.sweeps.grid import Grid
@@ -63,36 +62,50 @@ def load_grid(
     """The grid and the networks that the arguments of `sweep` describe, with every value and size checked."""
     settings, fixed = read_settings(vary, dims)
     names = [layer] if isinstance(layer, str) else list(layer)
-    plain, others = WeightedInput("inputs", list(flat(inputs)), 1), read_weights(networks)
+    given = list(flat(inputs))
+    plain, others = WeightedInput("inputs", given, 1), read_weights(networks)
     first = first_sizes(settings)
-    sizes = fixed | first
-    read = read_networks([plain, *others], sizes, bits) if others else []
+    read = read_networks([plain, *others], fixed | first, bits) if others else []
     _check_others(read[1:])
-    # Constraints may name the dimensions of any network, so the accelerator is read against them all.
-    sources = (*flat(plain.source), *(network.as_input for network in read[1:]))
-    picks = [_renamed(name, read) for name in names]
-    own_sizes = read[0].dims if read else sizes
-    loaded = load(*sources, dims=own_sizes, bits=bits, layer=picks, technology=technology, clock=clock)
-
-    said, remarks = Remarks(), Remarks()
-    for text in loaded.warnings:
-        remarks.warn(text)
-    grid = read_grid(accelerator_of(loaded, span_mesh), settings, tie, remarks, most_designs)
+    with warnings.catch_warnings():
+        # What is said of the accelerator as it was given may hold for no design of the grid.
+        warnings.simplefilter("ignore", InputWarning)
+        # Constraints may name the dimensions of any network, so the accelerator is read against them all.
+        loaded = load(
+            *given,
+            *(network.as_input for network in read[1:]),
+            dims=read[0].dims if read else fixed | first,
+            bits=bits,
+            layer=[_renamed(name, read) for name in names],
+            technology=technology,
+            clock=clock,
+        )
+    said, remarks = _remarks_of(loaded), Remarks()
+    grid = read_grid(accelerator_of(loaded, span_mesh), settings, tie, said, most_designs)
+    limits.check(len(grid.settings), MOST_SETTINGS, "combinations of sizes")
     by_setting: dict[_Setting, tuple[WeightedNetwork, ...]] = {}
-    for setting in _settings(grid):
+    for setting in grid.settings:
         key = frozenset(setting.items())
         if setting == first and not others:
             by_setting[key] = (weighted(plain, loaded._network, loaded._is_part),)
         else:
             again = read if setting == first else read_networks([plain, *others], fixed | setting, bits)
             by_setting[key] = tuple(_picked(again, names, setting, said))
-    explain(grid, (*loaded.notes, *said.notes), remarks)
-    for text in said.warnings:
-        remarks.warn(text)
-    for text in remarks.warnings[len(loaded.warnings) :]:
+    explain(grid, said, remarks)
+    raised = {text for each in given if isinstance(each, Inputs) for text in each.warnings}
+    for text in (text for text in remarks.warnings if text not in raised):
         warnings.warn(text, InputWarning, stacklevel=3)
-    uncounted = tuple(dict.fromkeys((*loaded.uncounted, *said.uncounted)))
-    return LoadedGrid(grid, remarks, uncounted, by_setting)
+    return LoadedGrid(grid, remarks, tuple(dict.fromkeys(said.uncounted)), by_setting)
+
+
+def _remarks_of(loaded: Inputs) -> Remarks:
+    remarks = Remarks()
+    for note in loaded.notes:
+        remarks.note(note)
+    for warning in loaded.warnings:
+        remarks.warn(warning)
+    remarks.uncounted += loaded.uncounted
+    return remarks
 
 
 def _check_others(networks: Sequence[ReadNetwork]) -> None:
@@ -108,17 +121,6 @@ def _renamed(name: str, networks: Sequence[ReadNetwork]) -> str:
     """What a layer is called, which its file may call otherwise."""
     tables = (network.sections.remarks.renamed for network in networks)
     return next((table[name] for table in tables if name in table), name)
-
-
-def _settings(grid: Grid) -> list[dict[str, int]]:
-    """Each combination of sizes that some design has. Those of the first design come first."""
-    axes = []
-    for axis in grid.axes:
-        keys = [key for key in map(grid.variations.__getitem__, axis) if key.is_dim]
-        columns = ([(key.key, key.values[text]) for text in key.texts] for key in keys)
-        axes.append(dict.fromkeys(zip(*columns, strict=True)) or {(): None})
-    limits.check(math.prod(map(len, axes)), MOST_SETTINGS, "combinations of sizes")
-    return [dict(pair for row in rows for pair in row) for rows in product(*axes)]
 
 
 def _picked(

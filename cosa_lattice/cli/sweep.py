@@ -8,21 +8,16 @@ from typing import Any
 import click
 
 import cosa_lattice
-from cosa_lattice.cli import exit_codes, files, flags, output
+from cosa_lattice.cli import exit_codes, files, flags, grid_flags, output
 from cosa_lattice.cli.progress import showing_progress
 from cosa_lattice.stopping import interrupts_deferred
 
 
 @click.command()
 @flags.inputs
-@click.option(
-    "--vary",
-    multiple=True,
-    required=True,
-    metavar="LEVEL.KEY=A,B,C",
-    help="Values of a level's capacity, fanout, read_bandwidth, write_bandwidth or shared_bandwidth. "
-    "Repeatable.",
-)
+@grid_flags.vary
+@grid_flags.tie
+@grid_flags.network
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
@@ -37,17 +32,16 @@ from cosa_lattice.stopping import interrupts_deferred
 @flags.max_cycles
 @flags.max_energy
 @flags.pad
+@grid_flags.fuse
+@grid_flags.online_softmax
 @flags.span_mesh
 @flags.layer
-@flags.dim
+@grid_flags.dim
 @flags.bits
-@click.option(
-    "--jobs",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Solves at a time.  [default: one a core; 1,024 with --scheduler]",
-)
-@click.option("--scheduler", metavar="ADDRESS", help="Solve on the workers of this Dask scheduler.")
+@flags.technology
+@flags.clock
+@grid_flags.jobs
+@grid_flags.scheduler
 @flags.as_json
 @flags.report
 def sweep(inputs: tuple[str, ...], as_json: bool, out: Path, report: Path | None, **options: Any) -> None:

@@ -87,6 +87,16 @@ class Grid:
         """The number of designs."""
         return math.prod(self.lengths)
 
+    @cached_property
+    def settings(self) -> tuple[dict[str, int], ...]:
+        """Each `dims` that some design has, that of the first design first."""
+        has_dim = (any(self.variations[key].is_dim for key in axis) for axis in self.axes)
+        places = (
+            range(length if varies else 1) for length, varies in zip(self.lengths, has_dim, strict=True)
+        )
+        sizes = map(self.dims, map(self.values_at, product(*places)))
+        return tuple({tuple(each.values()): each for each in sizes}.values())
+
     def __iter__(self) -> Iterator[tuple[str, ...]]:
         """The values of each design. The last key changes fastest."""
         return map(self.values_at, product(*map(range, self.lengths)))
@@ -115,3 +125,7 @@ class Grid:
         """The sizes of the network that these values set, by name."""
         pairs = zip(self.variations, values, strict=True)
         return {variation.key: variation.values[value] for variation, value in pairs if variation.is_dim}
+
+    def sizes(self, values: Sequence[str]) -> tuple[int, ...]:
+        """The values of `dims`. Designs that have the same do the same work, and can be compared."""
+        return tuple(self.dims(values).values())

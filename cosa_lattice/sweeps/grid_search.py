@@ -1,25 +1,26 @@
-"""Solves every layer on every design of a grid, taking from the store what it already has."""
+"""Makes every solve of every design of a grid, taking from the store what it already has."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from cosa_lattice.errors import SolverWarning
 from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.options import Options
-from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 from cosa_lattice.sweeps import keys
 from cosa_lattice.sweeps.grid import Grid
-from cosa_lattice.sweeps.points import point_of, with_front
+from cosa_lattice.sweeps.points import point_of, with_front, with_rates
+from cosa_lattice.sweeps.problems import Problems
 from cosa_lattice.sweeps.record import SolveRecord
 from cosa_lattice.sweeps.results import Point, Sweep
 from cosa_lattice.sweeps.reuse import Reuse
-from cosa_lattice.sweeps.solve import solve
 from cosa_lattice.sweeps.store import Store
 from cosa_lattice.workers.backend import Backend
 from cosa_lattice.workers.call_result import CallResult
@@ -27,6 +28,8 @@ from cosa_lattice.workers.dispatcher import INTERRUPTED, Dispatcher, dispatching
 
 # After Ctrl-C, designs that an earlier run finished are still looked up, but only for this long.
 _LOOKUP_SECONDS = 1.0
+# A design shares solves with itself at other sizes, and there may be no folder to keep them.
+_MOST_REMEMBERED = 10_000
 
 
 @dataclass
@@ -35,35 +38,49 @@ class _Design:
 
     index: int
     values: tuple[str, ...]
+    accelerator: Accelerator
+    problems: Problems
     records: dict[int, SolveRecord] = field(default_factory=dict)
 
 
 class GridSearch:
-    """One pass over a grid's designs. `progress` is told how many solves are done, and of how many."""
+    """One pass over a grid's designs.
+
+    Args:
+        grid: The designs.
+        problems: What a design is to solve, by its `Grid.sizes`.
+        options: Those of each solve.
+        store: Where solves are looked up and kept.
+        remarks: Takes what the solves have to say.
+        progress: Is told how many solves are done, and of how many.
+        whole: Whether the layers are all of their networks, without which there are no rates.
+    """
 
     def __init__(
         self,
         grid: Grid,
-        shapes: Sequence[Shape],
+        problems: Mapping[tuple[int, ...], Problems],
         options: Options,
         store: Store,
         remarks: Remarks,
         progress: Callable[[int, int], None] | None = None,
+        whole: bool = True,
     ) -> None:
-        self._grid, self._shapes, self._options = grid, shapes, options
+        self._grid, self._problems, self._options = grid, problems, options
         self._store, self._remarks, self._progress = store, remarks, progress
         self._reuse = Reuse(store, options)
-        self._unnamed = Grid(keys.unnamed_accelerator(grid.base), grid.variations)
-        self._layers = [keys.unnamed_layer(shape.workload) for shape in shapes]
-        self._digests = [keys.layer_digest(layer, options) for layer in self._layers]
+        self._unnamed = replace(grid, base=keys.unnamed_accelerator(grid.base))
+        self._hz = grid.base.clock_hz if whole else None
         self._points: dict[int, Point] = {}
+        self._waiting: dict[str, list[tuple[_Design, int]]] = {}
+        self._remembered: OrderedDict[str, SolveRecord] = OrderedDict()
         self._solved = self._reused = 0
         self._seconds = 0.0
 
-    @property
+    @cached_property
     def solves(self) -> int:
         """The number of solves, stored ones included."""
-        return self._grid.size * len(self._shapes)
+        return sum(len(self._problems_of(values).each) for values in self._grid)
 
     def run(self, backend: Backend) -> Sweep:
         """A point for each design. After Ctrl-C, those of unfinished designs say so."""
@@ -74,9 +91,12 @@ class GridSearch:
             interrupted = stop_requested()
         for note in self._reuse.notes():
             self._remarks.note(note)
-        points = with_front([self._points[index] for index in range(self._grid.size)])
+        points = with_front([self._points[index] for index in range(self._grid.size)], self._grid)
         objective = self._options.objective
         return Sweep(self._grid, objective, points, self._solved, self._reused, self._seconds, interrupted)
+
+    def _problems_of(self, values: tuple[str, ...]) -> Problems:
+        return self._problems[self._grid.sizes(values)]
 
     def _walk(self, dispatcher: Dispatcher) -> None:
         deadline = math.inf
@@ -84,50 +104,64 @@ class GridSearch:
             if stop_requested():
                 deadline = min(deadline, time.monotonic() + _LOOKUP_SECONDS)
             if time.monotonic() < deadline:
-                self._start(_Design(index, values), dispatcher)
+                design = _Design(index, values, self._unnamed.design(values), self._problems_of(values))
+                self._start(design, dispatcher)
             else:
                 self._points[index] = Point(values, "time_limit", reason=INTERRUPTED)
 
     def _start(self, design: _Design, dispatcher: Dispatcher) -> None:
-        accelerator = self._unnamed.design(design.values)
+        accelerator = design.accelerator
         digest = keys.accelerator_digest(accelerator)
-        for shape, layer in enumerate(self._layers):
-            key = keys.solve_key(digest, self._digests[shape], keys.REVISION)
-            if stored := self._reuse.find(key, accelerator, layer):
+        for place, problem in enumerate(design.problems.each):
+            key = keys.solve_key(digest, problem.digest, keys.REVISION)
+            if key in self._waiting:
+                self._waiting[key].append((design, place))
+            elif known := self._remembered.get(key) or self._reuse.find(key, accelerator, problem.subject):
                 self._reused += 1
-                self._add(design, shape, stored)
+                self._add(design, place, known)
             elif reason := dispatcher.stop_reason:
                 # The design cannot be completed, so its other solves need not be looked up.
-                design.records[shape] = SolveRecord.missing(reason)
-                self._points[design.index] = point_of(design.values, design.records, self._shapes)
+                design.records[place] = SolveRecord.missing(reason)
+                self._finish(design)
                 return
             else:
-                call = partial(solve, accelerator, layer, self._options, keys.REVISION)
-                dispatcher.submit(call, partial(self._take, design, shape, key))
+                self._waiting[key] = [(design, place)]
+                dispatcher.submit(design.problems.call(problem, accelerator), partial(self._take, key))
 
-    def _take(self, design: _Design, shape: int, key: str, outcome: CallResult[SolveRecord]) -> None:
+    def _take(self, key: str, outcome: CallResult[SolveRecord]) -> None:
         record = outcome.value or SolveRecord.missing(outcome.reason)
         solver_errors = [str(each) for each in outcome.warnings if isinstance(each, SolverWarning)]
         # What met a solver error is not stored: reused, it would be poorer than it might be, in silence.
         if not solver_errors:
             self._store.put(key, record)
+        if record.final and len(self._problems) > 1:
+            self._remembered[key] = replace(record, mapping=None)
+            if len(self._remembered) > _MOST_REMEMBERED:
+                self._remembered.popitem(last=False)
         for text in solver_errors:
             self._remarks.warn(text)
         for note in outcome.notes:
             self._remarks.note(note)
+        waiting = self._waiting.pop(key)
         self._solved += record.final
+        self._reused += record.final * (len(waiting) - 1)
         self._seconds += record.seconds
-        self._add(design, shape, record)
+        for design, place in waiting:
+            self._add(design, place, record)
 
-    def _add(self, design: _Design, shape: int, record: SolveRecord) -> None:
+    def _add(self, design: _Design, place: int, record: SolveRecord) -> None:
         for note in record.notes:
             self._remarks.note(note)
         for warning in record.warnings:
             self._remarks.warn(warning)
-        design.records[shape] = record
-        if len(design.records) == len(self._shapes):
-            self._points[design.index] = point_of(design.values, design.records, self._shapes)
+        design.records[place] = record
+        if len(design.records) == len(design.problems.each):
+            self._finish(design)
         self._report()
+
+    def _finish(self, design: _Design) -> None:
+        point = point_of(design.values, design.accelerator, design.records, design.problems)
+        self._points[design.index] = with_rates(point, self._hz, design.problems)
 
     def _report(self) -> None:
         if self._progress:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.sweeps.canonical import canonical
@@ -47,6 +48,11 @@ def accelerator_digest(accelerator: Accelerator) -> str:
 def layer_digest(workload: Workload, options: Options) -> str:
     """The hash of a layer's shape, and of the options that steer its search."""
     return digest(canonical([unnamed_layer(workload), replace(options, gap=options.target_gap)]))
+
+
+def graph_digest(graph: Graph, options: Options, online_softmax: bool) -> str:
+    """The hash of a network to fuse, and of the options that steer its search. It stands for a layer's."""
+    return digest(canonical(["fused", graph, replace(options, gap=options.target_gap), online_softmax]))
 
 
 def solve_key(accelerator: str, layer: str, revision: int) -> str:

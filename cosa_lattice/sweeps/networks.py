@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -41,8 +39,7 @@ class WeightedNetwork:
             raise self._graph
         return self._graph
 
-
-def weighted_cycles(runs: Iterable[tuple[float, int]]) -> int:
-    """The sum of each weight times its cycles, rounded up."""
-    # A weight is the decimal that was typed: as floats, 1.1 times 100 is above 110.
-    return math.ceil(sum(Fraction(str(weight)) * cycles for weight, cycles in runs))
+    @property
+    def exact_weight(self) -> Fraction:
+        """`weight` as the decimal that was typed, for cycles that are rounded up: 1.1 times 100 is 110."""
+        return Fraction(str(self.weight))

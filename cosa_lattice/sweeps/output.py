@@ -7,7 +7,10 @@ from cosa_lattice.formats.results.document import FORMAT, Document
 from cosa_lattice.sweeps.results import Point, Sweep
 
 POINTS_FILE = "points.csv"
-_COLUMNS = ("cycles", "energy_pj", "edp", "gap", "status", "pareto", "reason")
+_COLUMNS = (
+    *("cycles", "energy_pj", "edp", "gap", "status", "pareto", "reason"),
+    *("area_mm2", "power_watts", "limited_by", "tokens_per_second", "inferences_per_second"),
+)
 
 
 def _row(point: Point) -> Document:
@@ -30,6 +33,9 @@ def sweep_document(sweep: Sweep) -> Document:
         "objective": sweep.objective,
         "accelerator": sweep.grid.base.name,
         "varied": list(sweep.varied),
+        "ties": [list(tie) for tie in sweep.grid.ties],
+        "networks": [{"name": name, "weight": weight} for name, weight in sweep.networks],
+        "fused": sweep.fused,
         "points": [
             {"values": dict(zip(sweep.varied, point.values, strict=True)), **_row(point)}
             for point in sweep.points

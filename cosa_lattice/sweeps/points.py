@@ -7,41 +7,84 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from cosa_lattice.scheduling.data.shapes import Shape
+from cosa_lattice.scheduling.cost.limits import main_limit
+from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.status import Status
+from cosa_lattice.sweeps.grid import Grid
+from cosa_lattice.sweeps.problems import Problems
 from cosa_lattice.sweeps.record import SolveRecord
 from cosa_lattice.sweeps.results import Point
 
 _WORST_FIRST: tuple[Status, ...] = ("infeasible", "time_limit", "feasible", "optimal")
+_PJ_PER_JOULE = 1e12
 
 
-def point_of(values: tuple[str, ...], records: Mapping[int, SolveRecord], shapes: Sequence[Shape]) -> Point:
-    """A design's totals, from the record of each shape by its index."""
+def point_of(
+    values: tuple[str, ...], accelerator: Accelerator, records: Mapping[int, SolveRecord], problems: Problems
+) -> Point:
+    """A design's totals, from the record of each problem by its index."""
     # In the order of the layers, so that the order in which solves ended changes nothing.
-    solves = [(shapes[index].workload, solve) for index, solve in sorted(records.items())]
-    layer, worst = min(solves, key=lambda pair: _WORST_FIRST.index(pair[1].status))
+    solves = [(problems.each[index], solve) for index, solve in sorted(records.items())]
+    problem, worst = min(solves, key=lambda pair: _WORST_FIRST.index(pair[1].status))
+    point = Point(values, worst.status, area_mm2=accelerator.area_mm2)
     if worst.cycles is None:
-        return Point(values, worst.status, reason=sys.intern(f"{layer.name}: {worst.reason}"))
+        return replace(point, reason=sys.intern(f"{problem.label}{worst.reason}"))
     gaps = [solve.gap for _, solve in solves if solve.gap is not None]
-    return Point(
-        values,
-        worst.status,
-        cycles=sum(layer.count * (solve.cycles or 0) for layer, solve in solves),
-        energy_pj=sum(layer.count * (solve.energy_pj or 0.0) for layer, solve in solves),
+    parts = [*((problem.runs, solve) for problem, solve in solves), *problems.unsolved(accelerator)]
+    limit = main_limit(
+        (limit, float(runs * cycles)) for runs, part in parts for limit, cycles in part.limits.items()
+    )
+    return replace(
+        point,
+        cycles=math.ceil(sum(runs * (part.cycles or 0) for runs, part in parts)),
+        energy_pj=sum(float(runs) * (part.energy_pj or 0.0) for runs, part in parts),
         gap=max(gaps) if len(gaps) == len(solves) else None,
+        limited_by=limit and sys.intern(limit),
     )
 
 
-def with_front(points: Sequence[Point]) -> tuple[Point, ...]:
-    """The points, with `pareto` set on those that no other beats in both cycles and energy."""
-    front = _undominated(
-        (point.cycles, point.energy_pj)
-        for point in points
-        if point.cycles is not None and point.energy_pj is not None
+def with_rates(point: Point, hz: float | None, problems: Problems) -> Point:
+    """The point with its power, its tokens and its inferences a second, if it has totals and a clock."""
+    if not hz or not point.cycles or point.energy_pj is None:
+        return point
+    seconds, networks = point.cycles / hz, problems.networks
+
+    def per_second(amounts: Sequence[int | None]) -> float | None:
+        total = sum(network.weight * (amount or 0) for network, amount in zip(networks, amounts, strict=True))
+        return None if None in amounts else total / seconds
+
+    return replace(
+        point,
+        power_watts=point.energy_pj / _PJ_PER_JOULE / seconds,
+        tokens_per_second=per_second([network.tokens for network in networks]),
+        inferences_per_second=per_second([network.inferences for network in networks]),
     )
+
+
+def with_front(points: Sequence[Point], grid: Grid) -> tuple[Point, ...]:
+    """The points, with `pareto` set on those that no other at their sizes beats in both cycles and energy."""
+    fronts = {
+        sizes: _undominated(
+            (point.cycles, point.energy_pj)
+            for point in rivals
+            if point.cycles is not None and point.energy_pj is not None
+        )
+        for sizes, rivals in by_sizes(points, grid).items()
+    }
     return tuple(
-        replace(point, pareto=True) if (point.cycles, point.energy_pj) in front else point for point in points
+        replace(point, pareto=True)
+        if (point.cycles, point.energy_pj) in fronts[grid.sizes(point.values)]
+        else point
+        for point in points
     )
+
+
+def by_sizes(points: Iterable[Point], grid: Grid) -> dict[tuple[int, ...], list[Point]]:
+    """The points that do the same work, by the values of the varied sizes."""
+    groups: dict[tuple[int, ...], list[Point]] = {}
+    for point in points:
+        groups.setdefault(grid.sizes(point.values), []).append(point)
+    return groups
 
 
 def _undominated(costs: Iterable[tuple[int, float]]) -> set[tuple[int, float]]:

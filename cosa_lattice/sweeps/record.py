@@ -1,19 +1,23 @@
-"""What a sweep keeps of one solve, which is one layer shape on one design."""
+"""What a sweep keeps of one solve, which is one layer shape, or one fused network, on one design."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import Any
 
+from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.status import Status
 
 
 @dataclass(frozen=True)
 class SolveRecord:
-    """The figures of one solve as plain data, for one occurrence of the layer.
+    """The figures of one solve as plain data, for one occurrence of the layer or one run of the network.
 
     The fields are the keys of a stored solve's file, so they keep their names and a new one needs a default.
     A record that Ctrl-C or a failure cut short is not `final`, and is never stored.
+
+    `bound` is in the unit of the objective, and `limits` has the cycles by what limits them. Earlier versions
+    stored neither: see `proved_bound`, and `Reuse.find`, which fills in `limits`.
     """
 
     status: Status
@@ -27,6 +31,15 @@ class SolveRecord:
     mapping: list[dict[str, Any]] | None = None
     final: bool = True
     warnings: list[str] = field(default_factory=list)
+    bound: float | None = None
+    limits: dict[str, int] = field(default_factory=dict)
+
+    def proved_bound(self, objective: Objective) -> float | None:
+        """A value of the solve's own objective that nothing beats: `bound`, or else what `gap` implies."""
+        if self.bound is not None or self.gap is None or self.cycles is None or self.energy_pj is None:
+            return self.bound
+        values = {"edp": self.energy_pj * self.cycles, "energy": self.energy_pj, "latency": self.cycles}
+        return values[objective] * (1 - self.gap) if objective in values else None
 
     @staticmethod
     def missing(reason: str | None) -> SolveRecord:

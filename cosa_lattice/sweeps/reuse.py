@@ -10,6 +10,7 @@ from cosa_lattice.formats.common.tree import as_located
 from cosa_lattice.formats.results.stored import costed_again, has_figures
 from cosa_lattice.scheduling.cost.narrowing import narrowed_sums
 from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.scheduling.data.workload import Workload
@@ -25,9 +26,11 @@ class Reuse:
         self._store, self._options = store, options
         self._outdated = self._absent = 0
 
-    def find(self, key: str, accelerator: Accelerator, layer: Workload) -> SolveRecord | None:
-        """The stored solve of a problem whose key is `key`, if there is one that still holds."""
+    def find(self, key: str, accelerator: Accelerator, layer: Workload | Graph) -> SolveRecord | None:
+        """The stored solve of a layer or a fused network whose key is `key`, if it still holds."""
         record, holds = self._store.get(key), True
+        if isinstance(layer, Graph):
+            return record
         if record is None and self._store.exists:
             earlier = earlier_keys(accelerator, layer, self._options)
             stored = ((found, holds) for old, holds in earlier if (found := self._store.get(old)))
@@ -57,7 +60,7 @@ class Reuse:
 
 
 def _checked(record: SolveRecord, accelerator: Accelerator, layer: Workload) -> SolveRecord | None:
-    """The record with this version's warnings, if its mapping still costs the same."""
+    """The record with this version's warnings and limits, if its mapping still costs the same."""
     if record.mapping is None:
         return record
     entry = as_located(vars(record), Origin("a stored solve"))
@@ -65,6 +68,7 @@ def _checked(record: SolveRecord, accelerator: Accelerator, layer: Workload) -> 
         now = costed_again(entry, accelerator, Shape(layer, (layer.name,)))
     except InputError:
         return None
-    if now is None or not has_figures(entry, now):
+    if now is None or now.cost is None or not has_figures(entry, now):
         return None
-    return replace(record, warnings=list(narrowed_sums(accelerator, now.mapped_workload, now.cost)))
+    warnings = list(narrowed_sums(accelerator, now.mapped_workload, now.cost))
+    return replace(record, warnings=warnings, limits={now.cost.limited_by: now.cost.cycles})

@@ -1,12 +1,18 @@
-"""What a sweep's worker does: schedules one layer on one design."""
+"""What a sweep's worker does: schedules one layer, or one fused network, on one design."""
 
 from __future__ import annotations
 
+import time
+from collections import Counter
+from dataclasses import replace
+
 from cosa_lattice.scheduling.cost.narrowing import narrowed_sums
 from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.network import solve_layer
+from cosa_lattice.scheduling.results import limited_cycles
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 from cosa_lattice.sweeps import keys
 from cosa_lattice.sweeps.record import SolveRecord
@@ -17,8 +23,7 @@ def solve(accelerator: Accelerator, workload: Workload, options: Options, revisi
     # Imported here, so that a sweep that only hands out work, or finds it all stored, starts sooner.
     from cosa_lattice.formats.timeloop.mapping_writer import directives
 
-    if revision != keys.REVISION:
-        raise RuntimeError("the worker has another version of cosa-lattice; install the same one everywhere")
+    _check(revision)
     with interrupts_deferred():
         result = solve_layer(accelerator, workload, options)
         final = not stop_requested()
@@ -35,4 +40,55 @@ def solve(accelerator: Accelerator, workload: Workload, options: Options, revisi
         mapping=directives(accelerator, result.mapped_workload, mapping) if mapping else None,
         final=final,
         warnings=list(narrowed_sums(accelerator, result.mapped_workload, cost)),
+        bound=None if result.bound is None else float(result.bound),
+        limits={cost.limited_by: cost.cycles} if cost else {},
     )
+
+
+def solve_fused(
+    accelerator: Accelerator, graph: Graph, options: Options, online_softmax: bool, revision: int
+) -> SolveRecord:
+    """The record of one network's fused plan, which is sought in this process alone. It keeps no mapping."""
+    from cosa_lattice.scheduling.fusion.solve import Fusion
+
+    _check(revision)
+    start = time.perf_counter()
+    with interrupts_deferred():
+        result = Fusion(accelerator, graph, options, online_softmax).solve(jobs=1)
+        final = not stop_requested()
+    network, failed = result.network, [layer for layer in result.layers if not layer.cost]
+    record = SolveRecord(
+        network.status,
+        notes=list(result.notes),
+        seconds=round(time.perf_counter() - start, 4),
+        final=final,
+        bound=None if network.bound is None else float(network.bound),
+    )
+    if failed:
+        worst = next(layer for layer in failed if layer.status == network.status or layer is failed[-1])
+        return replace(record, reason=f"{worst.name}: {worst.reason}")
+    limits: Counter[str] = Counter()
+    for limit, cycles in limited_cycles(result):
+        limits[limit] += cycles
+    mapped = (layer for layer in result.layers if layer.mapping)
+    narrowed = (text for layer in mapped for text in narrowed_sums(accelerator, layer.workload, layer.cost))
+    return replace(
+        record,
+        cycles=result.cycles,
+        energy_pj=float(result.energy_pj),
+        gap=network.gap,
+        warnings=list(dict.fromkeys(narrowed)),
+        limits=dict(limits),
+    )
+
+
+def check_fused(accelerator: Accelerator, graph: Graph, options: Options, online_softmax: bool) -> None:
+    """Refuses what `solve_fused` would, which in a worker would pass for a crash."""
+    from cosa_lattice.scheduling.fusion.solve import Fusion
+
+    Fusion(accelerator, graph, options, online_softmax)
+
+
+def _check(revision: int) -> None:
+    if revision != keys.REVISION:
+        raise RuntimeError("the worker has another version of cosa-lattice; install the same one everywhere")

@@ -1,5 +1,6 @@
 """What release 0.1.0 wrote opens whole. `samples.py` has the commands that wrote the folders."""
 
+import csv
 import json
 import shutil
 from fractions import Fraction
@@ -21,6 +22,13 @@ def _in_a_copy(tmp_path, monkeypatch):
 
 def stored(path):
     return json.loads(Path(path).read_text())
+
+
+def assert_begins_as_stored(table):
+    """Columns may be added to a table, after those that it had."""
+    rows = (csv.reader((folder / table).read_text().splitlines()) for folder in (Path(), FORMAT_1))
+    for now, then in zip(*rows, strict=True):
+        assert now[: len(then)] == then
 
 
 def test_a_state_holds_what_its_plan_gave():
@@ -103,12 +111,12 @@ def test_a_schedule_s_timeloop_files_give_its_figures():
 def test_a_sweep_with_an_infeasible_design_is_reused():
     result = cl.sweep("sweep/problem.yaml", vary="Buffer.capacity=2B,16B", out="sweep", gap=0, jobs=1)
     assert (result.solved, result.reused) == (0, 2)
-    assert Path("sweep/points.csv").read_text() == (FORMAT_1 / "sweep/points.csv").read_text()
+    assert_begins_as_stored("sweep/points.csv")
+    assert [point.limited_by is None for point in result.points] == [True, False]
 
 
 def test_sweeps_with_every_constraint_and_option_are_reused():
     assert len({type(each) for each in cl.load(DESIGN).accelerator.constraints}) == 7
     results = [run_json(*command.split()) for command in SWEEPS]
     assert [(result["solved"], result["reused"]) for result in results] == [(0, 1), (0, 2), (0, 4)]
-    table = "sweep-of-everything/points.csv"
-    assert Path(table).read_text() == (FORMAT_1 / table).read_text()
+    assert_begins_as_stored("sweep-of-everything/points.csv")

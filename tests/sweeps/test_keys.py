@@ -7,7 +7,9 @@ from command_line import CHIP, product
 from sweeping import LAYERS, sweep
 
 import cosa_lattice as cl
+from cosa_lattice.scheduling.data.accelerator import Macro, VectorUnit
 from cosa_lattice.scheduling.data.constraints import Keep, KeepOnly
+from cosa_lattice.scheduling.data.graph import Edge, Link
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.sweeps import canonical, keys
 
@@ -27,12 +29,20 @@ def test_all_that_decides_a_result_is_part_of_its_key():
     chip, (layer,), options = loaded.accelerator, loaded.layers, Options()
     dram, buffer = chip.levels
     odd = {"name": "Other", "fanout": (2, 2), "dram": True, "tensor_bits": {"A": 4}}
-    levels = [replace(buffer, **{each.name: odd.get(each.name, 7)}) for each in fields(buffer)]
-    macs = [replace(chip.mac, **{key: 7}) for key in ("word_bits", "energy_pj", "cycles")]
+    odd |= {"gated": True, "overlap": False, "macros": (Macro(2**20, leak_pj=3),)}
+    deciding = [each.name for each in fields(buffer) if each.name != "area_um2"]
+    levels = [replace(buffer, **{key: odd.get(key, 7)}) for key in deciding]
+    macs = [
+        replace(chip.mac, **{key: 7}) for key in ("word_bits", "energy_pj", "cycles", "sum_bits", "leak_pj")
+    ]
     rules = [Keep("Buffer", "A"), Keep("Buffer", "A", kept=False), KeepOnly("Buffer", ())]
     chips = [
         chip,
         replace(chip, span_mesh=False),
+        replace(chip, technology="22nm"),
+        replace(chip, technology="45nm"),
+        replace(chip, mac=replace(chip.mac, gated=True)),
+        *(replace(chip, vector=unit) for unit in (VectorUnit(2), VectorUnit(4), VectorUnit(2, leak_pj=1))),
         *(replace(chip, levels=(dram, level)) for level in (*levels, replace(buffer, update_pj=0))),
         *(replace(chip, mac=mac) for mac in macs),
         *(replace(chip, constraints=(rule,)) for rule in rules),
@@ -53,6 +63,40 @@ def test_all_that_decides_a_result_is_part_of_its_key():
     digests = {keys.layer_digest(each, own) for each in layers for own in all_options}
     assert len(digests) == len(layers) * len(all_options)
     assert keys.layer_digest(layer, Options(gap=0.01)) == keys.layer_digest(layer, options)
+
+
+def test_areas_and_the_clock_are_no_part_of_a_key_except_through_leakage():
+    chip = replace(cl.load(CHIP).accelerator, vector=VectorUnit(2))
+    dram, buffer = chip.levels
+    alike = [
+        replace(chip, clock_hz=2e9),
+        replace(chip, levels=(dram, replace(buffer, area_um2=7))),
+        replace(chip, levels=(dram, replace(buffer, macros=(Macro(2**20, area_um2=7),)))),
+        replace(chip, mac=replace(chip.mac, area_um2=7), vector=VectorUnit(2, area_um2=7)),
+    ]
+    assert set(map(keys.accelerator_digest, alike)) == {keys.accelerator_digest(chip)}
+    # A table gives a leak as power, so the energy that leaks in a cycle follows the clock.
+    slow, fast = (replace(chip, technology="22nm", clock_hz=hz) for hz in (1e9, 2e9))
+    assert keys.accelerator_digest(slow) != keys.accelerator_digest(fast)
+
+
+def test_all_that_decides_a_fused_plan_is_part_of_its_key():
+    graph = cl.load({"layers": [product("a", 2, 2, 2), product("b", 2, 2, 2)]}).graph
+    first, second = graph.nodes
+    seconds = [
+        second,
+        replace(second, edges=(Edge("a", second.layer.inputs[0].name),)),
+        replace(second, edges=(Edge("a", second.layer.inputs[0].name, (Link(0, 1, 0, 1, 2),)),)),
+        replace(second, stored=True),
+        replace(second, layer=replace(second.layer, sizes={"m": 2, "n": 2, "k": 4})),
+    ]
+    digests = {
+        keys.graph_digest(replace(graph, nodes=(first, each)), options, online_softmax)
+        for each in seconds
+        for options in (Options(), Options(gap=0.01), Options("energy"), Options(time_limit=5))
+        for online_softmax in (False, True)
+    }
+    assert len(digests) == len(seconds) * 3 * 2
 
 
 def test_subclasses_and_fronts_have_the_keys_that_release_0_1_0_gave_them():

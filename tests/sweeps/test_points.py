@@ -33,6 +33,11 @@ def test_the_table_has_each_design_in_order():
         "status",
         "pareto",
         "reason",
+        "area_mm2",
+        "power_watts",
+        "limited_by",
+        "tokens_per_second",
+        "inferences_per_second",
     ]
     assert [tuple(row.values())[:2] for row in table] == [
         (m, b) for m in ("1", "2x2") for b in ("1", "6", "12")
@@ -88,10 +93,10 @@ def test_a_point_is_the_schedule_of_its_design(options):
 
 
 def test_the_front_is_the_designs_that_none_beats():
-    chance = random.Random(0)
+    chance, grid = random.Random(0), cl.Grid(cl.load(CHIP).accelerator, ())
     for _ in range(200):
         costs = [(chance.randint(1, 5), float(chance.randint(0, 5))) for _ in range(chance.randint(1, 9))]
-        points = with_front([Point((), "infeasible"), *(Point((), "optimal", *cost) for cost in costs)])
+        points = with_front([Point((), "infeasible"), *(Point((), "optimal", *cost) for cost in costs)], grid)
         beaten = [any(c <= own[0] and e <= own[1] and (c, e) != own for c, e in costs) for own in costs]
         assert [point.pareto for point in points] == [False, *(not each for each in beaten)]
 

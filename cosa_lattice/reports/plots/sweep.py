@@ -10,6 +10,7 @@ from cosa_lattice.reports.plots.common import canvas
 from cosa_lattice.reports.plots.common.axes import Position, cost_axes
 from cosa_lattice.reports.plots.common.names import short_name, shortened
 from cosa_lattice.reports.plots.common.point_labels import ANY_SIDE, LEFT_OR_BELOW, label_points
+from cosa_lattice.sweeps.points import by_sizes
 from cosa_lattice.sweeps.results import Point, Sweep
 
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ _MOST_LABELS = 14
 def plot_sweep(sweep: Sweep, ax: Axes | None = None) -> Axes:
     """Plots each design's energy against its cycles, with the Pareto front and the least EDP.
 
-    Labels go to the front first, and then to the other designs of least EDP.
+    Labels go to the front first, and then to the other designs of least EDP. They end in the design's area,
+    where areas differ. Where sizes vary, each setting of them has its own front.
 
     Args:
         sweep: What `sweep` returned.
@@ -43,21 +45,23 @@ def plot_sweep(sweep: Sweep, ax: Axes | None = None) -> Axes:
     for point in sweep.points:
         if point.cycles is not None:
             tied.setdefault(_position(point), []).append(point)
+    fronts = [list(dict.fromkeys(map(_position, each))) for each in by_sizes(front, sweep.grid).values()]
     positions = list(dict.fromkeys(map(_position, front)))
     beaten = sorted(tied.keys() - positions, key=lambda position: (math.prod(position), position))
-    best = min(positions, key=math.prod)
-    entries = _draw(ax, positions, beaten, best)
+    best = [min(each, key=math.prod) for each in fronts]
+    entries = _draw(ax, fronts, beaten, best)
     cost_axes(ax, list(tied))
     ax.set_xmargin(0.2 if len(beaten) > _MOST_AVOIDED else 0.12)
-    keys = "".join(f"\n{short_name(name, 36)}" for name in sweep.varied)
+    by_area = len({point.area_mm2 for point in sweep.points if point.cycles is not None}) > 1
+    keys = "".join(f"\n{short_name(name, 36)}" for name in sweep.varied) + "\narea" * by_area
     canvas.legend(ax, entries, title=f"Labels give, in order:{keys}\n")
     spread = positions[:: math.ceil(len(positions) / _MOST_LABELS)]
     few = beaten if len(beaten) <= _MOST_AVOIDED else []
-    labelled = list(dict.fromkeys((best, positions[0], positions[-1], *spread, *few)))[:_MOST_LABELS]
+    labelled = list(dict.fromkeys((*best, positions[0], positions[-1], *spread, *few)))[:_MOST_LABELS]
     avoided = [*positions[:: math.ceil(len(positions) / _MOST_AVOIDED)], *few]
     # Where there are too many designs to avoid each, labels keep to the side of the front that has none.
     sides = ANY_SIDE if few == beaten else LEFT_OR_BELOW
-    label_points(ax, [(position, _label(tied[position])) for position in labelled], avoided, sides)
+    label_points(ax, [(position, _label(tied[position], by_area)) for position in labelled], avoided, sides)
     return ax
 
 
@@ -66,11 +70,15 @@ def _position(point: Point) -> Position:
 
 
 def _draw(
-    ax: Axes, front: list[Position], beaten: list[Position], best: Position
+    ax: Axes, fronts: list[list[Position]], beaten: list[Position], best: list[Position]
 ) -> list[tuple[Artist, str]]:
-    cycles, energies = zip(*front, strict=True)
-    (line,) = ax.step(cycles, energies, "o-", where="post", color=canvas.BLUE, lw=1, markersize=6, zorder=3)
-    ring = ax.scatter([best[0]], [best[1]], 150, "none", edgecolors=canvas.VERMILION, lw=1.6, zorder=4)
+    for front in fronts:
+        cycles, energies = zip(*front, strict=True)
+        (line,) = ax.step(
+            cycles, energies, "o-", where="post", color=canvas.BLUE, lw=1, markersize=6, zorder=3
+        )
+    cycles, energies = zip(*best, strict=True)
+    ring = ax.scatter(cycles, energies, 150, "none", edgecolors=canvas.VERMILION, lw=1.6, zorder=4)
     entries: list[tuple[Artist, str]] = [(line, "On the front"), (ring, "Least EDP")]
     if beaten:
         cycles, energies = zip(*beaten, strict=True)
@@ -80,6 +88,9 @@ def _draw(
     return entries
 
 
-def _label(tied: list[Point]) -> str:
+def _label(tied: list[Point], by_area: bool) -> str:
+    """Of designs that are equal in cycles and energy, that of the smallest."""
+    point = min(tied, key=lambda point: point.area_mm2 or 0)
+    area = f", {point.area_mm2:.3g} mm2" if by_area and point.area_mm2 is not None else ""
     more = f" (+{len(tied) - 1:,} equal)" if len(tied) > 1 else ""
-    return shortened(", ".join(tied[0].values), 36) + more
+    return shortened(", ".join(point.values), 36) + area + more
