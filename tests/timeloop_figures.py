@@ -32,14 +32,13 @@ def read_stats(path):
     """The summary prints few digits, so energy is the sum of each level's totals."""
     text = path.read_text()
     body = text.split("\nNetworks\n")[0].split("\nOperational Intensity")[0]
-    levels, leaks, areas = {}, {}, {}
+    levels, leaks, areas, instances = {}, {}, {}, {}
     for level, section in re.findall(r"=== (.+?) ===\n(.*?)(?=\nLevel \d|\Z)", body, re.S):
         if leak := re.search(r"Leakage energy \(total\) +: ([\d.]+)", section):
             leaks[level] = float(leak[1])
-        if area := re.search(r"Area( \(total\))? +: ([\d.]+)", section):  # the MACs have only a total
-            areas[level] = float(area[2]) * (
-                1 if area[1] else int(re.search(r"Instances +: (\d+)", section)[1])
-            )
+        if area := re.search(r"Area( \(total\))? +: ([\d.]+)", section):
+            instances[level] = int(re.search(r"Instances +: (\d+)", section)[1])
+            areas[level] = float(area[2]) * (1 if area[1] else instances[level])  # the MACs have only a total
         for tensor, block in re.findall(r"^    (\S+):\n((?:        .*\n)+)", section, re.M):
             found = {key: re.search(rf"{label} +: (\d+)", block) for key, label in _LABELS.items()}
             levels.setdefault(level, {})[tensor] = {key: int(match[1]) for key, match in found.items()}
@@ -55,4 +54,5 @@ def read_stats(path):
         leakage_pj=total("Leakage energy"),
         leaks=leaks,
         areas=areas,
+        instances=instances,
     )

@@ -54,6 +54,7 @@ def _totals(schedule: FusedSchedule) -> Table:
     noun = "tokens" if schedule.tokens else "inferences"
     figures: list[tuple[str, Callable[[Schedule], float | None], Callable[[float], str]]] = [
         ("Energy", lambda each: each.energy_pj, energy),
+        ("Of which leakage", lambda each: each.leakage_pj or None, energy),
         ("Cycles", lambda each: each.cycles, "{:,}".format),
         ("EDP, pJ x cycles", lambda each: each.energy_pj * each.cycles, number),
         (f"{design.levels[0].name} words", lambda each: each.dram_words, "{:,}".format),

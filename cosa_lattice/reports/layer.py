@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
+from cosa_lattice.reports.breakdown import breakdown_lines, busy_cycles, other_energies
 from cosa_lattice.reports.formatting import (
     NOTHING,
     EnergyUnit,
@@ -43,6 +44,7 @@ def layer_report(layer: LayerSchedule, totals: Iterable[str] = ()) -> Iterator[B
     if isinstance(layer, FusedLayer):
         yield from _member_lines(layer)
     yield from _headline(layer, cost)
+    yield from breakdown_lines(layer)
     yield from totals
     if layer.mapping:
         yield Heading("Loop nest, and the words of each tensor that a level keeps")
@@ -50,7 +52,7 @@ def layer_report(layer: LayerSchedule, totals: Iterable[str] = ()) -> Iterator[B
     yield Heading("Levels")
     yield _levels(accelerator, cost)
     yield from traffic_report(layer)
-    yield from _energy(workload, cost)
+    yield from _energy(layer, cost)
     yield from front_report(layer)
 
 
@@ -72,9 +74,10 @@ def _member_lines(layer: FusedLayer) -> Iterator[str]:
 def _headline(layer: LayerSchedule, cost: Cost) -> Iterator[str]:
     accelerator, objective = layer.accelerator, layer.objective
     in_use = round(cost.utilisation * accelerator.mac_count)
-    compute = "" if cost.limited_by == "compute" else f" (compute alone takes {cost.compute_cycles:,})"
+    compute = f" (compute alone takes {cost.compute_cycles:,})" * (cost.compute_cycles < cost.cycles)
     if isinstance(layer.workload, Elementwise):
-        yield f"MACs: none; it is elementwise ({layer.workload.operation}), and only its transfers are costed"
+        costed = "runs on the vector unit" if cost.vector_cycles else "only its transfers are costed"
+        yield f"MACs: none; it is elementwise ({layer.workload.operation}), and {costed}"
         yield f"Cycles: {cost.cycles:,}" + f", limited by {cost.limited_by}" * bool(cost.cycles)
         yield f"Energy: {energy(cost.energy_pj)}"
         yield from time_lines(layer)
@@ -164,20 +167,21 @@ def _loops(level: LevelMapping) -> Iterator[str]:
 
 
 def _levels(accelerator: Accelerator, cost: Cost) -> Table:
-    rows = [
-        [
+    stalls = not all(level.overlap for level in accelerator.levels)
+    rows = []
+    for index, (level, used) in enumerate(zip(accelerator.levels, cost.levels, strict=True)):
+        busy = busy_cycles(level, used).values()
+        cells = [
             level.name,
             f"{used.instances:,} of {accelerator.instances(index):,}",
             size(used.used_bits),
             NOTHING if level.usable_bits is None else size(level.usable_bits),
             percent(used.fullness),
-            percent(max(used.cycles.values()) / cost.cycles) if used.cycles and cost.cycles else NOTHING,
+            percent(max(busy) / cost.cycles) if busy and cost.cycles else NOTHING,
         ]
-        for index, (level, used) in enumerate(zip(accelerator.levels, cost.levels, strict=True))
-    ]
-    return Table(
-        [TableColumn("Level"), *numeric_columns("In use", "Tiles", "Room", "Full", "Bandwidth used")], rows
-    )
+        rows.append(cells + [NOTHING if level.overlap else f"{used.stall_cycles:,}"] * stalls)
+    titles = ["In use", "Tiles", "Room", "Full", "Bandwidth used", *["Stall cycles"] * stalls]
+    return Table([TableColumn("Level"), *numeric_columns(*titles)], rows)
 
 
 def costed_tensors(workload: Workload, cost: Cost) -> list[str]:
@@ -186,9 +190,9 @@ def costed_tensors(workload: Workload, cost: Cost) -> list[str]:
     return list(dict.fromkeys((*own, *(name for level in cost.levels for name in level.tensors))))
 
 
-def _energy(workload: Workload, cost: Cost) -> Iterator[Block]:
+def _energy(layer: LayerSchedule, cost: Cost) -> Iterator[Block]:
     unit = EnergyUnit.suiting(cost.energy_pj / 10)
-    names = costed_tensors(workload, cost)
+    names = costed_tensors(layer.workload, cost)
 
     def _row(title: str, parts: dict[str, float], total: float) -> list[str]:
         cells = [unit.text(parts[name]) if name in parts else NOTHING for name in names]
@@ -202,7 +206,7 @@ def _energy(workload: Workload, cost: Cost) -> Iterator[Block]:
     yield Heading(f"Energy in {unit.name}")
     yield Table(
         [TableColumn("Level"), *numeric_columns(*names, "Total", "Share")],
-        [*rows, _row("MACs", {}, cost.mac_energy_pj)],
+        [*rows, *(_row(title, {}, pj) for title, pj in other_energies(layer))],
         _row("Total", by_tensor, cost.energy_pj),
     )
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from cosa_lattice.formats.results.breakdown import counted_costs
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
+from cosa_lattice.reports.breakdown import breakdown_lines, other_energies, shares
 from cosa_lattice.reports.formatting import (
     NOTHING,
     OBJECTIVES,
@@ -26,7 +27,8 @@ from cosa_lattice.reports.layer import (
     times_least,
     traffic_report,
 )
-from cosa_lattice.scheduling.results import LayerSchedule, Schedule, shares_of_total
+from cosa_lattice.scheduling.cost.limits import limit_shares
+from cosa_lattice.scheduling.results import LayerSchedule, Schedule, limited_cycles, shares_of_total
 
 _MOST_MERGED_LINES = 12
 
@@ -144,26 +146,18 @@ def _totals(schedule: Schedule) -> Iterator[str]:
 
 def limit_lines(schedule: Schedule) -> Iterator[str]:
     """The lines that set the totals against the design's limits, and say where cycles and energy go."""
-    solved = [(layer, layer.cost) for layer in schedule.layers if layer.cost]
     yield f"Achieved utilisation: {percent(schedule.achieved_utilisation)} of peak"
     yield dram_line(schedule)
-    cycles: Counter[str] = Counter()
-    spent = dict.fromkeys((level.name for level in schedule.accelerator.levels), 0.0)
-    for layer, cost in solved:
-        cycles[cost.limited_by] += layer.workload.count * cost.cycles
-        for level in cost.levels:
-            spent[level.name] += layer.workload.count * level.energy_pj
     if schedule.cycles:
-        yield f"Cycles limited by: {_shares(list(cycles.items()))}"
+        yield f"Cycles limited by: {shares(limit_shares(limited_cycles(schedule)).items())}"
     if schedule.energy_pj:
-        in_macs = sum(layer.workload.count * cost.mac_energy_pj for layer, cost in solved)
-        yield f"Energy spent in: {_shares([*spent.items(), ('MACs', in_macs)])}"
-
-
-def _shares(parts: list[tuple[str, float]]) -> str:
-    total = sum(amount for _, amount in parts)
-    ordered = sorted(parts, key=lambda part: -part[1])
-    return ", ".join(f"{name} {percent(amount / total, 0)}" for name, amount in ordered if amount)
+        costs = counted_costs(schedule)
+        accesses = [
+            (level.name, sum(count * cost.levels[index].energy_pj for count, cost in costs))
+            for index, level in enumerate(schedule.accelerator.levels)
+        ]
+        yield f"Energy spent in: {shares([*accesses, *other_energies(schedule)])}"
+    yield from breakdown_lines(schedule)
 
 
 def _shares_report(schedule: Schedule) -> Iterator[Block]:

@@ -77,6 +77,7 @@ def _documents(
             "on_chip": bits,
             "cycles": sum(each.count * each.cost.cycles for each in own),
             "energy_pj": float(sum(each.count * each.cost.energy_pj for each in own)),
+            "leakage_pj": float(sum(each.count * each.cost.leakage_pj for each in own)),
             "dram_words": sum(each.count * each.dram_words for each in own),
             "groups": list(_documents(schedule, group.groups, nodes)),
         }

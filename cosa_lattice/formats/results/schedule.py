@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cosa_lattice.formats.results.breakdown import breakdown_of
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
 from cosa_lattice.formats.results.groups import group_documents
 from cosa_lattice.formats.timeloop import mapping_writer
@@ -19,6 +20,7 @@ def schedule_document(schedule: Schedule) -> Document:
         "objective": schedule.objective,
         "accelerator": schedule.accelerator.name,
         "clock_hz": schedule.accelerator.clock_hz,
+        "area_mm2": finite(schedule.accelerator.area_mm2),
         "layers": [
             {**layer_document(layer), "cycles_share": cycles, "energy_share": energy}
             for layer, (cycles, energy) in zip(schedule.layers, shares_of_total(schedule), strict=True)
@@ -41,7 +43,8 @@ def layer_document(layer: LayerSchedule) -> Document:
         "count": layer.workload.count,
         "sizes": dict(layer.workload.sizes),
         "macs": layer.workload.macs,
-        **(_as_member(layer) if isinstance(layer, FusedLayer) else {}),
+        "operation": layer.workload.operation if isinstance(layer.workload, Elementwise) else None,
+        **({"tile": dict(layer.tile), "pinned": list(layer.pinned)} if isinstance(layer, FusedLayer) else {}),
         "seconds": round(layer.seconds, 4),
         "reason": layer.reason,
         "notes": list(layer.notes),
@@ -58,6 +61,8 @@ def _total(schedule: Schedule) -> Document:
         "padding_macs": sum(layer.workload.count * layer.padding_macs for layer in schedule.layers),
         "cycles": schedule.cycles,
         "energy_pj": float(schedule.energy_pj),
+        "limited_by": schedule.limited_by,
+        **_breakdown(schedule),
         **_against_limits(schedule),
         **_at_clock(schedule),
         "tokens": schedule.tokens,
@@ -77,11 +82,6 @@ def _plan(schedule: FusedSchedule) -> Document:
     }
 
 
-def _as_member(layer: FusedLayer) -> Document:
-    operation = layer.workload.operation if isinstance(layer.workload, Elementwise) else None
-    return {"operation": operation, "tile": dict(layer.tile), "pinned": list(layer.pinned)}
-
-
 def _solution(layer: LayerSchedule) -> Document:
     mapping = layer.mapping and mapping_writer.directives(
         layer.accelerator, layer.mapped_workload, layer.mapping
@@ -91,6 +91,7 @@ def _solution(layer: LayerSchedule) -> Document:
         "padding_macs": layer.padding_macs,
         "padded_sizes": dict(layer.mapped_workload.sizes) if layer.padding_macs else None,
         **_cost(layer.cost),
+        **(_breakdown(layer) if layer.cost else dict.fromkeys(_breakdown(layer))),
         **_against_limits(layer),
         **_at_clock(layer),
         "mapping": mapping,
@@ -125,6 +126,17 @@ def _cost(cost: Cost | None) -> Document:
     }
 
 
+def _breakdown(result: Schedule | LayerSchedule) -> Document:
+    breakdown = breakdown_of(result)
+    return {
+        "leakage_pj": float(sum(breakdown.leakage_pj.values())),
+        "leakage_by_part": breakdown.leakage_pj,
+        "stall_cycles": sum(breakdown.stall_cycles.values()),
+        "vector_energy_pj": breakdown.vector_energy_pj,
+        "vector_cycles": breakdown.vector_cycles,
+    }
+
+
 def _against_limits(result: Schedule | LayerSchedule) -> Document:
     traffic = result.traffic
     return {
@@ -150,5 +162,6 @@ def _use(level: LevelCost) -> Document:
         "used_bits": level.used_bits,
         "fullness": level.fullness,
         "bandwidth_cycles": dict(level.cycles),
+        "stall_cycles": level.stall_cycles,
         "energy_pj": {name: float(tensor.energy_pj) for name, tensor in level.tensors.items()},
     }

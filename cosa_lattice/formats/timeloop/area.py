@@ -54,16 +54,4 @@ def with_areas(
         return replace(part, area_um2=area)
 
     levels = tuple(map(with_area, accelerator.levels))
-    design = replace(accelerator, levels=levels, mac=with_area(accelerator.mac))
-    if lacking := _without_area(design):
-        remarks.warn(f"the ART has no area for {', '.join(lacking)}, so the design's area is too low", origin)
-    return design
-
-
-def _without_area(accelerator: Accelerator) -> list[str]:
-    """The parts on chip to which nothing gives an area."""
-    if accelerator.technology:
-        return []
-    on_chip = [level for level in accelerator.priced.levels if level.capacity_bits and not level.dram]
-    parts: list[Level | Mac] = [*on_chip, accelerator.mac]
-    return [part.name for part in parts if part.area_um2 is None]
+    return replace(accelerator, levels=levels, mac=with_area(accelerator.mac))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from cosa_lattice.reports.breakdown import other_energies
 from cosa_lattice.reports.formatting import EnergyUnit
 from cosa_lattice.reports.layer import costed_tensors
 from cosa_lattice.reports.plots.common import canvas
@@ -23,11 +24,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _Series = list[tuple[str, list[float]]]
+# For what is no level's: the MACs first, and then any vector unit and leakage.
+_GREYS = (canvas.GREY, "#444444", "#c4c4c4")
 
 
 def plot_energy(result: Schedule | LayerSchedule, ax: Axes | None = None) -> Axes:
     """Plots a bar of energy for each layer, over all its occurrences, split by level.
 
+    The MACs, a vector unit and all leakage are parts of their own.
     For a single layer, the bars are its levels, split by tensor.
 
     Args:
@@ -47,25 +51,35 @@ def plot_energy(result: Schedule | LayerSchedule, ax: Axes | None = None) -> Axe
         (short_name(level.name), [each.count * each.cost.levels[index].energy_pj for each in layers])
         for index, level in enumerate(schedule.accelerator.levels)
     ]
-    macs = [each.count * each.cost.mac_energy_pj for each in layers]
+    energies = [(each.count, other_energies(each.result)) for each in layers]
+    others = [
+        (short_name(name), [count * own[place][1] for count, own in energies])
+        for place, (name, _) in enumerate(energies[0][1])
+    ]
     title = f"Energy by layer and level{part_shown(layers, schedule)}"
-    return _stacked(ax, title, [each.label for each in layers], by_level, macs)
+    return _stacked(ax, title, [each.label for each in layers], by_level, others)
 
 
 def _one_layer(layer: ShownLayer, ax: Axes | None) -> Axes:
     levels = layer.cost.levels
+    energies = [(short_name(name), pj) for name, pj in other_energies(layer.result)]
+    rows = [*(short_name(level.name) for level in levels), *(name for name, _ in energies)]
     by_tensor = []
     for name in costed_tensors(layer.result.workload, layer.cost):
         held = (level.tensors.get(name) for level in levels)
-        by_tensor.append((short_name(name), [*(each.energy_pj if each else 0.0 for each in held), 0.0]))
-    rows = [*(short_name(level.name) for level in levels), "MACs"]
+        amounts = [each.energy_pj if each else 0.0 for each in held]
+        by_tensor.append((short_name(name), amounts + [0.0] * len(energies)))
+    others = [
+        (name, [pj if row == own else 0.0 for row in range(len(rows))])
+        for own, (name, pj) in enumerate(energies, len(levels))
+    ]
     title = f"Energy of {short_name(layer.result.workload.name)} by level and tensor"
-    return _stacked(ax, title, rows, by_tensor, [*[0.0] * len(levels), layer.cost.mac_energy_pj])
+    return _stacked(ax, title, rows, by_tensor, others)
 
 
-def _stacked(ax: Axes | None, title: str, rows: list[str], series: _Series, macs: list[float]) -> Axes:
+def _stacked(ax: Axes | None, title: str, rows: list[str], series: _Series, others: _Series) -> Axes:
     ax = canvas.styled_axes(ax, title, max(2.6, 1.1 + 0.21 * len(rows)))
-    parts = [*zip(_fewest(series), canvas.PALETTE, strict=False), (("MACs", macs), canvas.GREY)]
+    parts = [*zip(_fewest(series), canvas.PALETTE, strict=False), *zip(others, _GREYS, strict=False)]
     ends = [0.0] * len(rows)
     for (_, amounts), colour in parts:
         ax.barh(range(len(rows)), amounts, 0.74, ends, color=colour, edgecolor="white", linewidth=0.4)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from cosa_lattice.reports.breakdown import busy_cycles
 from cosa_lattice.reports.formatting import number
 from cosa_lattice.reports.plots.common import canvas
 from cosa_lattice.reports.plots.common.axes import Position, number_axis
@@ -42,7 +43,9 @@ def plot_roofline(result: Schedule | LayerSchedule, ax: Axes | None = None) -> A
     accelerator, outermost = schedule.accelerator, schedule.accelerator.levels[0]
     kind = max(
         outermost.bandwidths,
-        key=lambda kind: sum(each.count * each.cost.levels[0].cycles[kind] for each in layers),
+        key=lambda kind: sum(
+            each.count * busy_cycles(outermost, each.cost.levels[0])[kind] for each in layers
+        ),
         default="shared",
     )
     positions = [_position(each, outermost, kind) for each in layers]
@@ -85,10 +88,12 @@ def _roofs(
 
 def _markers(ax: Axes, layers: list[ShownLayer], positions: list[Position]) -> list[tuple[Artist, str]]:
     by_limit: dict[str, list[Position]] = {"compute": []}
+    waits = any(each.cost.stall_cycles or each.cost.vector_cycles for each in layers)
+    other = "something else" if waits else "another bandwidth"
     for layer, position in zip(layers, positions, strict=True):
         limit = layer.cost.limited_by.removesuffix(" bandwidth")
         has_style = limit in by_limit or len(by_limit) < len(canvas.MARKERS) - 1
-        by_limit.setdefault(limit if has_style else "another bandwidth", []).append(position)
+        by_limit.setdefault(limit if has_style else other, []).append(position)
     entries: list[tuple[Artist, str]] = []
     for (limit, own), colour, marker in zip(by_limit.items(), canvas.PALETTE, canvas.MARKERS, strict=False):
         if own:

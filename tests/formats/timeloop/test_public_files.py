@@ -22,6 +22,12 @@ def assert_matches_stats(folder, *inputs):
     assert cost.energy_pj == pytest.approx(stats.dynamic_pj + stats.leakage_pj, rel=1e-4)
     leaked = {name: cost.cycles * cost.leak_pj.get(name, 0) for name in stats.leaks}
     assert leaked == pytest.approx(stats.leaks, rel=1e-4, abs=0.006)  # the files have two decimals
+    # No area table is published here, so one is made of the area that the stats give each part.
+    counted = {part.name: count for part, count in read.accelerator.parts}
+    assert counted.items() >= stats.instances.items()
+    table = [{"name": name, "area": area / stats.instances[name]} for name, area in stats.areas.items()]
+    with_areas = load(*inputs, {"ART": {"tables": table}}).accelerator
+    assert with_areas.area_mm2 == pytest.approx(sum(stats.areas.values()) / 1e6)
 
 
 @pytest.mark.parametrize("name", ["eyeriss_like", "simba_like", "simple_weight_stationary"])
