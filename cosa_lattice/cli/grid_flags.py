@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from cosa_lattice.cli import flags
@@ -25,9 +27,24 @@ def _sizes(
     return {**sizes, **lists}
 
 
+class _Vary(click.Option):
+    """`--vary`, which is required unless `--dim` lists values."""
+
+    def process_value(self, ctx: click.Context, value: Any) -> Any:
+        try:
+            return super().process_value(ctx, value)
+        except click.MissingParameter:
+            # Flags that are given are processed before those that are not.
+            if any(isinstance(each, list) for each in ctx.params.get("dims", {}).values()):
+                return ()
+            raise
+
+
 vary = click.option(
     "--vary",
+    cls=_Vary,
     multiple=True,
+    required=True,
     metavar="LEVEL.KEY=A,B,C",
     help="Values of a level's capacity, fanout, read_bandwidth, write_bandwidth or shared_bandwidth, of "
     "vector.lanes, or of a size such as dim.batch. Repeatable.",

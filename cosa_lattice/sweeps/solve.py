@@ -23,7 +23,7 @@ def solve(accelerator: Accelerator, workload: Workload, options: Options, revisi
     # Imported here, so that a sweep that only hands out work, or finds it all stored, starts sooner.
     from cosa_lattice.formats.timeloop.mapping_writer import directives
 
-    _check(revision)
+    check_revision(revision)
     with interrupts_deferred():
         result = solve_layer(accelerator, workload, options)
         final = not stop_requested()
@@ -51,7 +51,7 @@ def solve_fused(
     """The record of one network's fused plan, which is sought in this process alone. It keeps no mapping."""
     from cosa_lattice.scheduling.fusion.solve import Fusion
 
-    _check(revision)
+    check_revision(revision)
     start = time.perf_counter()
     with interrupts_deferred():
         result = Fusion(accelerator, graph, options, online_softmax).solve(jobs=1)
@@ -89,6 +89,7 @@ def check_fused(accelerator: Accelerator, graph: Graph, options: Options, online
     Fusion(accelerator, graph, options, online_softmax)
 
 
-def _check(revision: int) -> None:
+def check_revision(revision: int) -> None:
+    """Fails in a worker whose solves would be stored under another revision than their own."""
     if revision != keys.REVISION:
         raise RuntimeError("the worker has another version of cosa-lattice; install the same one everywhere")

@@ -100,10 +100,10 @@ def _ties(base: Accelerator, tie: Tie, counts: Table[str, int]) -> tuple[tuple[s
 
 
 def _groups(tie: Tie) -> list[list[str]]:
-    given = list(tie) if _is_list(tie) else [tie]
+    given: list[Any] = list(tie) if _is_list(tie) else [tie]
     # `("a", "b")` is one tie, and `("a,b", "c,d")` is two.
     if given and all(isinstance(each, str) and "," not in each for each in given):
-        given = [given]  # type: ignore[list-item]
+        given = [given]
     groups = (each if _is_list(each) else str(each).split(",") for each in given)
     return [[text for name in group if (text := str(name).strip())] for group in groups]
 
