@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cosa_lattice.scheduling.data.accelerator import Accelerator, VectorUnit
 
@@ -31,3 +32,22 @@ def gated_leaks(accelerator: Accelerator) -> dict[int, float]:
         for index, (part, _) in enumerate(accelerator.parts)
         if part.leak_pj and not isinstance(part, VectorUnit) and part.gated
     }
+
+
+def steady_leak_pj(accelerator: Accelerator) -> float:
+    """The pJ a cycle that no mapping changes: those of ungated parts, and of parts with one instance."""
+    alone = (pj for index, pj in gated_leaks(accelerator).items() if accelerator.instances(index) == 1)
+    return ungated_leak_pj(accelerator) + sum(alone)
+
+
+def without_steady_leak(accelerator: Accelerator) -> Accelerator:
+    """The priced design, in which only what `steady_leak_pj` leaves out still leaks."""
+    design = accelerator.priced
+    left = {index: pj for index, pj in gated_leaks(design).items() if design.instances(index) > 1}
+    return replace(
+        design,
+        levels=tuple(replace(level, leak_pj=left.get(index)) for index, level in enumerate(design.levels)),
+        mac=replace(design.mac, leak_pj=left.get(len(design.levels))),
+        vector=design.vector and replace(design.vector, leak_pj=None),
+        technology=None,
+    )

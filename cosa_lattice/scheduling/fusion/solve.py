@@ -66,7 +66,8 @@ class Fusion:
 
     def arcs(self, work: IterationLimit) -> NetworkArcs:
         """The groups that the network can be cut into."""
-        self._arcs = self._arcs or NetworkArcs(self.spans, self.options.objective != "energy", work)
+        leaks = any(part.leak_pj for part, _ in self.graph.buffer.accelerator.parts)
+        self._arcs = self._arcs or NetworkArcs(self.spans, leaks or self.options.objective != "energy", work)
         return self._arcs
 
     def solve(self, jobs: int | None = None, progress: Progress | None = None) -> FusedSchedule:
@@ -119,7 +120,11 @@ class Fusion:
         work = IterationLimit(_MOST_WORK if open_ended else math.inf, deadline)
         most_solves = _SOLVES_FOR_EACH_SHAPE * (shapes + 4) if open_ended else math.inf
         refinement = Refinement(
-            dispatcher, deadline, most_solves, lambda n: report(shapes + n, 2 * shapes + n)
+            dispatcher,
+            deadline,
+            most_solves,
+            lambda n: report(shapes + n, 2 * shapes + n),
+            self.graph.buffer.leak_pj,
         )
         try:
             arcs = self.arcs(work)

@@ -26,7 +26,7 @@ class Floor:
     def __init__(self, shape: LayerShape) -> None:
         assert shape.space
         self._shape, self._space, self._index = shape, shape.space, shape.buffer.index or 0
-        self._levels = shape.buffer.accelerator.levels
+        self._levels = shape.buffer.searched.levels
         self.kept = frozenset(
             tensor.name
             for tensor in shape.layer.tensors
@@ -35,6 +35,19 @@ class Floor:
             and not any(self._space.may_keep(tensor, outer) for outer in range(1, self._index))
         )
         """The names of the tensors that go from the outermost level to the buffer, unless they are pinned."""
+
+    @cached_property
+    def lacks_the_stall(self) -> bool:
+        """Whether the buffer does not overlap, and all of its stall comes on top of the floor's cycles."""
+        index, buffer = self._index, self._levels[self._index]
+        if not index or buffer.overlap or any(level.bandwidths for level in self._levels[1:index]):
+            return False
+        # The floor loses nothing if a tensor that could be pinned comes straight from the stand-in.
+        unfilled = self._shape.pinnable if index == 1 else self.kept
+        return buffer.bandwidths.keys() <= {"read"} or all(
+            tensor.name in unfilled or not self._space.may_keep(tensor, index)
+            for tensor in self._shape.layer.tensors
+        )
 
     def _pj_per_bit(self, index: int, access: int) -> float:
         level = self._levels[index]
@@ -69,7 +82,7 @@ class Floor:
             write_bandwidth=None,
             shared_bandwidth=None,
         )
-        design = replace(shape.buffer.accelerator, levels=(stand_in, *self._levels[1:]))
+        design = replace(shape.buffer.searched, levels=(stand_in, *self._levels[1:]))
         # A tensor that is pinned in a member has no fills, which one that the buffer keeps here would have.
         unfilled = {Keep(self._levels[self._index].name, name) for name in shape.pinnable - self.kept}
         rules = [
@@ -95,7 +108,10 @@ class Floor:
         )
 
     def stream(self, tensor: Tensor, words: int, measure: str) -> Stream:
-        """A tensor in `kept`, with the cost of one more pass over its words: `pj`, or a bandwidth's bits."""
+        """A tensor in `kept`, with the cost of one more pass over its words.
+
+        That is in `pj`, in the bits of a kind of bandwidth at the outermost level, or in the buffer's `fill`.
+        """
         shape, index = self._shape, self._index
         bits = again = shape.bits(tensor, index)
         costs = {"pj": self.streaming_pj(tensor), "read": shape.bits(tensor, 0), "write": 0.0}
@@ -103,5 +119,5 @@ class Floor:
             wide, again = self._space.widths.unfinished[0], shape.sum_bits
             outermost = wide * (self._pj_per_bit(0, _READ) + self._pj_per_bit(0, _UPDATE))
             costs = {"pj": outermost + again * self._pj_per_bit(index, _FILL), "read": wide, "write": wide}
-        costs["shared"] = costs["read"] + costs["write"]
+        costs |= {"shared": costs["read"] + costs["write"], "fill": again}
         return Stream(tensor, float(bits), float(again), float(words * costs[measure]))

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from functools import cached_property
+from operator import gt
 from typing import NamedTuple
 
+from cosa_lattice.scheduling.cost.leakage import gated_leaks
 from cosa_lattice.scheduling.cost.roofline import roofline
 from cosa_lattice.scheduling.cost.unmapped import unmapped_cost
-from cosa_lattice.scheduling.cost.vector import vector_energy_pj, vector_operations
+from cosa_lattice.scheduling.cost.vector import vector_cycles, vector_energy_pj, vector_operations
 from cosa_lattice.scheduling.data.mapping import Mapping
-from cosa_lattice.scheduling.data.workload import Tensor
 from cosa_lattice.scheduling.fusion.search.floor import Floor
-from cosa_lattice.scheduling.fusion.search.traffic import Refetching, refetching
+from cosa_lattice.scheduling.fusion.search.streaming import Streaming
+from cosa_lattice.scheduling.fusion.search.traffic import Refetching
 from cosa_lattice.scheduling.fusion.space.buffer import NO_LOAD, Load, load_of
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape, Tile
 
@@ -24,7 +25,10 @@ def weighted(price: float, energy_pj: float, cycles: float) -> float:
 
 
 class Solved(NamedTuple):
-    """A proved bound on a member at one price of a cycle. One with no `pinned` set is of the floor."""
+    """A proved bound on a member at one price of a cycle. One with no `pinned` set is of the floor.
+
+    The price includes `Buffer.leak_pj`, so at a price of 0 that leakage is left out.
+    """
 
     tile: Tile
     pinned: frozenset[str] | None
@@ -58,6 +62,8 @@ class LayerKnowledge:
             for index in range((shape.buffer.index or 0) + 1)
         )
         """Whether shared loops could as well be loops of the buffer or the levels above it."""
+        self.is_gated = bool(gated_leaks(shape.buffer.searched))
+        """Whether its energy rises with its cycles even at a price of 0."""
         self._members: dict[tuple[Tile, frozenset[str], Load, bool], MemberKnowledge] = {}
         self._least_cycles: dict[Tile, float] = {}
 
@@ -78,12 +84,16 @@ class LayerKnowledge:
 
 
 class _Inherited(NamedTuple):
-    """A bound that holds in any room up to `room`, and the cost of fetching again, which adds to it."""
+    """A bound that holds in any room up to `room`, and the cost of fetching again, which adds to it.
+
+    So does the stall of what is streamed, if the bound is a floor's.
+    """
 
     room: float
     price: float
     bound: float
     refetching: Refetching | None
+    is_floor: bool
 
 
 class MemberKnowledge:
@@ -108,20 +118,13 @@ class MemberKnowledge:
         self._seen, self._price = 0, math.nan
         self._bounds: dict[float, float] = {}
         shape = layer.shape
-        self._streamed = [tensor for tensor in shape.layer.tensors if tensor.name not in pinned]
         if layer.floor is None:
             self.known.append(self._elementwise())
             return
-        steps, summing = shape.steps(tile)
-        self._words = {tensor.name: steps * shape.touched(tensor, tile) for tensor in self._streamed}
-        # A streamed output is read back in all but the first of the steps that sum into it.
-        self._read_back = self._words.get(shape.layer.output.name, 0) // summing * (summing - 1)
+        self._streaming = Streaming(shape, layer.floor, tile, pinned, load)
         self._room_for_sums = shape.room_for_sums(tile, pinned)
-        self._inherit(
-            Solved(
-                tile, None, math.inf, NO_LOAD, 0, shape.layer.macs * shape.buffer.accelerator.mac.operation_pj
-            )
-        )
+        macs_pj = shape.layer.macs * shape.buffer.searched.mac.operation_pj
+        self._inherit(Solved(tile, None, math.inf, NO_LOAD, 0, macs_pj))
 
     def _elementwise(self) -> Known:
         shape, buffer = self.layer.shape, self.layer.shape.buffer
@@ -144,7 +147,7 @@ class MemberKnowledge:
         return sum(
             tensor.words(shape.sizes(self.tile))
             * (shape.sum_bits if tensor is shape.layer.output else shape.bits(tensor, index))
-            for tensor in self._streamed
+            for tensor in self._streaming.tensors
             if index and shape.space and shape.space.may_keep(tensor, index)
         )
 
@@ -167,15 +170,20 @@ class MemberKnowledge:
         return self._bounds[room]
 
     def _bound(self, room: float, price: float) -> float:
-        lines: dict[float, float] = {}
-        for most, own_price, bound, again in self._inherited:
+        buffer, lines = self.layer.shape.buffer, dict[float, float]()
+        price, stall = price + buffer.leak_pj, self._streaming.stall(room)
+        if stall == math.inf:
+            return math.inf
+        for most, own_price, bound, again, is_floor in self._inherited:
             if room <= most:
-                lines[own_price] = max(lines.get(own_price, 0), bound + (again.at(room) if again else 0))
+                added = (again.at(room) if again else 0) + weighted(own_price, 0, stall * is_floor)
+                lines[own_price] = max(lines.get(own_price, 0), bound + added)
         if math.inf in lines.values():
             return math.inf
         if not price:
             return lines[0]
-        cycles = max(lines.pop(math.inf, 0), self.least_cycles(room))
+        on_chip = self.layer.least_cycles(self.tile), vector_cycles(buffer.accelerator, self.load.operations)
+        cycles = max(lines.pop(math.inf, 0), max(on_chip) + stall, self._streaming.dram_cycles(room))
         if price == math.inf:
             return cycles
         # The least value is concave in the price, and rises at least as fast as the least cycles.
@@ -193,7 +201,7 @@ class MemberKnowledge:
         assert floor
         if any(theirs % own for theirs, own in zip(solved.tile, self.tile, strict=True)):
             return
-        room, extra = solved.room, self._streamed
+        room, extra, is_floor = solved.room, self._streaming.tensors, solved.pinned is None
         if solved.pinned is not None:
             if (
                 self._floor_only
@@ -201,50 +209,14 @@ class MemberKnowledge:
                 or not solved.pinned - self.pinned <= floor.kept
             ):
                 return
-            if solved.price and any(theirs > own for theirs, own in zip(solved.load, self.load, strict=True)):
+            if (solved.price or layer.is_gated) and any(map(gt, solved.load, self.load)):
                 return
             if solved.tile != self.tile and layer.shape.space and layer.shape.space.orders(0):
                 return
             room -= max(0, layer.shape.room_for_sums(solved.tile, solved.pinned) - self._room_for_sums)
             extra = [tensor for tensor in extra if tensor.name in solved.pinned]
         if solved.price == math.inf:
-            self._inherited.append(_Inherited(room, math.inf, solved.bound, None))
+            self._inherited.append(_Inherited(room, math.inf, solved.bound, None, is_floor))
             return
-        once = sum(floor.streaming_pj(tensor) * self._words[tensor.name] for tensor in extra)
-        if (output := layer.shape.layer.output) in extra and output.name in floor.kept:
-            once += self._read_back * (
-                floor.stream(output, 1, "pj").cost_of_pass - floor.streaming_pj(output)
-            )
-        self._inherited.append(
-            _Inherited(room, solved.price, solved.bound + once, self._refetching(extra, "pj"))
-        )
-
-    def _refetching(self, tensors: Iterable[Tensor], measure: str) -> Refetching | None:
-        floor, shape = self.layer.floor, self.layer.shape
-        assert floor
-        streams = [floor.stream(t, self._words[t.name], measure) for t in tensors if t.name in floor.kept]
-        return refetching(shape.layer, shape.sizes(self.tile), streams) if streams else None
-
-    def least_cycles(self, room: float) -> float:
-        """The cycles that the array or the outermost level's bandwidths take at least."""
-        return max(self.layer.least_cycles(self.tile), self.least_dram_cycles(room))
-
-    def least_dram_cycles(self, room: float) -> float:
-        """The cycles that the outermost level's bandwidths take at least."""
-        limits = ((bits + (again.at(room) if again else 0)) / rate for bits, again, rate in self._bandwidths)
-        return max(limits, default=0)
-
-    @cached_property
-    def _bandwidths(self) -> list[tuple[float, Refetching | None, float]]:
-        """For each of the outermost level's: the bits of one pass, those of more, and the bits of a cycle."""
-        shape, level = self.layer.shape, self.layer.shape.buffer.accelerator.levels[0]
-        bits: dict[str, float] = {"read": self.load.dram_reads, "write": self.load.dram_writes}
-        for tensor in (tensor for tensor in self._streamed if shape.space and not shape.space.home(tensor)):
-            kind = "write" if tensor is shape.layer.output else "read"
-            bits[kind] += self._words[tensor.name] * shape.bits(tensor, 0)
-        bits["read"] += self._read_back * shape.bits(shape.layer.output, 0)
-        bits["shared"] = bits["read"] + bits["write"]
-        return [
-            (float(bits[kind]), self._refetching(self._streamed, kind), rate * level.word_bits)
-            for kind, rate in level.bandwidths.items()
-        ]
+        once, again = self._streaming.energy_pj(extra), self._streaming.refetching(extra, "pj")
+        self._inherited.append(_Inherited(room, solved.price, solved.bound + once, again, is_floor))

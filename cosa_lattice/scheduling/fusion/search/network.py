@@ -114,7 +114,14 @@ class NetworkSearch:
             if not more or value <= search.bound * (1 + gap) or (whole_gap and self._is_proved()):
                 return
 
+    def _floors_of_energy(self) -> None:
+        """A member whose cycles DRAM sets is bounded by those and its least energy."""
+        layers = self._plans.arcs.spans.layers.values()
+        self._refinement.floors(layers, None, max(self._gap / 4, _LEAST_FLOOR_GAP))
+
     def _least_sum(self, price: float) -> None:
+        if not price and self._plans.arcs.spans.graph.buffer.leak_pj:
+            self._floors_of_energy()
         self._prove(price, self._gap)
         if price and (best := self._best) and best.cycles:
             self._prove(
@@ -126,9 +133,8 @@ class NetworkSearch:
 
     def _least_product(self, price: float) -> None:
         """The least of `E + w * C` is a line that no plan is below, and enough lines bound `E * C`."""
-        gap, layers = _FIRST_GAP, self._plans.arcs.spans.layers.values()
-        # A member whose cycles DRAM sets is bounded by those and its least energy.
-        self._refinement.floors(layers, 0, max(self._gap / 4, _LEAST_FLOOR_GAP))
+        gap = _FIRST_GAP
+        self._floors_of_energy()
         while True:
             self._prove(price, gap)
             if self._best is None or self._is_proved():

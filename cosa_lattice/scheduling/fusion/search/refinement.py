@@ -28,11 +28,16 @@ _Outcome = CallResult[tuple[Candidate | None, float]]
 class Refinement:
     """The solves of one search. Past `most_solves` or the deadline, asking for more raises `SearchLimit`.
 
-    `report` is told how many there have been.
+    `report` is told how many there have been. `leak_pj` adds to every price of a cycle.
     """
 
     def __init__(
-        self, dispatcher: Dispatcher, deadline: Deadline, most_solves: float, report: Callable[[int], None]
+        self,
+        dispatcher: Dispatcher,
+        deadline: Deadline,
+        most_solves: float,
+        report: Callable[[int], None],
+        leak_pj: float,
     ) -> None:
         self._dispatcher, self._deadline, self._most_solves, self._report = (
             dispatcher,
@@ -41,7 +46,7 @@ class Refinement:
             report,
         )
         self._gaps: dict[Hashable, float] = {}
-        self.solves = 0
+        self._leak_pj, self.solves = leak_pj, 0
 
     @property
     def limit(self) -> str:
@@ -71,9 +76,12 @@ class Refinement:
         self._report(self.solves)
         return {key: value for key in solves if key in outcomes and (value := outcomes[key].value)}
 
-    def floors(self, layers: Iterable[LayerKnowledge], price: float, gap: float) -> None:
-        """Solves the floors of whole layers that are not yet solved to this gap."""
-        solves = {}
+    def floors(self, layers: Iterable[LayerKnowledge], price: float | None, gap: float) -> None:
+        """Solves the floors of whole layers that are not yet solved to this gap.
+
+        With a price of `None`, cycles cost nothing, and not even the leakage that no mapping changes.
+        """
+        solves, price = {}, 0 if price is None else price + self._leak_pj
         for layer in layers:
             if layer.floor and self._is_new((layer, price), gap):
                 whole = layer.shape.whole
@@ -90,19 +98,19 @@ class Refinement:
         for member, room in wanted:
             if member.layer.floor and not self._deadline.passed:
                 space, starts = _mapspace(member, member.widest(room)), _starts(member.layer, member.tile)
-                if found := adapted(space, goal_at(price), starts):
+                if found := adapted(space, goal_at(price + self._leak_pj), starts):
                     record(member, found)
 
     def members(self, wanted: Iterable[tuple[MemberKnowledge, float]], price: float, gap: float) -> bool:
         """Solves members, each in its room. Returns whether any was not yet solved."""
-        solves = {}
+        solves, full = {}, price + self._leak_pj
         for member, room in wanted:
             room = member.widest(room)
             if self._is_new((member, room, price), gap):
                 space, starts = _mapspace(member, room), _starts(member.layer, member.tile)
-                solves[member, room] = MemberSolve(space, price, gap, starts, member.bound(room, price))
+                solves[member, room] = MemberSolve(space, full, gap, starts, member.bound(room, price))
         for (member, room), (found, bound) in self._run(solves).items():
-            member.layer.solved.append(Solved(member.tile, member.pinned, room, member.load, price, bound))
+            member.layer.solved.append(Solved(member.tile, member.pinned, room, member.load, full, bound))
             if found:
                 record(member, found)
         return bool(solves)
@@ -113,7 +121,9 @@ class Refinement:
         for member, room, _ in runs:
             if (known := member.best(room, price)[1]) and known.mapping:
                 space = _mapspace(member, member.widest(room))
-                solves[member, room] = MemberSolve(space, price, gap, [known.mapping], 0, ties=True)
+                solves[member, room] = MemberSolve(
+                    space, price + self._leak_pj, gap, [known.mapping], 0, ties=True
+                )
         for (member, _), (found, _) in self._run(solves).items():
             if found:
                 record(member, found)
@@ -123,7 +133,8 @@ def record(member: MemberKnowledge, found: Candidate) -> None:
     """Keeps a mapping of a member, with the room that its own tiles take."""
     mapping, cost = found.mapping, found.cost
     room = member.layer.shape.own_bits(member.tile, member.pinned, cost)
-    member.known.append(Known(mapping, cost.energy_pj, cost.cycles, room))
+    energy_pj = cost.energy_pj + member.layer.shape.buffer.leak_pj * cost.cycles
+    member.known.append(Known(mapping, energy_pj, cost.cycles, room))
     if (member.tile, mapping) not in member.layer.mappings:
         member.layer.mappings.append((member.tile, mapping))
 
@@ -133,10 +144,8 @@ def record_unfused(member: MemberKnowledge, alone: LayerSchedule) -> None:
     assert alone.mapping
     record(member, Candidate.of(_mapspace(member, math.inf), alone.mapping))
     if alone.bound and alone.objective != "edp":
-        room, price = (
-            member.widest(member.layer.shape.buffer.bits),
-            0 if alone.objective == "energy" else math.inf,
-        )
+        buffer = member.layer.shape.buffer
+        room, price = member.widest(buffer.bits), buffer.leak_pj if alone.objective == "energy" else math.inf
         member.layer.solved.append(Solved(member.tile, member.pinned, room, NO_LOAD, price, alone.bound))
 
 

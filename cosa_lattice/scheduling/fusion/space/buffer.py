@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from operator import add
 from typing import Literal, NamedTuple
 
+from cosa_lattice.scheduling.cost.leakage import steady_leak_pj, without_steady_leak
 from cosa_lattice.scheduling.cost.vector import vector_cycles
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.member import Member
@@ -51,7 +52,7 @@ class Buffer:
     """The level that holds what is fused.
 
     Attributes:
-        accelerator: The design.
+        accelerator: The design, as it was given.
         index: The level's place, or `None` if no level can hold a tensor between layers.
         takes_inputs: Whether some layer can read an input that is held there.
         takes_outputs: Whether some layer can leave its output there.
@@ -85,6 +86,16 @@ class Buffer:
         ]
         options = [each for each in options if each.takes_inputs]
         return max(options, key=lambda each: each.takes_outputs, default=cls(accelerator))
+
+    @cached_property
+    def leak_pj(self) -> float:
+        """What leaks in a cycle under every mapping. To the search, that is part of the price of a cycle."""
+        return steady_leak_pj(self.accelerator)
+
+    @cached_property
+    def searched(self) -> Accelerator:
+        """The design that members are solved on: the priced one, without `leak_pj`."""
+        return without_steady_leak(self.accelerator)
 
     @property
     def bits(self) -> float:

@@ -152,7 +152,7 @@ class LayerShape:
         )
         layer = replace(self.layer, sizes=self.sizes(tile), count=1)
         rules = list(self.rules(dict.fromkeys(pinned, buffer.index or 0)))
-        return Mapspace(buffer.accelerator, layer, None, rules, self.space.widths, member)
+        return Mapspace(buffer.searched, layer, None, rules, self.space.widths, member)
 
     def room_for_sums(self, tile: Tile, pinned: frozenset[str]) -> int:
         """The bits by which a pinned output grows if the mapping leaves unfinished sums in it."""
