@@ -1,10 +1,20 @@
 """Prices what a replay counted, and holds a fused result against it."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from fractions import Fraction
 
 import pytest
+from fusion_hardware import (
+    cycles_of,
+    leak_pj,
+    mac_pj,
+    operations,
+    price,
+    route,
+    route_of_transfer,
+    vector_figures,
+)
 from fusion_replay import Replay
 from fusion_rules import padded_shape, settings_of
 
@@ -12,11 +22,12 @@ from cosa_lattice.scheduling.data.widths import exact
 
 
 def moves_of(replay, place):
-    """By level, each (kind, words, bits, instances) that counts against one layer."""
+    """By level, each (kind, words, bits, instances, route) that counts against one layer."""
     network, moves = replay.network, defaultdict(list)
 
     def transfer(use, level, kind, words):
-        moves[level].append((kind, words, math.ceil(words * network.bits(use, level)), 1))
+        bits = math.ceil(words * network.bits(use, level))
+        moves[level].append((kind, words, bits, 1, route_of_transfer(network, level, kind)))
 
     def fetch(use, words):
         transfer(use, 0, "read", words)
@@ -53,31 +64,36 @@ def _widths(network, use, level):
 def _mapped_moves(replay, use, level):
     instances, reads, fills, updates, unfinished = replay.tiles[use.place].totals(use.tensor, level)
     bits, wide = _widths(replay.network, use, level)
+    served = next((below for below in replay.tiles[use.place].keepers(use.tensor) if below > level), None)
+    moves = [
+        ("read", reads, reads * wide, served),
+        ("fill", fills, fills * wide, level),
+        ("update", updates, updates * bits, served),
+        ("update", 0, unfinished * (wide - bits), served),
+    ]
+    design = replay.network.accelerator
     return [
-        ("read", reads, reads * wide, instances),
-        ("fill", fills, fills * wide, instances),
-        ("update", updates, updates * bits, instances),
-        ("update", 0, unfinished * (wide - bits), instances),
+        (kind, words, moved, instances, route(design, level, to, kind)) for kind, words, moved, to in moves
     ]
 
 
 def figures_of(replay, place):
-    """For each level, one instance's words and bits of each kind and the level's energy; and the cycles."""
+    """For each level, one instance's words of each kind and the level's energy; the cycles; other energy."""
     design, tiles, moves = replay.network.accelerator, replay.tiles.get(place), moves_of(replay, place)
-    levels, cycles = [], tiles.cycles * design.mac.cycles if tiles else 0
+    levels, by_route = [], Counter()
     for index, level in enumerate(design.levels):
-        prices = dict(zip(("read", "fill", "update"), level.access_pj, strict=True))
-        words, bits, energy = dict.fromkeys(prices, 0), dict.fromkeys(prices, 0), 0
-        for kind, count, moved, instances in moves[index]:
+        prices = {kind: price(design, index, kind) for kind in ("read", "fill", "update")}
+        words, energy = dict.fromkeys(prices, 0), 0
+        for kind, count, moved, instances, own_route in moves[index]:
             words[kind] += count
-            bits[kind] += moved
+            by_route[own_route] += moved
             charged = min(instances, math.ceil(design.instances(index) / level.cluster))
             energy += charged * prices[kind] * math.ceil(Fraction(moved, level.block * level.word_bits))
-        traffic = {"read": bits["read"], "write": bits["fill"] + bits["update"], "shared": sum(bits.values())}
-        for kind, limit in level.bandwidths.items():
-            cycles = max(cycles, math.ceil(traffic[kind] / (Fraction(str(limit)) * level.word_bits)))
         levels.append((*words.values(), pytest.approx(energy, rel=1e-9)))
-    return levels, cycles
+    vector_pj, vector_cycles = vector_figures(design, operations(replay.network, place))
+    cycles = cycles_of(design, max(vector_cycles, tiles.cycles * design.mac.cycles if tiles else 0), by_route)
+    leakage = cycles * leak_pj(replay.network, tiles and tiles.mapping)
+    return levels, cycles, (tiles.macs * mac_pj(design) if tiles else 0) + vector_pj + leakage
 
 
 def tile_bits(replay, place, level):
@@ -103,7 +119,7 @@ def check_against_replay(network, result):
     costs = {name: layer.cost for layer in result.layers for name in layer.names}
     energy = cycles = 0
     for place, name in enumerate(network.names):
-        cost, (levels, own_cycles) = costs[name], figures_of(equal, place)
+        cost, (levels, own_cycles, other_pj) = costs[name], figures_of(equal, place)
         for counted, level in zip(levels, cost.levels, strict=True):
             said = [
                 sum(getattr(each, kind) for each in level.tensors.values())
@@ -111,8 +127,7 @@ def check_against_replay(network, result):
             ]
             assert (*said, level.energy_pj) == counted, f"{name} at {level.name} has {counted}, not {level}"
         assert cost.cycles == own_cycles, f"{name} takes {own_cycles} cycles, not {cost.cycles}"
-        macs = equal.tiles[place].macs if place in equal.tiles else 0
-        own_energy = macs * network.accelerator.mac.operation_pj + sum(each[3].expected for each in levels)
+        own_energy = other_pj + sum(each[3].expected for each in levels)
         energy += own_energy * network.layers[place].count
         cycles += own_cycles * network.layers[place].count
     assert (result.energy_pj, result.cycles) == (pytest.approx(energy, rel=1e-9), cycles), (

@@ -1,15 +1,17 @@
 """Every mapping of a member of a fused plan, cut down to those that no other beats in every respect."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 from itertools import combinations, product
 from operator import add, le
 from typing import NamedTuple
 
+from fusion_hardware import cycles_of, leak_pj, operations, price, route, route_of_transfer, vector_figures
 from tiny_problems import every_mapping
 
-from cosa_lattice.scheduling.cost.model import bandwidth_cycles, cost_of, splits_sums
+from cosa_lattice.scheduling.cost.model import cost_of, splits_sums
 from cosa_lattice.scheduling.data.constraints import CapacityShare, Keep, KeepOnly
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.member import Member
@@ -62,6 +64,14 @@ class Members:
         self._alike = [shapes.index(shape) for shape in shapes]
         self._nests, self._choices = cache(self._nests), cache(self._choices)
         self._front = cache(self._front)
+        routes = (
+            route(network.accelerator, index, served, kind)
+            for index, level in enumerate(self.levels)
+            for served in (None, *range(index, len(self.levels)))
+            for kind in ("read", "write")
+            if level.bandwidths.keys() & {kind, "shared"}
+        )
+        self._routes = list(dict.fromkeys(routes))
 
     def front(self, place, setting):
         """The front of one layer under a `Setting`, with its transfers. It is empty if nothing fits."""
@@ -72,31 +82,30 @@ class Members:
             return []
         tile = tuple(setting.tile(network, place).values())
         pinned = frozenset(use.tensor.name for use in setting.pinned if use.kind != "add")
-        return self._front(self._alike[place], tile, pinned, room, setting.widening, tuple(setting.transfers))
+        beside = tuple(setting.transfers), operations(network, place)
+        return self._front(self._alike[place], tile, pinned, room, setting.widening, *beside)
 
     def smallest(self, place, tile, pinned):
         """The mapping of a member that takes the least of the buffer, if it has any."""
         choices = self._choices(self._alike[place], tile, pinned) if self.network.spaces[place] else ()
         return with_keeps(*min(choices, key=lambda each: each[0][1:3])[1]) if choices else None
 
-    def _front(self, place, tile, pinned, room, widening, transfers):
-        energy, moved = 0.0, [[0, 0] for _ in self.levels]
+    def _front(self, place, tile, pinned, room, widening, transfers, count):
+        network, design = self.network, self.network.accelerator
+        (energy, vector_cycles), moved = vector_figures(design, count), Counter()
         for index, kind, bits in transfers:
             level = self.levels[index]
-            price = dict(zip(("read", "fill", "update"), level.access_pj, strict=True))[kind]
-            energy += price * -(-bits // (level.block * level.word_bits))
-            moved[index][kind != "read"] += math.ceil(bits)
-        choices = [((0, 0, 0, 0, *[0, 0] * len(self.levels)), None)]
-        if self.network.spaces[place]:
+            energy += price(design, index, kind) * -(-bits // (level.block * level.word_bits))
+            moved[route_of_transfer(network, index, kind)] += math.ceil(bits)
+        choices = [((0, 0, 0, 0, leak_pj(network, None), *[0] * len(self._routes)), None)]
+        if network.spaces[place]:
             choices = self._choices(place, tile, pinned)
         points = []
-        for (own, used, unfinished, cycles, *bits), mapping in choices:
+        for (own, used, unfinished, working, leak, *bits), mapping in choices:
             if used + unfinished * widening <= room:
-                for level, read, written, more in zip(self.levels, bits[::2], bits[1::2], moved, strict=True):
-                    cycles = max(
-                        [cycles, *bandwidth_cycles(level, read + more[0], written + more[1]).values()]
-                    )
-                points.append(Point(own + energy, cycles, (mapping,)))
+                by_route = moved + Counter(dict(zip(self._routes, bits, strict=True)))
+                cycles = cycles_of(design, max(working, vector_cycles), by_route)
+                points.append(Point(own + energy + leak * cycles, cycles, (mapping,)))
         return [
             point._replace(mappings=(m and with_keeps(*m),))
             for point in front(points)
@@ -104,7 +113,7 @@ class Members:
         ]
 
     def _choices(self, place, tile, pinned):
-        """Energy, room, whether pinned sums are unfinished, the MACs' cycles, and each level's traffic."""
+        """Energy, room, whether pinned sums are unfinished, the MACs' cycles, the leak, and the traffic."""
         network, depth, found = self.network, len(self.levels), []
         space = network.spaces[place]
         limits = [math.inf if level.usable_bits is None else level.usable_bits for level in self.levels]
@@ -126,6 +135,7 @@ class Members:
                         used,
                         unfinished,
                         cost.compute_cycles,
+                        leak_pj(network, nest),
                         *rest[depth:],
                     )
                     found.append((figures, (nest, dict(zip(by_tensor, (k for k, _ in chosen), strict=True)))))
@@ -165,10 +175,10 @@ class Members:
                     yield (home, *kept)
 
     def _figures(self, space, tensor, keepers, cost):
-        """Energy, whether it is pinned and unfinished, and bits held and moved by level; None if barred."""
-        held, moved = [0] * len(self.levels), [0, 0] * len(self.levels)
+        """Energy, whether it is pinned and unfinished, and the bits held and moved; None if barred."""
+        held, moved = [0] * len(self.levels), Counter()
         pinned = keepers[0] != space.home(tensor)
-        for index in keepers:
+        for index, served in zip(keepers, [*keepers[1:], None], strict=True):
             counts, bits = cost.levels[index].tensors[tensor.name], exact(space.bits(tensor, index))
             wide = exact(space.widths.unfinished[index]) if tensor is space.workload.output else bits
             held[index] = (
@@ -177,12 +187,13 @@ class Members:
             share, usable = space.share(tensor, index), self.levels[index].usable_bits
             if share and usable and held[index] > int(share * usable):
                 return None
-            written = (counts.fills + counts.unfinished) * wide + (counts.updates - counts.unfinished) * bits
-            bandwidths = self.levels[index].bandwidths.keys()
-            moved[2 * index] = counts.reads * wide if bandwidths - {"write"} else 0
-            moved[2 * index + 1] = written if bandwidths - {"read"} else 0
+            updated = counts.unfinished * wide + (counts.updates - counts.unfinished) * bits
+            moved[route(space.accelerator, index, served, "read")] += counts.reads * wide
+            moved[route(space.accelerator, index, served, "update")] += updated
+            moved[route(space.accelerator, index, index, "fill")] += counts.fills * wide
         counts = [cost.levels[index].tensors[tensor.name] for index in keepers]
-        return sum(each.energy_pj for each in counts), pinned and counts[0].unfinished > 0, *held, *moved
+        routed = (moved[each] for each in self._routes)
+        return sum(each.energy_pj for each in counts), pinned and counts[0].unfinished > 0, *held, *routed
 
 
 def loop_nests(whole, tile):
@@ -191,11 +202,11 @@ def loop_nests(whole, tile):
     The order of the innermost level's loops changes no count, so one stands for all.
     """
     design = whole.accelerator
-    levels = tuple(replace(level, capacity_bits=None) for level in design.levels)
+    levels = tuple(replace(level, capacity_bits=None, macros=()) for level in design.levels)
     tensors = [replace(tensor, home=None) for tensor in tile.tensors]
     tile = replace(tile, inputs=tuple(tensors[:-1]), output=tensors[-1])
     passing = tuple(Keep(level.name, tensor.name, False) for level in levels[1:] for tensor in tensors)
-    bare = replace(design, levels=levels, constraints=passing)
+    bare = replace(design, levels=levels, constraints=passing, technology=None)
     rules = [rule for rule in whole.constraints if not isinstance(rule, Keep | KeepOnly | CapacityShare)]
     space = Mapspace(bare, tile, rules=rules)
     spans_anew = len(space.dimensions) <= 1 < len(whole.dimensions) and not design.span_mesh

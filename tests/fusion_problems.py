@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 
 from fusion_graphs import random_graph, with_tensors
-from tiny_problems import random_constraint, with_wide_sums
+from tiny_problems import random_constraint, with_leakage, with_macros, with_stalls, with_wide_sums
 
-from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac, VectorUnit
 from cosa_lattice.scheduling.data.constraints import CapacityShare, Keep
 
 
@@ -61,6 +61,30 @@ def random_design(rng, graph):
     mac = Mac(energy_pj=rng.choice([0, 0.1, 0.1, 1.0, 1.0]), cycles=rng.choice([1, 1, 1, 3]))
     design = Accelerator("tiny", tuple(levels), mac, (*keeps, *rules), span_mesh=rng.random() < 0.5)
     return with_wide_sums(rng, design) if rng.random() < 0.35 else design
+
+
+def with_hardware_keys(rng, design):
+    """The design with some of leakage, stalls, macros and a vector unit."""
+
+    def with_a_vector_unit(rng, design):
+        energy, leak = rng.choice([None, 0, 0.3, 20]), rng.choice([None, None, 0.1, 5])
+        return replace(design, vector=VectorUnit(rng.choice([1, 1, 2, 5]), energy, leak_pj=leak))
+
+    def with_one_stall(rng, design):
+        index, levels = rng.randrange(min(3, len(design.levels))), list(design.levels)
+        levels[0] = replace(levels[0], shared_bandwidth=rng.choice([None, 0.3, 1, 4]))
+        levels[index] = replace(levels[index], overlap=False)
+        return replace(design, levels=tuple(levels))
+
+    stalling = rng.choice([with_stalls, with_one_stall])
+    for change, chance in (
+        (stalling, 0.6),
+        (with_leakage, 0.6),
+        (with_macros, 0.2),
+        (with_a_vector_unit, 0.5),
+    ):
+        design = change(rng, design) if rng.random() < chance else design
+    return design
 
 
 def with_a_home_on_chip(rng, design, graph):

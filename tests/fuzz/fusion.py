@@ -13,11 +13,12 @@ from fusion_members import Members
 from fusion_mutants import mutated
 from fusion_network import Network
 from fusion_plans import every_group, every_plan, front_of, skeleton, with_mappings
-from fusion_problems import random_problem
+from fusion_problems import random_problem, with_hardware_keys
 from fusion_rules import halos, settings_of
 
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.fusion.check import IllegalPlan, placements
+from cosa_lattice.scheduling.fusion.elementwise import elementwise_layers
 from cosa_lattice.scheduling.fusion.evaluate import evaluate_plan
 from cosa_lattice.scheduling.fusion.solve import Fusion
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
@@ -91,6 +92,7 @@ class Case:
 
     def _check_claims(self, options, result, best, value):
         status = result.network.status
+        assert result.accelerator is self.network.accelerator
         if not result.groups:
             assert not self.fronts if status == "infeasible" else options.time_limit is not None, status
             return
@@ -104,6 +106,10 @@ class Case:
         check_against_replay(self.network, result)
         assert best <= found * NOISE, f"{found} beats every plan, of which the best has {best}"
         assert found <= value(result.unfused.energy_pj, result.unfused.cycles) * NOISE, "worse than unfused"
+        for layer in elementwise_layers(result.accelerator, self.network.graph):
+            assert all(
+                result.unfused.layer(name).cost.edp == pytest.approx(layer.bound) for name in layer.names
+            )
         assert status == "optimal" or options.time_limit is not None, f"{result.network}: {result.notes}"
         if status == "optimal":
             assert found * (1 - options.target_gap) <= best * NOISE**2, (
@@ -140,12 +146,14 @@ def problem(seed, most_tilings=None, most_plans=1500):
 
 def check(seed):
     """Raises `AssertionError` on any false claim about this seed's problems. Returns what they covered."""
-    member.check(seed)
-    return check_network(seed)
+    member.check(seed, hardware_keys=seed % 3 > 0)
+    return check_network(seed, hardware_keys=seed % 3 > 0)
 
 
-def check_network(seed, most_tilings=None, most_plans=1500, objectives=1):
+def check_network(seed, most_tilings=None, most_plans=1500, objectives=1, hardware_keys=False):
     drawn, rng = problem(seed, most_tilings, most_plans), random.Random(f"options {seed}")
+    if hardware_keys:
+        drawn = with_hardware_keys(random.Random(f"hardware {seed}"), drawn[0]), *drawn[1:]
     try:
         case, covered = Case(*drawn), Counter()
         plans = rng.sample(list(case.fronts), min(len(case.fronts), 25))

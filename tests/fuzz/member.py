@@ -4,6 +4,7 @@ import math
 import random
 from dataclasses import replace
 
+from fusion_problems import with_hardware_keys
 from tiny_problems import every_mapping, random_problem
 
 from cosa_lattice.scheduling.cost.legality import allowed
@@ -43,13 +44,19 @@ def random_member(rng, design, layer):
     return Mapspace(replace(design, constraints=rules), layer, member=member)
 
 
-def check(seed):
+def check(seed, hardware_keys=False):
     """Raises `AssertionError` if a solve of this seed's member claims anything false."""
     rng = random.Random(f"member {seed}")
     design, layer = random_problem(seed, rng.choice([100, 300]))
     if rng.random() < 0.7:
         design = replace(design, levels=(replace(design.levels[0], fanout=(1, 1)), *design.levels[1:]))
+    design = with_hardware_keys(rng, design) if hardware_keys else design
     space = random_member(rng, design, sometimes_transposed(rng, layer))
+    if design.vector:
+        cycles = round((space.member.steps * layer.macs * 4) ** rng.random())
+        space = Mapspace(
+            space.accelerator, space.workload, member=replace(space.member, vector_cycles=cycles)
+        )
     mappings = every_mapping(space.accelerator, space.workload, space)
     costs = [
         cost_of(space.accelerator, space.workload, each, space.widths, space.member) for each in mappings
