@@ -42,8 +42,7 @@ def vector_figures(design, count):
     unit = _with_tables(design).vector
     if unit is None:
         return 0, 0
-    own = mac_pj(design) if unit.energy_pj is None else unit.energy_pj
-    return count * own, math.ceil(Fraction(count, unit.lanes))
+    return count * (unit.energy_pj or 0), math.ceil(Fraction(count, unit.lanes))
 
 
 def leak_pj(network, mapping):

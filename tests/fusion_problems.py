@@ -64,7 +64,7 @@ def random_design(rng, graph):
 
 
 def with_hardware_keys(rng, design):
-    """The design with some of leakage, stalls, macros and a vector unit."""
+    """The design with some of leakage, stalls, macros, a technology and a vector unit."""
 
     def with_a_vector_unit(rng, design):
         energy, leak = rng.choice([None, 0, 0.3, 20]), rng.choice([None, None, 0.1, 5])
@@ -76,6 +76,14 @@ def with_hardware_keys(rng, design):
         levels[index] = replace(levels[index], overlap=False)
         return replace(design, levels=tuple(levels))
 
+    if rng.random() < 0.1:
+        left = dict.fromkeys(("read_pj", "write_pj"))
+        levels = (replace(level, **left) if rng.random() < 0.6 else level for level in design.levels)
+        mac = replace(design.mac, energy_pj=None)
+        design = replace(
+            design, levels=tuple(levels), mac=mac, technology="22nm", clock_hz=rng.choice([1e5, 1e9])
+        )
+        return with_a_vector_unit(rng, design) if rng.random() < 0.5 else design
     stalling = rng.choice([with_stalls, with_one_stall])
     for change, chance in (
         (stalling, 0.6),

@@ -49,5 +49,4 @@ def without_steady_leak(accelerator: Accelerator) -> Accelerator:
         levels=tuple(replace(level, leak_pj=left.get(index)) for index, level in enumerate(design.levels)),
         mac=replace(design.mac, leak_pj=left.get(len(design.levels))),
         vector=design.vector and replace(design.vector, leak_pj=None),
-        technology=None,
     )

@@ -37,9 +37,6 @@ def vector_cycles(accelerator: Accelerator, operations: int) -> int:
 
 
 def vector_energy_pj(accelerator: Accelerator, operations: int) -> float:
-    """The energy of some operations. A unit with no figure of its own has the MAC's."""
-    design = accelerator.priced
-    if design.vector is None:
-        return 0.0
-    own = design.vector.energy_pj
-    return operations * (design.mac.operation_pj if own is None else own)
+    """The energy of some operations. With no vector unit, or one with no price, they take none."""
+    unit = accelerator.priced.vector
+    return operations * unit.energy_pj if unit and unit.energy_pj else 0.0
