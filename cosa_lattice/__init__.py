@@ -24,10 +24,14 @@ _NAMES_BY_MODULE = {
         "ClassTotal Decision LoadPoint Move Plan RankedClass Ranking Study StudyRow Summary"
     ),
     "api.allocation": "allocate formulate_allocation rank study",
+    "api.designs": "design",
+    "api.design_model": "formulate_design",
     "api.fusion": "formulate_fusion",
     "api.inputs": "load",
     "api.scheduling": "evaluate formulate_schedule schedule",
     "api.sweeps": "sweep",
+    "designs.results": "Design DesignPoint DesignStep NetworkTotals",
+    "designs.one_layer.model": "DesignModel",
     "errors": "InputError InputWarning Origin SolverWarning",
     "formats.common.inputs": "Inputs",
     "milp.equations": "Equations equations",
@@ -108,12 +112,19 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.api.allocation import formulate_allocation as formulate_allocation
     from cosa_lattice.api.allocation import rank as rank
     from cosa_lattice.api.allocation import study as study
+    from cosa_lattice.api.design_model import formulate_design as formulate_design
+    from cosa_lattice.api.designs import design as design
     from cosa_lattice.api.fusion import formulate_fusion as formulate_fusion
     from cosa_lattice.api.inputs import load as load
     from cosa_lattice.api.scheduling import evaluate as evaluate
     from cosa_lattice.api.scheduling import formulate_schedule as formulate_schedule
     from cosa_lattice.api.scheduling import schedule as schedule
     from cosa_lattice.api.sweeps import sweep as sweep
+    from cosa_lattice.designs.one_layer.model import DesignModel as DesignModel
+    from cosa_lattice.designs.results import Design as Design
+    from cosa_lattice.designs.results import DesignPoint as DesignPoint
+    from cosa_lattice.designs.results import DesignStep as DesignStep
+    from cosa_lattice.designs.results import NetworkTotals as NetworkTotals
     from cosa_lattice.errors import InputError as InputError
     from cosa_lattice.errors import InputWarning as InputWarning
     from cosa_lattice.errors import Origin as Origin

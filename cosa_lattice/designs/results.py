@@ -107,7 +107,7 @@ class Design(Result):
 
     Attributes:
         grid: The accelerator that was varied, and its varied keys.
-        objective: What is minimised: `edp`, `energy`, `latency` or `area`.
+        objective: What is minimised: `edp`, `energy`, `latency` or `area`; `custom` for one set on a model.
         status: `optimal` within the gap, `feasible`, `infeasible` if no design meets the limits, or
             `time_limit` if none that does was found.
         design: The best design.
@@ -135,7 +135,7 @@ class Design(Result):
     _view = "design:DesignView"
 
     grid: Grid
-    objective: DesignObjective
+    objective: DesignObjective | Literal["custom"]
     status: Status
     design: DesignPoint | None = None
     objective_value: float | None = None
@@ -165,6 +165,10 @@ class Design(Result):
     @property
     def gap(self) -> float | None:
         """How far the value may be from the optimum, as a fraction of the value."""
+        if self.objective == "custom" and self.objective_value is not None and self.bound is not None:
+            # It may be maximised, or below 0.
+            excess = abs(self.objective_value - self.bound)
+            return excess and excess / max(abs(self.objective_value), abs(self.bound))
         return NetworkBound(self.status, self.objective_value, self.bound).gap
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:

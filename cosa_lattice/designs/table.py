@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
-from cosa_lattice.scheduling.data.constraints import Factor, MinUtilisation
+from cosa_lattice.scheduling.data.constraints import Constraint, Factor, MinUtilisation
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.sweeps.grid import Grid
 
@@ -79,7 +79,7 @@ class Hardware:
         for level, columns in zip(like.levels, self.levels.tolist(), strict=True):
             levels.append(_level_of(level, columns, instances))
             instances *= math.prod(levels[-1].fanout)
-        rules = [rule for rule in like.constraints if not isinstance(rule, MinUtilisation)]
+        rules: list[Constraint] = [rule for rule in like.constraints if not isinstance(rule, MinUtilisation)]
         if self.least_macs > 1:
             rules.append(MinUtilisation(min(1.0, (self.least_macs - 0.5) / instances)))
         return replace(
@@ -153,6 +153,14 @@ class DesignTable:
     def pessimistic(self, box: np.ndarray) -> Hardware:
         """The fewest resources and the highest prices among them."""
         return self.hardware(self.rows[box].max(axis=0), int(self.regimes[box[0]]))
+
+    def best_balanced(self, designs: np.ndarray) -> int:
+        """The one among some designs that is the least short of any resource, by its rank among theirs."""
+        worth = np.zeros(len(designs))
+        for column in self.resources:
+            _, ranks = np.unique(-self.rows[designs, column], return_inverse=True)
+            worth += np.log1p(ranks)
+        return int(designs[np.argmax(worth)])
 
     def _has_dim(self, axis: Sequence[int]) -> bool:
         return any(self.grid.variations[key].is_dim for key in axis)

@@ -328,6 +328,15 @@ def _widths_at(workload: Workload, widths: Widths, tensor: Tensor, index: int) -
     return bits, exact(widths.unfinished[index]) if tensor is workload.output else bits
 
 
+def flows_of(workload: Workload, widths: Widths, cost: Cost) -> Iterator[Flow]:
+    """The traffic of a mapping that has this cost."""
+    counts: dict[str, _Counts] = {tensor.name: {} for tensor in workload.tensors}
+    for index, level in enumerate(cost.levels):
+        for name, own in level.tensors.items():
+            counts[name][index] = _Count(*(getattr(own, key) for key in _Count._fields))
+    return _flows(workload, widths, counts, len(cost.levels))
+
+
 def _flows(workload: Workload, widths: Widths, counts: dict[str, _Counts], macs: int) -> Iterator[Flow]:
     for tensor in workload.tensors:
         own = counts[tensor.name]

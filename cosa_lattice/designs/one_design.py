@@ -1,0 +1,134 @@
+"""The best schedule of one design, and a bound on it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cosa_lattice.designs.budgets import bound_by_budgets
+from cosa_lattice.designs.choice import Choice, choice_of
+from cosa_lattice.designs.combinations import combine
+from cosa_lattice.designs.knowledge import Request
+from cosa_lattice.designs.known_mappings import Solution
+from cosa_lattice.designs.next_solves import NextSolves
+from cosa_lattice.designs.options import DesignOptions
+from cosa_lattice.designs.outlook import Outlook
+from cosa_lattice.designs.power import with_slowest_best, without_power
+from cosa_lattice.designs.space import DesignSpace
+from cosa_lattice.designs.tradeoff import ROUNDING
+from cosa_lattice.stopping import Deadline
+
+# With a gap of 0 there is no such limit, as there is none on a solve's branches.
+_MOST_ROUNDS = 80
+
+
+class Verdict(NamedTuple):
+    """A design's best known schedule within the limits, and a value that none is below."""
+
+    choice: Choice | None
+    bound: float
+
+
+class OneDesign:
+    """The searches of the design at an index of the table, under some options."""
+
+    def __init__(self, space: DesignSpace, index: int, options: DesignOptions) -> None:
+        self._space, self._index, self._gap = space, index, options.gap
+        self._hardware, self._design = space.hardware(index), space.table.design(index)
+        self._knowledge = space.knowledge(self._hardware.regime)
+        self._limits = space.goal(self._hardware, options)
+        self._goal = without_power(self._limits)
+
+    def best_known(self) -> Choice | None:
+        """The best schedule that needs no solve, within the limit on cycles, whatever its power."""
+        return next(self._choices(self._space.outlook(self._hardware)), None)
+
+    def solve_as_sweep(self, deadline: Deadline, gap: float | None = None) -> Choice | None:
+        """The schedule that a sweep gives it, at half the gap by default: each part at its own best."""
+        gap = self._gap / 2 if gap is None else gap
+        solutions = self._knowledge.solve_as_sweep(self._hardware, self._design, gap, deadline)
+        return None if None in solutions else self._choice(list(filter(None, solutions)))
+
+    def settle(self, deadline: Deadline, target: float = math.inf, any_will_do: bool = False) -> Verdict:
+        """Solves until the best schedule is proved within the gap, or until none can be below `target`."""
+        has_power, rounds = self._limits != self._goal, 0
+        while True:
+            outlook = self._space.outlook(self._hardware)
+            if outlook.lower is None:
+                return Verdict(None, math.inf)
+            choice, bound = next(self._choices(outlook), None), self._goal.least_value(outlook.lower)
+            if has_power:
+                limits = with_slowest_best(self._limits, outlook, outlook, self._gap)
+                if (under_power := limits.least_value(outlook.lower)) * (1 + ROUNDING) >= target:
+                    return Verdict(None, under_power)
+            wanted = min(target, choice.value / (1 + self._gap) if choice else math.inf)
+            if bound * (1 + ROUNDING) >= wanted or (choice and any_will_do and not has_power):
+                break
+            bound, requests = self._next(outlook, bound, wanted)
+            rounds += 1
+            is_over = (
+                deadline.passed or self._space.solves.stop_reason or (self._gap and rounds > _MOST_ROUNDS)
+            )
+            if is_over or not requests or bound * (1 + ROUNDING) >= wanted:
+                break
+            self._knowledge.solve(self._hardware, requests, deadline)
+        return self._under_power(choice, bound, target, deadline) if has_power else Verdict(choice, bound)
+
+    def _next(self, outlook: Outlook, bound: float, wanted: float) -> tuple[float, list[Request]]:
+        """The solves to make, and the bound, which a look at budgets of cycles may have raised."""
+        solves, goal, gap = NextSolves(outlook, self._goal, self._gap), self._goal, self._gap
+        if outlook.hoped is None:
+            return bound, solves.for_unknown(gap / 2)
+        slack = goal.slack(outlook.hoped, wanted)
+        requests = solves.for_guessed(gap / 2) if slack < gap / 2 else []
+        requests = (
+            requests or solves.for_bound(slack if slack > 0 else gap / 2) or solves.for_guessed(gap / 2)
+        )
+        if requests or goal.most_cycles == math.inf or self._knowledge.work.fused:
+            return bound, requests
+        by_budgets, requests = bound_by_budgets(outlook, goal, gap / 2)
+        return max(bound, by_budgets), requests or bound_by_budgets(outlook, goal, gap / 8)[1]
+
+    def _under_power(self, best: Choice | None, bound: float, target: float, deadline: Deadline) -> Verdict:
+        """The best schedule if it is within the limit on power, or else one that is nearly as good."""
+        if bound * (1 + ROUNDING) >= target or best is None:
+            return Verdict(None, bound)
+        if self._has_power(best):
+            return Verdict(best, bound)
+        is_settled = best.value <= bound * (1 + self._gap + 2 * ROUNDING)
+        as_sweep = None if deadline.passed else self.solve_as_sweep(deadline)
+        as_good = self._choices(self._space.outlook(self._hardware), best.value * (1 + self._gap / 2))
+        within = (each for each in (as_sweep, next(as_good, None)) if each and self._meets_limits(each))
+        found = min(within, key=lambda each: each.value, default=None)
+        if not is_settled or deadline.passed or self._space.solves.stop_reason:
+            return Verdict(found, bound)
+        return Verdict(found, max(bound, found.value / (1 + self._gap)) if found else math.inf)
+
+    def _has_power(self, choice: Choice) -> bool:
+        return choice.energy_pj <= self._limits.most_pj_a_cycle * choice.cycles
+
+    def _meets_limits(self, choice: Choice) -> bool:
+        return choice.cycles <= self._limits.most_cycles and self._has_power(choice)
+
+    def _choices(self, outlook: Outlook, within_power_up_to: float | None = None) -> Iterator[Choice]:
+        """The combinations of known solutions within the limit on cycles, best first."""
+        goal, parts = self._goal, outlook.known_parts
+        if not all(each.solutions for each in parts):
+            return
+        points = [(each.cycles, each.energy_pj) for each in parts]
+        cycles, energy_pj, picks = combine(points, outlook.counts, outlook.elementwise, goal.most_cycles)
+        values = goal.value(energy_pj, cycles)
+        order = np.argsort(values, kind="stable")
+        if within_power_up_to is not None:
+            has_power = energy_pj + goal.leak_pj * cycles <= self._limits.most_pj_a_cycle * cycles
+            order = order[(has_power & (values <= within_power_up_to))[order]]
+        for own in picks[order[:3]].tolist():
+            choice = self._choice([part.solutions[pick] for part, pick in zip(parts, own, strict=True)])
+            if choice and choice.cycles <= goal.most_cycles:
+                yield choice
+
+    def _choice(self, solutions: Sequence[Solution]) -> Choice | None:
+        return choice_of(self._index, self._design, self._knowledge.work, solutions, self._goal)

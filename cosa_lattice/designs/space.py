@@ -1,0 +1,87 @@
+"""The designs of one run, with all that it has learnt of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cosa_lattice.designs.knowledge import Knowledge
+from cosa_lattice.designs.options import DesignOptions
+from cosa_lattice.designs.outlook import Outlook
+from cosa_lattice.designs.solves import Solves
+from cosa_lattice.designs.table import DesignTable, Hardware
+from cosa_lattice.designs.tradeoff import NetworkGoal
+from cosa_lattice.designs.work import Work
+from cosa_lattice.sweeps.networks import WeightedNetwork
+
+NetworksAt = Callable[[Mapping[str, int]], Sequence[WeightedNetwork]]
+"""The networks at one setting of the varied sizes."""
+
+_PJ_PER_JOULE = 1e12
+
+
+class DesignSpace:
+    """A table of designs, the networks that each runs, and the knowledge of each regime.
+
+    Attributes:
+        unfused: For a fused run, the same designs without fusion, which are far quicker to learn about.
+    """
+
+    def __init__(
+        self, table: DesignTable, networks: NetworksAt, options: DesignOptions, solves: Solves
+    ) -> None:
+        self.table, self.solves, self._networks, self._options = table, solves, networks, options
+        plain = replace(options, fuse=False, online_softmax=False)
+        self.unfused = DesignSpace(table, networks, plain, solves) if options.fuse else None
+        self._work: dict[Hashable, Work] = {}
+        self._knowledge: dict[int, Knowledge] = {}
+
+    def knowledge(self, regime: int) -> Knowledge:
+        """What is known of the designs of one regime."""
+        if regime not in self._knowledge:
+            dims = self.table.grid.dims(self.table.values(int(np.argmax(self.table.regimes == regime))))
+            if (key := tuple(dims.items())) not in self._work:
+                self._work[key] = Work(self._networks(dims), self._options)
+            unfused = self.unfused.knowledge(regime) if self.unfused else None
+            self._knowledge[regime] = Knowledge(self._work[key], self._options, self.solves, unfused)
+        return self._knowledge[regime]
+
+    def hardware(self, index: int) -> Hardware:
+        """The hardware of one design."""
+        return self.table.optimistic(np.array([index]))
+
+    def outlook(self, hardware: Hardware) -> Outlook:
+        """What is known of some hardware now."""
+        return Outlook(self.knowledge(hardware.regime), hardware)
+
+    def goal(self, hardware: Hardware, options: DesignOptions) -> NetworkGoal:
+        """The objective and the limits of some options, on some hardware."""
+        hz, watts = self.table.grid.base.clock_hz, options.max_watts
+        return NetworkGoal(
+            options.schedule_objective,
+            hardware.leak_pj,
+            options.max_cycles or math.inf,
+            watts * _PJ_PER_JOULE / hz if watts and hz else math.inf,
+            self.knowledge(hardware.regime).work.amount,
+        )
+
+    def guess(self, hardware: Hardware, goal: NetworkGoal, price: float) -> tuple[float, float]:
+        """A quick guess at some hardware's value at a price of a cycle, and at its least cycles."""
+        knowledge = self.knowledge(hardware.regime)
+        guesses = knowledge.guess(hardware, [price, math.inf] if goal.most_cycles < math.inf else [price])
+        if not guesses:
+            return self.unfused.guess(hardware, goal, price) if self.unfused else (math.inf, math.inf)
+        counts, more = knowledge.work.counts, knowledge.work.elementwise(hardware)
+        totals = [(float(counts @ pj) + more.energy_pj, float(counts @ n) + more.cycles) for pj, n in guesses]
+        return goal.value(*totals[0]), totals[-1][1]
+
+    def sweep_solves(self, designs: np.ndarray) -> int:
+        """The solves that a sweep of some designs makes."""
+        regimes, counts = np.unique(self.table.regimes[designs], return_counts=True)
+        return sum(
+            len(self.knowledge(r).work.parts) * n
+            for r, n in zip(regimes.tolist(), counts.tolist(), strict=True)
+        )

@@ -1,0 +1,95 @@
+"""Where a search stands: each design's bound, the schedules that it has found, and what is left to beat."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from cosa_lattice.designs.choice import Choice
+from cosa_lattice.designs.options import DesignOptions
+from cosa_lattice.designs.table import DesignTable
+from cosa_lattice.designs.tradeoff import ROUNDING
+
+
+class Standings:
+    """Values are those of designs' schedules, also under the objective `area`.
+
+    Attributes:
+        within_area: The designs that are within the limit on area.
+        bounds: For each design, a value that it is not below within the limits. It may be infinite.
+        targets: For each design, the bound at which it is of no more interest.
+        found: By design, the best schedule that is known to meet the limits.
+    """
+
+    def __init__(self, table: DesignTable, options: DesignOptions) -> None:
+        self._area, self._options = table.area_mm2, options
+        is_within = self._area <= (options.max_area or math.inf) * (1 + 1e-12)
+        self.within_area = np.flatnonzero(is_within)
+        self.bounds = np.where(is_within, 0.0, math.inf)
+        self.targets = np.full(len(self._area), math.inf)
+        self.found: dict[int, Choice] = {}
+        self._given_up = np.zeros(len(self._area), dtype=bool)
+
+    def open(self, designs: np.ndarray) -> np.ndarray:
+        """Those of some designs that are still to be searched."""
+        is_open = self.bounds[designs] * (1 + ROUNDING) < self.targets[designs]
+        return np.asarray(designs[is_open & ~self._given_up[designs]])
+
+    def raise_bound(self, designs: np.ndarray | int, bound: float) -> None:
+        """Keeps a bound on some designs."""
+        self.bounds[designs] = np.maximum(self.bounds[designs], bound)
+
+    def offer(self, choice: Choice | None) -> None:
+        """Keeps a schedule that meets the limits, and lowers the targets that it beats."""
+        if choice is None:
+            return
+        if (known := self.found.get(choice.index)) is None or _rank(choice) < _rank(known):
+            self.found[choice.index] = choice
+        self._lower_targets(choice.index, choice.value / (1 + self._options.gap))
+        if self._options.objective == "area" and not self._options.front:
+            self.targets[self._area * (1 + self._options.gap) >= self._area[choice.index]] = 0
+
+    def give_up(self, index: int) -> None:
+        """Leaves a design at its bound. No proof of another that goes beyond that would add anything."""
+        self._given_up[index] = True
+        if index in self.found:
+            self._lower_targets(index, self.bounds[index])
+
+    def _lower_targets(self, index: int, target: float) -> None:
+        if self._options.front:
+            no_smaller = self._area >= self._area[index]
+            self.targets[no_smaller] = np.minimum(self.targets[no_smaller], target)
+        elif self._options.objective != "area":
+            np.minimum(self.targets, target, out=self.targets)
+
+    def rank(self, index: int, value: float) -> tuple[float, float]:
+        """A sort key for a design that has some value, best first. Of equal designs the smaller is better."""
+        key = float(f"{value:.10g}"), float(self._area[index])
+        return key[::-1] if self._options.objective == "area" else key
+
+    @property
+    def best(self) -> Choice | None:
+        """The best design so far."""
+        ranked = self.found.values()
+        return min(ranked, key=lambda each: (self.rank(each.index, each.value), _rank(each)), default=None)
+
+    @property
+    def bound(self) -> float:
+        """A value of the objective that no design beats within the limits."""
+        if self._options.objective == "area":
+            return float(self._area[self.bounds < math.inf].min(initial=math.inf))
+        return float(self.bounds.min())
+
+    def front(self) -> list[tuple[Choice, float]]:
+        """The designs that no found one beats in area and value, each with a bound on all no larger."""
+        front: list[tuple[Choice, float]] = []
+        for each in sorted(self.found.values(), key=lambda each: (self._area[each.index], _rank(each))):
+            if not front or each.value * (1 + ROUNDING) < front[-1][0].value:
+                bound = self.bounds[self._area <= self._area[each.index]].min()
+                front.append((each, min(each.value, float(bound))))
+        return front
+
+
+def _rank(choice: Choice) -> tuple[float, int, float]:
+    return float(f"{choice.value:.10g}"), choice.cycles, choice.energy_pj

@@ -1,0 +1,53 @@
+"""Takes into a search what a sweep has stored of the same designs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cosa_lattice.designs.one_design import OneDesign
+from cosa_lattice.designs.search import BoxSearch
+from cosa_lattice.designs.tradeoff import NetworkGoal
+from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.stopping import Deadline
+from cosa_lattice.sweeps.record import SolveRecord
+
+
+def take_sweep(search: BoxSearch, deadline: Deadline) -> int | None:
+    """Bounds each design that a sweep has solved, and learns the mappings of those that this leaves open.
+
+    Returns the most promising of them, if there is any.
+    """
+    space, options, standings = search.space, search.options, search.standings
+    gaps = sorted({0.0, options.gap / 2, options.gap, Options().target_gap})
+    swept: dict[int, float] = {}
+    for index in standings.within_area.tolist():
+        if deadline.passed:
+            break
+        knowledge, design = space.knowledge(int(space.table.regimes[index])), space.table.design(index)
+        for gap in gaps:
+            if records := space.solves.stored(knowledge.sweep_solves(design, gap)):
+                goal = NetworkGoal(options.schedule_objective, 0.0, work=knowledge.work.amount)
+                standings.raise_bound(index, _bound(records, knowledge.work.counts, goal))
+                swept[index] = gap
+                # The others are likely to have been swept at the same gap.
+                gaps = [gap, *(other for other in gaps if other != gap)]
+                break
+    order = sorted(swept, key=lambda index: standings.rank(index, float(standings.bounds[index])))
+    for index in order:
+        if len(standings.open(np.array([index]))) and not deadline.passed:
+            OneDesign(space, index, options).solve_as_sweep(deadline, swept[index])
+            search.settle(index, deadline)
+    return order[0] if order else None
+
+
+def _bound(records: Sequence[SolveRecord], counts: Sequence[float], goal: NetworkGoal) -> float:
+    """A bound on the totals. By Cauchy-Schwarz, the root of EDP is at least the sum of the roots."""
+    if any(record.status == "infeasible" for record in records):
+        return math.inf
+    bounds = np.array([record.proved_bound(goal.objective) or 0.0 for record in records])
+    if goal.objective == "edp":
+        return float(counts @ np.sqrt(bounds) / goal.work) ** 2
+    return float(counts @ bounds / goal.work)
