@@ -32,8 +32,10 @@ class ReadNetwork:
         return {name: size for name, size in self.sections.dims.items() if name in self.sections.symbols}
 
     @property
-    def as_input(self) -> Inputs:
-        """Its layers, for `load` to read an accelerator against."""
+    def as_input(self) -> object:
+        """Its layers, for `load` to read an accelerator against. No tensor's name joins them to others."""
+        if self.whole.is_plain:
+            return self.whole.graph
         return Inputs(layers=self.whole.layers, _graph=self.whole.graph)
 
     def picked(self, names: Collection[str]) -> WeightedNetwork | None:

@@ -17,7 +17,15 @@ from cosa_lattice.formats.loading.load import flat
 from cosa_lattice.sweeps.grid import Grid
 from cosa_lattice.sweeps.networks import WeightedNetwork
 from cosa_lattice.sweeps.notes import explain
-from cosa_lattice.sweeps.vary import MOST_DESIGNS, Tie, Vary, first_sizes, read_grid, read_settings
+from cosa_lattice.sweeps.vary import (
+    MOST_DESIGNS,
+    Tie,
+    Vary,
+    bare_names_explained,
+    first_sizes,
+    read_grid,
+    read_settings,
+)
 from cosa_lattice.sweeps.weights import Networks, WeightedInput, read_weights
 
 MOST_SETTINGS = 1_000
@@ -48,7 +56,7 @@ class LoadedGrid:
 
 def load_grid(
     *inputs: object,
-    vary: Vary,
+    vary: Vary = (),
     tie: Tie = (),
     networks: Networks | None = None,
     span_mesh: bool | None = None,
@@ -65,9 +73,9 @@ def load_grid(
     given = list(flat(inputs))
     plain, others = WeightedInput("inputs", given, 1), read_weights(networks)
     first = first_sizes(settings)
-    read = read_networks([plain, *others], fixed | first, bits) if others else []
-    _check_others(read[1:])
-    with warnings.catch_warnings():
+    with bare_names_explained(settings), warnings.catch_warnings():
+        read = read_networks([plain, *others], fixed | first, bits) if others else []
+        _check_others(read[1:])
         # What is said of the accelerator as it was given may hold for no design of the grid.
         warnings.simplefilter("ignore", InputWarning)
         # Constraints may name the dimensions of any network, so the accelerator is read against them all.

@@ -61,7 +61,7 @@ def _table(sweep: Sweep, points: Sequence[Point]) -> Table:
     ]
     varied = (f"{each.level} {each.key}" for each in sweep.grid.variations)
     titles = (*varied, "Cycles", f"Energy {unit.name}", "EDP pJ x cycles", *figures, "Worst gap")
-    words = TableColumn("Limited by", wraps=False), TableColumn("Status"), TableColumn("Front")
+    words = TableColumn("Limited by"), TableColumn("Status"), TableColumn("Front")
     return Table([*numeric_columns(*titles), *words], rows)
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from cosa_lattice.errors import SolverWarning
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 from cosa_lattice.sweeps import keys
@@ -30,6 +31,7 @@ from cosa_lattice.workers.dispatcher import INTERRUPTED, Dispatcher, dispatching
 _LOOKUP_SECONDS = 1.0
 # A design shares solves with itself at other sizes, and there may be no folder to keep them.
 _MOST_REMEMBERED = 10_000
+_MOST_PLAN_NOTES = 8
 
 
 @dataclass
@@ -74,6 +76,7 @@ class GridSearch:
         self._points: dict[int, Point] = {}
         self._waiting: dict[str, list[tuple[_Design, int]]] = {}
         self._remembered: OrderedDict[str, SolveRecord] = OrderedDict()
+        self._plan_notes: Counter[str] = Counter()
         self._solved = self._reused = 0
         self._seconds = 0.0
 
@@ -89,11 +92,19 @@ class GridSearch:
             with dispatching(backend) as dispatcher:
                 self._walk(dispatcher)
             interrupted = stop_requested()
-        for note in self._reuse.notes():
+        for note in (*self._notes_on_plans(), *self._reuse.notes()):
             self._remarks.note(note)
         points = with_front([self._points[index] for index in range(self._grid.size)], self._grid)
         objective = self._options.objective
         return Sweep(self._grid, objective, points, self._solved, self._reused, self._seconds, interrupted)
+
+    def _notes_on_plans(self) -> Iterator[str]:
+        """The commonest notes of fused plans. Each plan has its own, which may quote its figures."""
+        by_count = sorted(self._plan_notes.items(), key=lambda pair: (-pair[1], pair[0]))
+        for note, count in by_count[:_MOST_PLAN_NOTES]:
+            yield note if count == self.solves else f"In {count:,} of {self.solves:,} plans: {note}"
+        if rest := by_count[_MOST_PLAN_NOTES:]:
+            yield f"Further notes on plans, which `schedule --fuse` gives: {len(rest):,}."
 
     def _problems_of(self, values: tuple[str, ...]) -> Problems:
         return self._problems[self._grid.sizes(values)]
@@ -150,8 +161,11 @@ class GridSearch:
             self._add(design, place, record)
 
     def _add(self, design: _Design, place: int, record: SolveRecord) -> None:
-        for note in record.notes:
-            self._remarks.note(note)
+        if isinstance(design.problems.each[place].subject, Graph):
+            self._plan_notes.update(dict.fromkeys(record.notes, 1))
+        else:
+            for note in record.notes:
+                self._remarks.note(note)
         for warning in record.warnings:
             self._remarks.warn(warning)
         design.records[place] = record

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from collections.abc import Mapping as Table
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -45,6 +46,21 @@ def read_settings(vary: Vary, dims: Table[str, Any] | None = None) -> tuple[Sett
 def first_sizes(settings: Settings) -> dict[str, int]:
     """The first value of each varied size, with which a model can be read before there is a grid."""
     return {size: size_of(name, texts[0]) for name, texts in settings if (size := dim_of(name))}
+
+
+@contextmanager
+def bare_names_explained(settings: Settings) -> Iterator[None]:
+    """Around the reading of the inputs: a varied name that is none of their sizes may lack its key."""
+    try:
+        yield
+    except InputError as error:
+        for name in (name.strip() for name, _ in settings if "." not in name):
+            if error.message.startswith(f"--dim sets {name}, and the inputs have no such"):
+                raise InputError(
+                    f"cannot vary {excerpt(name)}; write LEVEL.KEY=A,B,C, as in {EXAMPLE}. It is no size of "
+                    f"the inputs either.{error.message.partition('symbolic size.')[2]}"
+                ) from None
+        raise
 
 
 def read_grid(
@@ -100,7 +116,7 @@ def _ties(base: Accelerator, tie: Tie, counts: Table[str, int]) -> tuple[tuple[s
 
 
 def _groups(tie: Tie) -> list[list[str]]:
-    given: list[Any] = list(tie) if _is_list(tie) else [tie]
+    given: list[Any] = [tie] if isinstance(tie, str) else list(tie or ())
     # `("a", "b")` is one tie, and `("a,b", "c,d")` is two.
     if given and all(isinstance(each, str) and "," not in each for each in given):
         given = [given]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from cosa_lattice.errors import InputError
 from cosa_lattice.formats.common.fields import number
 from cosa_lattice.formats.common.spelling import excerpt
+from cosa_lattice.scheduling.data.workload import Workload
 
 Networks = Mapping[Any, float] | Iterable[Any] | str | os.PathLike[str]
 """The weight of each input, pairs of an input and its weight, or the text of `--network` flags."""
@@ -45,7 +46,9 @@ def _pair(given: Any) -> tuple[object, object]:
     if isinstance(given, str) and "=" in given and not os.path.exists(given):
         source, _, weight = given.rpartition("=")
         return source, weight
-    if _is_pair(given) or (isinstance(given, tuple) and len(given) == 2):
+    if _is_pair(given) or (
+        isinstance(given, tuple) and len(given) == 2 and not isinstance(given[1], Workload)
+    ):
         return given[0], given[1]
     return given, 1
 

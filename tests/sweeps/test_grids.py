@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from command_line import CHIP, copy, run, run_json, write
+from command_line import CHIP, copy, product, run, run_json, write
 from sweeping import ENERGY_PJ, LAYERS, cycles, sweep
 
 import cosa_lattice as cl
@@ -123,6 +123,14 @@ def test_a_size_a_width_or_a_layer_may_be_that_of_one_network_alone():
     assert any("No layer of inputs is picked" in note for note in picked.remarks.notes)
 
 
+def test_the_names_of_tensors_join_no_two_networks():
+    writer = {"layers": [product("a", 2, 2, 2)]}
+    reader = {"layers": [product("b", 3, 3, 3) | {"einsum": "D[m,n] += C[m,k] * E[k,n]"}]}
+    loaded = load_grid(CHIP, writer, vary="Buffer.fanout=1", networks=[reader], bits={"weights": 4})
+    assert [len(network.graph.nodes) for network in loaded.networks({})] == [1, 1]
+    assert not loaded.remarks.warnings
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -136,6 +144,8 @@ def test_a_size_a_width_or_a_layer_may_be_that_of_one_network_alone():
         ("--vary Buffer.buffering=1,2", "The keys are capacity"),
         ("--vary Buffer.overlap=true,false", "The keys are capacity"),
         ("--vary vector.lanes=1,2", "no vector unit"),
+        ("--vary Buffer=1,2", "write LEVEL.KEY=A,B,C"),
+        ("--vary btch=1,2", "no size of the inputs either. Did you mean batch?"),
         ("--dim batch=1,0", "sets batch to 0"),
         ("--dim batch=1,1.5", "a size is a whole number"),
         ("--dim btch=1,2", "Did you mean batch?"),
