@@ -40,17 +40,14 @@ from cosa_lattice.scheduling.solve import finished
 from cosa_lattice.stopping import Deadline, SearchLimit, interrupts_deferred
 
 _Model = TypeVar("_Model", bound=MappingModel)
+_Costed = TypeVar("_Costed", bound=TrueCost)
 # Once a search's time is up, the variables that its mapping leaves open have this long to get their values.
 _COMPLETION_SECONDS = 0.5
 _LEAST_EXPORT_SECONDS = 1.0
 
 
-class ScheduleModel(EditableModel[_Model], ABC):
-    """One layer's MILP, from `formulate_schedule`. Change `problem` and `solve`, as often as you like.
-
-    You may add, edit and remove rows, change bounds, add variables, and set another objective. A change that
-    cannot be honoured is refused by name when you solve.
-    """
+class LayerModel(EditableModel[_Model], ABC):
+    """A MILP whose solutions spell a mapping of one layer."""
 
     def __init__(self, formulation: _Model, space: Mapspace, names: Sequence[str], options: Options) -> None:
         super().__init__(formulation)
@@ -64,8 +61,8 @@ class ScheduleModel(EditableModel[_Model], ABC):
             dimension: The dimension that it runs over.
             kind: `temporal`, or `spatial` for the loop that is unrolled over the level's fan-out.
         """
-        _require_among(dimension, list(self._space.sizes))
-        _require_among(kind, KINDS)
+        require_among(dimension, list(self._space.sizes))
+        require_among(kind, KINDS)
         dimensions = [dimension] if dimension in self._space.dimensions else []
         return self._formulation.tiling.log_loops(dimensions, [self._index(level)], [kind])
 
@@ -77,7 +74,7 @@ class ScheduleModel(EditableModel[_Model], ABC):
             tensor: The layer's name for the tensor. In CoSA's model the value is a constant: only the
                 accelerator's `Keep` constraints change it.
         """
-        _require_among(tensor, [each.name for each in self._space.workload.tensors])
+        require_among(tensor, [each.name for each in self._space.workload.tensors])
         return pulp.lpSum([self._formulation.tiling.keep[tensor, self._index(level)]])
 
     def orders(self, level: str) -> dict[tuple[str, ...], pulp.LpAffineExpression]:
@@ -93,12 +90,8 @@ class ScheduleModel(EditableModel[_Model], ABC):
             found[pattern.order] = pulp.lpSum([found.get(pattern.order, 0), on])
         return found
 
-    def solve(self) -> LayerSchedule:
-        """Solves `problem` as it now stands, and leaves the solution in its variables.
-
-        The mapping is checked and costed without the solver. Under an objective of your own, the result's
-        `objective` is `custom`, and its value, bound and status are of that objective.
-        """
+    def _schedule(self) -> LayerSchedule:
+        """The result of `problem` as it now stands, whose variables then hold the solution."""
         deadline = Deadline(self._options.time_limit)
         values: Values = {}
         try:
@@ -110,7 +103,8 @@ class ScheduleModel(EditableModel[_Model], ABC):
                 result, values = self._complete(result, decided, changes, deadline)
         finally:
             self._hold(values)
-        notes = disobeyed_notes(self._space, result.mapping) if result.mapping else ()
+        space = Mapspace(result.accelerator, self._space.workload)
+        notes = disobeyed_notes(space, result.mapping) if result.mapping else ()
         narrowed = narrowed_sums(result.accelerator, result.mapped_workload, result.cost)
         return replace(result, names=self._names, notes=(*result.notes, *notes, *narrowed))
 
@@ -150,8 +144,24 @@ class ScheduleModel(EditableModel[_Model], ABC):
         return result, values
 
     def _index(self, level: str) -> int:
-        _require_among(level, self._formulation.tiling.levels)
+        require_among(level, self._formulation.tiling.levels)
         return self._space.accelerator.index(level)
+
+
+class ScheduleModel(LayerModel[_Model], ABC):
+    """One layer's MILP, from `formulate_schedule`. Change `problem` and `solve`, as often as you like.
+
+    You may add, edit and remove rows, change bounds, add variables, and set another objective. A change that
+    cannot be honoured is refused by name when you solve.
+    """
+
+    def solve(self) -> LayerSchedule:
+        """Solves `problem` as it now stands, and leaves the solution in its variables.
+
+        The mapping is checked and costed without the solver. Under an objective of your own, the result's
+        `objective` is `custom`, and its value, bound and status are of that objective.
+        """
+        return self._schedule()
 
     def __repr__(self) -> str:
         return f"<ScheduleModel of {self._space.workload.name!r}, by {self._options.objective}>"
@@ -194,8 +204,8 @@ class CosaModel(ScheduleModel[Cosa]):
         }
 
 
-class TrueCostModel(ScheduleModel[TrueCost]):
-    """The true-cost model of one layer. Its objective is `log_energy`, `log_cycles` or their sum."""
+class CostedModel(LayerModel[_Costed], ABC):
+    """A model that bounds the cost model from below."""
 
     @property
     def log_energy(self) -> pulp.LpAffineExpression:
@@ -218,6 +228,10 @@ class TrueCostModel(ScheduleModel[TrueCost]):
         refinement = Refinement(self._formulation, changes.mentioned)
         refinement.cover(result.cost if result else None, deadline=deadline)
         return refinement.problem
+
+
+class TrueCostModel(CostedModel[TrueCost], ScheduleModel[TrueCost]):
+    """The true-cost model of one layer. Its objective is `log_energy`, `log_cycles` or their sum."""
 
     def _solve(self, changes: Changes, deadline: Deadline) -> tuple[LayerSchedule, Values]:
         model = self._formulation
@@ -261,6 +275,7 @@ def export_solved(result: LayerSchedule, options: Options, path: Path) -> None:
     milp.export(problem, path)
 
 
-def _require_among(name: str, names: Sequence[str]) -> None:
+def require_among(name: str, names: Sequence[str]) -> None:
+    """Raises `InputError` unless a name is one of those that a model has."""
     if name not in names:
         raise InputError(f"{name} is not one of {', '.join(names)}")

@@ -16,7 +16,7 @@ from cosa_lattice.scheduling.data.constraints import MinUtilisation
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.editing.completion import Completion
-from cosa_lattice.scheduling.editing.rules import true_cost_rules, why_unmet
+from cosa_lattice.scheduling.editing.rules import Rules, true_cost_rules, why_unmet
 from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace
@@ -42,7 +42,7 @@ class EditedSearch(LayerSearch):
     def __init__(
         self, space: Mapspace, options: Options, model: TrueCost, changes: Changes, deadline: Deadline
     ) -> None:
-        rules = true_cost_rules(model, changes)
+        rules = self._rules(model, changes)
         rules.check(changes)
         # The budgets are rows of the model, which the user may have changed.
         super().__init__(space, replace(options, max_cycles=None, max_energy=None), deadline)
@@ -72,6 +72,9 @@ class EditedSearch(LayerSearch):
     def admit(self, found: Candidate, point: Values) -> Values | None:
         """The values of the variables at a mapping, if it meets the user's rows at its true cost."""
         return self._completion.complete(found, point, self._deadline)
+
+    def _rules(self, model: TrueCost, changes: Changes) -> Rules:
+        return true_cost_rules(model, changes)
 
     def _start(self, goal: Goal, deadline: Deadline) -> None:
         pass
@@ -130,7 +133,8 @@ class _OwnObjective(OuterApproximation):
         problem.sense = pulp.LpMinimize
 
     def _offer(self, found: Candidate, partial: PartialMapping, values: Values) -> bool:
-        admitted = self._edited.admit(found, values) if allowed(self.space, found.mapping) else None
+        legal = allowed(self._space_at(values), found.mapping)
+        admitted = self._edited.admit(found, values) if legal else None
         if admitted is None:
             return False
         sense, constant = self._objective.sense, self._objective.constant

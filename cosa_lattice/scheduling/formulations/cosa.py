@@ -91,11 +91,11 @@ def tiles_fit_buffers(model: MappingModel) -> Rows:
     space, tiling = model.space, model.tiling
     for tile in model.tiles.tiles:
         tensor = tile.tensor
-        capacity, whole = space.tile_limit(tensor, tile.level), space.most_words(tensor)
-        if capacity is not None and capacity < whole:
-            room, bypassed = log(capacity or 0.5), 1 - tiling.keep[tensor.name, tile.level]
+        capacity, whole = model.hardware.tile_limit(tensor, tile.level), space.most_words(tensor)
+        if capacity.low < whole:
+            bypassed = 1 - tiling.keep[tensor.name, tile.level]
             index = (tiling.levels[tile.level], tensor.name)
-            yield index, tile.log_words <= room + (log(whole) - room) * bypassed
+            yield index, tile.log_words <= capacity.log(index) + (log(whole) - log(capacity.low)) * bypassed
 
 
 def loops_fit_fanouts(model: MappingModel) -> Rows:
@@ -110,7 +110,7 @@ def loops_fit_fanouts(model: MappingModel) -> Rows:
     for i, level in enumerate(model.tiling.levels):
         if space.fanout(i) > 1:
             unrolled = model.tiling.log_loops(space.dimensions, [i], ["spatial"])
-            yield (level,), unrolled <= log(space.most_unrolled(i))
+            yield (level,), unrolled <= model.hardware.most_unrolled(i).log((level,))
 
 
 def levels_have_one_order(model: MappingModel) -> Rows:

@@ -68,7 +68,7 @@ class Goal:
             1 + 10**-_DIGITS
         )
 
-    def rank(self, cost: Cost) -> tuple[bool, float, float, float]:
+    def rank(self, cost: Cost) -> tuple[float, ...]:
         """A sort key, best first: within the budgets, then by value, then by what breaks ties."""
         return not self.admits(cost), float(f"{self.value(cost):.{_DIGITS}g}"), cost.cycles, cost.energy_pj
 

@@ -46,7 +46,7 @@ class LayerSearch:
 
     def result(self) -> LayerSchedule:
         """The layer's best mapping and its bound, or why it has none."""
-        goal = Goal.of(self._options)
+        goal = self._goal()
         deadline = self._deadline.part(0.3 if self._options.pareto else 1)
         self._start(goal, deadline)
         proof = self._prove(goal, deadline)
@@ -62,6 +62,9 @@ class LayerSearch:
         result = self._result(goal, replace(proof, best=self._best_known(goal)) if front else proof)
         notes = ties if result.status == "optimal" else () if proof.closed else (gap_note(proof.cause),)
         return replace(result, front=front, notes=(*result.notes, *notes, *front_notes))
+
+    def _goal(self) -> Goal:
+        return Goal.of(self._options)
 
     def _start(self, goal: Goal, deadline: Deadline) -> None:
         """Finds mappings to beat: by hill climbing, and with padding the best that has none."""

@@ -37,6 +37,7 @@ def minimise(
     gap: float,
     deadline: Deadline,
     most_nodes: float = math.inf,
+    parts: SearchParts | None = None,
 ) -> Proof:
     """The best mapping of a mapspace, within the gap. `best` is a mapping to beat."""
     floor = roofline(space)
@@ -47,26 +48,46 @@ def minimise(
         return Proof(best, min(least, goal.value(best.cost)), True)
     if deadline.passed:
         return Proof(best, least, False, deadline.cause)
-    merged, share = MergedDimensions(space), deadline.part(0.6)
+    merged, share, parts = MergedDimensions(space), deadline.part(0.6), parts or SearchParts()
     try:
-        model = TrueCost(merged.space, deadline=share, break_symmetry=True, cycle_pj=goal.cycle_pj)
+        model = parts.model(merged.space, goal, share)
     except ModelTooLarge as error:
-        return Proof(best_climb(space, goal, best, deadline), least, False, str(error))
+        return Proof(parts.climb(space, goal, best, deadline), least, False, str(error))
     building = share.elapsed
     size = max(model.iterations.taken / _MANY_CASES, model.growth.taken / _MANY_ENTRIES)
     if size > 1:
-        best = best_climb(space, goal, best, deadline)
+        best = parts.climb(space, goal, best, deadline)
         # A larger model takes both more pivots a node, and longer ones.
         most_nodes /= size**2
         # Handing it to HiGHS cannot be interrupted, and takes less time than building it did.
         if deadline.remaining < building / 2:
             return Proof(best, least, False, deadline.cause)
     try:
-        proof = _WithShortcuts(model, merged, goal, best, gap, deadline).run(deadline, most_nodes)
+        proof = _WithShortcuts(parts, model, merged, goal, best, gap, deadline).run(deadline, most_nodes)
     except SolverError as error:
         warnings.warn(f"layer {space.workload.name}: {error}", SolverWarning, stacklevel=2)
         return Proof(best, least, False, str(error))
     return replace(proof, bound=max(least, proof.bound))
+
+
+class SearchParts:
+    """The parts of `minimise` that know the hardware. These are for one design."""
+
+    def model(self, space: Mapspace, goal: Goal, deadline: Deadline) -> TrueCost:
+        """The model, without the mappings that tie with another."""
+        return TrueCost(space, deadline=deadline, break_symmetry=True, cycle_pj=goal.cycle_pj)
+
+    def climb(
+        self, space: Mapspace, goal: Goal, best: Candidate | None, deadline: Deadline
+    ) -> Candidate | None:
+        """The best of `best` and a mapping that needs no model."""
+        return best_climb(space, goal, best, deadline)
+
+    def improve(
+        self, space: Mapspace, found: Candidate, partial: PartialMapping, goal: Goal, deadline: Deadline
+    ) -> Candidate:
+        """A mapping that is as good as `found`, which `partial` spells, or better."""
+        return improve(space, partial, goal, deadline, sweeps=1) or found
 
 
 class LeastCost(OuterApproximation):
@@ -94,7 +115,7 @@ class LeastCost(OuterApproximation):
     def _offer(self, found: Candidate, partial: PartialMapping, values: Values) -> bool:
         goal = self.goal
         cheapest = not self.best or goal.rank(found.cost) < goal.rank(self.best.cost)
-        if not (cheapest and goal.admits(found.cost) and allowed(self.space, found.mapping)):
+        if not (cheapest and goal.admits(found.cost) and allowed(self._space_at(values), found.mapping)):
             return False
         if finished := self._finish(found, partial, values):
             self._keep(finished)
@@ -123,6 +144,7 @@ class _WithShortcuts(LeastCost):
 
     def __init__(
         self,
+        parts: SearchParts,
         model: TrueCost,
         merged: MergedDimensions,
         goal: Goal,
@@ -131,10 +153,10 @@ class _WithShortcuts(LeastCost):
         deadline: Deadline,
     ) -> None:
         super().__init__(model, merged.original, goal, best, gap)
-        self._merged, self._deadline = merged, deadline
+        self._parts, self._merged, self._deadline = parts, merged, deadline
 
     def _decode(self, values: Values) -> PartialMapping:
         return self._merged.separate(super()._decode(values))
 
     def _finish(self, found: Candidate, partial: PartialMapping, values: Values) -> Candidate:
-        return improve(self.space, partial, self.goal, self._deadline, sweeps=1) or found
+        return self._parts.improve(self._space_at(values), found, partial, self.goal, self._deadline)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cosa_lattice.milp import branch_and_cut
 from cosa_lattice.milp.formulation import Values
@@ -20,6 +20,7 @@ EXACT = 1e-9
 """A gap of 0 tells costs apart to nine digits."""
 # Choices that switch whole terms on and off come before sizes, and the tables of cases follow from the sizes.
 _PRIORITIES = {
+    "chosen": 1e12,
     "keep": 100,
     "rests": 100,
     "capped": 100,
@@ -81,6 +82,9 @@ class OuterApproximation(ABC):
     def _decode(self, values: Values) -> PartialMapping:
         return self.model.decode(values, with_layout=self._with_layout)
 
+    def _space_at(self, values: Values) -> Mapspace:
+        return self.model.hardware.space_at(values, self.space)
+
     def run(self, deadline: Deadline, most_nodes: float) -> Proof:
         """Searches until the gap is closed, the deadline passes, or it has solved `most_nodes` nodes."""
         reached, cause = branch_and_cut.minimise(
@@ -110,8 +114,9 @@ class OuterApproximation(ABC):
         Where none of that rules the point out, it returns the mapping's variables: it needs no second visit.
         """
         refinement, partial = self.refinement, self._decode(values)
-        if mapping := partial.mapping(self.space):
-            found = Candidate.of(self.space, mapping)
+        if mapping := partial.mapping(space := self._space_at(values)):
+            found = Candidate.of(space, mapping)
+            found = replace(found, cost=self.model.hardware.on_design(values, found.cost))
             refined = refinement.refine(found.cost, max(self.gap, EXACT) / 100)
             if self._offer(found, partial, values) or refined or refinement.refine(found.cost, EXACT / 100):
                 return None

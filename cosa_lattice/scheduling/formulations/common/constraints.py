@@ -77,10 +77,10 @@ def loops_fit_meshes(model: MappingModel) -> Rows:
     Source: Timeloop's meshX and meshY.
     """
     for mesh in model.meshes:
-        size_x, size_y = model.space.accelerator.levels[mesh.index].fanout
+        size_x, size_y = (model.hardware.mesh_side(mesh.index, side) for side in range(2))
         unrolled = model.tiling.log_loops(model.space.dimensions, [mesh.index], ["spatial"])
-        yield (mesh.level, "X"), mesh.log_x <= log(size_x)
-        yield (mesh.level, "Y"), unrolled - mesh.log_x <= log(size_y)
+        yield (mesh.level, "X"), mesh.log_x <= size_x.log((mesh.level, "X"))
+        yield (mesh.level, "Y"), unrolled - mesh.log_x <= size_y.log((mesh.level, "Y"))
 
 
 def primes_along_x_are_unrolled(model: MappingModel) -> Rows:
@@ -203,5 +203,5 @@ def enough_macs_are_in_use(model: MappingModel) -> Rows:
 
     Source: the `min` of Timeloop's utilisation constraint.
     """
-    if model.space.least_macs_in_use > 1:
-        yield (), model.tiling.log_instances(model.space.depth) >= log(model.space.least_macs_in_use)
+    if (least := model.hardware.least_macs_in_use()).high > 1:
+        yield (), model.tiling.log_instances(model.space.depth) >= least.log(())

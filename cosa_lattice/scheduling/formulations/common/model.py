@@ -11,6 +11,7 @@ import pulp
 from cosa_lattice.errors import InputError
 from cosa_lattice.milp.formulation import Formulation, Linear, Values
 from cosa_lattice.scheduling.data.mapping import Mapping
+from cosa_lattice.scheduling.formulations.common.hardware import HardwareFigures
 from cosa_lattice.scheduling.formulations.common.loop_order import LevelOrder
 from cosa_lattice.scheduling.formulations.common.mesh import meshes
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling
@@ -62,7 +63,8 @@ class MappingModel(Formulation, ABC):
         self.space, self.iterations = space, IterationLimit(MOST_CASES, deadline)
         self.growth = IterationLimit(MOST_ENTRIES, deadline)
         with self._within_limits():
-            self.tiling = Tiling(self, space, self.iterations, self._count_prime)
+            self.hardware = self._hardware()
+            self.tiling = Tiling(self, self.hardware, self.iterations, self._count_prime)
             self.tiles, self.meshes = Tiles(self.tiling), meshes(self.tiling)
             self._add_variables()
             self.add_families()
@@ -82,6 +84,10 @@ class MappingModel(Formulation, ABC):
             else:
                 cause = "was interrupted" if stop_requested() else "could not be built within the time limit"
             raise ModelTooLarge(f"the layer's model {cause}") from None
+
+    def _hardware(self) -> HardwareFigures:
+        """What the rows ask for the hardware's figures."""
+        return HardwareFigures(self.space)
 
     @abstractmethod
     def _count_prime(self, dimension: str, prime: int, most: dict[Slot, int]) -> dict[Slot, Linear]:

@@ -13,8 +13,9 @@ import pulp
 from cosa_lattice.milp.formulation import Binary, Linear, NamedProblem, Rows, Values, value_of
 from cosa_lattice.scheduling.data.constraints import LoopKind
 from cosa_lattice.scheduling.data.workload import Tensor
+from cosa_lattice.scheduling.formulations.common.hardware import HardwareFigures
 from cosa_lattice.scheduling.mapspace.divisors import exponent
-from cosa_lattice.scheduling.mapspace.space import KINDS, Mapspace, Slot
+from cosa_lattice.scheduling.mapspace.space import KINDS, Slot
 from cosa_lattice.stopping import IterationLimit
 
 PrimeCounter = Callable[[str, int, dict[Slot, int]], dict[Slot, Linear]]
@@ -34,9 +35,14 @@ class Tiling:
     """Each loop's size as counts of primes, and each level's choice to keep or bypass each tensor."""
 
     def __init__(
-        self, named: NamedProblem, space: Mapspace, iterations: IterationLimit, counter: PrimeCounter
+        self,
+        named: NamedProblem,
+        hardware: HardwareFigures,
+        iterations: IterationLimit,
+        counter: PrimeCounter,
     ) -> None:
-        self.named, self.space, self.iterations = named, space, iterations
+        self.named, self.hardware, self.iterations = named, hardware, iterations
+        self.space = space = hardware.space
         self.levels = [level.name for level in space.accelerator.levels]
         self.loop_sizes: dict[tuple[str, Slot], list[int]] = {}
         for name, slot in product(space.dimensions, space.slots):

@@ -34,7 +34,7 @@ def kept_tiles_take_room(model: TrueCostVariables) -> Rows:
     """
     for capacity in model.capacities:
         for portion in capacity.portions:
-            kept, least = portion.summand.on, portion.summand.low / capacity.floor
+            kept, least = portion.summand.on, portion.summand.low / capacity.bits.high
             if not is_one(kept) and least > 2 * LEAST_SHARE:
                 yield portion.summand.index, portion.log_share >= min(0.0, log(least)) * kept
 

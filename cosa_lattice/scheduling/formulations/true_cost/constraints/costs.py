@@ -36,9 +36,11 @@ def clusters_cap_the_instances_charged(model: TrueCostVariables) -> Rows:
     """
     for cap in model.energy.cluster_caps:
         level, in_use = model.tiling.levels[cap.level], model.tiling.log_instances(cap.level)
-        most = log(model.space.most_instances[cap.level] / cap.clusters)
+        most = log(model.space.most_instances[cap.level] / cap.clusters.low)
+        # Where the design is chosen, `reached` multiplies the most clusters, less what this one lacks.
+        lacking = log(cap.clusters.high) - cap.clusters.log((level,))
         yield (level, "reached"), cap.log_spared <= most * cap.reached
-        yield (level, "excess"), cap.log_spared <= in_use - log(cap.clusters) * cap.reached
+        yield (level, "excess"), cap.log_spared <= in_use - log(cap.clusters.high) * cap.reached + lacking
 
 
 def counts_have_shares_of_energy(model: TrueCostVariables) -> Rows:
@@ -50,7 +52,7 @@ def counts_have_shares_of_energy(model: TrueCostVariables) -> Rows:
     Leakage has `C` in the place of the accesses. Where a part is gated, its instances in use are charged.
     Source: the cost model's rule for energy.
     """
-    return _shares(model.energy.sum)
+    return share_rows(model.energy.sum)
 
 
 def energy_shares_add_up(model: TrueCostVariables) -> Rows:
@@ -60,7 +62,7 @@ def energy_shares_add_up(model: TrueCostVariables) -> Rows:
 
     Source: a sum of exponentials as a convex constraint, as in geometric programming.
     """
-    return _total(model.energy.sum)
+    return total_rows(model.energy.sum)
 
 
 def cycles_cover_compute(model: TrueCostVariables) -> Rows:
@@ -83,7 +85,7 @@ def counts_have_shares_of_bandwidth(model: TrueCostVariables) -> Rows:
     Source: the cost model's rule for cycles.
     """
     for bandwidth in model.time.bandwidths:
-        yield from _shares(bandwidth)
+        yield from share_rows(bandwidth)
 
 
 def bandwidth_shares_add_up(model: TrueCostVariables) -> Rows:
@@ -95,7 +97,7 @@ def bandwidth_shares_add_up(model: TrueCostVariables) -> Rows:
     Source: the cost model's rule for cycles.
     """
     for bandwidth in model.time.bandwidths:
-        yield from _total(bandwidth)
+        yield from total_rows(bandwidth)
 
 
 def counts_are_awaited(model: TrueCostVariables) -> Rows:
@@ -119,7 +121,7 @@ def transfers_have_shares_of_cycles(model: TrueCostVariables) -> Rows:
     Source: the cost model's rule for stalls.
     """
     for total in model.time.stalls:
-        yield from _shares(total)
+        yield from share_rows(total)
 
 
 def stalls_cover_transfers(model: TrueCostVariables) -> Rows:
@@ -130,7 +132,7 @@ def stalls_cover_transfers(model: TrueCostVariables) -> Rows:
     Source: the cost model's rule for stalls.
     """
     for total in model.time.stalls:
-        yield from _total(total)
+        yield from total_rows(total)
 
 
 def compute_waits_for_stalls(model: TrueCostVariables) -> Rows:
@@ -142,7 +144,7 @@ def compute_waits_for_stalls(model: TrueCostVariables) -> Rows:
     Source: the cost model's rule for stalls.
     """
     for total in model.time.compute:
-        yield from (*_shares(total), *_total(total))
+        yield from (*share_rows(total), *total_rows(total))
 
 
 def tiles_have_shares_of_capacity(model: TrueCostVariables) -> Rows:
@@ -155,7 +157,7 @@ def tiles_have_shares_of_capacity(model: TrueCostVariables) -> Rows:
     Source: CoSA's buffer capacity constraint, with the shares left free.
     """
     for capacity in model.capacities:
-        yield from _shares(capacity)
+        yield from share_rows(capacity)
 
 
 def capacity_shares_add_up(model: TrueCostVariables) -> Rows:
@@ -166,7 +168,7 @@ def capacity_shares_add_up(model: TrueCostVariables) -> Rows:
     Source: CoSA's buffer capacity constraint, with the shares left free.
     """
     for capacity in model.capacities:
-        yield from _total(capacity)
+        yield from total_rows(capacity)
 
 
 def energy_is_within_budget(model: TrueCostVariables) -> Rows:
@@ -191,14 +193,15 @@ def cycles_are_within_budget(model: TrueCostVariables) -> Rows:
         yield (), model.log_cycles <= log(model.budgets.cycles)
 
 
-def _shares(total: Sum) -> Rows:
+def share_rows(total: Sum) -> Rows:
+    """The rows that hold the logarithm of each share of a sum from below."""
     for portion in total.portions + total.extra_portions:
         summand = portion.summand
         unless_off = log(summand.high / total.floor) * (1 - summand.on)
         yield summand.index, portion.log_share >= summand.log_value - total.log_total - unless_off
 
 
-def _total(total: Sum) -> Rows:
+def total_rows(total: Sum) -> Rows:
     """Shares are in per cent, which suits the solver's tolerances. A lone summand is the total itself."""
     if total.portions:
         room = PERCENT if total.room is None else total.room

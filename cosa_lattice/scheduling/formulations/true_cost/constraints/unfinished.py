@@ -62,16 +62,11 @@ def unfinished_tiles_fit_buffers(model: TrueCostVariables) -> Rows:
     """
     space, output = model.space, model.traffic[-1]
     for level, unfinished in output.unfinished.items():
-        capacity, whole = (
-            space.tile_limit(output.tensor, level, unfinished=True),
-            space.most_words(output.tensor),
-        )
-        if capacity is not None and capacity < whole:
-            room = log(capacity or 0.5)
-            yield (
-                unfinished.index,
-                output.tiles[level].log_words <= room + (log(whole) - room) * (1 - unfinished.on),
-            )
+        capacity = model.hardware.tile_limit(output.tensor, level, unfinished=True)
+        if capacity.low < (whole := space.most_words(output.tensor)):
+            room = capacity.log((*unfinished.index, "unfinished"))
+            unless_off = (log(whole) - log(capacity.low)) * (1 - unfinished.on)
+            yield unfinished.index, output.tiles[level].log_words <= room + unless_off
 
 
 def _splittable(model: TrueCostVariables) -> Iterator[tuple[Unfinished, SplitSums]]:

@@ -33,7 +33,7 @@ class Refinement:
         self.problem = working.problem
         self._energy = Tangents(working, model.energy.sum)
         self._bandwidths = [Tangents(working, each) for each in model.time.sums]
-        self._capacities = []
+        self._capacities = [Tangents(working, each) for each in model.hardware_sums]
         for capacity in model.capacities:
             each_share = any(portion.percent.name in mentioned for portion in capacity.portions)
             self._capacities.append(Tangents(working, capacity, each_share=each_share))
@@ -44,8 +44,7 @@ class Refinement:
         """Minimises a cost, among the mappings within `limits`."""
         model, working = self._model, self._working
         self.problem.setObjective(working.own(model.log_cost(objective)))
-        most_pj = max(limits.energy_pj, self._least_pj)
-        for variable, limit in ((model.log_energy, most_pj), (model.log_cycles, max(limits.cycles, 0.5))):
+        for variable, limit in model.limited(limits):
             if limit < math.inf:
                 working.add_rows("limit", [((variable.name,), working.own(variable) <= log(limit))])
 

@@ -11,7 +11,13 @@ from math import log
 
 from cosa_lattice.milp.formulation import NamedProblem, Rows, Values, is_one, value_of
 from cosa_lattice.scheduling.cost.model import Cost
-from cosa_lattice.scheduling.formulations.true_cost.variables.sums import LEAST_SHARE, PERCENT, Portion, Sum
+from cosa_lattice.scheduling.formulations.true_cost.variables.sums import (
+    LEAST_SHARE,
+    PERCENT,
+    Capacity,
+    Portion,
+    Sum,
+)
 
 # Flatter tangents strain the solver, so they are drawn only where an exact answer calls for them.
 _LEAST_EXACT_SHARE = 1e-10
@@ -52,7 +58,7 @@ class Tangents:
     """The tangents that one search has drawn to the shares of one sum.
 
     They are drawn only as the total needs them, unless `each_share` matters by itself. The total must then
-    be a constant. Each share also matters where a sum has only some `room` in the cycles.
+    be a capacity. Each share also matters where a sum has only some `room` in the cycles.
     """
 
     def __init__(self, working: NamedProblem, total: Sum, *, each_share: bool = False) -> None:
@@ -92,8 +98,11 @@ class Tangents:
     def touch(self, cost: Cost, error: float) -> bool:
         """Draws tangents at one mapping's shares. Returns whether any missed by more than `error`."""
         values = [curve.portion.summand.value(cost) for curve in self._summed]
-        whole = self._total.floor if self._each_share else sum(values)
-        whole = whole if self._total.room is None else cost.cycles
+        whole = sum(values) if self._total.room is None else cost.cycles
+        if self._each_share and isinstance(self._total, Capacity):
+            whole = self._total.bits.at(cost)
+        if whole == math.inf:
+            return False
         pairs = zip(self._summed, values, strict=True)
         drawn = [self._draw(curve, value / whole, error) for curve, value in pairs if value]
         return any(drawn)

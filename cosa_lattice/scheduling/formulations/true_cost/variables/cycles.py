@@ -10,6 +10,7 @@ import pulp
 
 from cosa_lattice.milp.formulation import Binary, Index, Linear, is_one
 from cosa_lattice.scheduling.cost.cycles import Flow, stalling_level, transfer_flows
+from cosa_lattice.scheduling.formulations.common.hardware import NEGLIGIBLE_SHARE
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling
 from cosa_lattice.scheduling.formulations.true_cost.variables.sums import PERCENT, Sum, Summand, WholeNumber
 from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import ACCESSES, Traffic, WordCount
@@ -46,6 +47,7 @@ class Cycles:
     def __init__(self, tiling: Tiling, traffic: list[Traffic], least: float) -> None:
         self._tiling, self._named, self._space = tiling, tiling.named, tiling.space
         self._design = design = self._space.accelerator
+        self._slowest = [tiling.hardware.slowest_bandwidths(index) for index in range(self._space.depth)]
         self._counts = [count for each in traffic for count in each.counts]
         self._transfers = list(transfer_flows(design, self._space.member))
         self.number = WholeNumber.new(self._named, "cycles", (), least, self._most())
@@ -77,13 +79,11 @@ class Cycles:
     def _most(self) -> float:
         space, levels = self._space, self._design.levels
         traffic = sum(
-            self._flow_cycles(flow, kind)
-            for flow in self._transfers
-            for kind in levels[flow.level].bandwidths
+            self._flow_cycles(flow, kind) for flow in self._transfers for kind in self._slowest[flow.level]
         ) + sum(
             count.high / self._words_per_cycle(count, bandwidth)
             for count in self._counts
-            for bandwidth in levels[count.level].bandwidths.values()
+            for bandwidth in self._slowest[count.level].values()
         )
         # Each stall is rounded up by itself.
         stalls = sum(not level.overlap for level in levels)
@@ -93,7 +93,7 @@ class Cycles:
     def _flow_cycles(self, flow: Flow, kind: str) -> float:
         level = self._design.levels[flow.level]
         bits = {"read": flow.read, "write": flow.written, "shared": flow.read + flow.written}[kind]
-        return float(bits / level.word_bits / level.bandwidths[kind])
+        return float(bits / level.word_bits / self._slowest[flow.level][kind])
 
     def _summands(self, index: Index, kind: str, counts: list[WordCount], flows: list[Flow]) -> list[Summand]:
         """The cycles that some counts, and some transfers of a fused group, take of one bandwidth."""
@@ -103,14 +103,15 @@ class Cycles:
         return summands
 
     def _count_cycles(self, index: Index, kind: str, count: WordCount) -> Summand:
-        rate = self._words_per_cycle(count, self._design.levels[count.level].bandwidths[kind])
+        rate = self._tiling.hardware.rate(count.level, kind, count.bits)
+        own = self._tiling.levels[count.level], kind, count.tensor.name, count.access
         return Summand(
             (*index, count.tensor.name, count.access),
-            count.log_words - log(rate),
-            count.low / self._space.most_instances[count.level] / rate,
-            count.high / rate,
+            count.log_words - rate.log(own, count.high / self.number.low / NEGLIGIBLE_SHARE),
+            count.low / self._space.most_instances[count.level] / rate.high,
+            count.high / rate.low,
             count.on,
-            lambda cost: count.words(cost) / rate,
+            lambda cost: count.words(cost) / rate.at(cost),
         )
 
     def _own_stall(self, count: WordCount) -> bool:
@@ -122,20 +123,20 @@ class Cycles:
         for at, level in enumerate(self._design.levels):
             counts = [count for count in self._counts if count.level == at and not self._own_stall(count)]
             flows = [f for f in self._transfers if f.level == at != stalling_level(self._design, *f[:2])]
-            for kind in level.bandwidths:
+            for kind in self._slowest[at]:
                 summands = self._summands((level.name, kind), kind, counts, flows)
                 yield self._sum("bandwidth", (level.name, kind), summands, self._left_by_stalls(at))
 
     def _stalls(self, stalling: int) -> Iterator[Sum]:
         design = self._design
         for at, level in enumerate(design.levels[: stalling + 1]):
-            if not level.bandwidths or stalling_level(design, at, stalling) != stalling:
+            if not self._slowest[at] or stalling_level(design, at, stalling) != stalling:
                 continue
             counts = list(self._transfers_of(stalling, at))
             flows = [
                 f for f in self._transfers if (f.level, stalling_level(design, *f[:2])) == (at, stalling)
             ]
-            for kind in level.bandwidths:
+            for kind in self._slowest[at]:
                 index = design.levels[stalling].name, level.name, kind
                 summands = self._summands(index, kind, counts, flows)
                 yield self._sum("stall", index, summands, self.stall_percent[stalling])

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from math import log
+from math import inf, log
 
 import pulp
 
-from cosa_lattice.milp.formulation import Linear, is_one
-from cosa_lattice.scheduling.cost.leakage import gated_leaks, ungated_leak_pj
-from cosa_lattice.scheduling.cost.model import Cost, clusters
-from cosa_lattice.scheduling.cost.roofline import charged_fraction, least_instance_cycles
+from cosa_lattice.milp.formulation import Index, Linear, is_one
+from cosa_lattice.scheduling.cost.model import Cost
+from cosa_lattice.scheduling.cost.roofline import least_instance_cycles
 from cosa_lattice.scheduling.data.widths import exact
+from cosa_lattice.scheduling.formulations.common.hardware import NEGLIGIBLE_SHARE, Figure
 from cosa_lattice.scheduling.formulations.common.tiling import Tiling
 from cosa_lattice.scheduling.formulations.true_cost.variables.sums import Portion, Sum, Summand, WholeNumber
 from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import Traffic, WordCount
@@ -24,7 +24,7 @@ class ClusterCap:
     """A level with fewer `clusters` than instances. `reached` is 1 if no more instances are charged for."""
 
     level: int
-    clusters: int
+    clusters: Figure
     reached: pulp.LpVariable
     log_spared: pulp.LpVariable
 
@@ -48,16 +48,23 @@ class Energy:
     ) -> None:
         self._tiling, self._named, self._space = tiling, tiling.named, tiling.space
         self._design = design = self._space.accelerator.priced
-        prices = [design.mac.operation_pj, *(pj for level in design.levels for pj in level.access_pj)]
-        prices += [ungated_leak_pj(design), *gated_leaks(design).values()]
-        self.least_pj = min(filter(None, prices), default=1.0) / 2
+        self._hardware = hardware = tiling.hardware
+        levels = range(self._space.depth)
+        self._prices = [hardware.prices(index) for index in levels]
+        self._clusters = [hardware.clusters(index) for index in levels]
+        self._charged_fractions = [hardware.charged_fraction(index) for index in levels]
+        prices = [Figure(design.mac.operation_pj), *(pj for level in self._prices for pj in level)]
+        prices += [*(pj for _, pj in hardware.ungated_leaks()), *hardware.gated_leaks().values()]
+        least = min(price.least_above_zero for price in prices)
+        self.least_pj = (least if least < inf else 1.0) / 2
         floor = max(floor + cycle_pj * cycles.low, self.least_pj)
+        self._negligible_pj = floor * NEGLIGIBLE_SHARE
         self.log_pj = self._named.continuous("log_energy", low=log(floor))
         self.cluster_caps: list[ClusterCap] = []
         self.rounded: dict[WordCount, WholeNumber] = {}
         """The accesses of the counts whose words do not always fill the last block."""
-        charged = [self._log_charged_instances(index) for index in range(self._space.depth)]
-        counts = [count for each in traffic for count in each.counts if self._access_pj(count)]
+        charged = [self._log_charged_instances(index) for index in levels]
+        counts = [count for each in traffic for count in each.counts if self._price(count).high]
         self._summands = {count: self._summand(count, charged[count.level]) for count in counts}
         summands = [*self._summands.values(), *self._mac_summand(), *self._leakage(cycles, cycle_pj)]
         self.sum = Sum(self._named, "energy", (), summands, self.log_pj, floor)
@@ -75,16 +82,16 @@ class Energy:
 
     def pj(self, count: WordCount, cost: Cost) -> float:
         """The energy of a count over all instances, in the cost of a mapping."""
-        charged = min(cost.levels[count.level].instances, clusters(self._space.accelerator, count.level))
-        return self.accesses(count, cost) * charged * self._access_pj(count)
+        charged = min(cost.levels[count.level].instances, self._clusters[count.level].at(cost))
+        return self.accesses(count, cost) * charged * self._price(count).at(cost)
 
-    def _access_pj(self, count: WordCount) -> float:
-        read, fill, update = self._design.levels[count.level].access_pj
+    def _price(self, count: WordCount) -> Figure:
+        read, fill, update = self._prices[count.level]
         return {"reads": read, "fills": fill}.get(count.access, update)
 
     def _least_pj_per_word(self, count: WordCount) -> float:
-        price = self._access_pj(count) / self.words_per_access(count)
-        return price * charged_fraction(self._space, count.level)
+        price = self._price(count).low / self.words_per_access(count)
+        return price * self._charged_fractions[count.level]
 
     def _mac_summand(self) -> Iterator[Summand]:
         space = self._space
@@ -95,28 +102,31 @@ class Energy:
 
     def _leakage(self, cycles: WholeNumber, cycle_pj: float) -> Iterator[Summand]:
         """What leaks under every mapping, with any price of a cycle; and what each gated part leaks."""
-        if pj := ungated_leak_pj(self._design) + cycle_pj:
-            log_pj, low, high = cycles.log_value + log(pj), cycles.low * pj, cycles.high * pj
-            yield Summand(("leakage",), log_pj, low, high, 1, lambda cost: cost.cycles * pj)
-        for index, own in gated_leaks(self._design).items():
+        for name, pj in self._hardware.ungated_leaks(cycle_pj):
+            log_pj = cycles.log_value + self._log_price(pj, name, cycles.high)
+            low, high = cycles.low * pj.low, cycles.high * pj.high
+            yield Summand(name, log_pj, low, high, 1, partial(_ungated_pj, pj))
+        for index, own in self._hardware.gated_leaks().items():
+            name = self._design.parts[index][0].name, "leakage"
+            most = cycles.high * self._space.most_instances[index]
             yield Summand(
-                (self._design.parts[index][0].name, "leakage"),
-                cycles.log_value + self._tiling.log_instances(index) + log(own),
-                least_instance_cycles(self._space, index, cycles.low) * own,
-                cycles.high * self._space.most_instances[index] * own,
+                name,
+                cycles.log_value + self._tiling.log_instances(index) + self._log_price(own, name, most),
+                least_instance_cycles(self._space, index, cycles.low) * own.low,
+                most * own.high,
                 1,
-                partial(self._gated_pj, index, own),
+                partial(_gated_pj, index, own, self._hardware.mac_count()),
             )
 
-    def _gated_pj(self, index: int, pj: float, cost: Cost) -> float:
-        in_use = [*(level.instances for level in cost.levels), cost.utilisation * self._design.mac_count]
-        return in_use[index] * cost.cycles * pj
+    def _log_price(self, pj: Figure, index: Index, most: float) -> Linear:
+        """The logarithm of a price that is paid at `most` so many times."""
+        return pj.log(index, self._negligible_pj / most)
 
     def _log_charged_instances(self, level: int) -> pulp.LpAffineExpression:
         """The instances in use, or the number of clusters if that is less."""
         in_use, name = self._tiling.log_instances(level), self._tiling.levels[level]
-        cap = clusters(self._space.accelerator, level)
-        if cap >= self._space.most_instances[level]:
+        cap = self._clusters[level]
+        if cap.low >= self._space.most_instances[level]:
             return in_use
         reached, spared = self._named.binary("capped", name), self._named.continuous("log_spared", name)
         self.cluster_caps.append(ClusterCap(level, cap, reached, spared))
@@ -124,15 +134,16 @@ class Energy:
 
     def _summand(self, count: WordCount, log_charged: pulp.LpAffineExpression) -> Summand:
         index = (self._tiling.levels[count.level], count.tensor.name, count.access)
-        block, pj = self.words_per_access(count), self._access_pj(count)
+        block, pj = self.words_per_access(count), self._price(count)
         log_accesses: Linear = count.log_words - log(block)
         high = count.high / block
         if not (1 / block).is_integer():
             high += self._space.most_instances[count.level]
             self.rounded[count] = WholeNumber.new(self._named, "accesses", index, 1, high)
             log_accesses = self.rounded[count].log_value
-        log_pj, low = log_charged + log_accesses + log(pj), count.low * self._least_pj_per_word(count)
-        return Summand(index, log_pj, low, high * pj, count.on, partial(self.pj, count))
+        log_pj = log_charged + log_accesses + self._log_price(pj, index, high)
+        low = count.low * self._least_pj_per_word(count)
+        return Summand(index, log_pj, low, high * pj.high, count.on, partial(self.pj, count))
 
     def _least_services(self, traffic: Traffic) -> Iterator[LeastService]:
         """For each level that may be bypassed: what it and those above pay for the words that pass it."""
@@ -154,3 +165,12 @@ class Energy:
                 paying, price = [*paying, self._summands[count]], lowest
                 portion = self.sum.portion
                 yield LeastService([*map(portion, paying)], [(portion(each), part) for each, part in owed])
+
+
+def _ungated_pj(pj: Figure, cost: Cost) -> float:
+    return cost.cycles * pj.at(cost)
+
+
+def _gated_pj(index: int, pj: Figure, macs: Figure, cost: Cost) -> float:
+    in_use = [*(level.instances for level in cost.levels), cost.utilisation * macs.at(cost)]
+    return in_use[index] * cost.cycles * pj.at(cost)

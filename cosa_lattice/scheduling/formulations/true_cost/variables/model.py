@@ -12,12 +12,17 @@ from cosa_lattice.milp.formulation import Linear, is_one
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.cost.roofline import Figures, roofline
 from cosa_lattice.scheduling.data.mapping import Mapping
-from cosa_lattice.scheduling.data.options import Objective
 from cosa_lattice.scheduling.formulations.common.model import MappingModel
 from cosa_lattice.scheduling.formulations.true_cost.variables.cycles import Cycles
 from cosa_lattice.scheduling.formulations.true_cost.variables.energy import Energy
 from cosa_lattice.scheduling.formulations.true_cost.variables.reuse import Reuse
-from cosa_lattice.scheduling.formulations.true_cost.variables.sums import PERCENT, Sum, Summand
+from cosa_lattice.scheduling.formulations.true_cost.variables.sums import (
+    LOWEST_LOG_SHARE,
+    PERCENT,
+    Capacity,
+    Sum,
+    Summand,
+)
 from cosa_lattice.scheduling.formulations.true_cost.variables.traffic import Traffic, WordCount
 from cosa_lattice.scheduling.mapspace.divisors import exponent
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
@@ -71,11 +76,18 @@ class TrueCostVariables(MappingModel):
         self.energy = Energy(self.tiling, self.traffic, self.floor.energy_pj, self.cycles, self._cycle_pj)
         self.log_energy = self.energy.log_pj
         self.cost_logarithms = self.log_energy, self.log_cycles
+        self.hardware_sums: list[Sum] = []
+        """The sums that follow from the design alone, where the model chooses that."""
 
-    def log_cost(self, objective: Objective) -> pulp.LpAffineExpression:
+    def log_cost(self, objective: str) -> pulp.LpAffineExpression:
         """The logarithm of the energy, the cycles or their product."""
         parts = {"energy": [self.log_energy], "latency": [self.log_cycles]}
         return pulp.lpSum(parts.get(objective, [self.log_energy, self.log_cycles]))
+
+    def limited(self, limits: Figures) -> list[tuple[pulp.LpVariable, float]]:
+        """The logarithm of each cost, with the most that the cost may be."""
+        most_pj = max(limits.energy_pj, self.energy.least_pj)
+        return [(self.log_energy, most_pj), (self.log_cycles, max(limits.cycles, 0.5))]
 
     def true_values(self, mapping: Mapping, cost: Cost) -> dict[str, float]:
         """The values that a mapping gives to its own variables, to `cost_variables` and to every share."""
@@ -92,19 +104,22 @@ class TrueCostVariables(MappingModel):
         shares = [portion.percent for capacity in self.capacities for portion in capacity.portions]
         return [self.log_energy, self.log_cycles, *counts, *shares]
 
-    def _share_values(self, cost: Cost) -> dict[str, float]:
-        """The true shares of a mapping's energy, and of each of its bandwidths and capacities."""
-        totals = [
+    def _totals(self, cost: Cost) -> list[tuple[Sum, float]]:
+        """Each sum, with its total in the cost of a mapping."""
+        return [
             (self.energy.sum, max(cost.energy_pj, self.energy.least_pj)),
             *((total, cost.cycles) for total in self.time.sums),
-            *((capacity, capacity.floor) for capacity in self.capacities),
+            *((capacity, capacity.bits.at(cost)) for capacity in self.capacities),
         ]
+
+    def _share_values(self, cost: Cost) -> dict[str, float]:
+        """The true shares of a mapping's energy, and of each of its bandwidths and capacities."""
         values = {}
-        for total, whole in totals:
+        for total, whole in self._totals(cost):
             for portion in total.portions:
                 share = portion.summand.value(cost) / whole
                 values[portion.percent.name] = PERCENT * share
-                values[portion.log_share.name] = log(share) if share else 0
+                values[portion.log_share.name] = max(log(share), LOWEST_LOG_SHARE) if share else 0
         return values
 
     def _plain_counts(self) -> list[tuple[WordCount, pulp.LpVariable]]:
@@ -112,7 +127,7 @@ class TrueCostVariables(MappingModel):
         counts = [count for count in self.counts if is_one(count.on)]
         return [(count, count.log_words) for count in counts if isinstance(count.log_words, pulp.LpVariable)]
 
-    def _capacities(self) -> Iterator[Sum]:
+    def _capacities(self) -> Iterator[Capacity]:
         """The bits of the tiles at each level that several of them could overfill."""
         for index, level in enumerate(self.space.accelerator.levels):
             summands = [
@@ -120,9 +135,9 @@ class TrueCostVariables(MappingModel):
                 for each in self.traffic
                 if index in each.levels and self.space.takes_room(each.tensor, index)
             ]
-            room = self.space.room(index)
-            if room and len(summands) > 1 and sum(summand.high for summand in summands) > room:
-                yield Sum(self, "capacity", (level.name,), summands, log(room), room)
+            room = self.hardware.room(index)
+            if room.low and len(summands) > 1 and sum(summand.high for summand in summands) > room.low:
+                yield Capacity(self, level.name, summands, room)
 
     def _tile_bits(self, traffic: Traffic, level: int) -> Summand:
         tensor = traffic.tensor

@@ -14,11 +14,12 @@ import pulp
 
 from cosa_lattice.milp.formulation import Binary, Index, Linear, NamedProblem
 from cosa_lattice.scheduling.cost.model import Cost
+from cosa_lattice.scheduling.formulations.common.hardware import NEGLIGIBLE_SHARE, Figure
 
 PERCENT = 100
 LEAST_SHARE = 1e-8
 """A share that is too small to draw a row for."""
-_LOWEST_LOG_SHARE = -100.0
+LOWEST_LOG_SHARE = -100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +86,17 @@ class Sum:
     def _portion(self, summand: Summand) -> Portion:
         named, index = self._named, summand.index
         percent = named.continuous(f"{self.family}_percent", *index, high=PERCENT)
-        log_share = named.continuous(f"{self.family}_log_share", *index, low=_LOWEST_LOG_SHARE, high=0)
+        log_share = named.continuous(f"{self.family}_log_share", *index, low=LOWEST_LOG_SHARE, high=0)
         return Portion(summand, percent, log_share)
+
+
+class Capacity(Sum):
+    """The bits of the tiles at a level, which add up to at most the level's `bits`."""
+
+    def __init__(self, named: NamedProblem, level: str, tiles: Sequence[Summand], bits: Figure) -> None:
+        unlimited = sum(tile.high for tile in tiles) / NEGLIGIBLE_SHARE
+        super().__init__(named, "capacity", (level,), tiles, bits.log((level,), unlimited), bits.low)
+        self.bits = bits
 
 
 @dataclass(frozen=True, eq=False)
