@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from cosa_lattice.errors import InputError
@@ -9,6 +10,8 @@ from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Objective, Options, Weights
+from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
+from cosa_lattice.scheduling.data.workload import Workload
 
 
 def weights_for(objective: Objective, weights: Weights | None) -> Weights:
@@ -33,3 +36,12 @@ def accelerator_of(loaded: Inputs, span_mesh: bool | None = None) -> Accelerator
             "the inputs hold no layer; add a file of layers, or a built-in name such as resnet50"
         )
     return loaded.accelerator if span_mesh is None else replace(loaded.accelerator, span_mesh=span_mesh)
+
+
+def only_shape(layers: Iterable[Workload]) -> Shape:
+    """The one shape of layer that a model is for."""
+    shapes = distinct_shapes(layers)
+    if len(shapes) > 1:
+        example = f"layer={shapes[0].workload.name!r}"
+        raise InputError(f"a model is for one layer, and there are {len(shapes)}; pick one, as in {example}")
+    return shapes[0]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cosa_lattice.api.inputs import load, load_with_schedules, recorded_warnings
-from cosa_lattice.api.options import accelerator_of, weights_for
+from cosa_lattice.api.options import accelerator_of, only_shape, weights_for
 from cosa_lattice.api.remarks import with_remarks, with_run
 from cosa_lattice.errors import ExportError, InputError
 from cosa_lattice.formats.common.file_names import unique_names
@@ -204,11 +204,7 @@ def formulate_schedule(
         objective, gap, time_limit, weights_for(objective, weights), max_cycles, max_energy, pad
     )
     loaded = load(*inputs, dims=dims, bits=bits, layer=layer, technology=technology, clock=clock)
-    accelerator, shapes = accelerator_of(loaded, span_mesh), distinct_shapes(loaded.layers)
-    if len(shapes) > 1:
-        example = f"layer={shapes[0].workload.name!r}"
-        raise InputError(f"a model is for one layer, and there are {len(shapes)}; pick one, as in {example}")
-    return formulate(accelerator, shapes[0], options)
+    return formulate(accelerator_of(loaded, span_mesh), only_shape(loaded.layers), options)
 
 
 def _counted_graph(loaded: Inputs) -> Graph | None:
