@@ -18,6 +18,7 @@ from cosa_lattice.designs.space import DesignSpace
 from cosa_lattice.designs.table import DesignTable
 from cosa_lattice.designs.work import Work
 from cosa_lattice.errors import InputWarning
+from cosa_lattice.formats.results.design_files import replaceable_files
 from cosa_lattice.formats.results.folder import prepare_folder
 from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.data.options import Options
@@ -116,6 +117,7 @@ def design(
     folder, remarks = None if out is None else Path(out), loaded.remarks
     if folder is not None:
         prepare_folder(folder)
+        replaceable_files(folder)
     store, has_sweep = Store(folder, objective), bool(folder and (folder / POINTS_FILE).exists())
     with (
         open_backend(

@@ -40,6 +40,8 @@ def choose(
         "time_limit",
         limits=options.limits,
         per=options.per,
+        target_gap=options.gap,
+        fused=options.fuse,
         within_area=len(standings.within_area),
         sweep_solves=space.sweep_solves(standings.within_area),
     )
@@ -65,6 +67,7 @@ def choose(
         objective_value=value,
         bound=proof.bound,
         front=tuple(replace(_point(space.table, each), bound=bound) for each, bound in standings.front()),
+        front_bounds=tuple(standings.front_bounds()),
         steps=tuple(_step(search, each) for each in steps),
         notes=() if proof.status == "optimal" else (note,),
     )

@@ -17,6 +17,7 @@ from cosa_lattice.sweeps.grid import Grid
 DesignObjective = Literal["edp", "energy", "latency", "area"]
 LimitName = Literal["max_area", "max_cycles", "max_watts"]
 _PJ_PER_JOULE = 1e12
+_SLACK = 1 + 1e-8
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,17 @@ class DesignPoint:
         return self.energy_pj * self.cycles
 
     @property
+    def gap(self) -> float | None:
+        """On the front, how far `value` may be from the best of this area or less, as a fraction of it."""
+        return NetworkBound("feasible", self.value, self.bound).gap
+
+    @property
+    def latency_seconds(self) -> float | None:
+        """The time that its cycles take, if it has a clock."""
+        hz = self.accelerator.clock_hz
+        return self.cycles / hz if hz else None
+
+    @property
     def power_watts(self) -> float | None:
         """Its mean power, if it has a clock."""
         hz = self.accelerator.clock_hz
@@ -115,8 +127,12 @@ class Design(Result):
         bound: A value that no design of the grid beats within the limits.
         limits: The limits that were given, by the names of their arguments.
         per: `token` or `inference`, if values are for one of those and not for a run.
+        target_gap: The gap that was asked for.
+        fused: Whether each network has a fused plan.
         within_area: How many designs are within `max_area`.
         front: The designs that no known one beats in both area and `value`, smallest first.
+        front_bounds: Pairs of an area and a bound on `value`, smallest first. Within the limits, no design
+            that is smaller than the next pair's area beats the bound, and none is smaller than the first.
         steps: What the next value of each key would buy.
         unmet: Where no design meets the limits, the one that rules them out.
         reason: Why there is no design.
@@ -142,8 +158,11 @@ class Design(Result):
     bound: float | None = None
     limits: Table[LimitName, float] = field(default_factory=dict, kw_only=True)
     per: str | None = field(default=None, kw_only=True)
+    target_gap: float = field(default=0.0, kw_only=True)
+    fused: bool = field(default=False, kw_only=True)
     within_area: int = field(default=0, kw_only=True)
     front: tuple[DesignPoint, ...] = field(default=(), kw_only=True)
+    front_bounds: tuple[tuple[float, float], ...] = field(default=(), kw_only=True)
     steps: tuple[DesignStep, ...] = field(default=(), kw_only=True)
     unmet: LimitName | None = field(default=None, kw_only=True)
     reason: str | None = field(default=None, kw_only=True)
@@ -170,6 +189,15 @@ class Design(Result):
             excess = abs(self.objective_value - self.bound)
             return excess and excess / max(abs(self.objective_value), abs(self.bound))
         return NetworkBound(self.status, self.objective_value, self.bound).gap
+
+    @property
+    def front_proved(self) -> bool:
+        """Whether at every area, the front is within the gap that was asked for."""
+        known = [(point.area_mm2 or 0.0, point.value * (1 - self.target_gap)) for point in self.front]
+        return bool(self.front_bounds) and all(
+            any(own <= area * _SLACK and value <= bound * _SLACK for own, value in known)
+            for area, bound in self.front_bounds
+        )
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:
         """Writes what `--out` writes beside the solves, and returns the paths."""

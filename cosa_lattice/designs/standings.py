@@ -90,6 +90,13 @@ class Standings:
                 front.append((each, min(each.value, float(bound))))
         return front
 
+    def front_bounds(self) -> list[tuple[float, float]]:
+        """Each area at which the bound on all designs of that area or less falls, with that bound."""
+        order = np.lexsort((self.bounds, self._area))
+        least = np.minimum.accumulate(self.bounds[order])
+        falls = least < np.append(math.inf, least[:-1])
+        return list(zip(self._area[order][falls].tolist(), least[falls].tolist(), strict=True))
+
 
 def _rank(choice: Choice) -> tuple[float, int, float]:
     return float(f"{choice.value:.10g}"), choice.cycles, choice.energy_pj
