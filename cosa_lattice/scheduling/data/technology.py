@@ -104,7 +104,7 @@ def _column(technology: str, width: int) -> tuple[list[int], list[Figures]]:
         if name == technology and int(bits) == width:
             depths.append(int(capacity_bytes) * 8 // width)
             figures.append(Figures(*map(float, values)))
-    # No figure is above a deeper array's. A register's faster cells would leak more than the least SRAM.
+    # No figure is above a deeper array's. CACTI lays out each size anew, and a register has leakier cells.
     least = accumulate(reversed(figures), lambda deeper, own: Figures(*map(min, deeper, own)))
     return depths, list(least)[::-1]
 
