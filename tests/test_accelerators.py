@@ -14,7 +14,8 @@ EINSUM = {"einsum": "Z[i,j] += A[i,k,l] * B[k,j] * C[l,j]", "sizes": {"i": 4, "j
 def test_every_built_in_layer_has_a_mapping_that_obeys_the_dataflow(name, macs):
     networks = [each.path for each in catalogue() if each.path.parent.name == "networks"]
     read = load(name, networks, {"layers": [{"name": "three inputs", **EINSUM}]})
-    assert (read.accelerator.mac_count, read.warnings) == (macs, ())
+    assert read.accelerator.mac_count == macs
+    assert ["array of 2 MiB" in warning for warning in read.warnings] == [True] * (name == "tpu")
     assert len(read.layers) > 50
     for layer in read.layers:
         all_in_dram = {"mapping": [{"target": "DRAM", "type": "temporal", "factors": dict(layer.sizes)}]}
