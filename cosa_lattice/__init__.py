@@ -39,6 +39,7 @@ _NAMES_BY_MODULE = {
     "reports.plots.buffer_contents": "plot_buffer_contents",
     "reports.plots.buffers": "plot_buffers",
     "reports.plots.changes": "plot_changes",
+    "reports.plots.design": "plot_design",
     "reports.plots.dram_traffic": "plot_dram_traffic",
     "reports.plots.energy": "plot_energy",
     "reports.plots.failures": "plot_failures",
@@ -136,6 +137,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.reports.plots.buffer_contents import plot_buffer_contents as plot_buffer_contents
     from cosa_lattice.reports.plots.buffers import plot_buffers as plot_buffers
     from cosa_lattice.reports.plots.changes import plot_changes as plot_changes
+    from cosa_lattice.reports.plots.design import plot_design as plot_design
     from cosa_lattice.reports.plots.dram_traffic import plot_dram_traffic as plot_dram_traffic
     from cosa_lattice.reports.plots.energy import plot_energy as plot_energy
     from cosa_lattice.reports.plots.failures import plot_failures as plot_failures

@@ -18,7 +18,8 @@ from cosa_lattice.designs.space import DesignSpace
 from cosa_lattice.designs.table import DesignTable
 from cosa_lattice.designs.work import Work
 from cosa_lattice.errors import InputWarning
-from cosa_lattice.formats.results.design_files import replaceable_files
+from cosa_lattice.formats.loading.load import flat
+from cosa_lattice.formats.results.design_files import check_folder
 from cosa_lattice.formats.results.folder import prepare_folder
 from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.data.options import Options
@@ -101,6 +102,7 @@ def design(
         objective, gap, time_limit, max_area, max_cycles, max_watts, per, front, pad, fuse, online_softmax
     )
     deadline = Deadline(time_limit)
+    inputs = tuple(flat(inputs))
     loaded = load_grid(
         *inputs,
         vary=vary,
@@ -117,7 +119,7 @@ def design(
     folder, remarks = None if out is None else Path(out), loaded.remarks
     if folder is not None:
         prepare_folder(folder)
-        replaceable_files(folder)
+        check_folder(folder, inputs)
     store, has_sweep = Store(folder, objective), bool(folder and (folder / POINTS_FILE).exists())
     with (
         open_backend(

@@ -72,7 +72,8 @@ def design(
     It takes the grid that sweep takes, and proves a bound on all of it without solving most of it.
     With --out, run it again to resume.
     """
-    from cosa_lattice.formats.results.design_files import BEST_FILE, RESULT_FILE
+    from cosa_lattice.formats.native.keys import BEST_FILE
+    from cosa_lattice.formats.results.design_files import RESULT_FILE
 
     files.prepare(None, report)
     with interrupts_deferred():

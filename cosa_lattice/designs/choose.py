@@ -50,6 +50,8 @@ def choose(
         return replace(result, bound=standings.bound, reason=reason)
     if standings.best is None:
         unmet, reason, nearest = why_none(space, options, deadline)
+        if nearest:  # it may have been found under another objective
+            nearest = replace(nearest, goal=space.goal(space.hardware(nearest.index), options))
         point = _point(space.table, nearest, with_schedules=True) if nearest else None
         return replace(result, status="infeasible", unmet=unmet, reason=reason, nearest=point)
 

@@ -5,13 +5,9 @@ from __future__ import annotations
 from cosa_lattice.designs.results import Design, DesignPoint, DesignStep
 from cosa_lattice.formats.common.output import csv_text, yaml_text
 from cosa_lattice.formats.native import accelerator, keys
-from cosa_lattice.formats.results.design_files import stamped
+from cosa_lattice.formats.results.design_files import FRONT_COLUMNS, stamped
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
 
-_FRONT_COLUMNS = (
-    *("area_mm2", "value", "bound", "gap", "cycles", "energy_pj", "edp"),
-    *("latency_seconds", "power_watts", "limited_by"),
-)
 _CHANGES = ("value", "area_mm2", "cycles", "energy_pj")
 
 
@@ -95,10 +91,10 @@ def _difference(after: float | None, before: float | None) -> float | None:
 def front_csv(result: Design) -> str:
     """The text of front.csv: a row for each design of the front."""
     rows = (
-        (*point.values.values(), *(getattr(point, column) for column in _FRONT_COLUMNS))
+        (*point.values.values(), *(getattr(point, column) for column in FRONT_COLUMNS))
         for point in result.front
     )
-    return csv_text((*result.grid.names, *_FRONT_COLUMNS), rows)
+    return csv_text((*result.grid.names, *FRONT_COLUMNS), rows)
 
 
 def dim_flags(result: Design, point: DesignPoint) -> str:

@@ -143,9 +143,8 @@ def _networks(point: DesignPoint) -> Iterator[Block]:
 def _steps(result: Design, best: DesignPoint) -> Iterator[Block]:
     if not result.steps:
         return
-    figures = {value_words(result)[0]: "value", "Cycles": "cycles", "Energy": "energy_pj"}
-    if not result.per:  # then the value may be one of the totals
-        figures = {"EDP": "edp", "Cycles": "cycles", "Energy": "energy_pj"}
+    figures = {value_words(result)[0]: "value"} if result.per else {"EDP": "edp"}
+    figures |= {"Cycles": "cycles", "Energy": "energy_pj"}
     figures |= {"Area": "area_mm2"} if best.area_mm2 is not None else {}
     figures |= {"Power": "power_watts"} if "max_watts" in result.limits else {}
     rows = [
@@ -193,21 +192,26 @@ def _front(result: Design, best: DesignPoint) -> Iterator[Block]:
 
 
 def _front_table(result: Design, points: Sequence[DesignPoint], best: DesignPoint) -> Table:
+    totals = {
+        "Cycles": [f"{point.cycles:,}" for point in points],
+        "Energy": [energy(point.energy_pj) for point in points],
+    }
+    if not result.per:  # then the value may be one of them
+        totals.pop({"latency": "Cycles", "energy": "Energy"}.get(result.objective, ""), None)
     rows = [
         [
             *point.values.values(),
             *map(number, (point.area_mm2, point.value, point.bound)),
             percent(point.gap, 2),
-            f"{point.cycles:,}",
-            energy(point.energy_pj),
+            *own,
             "yes" if point.values == best.values else "",
         ]
-        for point in points
+        for point, *own in zip(points, *totals.values(), strict=True)
     ]
     varied = (f"{each.level} {each.key}" for each in result.grid.variations)
     columns = [
         *numeric_columns(*varied, "Area mm2", " ".join(value_words(result)), "Bound", "Gap"),
-        *(TableColumn(title, numeric=True, optional=True) for title in ("Cycles", "Energy")),
+        *(TableColumn(title, numeric=True, optional=True) for title in totals),
         TableColumn("Best"),
     ]
     return Table(columns, rows)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from cosa_lattice.designs.output import design_document, front_csv, native_file
 from cosa_lattice.designs.results import Design
+from cosa_lattice.formats.native.keys import BEST_FILE
 from cosa_lattice.formats.results.design_files import (
-    BEST_FILE,
     FRONT_FILE,
     RESULT_FILE,
     replaceable_files,

@@ -91,7 +91,7 @@ def check_dims(dims: Mapping[str, int], known: Collection[str]) -> None:
 def merge(sections: Sections, layers: Collection[str]) -> Inputs:
     """The one problem that `sections` describe, with only the named `layers` if any are named."""
     if sections.results:
-        advice = "give the mapping or the state that --out wrote beside it"
+        advice = "give the mapping, the design or the state that --out wrote beside it"
         raise InputError(f"this is a result, not an input; {advice}", sections.results[0].origin)
     problem: dict[str, Any] = {}
     # Each half is imported only if it is needed, so that scheduling does not pay for allocation.

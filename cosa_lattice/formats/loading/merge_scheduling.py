@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from cosa_lattice import limits
 from cosa_lattice.errors import InputError
@@ -18,6 +19,7 @@ from cosa_lattice.formats.loading.widths import remark_on_widths
 from cosa_lattice.formats.native import accelerator as native_accelerator
 from cosa_lattice.formats.native import constraints as native_constraints
 from cosa_lattice.formats.native import mapping as native_mapping
+from cosa_lattice.formats.native.keys import BEST_FILE
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.constraints import Constraint
 from cosa_lattice.scheduling.data.mapping import Mapping
@@ -56,6 +58,12 @@ def accelerator(sections: Sections, workloads: tuple[Workload, ...]) -> Accelera
 
 
 def _design(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator | None:
+    of_timeloop = None
+    if sections.timeloop:
+        from cosa_lattice.formats.timeloop.reader import read_accelerator
+
+        of_timeloop = read_accelerator(sections.timeloop, sections.remarks, workloads)
+    _leave_out_best_designs(sections, of_timeloop is not None)
     native = sections.native["accelerator"]
     for section in native:
         if isinstance(section.value, Accelerator):
@@ -66,17 +74,28 @@ def _design(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator 
         else native_accelerator.read(section.value, section.origin, sections.remarks, sections.clock_hz)
         for section in native
     ]
-    if sections.timeloop:
-        from cosa_lattice.formats.timeloop.reader import apply_tables, read_accelerator
+    if of_timeloop:
+        designs.append(of_timeloop)
+    elif sections.timeloop and designs:
+        from cosa_lattice.formats.timeloop.reader import apply_tables
 
-        if design := read_accelerator(sections.timeloop, sections.remarks, workloads):
-            designs.append(design)
-        elif designs:
-            designs[0] = apply_tables(sections.timeloop, designs[0], sections.remarks)
+        designs[0] = apply_tables(sections.timeloop, designs[0], sections.remarks)
     if len(designs) > 1:
         problem = f"two accelerators are given, {designs[0].name} and {designs[1].name}; give one"
         raise InputError(problem, native[-1].origin)
     return designs[0] if designs else None
+
+
+def _leave_out_best_designs(sections: Sections, has_timeloop_design: bool) -> None:
+    """An answer of `design` that a folder led to gives way to any other accelerator."""
+    given = sections.native["accelerator"]
+    answers = [
+        each for each in given if Path(each.origin.file).name == BEST_FILE and sections.was_found(each.origin)
+    ]
+    if has_timeloop_design or len(answers) < len(given):
+        for answer in answers:
+            given.remove(answer)
+            sections.remarks.note(f"{answer.origin.file} is left out, as another accelerator is given.")
 
 
 def _constraints(

@@ -11,6 +11,8 @@ FORMAT = 1
 
 ALLOCATION_KEYS = ("nodes", "running", "requests", "queues", "budgets", "from_dump")
 NATIVE_KEYS = ("accelerator", "layers", "graph", "constraints", "mapping", *ALLOCATION_KEYS)
+BEST_FILE = "best-design.yaml"
+"""What `design` calls the file of its answer."""
 LIVE_KEY = "live"
 """Marks a state that was continued in place."""
 _IGNORED_KEYS = ("format", "name", "description", "total", "notes", "warnings", LIVE_KEY)

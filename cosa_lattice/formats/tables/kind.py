@@ -30,7 +30,7 @@ _OF_LAYERS = {*"ckpqrsnmg", "einsum", "layer", "stride"}
 _OF_TOPOLOGIES = {"ifmap_height", "ifmap_width", "filter_height", "filter_width"}
 _OF_RESULTS = {"served", "energy_pj"}
 VOCABULARY = {
-    *("name", "count", "cpu", "memory", *_HINTS, *_RULES),
+    *("name", "count", "cpu", "memory", "energy_pj", *_HINTS, *_RULES),
     *(_OF_REQUESTS | _OF_NODES | _OF_EITHER | _OF_LAYERS | _OF_TOPOLOGIES),
 }
 

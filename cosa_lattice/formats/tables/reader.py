@@ -48,6 +48,8 @@ def _unknown(table: CsvTable | None, file: str) -> InputError:
         return InputError(
             "this is a plan, not an input; give the state that --out wrote beside it", table.origin
         )
+    if is_result(table):
+        return InputError("this is a table of results, not an input: it has a column energy_pj", table.origin)
     guesses = (did_you_mean(column, VOCABULARY) for column in table.columns if column not in VOCABULARY)
     return InputError(
         f"the header does not say what the table holds.{next(filter(None, guesses), '')} {_EXPECTED}",

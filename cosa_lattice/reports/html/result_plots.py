@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any
 
 from cosa_lattice.allocation.results import Plan, Ranking, Study
+from cosa_lattice.designs.results import Design
 from cosa_lattice.reports.html.svg import CaptionedPlot
 from cosa_lattice.reports.plan_steps import stops_work
 from cosa_lattice.reports.plots import (
     buffer_contents,
     buffers,
     changes,
+    design,
     dram_traffic,
     energy,
     failures,
@@ -46,6 +48,8 @@ def plots_of(result: Any) -> Iterator[CaptionedPlot]:
     elif isinstance(result, Sweep):
         caption = "Totals over the network. A design is on the front if no other beats it in both figures."
         yield CaptionedPlot(partial(sweep.plot_sweep, result), caption)
+    elif isinstance(result, Design):
+        yield from _of_design(result)
     if isinstance(result, Plan) and stops_work(result):
         caption = "All stops come before all starts, so a device may be left and taken in one plan."
         yield CaptionedPlot(partial(changes.plot_changes, result), caption)
@@ -55,6 +59,14 @@ def plots_of(result: Any) -> Iterator[CaptionedPlot]:
     if isinstance(result, Plan | Ranking):
         caption = "A state that can serve a class can serve every class that a line leads down to."
         yield CaptionedPlot(partial(hasse.plot_hasse, result), caption)
+
+
+def _of_design(result: Design) -> Iterator[CaptionedPlot]:
+    if (chosen := result.design or result.nearest) and chosen.area_mm2 is not None:
+        caption = "Within the limits, no design of the grid lies beneath a proved bound."
+        yield CaptionedPlot(
+            partial(design.plot_design, result), caption if result.design else result.reason or ""
+        )
 
 
 def _of_plan(schedule: FusedSchedule) -> Iterator[CaptionedPlot]:
