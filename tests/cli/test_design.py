@@ -20,8 +20,12 @@ from cosa_lattice.sweeps.store import Store
 COMMAND = ("design", "chip.json", "net.json", *FLAGS)
 WITHIN = (*COMMAND, "--max-area", 0.004)
 LANGUAGE_MODEL = {
-    "model_type": "llama", "hidden_size": 2, "intermediate_size": 2, "vocab_size": 2,
-    "num_hidden_layers": 1, "num_attention_heads": 1,
+    "model_type": "llama",
+    "hidden_size": 2,
+    "intermediate_size": 2,
+    "vocab_size": 2,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 1,
 }
 
 
