@@ -25,7 +25,9 @@ def copies(accelerator):
 
 def area_mm2(accelerator):
     areas = [*(figure(level, "area_um2") for level in accelerator.levels), accelerator.mac.area_um2]
-    return sum(count * (area or 0) for count, area in zip(copies(accelerator), areas, strict=True)) / 1e6
+    parts = list(zip(copies(accelerator), areas, strict=True))
+    parts += [(vector.lanes, vector.area_um2)] if (vector := accelerator.vector) else []
+    return sum(count * (area or 0) for count, area in parts) / 1e6
 
 
 def accesses(accelerator, layer, cost):

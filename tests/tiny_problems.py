@@ -200,10 +200,14 @@ def random_problem(seed, most_mappings=3000):
         accelerator = Accelerator("tiny", levels, mac, (*keeps, *rules), span_mesh=rng.random() < 0.5)
         if rng.random() < 0.4:
             accelerator = with_wide_sums(rng, accelerator)
-        choices = math.prod(map(len, _keep_sets(accelerator, layer)))
-        tilings = math.prod(len(_splits(size, _limits(accelerator))) for size in layer.sizes.values())
-        if most_mappings / 30 < choices * tilings <= most_mappings:
+        if most_mappings / 30 < tilings(accelerator, layer) <= most_mappings:
             return accelerator, layer
+
+
+def tilings(accelerator, layer):
+    """How many factorisations and bypasses there are to try."""
+    choices = math.prod(map(len, _keep_sets(accelerator, layer)))
+    return choices * math.prod(len(_splits(size, _limits(accelerator))) for size in layer.sizes.values())
 
 
 def _limits(accelerator):
