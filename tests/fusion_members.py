@@ -85,6 +85,21 @@ class Members:
         beside = tuple(setting.transfers), operations(network, place)
         return self._front(self._alike[place], tile, pinned, room, setting.widening, *beside)
 
+    def front_beside(self, place, tile, pinned, room, widening, load):
+        """The front of a product with its mappings' own energy, beside a `Load` that takes only time."""
+        ends = product((0, self.network.buffer), ("read", "update"))
+        transfers = tuple((*end, bits) for end, bits in zip(ends, load, strict=False) if bits)
+        points = self._front(self._alike[place], tile, pinned, room, widening, transfers, load.operations)
+        energy = self._energy(transfers, load.operations)
+        return [point._replace(energy=point.energy - energy) for point in points]
+
+    def _energy(self, transfers, count):
+        design = self.network.accelerator
+        return vector_figures(design, count)[0] + sum(
+            price(design, index, kind) * -(-bits // (self.levels[index].block * self.levels[index].word_bits))
+            for index, kind, bits in transfers
+        )
+
     def smallest(self, place, tile, pinned):
         """The mapping of a member that takes the least of the buffer, if it has any."""
         choices = self._choices(self._alike[place], tile, pinned) if self.network.spaces[place] else ()
@@ -92,10 +107,12 @@ class Members:
 
     def _front(self, place, tile, pinned, room, widening, transfers, count):
         network, design = self.network, self.network.accelerator
-        (energy, vector_cycles), moved = vector_figures(design, count), Counter()
+        energy, vector_cycles, moved = (
+            self._energy(transfers, count),
+            vector_figures(design, count)[1],
+            Counter(),
+        )
         for index, kind, bits in transfers:
-            level = self.levels[index]
-            energy += price(design, index, kind) * -(-bits // (level.block * level.word_bits))
             moved[route_of_transfer(network, index, kind)] += math.ceil(bits)
         choices = [((0, 0, 0, 0, leak_pj(network, None), *[0] * len(self._routes)), None)]
         if network.spaces[place]:

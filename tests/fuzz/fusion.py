@@ -79,16 +79,37 @@ class Case:
     def check_solve(self, options):
         """Searches, checks all that the result claims, and returns it."""
         network, value = self.network, VALUES[options.objective]
-        result = Fusion(network.accelerator, network.graph, options, network.online).solve(jobs=1)
+        search = Fusion(network.accelerator, network.graph, options, network.online)
+        result = search.solve(jobs=1)
         best, best_plan = self.best(options.objective)
         try:
             self._check_claims(options, result, best, value)
+            self._check_members(search)
         except Exception as error:
             error.add_note(
                 f"{options}\nfound:\n{described(result.groups)}\nbest:\n{described(best_plan or ())}"
             )
             raise
         return result
+
+    def _check_members(self, search):
+        """What some members have inherited holds in other rooms and at other prices than the search met."""
+        rng, bits = random.Random(0), min(search.graph.buffer.bits, 4096)
+        for shape, layer in search.spans.layers.items():
+            members = [each for key, each in layer._members.items() if shape.space and not key[-1]]
+            prices = [0, math.inf, *(max(0, each.price - shape.buffer.leak_pj) for each in layer.solved)]
+            for each in rng.sample(members, min(len(members), 12)):
+                place, room = search.graph.shapes.index(shape), rng.choice([bits, rng.randint(0, bits)])
+                widening = shape.room_for_sums(each.tile, each.pinned)
+                points = self.members.front_beside(place, each.tile, each.pinned, room, widening, each.load)
+                for price in (*rng.sample(prices, 2), 10 ** rng.uniform(-2, 3)) if points else ():
+                    least = min(
+                        p.cycles if price == math.inf else p.energy + price * p.cycles for p in points
+                    )
+                    assert each.bound(room, price) <= least * NOISE + 1e-9, (
+                        f"{shape.layer.name} {each.tile} {each.pinned} {each.load} in {room} bits at {price} "
+                        f"has {least}, below its bound {each.bound(room, price)}"
+                    )
 
     def _check_claims(self, options, result, best, value):
         status = result.network.status
