@@ -108,7 +108,7 @@ def schedule(
                 result = schedule_whole_network(accelerator, loaded.layers, options, jobs, progress, graph)
             else:
                 result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
-                result = _with_elementwise(result, graph, objective)
+                result = _with_elementwise(result, graph, options)
         result = with_run(replace(result, warnings=tuple(warned)), loaded)
         try:
             notes = [] if path is None else _export(result, options, path)
@@ -212,12 +212,12 @@ def _counted_graph(loaded: Inputs) -> Graph | None:
     return loaded.graph if loaded.accelerator and loaded.accelerator.vector else None
 
 
-def _with_elementwise(result: Schedule, graph: Graph | None, objective: Objective = "edp") -> Schedule:
+def _with_elementwise(result: Schedule, graph: Graph | None, options: Options | None = None) -> Schedule:
     if graph is None:
         return result
     from cosa_lattice.scheduling.fusion.elementwise import elementwise_layers
 
-    return replace(result, layers=(*result.layers, *elementwise_layers(result.accelerator, graph, objective)))
+    return replace(result, layers=(*result.layers, *elementwise_layers(result.accelerator, graph, options)))
 
 
 def _export(result: Schedule, options: Options, path: Path) -> Sequence[str]:

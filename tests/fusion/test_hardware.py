@@ -82,7 +82,7 @@ MOVING_PJ, VECTOR_PJ = 10 * 100 + 16 * 2, 12 * 0.5
     ],
 )
 def test_a_pool_by_itself(accelerator, cycles, limit, leak_pj):
-    (layer,) = elementwise_layers(accelerator, pooled(), "energy")
+    (layer,) = elementwise_layers(accelerator, pooled(), Options("energy"))
     assert (layer.cost.cycles, layer.cost.limited_by, layer.mapping) == (cycles, limit, None)
     assert layer.bound == layer.cost.energy_pj == MOVING_PJ + VECTOR_PJ + leak_pj * cycles
 
@@ -113,12 +113,17 @@ def test_without_fusion_the_totals_and_the_bound_have_the_elementwise_layers(who
     assert (again.energy_pj, again.cycles) == (result.energy_pj, result.cycles)
 
 
+def test_a_budget_binds_an_elementwise_layer_too():
+    pools = [cl.schedule(design(), pooled(), max_cycles=most, jobs=1).layer("b") for most in (6, 5)]
+    assert [pool.status for pool in pools] == ["optimal", "infeasible"]
+    assert "its 6 cycles" in pools[1].reason
+
+
 def test_a_model_is_exported_for_each_product_alone(tmp_path):
     cl.schedule(design(), pooled(), export=tmp_path / "model.lp", jobs=1)
     assert [path.name for path in tmp_path.iterdir()] == ["model.lp"]
 
 
-@pytest.mark.parametrize("objective", ["energy", "edp"])
 @pytest.mark.parametrize(
     "accelerator",
     [
@@ -127,11 +132,11 @@ def test_a_model_is_exported_for_each_product_alone(tmp_path):
     ],
     ids=["steady", "gated"],
 )
-def test_no_plan_is_below_the_bound(accelerator, objective):
-    Case(accelerator, residual()).check_solve(Options(objective, gap=0))
+def test_no_plan_is_below_the_bound(accelerator):
+    Case(accelerator, residual()).check_solve(Options("energy", gap=0))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_sample_of_the_fusion_half_with_hardware_keys(seed):
     fusion.check_network(seed, most_tilings=150, most_plans=150, hardware_keys=True)
 

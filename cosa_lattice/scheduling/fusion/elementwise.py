@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cosa_lattice.scheduling.cost.unmapped import unmapped_cost
 from cosa_lattice.scheduling.cost.vector import vector_operations
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.graph import Elementwise, Graph, NodeKind
-from cosa_lattice.scheduling.data.options import Objective
+from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.fusion.costs import with_energy
 from cosa_lattice.scheduling.fusion.space.buffer import Buffer, load_of
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape
 from cosa_lattice.scheduling.results import LayerSchedule
+from cosa_lattice.scheduling.search.goal import Goal
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,14 +32,17 @@ class ElementwiseLayer(LayerSchedule):
 
 
 def elementwise_layers(
-    accelerator: Accelerator, graph: Graph, objective: Objective = "edp"
+    accelerator: Accelerator, graph: Graph, options: Options | None = None
 ) -> list[LayerSchedule]:
-    """A result for each kind of elementwise layer, at its cost in `unfused`; none with no vector unit."""
+    """A result for each kind of elementwise layer, at its cost in `unfused`; none with no vector unit.
+
+    `options` give the objective of their values and bounds, by default EDP, and any budgets.
+    """
     if not (kinds := counted_kinds(accelerator, graph)):
         return []
     products = [kind.layer for kind in graph._kinds if not isinstance(kind.layer, Elementwise)]
     buffer = Buffer.of(accelerator, products)
-    return [_alone(buffer, kind, objective) for kind in kinds]
+    return [_alone(buffer, kind, Goal.of(options or Options())) for kind in kinds]
 
 
 def counted_kinds(accelerator: Accelerator, graph: Graph) -> list[NodeKind]:
@@ -47,13 +51,13 @@ def counted_kinds(accelerator: Accelerator, graph: Graph) -> list[NodeKind]:
     return [kind for kind in kinds if isinstance(kind.layer, Elementwise)]
 
 
-def _alone(buffer: Buffer, kind: NodeKind, objective: Objective) -> LayerSchedule:
+def _alone(buffer: Buffer, kind: NodeKind, goal: Goal) -> LayerSchedule:
     shape, operations = LayerShape(kind.layer, None, buffer), vector_operations(kind.layer, kind.added)
     transfers = [*shape.adding(held=False) * kind.added, *shape.elementwise(shape.whole, frozenset())]
     cost = unmapped_cost(buffer.accelerator, buffer.member(load_of(transfers, operations)))
     cost = with_energy(buffer, cost, transfers, operations)
-    value = {"edp": cost.edp, "energy": cost.energy_pj, "latency": cost.cycles}.get(objective)
-    return ElementwiseLayer(
+    value = {"edp": cost.edp, "energy": cost.energy_pj, "latency": cost.cycles}.get(goal.objective)
+    result = ElementwiseLayer(
         kind.layer,
         "optimal",
         cost=cost,
@@ -61,6 +65,13 @@ def _alone(buffer: Buffer, kind: NodeKind, objective: Objective) -> LayerSchedul
         bound=value,
         names=kind.names,
         accelerator=buffer.accelerator,
-        objective=objective,
+        objective=goal.objective,
         roofline=(cost.energy_pj, cost.cycles),
     )
+    if goal.admits(cost):
+        return result
+    reason = (
+        f"It has no mapping to choose, and its {cost.cycles:,} cycles and {cost.energy_pj:,.6g} pJ do not "
+        f"meet {' and '.join(goal.budgets())}."
+    )
+    return replace(result, status="infeasible", cost=None, objective_value=None, bound=None, reason=reason)

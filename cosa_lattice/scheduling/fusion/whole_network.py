@@ -46,7 +46,7 @@ def schedule_whole_network(
     return Schedule(
         accelerator,
         options.objective,
-        (*results, *elementwise_layers(accelerator, graph, options.objective)),
+        (*results, *elementwise_layers(accelerator, graph, options)),
         notes=fusion.search_notes,
         interrupted=plan.interrupted,
         target_gap=options.target_gap,
