@@ -15,7 +15,14 @@ import cosa_lattice as cl
 
 EXPORTS = {name: getattr(cl, name) for name in cl.__all__}
 # Only the `formulate_` functions build these.
-NOT_BUILT_BY_USERS = (cl.AllocationModel, cl.ScheduleModel, cl.CosaModel, cl.TrueCostModel, cl.FusionModel)
+NOT_BUILT_BY_USERS = (
+    cl.AllocationModel,
+    cl.ScheduleModel,
+    cl.CosaModel,
+    cl.TrueCostModel,
+    cl.FusionModel,
+    cl.DesignModel,
+)
 
 
 def annotations_of(thing):
