@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field, fields
@@ -74,8 +75,14 @@ class Choices:
         return Mapspace(self.design(places), like.workload, like.sizes, like.rules, like.widths)
 
     def places_on(self, axis: int) -> list[int]:
-        """The places that the designs have on one axis."""
-        return [int(place) for place in np.unique(self.table.places[self.allowed, axis])]
+        """The places that the designs have on one axis, from the smallest value of its first key."""
+        key = self.grid.variations[self.grid.axes[axis][0]]
+
+        def size(place: int) -> float:
+            value = key.values[key.texts[place]]
+            return math.inf if value is None else math.prod(value) if isinstance(value, tuple) else value
+
+        return sorted(np.unique(self.table.places[self.allowed, axis]).tolist(), key=size)
 
     def places_of(self, index: int) -> Places:
         """The places of the design that the grid lists at `index`."""

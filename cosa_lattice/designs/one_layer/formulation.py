@@ -13,7 +13,7 @@ import pulp
 
 from cosa_lattice.designs.one_layer.choices import Choices, DesignCost
 from cosa_lattice.designs.one_layer.figures import GridFigures
-from cosa_lattice.milp.formulation import Family, Rows
+from cosa_lattice.milp.formulation import Family, Linear, Rows, family_of
 from cosa_lattice.scheduling.cost.model import Cost
 from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.mapping import Mapping
@@ -182,6 +182,23 @@ def area_is_within_budget(model: SizedTrueCost) -> Rows:
         yield (), model.log_area <= log(model.most_area)
 
 
+def values_are_in_order(model: SizedTrueCost) -> Rows:
+    """A binary says whether the chosen value is at least as large as each other one.
+
+        at_least[a, z]  =  chosen[a, z] + at_least[a, z + 1]    for each axis a, and value z in rising order
+
+    A branch on it halves an axis, where one on `chosen` would rule out a single value.
+    Source: branching on a special ordered set.
+    """
+    for axis, binaries in enumerate(model.hardware.chosen):
+        larger: Linear = 0
+        for place, on in reversed([*binaries.items()][1:]):
+            index = model.hardware.name(axis, place)
+            at_least = model.binary("at_least", *index)
+            yield index, at_least == on + larger
+            larger = at_least
+
+
 def _defined(model: SizedTrueCost, family: str) -> Rows:
     for logarithm in model.hardware.logarithms.get(family, {}).values():
         yield logarithm.index, logarithm.variable == logarithm.of_chosen
@@ -215,9 +232,11 @@ class SizedTrueCost(TrueCost):
         "area_limit": area_is_within_budget,
         **TrueCost.CONSTRAINTS,
     }
+    CUTS: ClassVar[Table[str, Family]] = {"chosen_at_least": values_are_in_order, **TrueCost.CUTS}
     SYMBOLS: ClassVar[Table[str, str]] = {
         "Z": "the logarithm of the area in mm2",
         "chosen[a, z]": "1 if the design has the value z on the axis a. Figures with the index z are data",
+        "at_least[a, z]": "1 if its value on the axis a is z or a larger one",
         "together[c]": "1 if the design has all the values of the combination c",
         "having[a, z]": "the combinations that have the value z on the axis a",
         **TrueCost.SYMBOLS,
@@ -237,6 +256,8 @@ class SizedTrueCost(TrueCost):
     ) -> None:
         self._choices, self.most_area = choices, limits.area_mm2
         super().__init__(space, "edp", limits, deadline, break_symmetry=break_symmetry)
+        names = (variable.name for variable in self.problem.variables())
+        self._design_binaries = {name for name in names if family_of(name) in ("chosen", "at_least")}
         self.problem.setObjective(self.log_cost(objective))
         self.objective_formula = {"energy": "E", "latency": "C", "area": "Z"}.get(objective, "E + C")
 
@@ -278,8 +299,7 @@ class SizedTrueCost(TrueCost):
 
     def decisions(self, *, with_layout: bool) -> set[str]:
         """The names of the integer variables that spell a mapping and its design."""
-        chosen = {on.name for axis in self.hardware.chosen for on in axis.values()}
-        return super().decisions(with_layout=with_layout) | chosen
+        return super().decisions(with_layout=with_layout) | self._design_binaries
 
     def true_values(self, mapping: Mapping, cost: Cost) -> dict[str, float]:
         """The values that a mapping and its design give to their own variables, to costs and to shares."""

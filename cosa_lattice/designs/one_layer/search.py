@@ -76,6 +76,7 @@ class _OnGrid(LayerSearch):
     """What both searches do otherwise than on one design."""
 
     goal: DesignGoal
+    EFFORT = 5
 
     def _goal(self) -> Goal:
         return self.goal
@@ -104,9 +105,8 @@ class GridSearch(_OnGrid, SearchParts):
         super().__init__(goal.choices.optimistic_space(), options, deadline)
         self._choices, self.goal, self._rows = goal.choices, goal, rows
 
-    def _start(self, goal: Goal, deadline: Deadline) -> None:
-        first = self.climb(self._space, goal, None, Deadline(max(deadline.remaining, 0.05)))
-        self._known += [first] if first else []
+    def _first(self, goal: Goal, deadline: Deadline, sweeps: int) -> Candidate | None:
+        return self.climb(self._space, goal, None, deadline)
 
     def _search(self, goal: Goal, deadline: Deadline, most_nodes: float) -> Proof:
         gap = self._options.target_gap

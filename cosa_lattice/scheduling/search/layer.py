@@ -32,12 +32,15 @@ _ROUNDING = 1e-6
 class LayerSearch:
     """The searches that one layer takes: for its objective, then for its ties, then for its front."""
 
+    EFFORT = 1
+    """How many times the usual limit on branches a search has."""
+
     def __init__(self, space: Mapspace, options: Options, deadline: Deadline) -> None:
         self._unpadded, self._options = space, options
         self._space = padded_space(space) if options.pad else space
         self._deadline = deadline
         open_ended = options.time_limit is None and options.target_gap > 0
-        self._most_nodes = NODES_WITHOUT_LIMIT if open_ended else math.inf
+        self._most_nodes = self.EFFORT * NODES_WITHOUT_LIMIT if open_ended else math.inf
         self._schedule = partial(
             LayerSchedule, space.workload, accelerator=space.accelerator, objective=options.objective
         )
@@ -71,7 +74,7 @@ class LayerSearch:
         # The tree search finds better mappings than a climb does, but later.
         sweeps = 1 if deadline.remaining < _SHORT_OF_TIME and self._options.time_limit != 0 else 0
         climb = Deadline(max(deadline.remaining, _LEAST_CLIMB_SECONDS))
-        if first := first_mapping(self._unpadded, goal, climb, sweeps):
+        if first := self._first(goal, climb, sweeps):
             self._known.append(first)
         if self._space.sizes != self._unpadded.sizes:
             proof = minimise(
@@ -83,6 +86,9 @@ class LayerSearch:
                 self._most_nodes,
             )
             self._known += [proof.best] if proof.best else []
+
+    def _first(self, goal: Goal, deadline: Deadline, sweeps: int) -> Candidate | None:
+        return first_mapping(self._unpadded, goal, deadline, sweeps)
 
     def _search(self, goal: Goal, deadline: Deadline, most_nodes: float) -> Proof:
         return minimise(

@@ -20,7 +20,7 @@ EXACT = 1e-9
 """A gap of 0 tells costs apart to nine digits."""
 # Choices that switch whole terms on and off come before sizes, and the tables of cases follow from the sizes.
 _PRIORITIES = {
-    "chosen": 1e12,
+    "at_least": 300,
     "keep": 100,
     "rests": 100,
     "capped": 100,
@@ -31,6 +31,7 @@ _PRIORITIES = {
     "order": 10,
     "stays": 10,
     "visits_reach": 3,
+    "chosen": 1e-2,
     "coincide": 1e-2,
     "window": 1e-3,
     "first_loop": 1e-4,

@@ -101,8 +101,6 @@ class Tangents:
         whole = sum(values) if self._total.room is None else cost.cycles
         if self._each_share and isinstance(self._total, Capacity):
             whole = self._total.bits.at(cost)
-        if whole == math.inf:
-            return False
         pairs = zip(self._summed, values, strict=True)
         drawn = [self._draw(curve, value / whole, error) for curve, value in pairs if value]
         return any(drawn)

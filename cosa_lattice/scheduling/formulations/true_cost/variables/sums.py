@@ -14,7 +14,7 @@ import pulp
 
 from cosa_lattice.milp.formulation import Binary, Index, Linear, NamedProblem
 from cosa_lattice.scheduling.cost.model import Cost
-from cosa_lattice.scheduling.formulations.common.hardware import NEGLIGIBLE_SHARE, Figure
+from cosa_lattice.scheduling.formulations.common.hardware import Figure
 
 PERCENT = 100
 LEAST_SHARE = 1e-8
@@ -94,8 +94,7 @@ class Capacity(Sum):
     """The bits of the tiles at a level, which add up to at most the level's `bits`."""
 
     def __init__(self, named: NamedProblem, level: str, tiles: Sequence[Summand], bits: Figure) -> None:
-        unlimited = sum(tile.high for tile in tiles) / NEGLIGIBLE_SHARE
-        super().__init__(named, "capacity", (level,), tiles, bits.log((level,), unlimited), bits.low)
+        super().__init__(named, "capacity", (level,), tiles, bits.log((level,)), bits.low)
         self.bits = bits
 
 
