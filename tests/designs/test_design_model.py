@@ -62,9 +62,20 @@ def require_proved(result, values, gap):
     assert result.objective_value <= result.bound * (1 + gap + CLOSE)
 
 
-def check_grid(seed, most_mappings=2000):
-    """Solves a seeded grid as built, with rows on its binaries, and with a row on its energy too."""
-    rng, grid = random.Random(seed), random_grid(seed, most_mappings)
+def clustered_grid(seed):
+    """A grid whose designs differ in how many clusters they have."""
+    rng = random.Random(seed)
+    while True:
+        grid = random_grid(rng.random(), 2000)
+        top, *beneath = grid.base.levels
+        if (top.name, "fanout") in grid.varied:
+            beneath = (replace(level, cluster=rng.choice([2, 3, 4, 8])) for level in beneath)
+            return replace(grid, base=replace(grid.base, levels=(top, *beneath)))
+
+
+def check_grid(seed, grid):
+    """Solves a grid as built, with rows on its binaries, and with a row on its energy too."""
+    rng = random.Random(seed)
     if rng.random() < 0.25:
         grid = replace(grid, base=with_free_accesses(rng, grid.base))
     layer, designs, (_, keywords) = grid.networks[0][1][0], grid.designs(), grid.arguments
@@ -107,7 +118,12 @@ def check_grid(seed, most_mappings=2000):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_the_answer_is_the_best_of_every_mapping_of_every_design(seed):
-    check_grid(seed)
+    check_grid(seed, random_grid(seed, 2000))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_answer_is_the_best_where_the_clusters_follow_the_mesh(seed):
+    check_grid(seed, clustered_grid(seed))
 
 
 @pytest.fixture(scope="module")
@@ -161,6 +177,16 @@ def test_an_objective_of_the_users_may_weigh_the_area(costs):
     assert result.objective_value == pytest.approx(least)
     assert result.bound <= least + CLOSE
     assert result.design.networks[0].schedule.layers[0].bound is None
+
+
+@pytest.mark.parametrize("size", ["12B", "32B"])
+def test_a_row_may_ask_for_at_least_some_value(costs, size):
+    model = cl.formulate_design(
+        CHIP, LAYER, vary={**VARY, "Buffer.capacity": "32B,4B,12B"}, objective="area", gap=0
+    )
+    model.problem += model.variables[f"at_least.Buffer.capacity.{size}"] >= 1
+    areas = {key: [area for area, _, _ in own] for key, own in costs.items() if key[0] in (size, "32B")}
+    require_proved(model.solve(), areas, 0)
 
 
 def test_the_least_area_takes_the_least_edp_of_those_that_tie(costs):
