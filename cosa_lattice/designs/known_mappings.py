@@ -13,7 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosa_lattice.designs.table import BANDWIDTHS, CAPACITY, CLUSTERS, GATED_LEAK, MESH, PRICES, Hardware
+from cosa_lattice.designs.table import (
+    BANDWIDTHS,
+    CAPACITY,
+    CLUSTERS,
+    GATED_LEAK,
+    MESH,
+    PRICES,
+    PRO_RATA,
+    Hardware,
+)
 from cosa_lattice.scheduling.cost.cycles import stalling_level
 from cosa_lattice.scheduling.cost.model import cost_of, flows_of
 from cosa_lattice.scheduling.cost.roofline import Figures
@@ -107,7 +116,9 @@ class KnownMappings:
         stalled = np.cumsum(stalls, axis=1)
         cycles = np.maximum((busy + stalled).max(axis=1), use.compute_cycles * slowed + stalled[:, -1])
 
-        charged = np.minimum(use.in_use[:, :-1], levels[:, CLUSTERS])
+        in_use, clusters = use.in_use[:, :-1], levels[:, CLUSTERS]
+        pro_rata = in_use / [level.cluster for level in like.levels]
+        charged = np.where(clusters == PRO_RATA, pro_rata, np.minimum(in_use, clusters))
         accesses_pj = ((use.accesses * levels[:, PRICES]).sum(axis=2) * charged * refetched).sum(axis=1)
         gated = np.append(levels[:, GATED_LEAK], (like.mac.leak_pj or 0) * like.mac.gated)
         energy_pj = use.mac_pj + accesses_pj + use.in_use @ gated * cycles

@@ -20,7 +20,9 @@ from cosa_lattice.sweeps.grid import Grid
 
 # The columns of each level. Those of the whole design follow the last level's.
 CAPACITY, MESH, BANDWIDTHS, PRICES, CLUSTERS, GATED_LEAK = 0, slice(1, 3), slice(3, 6), slice(6, 9), 9, 10
-_LEVEL_COLUMNS, _RESOURCES = 11, 6
+_MOST_CLUSTERS, _LEVEL_COLUMNS, _RESOURCES = 11, 12, 6
+PRO_RATA = 0
+"""In place of a level's clusters, where designs differ in them: an access is paid for by its part of one."""
 _LANES, _LEAST_MACS, _LEAK = -3, -2, -1
 _UM2_PER_MM2 = 1e6
 
@@ -144,6 +146,10 @@ class DesignTable:
             self._like[regime] = self.design(int(np.argmax(self.regimes == regime))).priced
         row = self._first.copy()
         row[self._varying] = varying
+        levels = row[:_LANES].reshape(-1, _LEVEL_COLUMNS)
+        # The fewest clusters would make the accesses of a large array all but free.
+        levels[levels[:, CLUSTERS] < -levels[:, _MOST_CLUSTERS], CLUSTERS] = PRO_RATA
+        levels[:, _MOST_CLUSTERS] = 0
         return Hardware(row, regime, self._like[regime])
 
     def optimistic(self, box: np.ndarray) -> Hardware:
@@ -188,7 +194,7 @@ class DesignTable:
         self._traits += [np.array(traits)[which], (instances == 1) * self._buffered]
         self._instances = instances * own[MESH].prod(axis=0)
         clusters = np.ceil(instances / levels[0].cluster) if levels[0].cluster > 1 else instances * math.inf
-        return [*columns, clusters, leak_pj * gated]
+        return [*columns, clusters, leak_pj * gated, -clusters]
 
     def _traits_of(self, level: Level) -> Hashable:
         """What changes the rules of a level's mappings, and not only their room and price."""
@@ -230,9 +236,10 @@ def _own_figures(level: Level) -> list[float]:
 
 def _level_of(like: Level, columns: list[float], instances: int) -> Level:
     capacity, x, y, *bandwidths = (None if each == -math.inf else -each for each in columns[:_RESOURCES])
-    read_pj, write_pj, update_pj = columns[PRICES]
+    sharing = like.cluster if (clusters := columns[CLUSTERS]) == PRO_RATA else 1
+    read_pj, write_pj, update_pj = (pj / sharing for pj in columns[PRICES])
     # The least cluster under which no more instances are charged for than the row has clusters.
-    cluster = 1 if columns[CLUSTERS] == math.inf else -(-instances // int(columns[CLUSTERS]))
+    cluster = 1 if clusters in (PRO_RATA, math.inf) else -(-instances // int(clusters))
     return replace(
         like,
         capacity_bits=None if capacity is None else int(capacity),
