@@ -154,9 +154,10 @@ def random_grid(seed, most_mappings=3000, most_designs=36):
     rng = random.Random(f"grid {seed}")
     count, least_designs = rng.choice([1, 2, 2, 3]), min(rng.choice([2, 6, 9, 12]), most_designs // 2)
     designs, hopeless = range(least_designs, most_designs + 1), rng.random() < 0.1
+    depth = rng.choice([2, 2, 3])
     while True:
         layers = [small_layer(rng, f"layer{index}") for index in range(count)]
-        levels = tuple(tiny.random_level(rng, index) for index in range(rng.choice([2, 2, 3])))
+        levels = tuple(tiny.random_level(rng, index) for index in range(depth))
         free = rng.choice([0, 0.3, 1])
         keeps = [
             Keep(level.name, name, rng.random() < 0.5)

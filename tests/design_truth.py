@@ -19,7 +19,7 @@ def value_of(options, energy, cycles):
 
 
 def watts(energy, cycles):
-    return energy * 1e-12 * CLOCK_HZ / math.ceil(cycles)
+    return energy * 1e-12 * CLOCK_HZ / cycles
 
 
 def undominated(costs):

@@ -56,7 +56,7 @@ def fused_truths(grid):
     for values, design in grid.designs().items():
         objectives = ("edp", "energy", "latency")
         plans = [cl.schedule(design, graph, fuse=True, objective=each, gap=0, jobs=1) for each in objectives]
-        costs = {(plan.energy_pj, plan.cycles) for plan in plans if plan.cycles}
+        costs = {(plan.energy_pj, plan.cycles) for plan in plans if plan.complete}
         designs[values] = Truth(design, [(weight, costs)])
     return designs
 
@@ -65,11 +65,10 @@ def random_limits(rng, options, designs):
     """Limits that some design or schedule just meets, or just misses."""
     limits, areas = {}, [each.area for each in designs.values()]
     energy, cycles = rng.choice([cost for each in designs.values() for cost in each.front] or [(1, 1)])
-    cycles = math.ceil(cycles)
     if rng.random() < 0.5:
         limits["max_area"] = rng.choice(areas) * rng.choice([1.000001, 1.000001, 1.000001, 0.999])
     if rng.random() < (0.8 if options["objective"] == "area" else 0.4):
-        limits["max_cycles"] = max(1, rng.choice([cycles, cycles, cycles - 1, math.ceil(cycles * 1.2)]))
+        limits["max_cycles"] = max(1, math.ceil(rng.choice([cycles, cycles, cycles - 1, cycles * 1.2])))
     if energy and rng.random() < 0.3:
         limits["max_watts"] = watts(energy, cycles) * rng.choice([1.000001, 1.000001, 0.999, 0.7, 1.5])
     return limits
