@@ -76,6 +76,13 @@ def with_hardware_keys(rng, design):
         levels[index] = replace(levels[index], overlap=False)
         return replace(design, levels=tuple(levels))
 
+    def with_gated_macs(rng, design):
+        """Nothing else leaks, so only they give cycles a price under least energy."""
+        levels = *design.levels[:-1], replace(design.levels[-1], fanout=(2, 1))
+        return replace(
+            design, levels=levels, mac=replace(design.mac, leak_pj=rng.choice([1, 100]), gated=True)
+        )
+
     if rng.random() < 0.1:
         left = dict.fromkeys(("read_pj", "write_pj"))
         levels = (replace(level, **left) if rng.random() < 0.6 else level for level in design.levels)
@@ -84,10 +91,11 @@ def with_hardware_keys(rng, design):
             design, levels=tuple(levels), mac=mac, technology="22nm", clock_hz=rng.choice([1e5, 1e9])
         )
         return with_a_vector_unit(rng, design) if rng.random() < 0.5 else design
+    leaking = rng.choice([with_leakage, with_leakage, with_gated_macs])
     stalling = rng.choice([with_stalls, with_one_stall])
     for change, chance in (
         (stalling, 0.6),
-        (with_leakage, 0.6),
+        (leaking, 0.7),
         (with_macros, 0.2),
         (with_a_vector_unit, 0.5),
     ):
