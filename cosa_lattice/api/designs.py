@@ -10,13 +10,13 @@ from pathlib import Path
 
 from cosa_lattice.api.grids import LoadedGrid, load_grid
 from cosa_lattice.designs.choose import choose
+from cosa_lattice.designs.knowledge.solves import Solves
+from cosa_lattice.designs.knowledge.space import DesignSpace
+from cosa_lattice.designs.knowledge.work import Work
 from cosa_lattice.designs.options import DEFAULT_GAP, DesignOptions
 from cosa_lattice.designs.remarks import check_grid, winner_warnings
 from cosa_lattice.designs.results import Design, DesignObjective
-from cosa_lattice.designs.solves import Solves
-from cosa_lattice.designs.space import DesignSpace
 from cosa_lattice.designs.table import DesignTable
-from cosa_lattice.designs.work import Work
 from cosa_lattice.errors import InputWarning
 from cosa_lattice.formats.loading.load import flat
 from cosa_lattice.formats.results.design_files import check_folder

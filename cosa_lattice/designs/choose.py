@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from cosa_lattice.designs.choice import Choice
-from cosa_lattice.designs.one_design import OneDesign
+from cosa_lattice.designs.knowledge.space import DesignSpace
 from cosa_lattice.designs.options import DesignOptions
 from cosa_lattice.designs.results import Design, DesignPoint, DesignStep, LimitName
-from cosa_lattice.designs.search import BoxSearch, Progress
-from cosa_lattice.designs.space import DesignSpace
-from cosa_lattice.designs.stored_sweep import take_sweep
-from cosa_lattice.designs.surroundings import Step, next_steps, sample_front
+from cosa_lattice.designs.search.boxes import BoxSearch, Progress
+from cosa_lattice.designs.search.choice import Choice
+from cosa_lattice.designs.search.one_design import OneDesign
+from cosa_lattice.designs.search.stored_sweep import take_sweep
+from cosa_lattice.designs.search.surroundings import Step, next_steps, sample_front
+from cosa_lattice.designs.search.unmet import why_none
 from cosa_lattice.designs.table import DesignTable
-from cosa_lattice.designs.unmet import why_none
 from cosa_lattice.scheduling.cost.network_bound import judged
 from cosa_lattice.stopping import Deadline
 

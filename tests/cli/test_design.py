@@ -208,7 +208,7 @@ def test_a_folder_is_shared_with_a_sweep():
     points = Path("out/points.csv").read_text()
     document = run_json(*WITHIN, "--out", "out")
     assert document["design"]["values"] == BEST and document["reused"]
-    assert document["solved"] < run_json(*WITHIN)["solved"]
+    assert document["solved"] == 0
     assert Path("out/points.csv").read_text() == points
     before = files_in("out")
     assert run_json(*sweep)["solved"] == 0 and files_in("out") == before

@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from cosa_lattice.designs.work import Part
-from cosa_lattice.designs.worker import bound_layer
+from cosa_lattice.designs.knowledge.work import Part
+from cosa_lattice.designs.knowledge.worker import bound_layer
 from cosa_lattice.errors import SolverWarning
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.scheduling.data.accelerator import Accelerator

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cosa_lattice.designs.knowledge import Request
-from cosa_lattice.designs.outlook import Outlook, Points
-from cosa_lattice.designs.tradeoff import ROUNDING, NetworkGoal, Tradeoff
+from cosa_lattice.designs.knowledge.outlook import Outlook, Points
+from cosa_lattice.designs.knowledge.regime import Request
+from cosa_lattice.designs.knowledge.tradeoff import ROUNDING, NetworkGoal, Tradeoff
 from cosa_lattice.scheduling.cost.roofline import Figures
 
 LOOSE_GAP = 0.04

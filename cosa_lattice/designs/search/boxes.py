@@ -13,18 +13,18 @@ from itertools import count
 
 import numpy as np
 
-from cosa_lattice.designs.branching import halves
-from cosa_lattice.designs.choice import Choice
-from cosa_lattice.designs.knowledge import Request
-from cosa_lattice.designs.next_solves import LOOSE_GAP, NextSolves
-from cosa_lattice.designs.one_design import OneDesign
+from cosa_lattice.designs.knowledge.outlook import Outlook
+from cosa_lattice.designs.knowledge.regime import Request
+from cosa_lattice.designs.knowledge.space import DesignSpace
+from cosa_lattice.designs.knowledge.tradeoff import ROUNDING, NetworkGoal
 from cosa_lattice.designs.options import DesignOptions
-from cosa_lattice.designs.outlook import Outlook
-from cosa_lattice.designs.power import with_slowest_best
-from cosa_lattice.designs.space import DesignSpace
-from cosa_lattice.designs.standings import Standings
+from cosa_lattice.designs.search.branching import halves
+from cosa_lattice.designs.search.choice import Choice
+from cosa_lattice.designs.search.next_solves import LOOSE_GAP, NextSolves
+from cosa_lattice.designs.search.one_design import OneDesign
+from cosa_lattice.designs.search.power import with_slowest_best
+from cosa_lattice.designs.search.standings import Standings
 from cosa_lattice.designs.table import Hardware
-from cosa_lattice.designs.tradeoff import ROUNDING, NetworkGoal
 from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.stopping import Deadline
 
@@ -52,6 +52,7 @@ class BoxSearch:
         """Searches from one design until all are closed, or the deadline passes."""
         self._first_look(start, deadline)
         cut_for = self._start_again()
+        self._report_progress()
         while self._boxes and not (deadline.passed or self.space.solves.stop_reason):
             box = self.standings.open(heapq.heappop(self._boxes)[-1])
             if len(box) == 1:
@@ -61,9 +62,12 @@ class BoxSearch:
             # The boxes that were cut for a much worse design are needlessly small.
             if self.standings.targets.max() * (1 + max(self.options.gap, 0.01)) < cut_for:
                 cut_for = self._start_again()
-            if self._progress:
-                size = self._table.grid.size
-                self._progress(size - len(self.standings.open(self.standings.within_area)), size)
+            self._report_progress()
+
+    def _report_progress(self) -> None:
+        if self._progress:
+            size = self._table.grid.size
+            self._progress(size - len(self.standings.open(self.standings.within_area)), size)
 
     def _first_look(self, start: int, deadline: Deadline) -> None:
         """Gives each part a mapping, and bounds the whole grid as well as needs no solve."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosa_lattice.designs.known_mappings import Estimates, Solution
+from cosa_lattice.designs.knowledge.known_mappings import Estimates, Solution
 from cosa_lattice.designs.table import Hardware
 from cosa_lattice.scheduling.cost.roofline import Figures
 

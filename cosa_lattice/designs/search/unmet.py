@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosa_lattice.designs.choice import Choice
-from cosa_lattice.designs.one_design import OneDesign
+from cosa_lattice.designs.knowledge.space import DesignSpace
 from cosa_lattice.designs.options import DesignOptions
 from cosa_lattice.designs.results import LimitName
-from cosa_lattice.designs.search import BoxSearch
-from cosa_lattice.designs.space import DesignSpace
+from cosa_lattice.designs.search.boxes import BoxSearch
+from cosa_lattice.designs.search.choice import Choice
+from cosa_lattice.designs.search.one_design import OneDesign
 from cosa_lattice.stopping import Deadline
 
 _PJ_PER_JOULE = 1e12

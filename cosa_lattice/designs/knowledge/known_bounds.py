@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cosa_lattice.designs.knowledge.tradeoff import Tradeoff
 from cosa_lattice.designs.table import Hardware
-from cosa_lattice.designs.tradeoff import Tradeoff
 from cosa_lattice.scheduling.cost.product_bound import Line, corners
 from cosa_lattice.scheduling.cost.roofline import Figures
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosa_lattice.designs.choice import Choice
-from cosa_lattice.designs.one_design import OneDesign
-from cosa_lattice.designs.search import BoxSearch
+from cosa_lattice.designs.search.boxes import BoxSearch
+from cosa_lattice.designs.search.choice import Choice
+from cosa_lattice.designs.search.one_design import OneDesign
 from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.stopping import Deadline
 from cosa_lattice.sweeps.grid import Grid

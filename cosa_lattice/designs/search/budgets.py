@@ -10,11 +10,11 @@ import math
 
 import numpy as np
 
-from cosa_lattice.designs.combinations import combine
-from cosa_lattice.designs.knowledge import Request
-from cosa_lattice.designs.next_solves import rounded_gap
-from cosa_lattice.designs.outlook import Outlook
-from cosa_lattice.designs.tradeoff import ROUNDING, NetworkGoal
+from cosa_lattice.designs.knowledge.outlook import Outlook
+from cosa_lattice.designs.knowledge.regime import Request
+from cosa_lattice.designs.knowledge.tradeoff import ROUNDING, NetworkGoal
+from cosa_lattice.designs.search.combinations import combine
+from cosa_lattice.designs.search.next_solves import rounded_gap
 from cosa_lattice.scheduling.cost.roofline import Figures
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from cosa_lattice.designs.known_mappings import Solution
+from cosa_lattice.designs.knowledge.known_mappings import Solution
+from cosa_lattice.designs.knowledge.tradeoff import NetworkGoal
+from cosa_lattice.designs.knowledge.work import Work
 from cosa_lattice.designs.results import NetworkTotals
-from cosa_lattice.designs.tradeoff import NetworkGoal
-from cosa_lattice.designs.work import Work
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.limits import limit_shares
 from cosa_lattice.scheduling.data.accelerator import Accelerator

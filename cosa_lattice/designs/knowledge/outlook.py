@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosa_lattice.designs.knowledge import Knowledge
-from cosa_lattice.designs.known_mappings import Solution
+from cosa_lattice.designs.knowledge.known_mappings import Solution
+from cosa_lattice.designs.knowledge.regime import Knowledge
+from cosa_lattice.designs.knowledge.tradeoff import ROUNDING, Tradeoff, undominated
 from cosa_lattice.designs.table import Hardware
-from cosa_lattice.designs.tradeoff import ROUNDING, Tradeoff, undominated
 from cosa_lattice.scheduling.data.mapping import Mapping
 
 

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from cosa_lattice.designs.choice import Choice
+from cosa_lattice.designs.knowledge.tradeoff import ROUNDING
 from cosa_lattice.designs.options import DesignOptions
+from cosa_lattice.designs.search.choice import Choice
 from cosa_lattice.designs.table import DesignTable
-from cosa_lattice.designs.tradeoff import ROUNDING
 
 
 class Standings:

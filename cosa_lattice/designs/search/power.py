@@ -9,8 +9,8 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from cosa_lattice.designs.outlook import Outlook
-from cosa_lattice.designs.tradeoff import NetworkGoal
+from cosa_lattice.designs.knowledge.outlook import Outlook
+from cosa_lattice.designs.knowledge.tradeoff import NetworkGoal
 from cosa_lattice.scheduling.data.options import Options
 
 

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosa_lattice.designs.budgets import bound_by_budgets
-from cosa_lattice.designs.choice import Choice, choice_of
-from cosa_lattice.designs.combinations import combine
-from cosa_lattice.designs.knowledge import Request
-from cosa_lattice.designs.known_mappings import Solution
-from cosa_lattice.designs.next_solves import NextSolves
+from cosa_lattice.designs.knowledge.known_mappings import Solution
+from cosa_lattice.designs.knowledge.outlook import Outlook
+from cosa_lattice.designs.knowledge.regime import Request
+from cosa_lattice.designs.knowledge.space import DesignSpace
+from cosa_lattice.designs.knowledge.tradeoff import ROUNDING
 from cosa_lattice.designs.options import DesignOptions
-from cosa_lattice.designs.outlook import Outlook
-from cosa_lattice.designs.power import with_slowest_best, without_power
-from cosa_lattice.designs.space import DesignSpace
-from cosa_lattice.designs.tradeoff import ROUNDING
+from cosa_lattice.designs.search.budgets import bound_by_budgets
+from cosa_lattice.designs.search.choice import Choice, choice_of
+from cosa_lattice.designs.search.combinations import combine
+from cosa_lattice.designs.search.next_solves import NextSolves
+from cosa_lattice.designs.search.power import with_slowest_best, without_power
 from cosa_lattice.stopping import Deadline
 
 # With a gap of 0 there is no such limit, as there is none on a solve's branches.
@@ -54,6 +54,8 @@ class OneDesign:
 
     def settle(self, deadline: Deadline, target: float = math.inf, any_will_do: bool = False) -> Verdict:
         """Solves until the best schedule is proved within the gap, or until none can be below `target`."""
+        if (swept_gap := self._space.swept.pop(self._index, None)) is not None:
+            self.solve_as_sweep(deadline, swept_gap)
         has_power, rounds = self._limits != self._goal, 0
         while True:
             outlook = self._space.outlook(self._hardware)

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cosa_lattice.designs.one_design import OneDesign
-from cosa_lattice.designs.search import BoxSearch
-from cosa_lattice.designs.tradeoff import NetworkGoal
+from cosa_lattice.designs.knowledge.tradeoff import NetworkGoal
+from cosa_lattice.designs.search.boxes import BoxSearch
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.stopping import Deadline
 from cosa_lattice.sweeps.record import SolveRecord
@@ -22,8 +21,7 @@ def take_sweep(search: BoxSearch, deadline: Deadline) -> int | None:
     """
     space, options, standings = search.space, search.options, search.standings
     gaps = sorted({0.0, options.gap / 2, options.gap, Options().target_gap})
-    swept: dict[int, float] = {}
-    for index in standings.within_area.tolist():
+    for index in range(space.table.grid.size):
         if deadline.passed:
             break
         knowledge, design = space.knowledge(int(space.table.regimes[index])), space.table.design(index)
@@ -31,14 +29,14 @@ def take_sweep(search: BoxSearch, deadline: Deadline) -> int | None:
             if records := space.solves.stored(knowledge.sweep_solves(design, gap)):
                 goal = NetworkGoal(options.schedule_objective, 0.0, work=knowledge.work.amount)
                 standings.raise_bound(index, _bound(records, knowledge.work.counts, goal))
-                swept[index] = gap
+                space.swept[index] = gap
                 # The others are likely to have been swept at the same gap.
                 gaps = [gap, *(other for other in gaps if other != gap)]
                 break
-    order = sorted(swept, key=lambda index: standings.rank(index, float(standings.bounds[index])))
+    within = space.swept.keys() & standings.within_area.tolist()
+    order = sorted(sorted(within), key=lambda index: standings.rank(index, float(standings.bounds[index])))
     for index in order:
         if len(standings.open(np.array([index]))) and not deadline.passed:
-            OneDesign(space, index, options).solve_as_sweep(deadline, swept[index])
             search.settle(index, deadline)
     return order[0] if order else None
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from cosa_lattice.designs.knowledge import Knowledge
+from cosa_lattice.designs.knowledge.outlook import Outlook
+from cosa_lattice.designs.knowledge.regime import Knowledge
+from cosa_lattice.designs.knowledge.solves import Solves
+from cosa_lattice.designs.knowledge.tradeoff import NetworkGoal
+from cosa_lattice.designs.knowledge.work import Work
 from cosa_lattice.designs.options import DesignOptions
-from cosa_lattice.designs.outlook import Outlook
-from cosa_lattice.designs.solves import Solves
 from cosa_lattice.designs.table import DesignTable, Hardware
-from cosa_lattice.designs.tradeoff import NetworkGoal
-from cosa_lattice.designs.work import Work
 from cosa_lattice.sweeps.networks import WeightedNetwork
 
 NetworksAt = Callable[[Mapping[str, int]], Sequence[WeightedNetwork]]
@@ -28,6 +28,7 @@ class DesignSpace:
 
     Attributes:
         unfused: For a fused run, the same designs without fusion, which are far quicker to learn about.
+        swept: The designs whose solves a sweep has stored and this run has not yet taken, each with its gap.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class DesignSpace:
         self.table, self.solves, self._networks, self._options = table, solves, networks, options
         plain = replace(options, fuse=False, online_softmax=False)
         self.unfused = DesignSpace(table, networks, plain, solves) if options.fuse else None
+        self.swept: dict[int, float] = {}
         self._work: dict[Hashable, Work] = {}
         self._knowledge: dict[int, Knowledge] = {}
 

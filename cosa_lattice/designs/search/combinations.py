@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosa_lattice.designs.tradeoff import undominated
+from cosa_lattice.designs.knowledge.tradeoff import undominated
 from cosa_lattice.scheduling.cost.roofline import Figures
 
 _MOST_KEPT = 2000

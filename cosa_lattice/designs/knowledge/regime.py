@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cosa_lattice.designs.known_bounds import KnownBounds
-from cosa_lattice.designs.known_mappings import KnownMappings, Solution
-from cosa_lattice.designs.known_plans import KnownPlans
+from cosa_lattice.designs.knowledge.known_bounds import KnownBounds
+from cosa_lattice.designs.knowledge.known_mappings import KnownMappings, Solution
+from cosa_lattice.designs.knowledge.known_plans import KnownPlans
+from cosa_lattice.designs.knowledge.solves import Solve, Solves
+from cosa_lattice.designs.knowledge.tradeoff import Tradeoff
+from cosa_lattice.designs.knowledge.work import Part, Work
 from cosa_lattice.designs.options import DesignOptions
-from cosa_lattice.designs.solves import Solve, Solves
 from cosa_lattice.designs.table import Hardware
-from cosa_lattice.designs.tradeoff import Tradeoff
-from cosa_lattice.designs.work import Part, Work
 from cosa_lattice.errors import Origin
 from cosa_lattice.formats.common.tree import as_located
 from cosa_lattice.formats.results.stored import costed_again
