@@ -62,19 +62,19 @@ def require_proved(result, values, gap):
     assert result.objective_value <= result.bound * (1 + gap + CLOSE)
 
 
-def clustered_grid(seed):
-    """A grid whose designs differ in how many clusters they have."""
+def clustered_grids(seed):
+    """Grids whose designs differ in how many clusters they have."""
     rng = random.Random(seed)
-    while True:
+    for _ in range(40):
         grid = random_grid(rng.random(), 2000)
         top, *beneath = grid.base.levels
         if (top.name, "fanout") in grid.varied:
             beneath = (replace(level, cluster=rng.choice([2, 3, 4, 8])) for level in beneath)
-            return replace(grid, base=replace(grid.base, levels=(top, *beneath)))
+            yield replace(grid, base=replace(grid.base, levels=(top, *beneath)))
 
 
 def check_grid(seed, grid):
-    """Solves a grid as built, with rows on its binaries, and with a row on its energy too."""
+    """Solves a grid as built, with rows on its binaries, and with a row on its energy. False if refused."""
     rng = random.Random(seed)
     if rng.random() < 0.25:
         grid = replace(grid, base=with_free_accesses(rng, grid.base))
@@ -123,7 +123,7 @@ def test_the_answer_is_the_best_of_every_mapping_of_every_design(seed):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_answer_is_the_best_where_the_clusters_follow_the_mesh(seed):
-    check_grid(seed, clustered_grid(seed))
+    assert any(check_grid(seed, grid) for grid in clustered_grids(seed))
 
 
 @pytest.fixture(scope="module")
