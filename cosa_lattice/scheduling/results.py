@@ -27,7 +27,7 @@ SolvedObjective = Objective | Literal["custom"]
 
 PADDING_ADVICE = "--pad would pay"
 """How the note begins that says so of a layer."""
-_PJ_PER_JOULE = 1e12
+PJ_PER_JOULE = 1e12
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,7 +106,7 @@ class LayerSchedule(Result):
     def power_watts(self) -> float | None:
         """Its energy over `latency_seconds`."""
         seconds = self.latency_seconds
-        return self.cost.energy_pj / _PJ_PER_JOULE / seconds if self.cost and seconds else None
+        return self.cost.energy_pj / PJ_PER_JOULE / seconds if self.cost and seconds else None
 
     @property
     def padding_macs(self) -> int:
@@ -243,7 +243,7 @@ class Schedule(Result):
     @property
     def power_watts(self) -> float | None:
         """The mean power. Like each rate, it is `None` without a clock, or if the totals are not complete."""
-        return self._per_second(self.energy_pj / _PJ_PER_JOULE)
+        return self._per_second(self.energy_pj / PJ_PER_JOULE)
 
     @property
     def tokens_per_second(self) -> float | None:

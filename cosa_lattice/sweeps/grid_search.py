@@ -17,7 +17,7 @@ from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 from cosa_lattice.sweeps import keys
 from cosa_lattice.sweeps.grid import Grid
-from cosa_lattice.sweeps.points import point_of, with_front, with_rates
+from cosa_lattice.sweeps.points import point_of, with_front
 from cosa_lattice.sweeps.problems import Problems
 from cosa_lattice.sweeps.record import SolveRecord
 from cosa_lattice.sweeps.results import Point, Sweep
@@ -174,8 +174,8 @@ class GridSearch:
         self._report()
 
     def _finish(self, design: _Design) -> None:
-        point = point_of(design.values, design.accelerator, design.records, design.problems)
-        self._points[design.index] = with_rates(point, self._hz, design.problems)
+        point = point_of(design.values, design.accelerator, design.records, design.problems, self._hz)
+        self._points[design.index] = point
 
     def _report(self) -> None:
         if self._progress:

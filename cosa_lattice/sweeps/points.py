@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from cosa_lattice.scheduling.cost.limits import main_limit
 from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.results import PJ_PER_JOULE
 from cosa_lattice.status import Status
 from cosa_lattice.sweeps.grid import Grid
 from cosa_lattice.sweeps.problems import Problems
@@ -16,13 +17,16 @@ from cosa_lattice.sweeps.record import SolveRecord
 from cosa_lattice.sweeps.results import Point
 
 _WORST_FIRST: tuple[Status, ...] = ("infeasible", "time_limit", "feasible", "optimal")
-_PJ_PER_JOULE = 1e12
 
 
 def point_of(
-    values: tuple[str, ...], accelerator: Accelerator, records: Mapping[int, SolveRecord], problems: Problems
+    values: tuple[str, ...],
+    accelerator: Accelerator,
+    records: Mapping[int, SolveRecord],
+    problems: Problems,
+    hz: float | None,
 ) -> Point:
-    """A design's totals, from the record of each problem by its index."""
+    """A design's totals, from the record of each problem by its index. With a clock of `hz` it has rates."""
     # In the order of the layers, so that the order in which solves ended changes nothing.
     solves = [(problems.each[index], solve) for index, solve in sorted(records.items())]
     problem, worst = min(solves, key=lambda pair: _WORST_FIRST.index(pair[1].status))
@@ -34,20 +38,19 @@ def point_of(
     limit = main_limit(
         (limit, float(runs * cycles)) for runs, part in parts for limit, cycles in part.limits.items()
     )
-    return replace(
+    cycles = sum(runs * (part.cycles or 0) for runs, part in parts)
+    point = replace(
         point,
-        cycles=math.ceil(sum(runs * (part.cycles or 0) for runs, part in parts)),
+        cycles=math.ceil(cycles),
         energy_pj=sum(float(runs) * (part.energy_pj or 0.0) for runs, part in parts),
         gap=max(gaps) if len(gaps) == len(solves) else None,
         limited_by=limit and sys.intern(limit),
     )
+    return _with_rates(point, float(cycles) / hz, problems) if hz and cycles else point
 
 
-def with_rates(point: Point, hz: float | None, problems: Problems) -> Point:
-    """The point with its power, its tokens and its inferences a second, if it has totals and a clock."""
-    if not hz or not point.cycles or point.energy_pj is None:
-        return point
-    seconds, networks = point.cycles / hz, problems.networks
+def _with_rates(point: Point, seconds: float, problems: Problems) -> Point:
+    networks = problems.networks
 
     def per_second(amounts: Sequence[int | None]) -> float | None:
         total = sum(network.weight * (amount or 0) for network, amount in zip(networks, amounts, strict=True))
@@ -55,7 +58,7 @@ def with_rates(point: Point, hz: float | None, problems: Problems) -> Point:
 
     return replace(
         point,
-        power_watts=point.energy_pj / _PJ_PER_JOULE / seconds,
+        power_watts=(point.energy_pj or 0.0) / PJ_PER_JOULE / seconds,
         tokens_per_second=per_second([network.tokens for network in networks]),
         inferences_per_second=per_second([network.inferences for network in networks]),
     )

@@ -88,7 +88,7 @@ def test_totals_are_weighted_sums(weight, more_cycles):
     (point,) = result.points
     assert (point.cycles, result.solved) == (40 + more_cycles, 3)
     assert point.energy_pj == pytest.approx(ENERGY_PJ + weight * 100 * 301)
-    assert point.inferences_per_second == pytest.approx((1 + weight) * 1e9 / point.cycles)
+    assert point.inferences_per_second == pytest.approx((1 + weight) * 1e9 / (40 + weight * 100))
     assert point.tokens_per_second is None
 
 
