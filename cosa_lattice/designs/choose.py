@@ -33,6 +33,9 @@ def choose(
     if len(standings.within_area):
         start = take_sweep(search, searching) if has_sweep else None
         search.run(_start(search, searching) if start is None else start, searching)
+    if options.front and standings.best:
+        sample_front(search, standings.best, searching)
+        search.prove_front(searching)
     cause = space.solves.stop_reason or (searching.cause if searching.passed else None)
     result = Design(
         space.table.grid,

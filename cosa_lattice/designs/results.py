@@ -10,13 +10,12 @@ from typing import Literal
 from cosa_lattice.result import PathLike, Result, view_of
 from cosa_lattice.scheduling.cost.network_bound import NetworkBound
 from cosa_lattice.scheduling.data.accelerator import Accelerator
-from cosa_lattice.scheduling.results import Schedule
+from cosa_lattice.scheduling.results import PJ_PER_JOULE, Schedule
 from cosa_lattice.status import Status
 from cosa_lattice.sweeps.grid import Grid
 
 DesignObjective = Literal["edp", "energy", "latency", "area"]
 LimitName = Literal["max_area", "max_cycles", "max_watts"]
-_PJ_PER_JOULE = 1e12
 _SLACK = 1 + 1e-8
 
 
@@ -82,13 +81,13 @@ class DesignPoint:
     def latency_seconds(self) -> float | None:
         """The time that its cycles take, if it has a clock."""
         hz = self.accelerator.clock_hz
-        return self.cycles / hz if hz else None
+        return sum(each.weight * each.cycles for each in self.networks) / hz if hz else None
 
     @property
     def power_watts(self) -> float | None:
         """Its mean power, if it has a clock."""
-        hz = self.accelerator.clock_hz
-        return self.energy_pj / _PJ_PER_JOULE * hz / self.cycles if hz else None
+        seconds = self.latency_seconds
+        return self.energy_pj / PJ_PER_JOULE / seconds if seconds else None
 
     @property
     def limited_by(self) -> str | None:

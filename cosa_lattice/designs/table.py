@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
-from cosa_lattice.scheduling.data.constraints import Constraint, Factor, MinUtilisation
+from cosa_lattice.scheduling.data.constraints import Constraint, Factor, MinUtilisation, UtilisationRange
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.sweeps.grid import Grid
 
@@ -23,7 +23,7 @@ CAPACITY, MESH, BANDWIDTHS, PRICES, CLUSTERS, GATED_LEAK = 0, slice(1, 3), slice
 _MOST_CLUSTERS, _LEVEL_COLUMNS, _RESOURCES = 11, 12, 6
 PRO_RATA = 0
 """In place of a level's clusters, where designs differ in them: an access is paid for by its part of one."""
-_LANES, _LEAST_MACS, _LEAK = -3, -2, -1
+_LANES, _MOST_MACS, _LEAST_MACS, _LEAK = -4, -3, -2, -1
 _UM2_PER_MM2 = 1e6
 
 
@@ -57,6 +57,11 @@ class Hardware:
         return float(self.row[_LEAST_MACS])
 
     @property
+    def most_macs(self) -> float:
+        """The most. It can be fewer than the meshes have, which may be the largest of different designs."""
+        return float(-self.row[_MOST_MACS])
+
+    @property
     def leak_pj(self) -> float:
         """What leaks in a cycle under every mapping."""
         return float(self.row[_LEAK])
@@ -82,8 +87,11 @@ class Hardware:
             levels.append(_level_of(level, columns, instances))
             instances *= math.prod(levels[-1].fanout)
         rules: list[Constraint] = [rule for rule in like.constraints if not isinstance(rule, MinUtilisation)]
-        if self.least_macs > 1:
-            rules.append(MinUtilisation(min(1.0, (self.least_macs - 0.5) / instances)))
+        least = min(1.0, (self.least_macs - 0.5) / instances)
+        if self.most_macs < float(instances):
+            rules.append(UtilisationRange(least, most_macs=int(self.most_macs)))
+        elif self.least_macs > 1:
+            rules.append(MinUtilisation(least))
         return replace(
             like,
             levels=tuple(levels),
@@ -126,10 +134,10 @@ class DesignTable:
         self.resources = [
             at
             for at, place in enumerate(self._varying)
-            if place - len(columns) == _LANES
+            if place - len(columns) in (_LANES, _MOST_MACS)
             or (place < len(columns) + _LANES and place % _LEVEL_COLUMNS < _RESOURCES)
         ]
-        """The places among those of the capacities, meshes, bandwidths and lanes."""
+        """The places among those of the capacities, meshes, bandwidths, lanes and MACs."""
         self._like: dict[int, Accelerator] = {}
 
     def values(self, index: int) -> tuple[str, ...]:
@@ -162,11 +170,18 @@ class DesignTable:
 
     def best_balanced(self, designs: np.ndarray) -> int:
         """The one among some designs that is the least short of any resource, by its rank among theirs."""
+        return int(designs[np.argmax(self._balance(designs))])
+
+    def least_provided(self, designs: np.ndarray) -> int:
+        """The one that is the most short of them. If one has the least of every resource, it is that."""
+        return int(designs[np.argmin(self._balance(designs))])
+
+    def _balance(self, designs: np.ndarray) -> np.ndarray:
         worth = np.zeros(len(designs))
         for column in self.resources:
             _, ranks = np.unique(-self.rows[designs, column], return_inverse=True)
             worth += np.log1p(ranks)
-        return int(designs[np.argmax(worth)])
+        return worth
 
     def _has_dim(self, axis: Sequence[int]) -> bool:
         return any(self.grid.variations[key].is_dim for key in axis)
@@ -222,7 +237,7 @@ class DesignTable:
         rules = [rule for rule in design.constraints if isinstance(rule, MinUtilisation)]
         counts, which = np.unique(macs, return_inverse=True)
         least = [float(max([1, *(rule.least_of(int(count)) for rule in rules)])) for count in counts]
-        return [-lanes, np.array(least)[which], self._leak_pj]
+        return [-lanes, -macs, np.array(least)[which], self._leak_pj]
 
 
 def _own_figures(level: Level) -> list[float]:

@@ -100,12 +100,14 @@ class KnownMappings:
         (parts, use), levels, like = self._stacked, hardware.levels, hardware.like
         capacity, mesh = -levels[:, CAPACITY], -levels[:, MESH]
         fit = np.all(use.capacity_bits <= capacity, axis=1) & np.all(use.mesh <= mesh, axis=(1, 2))
-        fit &= use.in_use[:, -1] >= hardware.least_macs
+        macs = use.in_use[:, -1]
+        fit &= (hardware.least_macs <= macs) & (macs <= hardware.most_macs)
 
         shortage = np.clip(use.capacity_bits / np.maximum(capacity, 1), 1, _MOST_SHORTAGE)
         refetched = np.ones_like(shortage)
         refetched[:, :-1] = np.maximum.accumulate(shortage[:, :0:-1], axis=1)[:, ::-1] ** _REFETCH_POWER
         slowed = np.maximum(1, use.mesh.prod(axis=2) / mesh.prod(axis=1)).prod(axis=1)
+        slowed = np.maximum(slowed, macs / hardware.most_macs)
 
         bandwidths = -levels[:, BANDWIDTHS] * (1 + 1e-13)
         busy = np.ceil((use.words / bandwidths).max(axis=2) * refetched)

@@ -78,12 +78,12 @@ class Outlook:
     @cached_property
     def known(self) -> Tradeoff | None:
         """The hull of the totals of the solutions that fit, if each part has one."""
-        return self._hull(self.known_parts)
+        return self.hull(self.known_parts)
 
     @cached_property
     def hoped(self) -> Tradeoff | None:
         """The same with the guesses."""
-        return self._hull(self.hoped_parts)
+        return self.hull(self.hoped_parts)
 
     @property
     def _places(self) -> range:
@@ -96,7 +96,8 @@ class Outlook:
         kept = places[undominated(cycles[places], energy_pj[places])]
         return Points([solutions[at] for at in kept], fit[kept], cycles[kept], energy_pj[kept])
 
-    def _hull(self, parts: Sequence[Points]) -> Tradeoff | None:
+    def hull(self, parts: Sequence[Points]) -> Tradeoff | None:
+        """The hull of the totals of some solutions of each part, if each has one."""
         if not all(each.solutions for each in parts):
             return None
         return self._total([Tradeoff.hull(each.cycles.tolist(), each.energy_pj.tolist()) for each in parts])

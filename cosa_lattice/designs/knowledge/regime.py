@@ -29,6 +29,9 @@ from cosa_lattice.scheduling.mapspace.too_many import TooMany
 from cosa_lattice.stopping import Deadline
 from cosa_lattice.sweeps.record import SolveRecord
 
+# In place of the gap of a solve that met a limit, as it would at any smaller gap too.
+_ENDED_SHORT = -1.0
+
 
 @dataclass(frozen=True)
 class Request:
@@ -74,6 +77,11 @@ class Knowledge:
         """Whether a solve could tell more than those that were made."""
         gaps = self._gaps.get((hardware.key, request.place), {})
         return request.gap < gaps.get((request.price, request.most_cycles), math.inf)
+
+    def reopen(self) -> None:
+        """Lets the solves that ended short of their gaps be made again."""
+        for key, gaps in self._gaps.items():
+            self._gaps[key] = {goal: gap for goal, gap in gaps.items() if gap != _ENDED_SHORT}
 
     def tradeoffs(self, hardware: Hardware) -> list[Tradeoff | None]:
         """For each part, a region that holds all its schedules on this hardware; `None` if it has none."""
@@ -152,9 +160,8 @@ class Knowledge:
     ) -> Solution | None:
         place, is_closed = request.place, record.status in ("optimal", "infeasible")
         gaps = self._gaps.setdefault((hardware.key, place), {})
-        # A solve that met its limit would meet it at a smaller gap too.
         goal = request.price, request.most_cycles
-        gaps[goal] = min(gaps.get(goal, math.inf), request.gap if is_closed else -1)
+        gaps[goal] = min(gaps.get(goal, math.inf), request.gap if is_closed else _ENDED_SHORT)
         bound = math.inf if record.status == "infeasible" else record.proved_bound(request.objective) or 0.0
         if request.most_cycles is not None:
             self.budgets.setdefault((hardware.key, place), {})[request.most_cycles] = bound

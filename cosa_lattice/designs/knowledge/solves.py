@@ -26,6 +26,7 @@ from cosa_lattice.workers.dispatcher import Dispatcher
 
 # Of the time that is left, so that one hard solve leaves some for the others.
 _PART_OF_TIME = 0.3
+_CLOSED = ("optimal", "infeasible")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Solves:
         solved: How many it has made.
         reused: How many it has taken from the store.
         seconds: The wall-clock time of the first, summed over the workers.
+        limit_nodes: Whether a solve gives up after the usual number of branches, and not only for time.
     """
 
     def __init__(
@@ -62,6 +64,7 @@ class Solves:
         self._digests: dict[Hashable, str] = {}
         self.solved = self.reused = 0
         self.seconds = 0.0
+        self.limit_nodes = True
 
     @property
     def stop_reason(self) -> str | None:
@@ -101,8 +104,8 @@ class Solves:
         return keys.solve_key(design, self._digests[name], keys.REVISION)
 
     def _look_up(self, key: str, each: Solve) -> bool:
-        if key in self._records and self._records[key].final:
-            return True
+        if known := self._records.get(key):
+            return known.final and (self.limit_nodes or known.status in _CLOSED)
         reuse = self._reuse.setdefault(each.options, Reuse(self._store, each.options))
         if stored := reuse.find(key, each.accelerator, each.part.problem):
             self._records[key] = stored
@@ -116,13 +119,13 @@ class Solves:
             return partial(solve_fused, design, problem, options, self._online_softmax, keys.REVISION)
         if each.as_sweep:
             return partial(solve, design, problem, options, keys.REVISION)
-        return partial(bound_layer, design, problem, options, keys.REVISION, each.start)
+        return partial(bound_layer, design, problem, options, keys.REVISION, each.start, self.limit_nodes)
 
     def _take(self, key: str, seconds: float | None, outcome: CallResult[SolveRecord]) -> None:
         record = outcome.value or SolveRecord.missing(outcome.reason)
         solver_errors = [str(each) for each in outcome.warnings if isinstance(each, SolverWarning)]
         # The key names no time limit, so what one may have cut short is not stored under it.
-        if not solver_errors and (record.status in ("optimal", "infeasible") or seconds is None):
+        if not solver_errors and (record.status in _CLOSED or seconds is None):
             self._store.put(key, record)
         for text in solver_errors:
             self._remarks.warn(text)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,25 @@ from cosa_lattice.designs.knowledge.tradeoff import NetworkGoal
 from cosa_lattice.designs.knowledge.work import Work
 from cosa_lattice.designs.options import DesignOptions
 from cosa_lattice.designs.table import DesignTable, Hardware
+from cosa_lattice.scheduling.results import PJ_PER_JOULE
 from cosa_lattice.sweeps.networks import WeightedNetwork
 
 NetworksAt = Callable[[Mapping[str, int]], Sequence[WeightedNetwork]]
 """The networks at one setting of the varied sizes."""
 
-_PJ_PER_JOULE = 1e12
+
+class Guess(NamedTuple):
+    """A guess at the totals, without ungated leakage, and at their value. With none, all is infinite."""
+
+    energy_pj: float = math.inf
+    cycles: float = math.inf
+    least_cycles: float = math.inf
+    value: float = math.inf
+
+    def breaks(self, goal: NetworkGoal) -> bool:
+        """Whether it is over a goal's limit on cycles or on power."""
+        too_hot = self.energy_pj > (goal.most_pj_a_cycle - goal.leak_pj) * self.cycles
+        return too_hot or self.least_cycles > goal.most_cycles
 
 
 class DesignSpace:
@@ -51,6 +65,12 @@ class DesignSpace:
             self._knowledge[regime] = Knowledge(self._work[key], self._options, self.solves, unfused)
         return self._knowledge[regime]
 
+    def lift_node_limit(self) -> None:
+        """From now on only time ends a solve, and those that ended short may be made again."""
+        self.solves.limit_nodes = False
+        for knowledge in self._knowledge.values():
+            knowledge.reopen()
+
     def hardware(self, index: int) -> Hardware:
         """The hardware of one design."""
         return self.table.optimistic(np.array([index]))
@@ -66,19 +86,19 @@ class DesignSpace:
             options.schedule_objective,
             hardware.leak_pj,
             options.max_cycles or math.inf,
-            watts * _PJ_PER_JOULE / hz if watts and hz else math.inf,
+            watts * PJ_PER_JOULE / hz if watts and hz else math.inf,
             self.knowledge(hardware.regime).work.amount,
         )
 
-    def guess(self, hardware: Hardware, goal: NetworkGoal, price: float) -> tuple[float, float]:
-        """A quick guess at some hardware's value at a price of a cycle, and at its least cycles."""
+    def guess(self, hardware: Hardware, goal: NetworkGoal, price: float) -> Guess:
+        """A quick guess at some hardware's totals, at a price of a cycle."""
         knowledge = self.knowledge(hardware.regime)
         guesses = knowledge.guess(hardware, [price, math.inf] if goal.most_cycles < math.inf else [price])
         if not guesses:
-            return self.unfused.guess(hardware, goal, price) if self.unfused else (math.inf, math.inf)
+            return self.unfused.guess(hardware, goal, price) if self.unfused else Guess()
         counts, more = knowledge.work.counts, knowledge.work.elementwise(hardware)
         totals = [(float(counts @ pj) + more.energy_pj, float(counts @ n) + more.cycles) for pj, n in guesses]
-        return goal.value(*totals[0]), totals[-1][1]
+        return Guess(*totals[0], least_cycles=totals[-1][1], value=goal.value(*totals[0]))
 
     def sweep_solves(self, designs: np.ndarray) -> int:
         """The solves that a sweep of some designs makes."""

@@ -24,7 +24,12 @@ _LEAST_CLIMB_SECONDS = 0.05
 
 
 def bound_layer(
-    accelerator: Accelerator, layer: Workload, options: Options, revision: int, start: Mapping | None
+    accelerator: Accelerator,
+    layer: Workload,
+    options: Options,
+    revision: int,
+    start: Mapping | None,
+    limit_nodes: bool,
 ) -> SolveRecord:
     """The record of a search from `start`. Unlike a sweep's, it settles no ties and explains no failure."""
     # Imported here, so that a process that only hands out work never loads the solver.
@@ -39,7 +44,7 @@ def bound_layer(
             best = goal.best_of([Candidate.of(space, start)] if start and allowed(space, start) else [])
             climb = Deadline(max(deadline.remaining, _LEAST_CLIMB_SECONDS))
             best = best or goal.best_of([first_mapping(space, goal, climb, sweeps=0)])
-            most_nodes = NODES_WITHOUT_LIMIT if options.target_gap else math.inf
+            most_nodes = NODES_WITHOUT_LIMIT if limit_nodes and options.target_gap else math.inf
             proof = minimise(space, goal, best, options.target_gap, deadline, most_nodes)
         except TooMany as error:
             return SolveRecord("time_limit", reason=str(error))

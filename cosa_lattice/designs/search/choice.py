@@ -32,7 +32,7 @@ class Choice:
     @property
     def cycles(self) -> int:
         """The total, rounded up where weights are fractions."""
-        return math.ceil(sum(Fraction(str(each.weight)) * each.cycles for each in self.networks))
+        return math.ceil(self._exact_cycles)
 
     @property
     def energy_pj(self) -> float:
@@ -42,8 +42,16 @@ class Choice:
     @property
     def value(self) -> float:
         """What its schedule minimises."""
-        cycles = sum(each.weight * each.cycles for each in self.networks)
-        return replace(self.goal, leak_pj=0.0).value(self.energy_pj, float(cycles))
+        return replace(self.goal, leak_pj=0.0).value(self.energy_pj, float(self._exact_cycles))
+
+    @property
+    def pj_a_cycle(self) -> float:
+        """Its power."""
+        return self.energy_pj / float(self._exact_cycles)
+
+    @property
+    def _exact_cycles(self) -> Fraction:
+        return sum((Fraction(str(each.weight)) * each.cycles for each in self.networks), Fraction(0))
 
 
 def choice_of(

@@ -56,9 +56,9 @@ class NextSolves:
         )
         cutting, potential = _most_cutting(hoped, worst)
         for _ in range(_TIGHTENINGS):
-            requests = self._at_price(self._natural_price(), allowed)
+            requests = self.at_price(self._natural_price(), allowed)
             if not requests and potential > max(self._gap / 40, ROUNDING):
-                requests = self._at_price(cutting, min(allowed, potential / (1 + potential) / 2))
+                requests = self.at_price(cutting, min(allowed, potential / (1 + potential) / 2))
             if requests:
                 return requests
             allowed /= 2
@@ -76,7 +76,7 @@ class NextSolves:
             return self._goal.price_at(best)
         return 0.0 if self._goal.fewest_cycles(hoped) > hoped.cycles[0] else math.inf
 
-    def _at_price(self, price: float, allowed: float) -> list[Request]:
+    def at_price(self, price: float, allowed: float) -> list[Request]:
         """Solves for the parts whose bounds fall shortest, until the rest are within `allowed` together."""
         outlook, gap = self._outlook, allowed * _LEFT_BY_A_SOLVE
         assert outlook.hoped

@@ -18,7 +18,7 @@ from cosa_lattice.designs.search.budgets import bound_by_budgets
 from cosa_lattice.designs.search.choice import Choice, choice_of
 from cosa_lattice.designs.search.combinations import combine
 from cosa_lattice.designs.search.next_solves import NextSolves
-from cosa_lattice.designs.search.power import with_slowest_best, without_power
+from cosa_lattice.designs.search.power import PowerLimit, without_power
 from cosa_lattice.stopping import Deadline
 
 # With a gap of 0 there is no such limit, as there is none on a solve's branches.
@@ -62,14 +62,17 @@ class OneDesign:
             if outlook.lower is None:
                 return Verdict(None, math.inf)
             choice, bound = next(self._choices(outlook), None), self._goal.least_value(outlook.lower)
+            ruling_out: list[Request] = []
             if has_power:
-                limits = with_slowest_best(self._limits, outlook, outlook, self._gap)
-                if (under_power := limits.least_value(outlook.lower)) * (1 + ROUNDING) >= target:
+                power = PowerLimit(self._limits, outlook, outlook, self._gap)
+                under_power = power.with_slowest_best().least_value(outlook.lower)
+                if under_power * (1 + ROUNDING) >= target:
                     return Verdict(None, under_power)
+                _, ruling_out = power.solves(outlook)
             wanted = min(target, choice.value / (1 + self._gap) if choice else math.inf)
             if bound * (1 + ROUNDING) >= wanted or (choice and any_will_do and not has_power):
                 break
-            bound, requests = self._next(outlook, bound, wanted)
+            bound, requests = (bound, ruling_out) if ruling_out else self._next(outlook, bound, wanted)
             rounds += 1
             is_over = (
                 deadline.passed or self._space.solves.stop_reason or (self._gap and rounds > _MOST_ROUNDS)
@@ -110,7 +113,7 @@ class OneDesign:
         return Verdict(found, max(bound, found.value / (1 + self._gap)) if found else math.inf)
 
     def _has_power(self, choice: Choice) -> bool:
-        return choice.energy_pj <= self._limits.most_pj_a_cycle * choice.cycles
+        return choice.pj_a_cycle <= self._limits.most_pj_a_cycle
 
     def _meets_limits(self, choice: Choice) -> bool:
         return choice.cycles <= self._limits.most_cycles and self._has_power(choice)

@@ -20,6 +20,7 @@ class Standings:
         bounds: For each design, a value that it is not below within the limits. It may be infinite.
         targets: For each design, the bound at which it is of no more interest.
         found: By design, the best schedule that is known to meet the limits.
+        for_front: Whether a design has only those of its area or less to beat, and not the best of all.
     """
 
     def __init__(self, table: DesignTable, options: DesignOptions) -> None:
@@ -29,7 +30,13 @@ class Standings:
         self.bounds = np.where(is_within, 0.0, math.inf)
         self.targets = np.full(len(self._area), math.inf)
         self.found: dict[int, Choice] = {}
+        self.for_front = False
         self._given_up = np.zeros(len(self._area), dtype=bool)
+
+    @property
+    def by_area(self) -> bool:
+        """Whether the search is for the smallest design, so that any schedule within the limits will do."""
+        return self._options.objective == "area" and not self.for_front
 
     def open(self, designs: np.ndarray) -> np.ndarray:
         """Those of some designs that are still to be searched."""
@@ -47,7 +54,7 @@ class Standings:
         if (known := self.found.get(choice.index)) is None or _rank(choice) < _rank(known):
             self.found[choice.index] = choice
         self._lower_targets(choice.index, choice.value / (1 + self._options.gap))
-        if self._options.objective == "area" and not self._options.front:
+        if self.by_area:
             self.targets[self._area * (1 + self._options.gap) >= self._area[choice.index]] = 0
 
     def give_up(self, index: int) -> None:
@@ -56,8 +63,19 @@ class Standings:
         if index in self.found:
             self._lower_targets(index, self.bounds[index])
 
+    @property
+    def has_given_up(self) -> bool:
+        """Whether some design was left at its bound."""
+        return bool(self._given_up.any())
+
+    def reopen(self) -> None:
+        """Gives up on no design, and sets each target anew."""
+        self._given_up[:], self.targets[:] = False, math.inf
+        for choice in list(self.found.values()):
+            self.offer(choice)
+
     def _lower_targets(self, index: int, target: float) -> None:
-        if self._options.front:
+        if self.for_front:
             no_smaller = self._area >= self._area[index]
             self.targets[no_smaller] = np.minimum(self.targets[no_smaller], target)
         elif self._options.objective != "area":

@@ -12,12 +12,10 @@ import numpy as np
 from cosa_lattice.designs.search.boxes import BoxSearch
 from cosa_lattice.designs.search.choice import Choice
 from cosa_lattice.designs.search.one_design import OneDesign
-from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.stopping import Deadline
 from cosa_lattice.sweeps.grid import Grid
 
 _FRONT_POINTS = 6
-_MOST_GUESSES = 300
 _FRONT_GAP = 0.05
 
 
@@ -69,7 +67,9 @@ def _sizes(grid: Grid, axis: int) -> list[tuple[float, ...]]:
 def sample_front(search: BoxSearch, best: Choice, deadline: Deadline) -> None:
     """Schedules the most promising design at each of a few areas, and offers it to the search."""
     space, standings, area = search.space, search.standings, search.space.table.area_mm2
-    options = replace(search.options, gap=max(search.options.gap, _FRONT_GAP))
+    options = search.options
+    # Whether a design is within a limit on power depends on the gap.
+    options = options if options.max_watts else replace(options, gap=max(options.gap, _FRONT_GAP))
     designs = standings.within_area[standings.bounds[standings.within_area] < math.inf]
     # Under `area` the best design is the front's smallest, and otherwise its largest.
     is_beyond = (
@@ -84,17 +84,7 @@ def sample_front(search: BoxSearch, best: Choice, deadline: Deadline) -> None:
     for band in np.unique(bands)[::-1]:
         if deadline.passed:
             return
-        own = designs[bands == band]
-        index = min(
-            own[:: -(-len(own) // _MOST_GUESSES)].tolist(), key=lambda each: _guess(search, each, best)
-        )
+        index = search.most_promising(designs[bands == band])
         choice, bound = OneDesign(space, index, options).settle(deadline)
-        standings.raise_bound(index, bound if not options.max_watts else 0.0)
+        standings.raise_bound(index, bound)
         standings.offer(choice)
-
-
-def _guess(search: BoxSearch, index: int, near: Choice) -> tuple[bool, float]:
-    hardware = search.space.hardware(index)
-    goal = search.space.goal(hardware, search.options)
-    value, cycles = search.space.guess(hardware, goal, goal.price_at(Figures(near.energy_pj, near.cycles)))
-    return cycles > goal.most_cycles, value

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,9 +13,9 @@ from cosa_lattice.designs.results import LimitName
 from cosa_lattice.designs.search.boxes import BoxSearch
 from cosa_lattice.designs.search.choice import Choice
 from cosa_lattice.designs.search.one_design import OneDesign
+from cosa_lattice.scheduling.results import PJ_PER_JOULE
 from cosa_lattice.stopping import Deadline
 
-_PJ_PER_JOULE = 1e12
 _MOST_TRIED = 200
 
 
@@ -30,14 +29,14 @@ class Unmet(NamedTuple):
 
 def why_none(space: DesignSpace, options: DesignOptions, deadline: Deadline) -> Unmet:
     """The limits are judged in turn: area, then cycles within that area, and then power within both."""
-    free = replace(options, max_area=None, max_cycles=None, max_watts=None, front=False)
+    free = replace(options, max_area=None, max_cycles=None, max_watts=None)
     within_area = replace(free, max_area=options.max_area)
     among = f" of {options.max_area:g} mm2 or less" if options.max_area else ""
     if options.max_cycles or options.max_watts:
         fastest = _best(space, replace(within_area, objective="latency", per=None), deadline)
         if fastest and options.max_watts and (coolest := _coolest(space, options, fastest, deadline)):
             hz = coolest.accelerator.clock_hz or 0
-            watts = coolest.energy_pj / _PJ_PER_JOULE * hz / coolest.cycles
+            watts = coolest.pj_a_cycle * hz / PJ_PER_JOULE
             in_time = f" in {options.max_cycles:,} cycles" if options.max_cycles else ""
             reason = f"No design{among} runs{in_time} on {options.max_watts:g} W"
             return Unmet("max_watts", f"{reason}; the least power that was found is {watts:.4g} W.", coolest)
@@ -72,16 +71,12 @@ def _coolest(
     designs = designs[np.argsort(table.area_mm2[designs], kind="stable")]
     tried = [fastest.index, *designs[:: -(-len(designs) // _MOST_TRIED)].tolist()]
     known = (OneDesign(space, index, options).best_known() for index in tried if not deadline.passed)
-    coolest = min(filter(None, known), key=_pj_a_cycle, default=None)
+    coolest = min(filter(None, known), key=lambda each: each.pj_a_cycle, default=None)
     best = (
         OneDesign(space, index, options).settle(deadline).choice
         for index in {tried[1], (coolest or fastest).index}
     )
-    return min(filter(None, best), key=_pj_a_cycle, default=None)
-
-
-def _pj_a_cycle(choice: Choice) -> float:
-    return choice.energy_pj / choice.cycles if choice.cycles else math.inf
+    return min(filter(None, best), key=lambda each: each.pj_a_cycle, default=None)
 
 
 def _no_mapping(space: DesignSpace, options: DesignOptions, deadline: Deadline) -> str:

@@ -145,7 +145,8 @@ def disobeyed_notes(space: Mapspace, mapping: Mapping) -> tuple[str, ...]:
 
 def _obeys(space: Mapspace, mapping: Mapping, rule: Constraint) -> bool:
     if isinstance(rule, MinUtilisation):
-        return mapping.instances(space.depth) >= rule.least_of(space.accelerator.mac_count)
+        in_use = mapping.instances(space.depth)
+        return rule.least_of(space.accelerator.mac_count) <= in_use <= space.most_macs_in_use
     index = space.accelerator.index(rule.level)
     level = mapping.levels[index]
     if isinstance(rule, Factor):

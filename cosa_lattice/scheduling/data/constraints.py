@@ -210,6 +210,16 @@ class MinUtilisation(BaseConstraint):
         return math.ceil(Fraction(str(float(self.fraction))) * macs - Fraction(1, 10**9))
 
 
+@dataclass(frozen=True)
+class UtilisationRange(MinUtilisation):
+    """A `MinUtilisation` that also limits the MACs in use, for an accelerator that stands for several."""
+
+    most_macs: int = field(kw_only=True)
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} and at most {self.most_macs} MACs"
+
+
 Constraint = Factor | LoopOrder | Split | Keep | KeepOnly | CapacityShare | MinUtilisation
 
 

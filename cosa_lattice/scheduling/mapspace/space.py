@@ -20,6 +20,7 @@ from cosa_lattice.scheduling.data.constraints import (
     LoopOrder,
     MinUtilisation,
     Split,
+    UtilisationRange,
     dimensions_named,
 )
 from cosa_lattice.scheduling.data.member import ALONE, Member
@@ -246,6 +247,12 @@ class Mapspace:
         rules = [rule for rule in self.constraints if isinstance(rule, MinUtilisation)]
         return max([1, *(rule.least_of(self.accelerator.mac_count) for rule in rules)])
 
+    @cached_property
+    def most_macs_in_use(self) -> int:
+        """The most MACs that a mapping may use."""
+        limits = (rule.most_macs for rule in self.constraints if isinstance(rule, UtilisationRange))
+        return min([self.accelerator.mac_count, *limits])
+
     def axes(self, tensor: Tensor) -> list[Axis]:
         """The tensor's axes without the dimensions of size 1."""
         axes = [tuple(term for term in axis if term[0] in self.dimensions) for axis in tensor.axes]
@@ -303,4 +310,5 @@ class Mapspace:
             for i in range(self.depth)
         ]
         whole = math.prod(map(math.prod, primes.values()))
-        return most_unrolled([level.fanout for level in self.accelerator.levels], free, whole)
+        meshes = [level.fanout for level in self.accelerator.levels]
+        return most_unrolled(meshes, free, whole, self.most_macs_in_use)

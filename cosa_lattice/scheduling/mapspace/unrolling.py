@@ -22,20 +22,24 @@ class MostUnrolled(NamedTuple):
     instances: list[int]
 
 
-def most_unrolled(meshes: Sequence[tuple[int, int]], primes: Sequence[list[int]], whole: int) -> MostUnrolled:
+def most_unrolled(
+    meshes: Sequence[tuple[int, int]], primes: Sequence[list[int]], whole: int, most_macs: int
+) -> MostUnrolled:
     """The bounds for levels with these meshes, each of which may unroll some of the primes of `whole`."""
     products = IterationLimit(_MOST_PRODUCTS)
     most, reachable = MostUnrolled([], [1]), {1}
     for mesh, own in zip(meshes, primes, strict=True):
-        beneath = min(math.prod(mesh), math.prod(own))
+        beneath = min(math.prod(mesh), math.prod(own), most_macs)
         try:
-            counts = _unrollings(mesh, own, products)
+            counts = {count for count in _unrollings(mesh, own, products) if count <= most_macs}
             beneath = max(counts)
-            reachable = _products(reachable, counts, whole, products)
+            reachable = {
+                count for count in _products(reachable, counts, whole, products) if count <= most_macs
+            }
             instances = max(reachable)
         except SearchLimit:
             products = IterationLimit(0)
-            instances = min(most.instances[-1] * beneath, whole)
+            instances = min(most.instances[-1] * beneath, whole, most_macs)
         most.beneath.append(beneath)
         most.instances.append(instances)
     return most

@@ -96,7 +96,10 @@ class _Climb:
     def __init__(self, space: Mapspace, goal: Goal, iterations: IterationLimit) -> None:
         # Utilisation is built up step by step, so it is checked only at the end.
         self._space = space.under(
-            [rule for rule in space.constraints if not isinstance(rule, MinUtilisation)]
+            [
+                replace(rule, fraction=0) if isinstance(rule, MinUtilisation) else rule
+                for rule in space.constraints
+            ]
         )
         self._goal, self._least_macs = goal, space.least_macs_in_use
         self._iterations = iterations

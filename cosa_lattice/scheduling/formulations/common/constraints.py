@@ -205,3 +205,14 @@ def enough_macs_are_in_use(model: MappingModel) -> Rows:
     """
     if (least := model.hardware.least_macs_in_use()).high > 1:
         yield (), model.tiling.log_instances(model.space.depth) >= least.log(())
+
+
+def macs_in_use_are_limited(model: MappingModel) -> Rows:
+    """An accelerator that stands for several designs puts no more MACs to work than the largest has.
+
+        sum over d, i of s[d, i]  <=  log most_macs
+
+    Source: each of its meshes is the largest of any design, and no one design has them all.
+    """
+    if (most := model.space.most_macs_in_use) < model.space.accelerator.mac_count:
+        yield (), model.tiling.log_instances(model.space.depth) <= log(most)

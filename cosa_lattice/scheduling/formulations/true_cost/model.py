@@ -54,6 +54,7 @@ class TrueCost(TrueCostVariables):
         "spatial_order": common.x_comes_first_in_spatial_orders,
         "split": common.splits_are_as_prescribed,
         "minimum_utilisation": common.enough_macs_are_in_use,
+        "maximum_utilisation": common.macs_in_use_are_limited,
         "energy_limit": costs.energy_is_within_budget,
         "cycle_limit": costs.cycles_are_within_budget,
         # Reuse and multicast
