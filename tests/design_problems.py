@@ -69,7 +69,10 @@ def _with_values(base, values):
         replace(level, **{field: value for (name, field), value in values.items() if name == level.name})
         for level in base.levels
     )
-    return replace(base, levels=tuple(levels))
+    lanes = values.get(("vector", "lanes"))
+    return replace(
+        base, levels=tuple(levels), vector=replace(base.vector, lanes=lanes) if lanes else base.vector
+    )
 
 
 def random_keys(rng, base, designs):
@@ -185,4 +188,8 @@ def random_graph_grid(seed):
     base = with_prices(rng, base, varied)
     if rng.random() < 0.5:
         base = replace(base, vector=VectorUnit(rng.choice([1, 4]), 0.3, 15, rng.choice([None, 0.5])))
+        varied |= {("vector", "lanes"): [1, 8]} if rng.random() < 0.4 else {}
+    if rng.random() < 0.3:
+        meshes = {(rng.choice(base.levels[1:]).name, "fanout"): rng.choice(MESHES[1:3])}
+        base, varied, tie = replace(base, span_mesh=False), meshes, ()
     return TinyGrid(base, varied, tie, ((rng.choice([1, 1, 3]), (graph,)),))

@@ -139,7 +139,7 @@ def design(
             solve_seconds=solves.seconds,
             interrupted=stop_requested(),
             notes=(*remarks.notes, *solves.notes(), *found.notes),
-            warnings=(*remarks.warnings, *winner_warnings(found)),
+            warnings=(*remarks.warnings, *found.warnings, *winner_warnings(found)),
             uncounted=loaded.uncounted,
         )
         if folder is not None:

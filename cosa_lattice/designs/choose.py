@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from dataclasses import replace
 
 from cosa_lattice.designs.knowledge.space import DesignSpace
@@ -15,6 +16,7 @@ from cosa_lattice.designs.search.stored_sweep import take_sweep
 from cosa_lattice.designs.search.surroundings import Step, next_steps, sample_front
 from cosa_lattice.designs.search.unmet import why_none
 from cosa_lattice.designs.table import DesignTable
+from cosa_lattice.errors import SolverWarning
 from cosa_lattice.scheduling.cost.network_bound import judged
 from cosa_lattice.stopping import Deadline
 
@@ -29,12 +31,12 @@ def choose(
 ) -> Design:
     """The best design with its bound, or the best so far. `has_sweep` says if the store has a sweep."""
     search = BoxSearch(space, options, progress)
-    standings, searching = search.standings, deadline.part(_SEARCH_PART)
-    if len(standings.within_area):
+    state, searching = search.state, deadline.part(_SEARCH_PART)
+    if len(state.within_area):
         start = take_sweep(search, searching) if has_sweep else None
         search.run(_start(search, searching) if start is None else start, searching)
-    if options.front and standings.best:
-        sample_front(search, standings.best, searching)
+    if options.front and state.best:
+        sample_front(search, state.best, searching)
         search.prove_front(searching)
     cause = space.solves.stop_reason or (searching.cause if searching.passed else None)
     result = Design(
@@ -45,13 +47,13 @@ def choose(
         per=options.per,
         target_gap=options.gap,
         fused=options.fuse,
-        within_area=len(standings.within_area),
-        sweep_solves=space.sweep_solves(standings.within_area),
+        within_area=len(state.within_area),
+        sweep_solves=space.sweep_solves(state.within_area),
     )
-    if standings.best is None and standings.bound < math.inf:
+    if state.best is None and state.bound < math.inf:
         reason = f"No design was found within the limits: {cause or 'a solve ended at one of its own'}."
-        return replace(result, bound=standings.bound, reason=reason)
-    if standings.best is None:
+        return replace(result, bound=state.bound, reason=reason)
+    if state.best is None:
         unmet, reason, nearest = why_none(space, options, deadline)
         if nearest:  # it may have been found under another objective
             nearest = replace(nearest, goal=space.goal(space.hardware(nearest.index), options))
@@ -59,9 +61,11 @@ def choose(
         return replace(result, status="infeasible", unmet=unmet, reason=reason, nearest=point)
 
     best, steps = _look_around(search, deadline)
+    if contradiction := state.drop_contradicted_bounds():
+        warnings.warn(contradiction, SolverWarning, stacklevel=3)
     value = best.accelerator.area_mm2 or 0.0 if options.objective == "area" else best.value
     # As for a layer, the gap that is asked for is a fraction of the bound.
-    proof = judged(value, standings.bound, options.gap / (1 + options.gap) + 1e-8)
+    proof = judged(value, state.bound, options.gap / (1 + options.gap) + 1e-8)
     note = (
         f"The search ended short of the gap: {cause or 'some design has a bound that no solve could raise'}."
     )
@@ -71,10 +75,11 @@ def choose(
         design=_point(space.table, best, with_schedules=True),
         objective_value=value,
         bound=proof.bound,
-        front=tuple(replace(_point(space.table, each), bound=bound) for each, bound in standings.front()),
-        front_bounds=tuple(standings.front_bounds()),
+        front=tuple(replace(_point(space.table, each), bound=bound) for each, bound in state.front()),
+        front_bounds=tuple(state.front_bounds()),
         steps=tuple(_step(search, each) for each in steps),
-        notes=() if proof.status == "optimal" else (note,),
+        notes=() if proof.status == "optimal" or contradiction else (note,),
+        warnings=(contradiction,) if contradiction else (),
     )
 
 
@@ -87,31 +92,31 @@ def _start(search: BoxSearch, deadline: Deadline) -> int:
         plain = DesignOptions(objective, gap, max_area=options.max_area, per=options.per)
         guide = BoxSearch(space.unfused, plain)
         guide.run(_start(guide, deadline), deadline.part(_UNFUSED_PART))
-        if best := guide.standings.best:
+        if best := guide.state.best:
             return best.index
-    return space.table.best_balanced(search.standings.within_area)
+    return space.table.best_balanced(search.state.within_area)
 
 
 def _look_around(search: BoxSearch, deadline: Deadline) -> tuple[Choice, list[Step]]:
     """The best design at its best, and its next steps. One of those can be better still, within the gap."""
-    standings, options = search.standings, search.options
+    state, options = search.state, search.options
     for look in range(_MOST_LOOKS):
-        best = standings.best
+        best = state.best
         assert best
         _polish(search, best.index, deadline)
         if not look and not options.front:
             sample_front(search, best, deadline)
-        best = standings.best
+        best = state.best
         assert best
         steps = list(next_steps(search, best, deadline))
         for step in steps if look + 1 < _MOST_LOOKS else ():
             if (
                 step.choice
                 and not _exceeded(search, step.choice)
-                and standings.bounds[step.choice.index] < math.inf
+                and state.bounds[step.choice.index] < math.inf
             ):
-                standings.offer(step.choice)
-        if look + 1 == _MOST_LOOKS or standings.best is best:
+                state.offer(step.choice)
+        if look + 1 == _MOST_LOOKS or state.best is best:
             break
     assert best
     return best, steps
@@ -119,10 +124,8 @@ def _look_around(search: BoxSearch, deadline: Deadline) -> tuple[Choice, list[St
 
 def _polish(search: BoxSearch, index: int, deadline: Deadline) -> None:
     """Solves each part on a design, whose schedule so far may be made of other designs' mappings."""
-    design = OneDesign(search.space, index, search.options)
     if not deadline.passed and not search.space.solves.stop_reason:
-        design.solve_as_sweep(deadline)
-        search.standings.offer(design.settle(deadline).choice)
+        search.state.offer(OneDesign(search.space, index, search.options).judged(deadline))
 
 
 def _exceeded(search: BoxSearch, choice: Choice) -> tuple[LimitName, ...]:

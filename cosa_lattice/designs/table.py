@@ -13,18 +13,26 @@ from functools import cached_property
 
 import numpy as np
 
-from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
-from cosa_lattice.scheduling.data.constraints import Constraint, Factor, MinUtilisation, UtilisationRange
+from cosa_lattice.designs.regimes import Traits
+from cosa_lattice.scheduling.data.accelerator import UM2_PER_MM2, Accelerator, Level
+from cosa_lattice.scheduling.data.constraints import Constraint, MinUtilisation, UtilisationRange
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.sweeps.grid import Grid
 
-# The columns of each level. Those of the whole design follow the last level's.
-CAPACITY, MESH, BANDWIDTHS, PRICES, CLUSTERS, GATED_LEAK = 0, slice(1, 3), slice(3, 6), slice(6, 9), 9, 10
-_MOST_CLUSTERS, _LEVEL_COLUMNS, _RESOURCES = 11, 12, 6
+# The columns of each level. First come its resources, which are negated.
+CAPACITY = 0  # bits
+MESH = slice(1, 3)  # X and Y
+BANDWIDTHS = slice(3, 6)  # read, write and shared
+_RESOURCES = 6
+PRICES = slice(6, 9)  # a read, a fill and an update
+CLUSTERS = 9  # the most instances that are charged for an access
+GATED_LEAK = 10  # of an instance in use
+_MOST_CLUSTERS = 11  # the clusters again, negated, to tell whether a box's designs differ in them
+_LEVEL_COLUMNS = 12
 PRO_RATA = 0
 """In place of a level's clusters, where designs differ in them: an access is paid for by its part of one."""
+# Those of the whole design end the row. The first two are resources.
 _LANES, _MOST_MACS, _LEAST_MACS, _LEAK = -4, -3, -2, -1
-_UM2_PER_MM2 = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,13 +128,12 @@ class DesignTable:
         self.grid = grid
         self.places = np.indices(grid.lengths).reshape(len(grid.lengths), -1).T
         self.area_mm2, self._leak_pj = np.zeros(grid.size), np.zeros(grid.size)
-        self._instances, self._pad, self._buffered = np.ones(grid.size), pad, buffered
-        self._widest = max(tensor.bits or 0 for layer in layers for tensor in layer.tensors)
-        self._traits = [self.places[:, at] for at, axis in enumerate(grid.axes) if self._has_dim(axis)]
+        self._instances, self.traits = np.ones(grid.size), Traits(layers, pad, buffered)
+        self._kinds = [self.places[:, at] for at, axis in enumerate(grid.axes) if self._has_dim(axis)]
         columns = [column for index in range(len(grid.base.levels)) for column in self._level_columns(index)]
         columns += self._whole_columns()
-        self.area_mm2 /= _UM2_PER_MM2
-        self.regimes = np.unique(np.array(self._traits), axis=1, return_inverse=True)[1].ravel()
+        self.area_mm2 /= UM2_PER_MM2
+        self.regimes = np.unique(np.array(self._kinds), axis=1, return_inverse=True)[1].ravel()
         self._first = np.array([column[0] for column in columns])
         self._varying = [place for place, column in enumerate(columns) if np.any(column != column[0])]
         self.rows = np.array([columns[place] for place in self._varying]).reshape(-1, grid.size).T.copy()
@@ -205,25 +212,12 @@ class DesignTable:
         self.area_mm2 += area_um2 * instances
         self._leak_pj += 0 if gated else leak_pj * instances
         numbers: dict[Hashable, int] = {}
-        traits = [numbers.setdefault(self._traits_of(level), len(numbers)) for level in levels]
-        self._traits += [np.array(traits)[which], (instances == 1) * self._buffered]
+        kinds = [numbers.setdefault(self.traits.of(design, index), len(numbers)) for design in designs]
+        # Only a level with one instance can be the buffer of a fused plan.
+        self._kinds += [np.array(kinds)[which], (instances == 1) * self.traits.buffered]
         self._instances = instances * own[MESH].prod(axis=0)
         clusters = np.ceil(instances / levels[0].cluster) if levels[0].cluster > 1 else instances * math.inf
         return [*columns, clusters, leak_pj * gated, -clusters]
-
-    def _traits_of(self, level: Level) -> Hashable:
-        """What changes the rules of a level's mappings, and not only their room and price."""
-        base = self.grid.base
-        # A level that holds no word of a tensor cannot be its home, nor an accumulator.
-        widest = math.ceil(max(level.word_bits, self._widest, *level.tensor_bits.values()))
-        room = widest if level.usable_bits is None else min(widest, level.usable_bits)
-        # A fixed factor may span both axes of a mesh only if it fits along neither.
-        factors = [rule for rule in base.constraints if isinstance(rule, Factor) and rule.kind == "spatial"]
-        is_fixed = any(
-            rule.level == level.name and rule.relation != "<=" and rule.size != 1 for rule in factors
-        )
-        one_axis_each = (is_fixed and max(level.fanout), self._buffered and min(level.fanout) > 1)
-        return room, base.span_mesh or one_axis_each, self._pad and level.fanout
 
     def _whole_columns(self) -> list[np.ndarray]:
         design, macs, lanes = self.design(0).priced, self._instances, np.zeros(self.grid.size)

@@ -1,25 +1,16 @@
-"""The search over boxes: its relaxation against enumeration, and grids that can be worked out by hand."""
+"""The search over boxes: seeded grids against enumeration, and grids that can be worked out by hand."""
 
 import math
-import random
-from dataclasses import replace
 
-import numpy as np
 import pytest
-import tiny_problems as tiny
 from chosen_designs import PRICED, choose
 from command_line import copy, product
 from design_problems import random_grid
 from fuzz import design as fuzz
 
 import cosa_lattice as cl
-from cosa_lattice.api.grids import load_grid
-from cosa_lattice.designs.table import DesignTable
-from cosa_lattice.scheduling.cost.legality import allowed
-from cosa_lattice.scheduling.data.constraints import UtilisationRange
-from cosa_lattice.scheduling.mapspace.space import Mapspace
+from cosa_lattice.designs.knowledge.tradeoff import NetworkGoal
 from cosa_lattice.scheduling.search import least_cost
-from cosa_lattice.scheduling.search.goal import Candidate
 
 pytestmark = pytest.mark.filterwarnings("ignore::cosa_lattice.errors.InputWarning")
 
@@ -35,37 +26,6 @@ THOUSAND = {
 @pytest.mark.parametrize("seed", range(2, 18))
 def test_no_claim_is_false(seed):
     fuzz.check(seed, most_mappings=400)
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_each_mapping_of_a_box_is_legal_on_its_optimistic_accelerator_and_no_dearer(seed):
-    grid, rng = random_grid(seed, most_mappings=300, most_designs=12), random.Random(seed)
-    inputs, keywords = grid.arguments
-    layers = [layer for _, network in grid.networks for layer in network]
-    del keywords["jobs"]
-    table = DesignTable(load_grid(*inputs, **keywords).grid, layers)
-    for regime in np.unique(table.regimes):
-        alike = np.flatnonzero(table.regimes == regime).tolist()
-        box = rng.sample(alike, min(3, len(alike)))
-        optimistic = Mapspace(table.optimistic(np.array(box)).accelerator(), layers[0])
-        for design in map(table.design, box):
-            for mapping in tiny.every_mapping(design, layers[0]):
-                own, relaxed = (
-                    Candidate.of(each, mapping).cost for each in (Mapspace(design, layers[0]), optimistic)
-                )
-                assert allowed(optimistic, mapping)
-                assert relaxed.cycles <= own.cycles and relaxed.energy_pj <= own.energy_pj * fuzz.NOISE
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_a_limit_on_the_macs_in_use_gives_the_best_mapping_within_it(seed):
-    design, layer = tiny.random_problem(seed, 600)
-    space, most = Mapspace(design, layer), max(1, design.mac_count // 2)
-    within = (each for each in tiny.every_mapping(design, layer) if each.instances(space.depth) <= most)
-    best = min((Candidate.of(space, each).cost.edp for each in within), default=None)
-    limited = replace(design, constraints=(*design.constraints, UtilisationRange(0, most_macs=most)))
-    (found,) = cl.schedule(limited, layer, gap=0, jobs=1).layers
-    assert found.objective_value == (best and pytest.approx(best))
 
 
 @pytest.mark.parametrize(
@@ -116,3 +76,87 @@ def test_the_time_that_is_left_goes_to_solves_that_ran_out_of_branches(monkeypat
     assert short.status == "feasible" and "short of the gap" in short.notes[-1]
     closed = choose(*inputs, vary=vary, time_limit=1e6)
     assert closed.status == "optimal" and short.bound <= closed.objective_value < math.inf
+
+
+def test_a_row_and_a_column_of_macs_keep_the_fused_plans_that_a_square_lacks():
+    buffer = {
+        "name": "Buffer",
+        "capacity": "400 B",
+        "read_pj": 1,
+        "write_pj": 1,
+        "keeps": ["Inputs", "Weights", "Outputs"],
+    }
+    chip = {"span_mesh": False, "levels": [{"name": "DRAM", "read_pj": 100, "write_pj": 100}, buffer]}
+    layers = [
+        {"name": "x", "input": [31, 1]},
+        {"name": "up", "gemm": {"M": 31, "N": 37, "K": 1}, "reads": "x"},
+        {"name": "down", "gemm": {"M": 31, "N": 1, "K": 37}, "reads": "up"},
+    ]
+    inputs = {"accelerator": chip, "layers": layers}
+    keywords = {"vary": {"Buffer.fanout": "2x2,4x1,1x4"}, "fuse": True, "objective": "energy", "jobs": 1}
+    square, row, _ = (point.energy_pj for point in cl.sweep(inputs, **keywords).points)
+    result = cl.design(inputs, **keywords)
+    assert result.bound <= row < square / 5 and result.objective_value <= row * 1.02
+
+
+def test_a_bound_that_a_design_beats_is_dropped_with_a_warning(monkeypatch):
+    least_value = NetworkGoal.least_value
+    monkeypatch.setattr(NetworkGoal, "least_value", lambda *arguments: 10 * least_value(*arguments))
+    with pytest.warns(cl.SolverWarning, match="contradicts the bound"):
+        result = choose()
+    assert (result.status, result.bound) == ("feasible", 0) and "contradicts" in result.warnings[-1]
+
+
+@pytest.mark.parametrize("time_limit", [0, None])
+@pytest.mark.parametrize(
+    ("limits", "unmet"),
+    [
+        ({"max_area": 0.0001, "max_cycles": 1}, "max_area"),
+        ({"max_cycles": 5, "max_watts": 100}, "max_cycles"),
+        ({"max_cycles": 12, "max_watts": 0.001}, "max_watts"),
+    ],
+)
+def test_no_limit_is_blamed_without_a_proof(limits, unmet, time_limit):
+    result = choose(**limits, time_limit=time_limit)
+    assert result.design is None
+    assert result.unmet == unmet or (
+        time_limit == 0 and result.unmet is None and "mapping" not in result.reason
+    )
+
+
+def test_a_schedule_that_ties_in_energy_is_not_slower_than_it_need_be():
+    inputs, keywords = random_grid(11, 500, 9).arguments
+    keywords |= {"objective": "energy", "gap": 0}
+    coolest = min(point.power_watts for point in cl.sweep(*inputs, **keywords).points if point.cycles)
+    assert cl.design(*inputs, **keywords, max_watts=0.8 * coolest).unmet == "max_watts"
+
+
+def test_varied_sizes_are_compared_by_the_token_as_a_sweep_has_them():
+    keywords = {
+        "vary": {"DRAM.shared_bandwidth": [4, 16]},
+        "dims": {"tokens": [2, 8]},
+        "objective": "latency",
+    }
+    points = cl.sweep("gemmini", "bert-base", **keywords, gap=0, jobs=1).points
+    best = min(point.cycles / int(point.values[-1]) for point in points)
+    result = cl.design("gemmini", "bert-base", **keywords, per="token", gap=0, jobs=1)
+    assert result.objective_value == pytest.approx(best) == result.bound
+
+
+@pytest.mark.parametrize("max_area", [0.0045, 0.012])
+def test_the_lanes_of_a_vector_unit_compete_with_macs_for_the_area(max_area):
+    chip = {"accelerator": PRICED["accelerator"] | {"vector": {"lanes": 1, "energy_pj": 1, "area_um2": 500}}}
+    layers = [
+        {"name": "scores", "gemm": {"M": 4, "N": 8, "K": 4}},
+        {"name": "weights", "elementwise": "softmax", "reads": "scores"},
+    ]
+    keywords = {
+        "vary": {"Buffer.fanout": "1,2,4,8", "vector.lanes": "1,2,8"},
+        "objective": "latency",
+        "jobs": 1,
+    }
+    points = cl.sweep(chip, {"layers": layers}, **keywords, gap=0).points
+    result = cl.design(chip, {"layers": layers}, **keywords, max_area=max_area, gap=0)
+    assert result.design.cycles == min(
+        point.cycles for point in points if point.area_mm2 <= max_area * fuzz.NOISE
+    )

@@ -1,6 +1,7 @@
 """The mappings that solves have found, costed again on any hardware of their regime, all at once.
 
-These figures steer the search. What it reports is costed by the cost model, and its bounds come from solves.
+These figures steer the search, and under a limit on power they prove how fast a best schedule is. So for a
+mapping that fits they must be the cost model's, which costs all that the search reports.
 """
 
 from __future__ import annotations

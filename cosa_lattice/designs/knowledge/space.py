@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosa_lattice.designs.knowledge.outlook import Outlook
-from cosa_lattice.designs.knowledge.regime import Knowledge
+from cosa_lattice.designs.knowledge.known_costs import KnownCosts
+from cosa_lattice.designs.knowledge.regime_knowledge import RegimeKnowledge
 from cosa_lattice.designs.knowledge.solves import Solves
 from cosa_lattice.designs.knowledge.tradeoff import NetworkGoal
 from cosa_lattice.designs.knowledge.work import Work
@@ -53,16 +53,16 @@ class DesignSpace:
         self.unfused = DesignSpace(table, networks, plain, solves) if options.fuse else None
         self.swept: dict[int, float] = {}
         self._work: dict[Hashable, Work] = {}
-        self._knowledge: dict[int, Knowledge] = {}
+        self._knowledge: dict[int, RegimeKnowledge] = {}
 
-    def knowledge(self, regime: int) -> Knowledge:
+    def knowledge(self, regime: int) -> RegimeKnowledge:
         """What is known of the designs of one regime."""
         if regime not in self._knowledge:
             dims = self.table.grid.dims(self.table.values(int(np.argmax(self.table.regimes == regime))))
             if (key := tuple(dims.items())) not in self._work:
                 self._work[key] = Work(self._networks(dims), self._options)
             unfused = self.unfused.knowledge(regime) if self.unfused else None
-            self._knowledge[regime] = Knowledge(self._work[key], self._options, self.solves, unfused)
+            self._knowledge[regime] = RegimeKnowledge(self._work[key], self._options, self.solves, unfused)
         return self._knowledge[regime]
 
     def lift_node_limit(self) -> None:
@@ -75,9 +75,9 @@ class DesignSpace:
         """The hardware of one design."""
         return self.table.optimistic(np.array([index]))
 
-    def outlook(self, hardware: Hardware) -> Outlook:
+    def known_costs(self, hardware: Hardware) -> KnownCosts:
         """What is known of some hardware now."""
-        return Outlook(self.knowledge(hardware.regime), hardware)
+        return KnownCosts(self.knowledge(hardware.regime), hardware)
 
     def goal(self, hardware: Hardware, options: DesignOptions) -> NetworkGoal:
         """The objective and the limits of some options, on some hardware."""

@@ -15,14 +15,13 @@ from cosa_lattice.designs.one_layer.choices import Choices, DesignCost, Places
 from cosa_lattice.milp.formulation import Index, Linear, Values, weighted_sum
 from cosa_lattice.scheduling.cost.leakage import gated_leaks
 from cosa_lattice.scheduling.cost.model import Cost
-from cosa_lattice.scheduling.data.accelerator import Accelerator
+from cosa_lattice.scheduling.data.accelerator import UM2_PER_MM2, Accelerator
 from cosa_lattice.scheduling.formulations.common.hardware import Figure, HardwareFigures, Reading
 from cosa_lattice.scheduling.formulations.common.model import MappingModel
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.sweeps.grid import LANES
 
 Axes = tuple[int, ...]
-_UM2_PER_MM2 = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +167,7 @@ class GridFigures(HardwareFigures):
 
     def areas(self) -> list[tuple[str, Figure]]:
         """The area in mm2 of all the instances of each part that has one, by its name."""
-        return self._totals("area", lambda design, part: (design.parts[part][0].area_um2 or 0) / _UM2_PER_MM2)
+        return self._totals("area", lambda design, part: (design.parts[part][0].area_um2 or 0) / UM2_PER_MM2)
 
     def _of_each_part(self, family: str, read: Callable[[Accelerator, int], float]) -> Sequence[Figure]:
         def figure(part: int) -> Figure:

@@ -10,49 +10,47 @@ import math
 
 import numpy as np
 
-from cosa_lattice.designs.knowledge.outlook import Outlook
-from cosa_lattice.designs.knowledge.regime import Request
+from cosa_lattice.designs.knowledge.known_costs import KnownCosts
+from cosa_lattice.designs.knowledge.regime_knowledge import Request
 from cosa_lattice.designs.knowledge.tradeoff import ROUNDING, NetworkGoal
 from cosa_lattice.designs.search.combinations import combine
 from cosa_lattice.designs.search.next_solves import rounded_gap
 from cosa_lattice.scheduling.cost.roofline import Figures
 
 
-def bound_by_budgets(outlook: Outlook, goal: NetworkGoal, gap: float) -> tuple[float, list[Request]]:
+def bound_by_budgets(costs: KnownCosts, goal: NetworkGoal, gap: float) -> tuple[float, list[Request]]:
     """A bound on the objective within the limit on cycles, and the solves that would raise it."""
-    assert outlook.lower
-    spare = goal.most_cycles - outlook.lower.cycles[0]
-    ranges = [_ranges(outlook, place, spare) for place in range(len(outlook.counts))]
+    assert costs.lower
+    spare = goal.most_cycles - costs.lower.cycles[0]
+    ranges = [_ranges(costs, place, spare) for place in range(len(costs.counts))]
     if not all(len(firsts) for firsts, _, _ in ranges):
         return math.inf, []
     # A range's energy has its leakage, since that is what a solve under a budget bounds.
-    fixed = outlook.elementwise
+    fixed = costs.elementwise
     fixed = Figures(fixed.energy_pj + goal.leak_pj * fixed.cycles, fixed.cycles)
     points = [(firsts, least_pj) for firsts, least_pj, _ in ranges]
-    cycles, energy_pj, picks = combine(points, outlook.counts, fixed, goal.most_cycles, as_bound=True)
+    cycles, energy_pj, picks = combine(points, costs.counts, fixed, goal.most_cycles, as_bound=True)
     if not len(cycles):
         return math.inf, []
     values = NetworkGoal(goal.objective, 0.0, work=goal.work).value(energy_pj, cycles)
     requests = []
     for place, pick in enumerate(picks[np.argmin(values)].tolist()):
-        known, (_, least_pj, lasts) = outlook.known_parts[place], ranges[place]
+        known, (_, least_pj, lasts) = costs.known_parts[place], ranges[place]
         energies = np.where(known.cycles <= lasts[pick], known.values(goal.leak_pj), math.inf)
         if energies.min(initial=math.inf) > least_pj[pick] * (1 + gap + ROUNDING):
             start = known.best_mapping(energies)
             requests.append(Request(place, goal.leak_pj, rounded_gap(gap), start, int(lasts[pick])))
-    return float(values.min()), [
-        each for each in requests if outlook.knowledge.is_new(outlook.hardware, each)
-    ]
+    return float(values.min()), [each for each in requests if costs.knowledge.is_new(costs.hardware, each)]
 
 
-def _ranges(outlook: Outlook, place: int, spare: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _ranges(costs: KnownCosts, place: int, spare: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The first cycles, least energy and last cycles of each range that a part's schedule may be in."""
-    lower, leak_pj = outlook.lower_parts[place], outlook.hardware.leak_pj
-    proved = outlook.knowledge.budgets.get((outlook.hardware.key, place), {})
+    lower, leak_pj = costs.lower_parts[place], costs.hardware.leak_pj
+    proved = costs.knowledge.budgets.get((costs.hardware.key, place), {})
     fewest = math.ceil(lower.cycles[0] * (1 - ROUNDING))
-    most = math.floor((lower.cycles[0] + spare / outlook.counts[place]) * (1 + ROUNDING / 100))
+    most = math.floor((lower.cycles[0] + spare / costs.counts[place]) * (1 + ROUNDING / 100))
     # A range ends just short of each known mapping, so that none is slower than its range begins.
-    ends = {most, *proved, *(outlook.known_parts[place].cycles - 1).tolist()}
+    ends = {most, *proved, *(costs.known_parts[place].cycles - 1).tolist()}
     lasts = np.array(sorted(end for end in ends if fewest <= end <= most), dtype=float)
     firsts = np.append(fewest, lasts + 1)[:-1]
     corners = np.clip(lower.cycles, firsts[:, None], lasts[:, None])

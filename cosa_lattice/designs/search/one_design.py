@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from cosa_lattice.designs.knowledge.known_costs import KnownCosts
 from cosa_lattice.designs.knowledge.known_mappings import Solution
-from cosa_lattice.designs.knowledge.outlook import Outlook
-from cosa_lattice.designs.knowledge.regime import Request
+from cosa_lattice.designs.knowledge.regime_knowledge import Request
 from cosa_lattice.designs.knowledge.space import DesignSpace
 from cosa_lattice.designs.knowledge.tradeoff import ROUNDING
 from cosa_lattice.designs.options import DesignOptions
@@ -44,7 +44,7 @@ class OneDesign:
 
     def best_known(self) -> Choice | None:
         """The best schedule that needs no solve, within the limit on cycles, whatever its power."""
-        return next(self._choices(self._space.outlook(self._hardware)), None)
+        return self._best_of(self._space.known_costs(self._hardware))
 
     def solve_as_sweep(self, deadline: Deadline, gap: float | None = None) -> Choice | None:
         """The schedule that a sweep gives it, at half the gap by default: each part at its own best."""
@@ -52,27 +52,32 @@ class OneDesign:
         solutions = self._knowledge.solve_as_sweep(self._hardware, self._design, gap, deadline)
         return None if None in solutions else self._choice(list(filter(None, solutions)))
 
+    def judged(self, deadline: Deadline) -> Choice | None:
+        """Its best schedule within the limits, once each part has had a sweep's solve, which settles ties."""
+        self.solve_as_sweep(deadline)
+        return self.settle(deadline).choice
+
     def settle(self, deadline: Deadline, target: float = math.inf, any_will_do: bool = False) -> Verdict:
         """Solves until the best schedule is proved within the gap, or until none can be below `target`."""
         if (swept_gap := self._space.swept.pop(self._index, None)) is not None:
             self.solve_as_sweep(deadline, swept_gap)
         has_power, rounds = self._limits != self._goal, 0
         while True:
-            outlook = self._space.outlook(self._hardware)
-            if outlook.lower is None:
+            costs = self._space.known_costs(self._hardware)
+            if costs.lower is None:
                 return Verdict(None, math.inf)
-            choice, bound = next(self._choices(outlook), None), self._goal.least_value(outlook.lower)
+            choice, bound = self._best_of(costs), self._goal.least_value(costs.lower)
             ruling_out: list[Request] = []
             if has_power:
-                power = PowerLimit(self._limits, outlook, outlook, self._gap)
-                under_power = power.with_slowest_best().least_value(outlook.lower)
+                power = PowerLimit(self._limits, costs, costs, self._gap)
+                under_power = power.with_slowest_best().least_value(costs.lower)
                 if under_power * (1 + ROUNDING) >= target:
                     return Verdict(None, under_power)
-                _, ruling_out = power.solves(outlook)
+                _, ruling_out = power.solves(costs)
             wanted = min(target, choice.value / (1 + self._gap) if choice else math.inf)
             if bound * (1 + ROUNDING) >= wanted or (choice and any_will_do and not has_power):
                 break
-            bound, requests = (bound, ruling_out) if ruling_out else self._next(outlook, bound, wanted)
+            bound, requests = (bound, ruling_out) if ruling_out else self._next(costs, bound, wanted)
             rounds += 1
             is_over = (
                 deadline.passed or self._space.solves.stop_reason or (self._gap and rounds > _MOST_ROUNDS)
@@ -82,58 +87,50 @@ class OneDesign:
             self._knowledge.solve(self._hardware, requests, deadline)
         return self._under_power(choice, bound, target, deadline) if has_power else Verdict(choice, bound)
 
-    def _next(self, outlook: Outlook, bound: float, wanted: float) -> tuple[float, list[Request]]:
+    def _next(self, costs: KnownCosts, bound: float, wanted: float) -> tuple[float, list[Request]]:
         """The solves to make, and the bound, which a look at budgets of cycles may have raised."""
-        solves, goal, gap = NextSolves(outlook, self._goal, self._gap), self._goal, self._gap
-        if outlook.hoped is None:
+        solves, goal, gap = NextSolves(costs, self._goal, self._gap), self._goal, self._gap
+        if costs.estimated is None:
             return bound, solves.for_unknown(gap / 2)
-        slack = goal.slack(outlook.hoped, wanted)
+        slack = goal.slack(costs.estimated, wanted)
         requests = solves.for_guessed(gap / 2) if slack < gap / 2 else []
         requests = (
             requests or solves.for_bound(slack if slack > 0 else gap / 2) or solves.for_guessed(gap / 2)
         )
         if requests or goal.most_cycles == math.inf or self._knowledge.work.fused:
             return bound, requests
-        by_budgets, requests = bound_by_budgets(outlook, goal, gap / 2)
-        return max(bound, by_budgets), requests or bound_by_budgets(outlook, goal, gap / 8)[1]
+        by_budgets, requests = bound_by_budgets(costs, goal, gap / 2)
+        return max(bound, by_budgets), requests or bound_by_budgets(costs, goal, gap / 8)[1]
 
     def _under_power(self, best: Choice | None, bound: float, target: float, deadline: Deadline) -> Verdict:
-        """The best schedule if it is within the limit on power, or else one that is nearly as good."""
+        """The best schedule if it is within the limit on power, or else the one that a sweep gives."""
         if bound * (1 + ROUNDING) >= target or best is None:
             return Verdict(None, bound)
-        if self._has_power(best):
-            return Verdict(best, bound)
         is_settled = best.value <= bound * (1 + self._gap + 2 * ROUNDING)
+        # Only a sweep's solves settle ties, without which a schedule may be slow for no gain.
         as_sweep = None if deadline.passed else self.solve_as_sweep(deadline)
-        as_good = self._choices(self._space.outlook(self._hardware), best.value * (1 + self._gap / 2))
-        within = (each for each in (as_sweep, next(as_good, None)) if each and self._meets_limits(each))
+        within = (each for each in (self.best_known(), as_sweep) if each and self._meets_limits(each))
         found = min(within, key=lambda each: each.value, default=None)
         if not is_settled or deadline.passed or self._space.solves.stop_reason:
             return Verdict(found, bound)
         return Verdict(found, max(bound, found.value / (1 + self._gap)) if found else math.inf)
 
-    def _has_power(self, choice: Choice) -> bool:
-        return choice.pj_a_cycle <= self._limits.most_pj_a_cycle
-
     def _meets_limits(self, choice: Choice) -> bool:
-        return choice.cycles <= self._limits.most_cycles and self._has_power(choice)
+        return choice.cycles <= self._limits.most_cycles and choice.pj_a_cycle <= self._limits.most_pj_a_cycle
 
-    def _choices(self, outlook: Outlook, within_power_up_to: float | None = None) -> Iterator[Choice]:
-        """The combinations of known solutions within the limit on cycles, best first."""
-        goal, parts = self._goal, outlook.known_parts
+    def _best_of(self, costs: KnownCosts) -> Choice | None:
+        """The best combination of known solutions within the limit on cycles."""
+        goal, parts = self._goal, costs.known_parts
         if not all(each.solutions for each in parts):
-            return
+            return None
         points = [(each.cycles, each.energy_pj) for each in parts]
-        cycles, energy_pj, picks = combine(points, outlook.counts, outlook.elementwise, goal.most_cycles)
-        values = goal.value(energy_pj, cycles)
-        order = np.argsort(values, kind="stable")
-        if within_power_up_to is not None:
-            has_power = energy_pj + goal.leak_pj * cycles <= self._limits.most_pj_a_cycle * cycles
-            order = order[(has_power & (values <= within_power_up_to))[order]]
-        for own in picks[order[:3]].tolist():
+        cycles, energy_pj, picks = combine(points, costs.counts, costs.elementwise, goal.most_cycles)
+        # The cost model has the last word, and may round the first over the limit.
+        for own in picks[np.argsort(goal.value(energy_pj, cycles), kind="stable")[:3]].tolist():
             choice = self._choice([part.solutions[pick] for part, pick in zip(parts, own, strict=True)])
             if choice and choice.cycles <= goal.most_cycles:
-                yield choice
+                return choice
+        return None
 
     def _choice(self, solutions: Sequence[Solution]) -> Choice | None:
         return choice_of(self._index, self._design, self._knowledge.work, solutions, self._goal)

@@ -10,8 +10,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cosa_lattice.designs.knowledge.outlook import Outlook, Points
-from cosa_lattice.designs.knowledge.regime import Request
+from cosa_lattice.designs.knowledge.known_costs import KnownCosts, Points
+from cosa_lattice.designs.knowledge.regime_knowledge import Request
 from cosa_lattice.designs.knowledge.tradeoff import NetworkGoal
 from cosa_lattice.designs.search.next_solves import NextSolves
 from cosa_lattice.scheduling.data.options import Options
@@ -29,7 +29,9 @@ def without_power(goal: NetworkGoal) -> NetworkGoal:
 class PowerLimit:
     """The limit of a goal, on the designs between an optimistic and a pessimistic hardware."""
 
-    def __init__(self, goal: NetworkGoal, optimistic: Outlook, pessimistic: Outlook, gap: float) -> None:
+    def __init__(
+        self, goal: NetworkGoal, optimistic: KnownCosts, pessimistic: KnownCosts, gap: float
+    ) -> None:
         self._goal, self._optimistic, self._pessimistic, self._gap = goal, optimistic, pessimistic, gap
 
     def with_slowest_best(self) -> NetworkGoal:
@@ -40,21 +42,21 @@ class PowerLimit:
         slowest = self._slowest_best(least_pj, self._pessimistic.known_parts)
         return replace(self._goal, most_cycles=min(self._goal.most_cycles, slowest))
 
-    def solves(self, smallest: Outlook) -> tuple[Outlook, list[Request]]:
+    def solves(self, smallest: KnownCosts) -> tuple[KnownCosts, list[Request]]:
         """The solves that may rule all the designs out, and where to make them.
 
         Mappings of the `smallest` design show how fast all are, and bounds on energy how much they draw.
         """
         optimistic, pessimistic, goal = self._optimistic, self._pessimistic, without_power(self._goal)
-        if not all(each.lower and each.hoped for each in (optimistic, pessimistic, smallest)):
+        if not all(each.lower and each.estimated for each in (optimistic, pessimistic, smallest)):
             return optimistic, []
-        least_pj = [float(points.energy_pj.min()) for points in optimistic.hoped_parts]
-        hoped, known = (
-            self._excess(least_pj, each) for each in (pessimistic.hoped_parts, pessimistic.known_parts)
+        least_pj = [float(points.energy_pj.min()) for points in optimistic.estimated_parts]
+        estimated, known = (
+            self._excess(least_pj, each) for each in (pessimistic.estimated_parts, pessimistic.known_parts)
         )
-        if hoped >= _LEAST_EXCESS and known < max(hoped / 2, _LEAST_EXCESS):
+        if estimated >= _LEAST_EXCESS and known < max(estimated / 2, _LEAST_EXCESS):
             goal = replace(goal, leak_pj=smallest.hardware.leak_pj)
-            if requests := NextSolves(smallest, goal, self._gap).for_guessed(hoped / 4):
+            if requests := NextSolves(smallest, goal, self._gap).for_guessed(estimated / 4):
                 return smallest, requests
         if known < _LEAST_EXCESS:
             return optimistic, []

@@ -19,7 +19,7 @@ def take_sweep(search: BoxSearch, deadline: Deadline) -> int | None:
 
     Returns the most promising of them, if there is any.
     """
-    space, options, standings = search.space, search.options, search.standings
+    space, options, state = search.space, search.options, search.state
     gaps = sorted({0.0, options.gap / 2, options.gap, Options().target_gap})
     for index in range(space.table.grid.size):
         if deadline.passed:
@@ -28,15 +28,15 @@ def take_sweep(search: BoxSearch, deadline: Deadline) -> int | None:
         for gap in gaps:
             if records := space.solves.stored(knowledge.sweep_solves(design, gap)):
                 goal = NetworkGoal(options.schedule_objective, 0.0, work=knowledge.work.amount)
-                standings.raise_bound(index, _bound(records, knowledge.work.counts, goal))
+                state.raise_bound(index, _bound(records, knowledge.work.counts, goal))
                 space.swept[index] = gap
                 # The others are likely to have been swept at the same gap.
                 gaps = [gap, *(other for other in gaps if other != gap)]
                 break
-    within = space.swept.keys() & standings.within_area.tolist()
-    order = sorted(sorted(within), key=lambda index: standings.rank(index, float(standings.bounds[index])))
+    within = space.swept.keys() & state.within_area.tolist()
+    order = sorted(sorted(within), key=lambda index: state.rank(index, float(state.bounds[index])))
     for index in order:
-        if len(standings.open(np.array([index]))) and not deadline.passed:
+        if len(state.open(np.array([index]))) and not deadline.passed:
             search.settle(index, deadline)
     return order[0] if order else None
 

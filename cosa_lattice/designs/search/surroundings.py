@@ -66,11 +66,11 @@ def _sizes(grid: Grid, axis: int) -> list[tuple[float, ...]]:
 
 def sample_front(search: BoxSearch, best: Choice, deadline: Deadline) -> None:
     """Schedules the most promising design at each of a few areas, and offers it to the search."""
-    space, standings, area = search.space, search.standings, search.space.table.area_mm2
+    space, state, area = search.space, search.state, search.space.table.area_mm2
     options = search.options
     # Whether a design is within a limit on power depends on the gap.
     options = options if options.max_watts else replace(options, gap=max(options.gap, _FRONT_GAP))
-    designs = standings.within_area[standings.bounds[standings.within_area] < math.inf]
+    designs = state.within_area[state.bounds[state.within_area] < math.inf]
     # Under `area` the best design is the front's smallest, and otherwise its largest.
     is_beyond = (
         area[designs] > area[best.index] if options.objective == "area" else area[designs] < area[best.index]
@@ -84,7 +84,7 @@ def sample_front(search: BoxSearch, best: Choice, deadline: Deadline) -> None:
     for band in np.unique(bands)[::-1]:
         if deadline.passed:
             return
-        index = search.most_promising(designs[bands == band])
+        index = search.guide.most_promising(designs[bands == band])
         choice, bound = OneDesign(space, index, options).settle(deadline)
-        standings.raise_bound(index, bound)
-        standings.offer(choice)
+        state.raise_bound(index, bound)
+        state.offer(choice)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from cosa_lattice.designs.results import LimitName
 from cosa_lattice.designs.search.boxes import BoxSearch
 from cosa_lattice.designs.search.choice import Choice
 from cosa_lattice.designs.search.one_design import OneDesign
+from cosa_lattice.designs.search.state import SearchState
 from cosa_lattice.scheduling.results import PJ_PER_JOULE
 from cosa_lattice.stopping import Deadline
 
@@ -28,60 +30,76 @@ class Unmet(NamedTuple):
 
 
 def why_none(space: DesignSpace, options: DesignOptions, deadline: Deadline) -> Unmet:
-    """The limits are judged in turn: area, then cycles within that area, and then power within both."""
+    """The first of the limits on area, cycles and power that is proved to leave no design with those before.
+
+    All of them together are known to leave none.
+    """
     free = replace(options, max_area=None, max_cycles=None, max_watts=None)
-    within_area = replace(free, max_area=options.max_area)
     among = f" of {options.max_area:g} mm2 or less" if options.max_area else ""
-    if options.max_cycles or options.max_watts:
-        fastest = _best(space, replace(within_area, objective="latency", per=None), deadline)
-        if fastest and options.max_watts and (coolest := _coolest(space, options, fastest, deadline)):
-            hz = coolest.accelerator.clock_hz or 0
-            watts = coolest.pj_a_cycle * hz / PJ_PER_JOULE
-            in_time = f" in {options.max_cycles:,} cycles" if options.max_cycles else ""
-            reason = f"No design{among} runs{in_time} on {options.max_watts:g} W"
-            return Unmet("max_watts", f"{reason}; the least power that was found is {watts:.4g} W.", coolest)
-        if fastest and options.max_cycles:
-            reason = f"No design{among} runs in {options.max_cycles:,} cycles"
-            return Unmet(
-                "max_cycles", f"{reason}; the fastest that was found takes {fastest.cycles:,}.", fastest
-            )
-    if options.max_area and (smallest := _best(space, replace(free, objective="area"), deadline)):
+    if not (options.max_cycles or options.max_watts):
+        return _none_fits(space, options, among, deadline)
+    by_time = _search(
+        space, replace(free, max_area=options.max_area, objective="latency", per=None), deadline
+    )
+    if by_time.bound == math.inf:
+        return _none_fits(space, options, among, deadline)
+    in_time, most = by_time, options.max_cycles or math.inf
+    if options.max_watts and not (by_time.best and by_time.best.cycles <= most):
+        in_time = _search(space, replace(options, max_watts=None, objective="latency"), deadline)
+    if options.max_cycles and (in_time.bound == math.inf or not options.max_watts):
+        found = f"; the fastest that was found takes {by_time.best.cycles:,}" if by_time.best else ""
+        return Unmet("max_cycles", f"No design{among} runs in {most:,} cycles{found}.", by_time.best)
+    if options.max_cycles and not in_time.best:
+        return Unmet(
+            None, "No design meets all the limits. The search ended before it could tell which is at fault."
+        )
+    coolest = _coolest(space, options, in_time.best, deadline) if in_time.best else None
+    watts = coolest.pj_a_cycle * (coolest.accelerator.clock_hz or 0) / PJ_PER_JOULE if coolest else None
+    found = f"; the least power that was found is {watts:.4g} W" if coolest else ""
+    cycles = f" in {most:,} cycles" if options.max_cycles else ""
+    return Unmet("max_watts", f"No design{among} runs{cycles} on {options.max_watts:g} W{found}.", coolest)
+
+
+def _none_fits(space: DesignSpace, options: DesignOptions, among: str, deadline: Deadline) -> Unmet:
+    """The cause where no design within the area, if there is any, has a mapping of every layer."""
+    free = replace(options, max_area=None, max_cycles=None, max_watts=None)
+    if (
+        not options.max_area
+        or (by_area := _search(space, replace(free, objective="area"), deadline)).bound == math.inf
+    ):
+        return Unmet(None, _no_mapping(space, free, deadline))
+    least = float(space.table.area_mm2.min())
+    fault = "runs every layer" if least <= options.max_area else "is in the grid"
+    if smallest := by_area.best:
         area = smallest.accelerator.area_mm2 or 0
-        if area > options.max_area:
-            which = "runs every layer" if space.table.area_mm2.min() <= options.max_area else "is in the grid"
-            return Unmet("max_area", f"No design{among} {which}; the smallest has {area:.4g} mm2.", smallest)
-    return Unmet(None, _no_mapping(space, free, deadline))
+        which = "the smallest" if math.isclose(area, least) else "the smallest that runs every layer"
+        return Unmet("max_area", f"No design{among} {fault}; {which} has {area:.4g} mm2.", smallest)
+    return Unmet("max_area", f"No design{among} {fault}.")
 
 
-def _best(space: DesignSpace, options: DesignOptions, deadline: Deadline) -> Choice | None:
+def _search(space: DesignSpace, options: DesignOptions, deadline: Deadline) -> SearchState:
     search = BoxSearch(space, options)
-    if not len(designs := search.standings.within_area):
-        return None
-    smallest = int(designs[np.argmin(space.table.area_mm2[designs])])
-    search.run(smallest if options.objective == "area" else space.table.best_balanced(designs), deadline)
-    return search.standings.best
+    if len(designs := search.state.within_area):
+        smallest = int(designs[np.argmin(space.table.area_mm2[designs])])
+        search.run(smallest if options.objective == "area" else space.table.best_balanced(designs), deadline)
+    return search.state
 
 
-def _coolest(
-    space: DesignSpace, options: DesignOptions, fastest: Choice, deadline: Deadline
-) -> Choice | None:
+def _coolest(space: DesignSpace, options: DesignOptions, in_time: Choice, deadline: Deadline) -> Choice:
     """The design of least power among some that are within the other limits, each at its best."""
     options, table = replace(options, max_watts=None), space.table
-    designs = BoxSearch(space, options).standings.within_area
+    designs = SearchState(table, options).within_area
     designs = designs[np.argsort(table.area_mm2[designs], kind="stable")]
-    tried = [fastest.index, *designs[:: -(-len(designs) // _MOST_TRIED)].tolist()]
+    tried = [in_time.index, *designs[:: -(-len(designs) // _MOST_TRIED)].tolist()]
     known = (OneDesign(space, index, options).best_known() for index in tried if not deadline.passed)
-    coolest = min(filter(None, known), key=lambda each: each.pj_a_cycle, default=None)
-    best = (
-        OneDesign(space, index, options).settle(deadline).choice
-        for index in {tried[1], (coolest or fastest).index}
-    )
-    return min(filter(None, best), key=lambda each: each.pj_a_cycle, default=None)
+    coolest = min(filter(None, known), key=lambda each: each.pj_a_cycle, default=in_time)
+    best = (OneDesign(space, index, options).judged(deadline) for index in {tried[1], coolest.index})
+    return min(filter(None, best), key=lambda each: each.pj_a_cycle, default=coolest)
 
 
 def _no_mapping(space: DesignSpace, options: DesignOptions, deadline: Deadline) -> str:
     index = space.table.best_balanced(np.arange(space.table.grid.size))
     OneDesign(space, index, options).solve_as_sweep(deadline)
     values = ", ".join(map("=".join, zip(space.table.grid.names, space.table.values(index), strict=True)))
-    reason = space.knowledge(int(space.table.regimes[index])).reason
+    reason = None if deadline.passed else space.knowledge(int(space.table.regimes[index])).reason
     return "No design has a mapping of every layer." + (f" With {values}, {reason}" if reason else "")

@@ -15,7 +15,7 @@ from cosa_lattice.scheduling.data.constraints import Constraint
 from cosa_lattice.scheduling.data.field_types import check_field_types
 
 _BITS_PER_KIB = 8192
-_UM2_PER_MM2 = 1e6
+UM2_PER_MM2 = 1e6
 MACRO_FIGURES = ("read_pj", "write_pj", "update_pj", "area_um2", "leak_pj")
 
 _Part = TypeVar("_Part", "Level", "Mac", "VectorUnit")
@@ -288,7 +288,7 @@ class Accelerator:
     def area_mm2(self) -> float | None:
         """The area of all instances, in use or not. `None` if no part has an area."""
         areas = [part.area_um2 * count for part, count in self.parts if part.area_um2 is not None]
-        return sum(areas) / _UM2_PER_MM2 if areas else None
+        return sum(areas) / UM2_PER_MM2 if areas else None
 
     @cached_property
     def priced(self) -> Accelerator:

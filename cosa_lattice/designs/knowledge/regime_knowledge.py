@@ -53,11 +53,11 @@ class Request:
         return "edp" if self.price is None else "latency" if self.price == math.inf else "energy"
 
 
-class Knowledge:
+class RegimeKnowledge:
     """The bounds and the solutions of each part. A fused run guesses with the `unfused` knowledge."""
 
     def __init__(
-        self, work: Work, options: DesignOptions, solves: Solves, unfused: Knowledge | None = None
+        self, work: Work, options: DesignOptions, solves: Solves, unfused: RegimeKnowledge | None = None
     ) -> None:
         self.work, self._options, self._solves = work, options, solves
         self._bounds = [KnownBounds(options.gap) for _ in work.parts]

@@ -11,8 +11,10 @@ from cosa_lattice.designs.options import DesignOptions
 from cosa_lattice.designs.search.choice import Choice
 from cosa_lattice.designs.table import DesignTable
 
+_CONTRADICTION = 1e-6
 
-class Standings:
+
+class SearchState:
     """Values are those of designs' schedules, also under the objective `area`.
 
     Attributes:
@@ -20,6 +22,7 @@ class Standings:
         bounds: For each design, a value that it is not below within the limits. It may be infinite.
         targets: For each design, the bound at which it is of no more interest.
         found: By design, the best schedule that is known to meet the limits.
+        best: The best of those.
         for_front: Whether a design has only those of its area or less to beat, and not the best of all.
     """
 
@@ -30,6 +33,7 @@ class Standings:
         self.bounds = np.where(is_within, 0.0, math.inf)
         self.targets = np.full(len(self._area), math.inf)
         self.found: dict[int, Choice] = {}
+        self.best: Choice | None = None
         self.for_front = False
         self._given_up = np.zeros(len(self._area), dtype=bool)
 
@@ -53,6 +57,9 @@ class Standings:
             return
         if (known := self.found.get(choice.index)) is None or _rank(choice) < _rank(known):
             self.found[choice.index] = choice
+            self.best = min(
+                self.found.values(), key=lambda each: (self.rank(each.index, each.value), _rank(each))
+            )
         self._lower_targets(choice.index, choice.value / (1 + self._options.gap))
         if self.by_area:
             self.targets[self._area * (1 + self._options.gap) >= self._area[choice.index]] = 0
@@ -74,6 +81,16 @@ class Standings:
         for choice in list(self.found.values()):
             self.offer(choice)
 
+    def drop_contradicted_bounds(self) -> str | None:
+        """If a schedule is below its design's bound, which is then false, drops all bounds and says so."""
+        for index, choice in self.found.items():
+            if (bound := self.bounds[index]) > choice.value * (1 + _CONTRADICTION):
+                self.bounds[self.within_area] = 0.0
+                return (
+                    f"A design of {choice.value:.6g} contradicts the bound {bound:.6g}, so no bound is given."
+                )
+        return None
+
     def _lower_targets(self, index: int, target: float) -> None:
         if self.for_front:
             no_smaller = self._area >= self._area[index]
@@ -85,12 +102,6 @@ class Standings:
         """A sort key for a design that has some value, best first. Of equal designs the smaller is better."""
         key = float(f"{value:.10g}"), float(self._area[index])
         return key[::-1] if self._options.objective == "area" else key
-
-    @property
-    def best(self) -> Choice | None:
-        """The best design so far."""
-        ranked = self.found.values()
-        return min(ranked, key=lambda each: (self.rank(each.index, each.value), _rank(each)), default=None)
 
     @property
     def bound(self) -> float:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cosa_lattice.designs.knowledge.known_mappings import Solution
-from cosa_lattice.designs.knowledge.regime import Knowledge
+from cosa_lattice.designs.knowledge.regime_knowledge import RegimeKnowledge
 from cosa_lattice.designs.knowledge.tradeoff import ROUNDING, Tradeoff, undominated
 from cosa_lattice.designs.table import Hardware
 from cosa_lattice.scheduling.data.mapping import Mapping
@@ -33,10 +33,10 @@ class Points(NamedTuple):
         return self.solutions[int(np.argmin(values))].mapping if self.solutions else None
 
 
-class Outlook:
+class KnownCosts:
     """One hardware, as far as it is known now. A solve outdates it."""
 
-    def __init__(self, knowledge: Knowledge, hardware: Hardware) -> None:
+    def __init__(self, knowledge: RegimeKnowledge, hardware: Hardware) -> None:
         self.knowledge, self.hardware, self.counts = knowledge, hardware, knowledge.work.counts
         self.elementwise = knowledge.work.elementwise(hardware)
         self._estimates = knowledge.solutions.on(hardware)
@@ -58,22 +58,22 @@ class Outlook:
         return [self._points(self._estimates.fit & (self._estimates.parts == at)) for at in self._places]
 
     @cached_property
-    def hoped_parts(self) -> list[Points]:
+    def estimated_parts(self) -> list[Points]:
         """Those, and for a part that has had no solve here the guesses that no bound rules out."""
-        parts, fit, hoped = self._estimates.parts, self._estimates.fit, []
+        parts, fit, estimated = self._estimates.parts, self._estimates.fit, []
         for place, lower in zip(self._places, self.lower_parts, strict=True):
             own = parts == place
             if self.knowledge.is_solved(self.hardware, place):
-                hoped.append(self._points(own & fit))
+                estimated.append(self._points(own & fit))
                 continue
             guessed = self._points(own)
             slower = np.where(guessed.fit, guessed.cycles, np.maximum(guessed.cycles, lower.cycles[0]))
             least_pj = np.where(guessed.fit, 0, lower.energy_at(slower) * (1 + ROUNDING))
             kept = undominated(slower, dearer := np.maximum(guessed.energy_pj, least_pj))
-            hoped.append(
+            estimated.append(
                 Points([guessed.solutions[at] for at in kept], guessed.fit[kept], slower[kept], dearer[kept])
             )
-        return hoped
+        return estimated
 
     @cached_property
     def known(self) -> Tradeoff | None:
@@ -81,9 +81,9 @@ class Outlook:
         return self.hull(self.known_parts)
 
     @cached_property
-    def hoped(self) -> Tradeoff | None:
+    def estimated(self) -> Tradeoff | None:
         """The same with the guesses."""
-        return self.hull(self.hoped_parts)
+        return self.hull(self.estimated_parts)
 
     @property
     def _places(self) -> range:
