@@ -32,6 +32,9 @@ from cosa_lattice.sweeps.weights import Networks
 from cosa_lattice.workers.dispatcher import dispatching
 from cosa_lattice.workers.executors import MANY_PROCESSES, open_backend
 
+# How long after the time limit a remote worker's answer is still waited for.
+_LATE_SECONDS = 5.0
+
 
 def design(
     *inputs: object,
@@ -102,6 +105,7 @@ def design(
         objective, gap, time_limit, max_area, max_cycles, max_watts, per, front, pad, fuse, online_softmax
     )
     deadline = Deadline(time_limit)
+    patience = None if time_limit is None else Deadline(time_limit + _LATE_SECONDS)
     inputs = tuple(flat(inputs))
     loaded = load_grid(
         *inputs,
@@ -127,7 +131,7 @@ def design(
         ) as backend,
         interrupts_deferred(),
     ):
-        with dispatching(backend) as dispatcher:
+        with dispatching(backend, patience) as dispatcher:
             solves = Solves(store, dispatcher, remarks, online_softmax)
             found = choose(
                 DesignSpace(table, loaded.networks, options, solves), options, deadline, has_sweep, progress

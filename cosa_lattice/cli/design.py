@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import click
 import cosa_lattice
 from cosa_lattice.cli import exit_codes, files, flags, grid_flags, output
 from cosa_lattice.cli.progress import showing_progress
+from cosa_lattice.result import view_of
 from cosa_lattice.stopping import interrupts_deferred
 
 
@@ -25,9 +27,24 @@ from cosa_lattice.stopping import interrupts_deferred
     show_default=True,
     help="What to minimise: a total of all layers, or the design's area.",
 )
-@click.option("--max-area", type=float, metavar="MM2", help="A budget of area, in mm2.")
-@click.option("--max-cycles", type=int, metavar="N", help="A budget of cycles for all layers together.")
-@click.option("--max-watts", type=float, metavar="W", help="A budget of mean power. It needs a clock.")
+@click.option(
+    "--max-area",
+    type=grid_flags.Amount({"mm2": 1, "um2": Fraction(1, 10**6)}),
+    metavar="MM2",
+    help="A budget of area, in mm2.",
+)
+@click.option(
+    "--max-cycles",
+    type=grid_flags.Amount({"cycles": 1}, whole=True),
+    metavar="N",
+    help="A budget of cycles for all layers together.",
+)
+@click.option(
+    "--max-watts",
+    type=grid_flags.Amount({"W": 1, "mW": Fraction(1, 10**3), "uW": Fraction(1, 10**6)}),
+    metavar="W",
+    help="A budget of mean power. It needs a clock.",
+)
 @click.option(
     "--per",
     type=click.Choice(["token", "inference"], case_sensitive=False),
@@ -72,9 +89,6 @@ def design(
     It takes the grid that sweep takes, and proves a bound on all of it without solving most of it.
     With --out, run it again to resume.
     """
-    from cosa_lattice.formats.native.keys import BEST_FILE
-    from cosa_lattice.formats.results.design_files import RESULT_FILE
-
     files.prepare(None, report)
     with interrupts_deferred():
         with showing_progress("Closing designs") as progress:
@@ -82,6 +96,5 @@ def design(
         with files.reporting(result, report):
             output.print_result(result, as_json)
             if out is not None:
-                names = (RESULT_FILE, BEST_FILE) if result.design else (RESULT_FILE,)
-                output.say("saved", ", ".join(str(out / name) for name in names))
+                output.say("saved", ", ".join(str(out / name) for name in view_of(result).files()))
         exit_codes.finish(result.interrupted, result.design is not None)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from cosa_lattice.designs.knowledge.space import DesignSpace
 from cosa_lattice.designs.options import DesignOptions
+from cosa_lattice.designs.remarks import near_misses
 from cosa_lattice.designs.results import Design, DesignPoint, DesignStep, LimitName
 from cosa_lattice.designs.search.boxes import BoxSearch, Progress
 from cosa_lattice.designs.search.choice import Choice
@@ -48,6 +49,7 @@ def choose(
         target_gap=options.gap,
         fused=options.fuse,
         within_area=len(state.within_area),
+        notes=tuple(near_misses(space.table, options)),
         sweep_solves=space.sweep_solves(state.within_area),
     )
     if state.best is None and state.bound < math.inf:
@@ -78,7 +80,7 @@ def choose(
         front=tuple(replace(_point(space.table, each), bound=bound) for each, bound in state.front()),
         front_bounds=tuple(state.front_bounds()),
         steps=tuple(_step(search, each) for each in steps),
-        notes=() if proof.status == "optimal" or contradiction else (note,),
+        notes=result.notes if proof.status == "optimal" or contradiction else (*result.notes, note),
         warnings=(contradiction,) if contradiction else (),
     )
 
@@ -115,7 +117,7 @@ def _look_around(search: BoxSearch, deadline: Deadline) -> tuple[Choice, list[St
                 and not _exceeded(search, step.choice)
                 and state.bounds[step.choice.index] < math.inf
             ):
-                state.offer(step.choice)
+                state.offer(OneDesign(search.space, step.choice.index, options).settle(deadline).choice)
         if look + 1 == _MOST_LOOKS or state.best is best:
             break
     assert best
@@ -143,7 +145,8 @@ def _step(search: BoxSearch, step: Step) -> DesignStep:
         return DesignStep(names)
     values = tuple(table.values(step.design)[key] for key in axis)
     if step.choice is None:
-        return DesignStep(names, values)
+        too_large = step.design not in search.state.within_area
+        return DesignStep(names, values, exceeds=("max_area",) if too_large else (), unsolved=step.unsolved)
     return DesignStep(names, values, _point(table, step.choice), _exceeded(search, step.choice))
 
 

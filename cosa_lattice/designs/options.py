@@ -38,8 +38,8 @@ class DesignOptions:
             )
         Options(gap=self.gap, time_limit=self.time_limit)
         for name, limit in self.limits.items():
-            if not 0 < limit < math.inf:
-                raise InputError(f"{name.replace('_', ' ')} must be a number above 0, not {limit}")
+            if isinstance(limit, str) or not 0 < limit < math.inf:
+                raise InputError(f"{name.replace('_', ' ')} must be a number above 0, not {limit!r}")
         if self.per not in (None, *PER):
             raise InputError(f"values are per {' or per '.join(PER)}, not per {self.per}")
         if self.online_softmax and not self.fuse:

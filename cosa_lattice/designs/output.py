@@ -81,6 +81,7 @@ def _step(step: DesignStep, best: DesignPoint) -> Document:
         "design": after,
         "change": after and {key: _difference(after[key], before[key]) for key in _CHANGES},
         "exceeds": list(step.exceeds),
+        "unsolved": step.unsolved,
     }
 
 

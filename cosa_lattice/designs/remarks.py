@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from cosa_lattice.designs.options import DesignOptions
 from cosa_lattice.designs.results import Design
+from cosa_lattice.designs.table import DesignTable
 from cosa_lattice.errors import InputError
 from cosa_lattice.scheduling.cost.narrowing import narrowed_sums
 from cosa_lattice.sweeps.grid import Grid
 
+_PRINTED_ROUNDING = 5e-4
 _AREA_ADVICE = "give its parts area_um2, or price them with --technology 22nm"
 
 
@@ -29,6 +32,14 @@ def check_grid(grid: Grid, options: DesignOptions) -> Iterator[str]:
             "totals are for one run, so the sizes that do the least work win; "
             "add --per token or --per inference to compare designs at the same work"
         )
+
+
+def near_misses(table: DesignTable, options: DesignOptions) -> Iterator[str]:
+    """Where a design is over the limit on area by less than a printed area is rounded."""
+    limit = options.max_area or math.inf
+    over = table.area_mm2[table.area_mm2 > limit * (1 + 1e-12)]
+    if len(over) and over.min() < limit * (1 + _PRINTED_ROUNDING):
+        yield f"A design of {over.min():.9g} mm2 is just over the limit of {limit:.9g}, and is left out."
 
 
 def winner_warnings(result: Design) -> list[str]:

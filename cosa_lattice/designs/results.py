@@ -104,12 +104,14 @@ class DesignStep:
         values: Their next values. There are none if the design has the largest of the grid.
         point: The design with those values, unless it has no schedule.
         exceeds: The limits that it breaks.
+        unsolved: Whether it has no `point` only because the search ended first.
     """
 
     keys: tuple[str, ...]
     values: tuple[str, ...] = ()
     point: DesignPoint | None = None
     exceeds: tuple[LimitName, ...] = ()
+    unsolved: bool = False
 
 
 @dataclass(frozen=True, repr=False)

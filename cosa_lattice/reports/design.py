@@ -105,7 +105,9 @@ def _proof(result: Design) -> Iterator[str]:
     yield f"Status: {result.status}{asked if result.design else ''}"
     swept = counted(result.within_area, "design") + " within the area" * ("max_area" in result.limits)
     solves = f"{result.solved:,} new, {result.reused:,} reused"
-    yield f"Solves: {solves}; a sweep of the {swept} makes {result.sweep_solves:,}"
+    yield f"Solves: {solves}" + f"; a sweep of the {swept} makes {result.sweep_solves:,}" * bool(
+        result.within_area
+    )
     yield from uncounted_lines(result.uncounted)
 
 
@@ -117,7 +119,9 @@ def _limited_by(result: Design, point: DesignPoint) -> Iterator[str]:
         barred = [
             " with ".join(step.keys)
             for step in result.steps
-            if limit in step.exceeds and step.point and step.point.value < point.value
+            if limit in step.exceeds
+            and step.point
+            and step.point.value * (1 + result.target_gap) < point.value
         ]
         if barred and result.objective != "area":
             yield f"{_flag(limit)} binds: it rules out a better design at the next {', or '.join(barred)}"
@@ -170,9 +174,10 @@ def _change(point: DesignPoint | None, best: DesignPoint, figure: str) -> str:
 def _remark(step: DesignStep) -> str:
     if not step.values:
         return "at the grid's largest"
+    remarks = [f"breaks {', '.join(map(_flag, step.exceeds))}"] if step.exceeds else []
     if step.point is None:
-        return "no schedule was found"
-    return f"breaks {', '.join(map(_flag, step.exceeds))}" if step.exceeds else ""
+        remarks.append("not solved in time" if step.unsolved else "a layer has no mapping")
+    return "; ".join(remarks)
 
 
 def _front(result: Design, best: DesignPoint) -> Iterator[Block]:
@@ -188,7 +193,7 @@ def _front(result: Design, best: DesignPoint) -> Iterator[Block]:
     yield _front_table(result, points, best)
     yield "A bound holds for all designs of that area or less."
     if not result.front_proved:
-        yield "The front is not proved within the gap; --front proves it, given the time."
+        yield "The front is not proved within the gap, which takes --front and the time to finish."
 
 
 def _front_table(result: Design, points: Sequence[DesignPoint], best: DesignPoint) -> Table:

@@ -65,13 +65,14 @@ def _warn_of_fixed(level: Level, remarks: Remarks) -> None:
     if fixed := [kind for kind, pj in energies.items() if pj is not None]:
         remarks.warn(
             f"{level.name} has fixed energies ({', '.join(fixed)}), so they did not follow its capacity, and "
-            "a larger one costs no more for an access; leave them out for defaults that do follow it"
+            "a larger one costs no more for an access; leave them out, or the Accelergy table that gives "
+            "them, for energies that do follow it"
         )
     for key, effect in (("area_um2", "takes no more area"), ("leak_pj", "leaks no more")):
         if getattr(level, key):
             remarks.warn(
-                f"{level.name} has a fixed {key}, so a larger one {effect}; give it macros or a technology "
-                "in its place"
+                f"{level.name} has a fixed {key}, so a larger one {effect}; leave that out, or the Accelergy "
+                "table that gives it, and give it macros or a technology"
             )
 
 

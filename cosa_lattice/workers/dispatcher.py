@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from cosa_lattice.errors import InputError, SolverWarning
-from cosa_lattice.stopping import interrupts_deferred, stop_requested
+from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
 from cosa_lattice.workers.backend import Backend
 from cosa_lattice.workers.call_result import CallResult, error_text, failure, outcome_of
 from cosa_lattice.workers.executors import open_backend
@@ -21,6 +21,7 @@ _Value = TypeVar("_Value")
 
 INTERRUPTED = "interrupted before it was solved"
 _DISCONNECTED = "the connection to the scheduler was lost"
+_NO_ANSWER = "the workers gave no answer within the time limit"
 _POLL_SECONDS = 0.05
 
 
@@ -39,11 +40,12 @@ class Dispatcher:
     A call that crashes, by an exception or by losing its worker, is tried once more. A second crash costs no
     other call, and gives a `SolverWarning`. Only `InputError`, and a warning that the caller has made an
     error, are raised. Each distinct warning from a worker is given once in the caller's thread. After Ctrl-C
-    no more calls start.
+    no more calls start. Workers that are another program's may never answer, so they are waited for only
+    until `patience` has passed.
     """
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, backend: Backend, patience: Deadline | None = None) -> None:
+        self._backend, self._patience = backend, patience
         self._running: dict[Future[CallResult[Any]], _Task] = {}
         self._ended: queue.SimpleQueue[Future[CallResult[Any]]] = queue.SimpleQueue()
         self._warned: set[str] = set()
@@ -98,16 +100,22 @@ class Dispatcher:
                     self._running.popitem()[1].deliver(CallResult(reason=_DISCONNECTED))
             elif stop_requested():
                 self._interrupt()
+            elif self._running and self._patience and self._patience.passed and not self._backend.interrupt:
+                self._breakdown = _NO_ANSWER
+                self._abandon(_NO_ANSWER)
 
     def _interrupt(self) -> None:
         """Waits for the best so far from workers that Ctrl-C can reach, and for nothing from others."""
         if self._backend.interrupt:
             self._backend.interrupt()
-            return
+        else:
+            self._abandon(INTERRUPTED)
+
+    def _abandon(self, reason: str) -> None:
         unfinished = [future for future in self._running if not future.done()]
         self.cancel()
         for future in unfinished:
-            self._running.pop(future).deliver(CallResult(reason=INTERRUPTED))
+            self._running.pop(future).deliver(CallResult(reason=reason))
 
     def _take(self, future: Future[CallResult[Any]], task: _Task) -> None:
         if future.cancelled():
@@ -138,9 +146,9 @@ class Dispatcher:
 
 
 @contextmanager
-def dispatching(backend: Backend) -> Iterator[Dispatcher]:
+def dispatching(backend: Backend, patience: Deadline | None = None) -> Iterator[Dispatcher]:
     """A dispatcher, with Ctrl-C deferred. The block ends once every outcome is delivered."""
-    dispatcher = Dispatcher(backend)
+    dispatcher = Dispatcher(backend, patience)
     with interrupts_deferred():
         try:
             yield dispatcher

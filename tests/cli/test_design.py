@@ -5,7 +5,7 @@ import inspect
 import json
 import signal
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -80,6 +80,7 @@ def test_the_json_has_the_best_design_and_its_proof():
         "design": None,
         "change": None,
         "exceeds": [],
+        "unsolved": False,
     }
     assert files_in(".") == ["chip.json", "net.json"]
 
@@ -284,3 +285,42 @@ def test_dask_gives_the_same_answer():
     ) as cluster:
         document = run_json(*WITHIN, "--jobs", 4, "--scheduler", cluster.scheduler_address)
     assert untimed(document) == untimed(run_json(*WITHIN))
+
+
+def test_limits_may_be_typed_with_units_commas_and_exponents():
+    typed = ("--max-area", "4000 um^2", "--max-cycles", "5,000", "--max-watts", "2500mW")
+    assert run_json(*COMMAND, *typed)["limits"] == {"max_area": 0.004, "max_cycles": 5000, "max_watts": 2.5}
+    typed = ("--max-area", "4e-3MM2", "--max-cycles", "1e6", "--max-watts", ".5 W")
+    assert run_json(*COMMAND, *typed)["limits"] == {"max_area": 0.004, "max_cycles": 10**6, "max_watts": 0.5}
+
+
+@pytest.mark.parametrize("flags", [("--max-area", "1,500"), ("--max-area", "2W"), ("--max-cycles", "2.5")])
+def test_a_limit_that_could_be_misread_is_refused(flags):
+    assert flags[0] in run(*COMMAND, *flags, code=2).stderr
+
+
+def test_a_design_just_over_the_area_gets_a_note():
+    assert any("0.004 mm2 is just over" in note for note in choose(max_area=0.0039999).notes)
+
+
+def test_the_winner_replaces_the_accelerator_of_a_file_that_has_the_layers():
+    write("both.json", PRICED, LAYERS)
+    run("design", "both.json", *FLAGS, "--max-area", 0.004, "--out", "out")
+    for winner in ("out", "out/best-design.yaml"):
+        document = run_json("schedule", winner, "both.json", "--jobs", 1)
+        assert document["total"]["cycles"] == 6 and any(
+            "takes the place" in each for each in document["notes"]
+        )
+    assert (
+        "two accelerators" in run("schedule", "out/best-design.yaml", "chip.json", "net.json", code=2).stderr
+    )
+
+
+def test_the_time_limit_holds_where_no_worker_answers(monkeypatch):
+    class Idle(Executor):
+        def submit(self, *_):
+            return Future()
+
+    monkeypatch.setattr("cosa_lattice.api.designs._LATE_SECONDS", 0)
+    result = choose(executor=Idle(), jobs=None, time_limit=0.1)
+    assert result.status == "time_limit" and "no answer" in result.reason

@@ -160,3 +160,15 @@ def test_the_lanes_of_a_vector_unit_compete_with_macs_for_the_area(max_area):
     assert result.design.cycles == min(
         point.cycles for point in points if point.area_mm2 <= max_area * fuzz.NOISE
     )
+
+
+def test_the_next_mesh_is_one_in_which_no_side_shrinks():
+    result = choose(PRICED, LONG, vary={"Buffer.fanout": "2x2,1x5,2x4", "DRAM.shared_bandwidth": "24"})
+    assert result.design.values["Buffer.fanout"] == "2x2" and result.steps[0].values == ("2x4",)
+
+
+def test_without_time_no_poor_schedule_passes_a_limit_on_power_or_stands_for_a_step():
+    inputs, vary = (PRICED, {"layers": [product("hard", 30, 42, 70)]}), {"Buffer.fanout": [4, 8]}
+    assert choose(*inputs, vary=vary, max_watts=1000, time_limit=0).status == "time_limit"
+    (step,) = choose(*inputs, vary=vary, time_limit=0).steps
+    assert step.unsolved and step.point is None and step.exceeds == ("max_area",)

@@ -129,6 +129,16 @@ def test_bad_keys_are_refused(level, keys, message):
         ({"capacity": 8}, {"dram": {"overlap": False}}, "DRAM has overlap: false"),
         ({"capacity": 8}, {"vector": {"lanes": 4}}, "Vector has no energy_pj"),
         ({"capacity": 8, "read_pj": 1, "macros": [{"capacity": 8, "read_pj": 2}]}, {}, "its own read_pj,"),
+        (
+            {"capacity": 8, "macros": [{"capacity": 8, "read_pj": 2}, {"capacity": 16}]},
+            {},
+            "16 B of L1 has no read_pj",
+        ),
+        (
+            {"capacity": 8},
+            {"technology": 22, "dram": {"capacity": "64 MiB"}},
+            "DRAM has a capacity, so it is priced as SRAM",
+        ),
     ],
 )
 def test_a_misleading_figure_gets_one_warning(level, keys, words):

@@ -152,10 +152,11 @@ def check_within_limits(options, point, designs):
     figures = {"max_area": point.area_mm2, "max_cycles": point.cycles, "max_watts": point.power_watts}
     for name, figure in figures.items():
         assert figure <= options.get(name, math.inf) * NOISE, f"{point} is over {name}"
-    # When time runs out, a design's best schedule may not have been found.
-    if "max_watts" in options and "time_limit" not in options:
+    if "max_watts" in options:
+        # When time runs out, a design is taken once its schedule is proved within 10%.
+        gap = max(options["gap"], 0.1 * ("time_limit" in options))
         best = designs[values_of(point)].best(options)
-        assert point.value * (1 - options["gap"]) <= best * NOISE, f"{point} is slowed: its best has {best}"
+        assert point.value * (1 - gap) <= best * NOISE, f"{point} is slowed: its best has {best}"
 
 
 def check_schedules(grid, options, point):

@@ -60,7 +60,7 @@ def test_a_front_is_not_proved_if_a_design_between_its_points_may_be_missing(pro
     first, _, last = proved.front
     sampled = replace(proved, front=(first, last))
     assert all(point.gap < 1e-6 for point in sampled.front) and not sampled.front_proved
-    assert "--front proves it" in str(sampled)
+    assert "takes --front" in str(sampled)
 
 
 def test_a_long_front_is_thinned_and_keeps_its_ends(proved):

@@ -23,6 +23,7 @@ from cosa_lattice.stopping import Deadline
 
 # With a gap of 0 there is no such limit, as there is none on a solve's branches.
 _MOST_ROUNDS = 80
+_NEAR = 0.1
 
 
 class Verdict(NamedTuple):
@@ -30,6 +31,12 @@ class Verdict(NamedTuple):
 
     choice: Choice | None
     bound: float
+
+    def is_near(self, gap: float) -> bool:
+        """Whether the schedule is proved near enough to the best to stand for the design."""
+        return self.choice is not None and self.choice.value <= self.bound * (
+            1 + max(gap, _NEAR) + 2 * ROUNDING
+        )
 
 
 class OneDesign:
@@ -85,7 +92,8 @@ class OneDesign:
             if is_over or not requests or bound * (1 + ROUNDING) >= wanted:
                 break
             self._knowledge.solve(self._hardware, requests, deadline)
-        return self._under_power(choice, bound, target, deadline) if has_power else Verdict(choice, bound)
+        verdict = Verdict(choice, bound)
+        return self._under_power(verdict, target, deadline) if has_power else verdict
 
     def _next(self, costs: KnownCosts, bound: float, wanted: float) -> tuple[float, list[Request]]:
         """The solves to make, and the bound, which a look at budgets of cycles may have raised."""
@@ -102,17 +110,27 @@ class OneDesign:
         by_budgets, requests = bound_by_budgets(costs, goal, gap / 2)
         return max(bound, by_budgets), requests or bound_by_budgets(costs, goal, gap / 8)[1]
 
-    def _under_power(self, best: Choice | None, bound: float, target: float, deadline: Deadline) -> Verdict:
-        """The best schedule if it is within the limit on power, or else the one that a sweep gives."""
-        if bound * (1 + ROUNDING) >= target or best is None:
-            return Verdict(None, bound)
-        is_settled = best.value <= bound * (1 + self._gap + 2 * ROUNDING)
-        # Only a sweep's solves settle ties, without which a schedule may be slow for no gain.
+    def _under_power(self, verdict: Verdict, target: float, deadline: Deadline) -> Verdict:
+        """The verdict under the limit on power too, which goes by a sweep's schedule if that is as good."""
+        if verdict.bound * (1 + ROUNDING) >= target or not verdict.is_near(self._gap):
+            return Verdict(None, verdict.bound)
+        # A sweep's solves settle ties, and do not depend on the path that the search took.
         as_sweep = None if deadline.passed else self.solve_as_sweep(deadline)
-        within = (each for each in (self.best_known(), as_sweep) if each and self._meets_limits(each))
+        costs = self._space.known_costs(self._hardware)
+        assert costs.lower
+        best, bound = self._best_of(costs), max(verdict.bound, self._goal.least_value(costs.lower))
+
+        def is_proved(choice: Choice | None) -> bool:
+            if choice is None or choice.cycles > self._goal.most_cycles:
+                return False
+            return choice.value <= bound * (1 + self._gap + 2 * ROUNDING)
+
+        within = [each for each in (best, as_sweep) if each and self._meets_limits(each)]
+        if is_proved(as_sweep) and not any(each is as_sweep for each in within):
+            return Verdict(None, math.inf)
         found = min(within, key=lambda each: each.value, default=None)
-        if not is_settled or deadline.passed or self._space.solves.stop_reason:
-            return Verdict(found, bound)
+        if not is_proved(best) or deadline.passed or self._space.solves.stop_reason:
+            return Verdict(found if Verdict(found, bound).is_near(self._gap) else None, bound)
         return Verdict(found, max(bound, found.value / (1 + self._gap)) if found else math.inf)
 
     def _meets_limits(self, choice: Choice) -> bool:

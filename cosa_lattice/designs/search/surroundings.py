@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from cosa_lattice.designs.options import DesignOptions
 from cosa_lattice.designs.search.boxes import BoxSearch
 from cosa_lattice.designs.search.choice import Choice
-from cosa_lattice.designs.search.one_design import OneDesign
+from cosa_lattice.designs.search.one_design import OneDesign, Verdict
 from cosa_lattice.stopping import Deadline
 from cosa_lattice.sweeps.grid import Grid
 
@@ -23,8 +26,9 @@ class Step(NamedTuple):
     """The design that has the next value on one axis, if the grid has one, and its schedule."""
 
     axis: int
-    design: int | None
-    choice: Choice | None
+    design: int | None = None
+    choice: Choice | None = None
+    unsolved: bool = False
 
 
 def next_steps(search: BoxSearch, best: Choice, deadline: Deadline) -> Iterator[Step]:
@@ -32,36 +36,44 @@ def next_steps(search: BoxSearch, best: Choice, deadline: Deadline) -> Iterator[
     table = search.space.table
     for axis in range(len(table.grid.axes)):
         places = table.places[best.index].copy()
-        sizes = _sizes(table.grid, axis)
-        larger = [place for place, size in enumerate(sizes) if size > sizes[places[axis]]]
-        if not larger:
-            yield Step(axis, None, None)
+        if (place := _next_place(table.grid, axis, places[axis])) is None:
+            yield Step(axis)
             continue
-        places[axis] = min(larger, key=sizes.__getitem__)
-        index = int(np.ravel_multi_index(tuple(places), table.grid.lengths))
-        yield Step(axis, index, at_its_best(search, index, deadline))
+        places[axis] = place
+        yield _step_to(search, axis, int(np.ravel_multi_index(tuple(places), table.grid.lengths)), deadline)
 
 
-def at_its_best(search: BoxSearch, index: int, deadline: Deadline) -> Choice | None:
-    """A design's best schedule within the limit on cycles, or if it has none, without that limit."""
+def _step_to(search: BoxSearch, axis: int, index: int, deadline: Deadline) -> Step:
+    """The design with its best schedule within the limit on cycles, or if it has none, without that limit."""
     options = replace(search.options, max_watts=None)
     for each in dict.fromkeys((options, replace(options, max_cycles=None))):
-        if choice := OneDesign(search.space, index, each).settle(deadline).choice:
-            return choice
-    return None
+        verdict = OneDesign(search.space, index, each).settle(deadline)
+        if _is_fit_to_show(verdict, options, deadline):
+            return Step(axis, index, verdict.choice)
+    return Step(axis, index, unsolved=verdict.bound < math.inf)
 
 
-def _sizes(grid: Grid, axis: int) -> list[tuple[float, ...]]:
-    """A sort key for each place on an axis. A mesh goes by its instances, and no limit is the largest."""
+def _is_fit_to_show(verdict: Verdict, options: DesignOptions, deadline: Deadline) -> bool:
+    """A schedule that lack of time left far from the best would mislead."""
+    return verdict.is_near(options.gap) or (verdict.choice is not None and deadline.remaining == math.inf)
+
+
+def _next_place(grid: Grid, axis: int, place: int) -> int | None:
+    """The place of the next larger value on an axis. If it can, that is one in which nothing shrinks."""
     keys = [grid.variations[key] for key in grid.axes[axis]]
-    columns = ([key.values[text] for text in key.texts] for key in keys)
-    return [
-        tuple(
-            math.inf if value is None else math.prod(value) if isinstance(value, tuple) else value
-            for value in row
-        )
-        for row in zip(*columns, strict=True)
-    ]
+    sides = [[_sides(key.values[key.texts[at]]) for key in keys] for at in range(grid.lengths[axis])]
+    sizes = [[*map(math.prod, own)] for own in sides]
+    larger = [at for at, size in enumerate(sizes) if size > sizes[place]]
+
+    def shrinks(at: int) -> bool:
+        return any(map(operator.lt, chain(*sides[at]), chain(*sides[place])))
+
+    return min(larger, key=lambda at: (shrinks(at), sizes[at]), default=None)
+
+
+def _sides(value: float | tuple[int, int] | None) -> tuple[float, ...]:
+    """A mesh's X and Y, or any other value alone. No limit is the largest."""
+    return value if isinstance(value, tuple) else (math.inf if value is None else value,)
 
 
 def sample_front(search: BoxSearch, best: Choice, deadline: Deadline) -> None:
@@ -85,6 +97,7 @@ def sample_front(search: BoxSearch, best: Choice, deadline: Deadline) -> None:
         if deadline.passed:
             return
         index = search.guide.most_promising(designs[bands == band])
-        choice, bound = OneDesign(space, index, options).settle(deadline)
-        state.raise_bound(index, bound)
-        state.offer(choice)
+        verdict = OneDesign(space, index, options).settle(deadline)
+        state.raise_bound(index, verdict.bound)
+        if _is_fit_to_show(verdict, options, deadline):
+            state.offer(verdict.choice)

@@ -24,7 +24,11 @@ def note_defaults(accelerator: Accelerator, remarks: Remarks) -> None:
         if priced.is_on_chip:
             for warning in _doubts_on_price(level, priced, accelerator.technology, is_outermost=index == 0):
                 remarks.warn(warning)
-        for warning in (*_hidden_macros(level), *_idle_overlap(level, accelerator.levels[:index])):
+        for warning in (
+            *_hidden_macros(level),
+            *_uneven_macros(level),
+            *_idle_overlap(level, accelerator.levels[:index]),
+        ):
             remarks.warn(warning)
     for warning in _missing_figures(accelerator, parts):
         remarks.warn(warning)
@@ -79,6 +83,8 @@ def _doubts_on_price(
             f"the figures of {level.name} are extrapolated: it is {array} with accesses of {width:,} bits, "
             f"and the tables for {technology} {beyond}; give it figures of its own{or_dram}"
         )
+    elif technology in sources and is_outermost and "dram" in level.name.lower():
+        yield f"{level.name} has a capacity, so it is priced as SRAM; for DRAM, give it dram: true"
     if DEFAULT in sources and bits >= _FAR_OUT_BITS:
         dram_pj = Level(level.name, word_bits=level.word_bits, block=level.block).default_pj
         yield (
@@ -108,6 +114,22 @@ def _hidden_macros(level: Level) -> Iterator[str]:
             f"{level.name} has its own {', '.join(hidden)}, so its macros' are not used; "
             "leave its own out for figures that follow its capacity"
         )
+
+
+def _uneven_macros(level: Level) -> Iterator[str]:
+    for macro in level.macros:
+        lacking = [
+            key
+            for key in MACRO_FIGURES
+            if getattr(macro, key) is None
+            and getattr(level, key) is None
+            and any(getattr(other, key) is not None for other in level.macros)
+        ]
+        if lacking:
+            yield (
+                f"the macro of {size_text(macro.capacity_bits)} of {level.name} has no {', '.join(lacking)}, "
+                "unlike its others, so it is priced otherwise and may win for that; give each the same keys"
+            )
 
 
 def _idle_overlap(level: Level, above: Sequence[Level]) -> Iterator[str]:

@@ -63,7 +63,7 @@ def _design(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator 
         from cosa_lattice.formats.timeloop.reader import read_accelerator
 
         of_timeloop = read_accelerator(sections.timeloop, sections.remarks, workloads)
-    _leave_out_best_designs(sections, of_timeloop is not None)
+    _leave_out_superseded(sections, of_timeloop is not None)
     native = sections.native["accelerator"]
     for section in native:
         if isinstance(section.value, Accelerator):
@@ -86,14 +86,26 @@ def _design(sections: Sections, workloads: tuple[Workload, ...]) -> Accelerator 
     return designs[0] if designs else None
 
 
-def _leave_out_best_designs(sections: Sections, has_timeloop_design: bool) -> None:
-    """An answer of `design` that a folder led to gives way to any other accelerator."""
+def _leave_out_superseded(sections: Sections, has_timeloop_design: bool) -> None:
+    """Chooses between an answer of `design` and another accelerator.
+
+    The answer takes the place of one in a file that was named for its layers. Otherwise, if only a folder led
+    to the answer, it gives way.
+    """
     given = sections.native["accelerator"]
-    answers = [
-        each for each in given if Path(each.origin.file).name == BEST_FILE and sections.was_found(each.origin)
-    ]
-    if has_timeloop_design or len(answers) < len(given):
-        for answer in answers:
+    answers = [each for each in given if Path(each.origin.file).name == BEST_FILE]
+    with_layers = {
+        each.origin.file for each in sections.native["layers"] if not sections.was_found(each.origin)
+    }
+    for other in [each for each in given if each not in answers and each.origin.file in with_layers]:
+        if answers and not isinstance(other.value, Accelerator):
+            given.remove(other)
+            sections.remarks.note(
+                f"{answers[0].origin.file} takes the place of the accelerator in {other.origin.file}."
+            )
+    found = [each for each in answers if sections.was_found(each.origin)]
+    if has_timeloop_design or len(found) < len(given):
+        for answer in found:
             given.remove(answer)
             sections.remarks.note(f"{answer.origin.file} is left out, as another accelerator is given.")
 

@@ -112,7 +112,12 @@ class Level:
                 )
         if self.macros and self.macro is None:
             largest = max(macro.capacity_bits for macro in self.macros) / _BITS_PER_KIB
-            raise InputError(f"no macro of {where} holds it; give it a capacity of {largest:g} KiB or less")
+            fault = (
+                f"no macro of {where} holds it"
+                if self.capacity_bits
+                else f"{where} has macros and no capacity"
+            )
+            raise InputError(f"{fault}; give it a capacity of {largest:g} KiB or less")
 
     @property
     def macro(self) -> Macro | None:
