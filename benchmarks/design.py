@@ -1,13 +1,16 @@
 """`design` on grids of 1,000 designs or more: its solves against a sweep's, its time and its memory.
 
-Each row is a whole process with one job, at the default gap of 2%. Name cases to run only those.
+Each row is a whole process with one job, at the default gap of 2%. Name cases, or `layers`, to run only those.
 """
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from runs import run_command
+
+import cosa_lattice as cl
 
 ARRAY = """
 accelerator:
@@ -70,26 +73,55 @@ CASES = {
     "resnet": "simba resnet50 --max-area 3",
     "resnet-unlimited": "simba resnet50",
 }
+LAYERS = (("resnet50", "res4_expand"), ("resnet50", "res3_3x3"), ("bert-base", "feed_forward_up"))
+
+
+def array_file(folder):
+    path = Path(folder) / "array.yaml"
+    path.write_text(ARRAY)
+    return str(path)
 
 
 def arguments(case, folder):
     design, *rest = CASES[case].split()
     varied = [f"--vary={key}={values}" for key, values in GRIDS[design].items()]
-    if design == "array":
-        (design := Path(folder) / "array.yaml").write_text(ARRAY)
-    return ["design", str(design), *rest, *varied, "--technology", "22nm", "--jobs", "1"]
+    design = array_file(folder) if design == "array" else design
+    return ["design", design, *rest, *varied, "--technology", "22nm", "--jobs", "1"]
+
+
+def print_grids(cases, folder):
+    print("| Inputs and flags | Designs | Within the area | Solves | Of a sweep's | Gap | CPU-seconds | MB |")
+    print("|---|---:|---:|---:|---:|---:|---:|---:|")
+    for case in cases:
+        result, seconds, peak_mb = run_command(*arguments(case, folder))
+        counts = " | ".join(f"{result[key]:,}" for key in ("designs", "within_area", "solved"))
+        share = result["solved"] / result["sweep_solves"]
+        figures = f"{share:.2%} | {result['gap']:.2%} | {seconds:.0f} | {peak_mb:.0f}"
+        print(f"| `{CASES[case]}` | {counts} | {figures} |", flush=True)
+
+
+def print_layers(folder):
+    """One layer at a time: the MILP whose variables include the sizes, against the search over boxes."""
+    print(
+        "\n| Layer | One MILP: CPU-seconds | Gap | `design`: CPU-seconds | Gap |\n|---|---:|---:|---:|---:|"
+    )
+    for network, layer in LAYERS:
+        inputs = (array_file(folder), network)
+        keywords = {"vary": GRIDS["array"], "layer": layer, "technology": "22nm", "max_area": 1, "gap": 0.02}
+        start = time.process_time()
+        by_milp = cl.formulate_design(*inputs, **keywords).solve()
+        middle = time.process_time()
+        by_boxes = cl.design(*inputs, **keywords, jobs=1)
+        cells = f"{middle - start:.1f} | {by_milp.gap:.2%} | {time.process_time() - middle:.1f} | {by_boxes.gap:.2%}"
+        print(f"| `{network}` `{layer}` | {cells} |", flush=True)
 
 
 def main():
-    print("| Inputs and flags | Designs | Within the area | Solves | Of a sweep's | Gap | CPU-seconds | MB |")
-    print("|---|---:|---:|---:|---:|---:|---:|---:|")
+    names = sys.argv[1:] or [*CASES, "layers"]
     with tempfile.TemporaryDirectory() as folder:
-        for case in sys.argv[1:] or CASES:
-            result, seconds, peak_mb = run_command(*arguments(case, folder))
-            counts = " | ".join(f"{result[key]:,}" for key in ("designs", "within_area", "solved"))
-            share = result["solved"] / result["sweep_solves"]
-            figures = f"{share:.2%} | {result['gap']:.2%} | {seconds:.0f} | {peak_mb:.0f}"
-            print(f"| `{CASES[case]}` | {counts} | {figures} |", flush=True)
+        print_grids([name for name in names if name != "layers"], folder)
+        if "layers" in names:
+            print_layers(folder)
 
 
 if __name__ == "__main__":

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import click
 
 import cosa_lattice
-from cosa_lattice.cli import exit_codes, files, flags, grid_flags, output
+from cosa_lattice.cli import amounts, exit_codes, files, flags, grid_flags, output
 from cosa_lattice.cli.progress import showing_progress
-from cosa_lattice.result import view_of
 from cosa_lattice.stopping import interrupts_deferred
 
 
@@ -27,23 +25,12 @@ from cosa_lattice.stopping import interrupts_deferred
     show_default=True,
     help="What to minimise: a total of all layers, or the design's area.",
 )
+@click.option("--max-area", type=amounts.area_mm2, metavar="MM2", help="A budget of area, in mm2.")
 @click.option(
-    "--max-area",
-    type=grid_flags.Amount({"mm2": 1, "um2": Fraction(1, 10**6)}),
-    metavar="MM2",
-    help="A budget of area, in mm2.",
+    "--max-cycles", type=amounts.cycles, metavar="N", help="A budget of cycles for all layers together."
 )
 @click.option(
-    "--max-cycles",
-    type=grid_flags.Amount({"cycles": 1}, whole=True),
-    metavar="N",
-    help="A budget of cycles for all layers together.",
-)
-@click.option(
-    "--max-watts",
-    type=grid_flags.Amount({"W": 1, "mW": Fraction(1, 10**3), "uW": Fraction(1, 10**6)}),
-    metavar="W",
-    help="A budget of mean power. It needs a clock.",
+    "--max-watts", type=amounts.watts, metavar="W", help="A budget of mean power. It needs a clock."
 )
 @click.option(
     "--per",
@@ -89,6 +76,8 @@ def design(
     It takes the grid that sweep takes, and proves a bound on all of it without solving most of it.
     With --out, run it again to resume.
     """
+    from cosa_lattice.views.design import DesignView
+
     files.prepare(None, report)
     with interrupts_deferred():
         with showing_progress("Closing designs") as progress:
@@ -96,5 +85,5 @@ def design(
         with files.reporting(result, report):
             output.print_result(result, as_json)
             if out is not None:
-                output.say("saved", ", ".join(str(out / name) for name in view_of(result).files()))
+                output.say("saved", ", ".join(str(out / name) for name in DesignView(result).files()))
         exit_codes.finish(result.interrupted, result.design is not None)

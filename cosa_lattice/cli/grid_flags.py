@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
-from fractions import Fraction
 from typing import Any
 
 import click
 
 from cosa_lattice.cli import flags
-
-_NUMBER = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{0,30})?|\.\d{1,30}"
-_AMOUNT = re.compile(rf"(?P<number>(?:{_NUMBER})(?:e[-+]?\d{{1,2}})?)\s*(?P<unit>[a-z]*2?)")
 
 
 def _sizes(
@@ -31,32 +25,6 @@ def _sizes(
     for name in sizes.keys() & lists:
         raise click.BadParameter(f"{name!r} is given twice; give all its values in one list")
     return {**sizes, **lists}
-
-
-class Amount(click.ParamType):
-    """A number above 0, with one of some `units` or none. A `whole` one may have commas, as in 5,000."""
-
-    name = "amount"
-
-    def __init__(self, units: Mapping[str, int | Fraction], whole: bool = False) -> None:
-        self._units, self._whole = units, whole
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        """The number, in the first of the units."""
-        scales = {"": 1, **{unit.lower(): scale for unit, scale in self._units.items()}}
-        match = _AMOUNT.fullmatch(str(value).strip().lower().replace("^", ""))
-        # In an area or a power, 1,500 could mean one and a half.
-        match = None if "," in str(value) and not self._whole else match
-        if (
-            not match
-            or match["unit"] not in scales
-            or not (number := Fraction(match["number"].replace(",", "")))
-        ):
-            self.fail(f"{value!r} is no number above 0, alone or in {' or '.join(self._units)}", param, ctx)
-        number *= scales[match["unit"]]
-        if self._whole and number.denominator > 1:
-            self.fail(f"{value!r} is no whole number", param, ctx)
-        return int(number) if self._whole else float(number)
 
 
 class _Vary(click.Option):
