@@ -1,6 +1,6 @@
 """`design` on grids of 1,000 designs or more: its solves against a sweep's, its time and its memory.
 
-Each row is a whole process with one job, at the default gap of 2%. Name cases, or `layers`, to run only those.
+Each row is a whole process with one job, at the default gap of 2%. Name cases or `layers` to run only those.
 """
 
 import sys
@@ -71,6 +71,8 @@ CASES = {
     "mobilenet": "eyeriss mobilenet-v2 --max-area 2",
     "two-networks": "tpu resnet18 --network llama3-8b-decode=0.01 --max-area 6",
     "resnet": "simba resnet50 --max-area 3",
+    "resnet-energy": "simba resnet50 --max-area 3 --objective energy",
+    "resnet-area": "simba resnet50 --objective area --max-cycles 6000000",
     "resnet-unlimited": "simba resnet50",
 }
 LAYERS = (("resnet50", "res4_expand"), ("resnet50", "res3_3x3"), ("bert-base", "feed_forward_up"))
@@ -112,7 +114,8 @@ def print_layers(folder):
         by_milp = cl.formulate_design(*inputs, **keywords).solve()
         middle = time.process_time()
         by_boxes = cl.design(*inputs, **keywords, jobs=1)
-        cells = f"{middle - start:.1f} | {by_milp.gap:.2%} | {time.process_time() - middle:.1f} | {by_boxes.gap:.2%}"
+        end = time.process_time()
+        cells = f"{middle - start:.1f} | {by_milp.gap:.2%} | {end - middle:.1f} | {by_boxes.gap:.2%}"
         print(f"| `{network}` `{layer}` | {cells} |", flush=True)
 
 

@@ -81,6 +81,11 @@ class OneDesign:
                 if under_power * (1 + ROUNDING) >= target:
                     return Verdict(None, under_power)
                 _, ruling_out = power.solves(costs)
+                # A design that may win is judged by a sweep's solves, so those come before any others.
+                if not (rounds or ruling_out or deadline.passed) and self._may_win(costs, target):
+                    self.solve_as_sweep(deadline)
+                    rounds += 1
+                    continue
             wanted = min(target, choice.value / (1 + self._gap) if choice else math.inf)
             if bound * (1 + ROUNDING) >= wanted or (choice and any_will_do and not has_power):
                 break
@@ -94,6 +99,9 @@ class OneDesign:
             self._knowledge.solve(self._hardware, requests, deadline)
         verdict = Verdict(choice, bound)
         return self._under_power(verdict, target, deadline) if has_power else verdict
+
+    def _may_win(self, costs: KnownCosts, target: float) -> bool:
+        return costs.estimated is not None and self._goal.slack(costs.estimated, target) < 0
 
     def _next(self, costs: KnownCosts, bound: float, wanted: float) -> tuple[float, list[Request]]:
         """The solves to make, and the bound, which a look at budgets of cycles may have raised."""
