@@ -52,6 +52,12 @@ def test_a_design_is_not_slowed_to_meet_a_limit_on_power():
     assert result.design.values["Buffer.fanout"] == "1" and result.design.power_watts == pytest.approx(0.301)
 
 
+@pytest.mark.parametrize("seed", [90225, 90365])
+def test_a_solve_that_time_cuts_short_does_not_pass_a_limit_on_power(seed):
+    # In these, the solve that stands for a sweep's ends early, with a schedule slow enough for the limit.
+    fuzz.check(seed)
+
+
 def test_power_does_not_depend_on_the_scale_of_the_weights():
     result = choose(PRICED, networks=[({"layers": [copy("short", 16)]}, 0.001)])
     assert result.design.cycles == 1 and result.design.power_watts == pytest.approx(4 * 0.301)

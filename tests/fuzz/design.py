@@ -31,7 +31,7 @@ def check(seed, most_mappings=3000):
     with warnings.catch_warnings(action="ignore", category=cl.InputWarning):
         if kind == "fuse":
             grid, options["fuse"] = random_graph_grid(seed), True
-            designs = fused_truths(grid)
+            designs = fused_truths(grid, options["gap"])
         else:
             options["pad"] = kind == "pad"
             grid = random_grid(seed, most_mappings // (5 if options["pad"] else 1))
@@ -50,12 +50,18 @@ def check(seed, most_mappings=3000):
             raise
 
 
-def fused_truths(grid):
-    """Of each design, only the plans that `schedule` proves best for each objective."""
+def fused_truths(grid, gap):
+    """Of each design, only the plans that `schedule` gives for each objective.
+
+    Those are the best, and those at half the gap, by which a limit on power judges the design.
+    """
     ((weight, (graph,)),), designs = grid.networks, {}
     for values, design in grid.designs().items():
-        objectives = ("edp", "energy", "latency")
-        plans = [cl.schedule(design, graph, fuse=True, objective=each, gap=0, jobs=1) for each in objectives]
+        plans = [
+            cl.schedule(design, graph, fuse=True, objective=objective, gap=own_gap, jobs=1)
+            for objective in ("edp", "energy", "latency")
+            for own_gap in {0, gap / 2}
+        ]
         costs = {(plan.energy_pj, plan.cycles) for plan in plans if plan.complete}
         designs[values] = Truth(design, [(weight, costs)])
     return designs

@@ -148,11 +148,15 @@ class RegimeKnowledge:
     def solve_as_sweep(
         self, hardware: Hardware, design: Accelerator, gap: float, deadline: Deadline
     ) -> list[Solution | None]:
-        """Makes those, keeps what they find and prove, and returns each part's solution."""
+        """Makes those, keeps what they find and prove, and returns each part's solution.
+
+        That is `None` where the solve was cut short, since a sweep would have gone on to another.
+        """
         solves, solutions = self.sweep_solves(design, gap), []
         price = {"energy": hardware.leak_pj, "latency": math.inf}.get(self._options.schedule_objective)
         for place, (own, record) in enumerate(zip(solves, self._solves.run(solves, deadline), strict=True)):
-            solutions.append(self._keep(hardware, Request(place, price, gap), own, record, hardware.leak_pj))
+            solution = self._keep(hardware, Request(place, price, gap), own, record, hardware.leak_pj)
+            solutions.append(solution if record.final else None)
         return solutions
 
     def _keep(

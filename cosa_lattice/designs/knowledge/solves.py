@@ -81,7 +81,7 @@ class Solves:
         for key, each in dict(zip(wanted, solves, strict=True)).items():
             if not self._look_up(key, each):
                 seconds = None if deadline.remaining == math.inf else deadline.remaining * _PART_OF_TIME
-                self._dispatcher.submit(self._call(each, seconds), partial(self._take, key, seconds))
+                self._dispatcher.submit(self._call(each, seconds), partial(self._take, key, each, seconds))
         self._dispatcher.finish()
         return [self._records[key] for key in wanted]
 
@@ -121,12 +121,15 @@ class Solves:
             return partial(solve, design, problem, options, keys.REVISION)
         return partial(bound_layer, design, problem, options, keys.REVISION, each.start, self.limit_nodes)
 
-    def _take(self, key: str, seconds: float | None, outcome: CallResult[SolveRecord]) -> None:
+    def _take(self, key: str, each: Solve, seconds: float | None, outcome: CallResult[SolveRecord]) -> None:
         record = outcome.value or SolveRecord.missing(outcome.reason)
-        solver_errors = [str(each) for each in outcome.warnings if isinstance(each, SolverWarning)]
+        solver_errors = [str(own) for own in outcome.warnings if isinstance(own, SolverWarning)]
         # The key names no time limit, so what one may have cut short is not stored under it.
-        if not solver_errors and (record.status in _CLOSED or seconds is None):
+        is_cut_short = seconds is not None and record.status not in _CLOSED
+        if not (solver_errors or is_cut_short):
             self._store.put(key, record)
+        if is_cut_short and each.as_sweep:
+            record = replace(record, final=False)
         for text in solver_errors:
             self._remarks.warn(text)
         for note in outcome.notes:

@@ -137,7 +137,7 @@ class OneDesign:
         if is_proved(as_sweep) and not any(each is as_sweep for each in within):
             return Verdict(None, math.inf)
         found = min(within, key=lambda each: each.value, default=None)
-        if not is_proved(best) or deadline.passed or self._space.solves.stop_reason:
+        if as_sweep is None or not is_proved(best) or deadline.passed or self._space.solves.stop_reason:
             return Verdict(found if Verdict(found, bound).is_near(self._gap) else None, bound)
         return Verdict(found, max(bound, found.value / (1 + self._gap)) if found else math.inf)
 
