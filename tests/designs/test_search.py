@@ -52,6 +52,15 @@ def test_a_design_is_not_slowed_to_meet_a_limit_on_power():
     assert result.design.values["Buffer.fanout"] == "1" and result.design.power_watts == pytest.approx(0.301)
 
 
+@pytest.mark.parametrize(
+    ("watts", "gap", "is_near"), [(0.3, 0.02, True), (0.3, 0, False), (0.2, 0.02, False)]
+)
+def test_a_limit_on_power_that_is_missed_by_less_than_the_gap_says_so(watts, gap, is_near):
+    # One MAC draws 0.301 W.
+    result = choose(PRICED, LONG, vary={"Buffer.fanout": [1, 4]}, max_watts=watts, gap=gap)
+    assert result.unmet == "max_watts" and ("--gap 0" in result.reason) == is_near
+
+
 @pytest.mark.parametrize("seed", [90225, 90365])
 def test_a_solve_that_time_cuts_short_does_not_pass_a_limit_on_power(seed):
     # In these, the solve that stands for a sweep's ends early, with a schedule slow enough for the limit.

@@ -56,6 +56,9 @@ def why_none(space: DesignSpace, options: DesignOptions, deadline: Deadline) -> 
     coolest = _coolest(space, options, in_time.best, deadline) if in_time.best else None
     watts = coolest.pj_a_cycle * (coolest.accelerator.clock_hz or 0) / PJ_PER_JOULE if coolest else None
     found = f"; the least power that was found is {watts:.4g} W" if coolest else ""
+    if watts and options.max_watts and options.gap and watts * (1 - options.gap) <= options.max_watts:
+        # Each design was judged by a schedule within the gap of its best, and the best may draw less.
+        found += ". That is within the gap of the limit, so --gap 0 may find a design"
     cycles = f" in {most:,} cycles" if options.max_cycles else ""
     return Unmet("max_watts", f"No design{among} runs{cycles} on {options.max_watts:g} W{found}.", coolest)
 
