@@ -14,7 +14,7 @@ class SolveRecord:
     """The figures of one solve as plain data, for one occurrence of the layer or one run of the network.
 
     The fields are the keys of a stored solve's file, so they keep their names and a new one needs a default.
-    A record that Ctrl-C or a failure cut short is not `final`, and is never stored.
+    A record that Ctrl-C, a failure or the time limit of `design` cut short is not `final`, nor ever stored.
 
     `bound` is in the unit of the objective, and `limits` has the cycles by what limits them. Earlier versions
     stored neither: see `proved_bound`, and `Reuse.find`, which fills in `limits`.
@@ -33,6 +33,11 @@ class SolveRecord:
     warnings: list[str] = field(default_factory=list)
     bound: float | None = None
     limits: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the solve ended with a proof: of its gap, or that there is no mapping."""
+        return self.status in ("optimal", "infeasible")
 
     def proved_bound(self, objective: Objective) -> float | None:
         """A value of the solve's own objective that nothing beats: `bound`, or else what `gap` implies."""

@@ -162,10 +162,10 @@ class RegimeKnowledge:
     def _keep(
         self, hardware: Hardware, request: Request, own: Solve, record: SolveRecord, leak_pj: float
     ) -> Solution | None:
-        place, is_closed = request.place, record.status in ("optimal", "infeasible")
+        place = request.place
         gaps = self._gaps.setdefault((hardware.key, place), {})
         goal = request.price, request.most_cycles
-        gaps[goal] = min(gaps.get(goal, math.inf), request.gap if is_closed else _ENDED_SHORT)
+        gaps[goal] = min(gaps.get(goal, math.inf), request.gap if record.is_closed else _ENDED_SHORT)
         bound = math.inf if record.status == "infeasible" else record.proved_bound(request.objective) or 0.0
         if request.most_cycles is not None:
             self.budgets.setdefault((hardware.key, place), {})[request.most_cycles] = bound

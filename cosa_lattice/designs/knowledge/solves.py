@@ -26,7 +26,6 @@ from cosa_lattice.workers.dispatcher import Dispatcher
 
 # Of the time that is left, so that one hard solve leaves some for the others.
 _PART_OF_TIME = 0.3
-_CLOSED = ("optimal", "infeasible")
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ class Solves:
 
     def _look_up(self, key: str, each: Solve) -> bool:
         if known := self._records.get(key):
-            return known.final and (self.limit_nodes or known.status in _CLOSED)
+            return known.final and (self.limit_nodes or known.is_closed)
         reuse = self._reuse.setdefault(each.options, Reuse(self._store, each.options))
         if stored := reuse.find(key, each.accelerator, each.part.problem):
             self._records[key] = stored
@@ -125,7 +124,7 @@ class Solves:
         record = outcome.value or SolveRecord.missing(outcome.reason)
         solver_errors = [str(own) for own in outcome.warnings if isinstance(own, SolverWarning)]
         # The key names no time limit, so what one may have cut short is not stored under it.
-        is_cut_short = seconds is not None and record.status not in _CLOSED
+        is_cut_short = seconds is not None and not record.is_closed
         if not (solver_errors or is_cut_short):
             self._store.put(key, record)
         if is_cut_short and each.as_sweep:
