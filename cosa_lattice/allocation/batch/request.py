@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from datetime import datetime
 from functools import cache
+from numbers import Real
 from operator import attrgetter
 
 from cosa_lattice.allocation.batch.affinity import Affinity, Gang, Spread
@@ -20,6 +22,9 @@ LARGEST_GANG = 100_000
 HIGHEST_PRIORITY = 2**63
 MANAGERS = ("kubernetes", "slurm")
 _TEXTS = ("apart", "copy_of", "queue", "blocked", "managed_by", "uid")
+TIMES = ("arrives", "lasts", "time_limit", "recorded_wait")
+"""The fields that only a replay heeds."""
+MOST_SECONDS = 1e12
 _NOT_OF_THE_DEMAND = ("name", "priority", "labels", "queue", "member_of", "unchecked", "managed_by", "uid")
 
 
@@ -54,6 +59,10 @@ class Request:
         unchecked: Each rule of its own that the inputs could not settle, with what to add to them.
         managed_by: `"kubernetes"` or `"slurm"`, if saving a plan should write files for that system.
         uid: What that system knows it by, besides its name.
+        arrives: For a replay: when it is submitted, in seconds or as a date.
+        lasts: For a replay: the seconds that it runs. Of running work, the seconds that are left.
+        time_limit: For a replay: the most seconds that it asked to run.
+        recorded_wait: For a replay: the seconds that it waited where the trace was recorded.
     """
 
     name: str
@@ -79,6 +88,10 @@ class Request:
     unchecked: tuple[str, ...] = ()
     managed_by: str | None = None
     uid: str | None = None
+    arrives: float | datetime | None = None
+    lasts: float | None = None
+    time_limit: float | None = None
+    recorded_wait: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -95,6 +108,19 @@ class Request:
             self.priority, -HIGHEST_PRIORITY, HIGHEST_PRIORITY, f"the priority of {owner}", self.origin
         )
         self._check_rules(owner)
+        self._check_times(owner)
+
+    def _check_times(self, owner: str) -> None:
+        for key in TIMES:
+            value = getattr(self, key)
+            if value is None or (key == "arrives" and isinstance(value, datetime)):
+                continue
+            # A trace may have an end before its start. That is for a replay to name, and stops no batch.
+            least = -MOST_SECONDS if key in ("arrives", "lasts") else 0
+            if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= MOST_SECONDS:
+                wanted = f"a number of seconds from {least:g} to {MOST_SECONDS:g}"
+                raise wrong_value(f"`{key}` of {owner}", wanted, value, self.origin)
+            object.__setattr__(self, key, float(value))
 
     def _check_rules(self, owner: str) -> None:
         origin, given = self.origin, dict[str, object]()
@@ -175,4 +201,4 @@ def demand_key(request: Request) -> Hashable:
 @cache
 def _demand_fields(request_type: type) -> Callable[[Request], tuple[object, ...]]:
     compared = (each.name for each in fields(request_type) if each.compare)
-    return attrgetter(*(name for name in compared if name not in _NOT_OF_THE_DEMAND))
+    return attrgetter(*(name for name in compared if name not in (*_NOT_OF_THE_DEMAND, *TIMES)))

@@ -1,0 +1,1 @@
+"""Replays a trace of requests over time, under several methods."""
