@@ -117,7 +117,8 @@ class Request:
                 continue
             # A trace may have an end before its start. That is for a replay to name, and stops no batch.
             least = -MOST_SECONDS if key in ("arrives", "lasts") else 0
-            if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= MOST_SECONDS:
+            is_number = isinstance(value, Real) and not isinstance(value, bool)
+            if not (is_number and least <= value <= MOST_SECONDS):
                 wanted = f"a number of seconds from {least:g} to {MOST_SECONDS:g}"
                 raise wrong_value(f"`{key}` of {owner}", wanted, value, self.origin)
             object.__setattr__(self, key, float(value))

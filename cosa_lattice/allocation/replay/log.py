@@ -21,6 +21,8 @@ class Run:
         placements: What it holds.
         stopped_by: `move` or `eviction`, if it ends before the job is done.
         alternative: The place in `any_of` of the need that it serves.
+        decision: The number of the decision that started it, from 1; or 0 if it ran from the start. One
+            time has several decisions only if a job lasts 0 seconds.
     """
 
     starts: float
@@ -28,6 +30,7 @@ class Run:
     placements: tuple[Placement, ...]
     stopped_by: Stop | None = None
     alternative: int = 0
+    decision: int = 0
 
 
 class Refusal(NamedTuple):
