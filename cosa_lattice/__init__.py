@@ -20,6 +20,11 @@ _NAMES_BY_MODULE = {
     "allocation.node.node": "Node Placement",
     "allocation.node.terms": "Array BaseTerm Clique Group Share Singleton Slice Term",
     "allocation.node.topology": "Topology chain from_links full mesh ring torus",
+    "allocation.replay.log": "Run",
+    "allocation.replay.results": (
+        "CapacitySearch JobOutcome NodesNeeded RecordedWaits Replay ReplaySettings ReplaySummary SeedFigures "
+        "Timeline Trial Waits"
+    ),
     "allocation.results": (
         "ClassTotal Decision LoadPoint Move Plan RankedClass Ranking Study StudyRow Summary"
     ),
@@ -28,6 +33,7 @@ _NAMES_BY_MODULE = {
     "api.design_model": "formulate_design",
     "api.fusion": "formulate_fusion",
     "api.inputs": "load",
+    "api.replay": "replay",
     "api.scheduling": "evaluate formulate_schedule schedule",
     "api.sweeps": "sweep",
     "designs.results": "Design DesignPoint DesignStep NetworkTotals",
@@ -99,6 +105,18 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.allocation.node.topology import mesh as mesh
     from cosa_lattice.allocation.node.topology import ring as ring
     from cosa_lattice.allocation.node.topology import torus as torus
+    from cosa_lattice.allocation.replay.log import Run as Run
+    from cosa_lattice.allocation.replay.results import CapacitySearch as CapacitySearch
+    from cosa_lattice.allocation.replay.results import JobOutcome as JobOutcome
+    from cosa_lattice.allocation.replay.results import NodesNeeded as NodesNeeded
+    from cosa_lattice.allocation.replay.results import RecordedWaits as RecordedWaits
+    from cosa_lattice.allocation.replay.results import Replay as Replay
+    from cosa_lattice.allocation.replay.results import ReplaySettings as ReplaySettings
+    from cosa_lattice.allocation.replay.results import ReplaySummary as ReplaySummary
+    from cosa_lattice.allocation.replay.results import SeedFigures as SeedFigures
+    from cosa_lattice.allocation.replay.results import Timeline as Timeline
+    from cosa_lattice.allocation.replay.results import Trial as Trial
+    from cosa_lattice.allocation.replay.results import Waits as Waits
     from cosa_lattice.allocation.results import ClassTotal as ClassTotal
     from cosa_lattice.allocation.results import Decision as Decision
     from cosa_lattice.allocation.results import LoadPoint as LoadPoint
@@ -117,6 +135,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.api.designs import design as design
     from cosa_lattice.api.fusion import formulate_fusion as formulate_fusion
     from cosa_lattice.api.inputs import load as load
+    from cosa_lattice.api.replay import replay as replay
     from cosa_lattice.api.scheduling import evaluate as evaluate
     from cosa_lattice.api.scheduling import formulate_schedule as formulate_schedule
     from cosa_lattice.api.scheduling import schedule as schedule
