@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from cosa_lattice.errors import InputError
+from cosa_lattice.formats.common.trace_remarks import QUEUE_LABEL, TraceRemarks
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster
@@ -50,6 +51,34 @@ class Inputs:
     )
     # Whether `layers` were picked from a larger network.
     _is_part: bool = field(default=False, repr=False, compare=False, kw_only=True)
+    _trace: TraceRemarks = field(default_factory=TraceRemarks, repr=False, compare=False, kw_only=True)
+
+    @property
+    def timed_requests(self) -> tuple[Request, ...]:
+        """The requests as a replay takes them: a queue that the inputs lack is kept as the label `queue`.
+
+        Times that cannot be read raise their `InputError` here, so that they stop only those who need them.
+        """
+        if self._trace.error:
+            raise self._trace.error
+        names = self._trace.queue_names
+        return tuple(
+            replace(each, labels={QUEUE_LABEL: name, **each.labels})
+            if (name := names.get(each.origin)) and not each.queue
+            else each
+            for each in self.requests
+        )
+
+    @property
+    def trace_notes(self) -> tuple[str, ...]:
+        """The notes that hold for a replay."""
+        notes = dict.fromkeys((*self.notes, *self._trace.notes))
+        return tuple(each for each in notes if each not in self._trace.batch_only)
+
+    @property
+    def trace_warnings(self) -> tuple[str, ...]:
+        """The warnings that hold for a replay."""
+        return tuple(each for each in self.warnings if each not in self._trace.batch_only)
 
     @property
     def graph(self) -> Graph:

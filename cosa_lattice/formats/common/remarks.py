@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from cosa_lattice.errors import Origin
+from cosa_lattice.formats.common.trace_remarks import TraceRemarks
 
 
 class Remarks:
@@ -11,6 +12,7 @@ class Remarks:
     Attributes:
         uncounted: The nodes of a model that may compute, and that gave no layer.
         renamed: The name of each layer that is not called as its file calls it, by the file's name for it.
+        trace: What differs for a replay.
     """
 
     def __init__(self) -> None:
@@ -18,14 +20,20 @@ class Remarks:
         self._warnings: dict[str, None] = {}
         self.uncounted: list[str] = []
         self.renamed: dict[str, str] = {}
+        self.trace = TraceRemarks()
 
-    def note(self, text: str) -> None:
-        """Adds a note."""
+    def note(self, text: str, *, batch_only: bool = False) -> None:
+        """Adds a note. One that is `batch_only` is false of a replay."""
         self._notes[text] = None
+        if batch_only:
+            self.trace.batch_only.add(text)
 
-    def warn(self, text: str, origin: Origin | None = None) -> None:
+    def warn(self, text: str, origin: Origin | None = None, *, batch_only: bool = False) -> None:
         """Adds a warning, led by its place if that is given."""
-        self._warnings[text if origin is None else f"{origin}: {text}"] = None
+        warning = text if origin is None else f"{origin}: {text}"
+        self._warnings[warning] = None
+        if batch_only:
+            self.trace.batch_only.add(warning)
 
     @property
     def notes(self) -> tuple[str, ...]:

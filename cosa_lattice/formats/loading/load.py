@@ -121,6 +121,7 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
         from cosa_lattice.formats.loading.merge_allocation import allocation_problem
 
         problem |= allocation_problem(sections)
+    problem["_trace"] = sections.remarks.trace
     return Inputs(**problem, notes=sections.remarks.notes, warnings=sections.remarks.warnings)
 
 
@@ -159,6 +160,7 @@ def _add_again(earlier: Inputs, sections: Sections) -> None:
             sections.add("layers", given, _FROM_PYTHON)
     sections.has_part |= earlier._is_part
     sections.remarks.uncounted += earlier.uncounted
+    sections.remarks.trace.add(earlier._trace)
     # What was said of the accelerator's figures is said again when it is merged, if it still holds.
     outdated = Remarks()
     if earlier.accelerator and (sections.technology or sections.clock_hz or sections.bits):

@@ -137,7 +137,9 @@ def _without_queue_columns(requests: list[Request], sections: Sections) -> list[
     tables = {file for file in named if Path(file).suffix.lower() in TABLE_SUFFIXES}
     tables |= named & {each.origin.file for each in sections.native["requests"] if type(each.value) is tuple}
     for file in sorted(tables):
-        sections.remarks.warn("the inputs have no queues, so the column queue is not read", Origin(file))
+        problem = "the inputs have no queues, so the column queue is not read"
+        sections.remarks.warn(problem, Origin(file), batch_only=True)
+    sections.remarks.trace.queue_names |= {each.origin: each.queue for each in requests if each.queue}
     return [
         replace(each, queue=None) if each.queue and each.origin and each.origin.file in tables else each
         for each in requests

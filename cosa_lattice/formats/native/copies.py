@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -17,12 +17,16 @@ T = TypeVar("T", Node, Request)
 
 @dataclass(slots=True)
 class Copies(Generic[T]):
-    """A node or request before its copies are made: `template` under `name`, or as NAME-0, NAME-1, ..."""
+    """A node or request before its copies are made: `template` under `name`, or as NAME-0, NAME-1, ...
+
+    `times` are fields in which it differs from `template`, which many rows of a table may share.
+    """
 
     template: T
     name: str
     origin: Origin | None
     count: int | None = None
+    times: Mapping[str, Any] | None = None
 
 
 def count(value: Any) -> int:
@@ -46,13 +50,14 @@ def expanded(entries: Iterable[Copies[T]]) -> list[T]:
     """The nodes or requests that `entries` stand for."""
     made = []
     for entry in entries:
-        template, origin = entry.template, entry.origin
+        template, origin, times = entry.template, entry.origin, entry.times or {}
         if entry.count is not None:
             if isinstance(template, Request) and template.apart and not template.copy_of:
                 template = replace(template, copy_of=entry.name)
-            made += [replace(template, name=f"{entry.name}-{n}", origin=origin) for n in range(entry.count)]
-        elif entry.name == template.name and origin is template.origin:
+            names = (f"{entry.name}-{n}" for n in range(entry.count))
+            made += [replace(template, name=name, origin=origin, **times) for name in names]
+        elif entry.name == template.name and origin is template.origin and not times:
             made.append(template)
         else:
-            made.append(replace(template, name=entry.name, origin=origin))
+            made.append(replace(template, name=entry.name, origin=origin, **times))
     return made

@@ -12,11 +12,11 @@ from cosa_lattice.allocation.node.terms import Need
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.fields import Fields, described, text
 from cosa_lattice.formats.common.quantities import resource_amount
-from cosa_lattice.formats.native import rules
+from cosa_lattice.formats.native import rules, times
 from cosa_lattice.formats.native.copies import Copies, count
 from cosa_lattice.formats.native.node import written_amounts
 
-RULE_KEYS = ("priority", "gang", "within", "any_of", *rules.KEYS)
+RULE_KEYS = ("priority", "gang", "within", "any_of", *rules.KEYS, *times.KEYS)
 """The keys, besides `need`, that running work keeps from its request."""
 KEYS = ("name", "count", "need", "resources", *RULE_KEYS)
 _BRACKETS_OR_BREAK = re.compile(r"\([^()]*+\)|([|;]|\bor\b)", re.I)
@@ -43,6 +43,7 @@ def request_of(
         origin=origin,
         any_of=fields.read("any_of", partial(alternatives, keep_undefined=keep_undefined), ()),
         **rules.read(fields),
+        **times.read(fields),
     )
 
 
@@ -73,4 +74,5 @@ def to_native(request: Request) -> dict[str, Any]:
         "gang": request.gang > 1 and request.gang,
         "within": request.within,
     }
-    return {key: value for key, value in data.items() if value} | rules.to_native(request)
+    given = {key: value for key, value in data.items() if value}
+    return given | rules.to_native(request) | times.to_native(request)

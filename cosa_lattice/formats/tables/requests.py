@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
@@ -36,6 +36,8 @@ from cosa_lattice.formats.tables.header import CsvTable
 from cosa_lattice.formats.tables.numbers import NumberReader
 from cosa_lattice.formats.tables.repeats import read_rows
 from cosa_lattice.formats.tables.rows import TableRow, TableRows, check_length, text_cell
+from cosa_lattice.formats.tables.time_columns import TimeColumn, chosen_columns, time_columns
+from cosa_lattice.formats.tables.times import TimeReader
 
 _INTEGERS = ("count", "priority", "gang", "gpu_milli")
 _COLUMNS = ("name", "need", "within", "num_gpu", "gpu_spec", *_INTEGERS)
@@ -45,7 +47,7 @@ _ALIASES = {
     **dict.fromkeys(MODEL_COLUMNS, "gpu_spec"),
     **dict.fromkeys(("replicas", "copies"), "count"),
 }
-_HISTORY = ("qos", "pod_phase", "creation_time", "deletion_time", "scheduled_time")
+_HISTORY = ("qos", "pod_phase")
 _SHARE_WITH_COMMA = re.compile(r"(SHARE ?\((?:[^(),]{1,200},)? ?0),(?=[0-9])", re.I)
 _RULES: dict[str, Callable[[str], object]] = {
     "any_of": lambda cell: native_request.alternatives(_SHARE_WITH_COMMA.sub(r"\1.", cell)),
@@ -61,14 +63,16 @@ def read_requests(table: CsvTable, remarks: Remarks) -> tuple[Copies[Request], .
     check_length(table, limits.REQUESTS, "requests")
     rows = TableRows(table, usable_aliases(table, _ALIASES), remarks)
     rules = rule_columns(rows, _RULES, remarks)
-    others = other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS), rules)
-    others = [name for name in others if name not in _HISTORY]
+    timed = time_columns(rows.columns)
+    history = [name for name in table.columns if name in (*_HISTORY, *(each.name for each in timed))]
+    others = other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS), [*rules, *history])
     warn_of_misspelt_rules(table, others, _RULES, remarks)
     resources = [name for name in others if holds_amounts(rows, name)]
     note_columns(table, resources, "resources", remarks)
     warn_unread(table, (name for name in others if name not in resources), remarks)
-    if history := [name for name in table.columns if name in _HISTORY]:
-        remarks.note(f"{table.file}: every row is a request of one batch, whatever its {', '.join(history)}.")
+    if history:
+        note = f"{table.file}: every row is a request of one batch, whatever its {', '.join(history)}."
+        remarks.note(note, batch_only=True)
     numbers = NumberReader(rows, _INTEGERS, ("num_gpu", *resources), remarks)
 
     def read(row: TableRow, origin: Origin) -> Copies[Request]:
@@ -76,7 +80,32 @@ def read_requests(table: CsvTable, remarks: Remarks) -> tuple[Copies[Request], .
         entry |= {column: _rule(row, column) for column in rules}
         return native_request.read(as_located(entry, origin), origin)
 
-    return within_limit(read_rows(rows, [*_COLUMNS, *rules, *resources], read), "requests")
+    entries = within_limit(read_rows(rows, [*_COLUMNS, *rules, *resources], read), "requests")
+    if timed:
+        _add_times(entries, rows, timed, remarks)
+    return entries
+
+
+def _add_times(
+    entries: Sequence[Copies[Request]], rows: TableRows, columns: Iterable[TimeColumn], remarks: Remarks
+) -> None:
+    """Gives each row its times, or else none: a batch does without them, so only a replay gets the error."""
+
+    def new_rows() -> TableRows:
+        return TableRows(rows.table, rows.aliases, Remarks())
+
+    of_trace = Remarks()
+    try:
+        times = TimeReader(new_rows, chosen_columns(columns), of_trace).read()
+    except InputError as error:
+        remarks.trace.error = remarks.trace.error or error
+        remarks.note(f"{error}. So the table's times are not read.", batch_only=True)
+        return
+    for entry, its_times in zip(entries, times, strict=True):
+        entry.times = its_times
+    remarks.trace.notes += (*of_trace.notes, *(f"{warning}." for warning in of_trace.warnings))
+    if "qos" in rows.columns:
+        remarks.trace.queue_names |= {at: qos for row, at in new_rows() if (qos := text_cell(row, "qos"))}
 
 
 def _rule(row: TableRow, column: str) -> str | bool | None:

@@ -1,0 +1,70 @@
+"""Which columns of a table of requests hold times, and in what unit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cosa_lattice.formats.common.times import UNITS, Unit
+
+# Of several columns with one meaning, the first here is read. Each name may end in `time`, `at` and the like.
+_NAMES = {
+    "arrives": "arrives arrival arrive arrived submit submitted submission creation created create enqueued",
+    "lasts": "lasts duration elapsed run running execution exec walltimeused usedwall",
+    "time_limit": "timelimit walltimelimit requestedwall reqwall walltimereq walltimerequested maxwall maxrun "
+    "maxduration requested req timeout",
+    "walltime": "wall wallclock",
+    "recorded_wait": "recordedwait wait waited waiting queuewait",
+    "start": "start starts started begin",
+    "scheduled": "scheduled",
+    "end": "end ends ended finish finished completion completed stop deletion deleted",
+}
+_MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names.split()}
+_NEED_AN_ENDING = ("run", "running", "exec", "execution", "requested", "req", "wall", "waiting", "create")
+_ENDING = re.compile(r"(?:datetime|timestamp|time|date|at|ts)$")
+_FILLERS = ("job", "pod", "in", "utc", "epoch", "unix")
+# Slurm's own names for numbers with no unit.
+_RAW = {"elapsedraw": ("elapsed", 1), "timelimitraw": ("timelimit", 60)}
+
+
+class TimeColumn(NamedTuple):
+    """A column of times. `unit` is the seconds in one of its bare numbers; None if the header gives none."""
+
+    name: str
+    meaning: str
+    unit: Unit | None
+    rank: int
+
+
+def time_columns(columns: Iterable[str]) -> list[TimeColumn]:
+    """Those of a header's columns that hold times."""
+    return [found for column in columns if (found := _time_column(column))]
+
+
+def chosen_columns(columns: Iterable[TimeColumn]) -> dict[str, TimeColumn]:
+    """The column that is read for each meaning.
+
+    A wall time is what a job asked for if another column says how long it ran, and otherwise how long it ran.
+    """
+    chosen: dict[str, TimeColumn] = {}
+    for column in sorted(columns, key=lambda each: each.rank):
+        chosen.setdefault(column.meaning, column)
+    if walltime := chosen.pop("walltime", None):
+        chosen.setdefault("time_limit" if chosen.keys() & {"lasts", "end"} else "lasts", walltime)
+    if "lasts" in chosen:
+        chosen.pop("end", None)
+    if "start" in chosen:
+        chosen.pop("scheduled", None)
+    return chosen
+
+
+def _time_column(column: str) -> TimeColumn | None:
+    words = [word for word in re.findall(r"[^\W_]+", column) if word not in _FILLERS]
+    unit = UNITS[words.pop()] if len(words) > 1 and words[-1] in UNITS else None
+    whole, unit = _RAW.get("".join(words), ("".join(words), unit))
+    name = whole if whole in _MEANINGS else _ENDING.sub("", whole)
+    if name not in _MEANINGS or (whole in _NEED_AN_ENDING and unit is None):
+        return None
+    # A column of days alone, as in `submit_date` beside `submit_time`, comes second.
+    return TimeColumn(column, _MEANINGS[name], unit, 2 * list(_MEANINGS).index(name) + whole.endswith("date"))
