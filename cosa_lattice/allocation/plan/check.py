@@ -53,8 +53,8 @@ def check(
             for placement in in_time(given):
                 _require(placement.node in nodes, "it is on an unknown node")
                 usages[placement.node].take(placement)
-                _check_node(request, nodes[placement.node], disruption)
-            _check_request(request, given, nodes)
+                check_node(request, nodes[placement.node], disruption)
+            check_request(request, given, nodes)
         except (InputError, IllegalPlan) as error:
             raise IllegalPlan(f"request {request.name}: {error}") from None
     queues = {None, *(queue.name for queue in cluster.queues)}
@@ -80,7 +80,8 @@ def check(
     return list(usages.values())
 
 
-def _check_node(request: Request, node: Node, disruption: Disruption) -> None:
+def check_node(request: Request, node: Node, disruption: Disruption) -> None:
+    """Raises IllegalPlan if the request is blocked, or the node is closed to it."""
     _require(not request.blocked, "it is blocked")
     _require(node.name not in disruption.closed, f"{node.name} takes nothing")
     _require(not node.cordoned or is_tolerated(CORDON, request.tolerates), f"{node.name} is cordoned")
@@ -91,7 +92,8 @@ def _require(holds: bool, fault: str) -> None:
         raise IllegalPlan(fault)
 
 
-def _check_request(request: Request, given: Sequence[Placement], nodes: dict[str, Node]) -> None:
+def check_request(request: Request, given: Sequence[Placement], nodes: dict[str, Node]) -> None:
+    """Raises IllegalPlan unless the placements serve a request's one need whole, on nodes that it may use."""
     by_term: dict[tuple[int, int], list[Placement]] = {}
     for placement in given:
         by_term.setdefault((placement.part, placement.term), []).append(placement)
