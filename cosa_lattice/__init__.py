@@ -53,6 +53,9 @@ _NAMES_BY_MODULE = {
     "reports.plots.hasse": "plot_hasse",
     "reports.plots.nodes": "plot_nodes",
     "reports.plots.pareto": "plot_pareto",
+    "reports.plots.replay_capacity": "plot_capacity",
+    "reports.plots.replay_timeline": "plot_queue plot_utilisation",
+    "reports.plots.replay_waits": "plot_waits",
     "reports.plots.roofline": "plot_roofline",
     "reports.plots.sweep": "plot_sweep",
     "scheduling.editing.models": "CosaModel ScheduleModel TrueCostModel",
@@ -164,6 +167,10 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.reports.plots.hasse import plot_hasse as plot_hasse
     from cosa_lattice.reports.plots.nodes import plot_nodes as plot_nodes
     from cosa_lattice.reports.plots.pareto import plot_pareto as plot_pareto
+    from cosa_lattice.reports.plots.replay_capacity import plot_capacity as plot_capacity
+    from cosa_lattice.reports.plots.replay_timeline import plot_queue as plot_queue
+    from cosa_lattice.reports.plots.replay_timeline import plot_utilisation as plot_utilisation
+    from cosa_lattice.reports.plots.replay_waits import plot_waits as plot_waits
     from cosa_lattice.reports.plots.roofline import plot_roofline as plot_roofline
     from cosa_lattice.reports.plots.sweep import plot_sweep as plot_sweep
     from cosa_lattice.scheduling.cost.model import Cost as Cost

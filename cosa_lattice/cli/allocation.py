@@ -35,12 +35,7 @@ if TYPE_CHECKING:
 )
 @click.option("--gap", type=float, default=0.0, metavar="G", help="Stop once proved within this fraction.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="Time for the batch. 0 skips the search.")
-@click.option(
-    "--release",
-    multiple=True,
-    metavar="NAME",
-    help="First end this running work, or all that 'job-*' or 'job-[8-11]' names. Repeatable.",
-)
+@flags.release
 @click.option(
     "--moves",
     type=click.IntRange(min=0),
@@ -48,21 +43,9 @@ if TYPE_CHECKING:
     metavar="N",
     help="Let up to N running jobs stop and start again elsewhere. As few as possible do.",
 )
-@click.option(
-    "--preempt", is_flag=True, help="Evict work for a higher priority, and borrowers for work within quota."
-)
-@click.option(
-    "--drain",
-    multiple=True,
-    metavar="NODE",
-    help="Empty and cordon this node, or all that 'gpu*' or 'gpu[08-11]' names. Repeatable.",
-)
-@click.option(
-    "--fail",
-    multiple=True,
-    metavar="NODE[:DEVICES]",
-    help="Mark nodes, or devices as in gpu01:0,2-3, as broken. Their work waits again. Repeatable.",
-)
+@flags.preempt
+@flags.drain
+@flags.fail
 @flags.device_resource
 @flags.as_json
 @flags.out

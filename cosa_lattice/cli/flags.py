@@ -86,6 +86,27 @@ device_resource = click.option(
     metavar="NAME",
     help="The resource of Kubernetes that counts devices. Repeatable.",
 )
+release = click.option(
+    "--release",
+    multiple=True,
+    metavar="NAME",
+    help="First end this running work, or all that 'job-*' or 'job-[8-11]' names. Repeatable.",
+)
+preempt = click.option(
+    "--preempt", is_flag=True, help="Evict work for a higher priority, and borrowers for work within quota."
+)
+drain = click.option(
+    "--drain",
+    multiple=True,
+    metavar="NODE",
+    help="Empty and cordon this node, or all that 'gpu*' or 'gpu[08-11]' names. Repeatable.",
+)
+fail = click.option(
+    "--fail",
+    multiple=True,
+    metavar="NODE[:DEVICES]",
+    help="Mark nodes, or devices as in gpu01:0,2-3, as broken. Their work waits again. Repeatable.",
+)
 objective = click.option(
     "--objective",
     type=click.Choice(["edp", "energy", "latency", "cosa"], case_sensitive=False),

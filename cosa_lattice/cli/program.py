@@ -14,6 +14,7 @@ from cosa_lattice.cli.allocation import allocate, rank, study
 from cosa_lattice.cli.design import design
 from cosa_lattice.cli.exit_codes import BAD_INPUT, NO_RESULT
 from cosa_lattice.cli.output import say
+from cosa_lattice.cli.replay import replay
 from cosa_lattice.cli.scheduling import evaluate, schedule
 from cosa_lattice.cli.show import list_builtins, show
 from cosa_lattice.cli.streams import guard_streams, pipe_was_closed
@@ -66,7 +67,7 @@ def _show_warning(message: Warning | str, *details: object, **named_details: obj
 
 @click.group(
     cls=_Program,
-    commands=[schedule, evaluate, sweep, design, allocate, rank, study, show, list_builtins],
+    commands=[schedule, evaluate, sweep, design, allocate, replay, rank, study, show, list_builtins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="cosa-lattice", message="%(prog)s %(version)s")

@@ -18,6 +18,7 @@ from cosa_lattice.reports.formatting import (
     number,
     percent,
     prefixed,
+    relative_change,
 )
 from cosa_lattice.reports.network import uncounted_lines
 
@@ -165,10 +166,7 @@ def _steps(result: Design, best: DesignPoint) -> Iterator[Block]:
 
 
 def _change(point: DesignPoint | None, best: DesignPoint, figure: str) -> str:
-    after, before = point and getattr(point, figure), getattr(best, figure)
-    if after is None or (after and not before):
-        return NOTHING
-    return "0%" if after == before else f"{after / before - 1:+.1%}"
+    return relative_change(getattr(point, figure) if point else None, getattr(best, figure))
 
 
 def _remark(step: DesignStep) -> str:

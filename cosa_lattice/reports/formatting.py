@@ -59,6 +59,13 @@ def percent(fraction: float | None, places: int = 1) -> str:
     return f"<{least:.{places}f}%" if 1e-9 < fraction < least / 100 else f"{fraction:.{places}%}"
 
 
+def relative_change(after: float | None, before: float | None) -> str:
+    """The change from one figure to another in per cent, such as `-12.5%`; a dash if it has no size."""
+    if after is None or before is None or (after and not before):
+        return NOTHING
+    return "0%" if after == before else f"{after / before - 1:+.1%}"
+
+
 def number(value: float | None) -> str:
     """A number with its thousands grouped, and fewer places the larger it is."""
     if value is None:

@@ -46,13 +46,13 @@ def _decision(decision: Decision) -> Document:
     document = {"name": decision.name, "height": decision.height, "served": decision.served}
     if not decision.served:
         return {**document, "cause": decision.cause, "reason": decision.reason}
-    placements = _placements(decision.placements, decision.request)
+    placements = placement_documents(decision.placements, decision.request)
     return {**document, "placement": placements, **_unchecked(decision.request)}
 
 
 def _move(move: Move) -> Document:
     asks = move.work.asks
-    before, after = _placements(move.work.placements, asks), _placements(move.placements, asks)
+    before, after = (placement_documents(each, asks) for each in (move.work.placements, move.placements))
     return {"name": move.name, "from": before, "to": after, **_unchecked(asks)}
 
 
@@ -60,7 +60,8 @@ def _unchecked(request: Request) -> Document:
     return {"unchecked": list(request.unchecked)} if request.unchecked else {}
 
 
-def _placements(placements: Sequence[Placement], request: Request) -> list[Document]:
+def placement_documents(placements: Sequence[Placement], request: Request) -> list[Document]:
+    """The placements of one request, as every document gives them."""
     in_gang = request.gang > 1 or any(each.part for each in placements)
     return [_placement(each, in_gang) for each in placements]
 

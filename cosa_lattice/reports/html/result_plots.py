@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from cosa_lattice.allocation.replay.results import Replay
 from cosa_lattice.allocation.results import Plan, Ranking, Study
 from cosa_lattice.designs.results import Design
 from cosa_lattice.reports.html.svg import CaptionedPlot
@@ -22,6 +23,9 @@ from cosa_lattice.reports.plots import (
     hasse,
     nodes,
     pareto,
+    replay_capacity,
+    replay_timeline,
+    replay_waits,
     roofline,
     sweep,
 )
@@ -50,6 +54,8 @@ def plots_of(result: Any) -> Iterator[CaptionedPlot]:
         yield CaptionedPlot(partial(sweep.plot_sweep, result), caption)
     elif isinstance(result, Design):
         yield from _of_design(result)
+    elif isinstance(result, Replay):
+        yield from _of_replay(result)
     if isinstance(result, Plan) and stops_work(result):
         caption = "All stops come before all starts, so a device may be left and taken in one plan."
         yield CaptionedPlot(partial(changes.plot_changes, result), caption)
@@ -67,6 +73,18 @@ def _of_design(result: Design) -> Iterator[CaptionedPlot]:
         yield CaptionedPlot(
             partial(design.plot_design, result), caption if result.design else result.reason or ""
         )
+
+
+def _of_replay(replay: Replay) -> Iterator[CaptionedPlot]:
+    caption = "Each step is the mean over its stretch of time, so a short peak looks lower than it was."
+    yield CaptionedPlot(partial(replay_timeline.plot_queue, replay), caption)
+    caption = "A share or a slice counts as its fraction of a device."
+    yield CaptionedPlot(partial(replay_timeline.plot_utilisation, replay), caption)
+    caption = "A job's size is the devices that it asks for. A job that is never served has no wait."
+    yield CaptionedPlot(partial(replay_waits.plot_waits, replay), caption)
+    if replay.capacity:
+        caption = "Each marker is one replay, and a filled one meets the target. Other counts were not tried."
+        yield CaptionedPlot(partial(replay_capacity.plot_capacity, replay), caption)
 
 
 def _of_plan(schedule: FusedSchedule) -> Iterator[CaptionedPlot]:
