@@ -83,7 +83,7 @@ def written_time(value: float | datetime) -> int | float | str:
 
 
 def _in_range(found: float | Fraction, value: Any) -> float:
-    if not abs(found) <= MOST_SECONDS:
+    if not -MOST_SECONDS <= found <= MOST_SECONDS:
         raise InputError(
             f"{excerpt(value)} is not within {MOST_SECONDS:g} seconds; give its unit, such as ms"
         )

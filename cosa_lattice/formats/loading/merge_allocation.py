@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.common.fields import list_under
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.spelling import first_few
+from cosa_lattice.formats.common.spelling import first_few, normal_key
 from cosa_lattice.formats.loading.paths import TABLE_SUFFIXES
 from cosa_lattice.formats.loading.resource_names import unify_resources
 from cosa_lattice.formats.loading.sections import Section, Sections
@@ -38,8 +39,7 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
     parts = _native_parts(sections, clusters)
     from_dump = _from_dump(sections, clusters)
     update = StateUpdate(parts, from_dump, _stored_test(sections, clusters), remarks)
-    for system, dump in _dumps(sections, parts):
-        update.add(system, dump)
+    _add_dumps(sections, parts, update)
     update.replace_limits()
     limits.check(len(parts.nodes), limits.NODES, "nodes")
     limits.check(len(parts.requests), limits.REQUESTS, "requests")
@@ -84,12 +84,22 @@ def _native_parts(sections: Sections, clusters: list[Cluster]) -> Dump:
     running += _entries(sections, "running", native_running.read)
     in_use = {placement.node for work in running for placement in work.placements}
     nodes = within_limit(_node_entries(sections, in_use), "nodes")
+    _read_waiting_tables(sections, nodes)
     requests = within_limit(_entries(sections, "requests", native_request.read), "requests")
     queues = [queue for each in clusters for queue in each.queues]
     queues += _entries(sections, "queues", native_queues.read_queue)
     budgets = [budget for each in clusters for budget in each.budgets]
     budgets += _entries(sections, "budgets", native_queues.read_budget)
     return Dump(expanded(nodes), running, expanded(requests), queues, budgets)
+
+
+def _read_waiting_tables(sections: Sections, nodes: Iterable[Copies[Node]]) -> None:
+    """Reads the tables of requests whose columns are times unless the nodes have such resources."""
+    resources = {normal_key(name) for each in nodes for name in each.template.resources}
+    sections.native["requests"] = [
+        replace(each, value=each.value(resources)) if isinstance(each.value, partial) else each
+        for each in sections.native["requests"]
+    ]
 
 
 def _from_dump(sections: Sections, clusters: list[Cluster]) -> FromDump:
@@ -118,17 +128,22 @@ def _stored_test(sections: Sections, clusters: list[Cluster]) -> IsStored:
     return is_stored
 
 
-def _dumps(sections: Sections, known: Dump) -> Iterator[tuple[str, Dump]]:
-    """Each system's name and its dump, which is read once `known` has the nodes of those before it."""
+def _add_dumps(sections: Sections, parts: Dump, update: StateUpdate) -> None:
+    """Adds each system's dump, which is read once `parts` has the nodes of those before it."""
     if sections.kubernetes:
         from cosa_lattice.formats.cluster_dumps.kubernetes import reader as kubernetes
 
         named = sections.device_resources
-        yield "kubernetes", kubernetes.read(sections.kubernetes, known.nodes, sections.remarks, named)
+        update.add("kubernetes", kubernetes.read(sections.kubernetes, parts.nodes, sections.remarks, named))
     if sections.slurm:
         from cosa_lattice.formats.cluster_dumps.slurm import reader as slurm
+        from cosa_lattice.formats.loading.past_jobs import add_past_jobs
 
-        yield "slurm", slurm.read(sections.slurm, known.nodes, sections.remarks)
+        dump = slurm.read(sections.slurm, parts.nodes, sections.remarks)
+        if dump.nodes or dump.lists_work or not dump.past_jobs:
+            update.add("slurm", dump)
+        if dump.past_jobs:
+            add_past_jobs(dump, parts, sections.remarks)
 
 
 def _without_queue_columns(requests: list[Request], sections: Sections) -> list[Request]:

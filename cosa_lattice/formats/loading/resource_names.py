@@ -43,6 +43,17 @@ def unify_resources(parts: Dump, remarks: Remarks) -> None:
     _warn_of_absent_resources(parts, remarks)
 
 
+def counted_resources(nodes: Iterable[Node]) -> set[str]:
+    """The resources that some nodes have, with `cpu` and `memory` for their other spellings."""
+    amounts = [node.resources for node in nodes]
+    units = _units(amounts)
+    return {units.get(key, (key, 1))[0] for key in map(normal_key, _names(amounts))}
+
+
+def _units(amounts: Iterable[_Amounts]) -> dict[str, tuple[str, int | Fraction]]:
+    return _UNITS | ({"mem": ("memory", 1)} if _mem_is_in_bytes(amounts) else {})
+
+
 def _names(amounts: Iterable[_Amounts]) -> dict[str, None]:
     return {name: None for each in amounts for name in each}
 
@@ -67,7 +78,7 @@ def _conversions(parts: Dump, remarks: Remarks) -> _Conversions:
     amounts += (each for queue in parts.queues for each in _resources_of(queue))
     first: dict[str, tuple[str, int | Fraction]] = {}
     conversions = {}
-    units = _UNITS | ({"mem": ("memory", 1)} if _mem_is_in_bytes(amounts) else {})
+    units = _units(amounts)
     for name in _names(amounts):
         key = name if "/" in name else normal_key(name)  # a scheduler matches such a name to the letter
         meaning, unit = units.get(key, (key, 1))

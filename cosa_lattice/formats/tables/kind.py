@@ -9,6 +9,7 @@ from typing import Literal
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.tables.columns import DEVICE_COLUMNS, MODEL_COLUMNS, NODE_NAMES, REQUEST_NAMES
 from cosa_lattice.formats.tables.header import CsvTable
+from cosa_lattice.formats.tables.time_columns import chosen_columns, time_columns
 
 TableKind = Literal["layers", "nodes", "requests"]
 
@@ -71,6 +72,13 @@ def kind_of(table: CsvTable, remarks: Remarks) -> TableKind | None:
     return _nodes_or_requests(table, remarks) if columns & {"name", *_OF_EITHER, *_HINTS} else None
 
 
+def _arrival_column(table: CsvTable) -> str | None:
+    """The column that says when each row arrives, if another says how long it stays."""
+    times = chosen_columns(time_columns(table.columns))
+    arrival = times.get("arrives", times.get("start"))
+    return arrival.name if arrival and times.keys() & {"lasts", "end"} else None
+
+
 def _nodes_or_requests(table: CsvTable, remarks: Remarks) -> TableKind | None:
     """Decides where the header suits both, and says how. It is a warning unless one thing settles it."""
     words = re.findall("[a-z]+", Path(table.file).stem.lower())
@@ -94,6 +102,8 @@ def _nodes_or_requests(table: CsvTable, remarks: Remarks) -> TableKind | None:
         kind, why, settled = "requests", "by its column `num_gpu`", True
     elif rule := next((column for column in table.columns if column in _RULES), None):
         kind, why, settled = _RULES[rule], f"by its column `{rule}`", True
+    elif arrival := _arrival_column(table):
+        kind, why, settled = "requests", f"by its column `{arrival}`", True
     elif "devices" in table.columns:
         kind, why, settled = "nodes", "by its column `devices`", True
     elif _OF_EITHER.intersection(table.columns):

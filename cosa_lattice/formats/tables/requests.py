@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from cosa_lattice import limits
@@ -39,15 +40,18 @@ from cosa_lattice.formats.tables.rows import TableRow, TableRows, check_length, 
 from cosa_lattice.formats.tables.time_columns import TimeColumn, chosen_columns, time_columns
 from cosa_lattice.formats.tables.times import TimeReader
 
+_Entries = tuple[Copies[Request], ...]
+
 _INTEGERS = ("count", "priority", "gang", "gpu_milli")
 _COLUMNS = ("name", "need", "within", "num_gpu", "gpu_spec", *_INTEGERS)
 _ALIASES = {
-    **dict.fromkeys((*REQUEST_NAMES, "id"), "name"),
+    **dict.fromkeys((*REQUEST_NAMES, "id", "job_id", "jobid"), "name"),
     **dict.fromkeys(DEVICE_COLUMNS, "num_gpu"),
     **dict.fromkeys(MODEL_COLUMNS, "gpu_spec"),
     **dict.fromkeys(("replicas", "copies"), "count"),
 }
 _HISTORY = ("qos", "pod_phase")
+_ALIBABA_TIMES = ("creation_time", "deletion_time", "scheduled_time")
 _SHARE_WITH_COMMA = re.compile(r"(SHARE ?\((?:[^(),]{1,200},)? ?0),(?=[0-9])", re.I)
 _RULES: dict[str, Callable[[str], object]] = {
     "any_of": lambda cell: native_request.alternatives(_SHARE_WITH_COMMA.sub(r"\1.", cell)),
@@ -58,12 +62,22 @@ _RULES: dict[str, Callable[[str], object]] = {
 }
 
 
-def read_requests(table: CsvTable, remarks: Remarks) -> tuple[Copies[Request], ...]:
-    """The request of each row. Of the other columns, amounts are resources and the rest are not read."""
+def read_requests(table: CsvTable, remarks: Remarks) -> _Entries | partial[_Entries]:
+    """The request of each row; or a function that gives them, once it has the names of the nodes' resources.
+
+    Those are needed if a column such as `runtime` may hold times, and may also be a resource.
+    """
     check_length(table, limits.REQUESTS, "requests")
+    if all(each.name in _ALIBABA_TIMES for each in time_columns(table.columns)):
+        return _requests(table, remarks, ())
+    return partial(_requests, table, remarks)
+
+
+def _requests(table: CsvTable, remarks: Remarks, of_nodes: Collection[str]) -> _Entries:
+    """Of the columns with no fixed meaning, amounts are resources and the rest are not read."""
     rows = TableRows(table, usable_aliases(table, _ALIASES), remarks)
     rules = rule_columns(rows, _RULES, remarks)
-    timed = time_columns(rows.columns)
+    timed = time_columns(name for name in rows.columns if name not in of_nodes)
     history = [name for name in table.columns if name in (*_HISTORY, *(each.name for each in timed))]
     others = other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS), [*rules, *history])
     warn_of_misspelt_rules(table, others, _RULES, remarks)
@@ -86,9 +100,7 @@ def read_requests(table: CsvTable, remarks: Remarks) -> tuple[Copies[Request], .
     return entries
 
 
-def _add_times(
-    entries: Sequence[Copies[Request]], rows: TableRows, columns: Iterable[TimeColumn], remarks: Remarks
-) -> None:
+def _add_times(entries: _Entries, rows: TableRows, columns: Iterable[TimeColumn], remarks: Remarks) -> None:
     """Gives each row its times, or else none: a batch does without them, so only a replay gets the error."""
 
     def new_rows() -> TableRows:

@@ -12,8 +12,8 @@ from cosa_lattice.formats.common.times import UNITS, Unit
 _NAMES = {
     "arrives": "arrives arrival arrive arrived submit submitted submission creation created create enqueued",
     "lasts": "lasts duration elapsed run running execution exec walltimeused usedwall",
-    "time_limit": "timelimit walltimelimit requestedwall reqwall walltimereq walltimerequested maxwall maxrun "
-    "maxduration requested req timeout",
+    "time_limit": "timelimit walltimelimit requestedwall reqwall walltimereq walltimerequested maxwall "
+    "maxrun maxduration requested req timeout",
     "walltime": "wall wallclock",
     "recorded_wait": "recordedwait wait waited waiting queuewait",
     "start": "start starts started begin",
@@ -29,12 +29,21 @@ _RAW = {"elapsedraw": ("elapsed", 1), "timelimitraw": ("timelimit", 60)}
 
 
 class TimeColumn(NamedTuple):
-    """A column of times. `unit` is the seconds in one of its bare numbers; None if the header gives none."""
+    """A column of times.
+
+    Attributes:
+        name: Its name in the header.
+        meaning: A field of `Request`, or `start`, `scheduled`, `end` or `walltime`.
+        unit: The seconds in one of its bare numbers; None if the header gives none.
+        rank: Of the columns with one meaning, that with the lowest is read.
+        day: The column with the days of its times of day, as `submit_date` is for `submit_time`.
+    """
 
     name: str
     meaning: str
     unit: Unit | None
     rank: int
+    day: str | None = None
 
 
 def time_columns(columns: Iterable[str]) -> list[TimeColumn]:
@@ -49,7 +58,9 @@ def chosen_columns(columns: Iterable[TimeColumn]) -> dict[str, TimeColumn]:
     """
     chosen: dict[str, TimeColumn] = {}
     for column in sorted(columns, key=lambda each: each.rank):
-        chosen.setdefault(column.meaning, column)
+        first = chosen.setdefault(column.meaning, column)
+        if column.name.endswith("date") and column is not first:
+            chosen[column.meaning] = first._replace(day=column.name)
     if walltime := chosen.pop("walltime", None):
         chosen.setdefault("time_limit" if chosen.keys() & {"lasts", "end"} else "lasts", walltime)
     if "lasts" in chosen:

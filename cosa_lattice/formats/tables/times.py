@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cached_property
@@ -22,6 +23,7 @@ Times = dict[str, Any]
 """The arguments of `Request` for the times of one row."""
 
 _MOMENTS = ("arrives", "start", "scheduled", "end")
+_TIME_OF_DAY = re.compile("[0-9]{1,2}:")
 _UNKNOWN = ("unknown", "nat", "<none>", "<nil>", "invalid", "?")
 
 
@@ -62,7 +64,7 @@ class TimeReader:
     def _times(self, row: TableRow, origin: Origin) -> Times:
         found: Times = {}
         for meaning, column in self._columns.items():
-            if (cell := text_cell(row, column.name)) and cell.lower() not in _UNKNOWN:
+            if cell := _cell(row, column):
                 try:
                     found[meaning] = self._value(meaning, column, cell, origin)
                 except InputError as error:
@@ -109,10 +111,10 @@ class TimeReader:
     @cached_property
     def _day_first(self) -> bool | None:
         """The order of day and month that the table's dates show; None if none of them does."""
-        columns = [column.name for meaning, column in self._columns.items() if meaning in _MOMENTS]
+        columns = [column for meaning, column in self._columns.items() if meaning in _MOMENTS]
         shown: dict[bool, str] = {}
         for row, origin in self._new_rows():
-            for cell in filter(None, map(row.get, columns)):
+            for cell in filter(None, (_cell(row, column) for column in columns)):
                 if (order := shown_order(cell)) is not None and order not in shown:
                     shown[order] = f"{excerpt(cell)} on line {origin.line}"
                     if len(shown) > 1:
@@ -122,6 +124,16 @@ class TimeReader:
             first = "day" if order else "month"
             self._remarks.note(f"{self._rows.table.file}: dates have the {first} first, as in {example}.")
         return next(iter(shown), None)
+
+
+def _cell(row: TableRow, column: TimeColumn) -> str | None:
+    """A row's time, with its day if that has a column of its own."""
+    cell = text_cell(row, column.name)
+    if cell is None or cell.lower() in _UNKNOWN:
+        return None
+    if column.day and _TIME_OF_DAY.match(cell):
+        return f"{row.get(column.day, 'no day')} {cell}"
+    return cell
 
 
 def _kind(moment: float | datetime) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.slurm.sacct_header import headers
 
 LISTS = ("nodes", "sinfo", "jobs", "partitions", "reservations", "licenses")
 """The keys under which Slurm's JSON has its records."""
@@ -47,8 +48,9 @@ def is_dump(text: str) -> bool:
         return bool(
             _JSON_START.match(head.lstrip()) and (_META.search(text) or _TEXT.search(text[-_SNIFFED:]))
         )
-    found = _TEXT.search(head)
-    return found is not None and head.count("\n", 0, found.start()) <= _LINES_BEFORE
+    starts = [found.start()] if (found := _TEXT.search(head)) else []
+    starts += (header.start for header in headers(head))
+    return bool(starts) and head.count("\n", 0, min(starts)) <= _LINES_BEFORE
 
 
 def is_dump_file(path: Path) -> bool:
@@ -68,12 +70,18 @@ def is_parsed_dump(document: Mapping[str, Any]) -> bool:
     meta = document.get("meta")
     if isinstance(meta, Mapping) and ("slurm" in meta or "Slurm" in meta):
         return True
-    marks = {"jobs": "job_state", "nodes": "real_memory", "sinfo": "partition"}
+    marks = (("jobs", "job_state"), ("jobs", "tres"), ("nodes", "real_memory"), ("sinfo", "partition"))
     return any(
         isinstance(records := document.get(key), list)
         and any(isinstance(first, Mapping) and mark in first for first in records[:1])
-        for key, mark in marks.items()
+        for key, mark in marks
     )
+
+
+def scontrol_start(text: str, start: int, end: int) -> int:
+    """Where the first output of scontrol starts in a stretch of a text; or else its `end`."""
+    found = _TEXT.search(text, start, end)
+    return found.start() if found else end
 
 
 def split(text: str, file: str) -> Iterator[Document]:

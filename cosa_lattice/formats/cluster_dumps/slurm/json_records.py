@@ -30,9 +30,7 @@ _NAME_KEYS = ("job_id", "name", "LicenseName")
 def add_json(document: Mapping[str, Any], origin: Origin, records: Records, findings: Findings) -> None:
     """Adds each record of a document to `records`."""
     whole = Entry(document)
-    for error in whole.entries("errors"):
-        said = error.text("description") or error.text("error")
-        raise InputError(f"Slurm reported an error here, {excerpt(said)}; make the dump again", origin)
+    refuse_errors(whole, origin)
     if not any(isinstance(document.get(key), list) for key in LISTS):
         raise InputError(f"this output of Slurm has no list of {', '.join(LISTS)}", origin)
     records.lists_jobs |= "jobs" in document
@@ -41,6 +39,13 @@ def add_json(document: Mapping[str, Any], origin: Origin, records: Records, find
             name = next((str(found) for each in _NAME_KEYS if (found := entry.get(each))), f"record {number}")
             with findings.leaving_out("record" if key == "sinfo" else key.removesuffix("s"), name, origin):
                 _add(key, entry, origin, records, findings)
+
+
+def refuse_errors(document: Entry, origin: Origin) -> None:
+    """Refuses a document in which Slurm reports an error."""
+    for error in document.entries("errors"):
+        said = error.text("description") or error.text("error")
+        raise InputError(f"Slurm reported an error here, {excerpt(said)}; make the dump again", origin)
 
 
 def _add(key: str, entry: Entry, origin: Origin, records: Records, findings: Findings) -> None:

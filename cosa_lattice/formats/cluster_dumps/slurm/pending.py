@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from cosa_lattice import limits
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.formats.cluster_dumps.findings import Findings
+from cosa_lattice.formats.cluster_dumps.findings import Findings, Named
 from cosa_lattice.formats.cluster_dumps.slurm import sizes, values
 from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet
 from cosa_lattice.formats.cluster_dumps.slurm.records import MEMORY, WAITING, JobRecord, Records
@@ -107,14 +107,7 @@ class PendingJobs:
         if not job.array_id:
             yield request
             return
-        listed = job.array_tasks
-        if listed.endswith("..."):
-            problem = (
-                "the list of an array's tasks is cut short, and the rest are left out; set SLURM_BITSTR_LEN=0"
-            )
-            self._findings.warn(problem, job)
-            listed = listed.rpartition(",")[0]
-        for task in values.numbers(listed):
+        for task in listed_tasks(job.array_tasks, job, self._findings):
             name, blocked = f"{job.array_id}_{task}", request.blocked
             if name != job.name and name in self._names:  # it left the array between two outputs
                 continue
@@ -135,6 +128,15 @@ class PendingJobs:
                 problem = problem if free is None else "is wanted by more jobs than can have it"
                 request = replace(request, unchecked=(*request.unchecked, f"licence {name} {problem}"))
         return request
+
+
+def listed_tasks(listed: str, job: Named, findings: Findings) -> list[int]:
+    """The numbers in a list of an array's tasks, which Slurm may have cut short."""
+    if listed.endswith("..."):
+        problem = "the list of an array's tasks is cut short, and the rest are left out"
+        findings.warn(f"{problem}; set SLURM_BITSTR_LEN=0", job)
+        listed = listed.rpartition(",")[0]
+    return values.numbers(listed)
 
 
 def _age(job: JobRecord) -> tuple[int, int, int]:

@@ -1,12 +1,14 @@
-"""The output of scontrol, sinfo and squeue as a cluster and its requests."""
+"""The output of scontrol, sinfo, squeue and sacct as a cluster and its requests."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.cluster_dumps.findings import Findings
+from cosa_lattice.formats.cluster_dumps.slurm import labels
 from cosa_lattice.formats.cluster_dumps.slurm.defaults import apply_defaults
 from cosa_lattice.formats.cluster_dumps.slurm.documents import Document
 from cosa_lattice.formats.cluster_dumps.slurm.json_records import add_json
@@ -15,18 +17,33 @@ from cosa_lattice.formats.cluster_dumps.slurm.pending import PendingJobs
 from cosa_lattice.formats.cluster_dumps.slurm.records import CPU, MEMORY, Records
 from cosa_lattice.formats.cluster_dumps.slurm.rules import RuleReader
 from cosa_lattice.formats.cluster_dumps.slurm.running import RunningJobs
+from cosa_lattice.formats.cluster_dumps.slurm.sacct.json_jobs import is_from_sacct, jobs_in_json
+from cosa_lattice.formats.cluster_dumps.slurm.sacct.record import AccountedJob
+from cosa_lattice.formats.cluster_dumps.slurm.sacct.text import take_jobs
 from cosa_lattice.formats.cluster_dumps.slurm.text import add_text
 from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.tree import errors_at
 
 
-def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Remarks) -> Dump:
+@dataclass
+class SlurmDump(Dump):
+    """A dump, with the jobs of sacct. They say nothing of what runs now, and are no requests yet."""
+
+    past_jobs: list[AccountedJob] = field(default_factory=list)
+    counts_memory: bool = True
+
+
+def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Remarks) -> SlurmDump:
     """What some outputs describe. Jobs may also run on `known_nodes`, which other inputs gave."""
     records, findings = Records(), Findings(remarks)
+    past_jobs: list[AccountedJob] = []
     for document in documents:
         with errors_at(document.origin):
             if isinstance(document.content, str):
-                add_text(document.content, document.origin, records, findings)
+                rest = take_jobs(document.content, document.origin, past_jobs)
+                add_text(rest, document.origin, records, findings)
+            elif is_from_sacct(document.content):
+                past_jobs += jobs_in_json(document.content, document.origin)
             else:
                 add_json(document.content, document.origin, records, findings)
     _settle_memory(records, remarks)
@@ -35,8 +52,11 @@ def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Re
     fleet = Fleet(nodes_of(records.nodes.values(), findings), known_nodes)
     rules = RuleReader(records, fleet, findings)
     jobs = RunningJobs(records, fleet, rules, findings)
-    running = jobs.work()
+    # What the nodes have allocated today is no part of a trace of past jobs.
+    running = jobs.work() if records.lists_jobs or not past_jobs else []
     requests = PendingJobs(records, fleet, rules, findings).requests()
+    if running and not records.lists_jobs:
+        remarks.trace.notes.append(f"To replay on empty nodes, add --release '{labels.OTHER_JOBS}*'.")
     nodes = fleet.own_nodes()
     if any(node.devices > 1 for node in nodes):
         remarks.note(FULL_BY_DEFAULT)
@@ -44,7 +64,9 @@ def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Re
         assumed = "Partitions are taken to be up, of one tier, and with no defaults per GPU"
         remarks.note(f"{assumed}; `scontrol show partition` would tell.")
     findings.finish()
-    return Dump(nodes, running, requests, lists_work=records.lists_jobs, guessed=jobs.guessed)
+    dump = SlurmDump(nodes, running, requests, lists_work=records.lists_jobs, guessed=jobs.guessed)
+    dump.past_jobs, dump.counts_memory = past_jobs, rules.counts_memory
+    return dump
 
 
 def _settle_reservations(records: Records) -> None:

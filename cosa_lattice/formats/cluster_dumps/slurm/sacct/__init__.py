@@ -1,0 +1,1 @@
+"""The output of sacct, which lists past jobs, as requests with times."""
