@@ -13,6 +13,7 @@ _NAMES_BY_MODULE = {
     "allocation.batch.cluster": "Cluster Work",
     "allocation.batch.queues": "DisruptionBudget Queue",
     "allocation.batch.request": "Request",
+    "allocation.batch.reservation": "Reservation",
     "allocation.batch.selector": "Selector",
     "allocation.formulations.descriptions": "NodeConfiguration NodeHolding",
     "allocation.model": "AllocationModel",
@@ -85,6 +86,7 @@ if TYPE_CHECKING:  # the same names, for type checkers and editors
     from cosa_lattice.allocation.batch.queues import DisruptionBudget as DisruptionBudget
     from cosa_lattice.allocation.batch.queues import Queue as Queue
     from cosa_lattice.allocation.batch.request import Request as Request
+    from cosa_lattice.allocation.batch.reservation import Reservation as Reservation
     from cosa_lattice.allocation.batch.selector import Selector as Selector
     from cosa_lattice.allocation.formulations.descriptions import NodeConfiguration as NodeConfiguration
     from cosa_lattice.allocation.formulations.descriptions import NodeHolding as NodeHolding

@@ -9,6 +9,7 @@ from typing import Literal
 
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.reservation import Reservation
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.result import PathLike, Result, view_of
 from cosa_lattice.status import Status
@@ -24,6 +25,7 @@ Cause = Literal[
     "ruled_out",
     "over_limit",
     "blocked",
+    "reserved",
 ]
 Generator = Literal["default", "known-to-fit", "quarter-busy"]
 
@@ -141,7 +143,7 @@ class Plan(Result):
         summary: Its figures.
         fifo: FIFO's figures on the same batch.
         seconds: The wall-clock time taken.
-        requests: What became of each request, in input order.
+        requests: What became of each request: the carried ones, the failed work, and then in input order.
         fifo_placements: What FIFO gives each request, in input order.
         classes: The totals of each class of equal requests.
         cluster: The cluster before the batch, with what was drained or has failed marked as such.
@@ -151,6 +153,8 @@ class Plan(Result):
         fifo_moves: What FIFO moves off drained nodes.
         fifo_evictions: What FIFO evicts from them.
         failed: The work that ran on what has failed. It is among `requests`, and not in `cluster`.
+        reserve: Whether refused requests were to be carried.
+        reservations: The requests that are carried to the next batch, oldest first, each with its room.
         found_by: The step of the search that gave this plan; None if your model has no solution.
         bounded_by: The step that gave `bound`, or the steps if priorities had several; None with no bound.
         heights_cut_short: Whether time ran out in the order of requests, so that heights may be too low.
@@ -178,6 +182,8 @@ class Plan(Result):
     fifo_moves: tuple[Move, ...] = field(default=(), kw_only=True)
     fifo_evictions: tuple[Work, ...] = field(default=(), kw_only=True)
     failed: tuple[Work, ...] = field(default=(), kw_only=True)
+    reserve: bool = field(default=False, kw_only=True)
+    reservations: tuple[Reservation, ...] = field(default=(), kw_only=True)
     found_by: str | None = field(default=None, kw_only=True)
     bounded_by: str | None = field(default=None, kw_only=True)
     heights_cut_short: bool = field(default=False, kw_only=True)
@@ -220,9 +226,13 @@ class Plan(Result):
             Work(each.name, each.placements, request=each.request) for each in self.requests if each.served
         )
         versions = dict(self.cluster._versions)
-        running = (*kept, *started)
         return replace(
-            self.cluster, running=running, _versions=versions, _released=frozenset(), _released_work=()
+            self.cluster,
+            running=(*kept, *started),
+            reservations=self.reservations,
+            _versions=versions,
+            _released=frozenset(),
+            _released_work=(),
         )
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:
@@ -233,7 +243,7 @@ class Plan(Result):
 
         Raises:
             InputError: The folder's state has changed since this plan's cluster was read from it, or holds
-                running work that would be lost. Nothing is saved, and the plan must not be acted on.
+                work or reservations that would be lost. Nothing is saved, and the plan must not be acted on.
         """
         return view_of(self).save(Path(folder))
 

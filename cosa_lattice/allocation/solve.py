@@ -7,18 +7,21 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.batch.disruption import Disruption, disrupted
+from cosa_lattice.allocation.batch.disruption import disrupted
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
+from cosa_lattice.allocation.node.arguments import wrong_value
 from cosa_lattice.allocation.options import check_choice, check_limits
 from cosa_lattice.allocation.plan.build import build_plan
 from cosa_lattice.allocation.plan.unstarted import unstarted_plan
+from cosa_lattice.allocation.reservations.reserving import Problem, Reserving
 from cosa_lattice.allocation.results import Method, Plan, Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
@@ -64,6 +67,7 @@ def allocate(
     preempt: bool = False,
     drain: str | Iterable[str] = (),
     fail: str | Iterable[str] = (),
+    reserve: bool = False,
     side_constraints: Sequence[SideConstraint] = (),
     tuning: Tuning = DEFAULT_TUNING,
 ) -> Plan:
@@ -74,14 +78,18 @@ def allocate(
     check_choice("method", method, Method)
     check_choice("policy", policy, Policy)
     check_limits(time_limit, gap)
+    if not isinstance(reserve, bool):
+        raise wrong_value("reserve", "true or false", reserve)
     cluster, disruption, failed = disrupted(cluster, moves, preempt, drain, fail)
     if method != "milp" and (moves or preempt):
         raise InputError(f"the method {method} neither moves nor preempts running work; use milp")
     requests = [*(work.asks for work in failed), *requests]
+    problem = Problem(cluster, requests, side_constraints, disruption, time_limit)
+    search = partial(_allocate, method=method, policy=policy, gap=gap, export=export, tuning=tuning)
     try:
-        plan = _allocate(
-            cluster, requests, side_constraints, disruption, method, policy, time_limit, gap, export, tuning
-        )
+        with interrupts_deferred():
+            is_plain = not (reserve or cluster.reservations)
+            plan = search(problem) if is_plain else Reserving(search, method, policy, reserve).plan(problem)
     except ExportError as error:
         error.result = replace(error.result, failed=failed)
         raise
@@ -89,17 +97,9 @@ def allocate(
 
 
 def _allocate(
-    cluster: Cluster,
-    requests: Sequence[Request],
-    side_constraints: Sequence[SideConstraint],
-    disruption: Disruption,
-    method: Method,
-    policy: Policy,
-    time_limit: float | None,
-    gap: float,
-    export: Path | None,
-    tuning: Tuning,
+    problem: Problem, method: Method, policy: Policy, gap: float, export: Path | None, tuning: Tuning
 ) -> Plan:
+    cluster, requests, side_constraints, disruption, time_limit, heights = problem
     with interrupts_deferred():
         listing = SECONDS_TO_LIST * max(len(cluster.nodes) + len(requests) - LISTED_AT_ONCE, 0)
         deadline = Deadline(None if time_limit is None else max(time_limit - listing, time_limit / 2))
@@ -117,6 +117,8 @@ def _allocate(
         seconds = share_of(deadline, 1 / 2, ORDER_UNTIL)
         with time_limited(seconds):
             order = RequestOrder(batch, Deadline(0.8 * seconds))
+        if heights is not None:
+            order.class_heights = [heights.get(batch.name_of(c.members[0])) for c in batch.classes]
         if method == "ranked":
             with time_limited(share_of(deadline, 1, METHOD_UNTIL)):
                 answer = _first_fit(batch, running, method, greedy.by_height(order))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from cosa_lattice.allocation.results import Method, Plan, Policy, Ranking, Study
 from cosa_lattice.api.inputs import load, recorded_warnings
 from cosa_lattice.errors import ExportError, InputError, InputWarning
 from cosa_lattice.formats.common.inputs import Inputs
+from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.results.folder import model_file
 from cosa_lattice.result import PathLike
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
@@ -33,6 +34,7 @@ def allocate(
     preempt: bool = False,
     drain: str | Iterable[str] = (),
     fail: str | Iterable[str] = (),
+    reserve: bool = False,
 ) -> Plan:
     """Gives devices to a batch of requests, and returns the checked plan beside FIFO's.
 
@@ -48,7 +50,7 @@ def allocate(
             nothing is searched, and `milp` gives FIFO's plan and the bound from counting.
         gap: The fraction of the bound within which a plan counts as optimal.
         release: The name of running work that has finished, or a pattern such as `"job-*"` or
-            `"job-[8-11]"`, or several.
+            `"job-[8-11]"`, or several. The name of a carried request withdraws it.
         export: A file, ending in `.lp` or `.mps`, to write the MILP to. If it cannot be written, the
             `InputError` has the plan as its `result`.
         moves: How many pieces of running work `milp` may stop and start again elsewhere, besides those of
@@ -59,6 +61,8 @@ def allocate(
             work moves, or else is evicted.
         fail: A node that is broken, or some of its devices as in `"gpu01:0,2-3"`, or several. Its work waits
             again.
+        reserve: Whether to carry in the state each refused request that could fit once running work ends, and
+            reserve room for the oldest. The reservations of a state are honoured either way.
     """
     from cosa_lattice.allocation import solve
     from cosa_lattice.formats.cluster_dumps import failed_devices, planning
@@ -85,6 +89,7 @@ def allocate(
                 preempt=preempt,
                 drain=drain,
                 fail=fail,
+                reserve=reserve,
             )
         except ExportError as error:
             failure, plan = error, error.result
@@ -94,11 +99,11 @@ def allocate(
         interrupted = stop_requested()
     notes = (
         loaded.notes
-        if loaded.requests or release or drain or fail
+        if loaded.requests or release or drain or fail or given.reservations
         else (*loaded.notes, "The inputs hold no request.")
     )
     texts = (*loaded.warnings, *warned)
-    notes += (*plan.notes, *planning.release_notes(plan))
+    notes += (*_withdrawn(loaded, given), *plan.notes, *planning.release_notes(plan))
     plan = replace(plan, interrupted=interrupted, notes=notes, warnings=texts)
     if failure is not None:
         failure.result = plan
@@ -120,8 +125,15 @@ def formulate_allocation(
     from cosa_lattice.allocation.model import AllocationModel
 
     loaded = load(*inputs)
+    cluster = _cluster(loaded, release)
+    if cluster.reservations:
+        names = first_few([each.name for each in cluster.reservations])
+        raise InputError(
+            f"the state carries {names}, and a model to change has no reservations; release them, or give "
+            "`export` to allocate for the model of the room that is not reserved"
+        )
     with recorded_warnings() as warned:
-        batch = Batch(_cluster(loaded, release), loaded.requests)
+        batch = Batch(cluster, loaded.requests)
     return AllocationModel(batch, policy, loaded.notes, (*loaded.warnings, *warned))
 
 
@@ -161,6 +173,14 @@ def study(
     with interrupts_deferred():
         result = experiment.study(batches=batches, seed=seed, jobs=jobs, progress=progress)
         return replace(result, interrupted=stop_requested())
+
+
+def _withdrawn(loaded: Inputs, released: Cluster) -> Iterator[str]:
+    """A note on the carried requests that `release` has withdrawn, since a pattern may hide them."""
+    kept = {each.name for each in released.reservations}
+    carried = loaded.cluster.reservations if loaded.cluster else ()
+    if names := [each.name for each in carried if each.name not in kept]:
+        yield f"These carried requests are withdrawn: {first_few(names)}."
 
 
 def _cluster(loaded: Inputs, release: str | Iterable[str] = ()) -> Cluster:

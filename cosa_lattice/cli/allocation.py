@@ -31,11 +31,16 @@ if TYPE_CHECKING:
     type=click.Choice(["count", "height", "devices"], case_sensitive=False),
     default="count",
     show_default=True,
-    help="What to maximise. Under overload, each can starve large requests.",
+    help="What to maximise. Under overload, each can starve large requests, unless you --reserve.",
 )
 @click.option("--gap", type=float, default=0.0, metavar="G", help="Stop once proved within this fraction.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="Time for the batch. 0 skips the search.")
 @flags.release
+@click.option(
+    "--reserve",
+    is_flag=True,
+    help="Carry refused requests in the state, and reserve room for the oldest. --release withdraws one.",
+)
 @click.option(
     "--moves",
     type=click.IntRange(min=0),

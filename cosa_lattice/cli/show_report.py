@@ -23,6 +23,7 @@ from cosa_lattice.reports.allocation_words import amount_text, node_rules, reque
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, some_of
 from cosa_lattice.reports.network import uncounted_lines
+from cosa_lattice.reports.reservations import carried_requests
 from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.workload import Workload
@@ -145,6 +146,7 @@ def _cluster(cluster: Cluster) -> Iterator[Block]:
     if cluster.running:
         yield Heading(f"{len(cluster.running):,} running")
         yield from _by_kind(cluster.running, ("Holds", "Rules"), _work, rare=1)
+    yield from carried_requests(cluster.reservations)
 
 
 def _request(request: Request) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Replaces a stored state, unless running work would be lost or its devices given out twice.
+"""Replaces a stored state, unless work or a reservation would be lost, or devices given out twice.
 
 A state is live once a run has read it and replaced it. Until then it may be one of several tries at a plan.
 """
@@ -15,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
+from cosa_lattice.allocation.batch.reservation import Reservation
 from cosa_lattice.allocation.results import Plan
 from cosa_lattice.errors import InputError, InputWarning, Origin
 from cosa_lattice.formats.common.files import file_digest, read_text
@@ -54,6 +55,14 @@ def check_replaceable(path: Path, start: Cluster | None) -> Cluster | None:
     elif start and (lost := _unknown_work(stored, start)) and _is_live(path):
         problem = (
             f"this live state holds running work that the inputs lack: {_listed(lost)}; give it as the "
+            f"input in place of the cluster, {_ELSEWHERE}"
+        )
+    elif stored.reservations and not (start and _names(stored) & _names(start)):
+        carried = _listed(stored.reservations)
+        problem = f"this is the state of another cluster, which carries {carried}; {_ELSEWHERE}"
+    elif start and (dropped := _unknown_reservations(stored, start)) and _is_live(path):
+        problem = (
+            f"this live state holds reservations that the inputs lack: {_listed(dropped)}; give it as the "
             f"input in place of the cluster, {_ELSEWHERE}"
         )
     else:
@@ -156,10 +165,22 @@ def _unknown_work(stored: Cluster, start: Cluster) -> list[Work]:
     ]
 
 
+def _unknown_reservations(stored: Cluster, start: Cluster) -> list[Reservation]:
+    """The stored reservations that `start` neither carries, at their age, nor has withdrawn."""
+    waited = {each.name: each.waited for each in start.reservations}
+    return [
+        each
+        for each in stored.reservations
+        if (waited[each.name] < each.waited if each.name in waited else each.name not in start._released)
+    ]
+
+
 def _losses(stored: Cluster, start: Cluster) -> Iterator[str]:
     """In words, what only the stored state knows."""
     if lost := _unknown_work(stored, start):
         yield f"its running work {_listed(lost)}"
+    if dropped := _unknown_reservations(stored, start):
+        yield f"its reservations for {_listed(dropped)}"
     if reopened := _reopened(stored, start):
         yield f"its cordons or busy devices on {first_few(reopened)}"
 
@@ -184,8 +205,10 @@ def _is_part_of(start: Cluster, stored: Cluster) -> bool:
     nodes = {node.name: node for node in start.nodes}
     # What a drain or a failure adds undoes nothing.
     unmarked = (replace(nodes[old.name], busy=old.busy, cordoned=old.cordoned) for old in stored.nodes)
-    return tuple(unmarked) == stored.nodes and (
-        {work.name for work in start.running} <= {work.name for work in stored.running}
+    return (
+        tuple(unmarked) == stored.nodes
+        and {work.name for work in start.running} <= {work.name for work in stored.running}
+        and {each.name for each in start.reservations} <= {each.name for each in stored.reservations}
     )
 
 
@@ -193,5 +216,5 @@ def _names(cluster: Cluster) -> set[str]:
     return {node.name for node in cluster.nodes}
 
 
-def _listed(running: Sequence[Work]) -> str:
-    return first_few([work.name for work in running])
+def _listed(named: Sequence[Work | Reservation]) -> str:
+    return first_few([each.name for each in named])

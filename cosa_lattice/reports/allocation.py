@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from cosa_lattice.allocation.results import Decision, Plan, Ranking, Study, Summary
-from cosa_lattice.reports import plan_steps, plan_totals
+from cosa_lattice.reports import plan_steps, plan_totals, reservations
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, percent, some_of
 
@@ -31,6 +31,7 @@ def plan_report(plan: Plan) -> Iterator[Block]:
         yield _by_request(plan)
         yield from _reasons(plan.requests)
     yield _beside_fifo(plan)
+    yield from reservations.of_plan(plan)
     yield from plan_totals.queue_use(plan)
     if plan_steps.stops_work(plan):
         yield from plan_steps.steps(plan)

@@ -10,12 +10,14 @@ from dataclasses import dataclass, field, replace
 
 from cosa_lattice.allocation.batch.host_lists import host_names, host_patterns
 from cosa_lattice.allocation.batch.need_syntax import need_text
+from cosa_lattice.allocation.batch.placements import exact_placements
 from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue, lineages
 from cosa_lattice.allocation.batch.request import Request, as_need
-from cosa_lattice.allocation.node.arguments import check_text, tuple_of, wrong_value
+from cosa_lattice.allocation.batch.reservation import Reservation
+from cosa_lattice.allocation.node.arguments import tuple_of, wrong_value
 from cosa_lattice.allocation.node.device_numbers import number_devices
 from cosa_lattice.allocation.node.node import Node, Placement
-from cosa_lattice.allocation.node.quantity import Quantity, exact_amounts
+from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.node.terms import (
     BaseTerm,
     Group,
@@ -25,7 +27,6 @@ from cosa_lattice.allocation.node.terms import (
     Slice,
     Term,
     UndefinedTerm,
-    exact_share,
 )
 from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.errors import InputError, Origin
@@ -65,10 +66,7 @@ class Work:
         if not isinstance(self.name, str) or not self.name or not placements:
             raise InputError("running work needs a name and a node", self.origin)
         object.__setattr__(self, "unnumbered", as_need(self.unnumbered, self.origin))
-        try:
-            object.__setattr__(self, "placements", tuple(map(self._exact, placements)))
-        except InputError as error:
-            raise error.at(self.origin) from None
+        object.__setattr__(self, "placements", exact_placements(placements, self.name, self.origin))
         if self.request:
             self._take(self.request)
 
@@ -132,22 +130,6 @@ class Work:
                 found.append(each)
         return found
 
-    def _exact(self, placement: Placement) -> Placement:
-        share = None if placement.share is None else exact_share(placement.share)
-        resources = exact_amounts(placement.resources, self.name, self.origin)
-        devices = tuple_of(int, placement.devices, f"the devices of {self.name}", "device numbers")
-        check_text(placement.node, f"the node of {self.name}")
-        if placement.profile is not None:
-            check_text(placement.profile, f"the profile of {self.name}")
-        for what, number in (
-            ("offset", placement.offset),
-            ("term", placement.term),
-            ("part", placement.part),
-        ):
-            if not isinstance(number, int) and (what, number) != ("offset", None):
-                raise wrong_value(f"the {what} of {self.name}", "a whole number", number)
-        return replace(placement, devices=devices, share=share, resources=resources)
-
 
 def need_held(placements: Iterable[Placement]) -> Need:
     """The plainest need that the placements serve."""
@@ -180,14 +162,16 @@ class Cluster:
         running: The work that holds some of their devices and resources.
         queues: Each `Queue` that work may name.
         budgets: Each `DisruptionBudget` that moves, evictions and drains must keep.
+        reservations: Each `Reservation`: the requests that are carried to the next batch, oldest first.
     """
 
     nodes: tuple[Node, ...]
     running: tuple[Work, ...] = ()
     queues: tuple[Queue, ...] = field(default=(), kw_only=True)
     budgets: tuple[DisruptionBudget, ...] = field(default=(), kw_only=True)
+    reservations: tuple[Reservation, ...] = field(default=(), kw_only=True)
     # What tells a stored state that this one follows from it: by real path, the hash of each file that it
-    # or an earlier one was read from or saved to; and the work that was released since the last batch.
+    # or an earlier one was read from or saved to; and the names that were released since the last batch.
     _versions: dict[str, str] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
     _released: frozenset[str] = field(default=frozenset(), compare=False, repr=False, kw_only=True)
     # The work that `release` has ended since the last batch. Its scheduler may not have ended it yet.
@@ -215,10 +199,20 @@ class Cluster:
         check_unique(self.running, "running work")
         check_unique(self.queues, "queue")
         check_unique(self.budgets, "budget")
+        self._check_reservations(advice)
         lineages(self.queues)
         usages = self._usage_by_work()
         if any(work.unnumbered for work in self.running):
             object.__setattr__(self, "running", _numbered(self.running, usages))
+
+    def _check_reservations(self, advice: str) -> None:
+        carried = tuple_of(Reservation, self.reservations, "reservations", f"Reservation {advice}")
+        object.__setattr__(self, "reservations", carried)
+        check_unique(carried, "reservation")
+        running = {work.name for work in self.running} if carried else set()
+        if clash := next((each for each in carried if each.name in running), None):
+            problem = f"{clash.name} is both running and carried in a reservation; take one of the two out"
+            raise InputError(problem, clash.origin)
 
     def usage(self, without: Collection[str] = ()) -> dict[str, NodeUsage]:
         """What is in use on each node, by the node's name.
@@ -251,35 +245,53 @@ class Cluster:
         return self.usage()
 
     def release(self, names: Iterable[str]) -> Cluster:
-        """This cluster once some running work has finished.
+        """This cluster once some running work has finished, or some carried requests are withdrawn.
 
         Args:
-            names: The name of that work, or several names. One that no work has is taken as a host list,
-                such as `"job-[8-11]"`, in which `*` and `?` are as in a shell.
+            names: The name of that work or request, or several names. One that none has is taken as a host
+                list, such as `"job-[8-11]"`, in which `*` and `?` are as in a shell. These two match carried
+                requests only where they match no running work.
         """
         known = dict.fromkeys(work.name for work in self.running)
+        carried = dict.fromkeys(each.name for each in self.reservations)
+        what = "running work or carried request" if carried else "running work"
         finished: set[str] = set()
         for name in tuple_of(str, names, "the work to release", "given by name"):
-            if not known:
+            if not (known or carried):
                 raise InputError(f"cannot release {name}: no running work has that name; nothing is running")
-            finished.update(named_by(name, known, "release", "running work"))
+            finished.update(named_by(name, known, "release", what, carried))
         running = tuple(work for work in self.running if work.name not in finished)
         ended = (*self._released_work, *(work for work in self.running if work.name in finished))
-        return replace(self, running=running, _released=self._released | finished, _released_work=ended)
+        reservations = tuple(
+            each
+            if finished.isdisjoint(each.waits_for)
+            else replace(each, waits_for=tuple(name for name in each.waits_for if name not in finished))
+            for each in self.reservations
+            if each.name not in finished
+        )
+        released = self._released | finished
+        return replace(
+            self, running=running, reservations=reservations, _released=released, _released_work=ended
+        )
 
 
-def named_by(text: str, known: Collection[str], verb: str, what: str) -> list[str]:
+def named_by(
+    text: str, known: Collection[str], verb: str, what: str, others: Collection[str] = ()
+) -> list[str]:
     """The known name that is `text`, or else those that it gives as a host list with `*` and `?`.
 
     Each name of the list must match. If one does not, the error says that it cannot `verb` that `what`.
+    A wildcard matches `others` only if it matches none of the known names.
     """
-    is_list = text not in known and ("[" in text or "," in text)
+    is_list = text not in known and text not in others and ("[" in text or "," in text)
     patterns = host_patterns(text) if is_list else []
     found: list[str] = []
     for pattern in host_names(patterns) or [text]:
-        if not (names := _matching(pattern, known)):
+        names = [pattern] if pattern in others else _matching(pattern, known) or _matching(pattern, others)
+        if not names:
             name = "that name" if pattern == text else f"the name {pattern}"
-            raise InputError(f"cannot {verb} {text}: no {what} has {name}; {suggestion(pattern, known)}")
+            hint = suggestion(pattern, [*known, *others])
+            raise InputError(f"cannot {verb} {text}: no {what} has {name}; {hint}")
         found += names
     return found
 
@@ -315,7 +327,9 @@ def _numbered(running: tuple[Work, ...], usages: dict[str, NodeUsage]) -> tuple[
     return tuple(numbered.get(work.name, work) for work in running)
 
 
-def check_unique(items: Sequence[Node | Work | Request | Queue | DisruptionBudget], what: str) -> None:
+def check_unique(
+    items: Sequence[Node | Work | Request | Queue | DisruptionBudget | Reservation], what: str
+) -> None:
     """Refuses two items of one name."""
     seen: dict[str, Origin | None] = {}
     for item in items:

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from cosa_lattice.allocation.batch.affinity import LARGEST_COUNT
 from cosa_lattice.allocation.batch.cluster import Cluster, Work, named_by
 from cosa_lattice.allocation.batch.host_lists import number_ranges
+from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node.arguments import tuple_of, wrong_value
-from cosa_lattice.allocation.node.node import Node
+from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import check_whole
 from cosa_lattice.allocation.node.topology import device_range
 from cosa_lattice.errors import InputError
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """What reservations keep from a batch, besides the whole devices that are marked as busy for them."""
+
+    placements: tuple[Placement, ...]
+    """The resources, shares and slices. They fit beside the running work."""
+    barred: Callable[[Request], frozenset[str]]
+    """The nodes on which a request may not start."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,8 @@ class Disruption:
     drained: frozenset[str] = frozenset()
     closed: frozenset[str] = frozenset()
     """The nodes that take nothing, whatever is tolerated: the drained ones, and those that have failed."""
+    set_aside: SetAside | None = None
+    """What reservations keep from it. Such a batch is part of one whose input has been validated."""
 
     def __post_init__(self) -> None:
         check_whole(self.moves, 0, LARGEST_COUNT, "the number of moves")

@@ -64,13 +64,17 @@ class Batch:
         side_constraints: Sequence[SideConstraint] = (),
         disruption: Disruption = NO_DISRUPTION,
     ) -> None:
-        validate_batch(cluster, requests)
+        if (aside := disruption.set_aside) is None:
+            validate_batch(cluster, requests)
         self.cluster, self.requests, self.side_constraints = cluster, tuple(requests), tuple(side_constraints)
         self.disruption, self.residents = disruption, residents_of(cluster, disruption)
         self.queue_use = QueueUse(cluster, requests)
         lifted = {resident.work.name for resident in self.residents}
         fixed = [work for work in cluster.running if work.name not in lifted]
-        self.usages = list(cluster.usage(without=lifted).values())
+        usages = cluster.usage(without=lifted)
+        for placement in aside.placements if aside else ():
+            usages[placement.node].take(placement)
+        self.usages = list(usages.values())
         asked = [*requests, *(resident.work.asks for resident in self.residents)]
         keys = [demand_key(request) for request in asked]
         examples = list(dict(zip(keys, asked, strict=True)).values())
@@ -82,7 +86,8 @@ class Batch:
             cutter.eligibility,
         )
         self.hardware = list(dict.fromkeys(cutter.hardware))
-        self._roles = Roles(cluster.nodes, cutter.eligibility, asked, fixed, disruption.closed)
+        barred = {request.name: aside.barred(request) for request in in_time(asked)} if aside else None
+        self._roles = Roles(cluster.nodes, cutter.eligibility, asked, fixed, disruption.closed, barred)
         self.rules = self._roles.rules
         self._form_classes(asked, keys)
         self.pieces = cutter.pieces

@@ -5,7 +5,7 @@ What cordons and fixed running work settle is reduced to nodes that a role is ba
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -90,7 +90,10 @@ NO_ROLE = Role()
 
 
 class Roles:
-    """The roles of one batch's requests and residents. `rules` are those that tie their pieces together."""
+    """The roles of one batch's requests and residents. `rules` are those that tie their pieces together.
+
+    `reserved` has, by a request's name, the nodes that reservations keep it off.
+    """
 
     def __init__(
         self,
@@ -99,8 +102,9 @@ class Roles:
         asked: Sequence[Request],
         fixed: Sequence[Work],
         closed: frozenset[str],
+        reserved: Mapping[str, frozenset[str]] | None = None,
     ) -> None:
-        self._nodes, self._eligibility = nodes, eligibility
+        self._nodes, self._eligibility, self._reserved = nodes, eligibility, reserved or {}
         self._domains: dict[object, Domains] = {}
         self._rules: dict[object, PairRule] = {}
         self._roles: dict[object, Role] = {}
@@ -123,20 +127,21 @@ class Roles:
 
     def _affinity(self, kind: Literal["away", "near"], affinity: Affinity, words: str) -> PairRule:
         if (key := (kind, affinity)) not in self._rules:
-            self._rules[key] = PairRule(kind, affinity.labels, self._domains_of(affinity.within), words)
+            self._rules[key] = PairRule(kind, affinity.labels, self.domains_of(affinity.within), words)
         return self._rules[key]
 
     def _spread(self, request: Request, spread: Spread) -> PairRule:
         counted = self._eligibility.passing(tuple(counted_nodes(request, spread)))
         key = spread.labels, spread.across, spread.skew, spread.min_domains, counted
         if key not in self._rules:
-            domains = self._domains_of(spread.across, counted.mask)
+            domains = self.domains_of(spread.across, counted.mask)
             words = f"its spread across {spread.across}, with a skew of at most {spread.skew}"
             enough = domains.count >= spread.min_domains
             self._rules[key] = PairRule("spread", spread.labels, domains, words, spread.skew, enough)
         return self._rules[key]
 
-    def _domains_of(self, label: str, counted: Mask | None = None) -> Domains:
+    def domains_of(self, label: str, counted: Mask | None = None) -> Domains:
+        """The domains of a label, among the `counted` nodes or among all."""
         if (key := (label, None if counted is None else counted.tobytes())) not in self._domains:
             numbers: dict[str, int] = {}
             values = (
@@ -174,15 +179,18 @@ class Roles:
     def of(self, request: Request, stays: bool = False) -> Role:
         """The role of a request's pieces if they start, or if they are running work that `stays`."""
         holds, matches = self._holds.get(request.name, ()), tuple(self._matches.get(request.name, ()))
-        if not (holds or matches or stays or request.blocked or self._has_shut_nodes):
+        reserved = self._reserved.get(request.name)
+        if not (holds or matches or stays or reserved or request.blocked or self._has_shut_nodes):
             return NO_ROLE
         if stays:
             holds = tuple(rule for rule in holds if rule.kind == "away" and rule in self._live)
             matches = tuple(rule for rule in matches if rule in self._live)
             return self._roles.setdefault((holds, matches), Role(holds, matches, stays=True))
         shut = bool(request.blocked), self._has_shut_nodes and not is_tolerated(CORDON, request.tolerates)
-        if (key := (holds, matches, shut)) not in self._roles:
+        if (key := (holds, matches, shut, reserved)) not in self._roles:
             bars = tuple((why, nodes) for why, nodes in self._bars(holds, matches, *shut) if nodes.any())
+            if reserved:
+                bars += (("a reservation", np.array([node.name in reserved for node in self._nodes])),)
             holds, matches = (tuple(rule for rule in each if rule in self._live) for each in (holds, matches))
             alone = any(r.kind == "away" and r in matches and r.domains.of_node.min() >= 0 for r in holds)
             self._roles[key] = (

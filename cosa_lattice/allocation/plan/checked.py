@@ -12,7 +12,7 @@ from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment, Demand, PiecePlacement
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.device_numbers import placement_of
-from cosa_lattice.allocation.node.node import Placement
+from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.plan.check import check
 from cosa_lattice.allocation.results import Move
@@ -28,7 +28,7 @@ class CheckedAssignment:
 
     def __init__(self, order: RequestOrder, assignment: Assignment) -> None:
         self._order, batch = order, order.batch
-        self.assignment = assignment = _on_their_own_devices(batch, assignment)
+        self.assignment = assignment = on_their_own_devices(batch, assignment)
         taken = {batch.owner_of[option]: option for option, placed in enumerate(assignment) if placed}
         first = len(batch.requests)
         given = placements_of(batch, assignment)
@@ -81,7 +81,7 @@ class CheckedAssignment:
         )
 
 
-def _on_their_own_devices(batch: Batch, assignment: Assignment) -> Assignment:
+def on_their_own_devices(batch: Batch, assignment: Assignment) -> Assignment:
     """Renumbers devices that are alike, so that work which stays, and was only counted, keeps its own."""
     stays = [o for c in batch.classes if c.action == "stay" for o in c.members if assignment[o]]
     given: dict[int, set[int]] = {}
@@ -112,12 +112,12 @@ def _on_their_own_devices(batch: Batch, assignment: Assignment) -> Assignment:
 def placements_of(batch: Batch, assignment: Assignment) -> list[tuple[Placement, ...]]:
     """For each option that starts or moves, what an assignment gives it, in node names and device numbers."""
     pairs = zip(batch.class_of, assignment, strict=True)
-    return [
-        _placements(batch, c.demand, placed) if placed and c.action != "stay" else () for c, placed in pairs
-    ]
+    nodes = batch.cluster.nodes
+    return [named(nodes, c.demand, placed) if placed and c.action != "stay" else () for c, placed in pairs]
 
 
-def _placements(batch: Batch, demand: Demand, placed: Sequence[PiecePlacement]) -> tuple[Placement, ...]:
+def named(nodes: Sequence[Node], demand: Demand, placed: Sequence[PiecePlacement]) -> tuple[Placement, ...]:
+    """Where the pieces of a demand are, in node names and device numbers."""
     request = demand.example
     found: dict[tuple[int, int, int], Placement] = {}
     previous = None
@@ -130,7 +130,7 @@ def _placements(batch: Batch, demand: Demand, placed: Sequence[PiecePlacement]) 
         else:
             resources = {} if part == previous else request.resources
             found[part, index, node] = placement_of(
-                batch.cluster.nodes[node].name, demand.term(index), choice, resources, index, part
+                nodes[node].name, demand.term(index), choice, resources, index, part
             )
         previous = part
     return tuple(found.values())

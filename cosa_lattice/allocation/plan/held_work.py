@@ -15,6 +15,10 @@ from cosa_lattice.allocation.plan.checked import CheckedAssignment
 from cosa_lattice.allocation.results import Cause
 
 _FOR_WANT_OF_ROOM = ("too_little_free", "scattered")
+_TOO_TIGHT = "These budgets allow too few stops to clear work that may be in the way of a refused request"
+_PINNED = "This work is pinned, and may be in the way of a refused request"
+HELD_WORK_NOTES = (_TOO_TIGHT, _PINNED)
+"""How each of the notes starts."""
 
 
 def held_work_notes(
@@ -35,10 +39,9 @@ def held_work_notes(
         if sum(work.name in rivals and not work.pinned for work in selected) > left:
             too_tight.append(budget.name)
     if too_tight:
-        words = "These budgets allow too few stops to clear work that may be in the way of a refused request"
-        yield f"{words}: {some_names(too_tight)}."
+        yield f"{_TOO_TIGHT}: {some_names(too_tight)}."
     if pinned := [work.name for work in running if work.pinned and work.name in rivals]:
-        yield f"This work is pinned, and may be in the way of a refused request: {some_names(pinned)}."
+        yield f"{_PINNED}: {some_names(pinned)}."
 
 
 def _rivals(batch: Batch, refused: Sequence[RequestClass]) -> set[str]:

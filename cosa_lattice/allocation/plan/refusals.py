@@ -20,7 +20,7 @@ from cosa_lattice.allocation.time_limit import OutOfTime, check_time, what_stopp
 
 Refusal = tuple[Cause, str]
 NEVER_FITS = "it can never fit, even on the empty cluster"
-_STILL_FITS = "it would still fit: the search was stopped, or a constraint of yours refused it"
+STILL_FITS = "it would still fit: the search was stopped, or a constraint of yours refused it"
 _NEAREST_FIRST = (
     "time_limit",
     "displaced",
@@ -128,7 +128,7 @@ class Refusals:
         check_time()
         if words := self._rule_in_the_way(c, self._fit_before, self._plan.before):
             return "ruled_out", f"there is room, but {words}"
-        if self._by_demand[c.demand][1] == _STILL_FITS and (
+        if self._by_demand[c.demand][1] == STILL_FITS and (
             words := self._rule_in_the_way(c, self._fit_after, self._plan.after)
         ):
             return "displaced", f"other requests took its place: there is room left, but {words}"
@@ -174,7 +174,7 @@ class Refusals:
             if (still := plan.after.serves(demand)) is None and not after.shortage(demand):
                 return "displaced", "other requests took its place: the search for another reached its limit"
             if still:
-                return "displaced", _STILL_FITS
+                return "displaced", STILL_FITS
             why = after.shortage(demand) or after.scatter(demand)
             return "displaced", f"other requests took its place: {why}{self._elsewhere(plan.after, demand)}"
         if not self._order.has_poset and self._empty.free.serves(demand) is False:

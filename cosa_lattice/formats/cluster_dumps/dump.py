@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from cosa_lattice.allocation.batch.cluster import Work
 from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
 from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.reservation import Reservation
 from cosa_lattice.allocation.node.node import Node
 
 
@@ -27,3 +28,5 @@ class Dump:
     limit_kinds: dict[tuple[str, str], str] = field(default_factory=dict)
     # For each kind of object that the system makes queues or budgets of, whether the dump has any.
     lists_kind: dict[str, bool] = field(default_factory=dict)
+    # Those of a state. No scheduler's dump has any.
+    reservations: list[Reservation] = field(default_factory=list)

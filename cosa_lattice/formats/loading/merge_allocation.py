@@ -13,6 +13,7 @@ from cosa_lattice import limits
 from cosa_lattice.allocation.batch.cluster import Cluster, Work, check_unique
 from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
 from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.reservation import Reservation
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.cluster_dumps.dump import Dump
@@ -25,6 +26,7 @@ from cosa_lattice.formats.loading.sections import Section, Sections
 from cosa_lattice.formats.loading.state_update import IsStored, StateUpdate
 from cosa_lattice.formats.native import queues as native_queues
 from cosa_lattice.formats.native import request as native_request
+from cosa_lattice.formats.native import reservations as native_reservations
 from cosa_lattice.formats.native import running as native_running
 from cosa_lattice.formats.native.copies import Copies, expanded, within_limit
 from cosa_lattice.formats.native.from_dump import FromDump
@@ -54,6 +56,8 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
     if not parts.nodes:
         if parts.running:
             raise InputError("running work needs its nodes; add them to the inputs", parts.running[0].origin)
+        if parts.reservations:
+            raise InputError("reservations need nodes; add them to the inputs", parts.reservations[0].origin)
         return {
             "requests": tuple(parts.requests),
             "_queues": tuple(parts.queues),
@@ -67,6 +71,7 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
         tuple(parts.running),
         queues=tuple(parts.queues),
         budgets=tuple(parts.budgets),
+        reservations=tuple(parts.reservations),
         _versions={path: digest for each in clusters for path, digest in each._versions.items()}
         | sections.versions,
         _released=frozenset(name for each in clusters for name in each._released) | update.ended,
@@ -90,7 +95,9 @@ def _native_parts(sections: Sections, clusters: list[Cluster]) -> Dump:
     queues += _entries(sections, "queues", native_queues.read_queue)
     budgets = [budget for each in clusters for budget in each.budgets]
     budgets += _entries(sections, "budgets", native_queues.read_budget)
-    return Dump(expanded(nodes), running, expanded(requests), queues, budgets)
+    carried = [reservation for each in clusters for reservation in each.reservations]
+    carried += _entries(sections, "reservations", native_reservations.read)
+    return Dump(expanded(nodes), running, expanded(requests), queues, budgets, reservations=carried)
 
 
 def _read_waiting_tables(sections: Sections, nodes: Iterable[Copies[Node]]) -> None:
@@ -190,7 +197,7 @@ def _entries_of(section: Section, key: str, read: Callable[[Any, Origin], Any]) 
         yield from (Copies(node, node.name, node.origin) for node in value.nodes)
     elif isinstance(value, Node | Request):
         yield Copies[Any](value, value.name, value.origin)
-    elif isinstance(value, Work | Queue | DisruptionBudget):
+    elif isinstance(value, Work | Queue | DisruptionBudget | Reservation):
         yield value
     elif isinstance(value, tuple):  # the rows of a table, already read
         yield from value

@@ -34,11 +34,13 @@ def _library_classes() -> Iterator[tuple[type, str]]:
     from cosa_lattice.allocation.batch.cluster import Cluster, Work
     from cosa_lattice.allocation.batch.queues import DisruptionBudget, Queue
     from cosa_lattice.allocation.batch.request import Request
+    from cosa_lattice.allocation.batch.reservation import Reservation
     from cosa_lattice.allocation.node.node import Node
 
     yield Cluster, "nodes"
     yield Node, "nodes"
     yield Work, "running"
     yield Request, "requests"
+    yield Reservation, "reservations"
     yield Queue, "queues"
     yield DisruptionBudget, "budgets"

@@ -29,7 +29,7 @@ class StateUpdate:
     """Adds dumps to `parts` and `from_dump`. Where a dump speaks of what `is_stored`, the dump is right.
 
     Attributes:
-        ended: The names of the stored work that runs no more.
+        ended: The names of the stored work that runs no more, and of the requests that are carried no more.
     """
 
     def __init__(self, parts: Dump, from_dump: FromDump, is_stored: IsStored, remarks: Remarks) -> None:
@@ -52,6 +52,7 @@ class StateUpdate:
         if has_state:
             self._guessed |= dump.guessed
             self._update_work(system, dump)
+            self._update_reservations(system, dump)
             self._update_nodes(system, dump, hosts)
             self._drop_deleted_limits(dump)
             counts = (f"{what}: {len(names):,} ({first_few(names)})" for what, names in self._changes.items())
@@ -112,6 +113,20 @@ class StateUpdate:
         parts.running = running
         listed = waiting | fresh.keys()
         parts.requests = [each for each in parts.requests if not self._is_outdated(each, system, listed)]
+
+    def _update_reservations(self, system: str, dump: Dump) -> None:
+        """Drops the carried requests that now run, or that the system no longer has."""
+        running, waiting = {work.name for work in dump.running}, {each.name for each in dump.requests}
+        carried = []
+        for each in self._parts.reservations:
+            is_gone = dump.lists_work and each.request.managed_by == system and each.name not in waiting
+            if each.name in running or is_gone:
+                self._count("carried no more", each.name)
+                self.ended.add(each.name)
+            else:
+                waits_for = tuple(name for name in each.waits_for if name not in self.ended)
+                carried.append(replace(each, waits_for=waits_for))
+        self._parts.reservations = carried
 
     def _is_outdated(self, request: Request, system: str, listed: set[str]) -> bool:
         if request.name in listed:

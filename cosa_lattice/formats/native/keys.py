@@ -9,7 +9,7 @@ from cosa_lattice.formats.common.tree import LocatedDict, errors_at
 
 FORMAT = 1
 
-ALLOCATION_KEYS = ("nodes", "running", "requests", "queues", "budgets", "from_dump")
+ALLOCATION_KEYS = ("nodes", "running", "requests", "queues", "budgets", "reservations", "from_dump")
 NATIVE_KEYS = ("accelerator", "layers", "graph", "constraints", "mapping", *ALLOCATION_KEYS)
 BEST_FILE = "best-design.yaml"
 """What `design` calls the file of its answer."""

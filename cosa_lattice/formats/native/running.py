@@ -48,6 +48,11 @@ def _placements(fields: Fields) -> tuple[Placement, ...]:
         return (_placement(fields),)
     if stray := [key for key in _PLACEMENT_KEYS if key in fields]:
         raise InputError(f"{fields.what} has a placement; move {stray[0]} into it", fields.at(stray[0]))
+    return listed_placements(fields)
+
+
+def listed_placements(fields: Fields) -> tuple[Placement, ...]:
+    """The placements that an entry lists under `placement`."""
     return tuple(
         _placement(Fields(each, f"a placement of {fields.what}", place, _PLACEMENT_KEYS))
         for each, place in fields.sequence("placement").located()
@@ -75,7 +80,7 @@ def _listed_devices(value: Any) -> tuple[int, ...]:
 
 def to_native(work: Work) -> dict[str, Any]:
     """The entry that `read` reads back as `work`."""
-    placements = [_written_placement(placement) for placement in work.placements]
+    placements = [written_placement(placement) for placement in work.placements]
     held = placements[0] if len(placements) == 1 else {"placement": placements}
     asked = _written_request(work.request) if work.request else {}
     return {"name": work.name, **held, **asked, **({"pinned": True} if work.pinned else {})}
@@ -84,7 +89,7 @@ def to_native(work: Work) -> dict[str, Any]:
 def _written_request(request: Request) -> dict[str, Any]:
     # A priority is written even if it is 0: it tells `read` that the need is the request's.
     data = native_request.to_native(request) | {"priority": request.priority}
-    if not all(map(_reads_back, data.get("any_of", [data.get("need", "")]))):
+    if not all(map(reads_back, data.get("any_of", [data.get("need", "")]))):
         message = f"a file cannot spell the need of {request.name}, so it is taken to need what it holds"
         warnings.warn(message, InputWarning, stacklevel=2)
         del data["any_of" if request.any_of else "need"]
@@ -92,7 +97,7 @@ def _written_request(request: Request) -> dict[str, Any]:
 
 
 @lru_cache(1024)
-def _reads_back(text: str) -> bool:
+def reads_back(text: str) -> bool:
     """Whether the syntax of needs can hold `text`. A table's model name may have a bracket or a comma."""
     try:
         return need_text(parse_need(text, keep_undefined=True)) == text
@@ -100,7 +105,8 @@ def _reads_back(text: str) -> bool:
         return False
 
 
-def _written_placement(placement: Placement) -> dict[str, Any]:
+def written_placement(placement: Placement) -> dict[str, Any]:
+    """The entry of a list of placements that is read back as `placement`."""
     data = {
         "node": placement.node,
         "devices": list(placement.devices) or None,

@@ -27,7 +27,7 @@ def native_data(inputs: Inputs) -> dict[str, Any]:
         "mapping": inputs.mapping and mapping.to_native(inputs.mapping),
     }
     if inputs.cluster or inputs.requests or inputs.queues or inputs.budgets:
-        from cosa_lattice.formats.native import from_dump, node, queues, request, running
+        from cosa_lattice.formats.native import from_dump, node, queues, request, reservations, running
 
         if inputs.cluster:
             data["nodes"] = [node.to_native(each) for each in inputs.cluster.nodes]
@@ -35,6 +35,8 @@ def native_data(inputs: Inputs) -> dict[str, Any]:
         data["queues"] = [queues.written_queue(each) for each in inputs.queues]
         data["budgets"] = [queues.written_budget(each) for each in inputs.budgets]
         data["requests"] = [request.to_native(each) for each in inputs.requests]
+        carried = inputs.cluster.reservations if inputs.cluster else ()
+        data["reservations"] = [reservations.to_native(each) for each in carried]
         data["from_dump"] = from_dump.to_native(inputs.cluster) if inputs.cluster else None
     return {key: value for key, value in data.items() if value}
 

@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from cosa_lattice.allocation.batch.cluster import Work
 from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.reservation import Reservation
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.quantity import Quantity, quantity_text
 from cosa_lattice.allocation.results import Decision, Move, Plan, Ranking, Study
@@ -18,6 +19,7 @@ _PLACEMENT_COLUMNS = ("part", "term", "node", "devices", "share", "profile", "of
 
 def plan_document(plan: Plan) -> Document:
     """What `allocate --json` prints."""
+    is_reserving = plan.reserve or plan.cluster.reservations
     return {
         "format": FORMAT,
         "method": plan.method,
@@ -36,6 +38,7 @@ def plan_document(plan: Plan) -> Document:
         "moves_bound": plan.moves_bound,
         "evictions": [{"name": work.name} for work in plan.evictions],
         "failed": [{"name": work.name} for work in plan.failed],
+        **({"reservations": list(map(_reservation, plan.reservations))} if is_reserving else {}),
         "interrupted": plan.interrupted,
         "notes": list(plan.notes),
         "warnings": list(plan.warnings),
@@ -54,6 +57,15 @@ def _move(move: Move) -> Document:
     asks = move.work.asks
     before, after = (placement_documents(each, asks) for each in (move.work.placements, move.placements))
     return {"name": move.name, "from": before, "to": after, **_unchecked(asks)}
+
+
+def _reservation(reservation: Reservation) -> Document:
+    return {
+        "name": reservation.name,
+        "waited": reservation.waited,
+        "placement": placement_documents(reservation.placements, reservation.request),
+        "waits_for": list(reservation.waits_for),
+    }
 
 
 def _unchecked(request: Request) -> Document:
@@ -84,7 +96,7 @@ def _number(amount: Quantity) -> float:
 
 
 def plan_csv(plan: Plan) -> str:
-    """The text of plan.csv: a row for each placement that ends or starts, and for each refused request."""
+    """The text of plan.csv: a row for each placement that ends, starts or is reserved, and each refusal."""
     header = (
         *("name", "request", "height", "served", *_PLACEMENT_COLUMNS),
         *("cause", "reason", "action", "unchecked"),
@@ -107,6 +119,19 @@ def _rows(plan: Plan) -> Iterator[Sequence[object]]:
             yield (*request, *nowhere, decision.cause, decision.reason, "refuse", None)
         for each in decision.placements:
             yield (*request, *_cells(each), None, None, "start", "; ".join(decision.unchecked))
+    for carried in plan.reservations:
+        for each in carried.placements:
+            yield (
+                carried.name,
+                carried.request.label,
+                None,
+                None,
+                *_cells(each),
+                None,
+                None,
+                "reserve",
+                None,
+            )
 
 
 def _work_rows(
