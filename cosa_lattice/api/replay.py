@@ -2,11 +2,34 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
+from dataclasses import replace
 
-from cosa_lattice.allocation.replay.results import Durations, Replay
+from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.node.arguments import tuple_of
+from cosa_lattice.allocation.replay.capacity import Question
+from cosa_lattice.allocation.replay.comparison import compare
+from cosa_lattice.allocation.replay.node_counts import COUNTS_BELOW
+from cosa_lattice.allocation.replay.preparation import prepare
+from cosa_lattice.allocation.replay.results import BASELINE, Durations, Replay
+from cosa_lattice.allocation.replay.side_by_side import Replays
 from cosa_lattice.allocation.replay.trace import ReplayMethod
+from cosa_lattice.api import replay_options
+from cosa_lattice.api.inputs import recorded_warnings
+from cosa_lattice.errors import InputError, InputWarning
+from cosa_lattice.formats.cluster_dumps import failed_devices, planning
+from cosa_lattice.formats.common.inputs import Inputs
+from cosa_lattice.formats.common.spelling import first_few
+from cosa_lattice.formats.loading import load as loading
+from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
+from cosa_lattice.workers.backend import Backend
+from cosa_lattice.workers.dispatcher import dispatching
+from cosa_lattice.workers.executors import MANY_PROCESSES, open_backend
+
+_LATE_SECONDS = 30.0
+"""How long past the time limit another program's workers may take to check their logs and send them."""
 
 
 def replay(
@@ -66,4 +89,68 @@ def replay(
         progress: Is called with the number of jobs that have started or been refused, over all replays, and
             their total. The total grows as a search for capacity goes on.
     """
-    raise NotImplementedError
+    asked = replay_options.methods(method)
+    settings = replay_options.settings(
+        asked, durations, speedup, every, moves, preempt, restart_cost, reserve_after
+    )
+    seconds = replay_options.limit(time_limit, "the time limit")
+    replay_options.check_counts(seeds, max_nodes)
+    replay_options.check_workers(jobs, scheduler, progress)
+    goal = replay_options.target(target, add_node is not None)
+    drain, fail = tuple_of(str, drain, "drain", "names"), tuple_of(str, fail, "fail", "names")
+    loaded = _load(inputs)
+    deadline, patience = Deadline(seconds), Deadline(seconds + _LATE_SECONDS)
+    calls = len({*asked, BASELINE}) * (1 + seeds) * (COUNTS_BELOW if goal else 1)
+    if len(asked) == 1 and not (seeds or goal or jobs):
+        calls = 1
+    with interrupts_deferred():
+        with recorded_warnings() as warned:
+            cluster, ending = _cluster_at_start(loaded, release)
+            question = goal and Question(replay_options.node(add_node, cluster), *goal, max_nodes)
+            cluster = failed_devices.ready_to_fail(cluster, fail)
+            prepared = prepare(cluster, loaded.timed_requests, durations, settings.speedup, drain, fail)
+        settings = replace(settings, durations=prepared.durations)
+        with (
+            recorded_warnings() as warned_later,
+            open_backend(
+                calls, jobs, executor=executor, scheduler=scheduler, most_by_default=MANY_PROCESSES
+            ) as backend,
+            dispatching(backend, patience) as dispatcher,
+        ):
+            processes = _processes(backend, is_remote=executor is not None or scheduler is not None)
+            replays = Replays(prepared.trace, dispatcher, processes, deadline, progress)
+            result = compare(prepared, asked, settings, seeds, question, replays, deadline)
+        interrupted = stop_requested()
+    return replace(
+        result,
+        interrupted=interrupted,
+        notes=(*loaded.trace_notes, *ending, *result.notes),
+        warnings=tuple(dict.fromkeys((*loaded.trace_warnings, *warned, *warned_later))),
+    )
+
+
+def _load(inputs: tuple[object, ...]) -> Inputs:
+    """What `load` returns, with only those warnings given that hold for a replay."""
+    if len(inputs) == 1 and isinstance(inputs[0], Inputs):
+        return inputs[0]
+    loaded = loading.load(*inputs)
+    for text in loaded.trace_warnings:
+        warnings.warn(text, InputWarning, stacklevel=3)
+    return loaded
+
+
+def _cluster_at_start(loaded: Inputs, release: str | Iterable[str]) -> tuple[Cluster, list[str]]:
+    """The cluster without the work that is released, or that its scheduler is ending; and a note on that."""
+    if loaded.cluster is None:
+        raise InputError("the inputs hold no node; add a file of the nodes to replay the trace on")
+    cluster = loaded.cluster.release(release) if release else loaded.cluster
+    names = [work.name for work in cluster.running if planning.is_ending(work)]
+    if not names:
+        return cluster, []
+    return cluster.release(names), [f"This work is ending, and has ended at the start: {first_few(names)}."]
+
+
+def _processes(backend: Backend, is_remote: bool) -> int:
+    """How many replays can run at once; or 0 if they run in this process."""
+    # A local pool is given two calls for each of its processes, and this process one.
+    return backend.window if is_remote else backend.window // 2

@@ -162,6 +162,13 @@ def test_drained_work_moves_or_else_waits_again():
     assert trace.cluster.running[0].placements[0].node == "n1" and trace.cluster.nodes[0].cordoned
 
 
+def test_the_requests_that_a_state_carries_wait_from_the_start():
+    carried = [cl.Reservation(request("old", NOON, 30)), cl.Reservation(request("again", NOON, 30))]
+    trace = prepare(cl.Cluster(nodes_of(4), reservations=carried), [request("again", 5, 1)]).trace
+    assert list(times(trace.jobs).items()) == [("old", (0, 30, 30)), ("again", (5, 1, 1))]
+    assert trace.cluster.reservations == ()
+
+
 def test_an_unknown_name_is_warned_of_once():
     requests = [request(f"j{n}", n, 1, queue="lab") for n in range(3)]
     with pytest.warns(cl.InputWarning, match="j0 is refused: the cluster has no queue lab") as caught:

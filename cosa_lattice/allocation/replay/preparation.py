@@ -51,6 +51,8 @@ def prepare(
     fail: Sequence[str] = (),
 ) -> Prepared:
     """The checked trace of some requests on a cluster. It warns of what it leaves out or makes up."""
+    if cluster.reservations:
+        requests, cluster = [*_carried(cluster, requests), *requests], replace(cluster, reservations=())
     _validate(cluster, requests)
     ended = [work.asks for work in cluster.running if _ends_before_start(work.asks)]
     if ended:
@@ -81,6 +83,16 @@ def prepare(
         tuple(map(_left_out, ended)),
         tuple(_notes(trace, again, durations)),
     )
+
+
+def _carried(cluster: Cluster, requests: Sequence[Request]) -> list[Request]:
+    """The requests that a state carries, but for those that are asked again."""
+    asked = {each.name for each in requests}
+    return [_from_the_start(each.request) for each in cluster.reservations if each.name not in asked]
+
+
+def _from_the_start(request: Request) -> Request:
+    return replace(request, arrives=None, recorded_wait=None)
 
 
 def _validate(cluster: Cluster, requests: Sequence[Request]) -> None:
@@ -124,7 +136,7 @@ def _after_disruption(
     lost = [each.request for each in plan.requests if not each.served]
     lost += (work.asks for work in plan.evictions if not ends(work))
     _warn_of("dropped at the start, with no room left and no length to wait with", lost)
-    return plan.state, [replace(work.asks, arrives=None, recorded_wait=None) for work in again]
+    return plan.state, [_from_the_start(work.asks) for work in again]
 
 
 def _require_times(requests: Sequence[Request], any_left_out: bool) -> None:

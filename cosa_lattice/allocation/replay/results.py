@@ -301,7 +301,7 @@ class Replay(Result):
         method: The first method that was asked for, which `requests`, `running` and `summary` are about.
         summaries: The figures of each method: those asked for in order, and then `backfill`.
         outcomes: For each method, what became of each request, in input order. Work that waits again at the
-            start comes first.
+            start comes first, and then the requests that a state carries.
         running_outcomes: For each method, what became of the work that was running at the start.
         cluster: The cluster at the start, after `release`, `drain` and `fail`.
         settings: The options that it ran with.

@@ -1,0 +1,176 @@
+"""Runs replays and checks their logs: several methods in step in one process, and many such on workers."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from cosa_lattice.allocation.plan.check import IllegalPlan
+from cosa_lattice.allocation.replay.check import check
+from cosa_lattice.allocation.replay.log import Log
+from cosa_lattice.allocation.replay.simulation import Simulation
+from cosa_lattice.allocation.replay.trace import ReplayMethod, Settings, Trace
+from cosa_lattice.stopping import Deadline
+from cosa_lattice.workers.call_result import CallResult
+from cosa_lattice.workers.dispatcher import Dispatcher
+
+Methods = Mapping[ReplayMethod, Settings]
+"""Some methods, each with its settings."""
+Logs = dict[ReplayMethod, Log]
+_Value = TypeVar("_Value")
+
+PROGRESS_STEPS = 1000
+"""At most how many times the methods that run in this process report their progress."""
+JOBS_IN_A_STEP = 16
+STEP_GROWTH = 1.25
+"""The most by which one step is longer than the last, so that none runs far into a busy time."""
+
+
+class TimeLeft(NamedTuple):
+    """A deadline in a form that another machine can read, however long the call waits for a worker."""
+
+    seconds: float
+    ends: float
+    """The time of day, in seconds since 1970."""
+
+    def deadline(self) -> Deadline:
+        """The deadline on this machine."""
+        return Deadline(min(self.seconds, self.ends - time.time()))
+
+
+def in_step(
+    trace: Trace, methods: Methods, time_left: TimeLeft, progress: Callable[[int], None] | None = None
+) -> Logs:
+    """The checked log of each method. They advance together, so that all stop at one time of the trace."""
+    deadline = time_left.deadline()
+    simulations = {method: Simulation(trace, method, settings) for method, settings in methods.items()}
+    stride, reported = len(trace.jobs) * len(methods) / PROGRESS_STEPS, 0
+    for settled in () if deadline.passed else _steps(trace, simulations.values()):
+        if progress and settled > reported + stride:
+            progress(reported := settled)
+        if deadline.passed:
+            break
+    # Each simulation's memory is freed before the checker takes its own.
+    logs = {method: simulations.pop(method).log() for method in methods}
+    for method, log in logs.items():
+        check(trace, methods[method], log)
+    return logs
+
+
+def _steps(trace: Trace, simulations: Collection[Simulation]) -> Iterator[int]:
+    """Advances all to their ends, and after each step yields how many jobs they have settled.
+
+    A step ends at the next arrival, or sooner: it shrinks and grows so as to settle about `JOBS_IN_A_STEP`.
+    """
+    arrivals = sorted({math.inf, *(job.arrives for job in trace.jobs)}, reverse=True)
+    now, before = arrivals.pop(), 0
+    length = min((job.lasts for job in trace.jobs if job.lasts), default=1.0)
+    while not all(each.finished for each in simulations):
+        for each in simulations:
+            each.advance(now)
+        settled = sum(each.settled for each in simulations)
+        yield settled
+        if now + length < arrivals[-1]:
+            now += length
+            length *= min(JOBS_IN_A_STEP / max(settled - before, 1), STEP_GROWTH)
+        else:
+            now = arrivals.pop()
+        before = settled
+
+
+class Replays:
+    """Hands replays of one trace, or of variants of it, to workers, and counts the jobs that they settle.
+
+    Args:
+        trace: The trace.
+        dispatcher: Where they run.
+        processes: How many can run at once; or 0 if the dispatcher's calls are made in this process.
+        deadline: When they stop.
+        progress: Is called with the number of jobs that are settled, and their total.
+    """
+
+    def __init__(
+        self,
+        trace: Trace,
+        dispatcher: Dispatcher,
+        processes: int,
+        deadline: Deadline,
+        progress: Callable[[int, int], None] | None,
+    ) -> None:
+        self._trace, self._dispatcher, self._processes = trace, dispatcher, processes
+        self._deadline, self._progress = deadline, progress
+        self._done = self._total = 0
+        self.notes: dict[str, None] = {}
+        """The replays that crashed at first, and those that gave no answer."""
+
+    def expect(self, count: int) -> None:
+        """Adds some replays to the total that progress is measured by."""
+        self._total += count * len(self._trace.jobs)
+        self._report()
+
+    def start_methods(self, methods: Methods) -> Logs:
+        """Starts each method on the trace. What it returns has their logs after `finish`.
+
+        They are shared out so that all run at once: one that began late would cut short the figures of all.
+        A method whose worker gives no answer has no log.
+        """
+        logs: Logs = {}
+
+        def take(found: Logs) -> None:
+            logs.update(found)
+            self._done += sum(map(self._settled, found.values()))
+            self._report()
+
+        def deliver(outcome: CallResult[Logs]) -> None:
+            if outcome.error is not None:
+                raise outcome.error
+            self._note(outcome)
+            take(outcome.value or {})
+
+        if not self._processes:
+            take(in_step(self._trace, methods, self._time_left(), self._report))
+        for first in range(min(self._processes, len(methods))):
+            group = dict(list(methods.items())[first :: self._processes])
+            self._dispatcher.submit(partial(in_step, self._trace, group, self._time_left()), deliver)
+        return logs
+
+    def start(self, call: Callable[[TimeLeft], _Value | None], take: Callable[[_Value], None]) -> None:
+        """Starts one more replay, if there is time. `take` gets its value, if it runs to its end."""
+
+        def deliver(outcome: CallResult[_Value | None]) -> None:
+            if isinstance(outcome.error, IllegalPlan):
+                raise outcome.error
+            self._note(outcome)
+            if outcome.value is not None:
+                take(outcome.value)
+                self._done += len(self._trace.jobs)
+                self._report()
+
+        if not self._deadline.passed:
+            self._dispatcher.submit(partial(call, self._time_left()), deliver)
+
+    def finish(self) -> None:
+        """Returns once every replay that was started has ended."""
+        self._dispatcher.finish()
+
+    def _time_left(self) -> TimeLeft:
+        seconds = self._deadline.remaining
+        return TimeLeft(seconds, time.time() + seconds)
+
+    def _settled(self, log: Log) -> int:
+        count = len(self._trace.jobs)
+        if log.until == math.inf:
+            return count
+        return sum(bool(log.runs[place]) or place in log.refusals for place in range(count))
+
+    def _note(self, outcome: CallResult[_Value]) -> None:
+        self.notes.update(dict.fromkeys(outcome.notes))
+        if not outcome.ran:
+            self.notes[f"A replay on a worker gave no figures: {outcome.reason}."] = None
+
+    def _report(self, under_way: int = 0) -> None:
+        if self._progress:
+            self._progress(self._done + under_way, self._total)
