@@ -62,9 +62,13 @@ class Inputs:
         if self._trace.error:
             raise self._trace.error
         names = self._trace.queue_names
+        files = {origin.file for origin in names}  # the line of an origin in JSON is costly to find
         return tuple(
             replace(each, labels={QUEUE_LABEL: name, **each.labels})
-            if (name := names.get(each.origin)) and not each.queue
+            if each.origin
+            and each.origin.file in files
+            and (name := names.get(each.origin))
+            and not each.queue
             else each
             for each in self.requests
         )

@@ -34,6 +34,8 @@ _CLOCK = re.compile(r"(?:([0-9]+)(?:-| ?d(?:ays?)?,? ))?([0-9]+):([0-5][0-9])(?:
 _ISO = re.compile(
     rf"p(?=.)(?:({_NUMBER})w)?(?:({_NUMBER})d)?(?:t(?=.)(?:({_NUMBER})h)?(?:({_NUMBER})m)?(?:({_NUMBER})s)?)?"
 )
+# As seconds, 202403051400 would be thousands of years.
+_DATE_IN_DIGITS = re.compile("(20[0-9]{6})([0-9]{4}|[0-9]{6})")
 _EXAMPLES = "seconds, or 90s, 5m, 1.5h, 2d, 1h30m or 01:30:00"
 
 
@@ -59,6 +61,8 @@ def moment(value: Any, unit: Unit = 1, day_first: bool | None = None) -> float |
     """A point in time: a date, or else the seconds from any start. `day_first` settles 3/5/2024."""
     if isinstance(value, date):
         return value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+    if unit == 1 and isinstance(value, str | int) and (digits := _DATE_IN_DIGITS.fullmatch(str(value))):
+        value = f"{digits[1]}T{digits[2]}"
     if isinstance(value, str) and (written := date_of(value, day_first)):
         return written
     found = _seconds(value, unit)

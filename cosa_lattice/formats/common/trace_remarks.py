@@ -24,7 +24,7 @@ class TraceRemarks:
     error: InputError | None = None
     notes: list[str] = field(default_factory=list)
     batch_only: set[str] = field(default_factory=set)
-    queue_names: dict[Origin | None, str] = field(default_factory=dict)
+    queue_names: dict[Origin, str] = field(default_factory=dict)
 
     def add(self, other: TraceRemarks) -> None:
         """Adds what was said of other inputs."""

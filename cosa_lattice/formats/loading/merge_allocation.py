@@ -161,7 +161,11 @@ def _without_queue_columns(requests: list[Request], sections: Sections) -> list[
     for file in sorted(tables):
         problem = "the inputs have no queues, so the column queue is not read"
         sections.remarks.warn(problem, Origin(file), batch_only=True)
-    sections.remarks.trace.queue_names |= {each.origin: each.queue for each in requests if each.queue}
+    sections.remarks.trace.queue_names |= {
+        each.origin: each.queue
+        for each in requests
+        if each.queue and each.origin and each.origin.file in tables
+    }
     return [
         replace(each, queue=None) if each.queue and each.origin and each.origin.file in tables else each
         for each in requests

@@ -23,6 +23,7 @@ Times = dict[str, Any]
 """The arguments of `Request` for the times of one row."""
 
 _MOMENTS = ("arrives", "start", "scheduled", "end")
+_DAY_IN_DIGITS = re.compile(r"20[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]\.0")
 _TIME_OF_DAY = re.compile("[0-9]{1,2}:")
 _UNKNOWN = ("unknown", "nat", "<none>", "<nil>", "invalid", "?")
 
@@ -43,9 +44,26 @@ class TimeReader:
         file, names = self._rows.table.file, [column.name for column in self._columns.values()]
         numbers = NumberReader(self._rows, (), names, self._remarks)
         found = [self._times(numbers.plain(row, origin), origin) for row, origin in self._rows]
+        self._refuse_dates_as_numbers([each["arrives"] for each in found if each.get("arrives") is not None])
         self._remarks.note(f"{file}: {', '.join(self._formulas())}.")
         self._findings.finish()
         return found
+
+    def _refuse_dates_as_numbers(self, arrivals: list[float | datetime]) -> None:
+        """Refuses arrivals that all look like 20240305, or like the days that a spreadsheet counts."""
+        column = self._columns.get("arrives", self._columns.get("start"))
+        numbers = [each for each in arrivals if isinstance(each, float)]
+        if not (column and numbers) or column.unit:
+            return
+        are_days = all(35_000 < each < 60_000 for each in numbers)
+        if (are_days and any(each != round(each, 4) for each in numbers)) or all(
+            _DAY_IN_DIGITS.fullmatch(str(each)) for each in numbers
+        ):
+            problem = f"the numbers in {column.name}, such as {numbers[0]:.15g}, seem to be dates"
+            advice = (
+                f"write them as in 2024-03-05 14:00, or name the column {column.name}_s if they are seconds"
+            )
+            raise InputError(f"{problem}; {advice}", self._rows.table.origin)
 
     def _formulas(self) -> list[str]:
         """Where each time comes from, as in `lasts is end - start`."""

@@ -19,7 +19,7 @@ FREE_TEXT = (
 """The fields that may hold a bar."""
 
 _SPELLINGS = {name.lower(): name for name in (*FIELDS, *FREE_TEXT)}
-_LINE = re.compile(r'^(?=[^\n]{0,4000}?jobid)[\w \t|,;"^~@#!:]{10,4000}+$(?:\n(-[- ]*+)$)?', re.M | re.I)
+_LINE = re.compile(r'^(?=[\w \t|,;"^~@#!:]{10,4000}+$).*jobid.*+(?:\n(-[- ]*+)$)?', re.M | re.I)
 _DELIMITER = re.compile(r'[\w" ]++([^\w" ]++)')
 _OF_A_TABLE = re.compile(r"name|id|job|pod|request|need|node|host|.*(?:gpu|device).*", re.I)
 

@@ -64,7 +64,8 @@ def _name(entry: Entry) -> str:
         return f"{array}_{entry.number('array/task_id')}"
     if entry.number("het/job_id"):
         return f"{entry.number('het/job_id')}+{entry.number('het/job_offset')}"
-    return entry.needed("job_id")
+    entry.needed("job_id")
+    return str(entry.number("job_id"))
 
 
 def _listed(tasks: str) -> str:

@@ -13,7 +13,7 @@ from cosa_lattice import limits
 from cosa_lattice.allocation.batch.affinity import Affinity, Gang
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.selector import Selector
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.slurm import labels
@@ -142,7 +142,7 @@ class _RequestReader:
 def _remark_on_all(
     jobs: Sequence[AccountedJob], requests: Sequence[Request], parts: Dump, remarks: Remarks
 ) -> None:
-    origin = replace(jobs[0].origin, line=None)
+    origin = Origin(jobs[0].origin.file)
     remarks.note(f"{origin}: every job is a request of one batch, whatever its times.", batch_only=True)
     if len(clusters := sorted({job.cluster for job in jobs} - {""})) > 1:
         remarks.warn(
