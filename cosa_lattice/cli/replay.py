@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,11 +13,27 @@ from cosa_lattice.cli import exit_codes, files, flags, output
 from cosa_lattice.cli.progress import showing_progress
 from cosa_lattice.stopping import interrupts_deferred
 
+if TYPE_CHECKING:
+    from cosa_lattice.formats.common.inputs import Inputs
+
 _METHODS = click.Choice(["milp", "ranked", "fifo", "backfill"], case_sensitive=False)
 
 
 def _methods(context: click.Context, flag: click.Parameter, texts: tuple[str, ...]) -> list[str]:
     return [_METHODS.convert(name.strip(), flag, context) for text in texts for name in text.split(",")]
+
+
+def _time_or_never(context: click.Context, flag: click.Parameter, text: str) -> str | float:
+    return math.inf if text.lower() == "never" else text
+
+
+def _loaded(inputs: tuple[str, ...], device_resources: tuple[str, ...]) -> Inputs:
+    """The inputs, without the warnings of `load` that hold only for a batch."""
+    from cosa_lattice.formats.loading.load import load
+
+    loaded = load(*inputs, device_resources=device_resources)
+    output.print_remarks((), loaded.trace_warnings)
+    return loaded
 
 
 @click.command()
@@ -55,8 +72,9 @@ def _methods(context: click.Context, flag: click.Parameter, texts: tuple[str, ..
     "--reserve-after",
     default="24h",
     show_default=True,
+    callback=_time_or_never,
     metavar="TIME",
-    help="The wait after which the oldest job goes before every priority and quota.",
+    help="The wait after which the oldest job goes before every priority and quota, or never.",
 )
 @flags.release
 @flags.drain
@@ -116,10 +134,11 @@ def replay(
     files.prepare(out, report)
     if out is not None:
         check_folder(out)
-    loaded = [cosa_lattice.load(*inputs, device_resource=device_resource)] if device_resource else inputs
+    loaded = [_loaded(inputs, device_resource)] if device_resource else inputs
     with interrupts_deferred():
         with showing_progress("Replaying jobs") as progress:
             result = cosa_lattice.replay(*loaded, progress=progress, **options)
         with files.reporting(result, report), files.saving(result.save, out):
             output.print_result(result, as_json)
-        exit_codes.finish(result.interrupted)
+        # The figures at a time limit are what was asked for. Without one, only a crash leaves them short.
+        exit_codes.finish(result.interrupted, result.complete or options["time_limit"] is not None)

@@ -83,7 +83,14 @@ def _wait_cells(method: str, waits: Waits, baseline: Waits) -> Iterator[str]:
     for statistic in STATISTICS:
         value = getattr(waits, statistic)
         yield duration(value)
-        yield "" if method in (BASELINE, RECORDED) else relative_change(value, getattr(baseline, statistic))
+        yield "" if method in (BASELINE, RECORDED) else _change(value, getattr(baseline, statistic))
+
+
+def _change(wait: float | None, baseline: float | None) -> str:
+    """The change in per cent; or as a multiple, such as `x880`, where per cent would be hard to read."""
+    if wait and baseline and wait >= 10 * baseline:
+        return f"x{wait / baseline:,.0f}"
+    return relative_change(wait, baseline)
 
 
 def _wait_table(replay: Replay, columns: Sequence[TableColumn], rows: Sequence[Sequence[str]]) -> Table:
@@ -98,15 +105,15 @@ def _waits(replay: Replay) -> Iterator[Block]:
         [method, f"{source.wait.count:,}", *_wait_cells(method, source.wait, replay.backfill.wait)]
         for method, source in compared(replay).items()
     ]
-    yield _wait_table(replay, [TableColumn("Method"), *numeric_columns("Waits")], rows)
+    yield _wait_table(replay, [TableColumn("Method"), *numeric_columns("Jobs")], rows)
     if len(replay.summaries) > 1:
         yield f"Each change is from {BASELINE}, the EASY baseline."
     if len({summary.never_served for summary in replay.summaries.values()}) > 1:
         yield "A job that is never served has no wait, so these waits are not of the same jobs."
     if any(summary.waiting for summary in replay.summaries.values()):
         yield "A job that still waits counts with its wait so far, so these waits are lower bounds."
-    if replay.recorded:
-        yield "The recorded waits are those of the trace itself, on the real cluster at its own speed."
+    if replay.recorded and replay.settings.speedup != 1:
+        yield "The recorded waits are those of the real cluster, at the trace's own speed."
 
 
 def _use(replay: Replay) -> Table:
@@ -138,6 +145,7 @@ def _by_group(
         for method, source in compared(replay).items():
             rows.append([*lead, method, *_wait_cells(method, getattr(source, attribute)[key], groups[key])])
             lead = ["", ""]
+    yield Heading(f"Waits {attribute.replace('_', ' ')}")
     yield _wait_table(replay, [TableColumn(title), *numeric_columns("Jobs"), TableColumn("Method")], rows)
     if len(shown) < len(groups):
         which = f"the {largest} largest, and those" if largest else "those"

@@ -65,6 +65,18 @@ def test_an_allocation_s_page_keeps_names_as_text():
     assert {f"{name}: 2 devices" for name in NAMES} <= set(page.texts["text"])
 
 
+def test_a_replay_s_page_keeps_names_as_text():
+    requests = [
+        {"name": name, "need": f"GROUP({size})", "queue": name, "lasts": 60}
+        for size, name in enumerate(NAMES, 1)
+    ]
+    queues = [{"name": name} for name in NAMES]
+    source = write("in.json", nodes=[{"name": NAMES[2], "devices": 2}], queues=queues, requests=requests)
+    page = page_of("replay", source, "--add-node", NAMES[2], "--target", "max=0", "--jobs", 1)
+    assert page.tags.count("svg") == 4
+    assert set(NAMES) <= set(page.texts["td"]) and f"Nodes like {NAMES[2]} added" in page.texts["text"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "title"),
     [

@@ -13,6 +13,7 @@ _FOLDERS = {
     "cluster": "models/clusters",
     "scheduling instance": "instances/scheduling",
     "allocation instance": "instances/allocation",
+    "trace": "instances/traces",
 }
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from cosa_lattice.allocation.replay.results import Replay
 from cosa_lattice.reports.plots.common import canvas
 from cosa_lattice.reports.plots.common.axes import number_axis
-from cosa_lattice.reports.plots.common.replay_style import STYLES
+from cosa_lattice.reports.plots.common.replay_style import STYLES, WIDE_RANGE
 from cosa_lattice.reports.replay_words import time_unit
 
 if TYPE_CHECKING:
@@ -57,14 +57,21 @@ def _over_time(
         times = [(time - first) / seconds for time in timeline.times]
         (line,) = ax.step(times, [*values, values[-1]], where="post", color=style.colour, clip_on=False)
         # The first method is drawn over the others.
-        line.set(linestyle=style.line, linewidth=1.3, zorder=3 + 1 / (1 + place))
+        line.set(linestyle=style.line, linewidth=1.2 if place else 1.5, zorder=3 + 1 / (1 + place))
         entries.append((line, method))
     if capacity is not None:
         entries.append((ax.axhline(capacity, color=canvas.GREY, linewidth=0.8), "capacity"))
     number_axis(ax, "x", logarithmic=False)
-    number_axis(ax, "y", logarithmic=False)
+    peaks = [max(*getattr(each, series), 1) for each in timelines.values()]
+    if max(peaks) > WIDE_RANGE * min(peaks):
+        ax.set_yscale("symlog", linthresh=1, linscale=0.6)
+        ax.minorticks_off()
+        ax.yaxis.set_major_formatter("{x:,.0f}")
+        label += " (logarithmic)"
+    else:
+        number_axis(ax, "y", logarithmic=False)
     ax.set(xlabel=f"Time since the first arrival ({unit})", ylabel=label, xlim=(0, (last - first) / seconds))
-    ax.set_ylim(0, max(ax.get_ylim()[1], 1))
+    ax.set_ylim(0, 1.06 * max(*peaks, capacity or 0))
     ax.grid(color=canvas.RULE, linewidth=0.6)
     canvas.legend(ax, entries)
     return ax

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 from cosa_lattice.allocation.replay.results import Replay
 from cosa_lattice.reports.formatting import counted, number
 from cosa_lattice.reports.plots.common import canvas
-from cosa_lattice.reports.plots.common.axes import number_axis
-from cosa_lattice.reports.plots.common.replay_style import STYLES
-from cosa_lattice.reports.replay_words import LARGEST_SIZES, compared, job_count, shown_groups, time_unit
+from cosa_lattice.reports.plots.common.replay_style import STYLES, wait_axis
+from cosa_lattice.reports.replay_words import LARGEST_SIZES, compared, job_count, shown_groups
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,22 +40,23 @@ def plot_waits(replay: Replay, ax: Axes | None = None) -> Axes:
     if not longest:
         return canvas.empty_plot(ax, _TITLE, "No job that was served had to wait.")
     part = f", {len(sizes)} of {len(groups):,} sizes" if len(sizes) < len(groups) else ""
-    ax = canvas.styled_axes(ax, _TITLE + part, 1.4 + len(sizes) * (0.14 + 0.13 * len(sources)))
-    unit, seconds = time_unit(longest / 2)
-    height, entries = 0.8 / len(sources), []
+    ax = canvas.styled_axes(ax, _TITLE + part, 1.4 + len(sizes) * (0.12 + 0.11 * len(sources)))
+    height, entries = 0.7 / len(sources), []
     for place, (method, own) in enumerate(drawn.items()):
         style = STYLES[method]
-        rows = [row - 0.4 + (place + 0.5) * height for row, _, _ in own]
-        means, tails = [mean / seconds for _, mean, _ in own], [p95 / seconds for _, _, p95 in own]
-        ax.barh(rows, means, 0.85 * height, color=style.colour)
-        ax.hlines(rows, means, tails, color=style.colour, linewidth=0.8)
-        (marks,) = ax.plot(tails, rows, style.marker, color=style.colour, clip_on=False, zorder=3)
-        marks.set(markersize=5.5, markeredgecolor="white", markeredgewidth=0.6)
+        rows = [row - 0.35 + (place + 0.5) * height for row, _, _ in own]
+        means, tails = [mean for _, mean, _ in own], [p95 for _, _, p95 in own]
+        (marks,) = ax.plot(means, rows, style.marker, color=style.colour, markersize=5.5, clip_on=False)
+        ax.plot(tails, rows, "|", color=style.colour, markersize=6, clip_on=False)
+        ax.hlines(rows, means, tails, color=style.colour, linewidth=1)
         entries.append((marks, method))
+    for row in range(1, len(sizes), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color=canvas.RULE, alpha=0.35, linewidth=0, zorder=0)
     canvas.name_rows(ax, [f"{number(size)} ({counted(job_count(groups[size]), 'job')})" for size in sizes])
-    number_axis(ax, "x", logarithmic=False)
-    ax.set(xlabel=f"Wait ({unit}): bars are means, and markers 95th percentiles", ylabel="Devices")
-    ax.set_xlim(0, 1.04 * longest / seconds)
+    ax.tick_params(axis="y", pad=8)
+    ax.set_ylabel("Devices")
+    least = min(mean for own in drawn.values() for _, mean, _ in own if mean)
+    wait_axis(ax, "x", "Wait: from the mean, marked, to the 95th percentile", least, longest)
     ax.grid(axis="x", color=canvas.RULE, linewidth=0.6)
     canvas.legend(ax, entries)
     return ax
