@@ -248,3 +248,9 @@ def test_it_ends_no_work_of_a_state(tmp_path):
 def test_a_table_with_some_of_its_names_stays_a_table(tmp_path):
     inputs = load(save(tmp_path, "jobs.csv", "JobID,GPUs,Submit,Elapsed\n7,2,0,60"))
     assert [(r.name, r.label, r.lasts) for r in inputs.requests] == [("7", "GROUP(2)", 60)]
+
+
+def test_beside_another_trace_the_nodes_stay_in_use_until_released(tmp_path):
+    inputs = load(SAMPLES / "nodes.txt", save(tmp_path, "jobs.csv", "name,gpus,arrives,lasts\na,2,0,60"))
+    assert ["--release 'other-jobs@*'" in note for note in inputs.trace_notes if "held" in note] == [True]
+    assert (len(inputs.cluster.running), inputs.cluster.release("other-jobs@*").running) == (3, ())

@@ -55,8 +55,6 @@ def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Re
     # What the nodes have allocated today is no part of a trace of past jobs.
     running = jobs.work() if records.lists_jobs or not past_jobs else []
     requests = PendingJobs(records, fleet, rules, findings).requests()
-    if running and not records.lists_jobs:
-        remarks.trace.notes.append(f"To replay on empty nodes, add --release '{labels.OTHER_JOBS}*'.")
     nodes = fleet.own_nodes()
     if any(node.devices > 1 for node in nodes):
         remarks.note(FULL_BY_DEFAULT)
@@ -64,6 +62,10 @@ def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Re
         assumed = "Partitions are taken to be up, of one tier, and with no defaults per GPU"
         remarks.note(f"{assumed}; `scontrol show partition` would tell.")
     findings.finish()
+    if running and not records.lists_jobs:
+        remarks.trace.batch_only |= {note for note in remarks.notes if labels.OTHER_JOBS in note}
+        held = "What the dump's nodes have allocated stays held"
+        remarks.trace.notes.append(f"{held}, unless --release '{labels.OTHER_JOBS}*' empties them.")
     dump = SlurmDump(nodes, running, requests, lists_work=records.lists_jobs, guessed=jobs.guessed)
     dump.past_jobs, dump.counts_memory = past_jobs, rules.counts_memory
     return dump
