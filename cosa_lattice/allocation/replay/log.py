@@ -21,8 +21,8 @@ class Run:
         placements: What it holds.
         stopped_by: `move` or `eviction`, if it ends before the job is done.
         alternative: The place in `any_of` of the need that it serves.
-        decision: The number of the decision that started it, from 1; or 0 if it ran from the start. One
-            time has several decisions only if a job lasts 0 seconds.
+        decision: The number of the decision that started it, from 1; or 0 if it ran from the start. A time
+            has several if a job lasts 0 seconds, and a plan that stops work is a decision of its own.
     """
 
     starts: float

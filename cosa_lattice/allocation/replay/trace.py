@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -57,3 +58,10 @@ class Settings:
     restart_cost: float = 60.0
     reserve_after: float = 86_400.0
     heights: bool = True
+
+    def next_decision(self, time: float) -> float:
+        """The time of the first decision that is not before a time."""
+        if self.every is None or time == math.inf:
+            return time
+        count = math.floor(time / self.every)
+        return next(each * self.every for each in range(count, count + 3) if each * self.every >= time)

@@ -1,0 +1,1 @@
+"""The cluster and the waiting jobs while a replay runs, kept from one event to the next."""

@@ -1,0 +1,254 @@
+"""Finds nodes and devices for a waiting entry, under all its rules."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosa_lattice.allocation.batch.eligibility import Mask
+from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
+from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece, PiecePlacement, covers
+from cosa_lattice.allocation.batch.roles import Domains, Role
+from cosa_lattice.allocation.node.caching import cached_by_devices
+from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceNeed, DeviceState, Hardware, lowest
+from cosa_lattice.allocation.node.packing import try_pack
+from cosa_lattice.allocation.replay.engine.job_types import Alternative, Holding, JobType
+from cosa_lattice.allocation.replay.engine.snapshot import Snapshot, copies
+from cosa_lattice.allocation.replay.engine.waiting import Line
+from cosa_lattice.stopping import SearchLimit
+
+MOST_CHOICES = 70
+"""The choices of devices that are compared on one node: all those of a node of 8."""
+Numbers = NDArray[np.intp]
+
+
+class Promised(NamedTuple):
+    """A node's devices at a reserved time, and what a reserved job needs of them."""
+
+    devices: DeviceState
+    needs: tuple[DeviceNeed, ...]
+
+
+class FirstFit:
+    """Gives each piece the lowest devices of the first node that fits. A subclass may prefer others."""
+
+    _snapshot: Snapshot
+    _promised: Mapping[int, Promised]
+
+    def place(
+        self,
+        snapshot: Snapshot,
+        line: Line,
+        seconds: float = 0.0,
+        only: Mask | None = None,
+        promised: Mapping[int, Promised] | None = None,
+    ) -> list[Holding] | None:
+        """Puts an entry of a line on a snapshot, and returns what each of its jobs holds; or changes nothing.
+
+        It runs for `seconds`, and may use `only` some nodes. Where it can, it leaves what is `promised`.
+        """
+        self._snapshot, self._promised = snapshot, promised or {}
+        if len(line.types) == 1 and line.beside is None:
+            holding = self._place_job(line.types[0], only)
+            return [holding] if holding else None
+        beside = [node for holding in (line.beside or {}).values() for node, _ in holding.places]
+        mark = snapshot.mark()
+        for nodes in self._nodes_for_gang(line, bool(beside), only):
+            if holdings := self._place_members(line.types, list(beside), nodes):
+                return holdings
+            snapshot.undo(mark)
+        return None
+
+    def _in_order(self, nodes: Numbers) -> Iterable[int]:
+        """Some nodes, in the order in which they are tried."""
+        return map(int, nodes)
+
+    def _domains_in_order(self, domains: Domains, numbers: Numbers) -> Iterable[int]:
+        """Some domains, in the order in which they are tried."""
+        return map(int, numbers)
+
+    def _choose(self, node: int, need: DeviceNeed, among: Sequence[DeviceChoice]) -> DeviceChoice | None:
+        """The devices that a need gets on a node: one of `among`, unless that is empty."""
+        if among:
+            return among[0]
+        node_type, devices, _ = self._snapshot.states[node]
+        found = lowest(node_type.hardware, devices, need)
+        return found[0] if found else None
+
+    def _nodes_for_gang(self, line: Line, has_started: bool, only: Mask | None) -> Iterator[Mask | None]:
+        """Each domain in turn for a gang that has none yet, and then any nodes."""
+        firsts = (each.alternatives[0].demand.first_piece for each in line.types)
+        own = next((each.gang_domains for each in line.types if each.gang_domains), None)
+        if own is None or has_started:
+            yield only
+        if (domains := own or _near_each_other(firsts)) and not (own and has_started):
+            pieces = (each.demand.first_piece for each in line.types[0].alternatives)
+            roomy = np.logical_or.reduce([self._snapshot.worth_trying(piece) for piece in pieces])
+            numbers = np.unique(domains.of_node[roomy & (domains.of_node >= 0)])
+            for number in self._domains_in_order(domains, numbers):
+                yield _both(only, domains.of_node == number)
+
+    def _place_members(
+        self, types: Sequence[JobType], beside: list[int], only: Mask | None
+    ) -> list[Holding] | None:
+        """Places all of a gang's members. One that must be near others is tried again after them."""
+        holdings: dict[int, Holding] = {}
+        while (before := len(holdings)) < len(types):
+            for place, job_type in enumerate(types):
+                if place in holdings:
+                    continue
+                domains = job_type.gang_domains if beside else None
+                nodes = _both(only, np.isin(domains.of_node, domains.of_node[beside])) if domains else only
+                if holding := self._place_job(job_type, nodes):
+                    holdings[place] = holding
+                    beside += [node for node, _ in holding.places]
+                elif not job_type.role.waits_for_others:
+                    return None
+            if len(holdings) == before:
+                return None
+        return [holdings[place] for place in range(len(types))]
+
+    def _place_job(self, job_type: JobType, only: Mask | None) -> Holding | None:
+        snapshot = self._snapshot
+        for alternative in job_type.alternatives:
+            if alternative.charges and not snapshot.is_within_limits(alternative.charges):
+                continue
+            if alternative.demand.piece_count == 1:
+                place = self._place_piece(alternative.demand.first_piece, only)
+                places = [place] if place else None
+            else:
+                places = self._place_pieces(alternative, only)
+            if places:
+                snapshot.charge(alternative.charges)
+                return Holding(alternative, alternative.demand.pieces, places, alternative.charges)
+        return None
+
+    def _place_piece(self, piece: Piece, only: Mask | None) -> PiecePlacement | None:
+        snapshot = self._snapshot
+        for node in self._in_order(_both(only, snapshot.worth_trying(piece)).nonzero()[0]):
+            node_type, devices, resources = snapshot.states[node]
+            if covers(resources, piece.resources):
+                promised = self._promised.get(node)
+                among = _leaving_room(node_type.hardware, devices, piece.need, promised) if promised else ()
+                if (choice := self._choose(node, piece.need, among)) is not None:
+                    return snapshot.put(piece, node, choice)
+        return None
+
+    def _place_pieces(self, alternative: Alternative, only: Mask | None) -> list[PiecePlacement] | None:
+        demand = alternative.demand
+        for nodes in self._nodes_for_pieces(alternative, only):
+            places = self._in_turn(alternative, nodes)
+            if places or (_may_block_itself(demand) and (places := self._jointly(alternative, nodes))):
+                return places
+        return None
+
+    def _nodes_for_pieces(self, alternative: Alternative, only: Mask | None) -> Iterator[Mask | None]:
+        """The nodes of each domain that has room by counting."""
+        within, near = alternative.within, _near_each_other([alternative.demand.first_piece])
+        for domains in dict.fromkeys([within, near or within]):
+            numbers = self._domains_with_room(alternative, domains, only)
+            if domains is None:
+                yield from [only] * len(numbers)
+                continue
+            for number in self._domains_in_order(domains, numbers):
+                nodes = _both(only, domains.of_node == number)
+                if within is None or within is domains:
+                    yield nodes
+                else:
+                    inside = self._domains_with_room(alternative, within, nodes)
+                    yield from (nodes & (within.of_node == each) for each in inside)
+
+    def _domains_with_room(
+        self, alternative: Alternative, domains: Domains | None, only: Mask | None
+    ) -> Numbers:
+        snapshot, types = self._snapshot, self._snapshot.types
+        enough: Mask | bool = True
+        for piece, count in alternative.demand.counts.items():
+            room = copies(snapshot.free, types.vector(piece)) * _both(only, types.accepting(piece))
+            room = np.minimum(room, 1) if alternative.apart else room
+            totals = np.bincount(domains.of_node + 1, room)[1:] if domains else room.sum(keepdims=True)
+            enough = enough & (totals >= count)
+        return np.flatnonzero(enough)
+
+    def _in_turn(self, alternative: Alternative, only: Mask | None) -> list[PiecePlacement] | None:
+        mark, places, apart = self._snapshot.mark(), [], alternative.apart
+        for piece in alternative.demand.pieces:
+            if (place := self._place_piece(piece, only)) is None:
+                self._snapshot.undo(mark)
+                return None
+            places.append(place)
+            only = _both(only, apart.of_node != apart.of_node[place.node]) if apart else only
+        return places
+
+    def _jointly(self, alternative: Alternative, only: Mask | None) -> list[PiecePlacement] | None:
+        """Searches for all pieces at once: the earlier ones may have taken what the later ones need."""
+        snapshot, demand, apart = self._snapshot, alternative.demand, alternative.apart
+        worth = np.logical_or.reduce([snapshot.worth_trying(piece) for piece in demand.counts])
+        nodes = _both(only, worth).nonzero()[0].tolist()
+        found = _search(demand, [snapshot.states[node] for node in nodes], bool(apart)) if nodes else None
+        mark, places, used = snapshot.mark(), [], set[int]()
+        for piece, (index, choice) in zip(demand.pieces, found or (), strict=False):
+            node = nodes[index]
+            if not snapshot.permitted(piece)[node] or (apart and apart.of_node[node] in used):
+                snapshot.undo(mark)
+                return None
+            used.update([apart.of_node[node]] if apart else ())
+            places.append(snapshot.put(piece, node, choice))
+        return places
+
+
+def _search(demand: Demand, states: list[NodeState], apart: bool) -> list[PiecePlacement] | None:
+    """Allocation's exact search, on nodes that are all in one domain."""
+    role = Role(alone=apart or demand.first_piece.role.alone)
+    pieces = {piece: replace(piece, within=None, role=role) for piece in demand.counts}
+    terms = tuple((number, pieces[piece], count) for number, piece, count in demand.term_pieces)
+    with suppress(SearchLimit):
+        return FreeCapacity(states).serve(Demand(replace(demand.example, within=None), terms))
+    return None
+
+
+def _may_block_itself(demand: Demand) -> bool:
+    need = demand.first_piece.need
+    return (
+        len(demand.counts) > 1
+        or bool(need.profile)
+        or (need.term is not None and need.term.keyword != "GROUP")
+    )
+
+
+def _near_each_other(pieces: Iterable[Piece]) -> Domains | None:
+    """The domains of a rule by which some pieces must be near their own kind, if they have one."""
+    rules = (r for p in pieces for r in p.role.holds if r.kind == "near" and r in p.role.matches)
+    return next((rule.domains for rule in rules), None)
+
+
+def _both(only: Mask | None, nodes: Mask) -> Mask:
+    return nodes if only is None else only & nodes
+
+
+@cached_by_devices(1 << 14)
+def choices(hardware: Hardware, devices: DeviceState, need: DeviceNeed) -> tuple[DeviceChoice, ...]:
+    """The lowest choices for a need that differ in what they leave."""
+    found: list[DeviceChoice] = []
+    with suppress(SearchLimit):
+        moves = hardware.moves(devices, need, alike=hardware.topology.is_full and not need.is_part)
+        found.extend(choice for choice, _ in itertools.islice(moves, MOST_CHOICES))
+    return tuple(found)
+
+
+@cached_by_devices(1 << 14)
+def _leaving_room(
+    hardware: Hardware, devices: DeviceState, need: DeviceNeed, promised: Promised
+) -> tuple[DeviceChoice, ...]:
+    """The choices for a need after which the promised needs still fit at their time."""
+    return tuple(
+        choice
+        for choice in choices(hardware, devices, need)
+        if try_pack(hardware, hardware.after(promised.devices, need, choice), promised.needs) is not None
+    )

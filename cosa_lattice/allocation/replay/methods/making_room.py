@@ -1,0 +1,193 @@
+"""Moves and evictions: starts a waiting entry by stopping running work, as `allocate` plans it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from cosa_lattice.allocation.batch.disruption import Disruption
+from cosa_lattice.allocation.batch.free_capacity import Floats
+from cosa_lattice.allocation.batch.pieces import Piece
+from cosa_lattice.allocation.replay.engine.as_batch import BatchPlan
+from cosa_lattice.allocation.replay.engine.decision import Decision
+from cosa_lattice.allocation.replay.engine.job_types import LARGEST_SHARE, ROOM, Alternative
+from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
+from cosa_lattice.allocation.replay.engine.reservation import earliest
+from cosa_lattice.allocation.replay.engine.snapshot import copies
+from cosa_lattice.allocation.replay.engine.waiting import Entry, Line
+from cosa_lattice.allocation.replay.trace import Settings
+
+NODES_SEARCHED = 16
+"""On how many nodes running work may be stopped for one entry, besides two for each of its pieces."""
+LONGEST_PAUSE = 16
+"""The most jobs that must end before a fruitless search is made again."""
+
+
+class _Pause(NamedTuple):
+    """After a fruitless search: how many jobs must end before the next, and how many will then have."""
+
+    length: int
+    until: int
+
+
+class RoomMaker:
+    """Counts whether stopping work could start an entry, and only then asks for a plan.
+
+    Work that has just started is not stopped, and work that has waited `reserve_after` is not evicted.
+    """
+
+    def __init__(self, cluster: LiveCluster, settings: Settings) -> None:
+        self._cluster, self._settings, self.solves = cluster, settings, 0
+        self._pinned = {
+            job for job, w in enumerate(cluster.trace.cluster.running, len(cluster.trace.jobs)) if w.pinned
+        }
+        self._pauses: dict[Line, _Pause] = {}
+        self._stopped_at, self._moved = -math.inf, 0
+
+    def start(self, decision: Decision, entry: Entry) -> bool:
+        """Starts an entry by moves and evictions, if some allow it, and says whether it did.
+
+        If the decision has a reservation, that is for an earlier entry, and this one keeps off its nodes.
+        """
+        cluster, line = self._cluster, entry.line
+        if self._is_paused(line) or (self._stopped_at == cluster.now and cluster.trace.cluster.budgets):
+            return False
+        closed = decision.reservation.nodes if decision.reservation else set()
+        moves = self._settings.moves - (self._moved if self._stopped_at == cluster.now else 0)
+        evictable = self._evictable(decision, line)
+        if not evictable and (decision.reservation or not moves or not self._gains_by_moves(line)):
+            return False
+        movable = self._movable() - evictable if moves else set()
+        if not (nodes := self._nodes_to_clear(decision, line, evictable, movable, moves, closed)):
+            return False
+        stoppable = self._with_their_gangs(decision, nodes, evictable | movable)
+        names = frozenset(cluster.types.nodes[node].name for node in closed)
+        disruption = Disruption(moves, bool(evictable), closed=names)
+        plan = BatchPlan(cluster, decision.admission, entry.jobs, disruption, stoppable.__contains__)
+        self.solves += 1
+        if len(plan.served) < len(entry.jobs):
+            length = min(2 * self._pauses[line].length, LONGEST_PAUSE) if line in self._pauses else 1
+            self._pauses[line] = _Pause(length, cluster.ended + length)
+            return False
+        self._pauses.pop(line, None)
+        self._moved, self._stopped_at = self._settings.moves - moves + len(plan.moved), cluster.now
+        # A plan's stops come before all its starts, so it is a decision of its own.
+        cluster.next_decision()
+        plan.carry_out()
+        decision.admission.started(entry)
+        cluster.next_decision()
+        return True
+
+    def _is_paused(self, line: Line) -> bool:
+        cluster = self._cluster
+        if line not in self._pauses or self._pauses[line].until <= cluster.ended:
+            return False
+        return any(each.due < math.inf for each in cluster.running.values())
+
+    def _may_stop(self, job: int) -> bool:
+        run = self._cluster.runs[job][-1]
+        return job not in self._pinned and (run.starts < self._cluster.now or not run.decision)
+
+    def _was_overdue(self, job: int) -> bool:
+        cluster = self._cluster
+        return bool(cluster.runs[job][-1].decision) and cluster.waited(job) >= self._settings.reserve_after
+
+    def _evictable(self, decision: Decision, line: Line) -> set[int]:
+        """The jobs of a lower priority; and if the line is within its quota, those of queues that borrow."""
+        cluster, found = self._cluster, set[int]()
+        priority = max(each.example.priority for each in line.types)
+        in_quota = self._settings.preempt and decision.within_quota()[line.row]
+        borrowing = cluster.types.queues_past_quota(cluster.present.left) if in_quota else set()
+        for job in cluster.running if self._settings.preempt else ():
+            request = cluster.types.requests[job]
+            ranks_lower = request.priority < priority or (
+                request.priority == priority and request.queue in borrowing
+            )
+            if ranks_lower and self._may_stop(job) and not self._was_overdue(job):
+                found.add(job)
+        return found
+
+    def _gains_by_moves(self, line: Line) -> bool:
+        """Whether enough is free in all, and the entry would wait longer than a restart takes."""
+        cluster = self._cluster
+        free = cluster.present.free[:LARGEST_SHARE].sum(axis=1)
+        if not any((self._total(each)[:LARGEST_SHARE] <= free).all() for each in line.types[0].alternatives):
+            return False
+        reservation = earliest(cluster, line)
+        return reservation is None or reservation.time - cluster.now > self._settings.restart_cost
+
+    def _total(self, alternative: Alternative) -> Floats:
+        vector = self._cluster.types.vector
+        return np.asarray(sum(vector(piece) * count for piece, count in alternative.demand.counts.items()))
+
+    def _movable(self) -> set[int]:
+        """The jobs that would not end within a restart's time."""
+        cluster = self._cluster
+        soon = cluster.now + self._settings.restart_cost
+        return {job for job, each in cluster.running.items() if each.due > soon and self._may_stop(job)}
+
+    def _nodes_to_clear(
+        self,
+        decision: Decision,
+        line: Line,
+        evictable: set[int],
+        movable: set[int],
+        moves: int,
+        closed: set[int],
+    ) -> list[int]:
+        """The nodes that stops could make room on, the emptiest first; none if counting rules a start out."""
+        cluster, types = self._cluster, self._cluster.types
+        free = cluster.present.free.copy()
+        for node, vectors in self._held_by(evictable).items():
+            free[:, node] += np.sum(vectors, axis=0) + 1e-6
+        for node, vectors in self._held_by(movable, elsewhere=free.copy()).items():
+            free[:, node] += np.sort(vectors, axis=0)[-moves:].sum(axis=0) + 1e-6
+        free[LARGEST_SHARE] = np.minimum(free[ROOM], 1)
+        useful, pieces = np.zeros(len(types.nodes), dtype=np.bool_), 0
+        for alternative in line.types[0].alternatives:
+            piece = alternative.demand.first_piece
+            room = copies(free, types.vector(piece)) * types.accepting(piece)
+            room[list(closed)] = 0
+            domains = alternative.within.of_node + 1 if alternative.within else np.zeros(len(room), dtype=int)
+            useful |= (room > 0) & (np.bincount(domains, room)[domains] >= alternative.demand.counts[piece])
+            pieces = max(pieces, alternative.demand.piece_count * len(line.types))
+        if not useful.any():
+            return []
+        # Rules and limits can put work in the way that is on no useful node, so other nodes fill the list.
+        present = cluster.present.free[ROOM]
+        within = line.types[0].alternatives[0].within
+        in_rack = np.bincount(within.of_node + 1, present)[within.of_node + 1] if within else present
+        order = np.lexsort((-present, -in_rack, ~useful))
+        is_plain = (
+            len(line.types) == 1
+            and not (types.rules or types.amounts)
+            and len(alternative.demand.counts) == 1
+        )
+        return list(
+            order[: min(NODES_SEARCHED + 2 * pieces, useful.sum() if is_plain else len(order))].tolist()
+        )
+
+    def _held_by(self, jobs: Iterable[int], elsewhere: Floats | None = None) -> dict[int, list[Floats]]:
+        """By node, what each of some jobs holds there; with `elsewhere`, only jobs that may fit in that."""
+        cluster, found = self._cluster, dict[int, list[Floats]]()
+        fitting: dict[Piece, bool] = {}
+        for job in jobs:
+            holding, own = cluster.running[job].holding, dict[int, Floats]()
+            for piece, (node, _) in zip(holding.pieces, holding.places, strict=True):
+                vector = cluster.types.vector(piece)
+                own[node] = own[node] + vector if node in own else vector
+                if elsewhere is not None and piece not in fitting:
+                    fitting[piece] = bool((elsewhere >= vector[:, None]).all(axis=0).any())
+            if elsewhere is None or len(own) > 1 or all(map(fitting.__getitem__, holding.pieces)):
+                for node, vector in own.items():
+                    found.setdefault(node, []).append(vector)
+        return found
+
+    def _with_their_gangs(self, decision: Decision, nodes: list[int], allowed: set[int]) -> set[int]:
+        """The allowed jobs on some nodes, and the members of their gangs, which are evicted all or none."""
+        jobs = {job for node in nodes for job in self._cluster.forecast.jobs_on(node)}
+        members = (gang.running for job in jobs if (gang := decision.admission.gang_of(job)))
+        return jobs.union(*members) & allowed

@@ -1,0 +1,57 @@
+"""The weights by which `milp` orders and places jobs. They were tuned on seeded traces."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosa_lattice.allocation.batch.free_capacity import Floats
+
+SHORTEST, LONGEST = 1e-3, 1e13
+"""The range of seconds within which an estimate is held, so that it can be divided by."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Times are in mean estimates of the jobs so far, and sizes are fractions of the largest job's.
+
+    Attributes:
+        head_start: The wait with which a job arrives.
+        size_power: The power of its size in a job's urgency.
+        length_power_of_small: The power of its estimate by which the urgency of a small job is divided.
+        length_power_of_large: The same for the largest job.
+        slack: By how much a reservation may be later than the job fits.
+        length_power_of_worth: The power of its estimate by which a job's size is divided to give its worth.
+        resources: What a node's free resources count for in a best fit, where its free devices count 1.
+        whole_node: What it counts for that all its devices are free.
+        rack: What the mean over its rack counts for.
+    """
+
+    head_start: float = 0.05
+    size_power: float = 2.2
+    length_power_of_small: float = 0.9
+    length_power_of_large: float = 0.25
+    slack: float = 0.2
+    length_power_of_worth: float = 0.4
+    resources: float = 0.5
+    whole_node: float = 0.5
+    rack: float = 0.5
+
+    @staticmethod
+    def seconds(estimate: float) -> float:
+        """An estimate that is neither 0 nor infinite."""
+        return min(max(estimate, SHORTEST), LONGEST)
+
+    def urgency(self, waited: Floats, sizes: Floats, estimates: Floats) -> Floats:
+        """Who gets the reservation: it grows with the wait, fastest for large jobs and for short ones."""
+        small, large = self.length_power_of_small, self.length_power_of_large
+        lengths = np.minimum(np.maximum(estimates, SHORTEST), LONGEST) ** (small + (large - small) * sizes**2)
+        return np.asarray((waited + self.head_start) * sizes**self.size_power / lengths)
+
+    def worth(self, size: float, estimate: float) -> float:
+        """What it is worth to start a job now, in room that others also want."""
+        return float(size / self.seconds(estimate) ** self.length_power_of_worth)
+
+
+DEFAULT_WEIGHTS = Weights()

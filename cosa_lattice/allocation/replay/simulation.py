@@ -1,0 +1,142 @@
+"""The clock of a replay: it takes events in order, and asks a method for a decision after each."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+
+from cosa_lattice.allocation.batch.indexed import MOST_DISTINCT_REQUESTS
+from cosa_lattice.allocation.replay.engine.admission import Admission
+from cosa_lattice.allocation.replay.engine.as_batch import BatchPlan
+from cosa_lattice.allocation.replay.engine.decision import Decision
+from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
+from cosa_lattice.allocation.replay.engine.waiting import Waiting
+from cosa_lattice.allocation.replay.log import Log, Refusal
+from cosa_lattice.allocation.replay.methods.greedy import Backfill, Fifo, Ranked
+from cosa_lattice.allocation.replay.methods.milp import Milp
+from cosa_lattice.allocation.replay.trace import ReplayMethod, Settings, Trace
+from cosa_lattice.stopping import stop_requested
+
+METHODS: dict[ReplayMethod, Callable[[LiveCluster, Settings], Fifo]] = {
+    "milp": Milp,
+    "ranked": Ranked,
+    "fifo": Fifo,
+    "backfill": Backfill,
+}
+LARGEST_BATCH = MOST_DISTINCT_REQUESTS // 20
+"""How many kinds of job that never start are explained at a time."""
+
+
+class Simulation:
+    """One method on one trace. It is `finished` once no event is left."""
+
+    def __init__(self, trace: Trace, method: ReplayMethod, settings: Settings) -> None:
+        began = time.process_time()
+        self._settings, self._cluster = settings, LiveCluster(trace, settings.restart_cost)
+        self._waiting = Waiting(self._cluster)
+        self._admission = Admission(self._cluster, self._waiting)
+        self._method = METHODS[method](self._cluster, settings)
+        self._has_affinities = any(each.role.waits_for_others for each in self._cluster.types.all)
+        self._arrived = len(trace.running)
+        self._refusals: dict[int, Refusal] = {}
+        self.finished, self._decided_at = False, -math.inf
+        self._seconds = time.process_time() - began
+
+    def advance(self, until: float) -> None:
+        """Makes every decision up to a time, or stops early at Ctrl-C."""
+        began = time.process_time()
+        while not self.finished and not stop_requested():
+            if (now := self._next_decision) == math.inf:
+                self._settle_the_rest()
+            elif now <= until:
+                self._decide_at(now)
+            else:
+                break
+        self._seconds += time.process_time() - began
+
+    def log(self) -> Log:
+        """What has happened so far."""
+        cluster, until = self._cluster, math.inf if self.finished else self._cluster.now
+        runs, refusals = tuple(cluster.runs), dict(self._refusals)
+        return Log(runs, refusals, until, cluster.decisions, self._method.solves, self._seconds)
+
+    @property
+    def settled(self) -> int:
+        """How many requests have started, or have been refused."""
+        return len(self._cluster.trace.jobs) if self.finished else self._cluster.first_starts
+
+    @property
+    def next_time(self) -> float:
+        """The time of the next decision; or the present, if no event is left."""
+        return now if (now := self._next_decision) < math.inf else self._cluster.now
+
+    @property
+    def _next_decision(self) -> float:
+        event = min(self._cluster.next_end, self._next_arrival)
+        if self._settings.every and event <= self._decided_at:  # the end of a job that lasts no time
+            event = math.nextafter(self._decided_at, math.inf)
+        return self._settings.next_decision(event)
+
+    @property
+    def _next_arrival(self) -> float:
+        order = self._admission.order
+        return self._cluster.jobs[order[self._arrived]].arrives if self._arrived < len(order) else math.inf
+
+    def _decide_at(self, now: float) -> None:
+        cluster, admission = self._cluster, self._admission
+        cluster.now = self._decided_at = now
+        for job, holding in cluster.end_jobs():
+            admission.left(job, holding, is_done=True)
+        while self._next_arrival <= now:
+            admission.arrive(admission.order[self._arrived])
+            self._arrived += 1
+        if not self._waiting.lines:
+            return
+        cluster.next_decision()
+        while self._waiting.lines:
+            starts, decisions = cluster.starts, cluster.decisions
+            self._method.decide(Decision(cluster, self._waiting, admission, self._method.fit))
+            # A start can open nodes to jobs that must be near it, and a stop leaves room.
+            if cluster.decisions == decisions and not (self._has_affinities and cluster.starts > starts):
+                break
+        cluster.close_decision()
+
+    def _settle_the_rest(self) -> None:
+        """With no event left, allocation's exact search serves what it can, and explains the rest."""
+        cluster, admission = self._cluster, self._admission
+        for groups in self._waiting_batches():
+            plan = BatchPlan(cluster, admission, [group[0] for group in groups])
+            if plan.served:
+                cluster.now = self._settings.next_decision(cluster.now)
+                cluster.next_decision()
+                plan.carry_out()
+                admission.withdraw(set(plan.served))
+                self._refusals.clear()
+                cluster.close_decision()
+                return
+            for group, refusal in zip(groups, plan.refusals(), strict=True):
+                self._refusals.update(dict.fromkeys(group, refusal))
+        self.finished = True
+
+    def _waiting_batches(self) -> list[list[list[int]]]:
+        """The jobs that wait, as batches of groups in which the first job stands for all."""
+        admission, batches = self._admission, [list[list[int]]()]
+        lines = ([j for e in line.entries for j in e.jobs] for line in self._waiting.all_lines.values())
+        alike = ([job for job in line if not admission.gang_of(job)] for line in lines)
+        members = (
+            [[job] for job in (*gang.held_back, *(j for entry in gang.queued.values() for j in entry.jobs))]
+            for gang in admission.gangs.values()
+        )
+        for groups in (*([group] for group in alike if group), *members):
+            if len(batches[-1]) >= LARGEST_BATCH:
+                batches.append([])
+            batches[-1] += groups
+        return [batch for batch in batches if batch]
+
+
+def simulate(trace: Trace, method: ReplayMethod, settings: Settings) -> Log:
+    """The log of one method on a whole trace; or on as much as came before Ctrl-C."""
+    simulation = Simulation(trace, method, settings)
+    simulation.advance(math.inf)
+    return simulation.log()
