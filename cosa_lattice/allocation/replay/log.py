@@ -23,6 +23,7 @@ class Run:
         alternative: The place in `any_of` of the need that it serves.
         decision: The number of the decision that started it, from 1; or 0 if it ran from the start. A time
             has several if a job lasts 0 seconds, and a plan that stops work is a decision of its own.
+        stopped_in: The number of the decision that moved or evicted it; otherwise 0.
     """
 
     starts: float
@@ -31,6 +32,7 @@ class Run:
     stopped_by: Stop | None = None
     alternative: int = 0
     decision: int = 0
+    stopped_in: int = 0
 
 
 class Refusal(NamedTuple):

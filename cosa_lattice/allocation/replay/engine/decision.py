@@ -65,7 +65,7 @@ class Decision:
         mark = present.mark()
         while holdings := self._fit.place(present, entry.line, entry.estimate, only, promised):
             queues = self._queue_reservations_after(entry, holdings)
-            if queues is not None and (reservation is None or reservation.admits(holdings)):
+            if queues is not None and (reservation is None or reservation.admits(entry.line, holdings)):
                 self.queue_reservations = queues
                 self.added.append((entry, holdings))
                 return True
@@ -87,7 +87,7 @@ class Decision:
         for holding in holdings:
             self.cluster.present.add(holding)
         if self.reservation and self.outlasts(entry, self.reservation.time):
-            self.reservation.admits(holdings)
+            self.reservation.admits(entry.line, holdings)
         self.queue_reservations = self._queue_reservations_after(entry, holdings) or ()
         self.added.append((entry, holdings))
 

@@ -104,7 +104,7 @@ class LiveCluster:
     def stop(self, job: int, why: Stop) -> Holding:
         """Stops a job before its end, and returns what it held. It keeps its progress."""
         *earlier, run = self.runs[job]
-        self.runs[job] = (*earlier, replace(run, ends=self.now, stopped_by=why))
+        self.runs[job] = (*earlier, replace(run, ends=self.now, stopped_by=why, stopped_in=self.decisions))
         self._lengths[job] = run.ends - self.now + self._restart_cost
         self.estimates[job] = self.running[job].due - self.now + self._restart_cost
         return self._take_off(job)

@@ -26,11 +26,11 @@ class Reservation:
     def __init__(self, line: Line, time: float, future: Snapshot, planned: list[Holding]) -> None:
         self.line, self.time, self.future, self.planned = line, time, future, planned
 
-    def admits(self, holdings: Sequence[Holding]) -> bool:
-        """Whether the entry still fits if some jobs run past its time. If so, they are put on `future`."""
+    def admits(self, other: Line, holdings: Sequence[Holding]) -> bool:
+        """Whether the entry still fits if another runs past its time. If so, that is put on `future`."""
         mark = self.future.mark()
-        for holding in holdings:
-            self.future.add(holding)
+        for job_type, holding in zip(other.types, holdings, strict=True):
+            self.future.add(holding, job_type.running_role)
         if not self._is_in_the_way(holdings):
             return True
         if planned := _plan(self.future, self.line):

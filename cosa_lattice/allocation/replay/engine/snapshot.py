@@ -46,18 +46,18 @@ class Snapshot:
     ) -> None:
         self.types, self.states, self.free, self.left, self._rules = types, states, free, left, rules
         self.counts = RuleCounts(types.rules if rules is None else rules)
-        self._pieces: list[tuple[Piece, int, NodeState]] = []
+        self._pieces: list[tuple[Role, int, NodeState]] = []
         self._charges: list[Charges] = []
 
     def set_state(self, node: int, state: NodeState) -> None:
         """Gives a node a state, with no way back."""
         self.states[node], self.free[:, node] = state, free_vector(state)
 
-    def put(self, piece: Piece, node: int, choice: DeviceChoice) -> PiecePlacement:
-        """Puts a piece on devices that have room for it."""
-        self._pieces.append((piece, node, self.states[node]))
+    def put(self, piece: Piece, node: int, choice: DeviceChoice, role: Role | None = None) -> PiecePlacement:
+        """Puts a piece on devices that have room for it. A `role` takes the place of its own."""
+        self._pieces.append((role or piece.role, node, self.states[node]))
         self.set_state(node, with_piece(self.states[node], piece, choice))
-        self.count(piece.role, node)
+        self.count(role or piece.role, node)
         return PiecePlacement(node, choice)
 
     def charge(self, charges: Charges) -> None:
@@ -66,10 +66,10 @@ class Snapshot:
             self._charges.append(charges)
             add_charges(self.left, charges, -1)
 
-    def add(self, holding: Holding) -> None:
+    def add(self, holding: Holding, role: Role | None = None) -> None:
         """Puts on all that a job holds."""
         for piece, (node, choice) in zip(holding.pieces, holding.places, strict=True):
-            self.put(piece, node, choice)
+            self.put(piece, node, choice, role)
         self.charge(holding.charges)
 
     def count(self, role: Role, node: int, pieces: int = 1) -> None:
@@ -88,9 +88,9 @@ class Snapshot:
     def undo(self, mark: Mark) -> None:
         """Takes off all that was put and charged since `mark`."""
         while len(self._pieces) > mark.pieces:
-            piece, node, state = self._pieces.pop()
+            role, node, state = self._pieces.pop()
             self.set_state(node, state)
-            self.count(piece.role, node, -1)
+            self.count(role, node, -1)
         while len(self._charges) > mark.charges:
             add_charges(self.left, self._charges.pop())
 
