@@ -68,8 +68,9 @@ class Forecast:
         states.reverse()
         self.states[node], count = states, len(states)
         if count >= self.times.shape[1]:
-            self.times = np.pad(self.times, ((0, 0), (0, count // 2 + 1)), constant_values=math.inf)
-            self.free = np.pad(self.free, ((0, 0), (0, 0), (0, count // 2 + 1)), mode="edge")
+            more = count + count // 2 + 1 - self.times.shape[1]
+            self.times = np.pad(self.times, ((0, 0), (0, more)), constant_values=math.inf)
+            self.free = np.pad(self.free, ((0, 0), (0, 0), (0, more)), mode="edge")
         self.times[node, 1:count], self.times[node, count:] = times[::-1], math.inf
         free = self.free[:, node].T
         free[:count] = list(map(free_vector, states))
