@@ -120,7 +120,7 @@ def replay(
     report: Path | None,
     **options: Any,
 ) -> None:
-    """Replay a trace of jobs over time, and compare the waits with backfill's.
+    """Replay a trace of jobs, and compare the methods' waits.
 
     \b
       cosa-lattice replay ring-trace

@@ -19,6 +19,7 @@ from cosa_lattice.reports.replay_words import (
     duration,
     job_count,
     shown_groups,
+    with_jobs,
 )
 
 _MOST_REASONS = 10
@@ -135,7 +136,7 @@ def _by_group(
     replay: Replay, attribute: str, title: str, plural: str, name: Callable[[Any], str]
 ) -> Iterator[Block]:
     """The waits of each group that `attribute` of the summaries holds, unless one group has every job."""
-    groups: Mapping[Any, Waits] = getattr(replay.backfill, attribute)
+    groups: Mapping[Any, Waits] = with_jobs(getattr(replay.backfill, attribute))
     if len(groups) < 2:
         return
     largest = LARGEST_SIZES if attribute == "by_size" else 0

@@ -37,7 +37,7 @@ def capacity_report(search: CapacitySearch) -> Iterator[Block]:
 
 def _answer(needed: NodesNeeded) -> str:
     if needed.nodes is None:
-        return f"no count that was tried meets it: {needed.reason}"
+        return f"no answer; {needed.reason}."
     if needed.nodes == 0:
         text = "none, since the cluster meets it as it is."
     elif needed.all_smaller_tried:

@@ -43,6 +43,11 @@ def job_count(waits: Waits) -> int:
     return waits.count + waits.never_served
 
 
+def with_jobs(groups: Mapping[_Group, Waits]) -> dict[_Group, Waits]:
+    """The groups but for those of which no job has arrived, as after an early stop."""
+    return {key: waits for key, waits in groups.items() if job_count(waits)}
+
+
 def shown_groups(groups: Mapping[_Group, Waits], last: int = 0) -> list[_Group]:
     """As many groups as a report has room for, in their own order: the `last` few, and those of most jobs."""
     keys = list(groups)

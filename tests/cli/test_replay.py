@@ -191,7 +191,9 @@ def test_the_report_sets_each_method_beside_backfill():
 
 def test_a_target_that_no_count_meets_is_a_result_with_its_reason():
     text = "\n".join(lines(*FIFO, *ADD, "--every", "1h"))
-    assert "fifo: no count that was tried meets it" in text and "decisions fall only every 3,600 s" in text
+    assert (
+        "fifo: no answer; more such nodes cannot help" in text and "decisions fall only every 3,600 s" in text
+    )
 
 
 def test_long_lists_are_cut_and_say_so():
@@ -281,6 +283,13 @@ def test_a_later_run_leaves_no_trials_of_an_earlier_one():
     run(*FIFO, *ADD, "--out", "out")
     saved = cl.replay("trace.json", method="fifo").save("out")
     assert sorted(saved) == sorted(Path("out").iterdir()) and len(saved) == 5
+
+
+def test_a_folder_of_inputs_may_hold_the_results():
+    first = run_json("replay", ".", "--method", "fifo", *ADD, "--out", "out")
+    assert untimed(run_json("replay", ".", "--method", "fifo", *ADD, "--out", "out")) == untimed(first)
+    for table in Path("out").glob("*.csv"):
+        assert "a result of replay, not an input" in run(*FIFO, table, code=2).stderr
 
 
 @pytest.mark.parametrize("name", ["replay.json", "replay-jobs.csv", "replay-capacity.csv"])

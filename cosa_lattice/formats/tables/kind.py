@@ -30,8 +30,10 @@ _OF_EITHER = {*DEVICE_COLUMNS, *MODEL_COLUMNS}
 _OF_LAYERS = {*"ckpqrsnmg", "einsum", "layer", "stride"}
 _OF_TOPOLOGIES = {"ifmap_height", "ifmap_width", "filter_height", "filter_width"}
 _OF_RESULTS = {"served", "energy_pj"}
+# Each of a replay's tables has `method` first, and all the columns of one of these.
+_OF_REPLAYS = ({"never_served"}, {"kind", "restarts", "cause"}, {"asked", "in_use"})
 VOCABULARY = {
-    *("name", "count", "cpu", "memory", "energy_pj", *_HINTS, *_RULES),
+    *("name", "count", "cpu", "memory", "energy_pj", "in_use", "never_served", *_HINTS, *_RULES),
     *(_OF_REQUESTS | _OF_NODES | _OF_EITHER | _OF_LAYERS | _OF_TOPOLOGIES),
 }
 
@@ -44,8 +46,13 @@ _KIND_OF_WORD: dict[str, TableKind] = {
 
 
 def is_result(table: CsvTable) -> bool:
-    """Whether the table is a plan or a sweep, as `--out` writes them."""
-    return not _OF_RESULTS.isdisjoint(table.columns)
+    """Whether the table is a plan, a sweep or a replay, as `--out` writes them."""
+    return not _OF_RESULTS.isdisjoint(table.columns) or is_replay(table)
+
+
+def is_replay(table: CsvTable) -> bool:
+    """Whether the table is one of those that `replay --out` writes."""
+    return table.columns[:1] == ("method",) and any(each.issubset(table.columns) for each in _OF_REPLAYS)
 
 
 def is_topology(table: CsvTable) -> bool:

@@ -8,7 +8,7 @@ from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
 from cosa_lattice.formats.tables.header import CsvTable, find_header
-from cosa_lattice.formats.tables.kind import VOCABULARY, TableKind, is_result, is_topology, kind_of
+from cosa_lattice.formats.tables.kind import VOCABULARY, TableKind, is_replay, is_result, is_topology, kind_of
 
 _EXPECTED = (
     "Layers need the columns C, K, P, Q, R, S or M, N, K, or SCALE-Sim's; nodes need name and devices; "
@@ -44,6 +44,8 @@ def _unknown(table: CsvTable | None, file: str) -> InputError:
             f"the file is empty, or no line is a header that names known columns. {_EXPECTED}",
             Origin(file, 1),
         )
+    if is_replay(table):
+        return InputError("this is a result of replay, not an input; give its trace", table.origin)
     if "served" in table.columns:
         return InputError(
             "this is a plan, not an input; give the state that --out wrote beside it", table.origin

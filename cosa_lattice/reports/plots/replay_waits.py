@@ -8,7 +8,7 @@ from cosa_lattice.allocation.replay.results import Replay
 from cosa_lattice.reports.formatting import counted, number
 from cosa_lattice.reports.plots.common import canvas
 from cosa_lattice.reports.plots.common.replay_style import STYLES, wait_axis
-from cosa_lattice.reports.replay_words import LARGEST_SIZES, compared, job_count, shown_groups
+from cosa_lattice.reports.replay_words import LARGEST_SIZES, compared, job_count, shown_groups, with_jobs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +26,7 @@ def plot_waits(replay: Replay, ax: Axes | None = None) -> Axes:
     Returns:
         The axes.
     """
-    groups, sources = replay.backfill.by_size, compared(replay)
+    groups, sources = with_jobs(replay.backfill.by_size), compared(replay)
     sizes = shown_groups(groups, LARGEST_SIZES)
     drawn = {
         method: [
