@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cosa_lattice.allocation.plan.check import IllegalPlan
-from cosa_lattice.allocation.replay.check_limits import Gangs, Queues, forbidden_stops
+from cosa_lattice.allocation.replay.check_limits import Gangs, Queues, Stops
 from cosa_lattice.allocation.replay.check_nodes import Bookings
 from cosa_lattice.allocation.replay.check_rules import Rules
 from cosa_lattice.allocation.replay.check_times import Decision, JobRun, decisions_of
@@ -32,11 +32,11 @@ class _RunningWork:
 
     def __init__(self, trace: Trace, settings: Settings) -> None:
         requests = [job.request for job in (*trace.jobs, *trace.running)]
-        self._cluster, self._settings = trace.cluster, settings
         self._bookings = Bookings(trace.cluster.nodes)
         self._rules = Rules(trace.cluster.nodes, requests)
         self._queues = Queues(trace.cluster, requests[: len(trace.jobs)])
         self._gangs = Gangs(requests)
+        self._stops = Stops(trace.cluster, settings)
 
     def add_running(self, each: JobRun) -> None:
         """Adds work that runs from the start. No rule binds it."""
@@ -57,7 +57,7 @@ class _RunningWork:
         yield from self._bookings.start([*decision.started, *decision.started_again])
         if decision.moved or decision.evicted:
             within_quota = self._queues.within_quota(decision.started)
-            yield from forbidden_stops(self._cluster, self._settings, decision, borrowers, within_quota)
+            yield from self._stops.faults_of(decision, borrowers, within_quota)
         yield from self._queues.start(decision, before)
         yield from self._gangs.start(decision)
         yield from self._rules.start([*decision.started, *decision.started_again])

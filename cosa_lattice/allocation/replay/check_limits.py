@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
@@ -123,32 +124,36 @@ class Gangs:
                 yield f"gang {gang.name} starts with too few members"
 
 
-def forbidden_stops(
-    cluster: Cluster,
-    settings: Settings,
-    decision: Decision,
-    borrowers: Collection[int],
-    within_quota: Sequence[JobRun],
-) -> Iterator[str]:
-    """The words for each move or eviction that is not allowed.
+class Stops:
+    """The moves and evictions of one time. `moves` and the budgets hold for all its decisions together."""
 
-    `borrowers` are the places of the evicted jobs that may have borrowed, and `within_quota` the new runs
-    that may take a quota back.
-    """
-    stopped = [*decision.moved, *decision.evicted]
-    yield from (f"{each.request.name} is pinned" for each in stopped if each.work and each.work.pinned)
-    if len(decision.moved) > settings.moves:
-        yield "there are too many moves"
-    for budget in cluster.budgets:
-        if sum(budget.labels.matches(each.request.labels) for each in stopped) > budget.allowed:
-            yield f"the disruption budget {budget.name} is passed"
-    priorities = {each.request.priority for each in decision.started}
-    reclaiming = {each.request.priority for each in within_quota}
-    for each in decision.evicted:
-        priority = each.request.priority
-        if not settings.preempt:
-            yield f"{each.request.name} may not be evicted"
-        if max(priorities, default=priority) <= priority and not (
-            priority in reclaiming and each.place in borrowers
-        ):
-            yield f"{each.request.name} is evicted for no work of a higher priority, or within its quota"
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+        self._budgets, self._settings = cluster.budgets, settings
+        self._time, self._moves, self._spent = -math.inf, 0, Counter[str]()
+
+    def faults_of(
+        self, decision: Decision, borrowers: Collection[int], within_quota: Sequence[JobRun]
+    ) -> Iterator[str]:
+        """Counts a decision's moves and evictions, and gives the words for each that is not allowed.
+
+        `borrowers` are the places of the evicted jobs that may have borrowed, and `within_quota` the new runs
+        that may take a quota back.
+        """
+        if decision.time != self._time:
+            self._time, self._moves, self._spent = decision.time, 0, Counter()
+        stopped = [*decision.moved, *decision.evicted]
+        yield from (f"{each.request.name} is pinned" for each in stopped if each.work and each.work.pinned)
+        self._moves += len(decision.moved)
+        if self._moves > self._settings.moves:
+            yield "there are too many moves"
+        for budget in self._budgets:
+            self._spent[budget.name] += sum(budget.labels.matches(each.request.labels) for each in stopped)
+            if self._spent[budget.name] > budget.allowed:
+                yield f"the disruption budget {budget.name} is passed"
+        highest = max((each.request.priority for each in decision.started), default=-math.inf)
+        reclaiming = {each.request.priority for each in within_quota}
+        for place, request, _, _ in decision.evicted:
+            if not self._settings.preempt:
+                yield f"{request.name} may not be evicted"
+            if not (highest > request.priority or (request.priority in reclaiming and place in borrowers)):
+                yield f"{request.name} is evicted for no work of a higher priority, or within its quota"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -36,7 +37,6 @@ class Decision:
     A job that moves has its old run in `moved`, and its new one in `started_again`.
     """
 
-    number: int
     time: float
     ended: list[JobRun] = field(default_factory=list)
     moved: list[JobRun] = field(default_factory=list)
@@ -46,7 +46,7 @@ class Decision:
 
 
 def decisions_of(trace: Trace, settings: Settings, log: Log) -> tuple[list[JobRun], Iterator[Decision]]:
-    """The runs that are under way at the start, and the decisions that start any other, in order.
+    """The runs that are under way at the start, and the decisions that change anything, in order.
 
     Raises IllegalPlan for a run at a wrong time or of a wrong length.
     """
@@ -58,13 +58,14 @@ def decisions_of(trace: Trace, settings: Settings, log: Log) -> tuple[list[JobRu
     for place, (job, own, work) in enumerate(zip(jobs, log.runs, works, strict=True)):
         if fault := (
             _wrong_start(job, own, work)
+            or _wrong_restart(own)
             or _wrong_length(job, own, settings.restart_cost)
             or _wrong_outcome(own, place in log.refusals, log.until)
         ):
             raise IllegalPlan(f"{job.request.name} {fault}")
         runs += [JobRun(place, job.request, run, work) for run in own]
     at_start = [each for each in runs if not each.run.decision]
-    return at_start, _in_order(runs, settings, log.until)
+    return at_start, _in_order(runs, settings.every, log.until)
 
 
 def _wrong_start(job: Job, runs: Sequence[Run], work: Work | None) -> str | None:
@@ -76,13 +77,21 @@ def _wrong_start(job: Job, runs: Sequence[Run], work: Work | None) -> str | None
         return "starts before it arrives"
     elif runs and runs[0].decision < 1:
         return "starts in no decision"
+    return None
+
+
+def _wrong_restart(runs: Sequence[Run]) -> str | None:
+    if any(run.stopped_by and run.stopped_in <= run.decision for run in runs):
+        return "is stopped before it has started"
     for earlier, later in itertools.pairwise(runs):
         if earlier.stopped_by is None:
             return "starts again after it is done"
-        if not (later.starts >= earlier.ends and later.decision > earlier.decision):
+        if not (later.starts >= earlier.ends and later.decision >= earlier.stopped_in):
             return "starts again before it has stopped"
-        if earlier.stopped_by == "move" and later.starts != earlier.ends:
+        if earlier.stopped_by == "move" and later.decision != earlier.stopped_in:
             return "is moved, and does not start again at once"
+        if earlier.stopped_by == "eviction" and later.decision == earlier.stopped_in:
+            return "starts again in the decision that evicts it"
     return None
 
 
@@ -113,66 +122,47 @@ def _wrong_outcome(runs: Sequence[Run], refused: bool, until: float) -> str | No
     return None if refused or until < math.inf else "is never done, and has no refusal"
 
 
-def _in_order(runs: Sequence[JobRun], settings: Settings, until: float) -> Iterator[Decision]:
+def _in_order(runs: Sequence[JobRun], every: float | None, until: float) -> Iterator[Decision]:
     """The decisions, each built only when its turn comes. `runs` has each job's runs together, in order."""
-    moves = {id(later): each for each, later in itertools.pairwise(runs) if each.run.stopped_by == "move"}
-    starts = sorted((each for each in runs if each.run.decision), key=lambda each: each.run.decision)
-    evictions = _evictions(runs, starts)
+    starts, stops = defaultdict[int, list[JobRun]](list), defaultdict[int, list[JobRun]](list)
+    for each in runs:
+        if each.run.decision:
+            starts[each.run.decision].append(each)
+        if each.run.stopped_by:
+            stops[each.run.stopped_in].append(each)
     # A run of 0 s ends after the decision that starts it. Any other ends before every decision at that time.
     ends = sorted((each for each in runs if not each.run.stopped_by), key=_end, reverse=True)
-    last = None
-    for number, group in itertools.groupby(starts, lambda each: each.run.decision):
-        own = list(group)
-        decision = Decision(number, own[0].run.starts, evicted=evictions.get(number, []))
-        for each in own:
-            if each.run.starts != decision.time:
-                raise IllegalPlan(f"decision {number} starts jobs at several times")
-            if old := moves.get(id(each)):
-                decision.moved.append(old)
-            (decision.started_again if old else decision.started).append(each)
-        if fault := _wrong_time(decision, last, settings.every, until):
-            raise IllegalPlan(f"at {decision.time:.15g} s, {own[0].request.name} starts {fault}")
+    last = -math.inf
+    for number in sorted(starts.keys() | stops.keys()):
+        decision = _decision(number, starts.pop(number, []), stops.pop(number, []))
+        if fault := _wrong_time(decision.time, last, every, until):
+            raise IllegalPlan(f"at {decision.time:.15g} s, decision {number} is {fault}")
         while ends and _end(ends[-1]) < (decision.time, number):
             decision.ended.append(ends.pop())
         yield decision
-        last = decision
+        last = decision.time
 
 
 def _end(each: JobRun) -> tuple[float, int]:
     return each.run.ends, each.run.decision
 
 
-def _evictions(runs: Sequence[JobRun], starts: Sequence[JobRun]) -> dict[int, list[JobRun]]:
-    """The runs that each decision evicts, by its number."""
-    times = {each.run.ends for each in runs if each.run.stopped_by == "eviction"}
-    by_time: dict[float, list[JobRun]] = {time: [] for time in times}
+def _decision(number: int, starts: Sequence[JobRun], stops: Sequence[JobRun]) -> Decision:
+    time, *others = {each.run.starts for each in starts} | {each.run.ends for each in stops}
+    if others:
+        raise IllegalPlan(f"decision {number} starts or stops jobs at several times")
+    decision = Decision(time)
+    for each in stops:
+        (decision.moved if each.run.stopped_by == "move" else decision.evicted).append(each)
+    moved = {each.place for each in decision.moved}
     for each in starts:
-        by_time.get(each.run.starts, []).append(each)
-    found: dict[int, list[JobRun]] = {}
-    for each, later in itertools.zip_longest(runs, runs[1:]):
-        if each.run.stopped_by != "eviction":
-            continue
-        again = later.run.decision if later and later.place == each.place else math.inf
-        others = [o for o in by_time[each.run.ends] if each.run.decision < o.run.decision < again]
-        if not others:
-            raise IllegalPlan(f"at {each.run.ends:.15g} s, {each.request.name} is evicted for nothing")
-        cause = next((o for o in others if o.request.priority >= each.request.priority), others[0])
-        found.setdefault(cause.run.decision, []).append(each)
-    return found
+        (decision.started_again if each.place in moved else decision.started).append(each)
+    return decision
 
 
-def _wrong_time(decision: Decision, last: Decision | None, every: float | None, until: float) -> str | None:
-    time = decision.time
+def _wrong_time(time: float, last: float, every: float | None, until: float) -> str | None:
     if time > until:
         return "after the replay was stopped"
     if every and abs(math.remainder(time, every)) > ROUNDING * math.ulp(time):
         return f"off a multiple of {every:g} s"
-    if last and time < last.time:
-        return "in a decision that is out of order"
-    if last and time == last.time:
-        done_at_once = (
-            r.run.ends == time and not r.run.stopped_by for r in last.started + last.started_again
-        )
-        if not any(done_at_once):
-            return "in a second decision at that time, though nothing has ended since the first"
-    return None
+    return "out of order" if time < last else None
