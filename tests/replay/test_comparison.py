@@ -15,6 +15,7 @@ import cosa_lattice as cl
 from cosa_lattice.allocation.plan.check import IllegalPlan
 from cosa_lattice.allocation.replay import side_by_side
 from cosa_lattice.allocation.replay.seeds import shaken
+from cosa_lattice.formats.cluster_dumps.slurm.labels import COMPLETING
 
 # `short` can run beside `first` and be done before `wide` could start. Only backfilling lets it.
 SMALL = [
@@ -96,6 +97,14 @@ def test_released_work_has_ended_at_the_start():
     result = cl.replay(cl.Cluster(SMALL[:1], old), SMALL[1:], method="fifo", release="x")
     assert [(each.name, each.state) for each in result.running] == [("y", "running")]
     assert [each.state for each in result.requests] == ["done", "never_served", "done"]
+
+
+def test_work_that_is_ending_does_not_run_for_ever():
+    ending = cl.Request("x", "GROUP(1)", labels={COMPLETING: "true"})
+    cluster = cl.Cluster(SMALL[:1], [cl.Work("x", [cl.Placement("n0", (0,))], request=ending)])
+    result = cl.replay(cluster, SMALL[1:], method="fifo")
+    assert (result.running, result.summary.served) == ((), 3)
+    assert result.notes == ("This work is ending, and has ended at the start: x.",)
 
 
 @pytest.mark.parametrize(
@@ -266,6 +275,19 @@ class Uneven(Executor):
 def test_a_method_that_finished_is_cut_where_a_slower_one_stopped():
     cut = cl.replay(busy_trace(), method="fifo", time_limit=1000, executor=Uneven())
     assert_is_cut_from(cl.replay(busy_trace(), method="fifo"), cut)
+
+
+class Silent(Executor):
+    """Never answers, so Ctrl-C is pressed."""
+
+    def submit(self, function, *arguments):
+        signal.raise_signal(signal.SIGINT)
+        return Future()
+
+
+def test_workers_that_ctrl_c_cannot_reach_leave_the_figures_at_the_start():
+    result = cl.replay(SMALL, method="fifo", executor=Silent())
+    assert (result.interrupted, result.until, result.summary.served) == (True, 0, 0)
 
 
 def test_with_no_time_no_job_has_a_wait():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -25,7 +24,7 @@ from cosa_lattice.allocation.replay.results import (
     Timeline,
     Trial,
 )
-from cosa_lattice.allocation.replay.side_by_side import Methods, Replays, TimeLeft, in_step
+from cosa_lattice.allocation.replay.side_by_side import Methods, Replays, TimeLeft, whole_log
 from cosa_lattice.allocation.replay.trace import ReplayMethod, Settings, Trace
 
 MOST_NODES_FOR_A_JOB = 1024
@@ -104,8 +103,7 @@ def _replay_with(
     time_left: TimeLeft,
 ) -> Findings | None:
     trace = replace(trace, cluster=replace(trace.cluster, nodes=(*trace.cluster.nodes, *nodes)))
-    log = in_step(trace, {method: settings}, time_left)[method]
-    if log.until < math.inf:
+    if (log := whole_log(trace, method, settings, time_left)) is None:
         return None
     outcomes = outcomes_of(trace, log, settings.restart_cost)
     summary = Figures(trace, in_full=False).summary(method, log, outcomes, settings.restart_cost)
@@ -146,10 +144,10 @@ class _Search:
             summary, unserved, *_ = self.found[count]
             if self._hopeless is None and unserved:
                 continue  # it is not yet known whether they count against it
-            value, short = (
-                getattr(summary.wait, self._question.statistic),
-                unserved - (self._hopeless or set()),
-            )
+            # Whether a job can be near other work depends on timing, so any larger count may serve it.
+            larger = (each.unserved for other, each in self.found.items() if other > count)
+            short = unserved - (self._hopeless or frozenset()).intersection(*larger)
+            value = getattr(summary.wait, self._question.statistic)
             met = value is not None and value <= self._question.target and not short
             yield Trial(count, met, value, len(short), summary)
 

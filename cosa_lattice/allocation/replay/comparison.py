@@ -14,7 +14,7 @@ from cosa_lattice.allocation.replay.outcomes import outcomes_of
 from cosa_lattice.allocation.replay.preparation import Prepared
 from cosa_lattice.allocation.replay.results import BASELINE, JobOutcome, Replay, ReplaySettings, ReplaySummary
 from cosa_lattice.allocation.replay.seeds import mean_gap, seed_figures, shaken
-from cosa_lattice.allocation.replay.side_by_side import Methods, Replays, TimeLeft, in_step
+from cosa_lattice.allocation.replay.side_by_side import Methods, Replays, TimeLeft, whole_log
 from cosa_lattice.allocation.replay.simulation import Simulation
 from cosa_lattice.allocation.replay.trace import ReplayMethod, Settings, Trace
 from cosa_lattice.stopping import Deadline
@@ -41,6 +41,7 @@ def compare(
             replays.start(call, partial(operator.setitem, by_seed[method], seed))
     replays.finish()
 
+    # A method whose worker gave no answer has not begun.
     logs = {
         method: logs.get(method) or Simulation(trace, method, methods[method]).log() for method in methods
     }
@@ -103,8 +104,7 @@ def _replay_shaken(
     trace: Trace, seed: int, method: ReplayMethod, settings: Settings, time_left: TimeLeft
 ) -> ReplaySummary | None:
     trace, cost = shaken(trace, seed), settings.restart_cost
-    log = in_step(trace, {method: settings}, time_left)[method]
-    if log.until < math.inf:
+    if (log := whole_log(trace, method, settings, time_left)) is None:
         return None
     return Figures(trace, in_full=False).summary(method, log, outcomes_of(trace, log, cost), cost)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -15,7 +15,7 @@ from cosa_lattice.allocation.replay.simulation import Simulation
 from cosa_lattice.allocation.replay.trace import ReplayMethod, Settings, Trace
 from cosa_lattice.stopping import Deadline
 from cosa_lattice.workers.call_result import CallResult
-from cosa_lattice.workers.dispatcher import Dispatcher
+from cosa_lattice.workers.dispatcher import INTERRUPTED, Dispatcher
 
 Methods = Mapping[ReplayMethod, Settings]
 """Some methods, each with its settings."""
@@ -24,9 +24,6 @@ _Value = TypeVar("_Value")
 
 PROGRESS_STEPS = 1000
 """At most how many times the methods that run in this process report their progress."""
-JOBS_IN_A_STEP = 16
-STEP_GROWTH = 1.25
-"""The most by which one step is longer than the last, so that none runs far into a busy time."""
 
 
 class TimeLeft(NamedTuple):
@@ -48,11 +45,11 @@ def in_step(
     deadline = time_left.deadline()
     simulations = {method: Simulation(trace, method, settings) for method, settings in methods.items()}
     stride, reported = len(trace.jobs) * len(methods) / PROGRESS_STEPS, 0
-    for settled in () if deadline.passed else _steps(trace, simulations.values()):
-        if progress and settled > reported + stride:
+    while not deadline.passed and (times := [s.next_time for s in simulations.values() if not s.finished]):
+        for method in methods:
+            simulations[method].advance(min(times))
+        if progress and (settled := sum(s.settled for s in simulations.values())) > reported + stride:
             progress(reported := settled)
-        if deadline.passed:
-            break
     # Each simulation's memory is freed before the checker takes its own.
     logs = {method: simulations.pop(method).log() for method in methods}
     for method, log in logs.items():
@@ -60,25 +57,12 @@ def in_step(
     return logs
 
 
-def _steps(trace: Trace, simulations: Collection[Simulation]) -> Iterator[int]:
-    """Advances all to their ends, and after each step yields how many jobs they have settled.
-
-    A step ends at the next arrival, or sooner: it shrinks and grows so as to settle about `JOBS_IN_A_STEP`.
-    """
-    arrivals = sorted({math.inf, *(job.arrives for job in trace.jobs)}, reverse=True)
-    now, before = arrivals.pop(), 0
-    length = min((job.lasts for job in trace.jobs if job.lasts), default=1.0)
-    while not all(each.finished for each in simulations):
-        for each in simulations:
-            each.advance(now)
-        settled = sum(each.settled for each in simulations)
-        yield settled
-        if now + length < arrivals[-1]:
-            now += length
-            length *= min(JOBS_IN_A_STEP / max(settled - before, 1), STEP_GROWTH)
-        else:
-            now = arrivals.pop()
-        before = settled
+def whole_log(trace: Trace, method: ReplayMethod, settings: Settings, time_left: TimeLeft) -> Log | None:
+    """The checked log of one method; or None if it is stopped early."""
+    if time_left.deadline().passed:
+        return None
+    log = in_step(trace, {method: settings}, time_left)[method]
+    return log if log.until == math.inf else None
 
 
 class Replays:
@@ -168,7 +152,7 @@ class Replays:
 
     def _note(self, outcome: CallResult[_Value]) -> None:
         self.notes.update(dict.fromkeys(outcome.notes))
-        if not outcome.ran:
+        if not outcome.ran and outcome.reason != INTERRUPTED:
             self.notes[f"A replay on a worker gave no figures: {outcome.reason}."] = None
 
     def _report(self, under_way: int = 0) -> None:
