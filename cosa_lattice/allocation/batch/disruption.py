@@ -37,7 +37,6 @@ class Disruption:
     closed: frozenset[str] = frozenset()
     """The nodes that take nothing, whatever is tolerated: the drained ones, and those that have failed."""
     set_aside: SetAside | None = None
-    """What reservations keep from it. Such a batch is part of one whose input has been validated."""
 
     def __post_init__(self) -> None:
         check_whole(self.moves, 0, LARGEST_COUNT, "the number of moves")

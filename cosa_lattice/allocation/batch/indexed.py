@@ -64,14 +64,13 @@ class Batch:
         side_constraints: Sequence[SideConstraint] = (),
         disruption: Disruption = NO_DISRUPTION,
     ) -> None:
-        if (aside := disruption.set_aside) is None:
-            validate_batch(cluster, requests)
+        validate_batch(cluster, requests)
         self.cluster, self.requests, self.side_constraints = cluster, tuple(requests), tuple(side_constraints)
         self.disruption, self.residents = disruption, residents_of(cluster, disruption)
         self.queue_use = QueueUse(cluster, requests)
         lifted = {resident.work.name for resident in self.residents}
         fixed = [work for work in cluster.running if work.name not in lifted]
-        usages = cluster.usage(without=lifted)
+        usages, aside = cluster.usage(without=lifted), disruption.set_aside
         for placement in aside.placements if aside else ():
             usages[placement.node].take(placement)
         self.usages = list(usages.values())

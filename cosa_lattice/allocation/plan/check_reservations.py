@@ -64,8 +64,13 @@ def broken_promise(cluster: Cluster, turn: Turn, closed: frozenset[str] = frozen
     """Why a turn could not start in its room once the work that it waits for is released; or None."""
     nodes = {node.name: node for node in cluster.nodes}
     own = {placement.node for each in turn for placement in each.placements}
-    if unknown := own - nodes.keys():
-        return f"the cluster has no node {min(unknown)}"
+    for placement in (placement for each in turn for placement in each.placements):
+        if placement.node not in nodes:
+            return f"the cluster has no node {placement.node}"
+        if absent := set(placement.devices).difference(range(nodes[placement.node].devices)):
+            return f"{placement.node} has no device {min(absent)}"
+        if broken := set(placement.devices).intersection(nodes[placement.node].busy):
+            return f"device {min(broken)} of {placement.node} is busy"
     gone, is_ruled = awaited(turn), bool(cluster.queues) or any(r.request.has_rules_on_work for r in turn)
     staying = tuple(
         work
@@ -77,9 +82,11 @@ def broken_promise(cluster: Cluster, turn: Turn, closed: frozenset[str] = frozen
             or any(placement.node in own for placement in work.placements)
         )
     )
+    used = own.union(placement.node for work in staying for placement in work.placements)
+    relevant = tuple(node for node in cluster.nodes if is_ruled or node.name in used)
     try:
         check(
-            Cluster(cluster.nodes, staying, queues=cluster.queues),
+            Cluster(relevant, staying, queues=cluster.queues),
             [each.request for each in turn],
             [each.placements for each in turn],
             disruption=Disruption(closed=closed),

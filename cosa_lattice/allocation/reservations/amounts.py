@@ -74,13 +74,20 @@ class Amounts:
     def uncovered(self, counted: Counted, leaving: Collection[str] = ()) -> tuple[Quantity, set[str]]:
         """What must be set aside, and the work that covers the rest. Work that is `leaving` covers none."""
         held = {name: amount for name, amount in self.held[counted].items() if name not in leaving}
-        flow = _Flow(held, self.waits_for)
-        left = sum(flow.cover(name, amount) for name, amount in self.needed[counted].items())
-        return left, {name for name, amount in flow.spare.items() if amount < held[name]}
+        needed, excess = self.needed[counted], max(-self.free(counted), 0)
+        most: Quantity = 0
+        covering: set[str] = set()
+        # Past a limit, whichever reservation starts first needs the excess gone too.
+        for first in list(needed)[: None if excess else 1]:
+            flow = _Flow(held, self.waits_for)
+            amounts = {**needed, first: needed[first] + excess}
+            most = max(most, sum(flow.cover(name, amount) for name, amount in amounts.items()))
+            covering.update(name for name, amount in flow.spare.items() if amount < held[name])
+        return most, covering
 
     def shortage(self, counted: Counted) -> Quantity:
         """By how much the reservations could pass the capacity, once their work is released; or 0."""
-        return max(self.uncovered(counted)[0] - self.free(counted), 0)
+        return max(self.uncovered(counted)[0] - max(self.free(counted), 0), 0)
 
 
 class _Flow:

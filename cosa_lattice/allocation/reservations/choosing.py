@@ -116,9 +116,9 @@ class RoomSearch:
                 yield from conflicts.barred(older, request)
                 yield from (p.node for p in older.placements if p.resources.keys() & request.resources.keys())
 
+        cluster = with_busy(cluster, (each for older in self.next_for for each in older.placements))
         disruption = Disruption(preempt=True, closed=self.closed.union(closed))
         cluster, disruption = unreserved(cluster, self.reserved, disruption, also_barred)
-        cluster = with_busy(cluster, (each for older in self.next_for for each in older.placements))
         return quiet_batch(cluster, requests, disruption)
 
     def _cost_of_nodes(self) -> _NodeCosts:
@@ -180,7 +180,7 @@ def search_key(cluster: Cluster, turn: Turn) -> Hashable:
 def could_fit(
     cluster: Cluster, closed: frozenset[str], turns: Sequence[Turn], deadline: Deadline
 ) -> list[bool]:
-    """For each turn, whether it would fit if all running work ended, but that which it needs."""
+    """For each turn, whether it may fit if all running work ended, but that which it needs."""
     requests = (turn[0].request for turn in turns)
     plain = [each for each in requests if not (each.near or each.member_of or may_be_missed([each]))]
     batch = quiet_batch(Cluster(cluster.nodes, queues=cluster.queues), plain, Disruption(closed=closed))
@@ -194,6 +194,8 @@ def could_fit(
     for turn in in_time(turns):
         if turn[0].name not in by_name:
             if (key := search_key(cluster, turn)) not in by_key:
-                by_key[key] = RoomSearch(cluster, closed, turn).anywhere(deadline) is not None
+                found = RoomSearch(cluster, closed, turn).anywhere(deadline)
+                is_undecided = deadline.passed and may_be_missed([each.request for each in turn])
+                by_key[key] = found is not None or is_undecided
             by_name[turn[0].name] = by_key[key]
     return [by_name[turn[0].name] for turn in turns]

@@ -74,7 +74,7 @@ def _served(plan: PartialPlan, group: list[Turn], fixed: set[str], deadline: Dea
         return _served(plan, rest, fixed, deadline) if rest and _needs_more(plan, rest) else plan
     if not _needs_more(plan, group) or deadline.passed:
         return plan
-    if disruption.moves or disruption.preempt:
+    if plan.may_stop_work:
         running = tuple(replace(w, pinned=True) if w.name in fixed else w for w in cluster.running)
         undrained = replace(disruption, drained=frozenset())
         batch = quiet_batch(replace(cluster, running=running), requests, undrained, plan.side_constraints)
@@ -84,5 +84,4 @@ def _served(plan: PartialPlan, group: list[Turn], fixed: set[str], deadline: Dea
 
 def _needs_more(plan: PartialPlan, group: Sequence[Turn]) -> bool:
     """Whether the optimum might serve a turn that a first fit does not."""
-    may_stop_work = bool(plan.disruption.moves or plan.disruption.preempt)
-    return may_stop_work or any(may_be_missed([each.request for each in turn]) for turn in group)
+    return plan.may_stop_work or any(may_be_missed([each.request for each in turn]) for turn in group)

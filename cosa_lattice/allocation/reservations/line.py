@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.reservation import Reservation, Turn, has_room, turns
+from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.reservations.choosing import RoomSearch, could_fit, search_key
 from cosa_lattice.allocation.reservations.promises import Promises
-from cosa_lattice.allocation.time_limit import OutOfTime, check_time, what_stopped
+from cosa_lattice.allocation.reservations.unreserved import with_busy
+from cosa_lattice.allocation.time_limit import OutOfTime, check_time, time_limited, what_stopped
 from cosa_lattice.stopping import Deadline
 
 MOST_WITH_ROOM = 32
@@ -28,12 +31,11 @@ def asked_again(cluster: Cluster, requests: Sequence[Request]) -> tuple[list[Res
 
 
 class Line:
-    """The turns of a cluster's reservations, oldest first. `notes` say which have lost their room."""
+    """The turns of a cluster's reservations, oldest first. It adds to `notes` which lose their room."""
 
-    def __init__(self, cluster: Cluster, closed: frozenset[str]) -> None:
+    def __init__(self, cluster: Cluster, closed: frozenset[str], notes: list[str]) -> None:
         self._cluster, self._closed, self._promises = cluster, closed, Promises(cluster, closed)
-        self._turns = turns(cluster.reservations)
-        self.notes: list[str] = []
+        self._turns, self._notes = turns(cluster.reservations), notes
 
     @property
     def cluster(self) -> Cluster:
@@ -45,9 +47,10 @@ class Line:
         kept: list[Reservation] = []
         for place, turn in enumerate(self._turns):
             if has_room(turn):
-                turn, fault = self._promises.renewed(turn, kept)
+                with time_limited(math.inf, grace=math.inf):
+                    turn, fault = self._promises.renewed(turn, kept)
                 if fault:
-                    self.notes.append(f"The room for {turn[0].name} must be reserved again: {fault}.")
+                    self._notes.append(f"The room for {turn[0].name} must be reserved again: {fault}.")
                     turn = tuple(replace(each, placements=(), waits_for=()) for each in turn)
                 self._turns[place] = turn
                 kept += _with_room([turn])
@@ -66,7 +69,7 @@ class Line:
         try:
             self._give_room(deadline)
         except OutOfTime:
-            self.notes.append(f"{what_stopped().capitalize()} cut short the search for room to reserve.")
+            self._notes.append(f"{what_stopped().capitalize()} cut short the search for room to reserve.")
 
     def _give_room(self, deadline: Deadline) -> None:
         lacking = [turn for turn in self._turns if not has_room(turn)]
@@ -89,12 +92,25 @@ class Line:
                 self.renew()
                 continue
             failed.add(key)
-            # Younger requests must leave it a place, so that none loses its room when this one's turn comes.
-            younger = _with_room(self._turns[place:])
-            if found := replace(search, reserved=younger, next_for=()).anywhere(deadline):
-                next_for += [
-                    Reservation(r.request, found.starts[r.name]) for r in turn if r.name in found.starts
-                ]
+            next_for += self._next_place(place, deadline)
+
+    def _next_place(self, place: int, deadline: Deadline) -> list[Reservation]:
+        """A place for a turn once the older ones are served: if it can be, within the room that they have.
+
+        Younger turns keep out of it, so that none loses its room when this one's time comes.
+        """
+        turn, younger = self._turns[place], _with_room(self._turns[place:])
+        older = {
+            (p.node, d) for r in _with_room(self._turns[:place]) for p in r.placements for d in p.devices
+        }
+        others = (
+            Placement(node.name, tuple(d for d in range(node.devices) if (node.name, d) not in older))
+            for node in self._cluster.nodes
+        )
+        for cluster in (with_busy(self._cluster, others), self._cluster):
+            if found := RoomSearch(cluster, self._closed, turn, younger).anywhere(deadline):
+                return [Reservation(r.request, found.starts[r.name]) for r in turn if r.name in found.starts]
+        return []
 
     def _reserve(self, place: int, search: RoomSearch, deadline: Deadline) -> bool:
         found = search.least_in_the_way(deadline)

@@ -11,7 +11,6 @@ from cosa_lattice.allocation.batch.queue_use import QueueUse
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.reservation import Reservation
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
-from cosa_lattice.allocation.plan.check_reservations import check_honoured
 from cosa_lattice.allocation.reservations.conflicts import Conflicts, asked, relies_on, spread_across
 from cosa_lattice.allocation.reservations.fitting import (
     Outcome,
@@ -45,8 +44,13 @@ class PartialPlan:
         past = frozenset((queue, name) for queue, name, most in limits if held[queue].get(name, 0) > most)
         return cls(cluster, disruption, tuple(side), past, only_starts({}))
 
+    @property
+    def may_stop_work(self) -> bool:
+        """Whether a further step may move or evict running work for a request."""
+        return bool(self.disruption.moves or self.disruption.preempt)
+
     def after(self, step: Outcome, requests: Sequence[Request]) -> PartialPlan:
-        """The plan with one more step, which serves some of `requests` and must honour the reservations."""
+        """The plan with one more step, which serves some of `requests`."""
         cluster, disruption = self.cluster, self.disruption
         stopped = [work for work in cluster.running if work.name in step.moves or work.name in step.evictions]
         served = [each for each in requests if each.name in step.starts]
@@ -68,7 +72,6 @@ class PartialPlan:
                 _after(r, gone, gangs) for r in cluster.reservations if r.name not in step.starts
             ),
         )
-        check_honoured(cluster, {work.name for work in new})
         broken_up = (asked(work).member_of for work in stopped if work.name in step.evictions)
         return replace(
             self,

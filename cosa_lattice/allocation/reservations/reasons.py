@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.disruption import Disruption
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.indexed import Batch
-from cosa_lattice.allocation.batch.pieces import Assignment, RequestClass
+from cosa_lattice.allocation.batch.pieces import RequestClass
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.reservation import Reservation
 from cosa_lattice.allocation.plan.held_work import some_names
-from cosa_lattice.allocation.plan.refusals import STILL_FITS, Refusal
+from cosa_lattice.allocation.plan.refusals import STILL_FITS, Refusal, unexplained
 from cosa_lattice.allocation.plan.rule_refusals import nodes_with_room
 from cosa_lattice.allocation.reservations.amounts import Amounts
 from cosa_lattice.allocation.reservations.conflicts import Conflicts
@@ -26,28 +26,36 @@ from cosa_lattice.stopping import Deadline
 
 MOST_SEARCHES = 4
 """How often the optimum is asked which refused requests a move or an eviction would have served."""
+_BY_A_RULE: Refusal = (
+    "displaced",
+    "other requests took its place: a rule keeps it from starting after them",
+)
 
 
-def with_reserved_causes(
-    plan: Plan, whole: Batch, assignment: Assignment, rest: Plan, done: PartialPlan, deadline: Deadline
-) -> Plan:
+def with_reserved_causes(plan: Plan, whole: Batch, rest: Plan, done: PartialPlan, deadline: Deadline) -> Plan:
     """The plan, with the cause `reserved` for each refused request that would fit but for a reservation.
 
-    `plan` is that of `assignment` and ends as `done`. `rest` is what the search made of the unreserved room.
+    `plan` is of the `whole` batch, and ends as `done`. `rest` is what the search made of the unreserved room.
     """
     unsure = {d.name for d in rest.requests if d.cause == "time_limit" or STILL_FITS in (d.reason or "")}
-    refused: dict[RequestClass, int] = {}
-    for owner, each in enumerate(plan.requests):
+    refused: dict[RequestClass, Request] = {}
+    found: dict[RequestClass, Refusal] = {}
+    for each, options in zip(plan.requests, whole.options_of, strict=False):
         if each.cause not in (None, "never_fits", "blocked") and each.name not in unsure:
-            refused.setdefault(whole.class_of[whole.options_of[owner][0]], owner)
-    namer, found = _Namer(whole, done.cluster), dict[RequestClass, Refusal]()
+            refused.setdefault(c := whole.class_of[options[0]], each.request)
+            if STILL_FITS in (each.reason or ""):
+                found[c] = unexplained()
+    namer, waiting = _Namer(whole, done), [d.request for d in plan.requests if not d.served]
     with suppress(OutOfTime):
-        for c, nodes in _would_fit(whole, assignment, refused):
-            found[c] = namer.refusal(whole.requests[refused[c]], nodes)
-        if rest.status == "optimal" and (done.disruption.moves or done.disruption.preempt):
-            others = {c: whole.requests[owner] for c, owner in refused.items() if c not in found}
-            for c, nodes in _would_fit_with_stops(done, others, deadline):
-                found[c] = namer.refusal(others[c], nodes)
+        fitting = dict(_would_fit(done, waiting, refused))
+        if rest.status == "optimal" and done.may_stop_work:
+            fitting.update(
+                _would_fit_with_stops(done, {c: r for c, r in refused.items() if c not in fitting}, deadline)
+            )
+        found = dict.fromkeys(found, _BY_A_RULE)
+        for c, nodes in fitting.items():
+            if reason := namer.reason(refused[c], nodes):
+                found[c] = "reserved", reason
     firsts = (whole.class_of[options[0]] for options in whole.options_of)
     decisions = tuple(
         replace(each, cause=found[c][0], reason=found[c][1]) if c in found and not each.served else each
@@ -62,17 +70,22 @@ def with_reserved_causes(
 
 
 def _would_fit(
-    whole: Batch, assignment: Assignment, refused: dict[RequestClass, int]
+    done: PartialPlan, waiting: Sequence[Request], refused: dict[RequestClass, Request]
 ) -> Iterator[tuple[RequestClass, set[str]]]:
-    """The refused classes that fit beside the plan if nothing is reserved, and each one's nodes with room."""
-    fit = BacktrackingFit(whole, assignment)
-    free = FreeCapacity(fit.nodes.states)
-    for c, owner in in_time(refused.items()):
-        for option in whole.options_of[owner]:
+    """The refused classes that fit after the plan if nothing is reserved, and each one's nodes with room."""
+    if not refused:
+        return
+    batch = quiet_batch(
+        done.cluster, waiting, Disruption(closed=done.disruption.closed), done.side_constraints
+    )
+    fit, free = BacktrackingFit(batch, [None] * len(batch.class_of)), FreeCapacity(batch.states)
+    options = {request.name: each for request, each in zip(waiting, batch.options_of, strict=True)}
+    for c, request in in_time(refused.items()):
+        for option in options[request.name]:
             if fit.would_take(option) and (c.gang is None or fit.would_take_with_its_gang(option)):
-                classes = whole.gangs[c.gang].waiting if c.gang else [whole.class_of[option]]
+                classes = batch.gangs[c.gang].waiting if c.gang else [batch.class_of[option]]
                 nodes = nodes_with_room(free, {piece for each in classes for piece in each.demand.counts})
-                yield c, {whole.cluster.nodes[number].name for number in nodes.nonzero()[0]}
+                yield c, {batch.cluster.nodes[number].name for number in nodes.nonzero()[0]}
                 break
 
 
@@ -99,27 +112,31 @@ def _would_fit_with_stops(
 class _Namer:
     """Names the reservations that keep a request from some nodes."""
 
-    def __init__(self, whole: Batch, cluster: Cluster) -> None:
+    def __init__(self, whole: Batch, done: PartialPlan) -> None:
+        cluster, self._may_stop_work = done.cluster, done.may_stop_work
         self._use, self._conflicts = whole.queue_use, Conflicts(cluster)
         self._reserved = [each for each in cluster.reservations if each.placements]
         self._limits = {c.owner for c in Amounts(cluster, self._reserved).needed if c.kind == "limit"}
 
-    def refusal(self, request: Request, nodes: Collection[str]) -> Refusal:
-        """The refusal of a request that would fit on `nodes`."""
-        queues = self._limits.intersection(self._use.towards(request.name))
-        ways: dict[str, Sequence[Reservation]] = {
-            "the room is reserved for": [
-                r for r in self._reserved if any(p.node in nodes for p in r.placements)
-            ],
-            "a rule would then block the reservation of": [
-                r for r in self._reserved if any(n in nodes for n in self._conflicts.barred(r, request))
-            ],
-            "the limit of a queue is reserved for": [
-                r for r in self._reserved if queues.intersection(self._use.towards(r.name))
-            ],
-            "work would have to stop that is needed by the reservation of": self._reserved,
-        }
-        found = [f"{words} {some_names([r.name for r in some])}" for words, some in ways.items() if some]
-        if not found:
-            return "displaced", "other requests took its place: it would break a rule of one that was carried"
-        return "reserved", f"it would fit, but {', or '.join(found[:-1] or found)}"
+    def reason(self, request: Request, nodes: Collection[str]) -> str | None:
+        """Why a request that would fit on `nodes` is refused; None if no reservation is in its way."""
+        others = [each for each in self._reserved if each.name != request.name]
+        names: dict[str, list[str]] = {}
+        for each in others:
+            if words := self._how(each, request, nodes):
+                names.setdefault(words, []).append(each.name)
+        if others and not names and self._may_stop_work:
+            names["work would have to stop that is kept for the reservation of"] = [r.name for r in others]
+        ways = ", and ".join(f"{words} {some_names(some)}" for words, some in names.items())
+        return f"it would fit, but {ways}" if ways else None
+
+    def _how(self, holder: Reservation, request: Request, nodes: Collection[str]) -> str | None:
+        if any(node in nodes for node in self._conflicts.barred(holder, request)):
+            return "by a rule it would block the reservation of"
+        needs_devices = bool(request.need or request.any_of)
+        there = (each for each in holder.placements if each.node in nodes)
+        if any((needs_devices and p.devices) or p.resources.keys() & request.resources.keys() for p in there):
+            return "the room is reserved for"
+        if self._limits.intersection(self._use.towards(request.name), self._use.towards(holder.name)):
+            return "part of a queue's limit is reserved for"
+        return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
-from cosa_lattice.allocation.plan.check_reservations import check_reservations
+from cosa_lattice.allocation.plan.check_reservations import check_honoured, check_reservations
 from cosa_lattice.allocation.plan.unstarted import unstarted_plan
 from cosa_lattice.allocation.reservations.head_start import head_start
 from cosa_lattice.allocation.reservations.line import Line, asked_again
@@ -22,7 +22,7 @@ from cosa_lattice.allocation.reservations.partial_plan import PartialPlan
 from cosa_lattice.allocation.reservations.whole_plan import whole_plan
 from cosa_lattice.allocation.results import Method, Plan, Policy
 from cosa_lattice.allocation.time_limit import OutOfTime, time_limited
-from cosa_lattice.errors import ExportError
+from cosa_lattice.errors import ExportError, InputWarning
 from cosa_lattice.stopping import Deadline
 
 LEAST_FOR_A_PHASE = 0.6
@@ -95,15 +95,14 @@ class Reserving:
         with _phase(deadline, 1 / 4):
             order = RequestOrder(whole, Deadline(max(deadline.remaining / 5, LEAST_FOR_A_PHASE / 2)))
         closed = problem.disruption.closed
-        first = PartialPlan.of(
-            self._renewed(start, closed).cluster, problem.disruption, whole.side_constraints
-        )
+        line = self._renewed(start, closed)
+        first = PartialPlan.of(line.cluster, problem.disruption, whole.side_constraints)
         with _phase(deadline, 1 / 4):
             first = head_start(first, deadline.part(1 / 5))
+        check_honoured(first.cluster, {work.name for work in first.started})
         line = self._renewed(first.cluster, closed)
         with _phase(deadline, 1 / 4):
             line.give_room(deadline.part(1 / 5))
-        self._notes += line.notes
         first = replace(first, cluster=line.cluster)
         cluster, disruption = first.left(first.cluster.reservations)
         heights = {
@@ -112,14 +111,16 @@ class Reserving:
         }
         waiting = [each for each in whole.requests if each.name not in first.outcome.starts]
         rest = Problem(cluster, waiting, first.side_constraints, disruption, problem.time_limit, heights)
-        plan, done = whole_plan(order, first, self._searched(rest, deadline), deadline.part(1 / 2))
+        with warnings.catch_warnings():
+            # The whole batch warns of its input and its plan, and no reserved device is broken.
+            warnings.filterwarnings("ignore", category=InputWarning, module=r".*\.allocation\.(batch|plan)\.")
+            searched = self._searched(rest, deadline)
+        plan, done = whole_plan(order, first, searched, deadline.part(1 / 2))
         return plan, done.cluster
 
     def _renewed(self, cluster: Cluster, closed: frozenset[str]) -> Line:
-        line = Line(cluster, closed)
-        with time_limited(math.inf, grace=math.inf):
-            line.renew()
-        self._notes += line.notes
+        line = Line(cluster, closed, self._notes)
+        line.renew()
         return line
 
     def _carried_on(self, plan: Plan, after: Cluster, closed: frozenset[str], deadline: Deadline) -> Plan:
@@ -137,7 +138,7 @@ class Reserving:
             reserve=self.reserve,
             reservations=tuple(replace(each, waited=each.waited + 1) for each in cluster.reservations),
             seconds=deadline.elapsed,
-            notes=tuple(dict.fromkeys((*plan.notes, *self._notes, *line.notes))),
+            notes=tuple(dict.fromkeys((*plan.notes, *self._notes))),
         )
 
 

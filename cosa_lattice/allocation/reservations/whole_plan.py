@@ -14,7 +14,7 @@ from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.device_state import DeviceChoice
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.plan.build import build_plan
-from cosa_lattice.allocation.plan.check_reservations import rank_served
+from cosa_lattice.allocation.plan.check_reservations import check_honoured, rank_served
 from cosa_lattice.allocation.plan.figures import as_number
 from cosa_lattice.allocation.plan.held_work import HELD_WORK_NOTES
 from cosa_lattice.allocation.reservations.fitting import Outcome
@@ -41,13 +41,14 @@ def whole_plan(
     fifo = _outcome(rest, rest.fifo_placements, rest.fifo_moves, rest.fifo_evictions)
     with time_limited(math.inf, grace=math.inf):
         done = first.after(own, whole.requests)
+        check_honoured(done.cluster, {*own.starts, *own.moves})
         assignment = _assignment(whole, done.outcome)
         baseline = assignment if own == fifo else _assignment(whole, first.outcome.then(fifo))
         status = "feasible" if rest.status == "time_limit" and first.outcome.starts else rest.status
         answer = Answer(assignment, rest.found_by, status, bounded_by=rest.bounded_by)
         plan = build_plan(order, answer, baseline, rest.method, rest.policy, deadline)
     with time_limited(share_of(deadline, 1, 0, LEAST_TO_EXPLAIN)):
-        plan = with_reserved_causes(plan, whole, assignment, rest, done, deadline)
+        plan = with_reserved_causes(plan, whole, rest, done, deadline)
     # The notes of the rest on pinned work would name work that is pinned only for a reservation.
     notes = (*plan.notes, *(note for note in rest.notes if not note.startswith(HELD_WORK_NOTES)))
     plan = replace(plan, notes=tuple(dict.fromkeys(notes)), warnings=rest.warnings)

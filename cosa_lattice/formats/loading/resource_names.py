@@ -38,6 +38,14 @@ def unify_resources(parts: Dump, remarks: Remarks) -> None:
             replace(work, placements=tuple(_converted_holder(each, conversions) for each in work.placements))
             for work in parts.running
         ]
+        parts.reservations = [
+            replace(
+                each,
+                request=_converted_holder(each.request, conversions),
+                placements=tuple(_converted_holder(held, conversions) for held in each.placements),
+            )
+            for each in parts.reservations
+        ]
         parts.queues = [_converted_queue(queue, conversions) for queue in parts.queues]
     _refuse_mixed_units(parts)
     _warn_of_absent_resources(parts, remarks)
@@ -74,6 +82,7 @@ def _conversions(parts: Dump, remarks: Remarks) -> _Conversions:
     """For a resource that inputs spell in several ways, the nodes' spelling and the factor to it."""
     placements = (placement for work in parts.running for placement in work.placements)
     holders: list[Node | Placement | Request] = [*parts.nodes, *placements, *parts.requests]
+    holders += (each.request for each in parts.reservations)
     amounts = [each.resources for each in holders]
     amounts += (each for queue in parts.queues for each in _resources_of(queue))
     first: dict[str, tuple[str, int | Fraction]] = {}
