@@ -138,9 +138,10 @@ class _Stream:
                 self.seen["reserved"] += each.cause == "reserved"
             elif each.cause == "reserved" and not self.draw.kinds:
                 assert fits(state, [each.request])
-        if state.reservations and not (oldest := state.reservations[0]).request.has_rules_on_work:
-            assert bool(oldest.placements) == fits(state, [oldest.request], everything)
-            if oldest.name not in old:
+        for oldest in state.reservations[:1]:
+            if not (oldest.request.near or oldest.request.member_of):
+                assert bool(oldest.placements) == fits(state, [oldest.request], everything)
+            if oldest.name not in old and not oldest.request.has_rules_on_work:
                 self.check_least_in_the_way(state, oldest)
 
     def check_least_in_the_way(self, state, reservation):
