@@ -59,7 +59,7 @@ class Simulation:
         """What has happened so far."""
         cluster, until = self._cluster, math.inf if self.finished else self._cluster.now
         runs, refusals = tuple(cluster.runs), dict(self._refusals)
-        return Log(runs, refusals, until, cluster.decisions, self._method.solves, self._seconds)
+        return Log(runs, refusals, until, cluster.decisions, cluster.solves, self._seconds)
 
     @property
     def settled(self) -> int:
@@ -86,48 +86,48 @@ class Simulation:
     def _decide_at(self, now: float) -> None:
         cluster, admission = self._cluster, self._admission
         cluster.now = self._decided_at = now
-        for job, holding in cluster.end_jobs():
-            admission.left(job, holding, is_done=True)
+        self._end_jobs()
         while self._next_arrival <= now:
             admission.arrive(admission.order[self._arrived])
             self._arrived += 1
-        if not self._waiting.lines:
-            return
-        cluster.next_decision()
         while self._waiting.lines:
-            starts, decisions = cluster.starts, cluster.decisions
-            self._method.decide(Decision(cluster, self._waiting, admission, self._method.fit))
-            # A start can open nodes to jobs that must be near it, and a stop leaves room.
-            if cluster.decisions == decisions and not (self._has_affinities and cluster.starts > starts):
+            cluster.decisions += 1
+            decision = Decision(cluster, self._waiting, admission, self._method.fit)
+            self._method.decide(decision)
+            # A start can open nodes to jobs that must be near it, or spread beside it.
+            again = decision.is_over or (self._has_affinities and bool(cluster.just_started))
+            cluster.close_decision()
+            if not again:
                 break
-        cluster.close_decision()
+            self._end_jobs()
+
+    def _end_jobs(self) -> None:
+        for job, holding in self._cluster.end_jobs():
+            self._admission.left(job, holding, is_done=True)
 
     def _settle_the_rest(self) -> None:
         """With no event left, allocation's exact search serves what it can, and explains the rest."""
-        cluster, admission = self._cluster, self._admission
+        cluster, refusals = self._cluster, {}
         for groups in self._waiting_batches():
-            plan = BatchPlan(cluster, admission, [group[0] for group in groups])
+            plan = BatchPlan(cluster, self._admission.gangs, [group[0] for group in groups])
             if plan.served:
                 cluster.now = self._settings.next_decision(cluster.now)
-                cluster.next_decision()
-                plan.carry_out()
-                admission.withdraw(set(plan.served))
-                self._refusals.clear()
+                cluster.decisions += 1
+                self._admission.carry_out(plan)
                 cluster.close_decision()
                 return
             for group, refusal in zip(groups, plan.refusals(), strict=True):
-                self._refusals.update(dict.fromkeys(group, refusal))
-        self.finished = True
+                refusals.update(dict.fromkeys(group, refusal))
+        # Ctrl-C cuts the exact search short.
+        if not stop_requested():
+            self.finished, self._refusals = True, refusals
 
     def _waiting_batches(self) -> list[list[list[int]]]:
         """The jobs that wait, as batches of groups in which the first job stands for all."""
-        admission, batches = self._admission, [list[list[int]]()]
-        lines = ([j for e in line.entries for j in e.jobs] for line in self._waiting.all_lines.values())
-        alike = ([job for job in line if not admission.gang_of(job)] for line in lines)
-        members = (
-            [[job] for job in (*gang.held_back, *(j for entry in gang.queued.values() for j in entry.jobs))]
-            for gang in admission.gangs.values()
-        )
+        gangs, batches = self._admission.gangs, [list[list[int]]()]
+        lines = self._waiting.all_lines.values()
+        alike = ([entry.jobs[0] for entry in line.entries if entry.jobs[0] not in gangs] for line in lines)
+        members = ([[job] for job in gang.waiting] for gang in dict.fromkeys(gangs.values()))
         for groups in (*([group] for group in alike if group), *members):
             if len(batches[-1]) >= LARGEST_BATCH:
                 batches.append([])

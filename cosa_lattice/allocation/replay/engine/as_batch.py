@@ -1,9 +1,9 @@
-"""Hands the hard cases of a replay to allocation, as one batch on the cluster as it stands."""
+"""Hands the hard cases of a replay to allocation, as one batch."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from cosa_lattice.allocation.batch.cluster import Work
@@ -13,7 +13,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.plan.checked import CheckedAssignment
 from cosa_lattice.allocation.plan.refusals import Refusals
-from cosa_lattice.allocation.replay.engine.admission import Admission
+from cosa_lattice.allocation.replay.engine.gangs import LiveGang
 from cosa_lattice.allocation.replay.engine.job_types import Holding
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 from cosa_lattice.allocation.replay.log import Refusal
@@ -23,38 +23,51 @@ from cosa_lattice.stopping import Deadline
 
 
 class BatchPlan:
-    """Allocation's best plan for some waiting jobs. Running work may change only where `may_stop` says so."""
+    """Allocation's best plan for some waiting jobs, beside the `running` ones, which by default are all.
+
+    Only the `stoppable` jobs may be moved or evicted. `served` and `moved` have what each job is to hold.
+    """
 
     def __init__(
         self,
         cluster: LiveCluster,
-        admission: Admission,
+        gangs: Mapping[int, LiveGang],
         jobs: Sequence[int],
+        running: Collection[int] | None = None,
         disruption: Disruption = NO_DISRUPTION,
-        may_stop: Callable[[int], bool] = lambda job: False,
+        stoppable: Collection[int] = (),
     ) -> None:
         from cosa_lattice.allocation.search.milp_method import optimise
 
-        self._cluster, self._admission, self._jobs = cluster, admission, jobs
-        running = tuple(self._work(job, pinned=not may_stop(job)) for job in cluster.running)
-        self._numbers = {work.name: job for work, job in zip(running, cluster.running, strict=True)}
+        self._cluster, self._gangs, self._jobs = cluster, gangs, jobs
+        self._running = cluster.running if running is None else running
+        work = {job: self._work(job, pinned=job not in stoppable) for job in self._running}
         # Whatever there is to warn of was said when the trace was made.
         with warnings.catch_warnings(action="ignore", category=InputWarning):
-            now = replace(cluster.trace.cluster, running=running)
-            self._batch = Batch(now, list(map(self._request, jobs)), (), disruption)
-        self._order = RequestOrder(self._batch)
-        answer = optimise(self._order, greedy.fifo(self._batch), "count", Deadline(), ties=False)
+            now = replace(cluster.trace.cluster, running=tuple(work.values()))
+            self._batch = batch = Batch(now, list(map(self._request, jobs)), (), disruption)
+        self._order = RequestOrder(batch)
+        answer = optimise(self._order, greedy.fifo(batch), "count", Deadline(), ties=False)
         self._plan = CheckedAssignment(self._order, answer.assignment)
-        self.served = [job for job, given in zip(jobs, self._plan.placements, strict=True) if given]
-        self.moved = [self._numbers[move.name] for move in self._plan.moves]
-        self.evicted = [self._numbers[work.name] for work in self._plan.evictions]
+        numbers = {each.name: job for job, each in work.items()}
+        owners = [*jobs, *(numbers[each.work.name] for each in batch.residents)]
+        self.evicted = [numbers[each.name] for each in self._plan.evictions]
+        self.served: dict[int, Holding] = {}
+        self.moved: dict[int, Holding] = {}
+        for c, owner, places in zip(batch.class_of, batch.owner_of, self._plan.assignment, strict=True):
+            if places and c.action != "stay":
+                alternative = cluster.types.of[owners[owner]].alternatives[c.rank]
+                holding = Holding(alternative, alternative.demand.pieces, places, alternative.charges)
+                (self.moved if c.resident else self.served)[owners[owner]] = holding
 
     def _request(self, job: int) -> Request:
         """A job's request. The members of its gang that have ended count towards that gang's least."""
-        request, gang = self._cluster.types.requests[job], self._admission.gang_of(job)
-        if gang is None or request.member_of is None:
+        request = self._cluster.types.requests[job]
+        if request.member_of is None:
             return request
-        return replace(request, member_of=replace(request.member_of, least=max(gang.least, 1)))
+        gang = self._gangs[job]
+        ended = 0 if self._running is self._cluster.running else len(gang.running.keys() - self._running)
+        return replace(request, member_of=replace(request.member_of, least=max(gang.least - ended, 1)))
 
     def _work(self, job: int, pinned: bool) -> Work:
         trace, request = self._cluster.trace, self._request(job)
@@ -62,30 +75,10 @@ class BatchPlan:
         if job < len(trace.jobs):
             return Work(request.name, placements, request=request, pinned=pinned)
         work = trace.cluster.running[job - len(trace.jobs)]
-        return Work(work.name, placements, request=work.request and request, pinned=pinned or work.pinned)
-
-    def carry_out(self) -> None:
-        """Makes all the stops, and then all the starts. The served jobs are left in their lines."""
-        cluster, admission, batch = self._cluster, self._admission, self._batch
-        for job in (*self.moved, *self.evicted):
-            admission.left(job, cluster.stop(job, "move" if job in self.moved else "eviction"), is_done=False)
-        owners = [*self._jobs, *(self._numbers[each.work.name] for each in batch.residents)]
-        for option, places in enumerate(self._plan.assignment):
-            job = owners[batch.owner_of[option]]
-            if places and job not in cluster.running:
-                alternative = cluster.types.of[job].alternatives[batch.class_of[option].rank]
-                holding = Holding(alternative, alternative.demand.pieces, places, alternative.charges)
-                cluster.present.add(holding)
-                cluster.start(job, holding)
-        for job in self.moved:
-            admission.restarted(job)
-        for job in self.evicted:
-            admission.arrive(job)
+        return Work(work.name, placements, request=work.request and request, pinned=pinned)
 
     def refusals(self) -> list[Refusal]:
         """For each job, why it is refused. The plan must serve none."""
         reasons, batch = Refusals(self._order, self._plan, is_greedy=False), self._batch
-        return [
-            Refusal(*reasons.of(batch.class_of[options[0]]))
-            for options in batch.options_of[: len(self._jobs)]
-        ]
+        classes = (batch.class_of[options[0]] for options in batch.options_of[: len(self._jobs)])
+        return [Refusal(*reasons.of(each)) for each in classes]

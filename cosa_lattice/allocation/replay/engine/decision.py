@@ -35,19 +35,22 @@ class Checkpoint(NamedTuple):
 
     added: int
     present: Mark
-    future: tuple[Mark, list[Holding]] | None
+    futures: list[tuple[Mark, list[Holding]]]
     queues: tuple[QueueReservation, ...]
 
 
 class Decision:
-    """The starts at one time. Entries are added on trial, and start at `commit`."""
+    """The starts at one time. Entries are added on trial, and start at `commit`.
+
+    Once it `is_over` nothing more may start in it, and another follows at the same time.
+    """
 
     def __init__(self, cluster: LiveCluster, waiting: Waiting, admission: Admission, fit: FirstFit) -> None:
         self.cluster, self.waiting, self.admission, self._fit = cluster, waiting, admission, fit
-        self.reservation: Reservation | None = None
+        self.reservations: list[Reservation] = []
         self.queue_reservations: tuple[QueueReservation, ...] = ()
         self.added: list[tuple[Entry, list[Holding]]] = []
-        self._has_counted = False
+        self.is_over, self._has_counted = False, False
         waiting.table["longest"] = math.inf
 
     def start(self, entry: Entry) -> bool:
@@ -58,21 +61,23 @@ class Decision:
 
     def add(self, entry: Entry, only: Mask | None = None) -> bool:
         """Adds an entry on trial, on `only` some nodes, if it fits and delays no reservation."""
-        present, reservation = self.cluster.present, self.reservation
-        if reservation and not self.outlasts(entry, reservation.time):
-            reservation = None
-        promised = reservation.promised() if reservation else None
-        mark = present.mark()
+        present, outlasted = self.cluster.present, self._outlasted(entry)
+        promised = {node: needs for each in outlasted for node, needs in each.promised().items()}
+        checkpoint = self.checkpoint()
         while holdings := self._fit.place(present, entry.line, entry.estimate, only, promised):
+            delayed = next((each for each in outlasted if not each.admits(entry.line, holdings)), None)
             queues = self._queue_reservations_after(entry, holdings)
-            if queues is not None and (reservation is None or reservation.admits(entry.line, holdings)):
+            if delayed is None and queues is not None:
                 self.queue_reservations = queues
                 self.added.append((entry, holdings))
                 return True
-            present.undo(mark)
-            if queues is None or reservation is None:
+            self.undo(checkpoint)
+            # If a queue's limit is in the way, no other node helps.
+            if delayed is None or queues is None or not delayed.keeps_its_limits_beside(holdings):
                 break
-            only = self._without_nodes_in_the_way(holdings, reservation, only)
+            nodes = {node for holding in holdings for node, _ in holding.places}
+            only = np.ones(len(present.types.nodes), dtype=np.bool_) if only is None else only.copy()
+            only[list(nodes & delayed.nodes or nodes)] = False
         return False
 
     def would_hold(self, entry: Entry) -> list[Holding] | None:
@@ -86,8 +91,8 @@ class Decision:
         """Adds an entry again, as `add` placed it at this same point."""
         for holding in holdings:
             self.cluster.present.add(holding)
-        if self.reservation and self.outlasts(entry, self.reservation.time):
-            self.reservation.admits(entry.line, holdings)
+        for reservation in self._outlasted(entry):
+            reservation.admits(entry.line, holdings)
         self.queue_reservations = self._queue_reservations_after(entry, holdings) or ()
         self.added.append((entry, holdings))
 
@@ -102,19 +107,8 @@ class Decision:
             self.outlasts(entry, time) and (charges > spare).any() for time, spare in self.queue_reservations
         )
 
-    def _without_nodes_in_the_way(
-        self, holdings: list[Holding], reservation: Reservation, only: Mask | None
-    ) -> Mask:
-        only = np.ones(len(self.cluster.types.nodes), dtype=np.bool_) if only is None else only.copy()
-        nodes = {node for holding in holdings for node, _ in holding.places}
-        mark = reservation.future.mark()
-        for holding in holdings:
-            reservation.future.charge(holding.charges)
-        under_limits = all(reservation.future.is_within_limits(each.charges) for each in reservation.planned)
-        reservation.future.undo(mark)
-        # If a queue's limit is in the way, no other node helps.
-        only[list(nodes & reservation.nodes or nodes) if under_limits else slice(None)] = False
-        return only
+    def _outlasted(self, entry: Entry) -> list[Reservation]:
+        return [each for each in self.reservations if self.outlasts(entry, each.time)]
 
     def _queue_reservations_after(
         self, entry: Entry, holdings: list[Holding]
@@ -133,18 +127,17 @@ class Decision:
 
     def checkpoint(self) -> Checkpoint:
         """The point to which `undo` can go back."""
-        reservation = self.reservation
-        future = (reservation.future.mark(), reservation.planned) if reservation else None
-        return Checkpoint(len(self.added), self.cluster.present.mark(), future, self.queue_reservations)
+        futures = [(each.future.mark(), each.planned) for each in self.reservations]
+        return Checkpoint(len(self.added), self.cluster.present.mark(), futures, self.queue_reservations)
 
     def undo(self, checkpoint: Checkpoint) -> None:
         """Takes back the entries that were added since a checkpoint."""
         del self.added[checkpoint.added :]
         self.cluster.present.undo(checkpoint.present)
         self.queue_reservations = checkpoint.queues
-        if self.reservation and checkpoint.future:
-            mark, self.reservation.planned = checkpoint.future
-            self.reservation.future.undo(mark)
+        for reservation, (mark, planned) in zip(self.reservations, checkpoint.futures, strict=True):
+            reservation.future.undo(mark)
+            reservation.planned = planned
 
     def commit(self) -> None:
         """Starts the entries that were added."""
@@ -192,9 +185,9 @@ class Decision:
         longest = np.where(fits, table["longest"], NONE)
         if not fits.any():
             return longest
-        if self.reservation and not self._is_dear_to_count:
-            leaves_room = self.waiting.may_fit_in(self.reservation.spare(self.cluster.present.free))
-            longest = np.where(leaves_room, longest, np.minimum(longest, self.reservation.time - now))
+        for reservation in () if self._is_dear_to_count else self.reservations:
+            leaves_room = self.waiting.may_fit_in(reservation.spare(self.cluster.present.free))
+            longest = np.where(leaves_room, longest, np.minimum(longest, reservation.time - now))
         for time, spare in self.queue_reservations:
             longest = np.where(
                 (table["charges"] <= spare).all(axis=1), longest, np.minimum(longest, time - now)
@@ -206,7 +199,7 @@ class Decision:
 
     def rule_out(self, entry: Entry) -> None:
         """Notes that an entry could not start. A shorter one may still end before a reservation."""
-        times = [each.time for each in (self.reservation, *self.queue_reservations) if each]
+        times = [each.time for each in self.reservations] + [each.time for each in self.queue_reservations]
         before = [time - self.cluster.now for time in times if self.outlasts(entry, time)]
         longest, row = self.waiting.table["longest"], entry.line.row
         longest[row] = min(longest[row], max(before, default=NONE))

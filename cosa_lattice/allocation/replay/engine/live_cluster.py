@@ -29,7 +29,7 @@ class LiveCluster:
     """The nodes and the running jobs, from one event to the next.
 
     `present` is the cluster `now`, and `estimates` has what each job is said to have left to run, as of its
-    last start or stop. It counts `decisions`, `starts`, the `first_starts` of requests, and the jobs `ended`.
+    last start or stop. It counts `decisions`, `solves`, the `first_starts` of requests, and the jobs `ended`.
     """
 
     def __init__(self, trace: Trace, restart_cost: float) -> None:
@@ -39,8 +39,8 @@ class LiveCluster:
         self.estimates, self._lengths = [job.estimate for job in self.jobs], [job.lasts for job in self.jobs]
         self.runs: list[tuple[Run, ...]] = [()] * len(self.jobs)
         self.running: dict[int, Running] = {}
-        self._just_started: list[int] = []
-        self.starts = self.first_starts = self.ended = 0
+        self.just_started: list[int] = []
+        self.first_starts = self.ended = self.solves = 0
         self.forecast = Forecast(self.types.bare)
         self.present = Snapshot(self.types, *self.forecast.at(self.now), list(self.types.amounts))
         self._ends: list[tuple[float, int, int]] = []
@@ -59,25 +59,19 @@ class LiveCluster:
         self.runs[job] += (run,)
         self.running[job] = Running(holding, due)
         self.forecast.add(job, holding, due)
-        self._just_started.append(job)
-        self.starts += 1
+        self.just_started.append(job)
         self.first_starts += job < len(self.trace.jobs) and len(self.runs[job]) == 1
         self.present.keep()
         if run.ends < math.inf:
             heapq.heappush(self._ends, (run.ends, job, len(self.runs[job])))
 
-    def next_decision(self) -> None:
-        """Closes any decision that is under way, and begins another."""
-        self.close_decision()
-        self.decisions += 1
-
     def close_decision(self) -> None:
         """Counts the jobs that have just started as running work, to which the rules apply otherwise."""
-        for job in self._just_started if self.types.rules else ():
+        for job in self.just_started if self.types.rules else ():
             holding = self.running[job].holding
             self._count(self.present, holding.pieces[0].role, holding, -1)
             self._count(self.present, self.types.of[job].running_role, holding)
-        self._just_started.clear()
+        self.just_started.clear()
 
     @staticmethod
     def _count(snapshot: Snapshot, role: Role, holding: Holding, pieces: int = 1) -> None:

@@ -54,16 +54,34 @@ class FirstFit:
         It runs for `seconds`, and may use `only` some nodes. Where it can, it leaves what is `promised`.
         """
         self._snapshot, self._promised = snapshot, promised or {}
+        return self._place_greedily(line, only) or (
+            self._take_known_place(line, only) if line.known_place else None
+        )
+
+    def _place_greedily(self, line: Line, only: Mask | None) -> list[Holding] | None:
         if len(line.types) == 1 and line.beside is None:
             holding = self._place_job(line.types[0], only)
             return [holding] if holding else None
         beside = [node for holding in (line.beside or {}).values() for node, _ in holding.places]
-        mark = snapshot.mark()
+        mark = self._snapshot.mark()
         for nodes in self._nodes_for_gang(line, bool(beside), only):
             if holdings := self._place_members(line.types, list(beside), nodes):
                 return holdings
-            snapshot.undo(mark)
+            self._snapshot.undo(mark)
         return None
+
+    def _take_known_place(self, line: Line, only: Mask | None) -> list[Holding] | None:
+        snapshot, holdings = self._snapshot, line.known_place or []
+        beside = [node for holding in (line.beside or {}).values() for node, _ in holding.places]
+        mark, waiting = snapshot.mark(), list(zip(line.types, holdings, strict=True))
+        # A member that must be near others is tried again after them.
+        while len(
+            left := [each for each in waiting if not snapshot.take(each[1], _beside(each[0], beside, only))]
+        ) < len(waiting):
+            waiting = left
+        if waiting:
+            snapshot.undo(mark)
+        return None if waiting else holdings
 
     def _in_order(self, nodes: Numbers) -> Iterable[int]:
         """Some nodes, in the order in which they are tried."""
@@ -103,9 +121,7 @@ class FirstFit:
             for place, job_type in enumerate(types):
                 if place in holdings:
                     continue
-                domains = job_type.gang_domains if beside else None
-                nodes = _both(only, np.isin(domains.of_node, domains.of_node[beside])) if domains else only
-                if holding := self._place_job(job_type, nodes):
+                if holding := self._place_job(job_type, _beside(job_type, beside, only)):
                     holdings[place] = holding
                     beside += [node for node, _ in holding.places]
                 elif not job_type.role.waits_for_others:
@@ -211,6 +227,20 @@ def _search(demand: Demand, states: list[NodeState], apart: bool) -> list[PieceP
     with suppress(SearchLimit):
         return FreeCapacity(states).serve(Demand(replace(demand.example, within=None), terms))
     return None
+
+
+def depends_on_the_order(line: Line) -> bool:
+    """Whether the order in which nodes are tried can decide if all of an entry's pieces find a place."""
+    first = line.types[0]
+    demands = (each.demand for each in first.alternatives)
+    has_rules = bool(first.role.holds or first.role.matches or first.gang_domains)
+    return len(line.types) > 1 or any(len(d.counts) > 1 or (has_rules and d.piece_count > 1) for d in demands)
+
+
+def _beside(job_type: JobType, members: list[int], only: Mask | None) -> Mask | None:
+    """The nodes that a member of a gang may use, if other `members` are on some nodes."""
+    domains = job_type.gang_domains if members else None
+    return _both(only, np.isin(domains.of_node, domains.of_node[members])) if domains else only
 
 
 def _may_block_itself(demand: Demand) -> bool:

@@ -39,6 +39,15 @@ class Reservation:
         self.future.undo(mark)
         return False
 
+    def keeps_its_limits_beside(self, holdings: Sequence[Holding]) -> bool:
+        """Whether the entry would pass no queue's limit if some jobs ran past its time."""
+        mark = self.future.mark()
+        for holding in holdings:
+            self.future.charge(holding.charges)
+        keeps = all(self.future.is_within_limits(each.charges) for each in self.planned)
+        self.future.undo(mark)
+        return keeps
+
     def _is_in_the_way(self, holdings: Sequence[Holding]) -> bool:
         has_rules = any(each.role.holds or each.role.matches for each in self.line.types)
         if has_rules or any(each.charges for each in self.planned):

@@ -9,7 +9,7 @@ import numpy as np
 
 from cosa_lattice.allocation.batch.eligibility import Mask
 from cosa_lattice.allocation.batch.free_capacity import PLENTY, Floats
-from cosa_lattice.allocation.batch.pieces import NodeState, Piece, PiecePlacement, minus
+from cosa_lattice.allocation.batch.pieces import NodeState, Piece, PiecePlacement, covers, minus
 from cosa_lattice.allocation.batch.roles import NO_ROLE, PairRule, Role
 from cosa_lattice.allocation.batch.rule_counts import RuleCounts
 from cosa_lattice.allocation.node.device_state import DeviceChoice
@@ -71,6 +71,24 @@ class Snapshot:
         for piece, (node, choice) in zip(holding.pieces, holding.places, strict=True):
             self.put(piece, node, choice, role)
         self.charge(holding.charges)
+
+    def take(self, holding: Holding, only: Mask | None = None) -> bool:
+        """Puts on all that a job holds if that is free, on `only` some nodes, and breaks no rule."""
+        mark = self.mark()
+        for piece, (node, choice) in zip(holding.pieces, holding.places, strict=True):
+            node_type, devices, resources = self.states[node]
+            is_free = covers(resources, piece.resources) and node_type.hardware.allows(
+                devices, piece.need, choice
+            )
+            if not (is_free and self.permitted(piece)[node] and (only is None or only[node])):
+                break
+            self.put(piece, node, choice)
+        else:
+            if self.is_within_limits(holding.charges):
+                self.charge(holding.charges)
+                return True
+        self.undo(mark)
+        return False
 
     def count(self, role: Role, node: int, pieces: int = 1) -> None:
         """Counts pieces on a node towards the rules of their role."""

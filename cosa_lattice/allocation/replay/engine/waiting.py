@@ -56,6 +56,8 @@ class Line:
     """Its row of the table, if it has entries and is not set aside."""
     is_set_aside: bool = False
     """Whether it can never start."""
+    known_place: list[Holding] | None = None
+    """A place that an exact search found, where a greedy fit finds none."""
     will_fit: bool = False
     """Whether it is known to fit once enough jobs have ended."""
 

@@ -13,7 +13,13 @@ from cosa_lattice.allocation.node.device_state import SMALL_NODE, DeviceChoice, 
 from cosa_lattice.allocation.node.packing import tightest
 from cosa_lattice.allocation.replay.engine.job_types import ROOM, WHOLE, Holding
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
-from cosa_lattice.allocation.replay.engine.placing import FirstFit, Numbers, Promised, choices
+from cosa_lattice.allocation.replay.engine.placing import (
+    FirstFit,
+    Numbers,
+    Promised,
+    choices,
+    depends_on_the_order,
+)
 from cosa_lattice.allocation.replay.engine.snapshot import Snapshot
 from cosa_lattice.allocation.replay.engine.waiting import Line
 from cosa_lattice.allocation.replay.methods.heights import StateHeights
@@ -50,7 +56,7 @@ class BestFit(FirstFit):
         """As `FirstFit.place`, on the present cluster. It finds a place wherever that does."""
         self._seconds, self._average = self._weights.seconds(seconds), None
         holdings = super().place(snapshot, line, seconds, only, promised)
-        if holdings or not _depends_on_the_order(line):
+        if holdings or not depends_on_the_order(line):
             return holdings
         return FirstFit().place(snapshot, line, seconds, only, promised)
 
@@ -121,11 +127,3 @@ def _by_domain(domains: Domains, values: Floats) -> Floats:
     numbers = domains.of_node % (domains.count + 1)
     totals, counts = (np.bincount(numbers, each, domains.count + 1) for each in (values, None))
     return np.asarray(totals / np.maximum(counts, 1))
-
-
-def _depends_on_the_order(line: Line) -> bool:
-    """Whether the order of nodes can decide if all of an entry's pieces find a place."""
-    first = line.types[0]
-    demands = (each.demand for each in first.alternatives)
-    has_rules = bool(first.role.holds or first.role.matches)
-    return len(line.types) > 1 or any(len(d.counts) > 1 or (has_rules and d.piece_count > 1) for d in demands)

@@ -26,7 +26,7 @@ class Fifo:
     """Starts jobs strictly in order. The other methods change the order, and what may pass the first job."""
 
     def __init__(self, cluster: LiveCluster, settings: Settings) -> None:
-        self.cluster, self.settings, self.fit, self.solves = cluster, settings, FirstFit(), 0
+        self.cluster, self.settings, self.fit = cluster, settings, FirstFit()
 
     def decide(self, decision: Decision) -> None:
         """Starts what may start now."""
@@ -37,9 +37,9 @@ class Fifo:
         while entry := self._first(decision):
             if decision.start(entry):
                 continue
-            if self._make_room(decision, entry):
-                decision.waiting.table["longest"], decision.queue_reservations = math.inf, ()
-                continue
+            self._make_room(decision, entry)
+            if decision.is_over:
+                break
             if self._is_held_by_a_queue(decision, entry):
                 continue
             if self._will_fit(decision, entry.line):
@@ -71,9 +71,8 @@ class Fifo:
         """For each line, what its entries' positions are added to. The least sum goes first."""
         return decision.tiers() * len(self.cluster.jobs)
 
-    def _make_room(self, decision: Decision, entry: Entry) -> bool:
+    def _make_room(self, decision: Decision, entry: Entry) -> None:
         """Starts an entry by moving or evicting others, if the method does that."""
-        return False
 
     def _is_held_by_a_queue(self, decision: Decision, entry: Entry) -> bool:
         """Whether a queue's limit holds an entry back. It then holds up only the work under that limit."""
@@ -124,19 +123,23 @@ class Backfill(Fifo):
     def decide(self, decision: Decision) -> None:
         """Starts what may start now."""
         first = self._start_in_order(decision)
-        if first is None and not decision.queue_reservations:
-            return
-        if first and self._evict_for_others(decision, first):
+        if first:
+            self._evict_for_others(decision, first)
+        if decision.is_over or not (first or decision.queue_reservations):
             return
         if (may_fit := decision.may_fit_now()).any():
-            decision.reservation = self._reserve(first) if first else None
+            if first:
+                self._reserve(decision, first, may_fit)
             self._backfill(decision, decision.longest(may_fit))
 
-    def _evict_for_others(self, decision: Decision, first: Entry) -> bool:
+    def _evict_for_others(self, decision: Decision, first: Entry) -> None:
         """Starts one entry behind the first by evictions, if the method does that."""
-        return False
 
-    def _reserve(self, entry: Entry) -> Reservation | None:
+    def _reserve(self, decision: Decision, first: Entry, may_fit: Mask) -> None:
+        """Makes the reservations that the lines which `may_fit` must keep."""
+        decision.reservations = list(filter(None, [self._reservation(first)]))
+
+    def _reservation(self, entry: Entry) -> Reservation | None:
         reservation = earliest(self.cluster, entry.line)
         if reservation and (time := self._reserved_time(entry, reservation.time)) > reservation.time:
             return reserved_at(self.cluster, entry.line, time) or reservation

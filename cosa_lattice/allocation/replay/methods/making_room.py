@@ -13,7 +13,13 @@ from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.batch.pieces import Piece
 from cosa_lattice.allocation.replay.engine.as_batch import BatchPlan
 from cosa_lattice.allocation.replay.engine.decision import Decision
-from cosa_lattice.allocation.replay.engine.job_types import LARGEST_SHARE, ROOM, Alternative
+from cosa_lattice.allocation.replay.engine.job_types import (
+    LARGEST_SHARE,
+    ROOM,
+    ROUNDED_DOWN,
+    WHOLE,
+    Alternative,
+)
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 from cosa_lattice.allocation.replay.engine.reservation import earliest
 from cosa_lattice.allocation.replay.engine.snapshot import copies
@@ -40,46 +46,49 @@ class RoomMaker:
     """
 
     def __init__(self, cluster: LiveCluster, settings: Settings) -> None:
-        self._cluster, self._settings, self.solves = cluster, settings, 0
+        self._cluster, self._settings = cluster, settings
         self._pinned = {
             job for job, w in enumerate(cluster.trace.cluster.running, len(cluster.trace.jobs)) if w.pinned
         }
         self._pauses: dict[Line, _Pause] = {}
         self._stopped_at, self._moved = -math.inf, 0
 
-    def start(self, decision: Decision, entry: Entry) -> bool:
-        """Starts an entry by moves and evictions, if some allow it, and says whether it did.
+    def start(self, decision: Decision, entry: Entry) -> None:
+        """Starts an entry by moves and evictions, if some allow it. The decision is then over.
 
         If the decision has a reservation, that is for an earlier entry, and this one keeps off its nodes.
         """
         cluster, line = self._cluster, entry.line
         if self._is_paused(line) or (self._stopped_at == cluster.now and cluster.trace.cluster.budgets):
-            return False
-        closed = decision.reservation.nodes if decision.reservation else set()
+            return
+        closed = {node for each in decision.reservations for node in each.nodes}
         moves = self._settings.moves - (self._moved if self._stopped_at == cluster.now else 0)
         evictable = self._evictable(decision, line)
-        if not evictable and (decision.reservation or not moves or not self._gains_by_moves(line)):
-            return False
+        if not evictable and (closed or not moves or not self._gains_by_moves(line)):
+            return
         movable = self._movable() - evictable if moves else set()
         if not (nodes := self._nodes_to_clear(decision, line, evictable, movable, moves, closed)):
-            return False
-        stoppable = self._with_their_gangs(decision, nodes, evictable | movable)
+            return
+        # A plan's stops come before all its starts, so it is a decision of its own.
+        if cluster.just_started:
+            decision.is_over = True
+            return
+        gangs = decision.admission.gangs
+        in_the_way = {job for node in nodes for job in cluster.forecast.jobs_on(node)}
+        # A gang is evicted all or none.
+        stoppable = in_the_way.union(*(gangs[job].running for job in in_the_way if job in gangs))
         names = frozenset(cluster.types.nodes[node].name for node in closed)
         disruption = Disruption(moves, bool(evictable), closed=names)
-        plan = BatchPlan(cluster, decision.admission, entry.jobs, disruption, stoppable.__contains__)
-        self.solves += 1
+        plan = BatchPlan(cluster, gangs, entry.jobs, None, disruption, stoppable & (evictable | movable))
+        cluster.solves += 1
         if len(plan.served) < len(entry.jobs):
             length = min(2 * self._pauses[line].length, LONGEST_PAUSE) if line in self._pauses else 1
             self._pauses[line] = _Pause(length, cluster.ended + length)
-            return False
+            return
         self._pauses.pop(line, None)
         self._moved, self._stopped_at = self._settings.moves - moves + len(plan.moved), cluster.now
-        # A plan's stops come before all its starts, so it is a decision of its own.
-        cluster.next_decision()
-        plan.carry_out()
-        decision.admission.started(entry)
-        cluster.next_decision()
-        return True
+        decision.admission.carry_out(plan)
+        decision.is_over = True
 
     def _is_paused(self, line: Line) -> bool:
         cluster = self._cluster
@@ -142,10 +151,9 @@ class RoomMaker:
         cluster, types = self._cluster, self._cluster.types
         free = cluster.present.free.copy()
         for node, vectors in self._held_by(evictable).items():
-            free[:, node] += np.sum(vectors, axis=0) + 1e-6
+            free[:, node] = _with(free[:, node], np.sum(vectors, axis=0))
         for node, vectors in self._held_by(movable, elsewhere=free.copy()).items():
-            free[:, node] += np.sort(vectors, axis=0)[-moves:].sum(axis=0) + 1e-6
-        free[LARGEST_SHARE] = np.minimum(free[ROOM], 1)
+            free[:, node] = _with(free[:, node], np.sort(vectors, axis=0)[-moves:].sum(axis=0))
         useful, pieces = np.zeros(len(types.nodes), dtype=np.bool_), 0
         for alternative in line.types[0].alternatives:
             piece = alternative.demand.first_piece
@@ -178,7 +186,9 @@ class RoomMaker:
             holding, own = cluster.running[job].holding, dict[int, Floats]()
             for piece, (node, _) in zip(holding.pieces, holding.places, strict=True):
                 vector = cluster.types.vector(piece)
-                own[node] = own[node] + vector if node in own else vector
+                own[node] = own.get(node, 0) + vector
+                if piece.need.profile:  # its size depends on the card
+                    own[node][ROOM] += 1
                 if elsewhere is not None and piece not in fitting:
                     fitting[piece] = bool((elsewhere >= vector[:, None]).all(axis=0).any())
             if elsewhere is None or len(own) > 1 or all(map(fitting.__getitem__, holding.pieces)):
@@ -186,8 +196,9 @@ class RoomMaker:
                     found.setdefault(node, []).append(vector)
         return found
 
-    def _with_their_gangs(self, decision: Decision, nodes: list[int], allowed: set[int]) -> set[int]:
-        """The allowed jobs on some nodes, and the members of their gangs, which are evicted all or none."""
-        jobs = {job for node in nodes for job in self._cluster.forecast.jobs_on(node)}
-        members = (gang.running for job in jobs if (gang := decision.admission.gang_of(job)))
-        return jobs.union(*members) & allowed
+
+def _with(free: Floats, freed: Floats) -> Floats:
+    """The most that a node has free once some work has left. Shares that leave may free whole devices."""
+    total = free + freed / ROUNDED_DOWN**2
+    total[WHOLE], total[LARGEST_SHARE] = math.floor(total[ROOM]), min(total[ROOM], 1)
+    return total

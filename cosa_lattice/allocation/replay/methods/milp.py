@@ -25,6 +25,7 @@ from cosa_lattice.allocation.replay.trace import Settings
 
 MOST_CANDIDATES = 8
 """How many jobs one MILP chooses among."""
+MOST_RESERVATIONS = 4
 MOST_EVICTING = 8
 """How many lines behind the first may look for work to evict in one decision."""
 LEAST_SIZE = 1e-9
@@ -73,29 +74,26 @@ class Milp(Backfill):
     def _disturbs(self) -> bool:
         return bool(self.settings.moves or self.settings.preempt)
 
-    def _make_room(self, decision: Decision, entry: Entry) -> bool:
-        if not self._disturbs or decision.would_delay_a_queue(entry):
-            return False
-        solves = self._room_maker.solves
-        has_started = self._room_maker.start(decision, entry)
-        self.solves += self._room_maker.solves - solves
-        return has_started
+    def _make_room(self, decision: Decision, entry: Entry) -> None:
+        if self._disturbs and not decision.would_delay_a_queue(entry):
+            self._room_maker.start(decision, entry)
 
-    def _evict_for_others(self, decision: Decision, first: Entry) -> bool:
+    def _evict_for_others(self, decision: Decision, first: Entry) -> None:
         if not self.settings.preempt:
-            return False
+            return
         cluster, waiting = self.cluster, decision.waiting
         lowest = min((cluster.types.requests[job].priority for job in cluster.running), default=math.inf)
         outranks = np.array([line.types[0].example.priority > lowest for line in waiting.lines])
         lines = outranks | decision.within_quota()
         lines[first.line.row] = False
-        decision.reservation = self._reserve(first) if lines.any() else None
-        for _ in range(min(MOST_EVICTING, int(lines.sum())) if decision.reservation else 0):
+        decision.reservations = list(filter(None, [self._reservation(first)])) if lines.any() else []
+        for _ in range(min(MOST_EVICTING, int(lines.sum())) if decision.reservations else 0):
             entry = self._first_among(decision, lines)
             lines[entry.line.row] = False
-            if not decision.would_hold(entry) and self._make_room(decision, entry):
-                return True
-        return False
+            if not decision.would_hold(entry):
+                self._make_room(decision, entry)
+            if decision.is_over:
+                return
 
     def _reserved_time(self, entry: Entry, fits_at: float) -> float:
         """A little after the entry fits, so that more jobs can pass it.
@@ -110,9 +108,21 @@ class Milp(Backfill):
         self._promised[entry.position] = time
         return self.settings.next_decision(max(time, fits_at))
 
+    def _reserve(self, decision: Decision, first: Entry, may_fit: Mask) -> None:
+        """A reservation that is far off shields no other job until then, so the next in turn gets one too."""
+        tiers, far = decision.tiers(), self.cluster.now + self._weights.far * self._mean_estimate
+        others = (decision.waiting.table["longest"] == math.inf) & ~may_fit & (tiers <= tiers[may_fit].min())
+        self._largest = max(self._largest, float(self._sizes(decision)[first.line.row]))
+        decision.reservations, entry = [], first
+        for _ in range(MOST_RESERVATIONS):
+            others[entry.line.row] = False
+            if reservation := self._reservation(entry):
+                decision.reservations.append(reservation)
+            if (reservation and reservation.time <= far) or not others.any():
+                break
+            entry = self._first_among(decision, others)
+
     def _backfill(self, decision: Decision, longest: Floats) -> None:
-        if decision.reservation:
-            self._largest = max(self._largest, float(self._sizes(decision)[decision.reservation.line.row]))
         while (longest != NONE).any():
             if candidates := self._candidates(decision, longest):
                 for candidate, holdings in self._best_starts(decision, candidates):
@@ -153,7 +163,7 @@ class Milp(Backfill):
         # Only a set of all but the least would be better, and the greedy fit has tried that.
         if _worth(best) >= sum(each.worth for each in by_worth[:-1]):
             return best
-        self.solves += 1
+        self.cluster.solves += 1
         chosen = sorted(Selection(decision, candidates).solve(), key=lambda each: -each[0].size)
         if sum(each.worth for each, _ in chosen) > _worth(best) * (1 + 1e-9):
             found = _trial(decision, ((each, None) for each, _ in chosen))

@@ -68,12 +68,14 @@ def pieces_fit_their_nodes(model: Selection) -> Rows:
     return _within(model, model.holds, model.decision.cluster.present.free)
 
 
-def long_jobs_keep_the_reservation(model: Selection) -> Rows:
-    """The jobs that would run past the reserved time take only what the reserved job can spare.
+def long_jobs_keep_the_reservations(model: Selection) -> Rows:
+    """The jobs that would run past a reserved time t take only what the reserved job can spare.
 
-    sum over long j, p of need[p, r] * holds[j, p, n]  <=  spare[n, r]
+    sum over j that outlast t, and p, of need[p, r] * holds[j, p, n]  <=  spare[t, n, r]
     """
-    return _within(model, [each for each in model.holds if model.is_long[each.candidate]], model.spare)
+    for t, (spare, outlasting) in enumerate(model.spares):
+        holds = [each for each in model.holds if each.candidate in outlasting]
+        yield from (((t, *index), row) for index, row in _within(model, holds, spare))
 
 
 def queues_keep_their_limits(model: Selection) -> Rows:
@@ -114,7 +116,7 @@ class Selection(Formulation):
     CONSTRAINTS: ClassVar[dict[str, Family]] = {
         "pieces": started_jobs_get_every_piece,
         "free": pieces_fit_their_nodes,
-        "spare": long_jobs_keep_the_reservation,
+        "spare": long_jobs_keep_the_reservations,
         "limit": queues_keep_their_limits,
     }
     objective_formula = "maximise sum over j of worth[j] * starts[j]"
@@ -122,11 +124,14 @@ class Selection(Formulation):
     def __init__(self, decision: Decision, candidates: Sequence[Candidate]) -> None:
         super().__init__(pulp.LpProblem("selection", pulp.LpMaximize))
         self.decision, self.candidates = decision, candidates
-        free, reservation = decision.cluster.present.free, decision.reservation
-        self.spare = reservation.spare(free) if reservation else free
-        self.is_long = [
-            bool(reservation and decision.outlasts(c.entry, reservation.time)) for c in candidates
+        self.spares = [
+            (
+                reservation.spare(decision.cluster.present.free),
+                {j for j, each in enumerate(candidates) if decision.outlasts(each.entry, reservation.time)},
+            )
+            for reservation in decision.reservations
         ]
+        """For each reservation: what it can spare, and the candidates that would run past its time."""
         self.counts = [Counter(piece for each in c.holdings for piece in each.pieces) for c in candidates]
         self.starts = [self.binary("starts", j) for j in range(len(candidates))]
         self.holds = [each for j in range(len(candidates)) for each in self._piece_counts(j)]
@@ -144,8 +149,9 @@ class Selection(Formulation):
         domains = alternative.within or self.candidates[j].entry.line.types[0].gang_domains
         for piece, count in self.counts[j].items():
             nodes = present.worth_trying(piece)
-            if self.is_long[j]:
-                nodes &= (self.spare >= present.types.vector(piece)[:, None]).all(axis=0)
+            for spare, outlasting in self.spares:
+                if j in outlasting:
+                    nodes &= (spare >= present.types.vector(piece)[:, None]).all(axis=0)
             if domains:
                 nodes &= domains.of_node == domains.of_node[own[0]]
             most = 1 if alternative.apart and len(holdings) == 1 else count

@@ -22,6 +22,7 @@ class Weights:
         length_power_of_small: The power of its estimate by which the urgency of a small job is divided.
         length_power_of_large: The same for the largest job.
         slack: By how much a reservation may be later than the job fits.
+        far: How far off a reservation must be for the next job to get one too.
         length_power_of_worth: The power of its estimate by which a job's size is divided to give its worth.
         resources: What a node's free resources count for in a best fit, where its free devices count 1.
         whole_node: What it counts for that all its devices are free.
@@ -32,11 +33,13 @@ class Weights:
     size_power: float = 2.2
     length_power_of_small: float = 0.9
     length_power_of_large: float = 0.25
+    e: float = 2
     slack: float = 0.2
+    far: float = 8.0
     length_power_of_worth: float = 0.4
     resources: float = 0.5
     whole_node: float = 0.5
-    rack: float = 0.5
+    rack: float = 1.5
 
     @staticmethod
     def seconds(estimate: float) -> float:
@@ -46,7 +49,9 @@ class Weights:
     def urgency(self, waited: Floats, sizes: Floats, estimates: Floats) -> Floats:
         """Who gets the reservation: it grows with the wait, fastest for large jobs and for short ones."""
         small, large = self.length_power_of_small, self.length_power_of_large
-        lengths = np.minimum(np.maximum(estimates, SHORTEST), LONGEST) ** (small + (large - small) * sizes**2)
+        lengths = np.minimum(np.maximum(estimates, SHORTEST), LONGEST) ** (
+            small + (large - small) * sizes**self.e
+        )
         return np.asarray((waited + self.head_start) * sizes**self.size_power / lengths)
 
     def worth(self, size: float, estimate: float) -> float:
