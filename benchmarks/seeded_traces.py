@@ -30,7 +30,8 @@ def seeded_trace(family, seed, load, jobs=1000, nodes=None, limits=False):
     count = nodes or (16 if family == "racks" else 8)
     topology = "ring" if family == "rings" else None
     cluster = [
-        cl.Node(f"n{n}", 8, topology=topology, labels={"rack": f"r{n // NODES_IN_A_RACK}"}) for n in range(count)
+        cl.Node(f"n{n}", 8, topology=topology, labels={"rack": f"r{n // NODES_IN_A_RACK}"})
+        for n in range(count)
     ]
     drawn = [(*_demand(rng, family, mix), length(rng)) for _ in range(jobs)]
     mean_gap = sum(size * gang * lasts for _, size, gang, lasts in drawn) / (jobs * 8 * count * load)

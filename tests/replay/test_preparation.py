@@ -174,3 +174,9 @@ def test_an_unknown_name_is_warned_of_once():
     with pytest.warns(cl.InputWarning, match="j0 is refused: the cluster has no queue lab") as caught:
         prepared(*requests)
     assert len(caught) == 1
+
+
+def test_unix_times_start_at_the_first_arrival():
+    jobs = request("a", 1_700_000_100, 5), request("b", 1_700_000_000, 5), request("undated", None, 5)
+    trace = prepared(*jobs, old=[work("old", "n0", [0], lasts=60)], speedup=2).trace
+    assert [job.arrives for job in (*trace.jobs, *trace.running)] == [850_000_050, *[850_000_000] * 3]

@@ -18,6 +18,9 @@ from cosa_lattice.allocation.replay.trace import Job, Trace
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.errors import InputError, InputWarning
 
+UNIX_TIMES = 1e9
+"""From here on, in 2001, arrivals are taken to count from 1970 and not from the start of the trace."""
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -67,13 +70,13 @@ def prepare(
     arrivals, start_date = _arrivals(kept)
     running = [work.asks for work in cluster.running]
     lengths = _lengths(kept, arrivals, running)
-    arrivals = _sped_up(arrivals, speedup)
+    start, *arrivals = _sped_up([_start_of(arrivals), *arrivals], speedup)
     everything = [*kept, *running]
     durations = _chosen(durations, everything)
     estimates = _limits(everything, lengths) if durations == "limits" else lengths
-    arrivals += [_start_of(arrivals)] * len(running)
+    arrivals += [start] * len(running)
     jobs = tuple(map(Job, everything, arrivals, lengths, estimates))
-    trace = Trace(cluster, jobs[: len(kept)], jobs[len(kept) :])
+    trace = Trace(cluster, jobs[: len(kept)], jobs[len(kept) :], start)
     return Prepared(
         trace,
         durations,
@@ -185,7 +188,8 @@ def _kind_of(arrives: float | datetime) -> str:
 
 
 def _start_of(arrivals: Sequence[float]) -> float:
-    return min(0.0, min(arrivals, default=0.0))
+    first = min(arrivals, default=0.0)
+    return first if first < 0 or first >= UNIX_TIMES else 0.0
 
 
 def _lengths(requests: Sequence[Request], arrivals: list[float], running: Sequence[Request]) -> list[float]:

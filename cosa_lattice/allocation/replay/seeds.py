@@ -24,7 +24,7 @@ def mean_gap(trace: Trace) -> float:
 def shaken(trace: Trace, seed: int) -> Trace:
     """The trace with each arrival moved by up to the mean gap either way, but not to before the start."""
     draw, gap = random.Random(seed), mean_gap(trace)
-    start = min(0.0, *(job.arrives for job in trace.jobs))
+    start = min(trace.start, *(job.arrives for job in trace.jobs))
     of_gang: dict[str, float] = {}
 
     def moved(job: Job) -> Job:

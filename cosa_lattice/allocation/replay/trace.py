@@ -32,11 +32,13 @@ class Trace:
         jobs: The requests, in input order.
         running: A job for each of `cluster.running`, in its order. All start at one time, their `arrives`,
             which is no later than any request's.
+        start: That time, before which nothing happens.
     """
 
     cluster: Cluster
     jobs: tuple[Job, ...]
     running: tuple[Job, ...] = ()
+    start: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.trace_remarks import QUEUE_LABEL, TraceRemarks
+from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.common.trace_remarks import QUEUE_LABEL
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster
@@ -51,7 +51,11 @@ class Inputs:
     )
     # Whether `layers` were picked from a larger network.
     _is_part: bool = field(default=False, repr=False, compare=False, kw_only=True)
-    _trace: TraceRemarks = field(default_factory=TraceRemarks, repr=False, compare=False, kw_only=True)
+    # How a replay's view differs from a batch's, as `TraceRemarks` has it.
+    _trace_error: InputError | None = field(default=None, repr=False, compare=False, kw_only=True)
+    _trace_notes: tuple[str, ...] = field(default=(), repr=False, compare=False, kw_only=True)
+    _batch_only: frozenset[str] = field(default=frozenset(), repr=False, compare=False, kw_only=True)
+    _queue_names: dict[Origin, str] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
 
     @property
     def timed_requests(self) -> tuple[Request, ...]:
@@ -59,9 +63,9 @@ class Inputs:
 
         Times that cannot be read raise their `InputError` here, so that they stop only those who need them.
         """
-        if self._trace.error:
-            raise self._trace.error
-        names = self._trace.queue_names
+        if self._trace_error:
+            raise self._trace_error
+        names = self._queue_names
         files = {origin.file for origin in names}  # the line of an origin in JSON is costly to find
         return tuple(
             replace(each, labels={QUEUE_LABEL: name, **each.labels})
@@ -76,13 +80,13 @@ class Inputs:
     @property
     def trace_notes(self) -> tuple[str, ...]:
         """The notes that hold for a replay."""
-        notes = dict.fromkeys((*self.notes, *self._trace.notes))
-        return tuple(each for each in notes if each not in self._trace.batch_only)
+        notes = dict.fromkeys((*self.notes, *self._trace_notes))
+        return tuple(each for each in notes if each not in self._batch_only)
 
     @property
     def trace_warnings(self) -> tuple[str, ...]:
         """The warnings that hold for a replay."""
-        return tuple(each for each in self.warnings if each not in self._trace.batch_only)
+        return tuple(each for each in self.warnings if each not in self._batch_only)
 
     @property
     def graph(self) -> Graph:

@@ -25,10 +25,3 @@ class TraceRemarks:
     notes: list[str] = field(default_factory=list)
     batch_only: set[str] = field(default_factory=set)
     queue_names: dict[Origin, str] = field(default_factory=dict)
-
-    def add(self, other: TraceRemarks) -> None:
-        """Adds what was said of other inputs."""
-        self.error = self.error or other.error
-        self.notes += other.notes
-        self.batch_only |= other.batch_only
-        self.queue_names |= other.queue_names

@@ -121,7 +121,9 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
         from cosa_lattice.formats.loading.merge_allocation import allocation_problem
 
         problem |= allocation_problem(sections)
-    problem["_trace"] = sections.remarks.trace
+    trace = sections.remarks.trace
+    problem |= {"_trace_error": trace.error, "_trace_notes": tuple(trace.notes)}
+    problem |= {"_batch_only": frozenset(trace.batch_only), "_queue_names": trace.queue_names}
     return Inputs(**problem, notes=sections.remarks.notes, warnings=sections.remarks.warnings)
 
 
@@ -160,7 +162,11 @@ def _add_again(earlier: Inputs, sections: Sections) -> None:
             sections.add("layers", given, _FROM_PYTHON)
     sections.has_part |= earlier._is_part
     sections.remarks.uncounted += earlier.uncounted
-    sections.remarks.trace.add(earlier._trace)
+    trace = sections.remarks.trace
+    trace.error = trace.error or earlier._trace_error
+    trace.notes += earlier._trace_notes
+    trace.batch_only |= earlier._batch_only
+    trace.queue_names |= earlier._queue_names
     # What was said of the accelerator's figures is said again when it is merged, if it still holds.
     outdated = Remarks()
     if earlier.accelerator and (sections.technology or sections.clock_hz or sections.bits):
