@@ -16,7 +16,7 @@ from itertools import count, islice
 
 from cosa_lattice.errors import SolverWarning
 
-HALVES = ("scheduling", "allocation", "rules", "fusion", "design")
+HALVES = ("scheduling", "allocation", "rules", "replay", "fusion", "design")
 DEFAULT_SECONDS = 60
 
 

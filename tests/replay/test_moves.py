@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import pytest
+from allocation_oracle import QUARTERS
 from replay_runs import held_by, runs_of
 from replay_traces import job, nodes_of, running, trace_of
 
@@ -94,6 +95,16 @@ def test_a_job_moves_within_its_node_to_leave_a_path():
     runs = runs_of(trace, "milp", moves=1)
     assert runs["path"][0].starts == 10
     assert held_by(runs["x"][1]) in ([("n0", [0])], [("n0", [3])])
+
+
+@pytest.mark.parametrize("part", ["SHARE(0.3)", "SLICE(q)"])
+def test_work_on_part_of_a_device_makes_way_for_a_whole_one(part):
+    # The pinned work on n1 ends at 5, so low has started on n0, which alone has two devices.
+    jobs = [job("low", part, 0, 1000), job("high", 2, 10, 5, priority=1)]
+    trace = trace_of(nodes_of(2, 1, mig=QUARTERS), jobs, [running("x", "n1", [0], 5, pinned=True)])
+    for allowed, stop in (({"moves": 1}, "move"), ({"preempt": True}, "eviction")):
+        spans = spans_of(trace, **allowed)
+        assert (spans["high"], spans["low"]) == ([(10, 15)], [(0, 10, stop), (10, 1030)])
 
 
 def test_an_evicted_job_keeps_its_progress_and_pays_for_each_restart():

@@ -83,6 +83,37 @@ def test_until_then_a_stream_of_higher_priority_keeps_it_out(case, method):
     assert start_in_stream(case, method, {"priority": 1}) >= STREAM
 
 
+TWO = cl.Gang("g", least=2)
+# In each, taking the first members and the first nodes leaves no place for the rest.
+FITS_ONLY_JOINTLY = {
+    "terms": (
+        [cl.Node(f"n{n}", size, labels={"rack": "xxy"[n]}) for n, size in enumerate([2, 1, 1])],
+        [large("GROUP(1), GROUP(2)", apart="rack")],
+    ),
+    "nodes": (
+        nodes_of(1, 1),
+        [large(1, member_of=TWO, where={"node": "n0"}), large(1, "mate", member_of=TWO)],
+    ),
+    "members": (
+        nodes_of(4),
+        [
+            large(1, "lost", member_of=TWO, near=cl.Affinity(A)),
+            large(1, member_of=TWO),
+            large(1, "mate", member_of=TWO),
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("case", FITS_ONLY_JOINTLY)
+def test_a_job_that_first_fit_cannot_place_does_not_wait_for_the_end_of_the_trace(case, method):
+    nodes, jobs = FITS_ONLY_JOINTLY[case]
+    stream = [job(f"s{time}", 1, time, LENGTH) for time in range(STREAM)]
+    starts = starts_of(trace_of(nodes, [*stream, *jobs]), method, reserve_after=RESERVE_AFTER)
+    assert starts["large"] < STREAM
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_stream_within_its_quota_does_not_starve_a_job_that_has_none(method):
     queues = [cl.Queue("own", {"devices": 4})]

@@ -1,0 +1,117 @@
+"""The replay half: a seeded tiny trace with rules, queues and moves, under any method."""
+
+import math
+import random
+import warnings
+from dataclasses import replace
+
+from replay_cases import random_case
+from replay_oracle import History
+
+import cosa_lattice as cl
+from cosa_lattice.allocation.plan.check import IllegalPlan
+from cosa_lattice.allocation.replay.check import check as check_log
+from cosa_lattice.allocation.replay.simulation import Simulation, simulate
+
+
+def check(seed):
+    trace, method, settings = random_case(seed)
+    chance = random.Random(seed)
+    with warnings.catch_warnings(action="ignore", category=cl.InputWarning):
+        log = simulate(trace, method, settings)
+        assert log.until == math.inf
+        check_log(trace, settings, log)
+        history = History(trace, settings, log)
+        history.check_decisions()
+        _check_standstills(history, method)
+        if method in ("fifo", "backfill"):
+            _check_promises(history, method)
+        assert _timeless(_in_steps(history, method, chance)) == _timeless(log), "in steps it has another log"
+        for _ in range(3):
+            _check_the_checker(history, chance)
+
+
+def _timeless(log):
+    return replace(log, seconds=0)
+
+
+def _check_standstills(history, method):
+    """What is refused, or waits for no end at all, is what `allocate` cannot serve either."""
+    stops = {"moves": history.settings.moves, "preempt": history.settings.preempt} if method == "milp" else {}
+    for time, cluster, waiting in history.standstills():
+        plan = cl.allocate(cluster, waiting, **stops if time == math.inf else {})
+        served = [each.name for each in plan.requests if each.served]
+        assert not served, f"{served} wait at {time}, but allocate serves them"
+    assert all(refusal.cause and refusal.reason for refusal in history.log.refusals.values())
+
+
+def _check_promises(history, method):
+    trace = history.trace
+    if any(queue.quota for queue in trace.cluster.queues):
+        return
+    if method == "backfill" and any(job.estimate != job.lasts for job in history.jobs):
+        return
+    ends = [run.starts for own in history.log.runs for run in own] + [job.arrives for job in trace.jobs]
+    if len({job.request.priority for job in trace.jobs}) > 1 and history.settings.reserve_after <= max(
+        ends
+    ) - min(ends):
+        return
+    for place, job in enumerate(trace.jobs):
+        starts = min((run.starts for run in history.log.runs[place]), default=math.inf)
+        promised = history.promise(place)
+        assert promised is None or starts <= promised, (
+            f"{job.request.name} starts at {starts}, not by {promised}"
+        )
+
+
+def _in_steps(history, method, chance):
+    """The log of a replay that is stopped and read a few times. Each is legal, and has every start so far."""
+    trace, settings = history.trace, history.settings
+    simulation = Simulation(trace, method, settings)
+    times = [job.arrives for job in trace.jobs] + [each.run.starts for each in history.entries]
+    for until in sorted(chance.choice(times) + chance.choice([0, 0, -0.25, 0.25]) for _ in range(3)):
+        simulation.advance(until)
+        log = simulation.log()
+        check_log(trace, settings, log)
+        for so_far, whole in zip(log.runs, history.log.runs, strict=True):
+            expected = [run.starts for run in whole if run.starts <= until or not run.decision]
+            assert [run.starts for run in so_far] == expected, f"it has other starts by {until}"
+    simulation.advance(math.inf)
+    assert simulation.finished and simulation.settled == len(trace.jobs)
+    return simulation.log()
+
+
+def _check_the_checker(history, chance):
+    """With one placement on another node, the checker and the oracle agree on whether the log is legal."""
+    nodes = {node.name: node for node in history.trace.cluster.nodes}
+    changes = [
+        (place, run, held, node.name)
+        for place, run, _ in history.entries
+        for held in (run.placements if run.decision else ())
+        for node in nodes.values()
+        if node.name != held.node
+        and node.mig == nodes[held.node].mig
+        and max(held.devices, default=-1) < node.devices
+        and list(held.devices)
+        == sorted(held.devices)  # the oracle reads a path in order, and the checker in any
+    ]
+    if not changes:
+        return
+    place, run, held, node = chance.choice(changes)
+    changed = replace(
+        run, placements=tuple(replace(p, node=node) if p is held else p for p in run.placements)
+    )
+    runs = list(history.log.runs)
+    runs[place] = tuple(changed if each is run else each for each in runs[place])
+    arguments = history.trace, history.settings, replace(history.log, runs=tuple(runs))
+    ours = _fault(IllegalPlan, check_log, *arguments)
+    oracles = _fault(AssertionError, History(*arguments).check_decisions)
+    assert bool(ours) == bool(oracles), f"with {changed}, the checker finds {ours}, and the oracle {oracles}"
+
+
+def _fault(kind, function, *arguments):
+    try:
+        function(*arguments)
+    except kind as error:
+        return repr(error)
+    return None
