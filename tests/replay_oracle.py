@@ -79,7 +79,7 @@ class History:
             )
 
     def standstills(self):
-        """Each time after whose decisions only endless work runs, with the cluster and the requests that wait.
+        """Each time at which only endless work is left running, with the cluster and the requests that wait.
 
         The last is the end of the replay, when these are the refused requests.
         """
