@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 from typing import NamedTuple
 
 from rules_cases import MOST_EXTRA_PIECES, _Draw
@@ -30,13 +31,18 @@ def random_case(seed):
         draw.spare_pieces = MOST_EXTRA_PIECES
         requests.append(draw.request(f"r{number}", requests))
     (start, unit), span = pick(CLOCKS), pick([0, 4, 10, 25])
-    lengths, slack = pick([[1, 2, 3, 5, 8, 30], [0, 0, 1, 2, 6], [4]]), pick([[0], [0], [0, 1, 10]])
+    lengths, slack = (
+        pick([[1, 2, 3, 5, 8, 30], [0, 0, 1, 2, 6], [4], [3, 10, 40]]),
+        pick([[0], [0], [0, 1, 10]]),
+    )
 
     def timed(request, arrives, endless=False):
         lasts = math.inf if endless else pick(lengths) * unit
         return Job(request, start + arrives * unit, lasts, lasts + pick(slack) * unit)
 
     jobs = tuple(timed(request, chance.randint(0, span)) for request in requests)
+    if batch.preempt and draw.maybe(0.7):  # later jobs outrank those that run
+        jobs = tuple(_outranking(job, int((job.arrives - start) / unit) // 3) for job in jobs)
     running = tuple(timed(work.asks, 0, draw.maybe(0.25)) for work in batch.cluster.running)
     settings = Settings(
         every=pick([None, None, None, unit, 2.5 * unit]),
@@ -47,3 +53,7 @@ def random_case(seed):
         heights=draw.maybe(0.8),
     )
     return Case(Trace(batch.cluster, jobs, running), method, settings)
+
+
+def _outranking(job, by):
+    return job._replace(request=replace(job.request, priority=job.request.priority + by))

@@ -12,6 +12,7 @@ import cosa_lattice as cl
 from cosa_lattice.allocation.plan.check import IllegalPlan
 from cosa_lattice.allocation.replay.check import check as check_log
 from cosa_lattice.allocation.replay.simulation import Simulation, simulate
+from cosa_lattice.allocation.replay.trace import Trace
 
 
 def check(seed):
@@ -24,8 +25,7 @@ def check(seed):
         history = History(trace, settings, log)
         history.check_decisions()
         _check_standstills(history, method)
-        if method in ("fifo", "backfill"):
-            _check_promises(history, method)
+        _check_promises(trace, "fifo" if method == "fifo" else "backfill", settings)
         assert _timeless(_in_steps(history, method, chance)) == _timeless(log), "in steps it has another log"
         for _ in range(3):
             _check_the_checker(history, chance)
@@ -45,23 +45,18 @@ def _check_standstills(history, method):
     assert all(refusal.cause and refusal.reason for refusal in history.log.refusals.values())
 
 
-def _check_promises(history, method):
-    trace = history.trace
-    if any(queue.quota for queue in trace.cluster.queues):
-        return
-    if method == "backfill" and any(job.estimate != job.lasts for job in history.jobs):
-        return
-    ends = [run.starts for own in history.log.runs for run in own] + [job.arrives for job in trace.jobs]
-    if len({job.request.priority for job in trace.jobs}) > 1 and history.settings.reserve_after <= max(
-        ends
-    ) - min(ends):
-        return
-    for place, job in enumerate(trace.jobs):
+def _check_promises(trace, method, settings):
+    """On the same trace with true durations, and with a line that goes by priority and arrival alone."""
+    cluster = replace(trace.cluster, queues=[replace(queue, quota={}) for queue in trace.cluster.queues])
+    jobs, running = (
+        tuple(j._replace(estimate=j.lasts) for j in each) for each in (trace.jobs, trace.running)
+    )
+    trace, settings = Trace(cluster, jobs, running), replace(settings, reserve_after=1e12)
+    history = History(trace, settings, simulate(trace, method, settings))
+    for place, job in enumerate(jobs):
         starts = min((run.starts for run in history.log.runs[place]), default=math.inf)
-        promised = history.promise(place)
-        assert promised is None or starts <= promised, (
-            f"{job.request.name} starts at {starts}, not by {promised}"
-        )
+        if (promised := history.promise(place)) is not None:
+            assert starts <= promised, f"{job.request.name} starts at {starts}, not by {promised}"
 
 
 def _in_steps(history, method, chance):

@@ -174,3 +174,10 @@ def test_an_eviction_waits_for_a_multiple_of_every():
     trace = trace_of(nodes_of(1), [job("low", 1, 0, 1000), job("high", 1, 10, 10, priority=1)])
     spans = spans_of(trace, preempt=True, every=60)
     assert spans == {"low": [(0, 60, "eviction"), (120, 1090)], "high": [(60, 70)]}
+
+
+def test_a_job_of_no_length_is_gone_after_the_decision_that_evicts_for_it():
+    # Nothing may start near z in a later decision, which the checker would refuse. x starts again at once.
+    jobs = [job("z", 2, 10, 0, priority=1, labels=A), job("shy", 1, 10, 5, near=cl.Affinity(A))]
+    spans = spans_of(trace_of(nodes_of(3), jobs, [running("x", "n0", [0, 1], 100)]), preempt=True)
+    assert (spans["z"], spans["x"]) == ([(10, 10)], [(0, 10, "eviction"), (10, 130)])

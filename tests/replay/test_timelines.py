@@ -306,3 +306,13 @@ def test_ranked_takes_the_greatest_height_first():
     trace = trace_of(nodes_of(4), [job("a", 4, 0, 10), job("small", 2, 1, 10), job("large", 3, 2, 10)])
     assert starts_of(trace, "ranked") == {"a": 0, "large": 10, "small": 20}
     assert starts_of(trace, "backfill") == {"a": 0, "small": 10, "large": 20}
+
+
+@both
+def test_a_job_that_may_not_join_a_plan_starts_in_the_next_at_once(method):
+    # In one plan a's spread would count b, and pass its skew. Once a runs, nothing binds b.
+    jobs = [
+        job("a", 1, 0, 99, spread=cl.Spread({}, min_domains=2)),
+        job("b", 1, 0, 5, spread=cl.Spread({"app": "b"})),
+    ]
+    assert starts_of(trace_of(nodes_of(4), jobs), method) == {"a": 0, "b": 0}
