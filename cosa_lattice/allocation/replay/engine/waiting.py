@@ -27,8 +27,9 @@ from cosa_lattice.allocation.replay.engine.job_types import (
 )
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 
-LISTED = 8
-"""How many of a line's entries the table lists: the oldest ones, and last the shortest."""
+LISTED = 12
+"""How many of a line's entries the table lists: half are the oldest, and half the shortest."""
+_POSITION, _LENGTH = attrgetter("position"), attrgetter("estimate", "position")
 _NEXT_TO_NOTHING = 1e-9
 
 
@@ -51,7 +52,6 @@ class Line:
     types: tuple[JobType, ...]
     beside: dict[int, Holding] | None
     entries: list[Entry] = field(default_factory=list)
-    estimates: array[float] = field(default_factory=lambda: array("d"))
     row: int | None = None
     """Its row of the table, if it has entries and is not set aside."""
     is_set_aside: bool = False
@@ -60,28 +60,34 @@ class Line:
     """A place that an exact search found, where a greedy fit finds none."""
     will_fit: bool = False
     """Whether it is known to fit once enough jobs have ended."""
+    _estimates: array[float] = field(default_factory=lambda: array("d"))
+    _shortest_first: list[Entry] = field(default_factory=list)
 
     def first_within(self, seconds: float) -> Entry | None:
         """The oldest entry whose estimate is at most `seconds`."""
-        if self.estimates[0] <= seconds:
+        if self._estimates[0] <= seconds:
             return self.entries[0]
-        entry = self.entries[(np.frombuffer(self.estimates) <= seconds).argmax()]
+        entry = self.entries[(np.frombuffer(self._estimates) <= seconds).argmax()]
         return entry if entry.estimate <= seconds else None
 
-    def shortest(self, count: int = 1) -> list[Entry]:
-        """Up to `count` entries with the least estimates, the oldest first among equals."""
-        estimates, found = np.array(self.estimates), list[Entry]()
-        for _ in range(min(count, len(estimates))):
-            place = int(np.nanargmin(estimates)) if found else int(estimates.argmin())
-            found.append(self.entries[place])
-            estimates[place] = math.nan
-        return found
+    def add(self, entry: Entry) -> None:
+        """Puts an entry in its place."""
+        place = bisect.bisect(self.entries, entry.position, key=_POSITION)
+        self.entries.insert(place, entry)
+        self._estimates.insert(place, entry.estimate)
+        bisect.insort(self._shortest_first, entry, key=_LENGTH)
+
+    def remove(self, entry: Entry) -> None:
+        """Takes an entry out."""
+        place = bisect.bisect_left(self.entries, entry.position, key=_POSITION)
+        del self.entries[place], self._estimates[place]
+        del self._shortest_first[bisect.bisect_left(self._shortest_first, _LENGTH(entry), key=_LENGTH)]
 
     def listed(self) -> list[Entry]:
-        """The entries that the table lists."""
+        """The entries that the table lists. The oldest is first, and fills any places that are left."""
         entries = self.entries
         if len(entries) > LISTED:
-            return entries[: LISTED - 1] + self.shortest()
+            return entries[: LISTED // 2] + self._shortest_first[: LISTED // 2]
         return entries + entries[:1] * (LISTED - len(entries))
 
 
@@ -136,9 +142,7 @@ class Waiting:
     def add(self, entry: Entry) -> None:
         """Puts an entry in its place in its line."""
         line = entry.line
-        place = bisect.bisect(line.entries, entry.position, key=attrgetter("position"))
-        line.entries.insert(place, entry)
-        line.estimates.insert(place, entry.estimate)
+        line.add(entry)
         if line.row is None and not line.is_set_aside:
             self._add_row(line)
         self._update_row(line)
@@ -146,8 +150,7 @@ class Waiting:
     def remove(self, entry: Entry) -> None:
         """Takes an entry out of its line."""
         line = entry.line
-        place = bisect.bisect_left(line.entries, entry.position, key=attrgetter("position"))
-        del line.entries[place], line.estimates[place]
+        line.remove(entry)
         if not line.entries:
             self._remove_row(line)
         self._update_row(line)

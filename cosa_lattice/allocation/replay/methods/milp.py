@@ -131,23 +131,33 @@ class Milp(Backfill):
             longest = decision.longest()
 
     def _candidates(self, decision: Decision, longest: Floats) -> list[Candidate]:
-        """The shortest entries of the first tier that could each start alone, shortest first."""
-        waiting, sizes = decision.waiting, self._sizes(decision)
-        rows = _first_tier(decision, longest != NONE)
+        """The entries of the first tier that could each start alone, the most worth for their size first."""
+        waiting, unit, sizes = decision.waiting, self._mean_estimate, self._sizes(decision)
+        table, rows = waiting.table, _first_tier(decision, longest != NONE)
+        estimates = table["estimates"][rows]
+        worth = self._weights.worth_for_size(
+            (self.cluster.now - table["arrives"][rows]) / unit, estimates / unit
+        )
+        places, columns = (estimates <= longest[rows, None]).nonzero()
+        order = (-worth[places, columns]).argsort(kind="stable")
         found: list[Candidate] = []
-        for row in rows[waiting.table["estimates"][rows].min(axis=1).argsort(kind="stable")].tolist():
-            line, size = waiting.lines[row], float(sizes[row])
-            most = min(MOST_CANDIDATES, int(waiting.table["most"][row]))
-            for entry in line.shortest(max(most, 1)):
-                is_too_long = len(found) == MOST_CANDIDATES and entry.estimate >= found[-1].entry.estimate
-                if is_too_long or entry.estimate > longest[row]:
-                    break
-                if not (holdings := decision.would_hold(entry)):
-                    decision.rule_out(entry)
-                    break
-                candidate = Candidate(entry, holdings, size, self._weights.worth(size, entry.estimate))
-                bisect.insort(found, candidate, key=lambda each: each.entry.estimate)
-                del found[MOST_CANDIDATES:]
+        taken: dict[int, set[int]] = {}
+        for place, column in zip(places[order].tolist(), columns[order].tolist(), strict=True):
+            row = int(rows[place])
+            own = taken.setdefault(row, set())
+            if len(own) >= max(table["most"][row], 1) or estimates[place, column] > table["longest"][row]:
+                continue
+            if (entry := waiting.lines[row].listed()[column]).position in own:
+                continue
+            if not (holdings := decision.would_hold(entry)):
+                decision.rule_out(entry)
+                continue
+            own.add(entry.position)
+            found.append(
+                Candidate(entry, holdings, float(sizes[row]), float(sizes[row] * worth[place, column]))
+            )
+            if len(found) == MOST_CANDIDATES:
+                break
         return found
 
     def _best_starts(self, decision: Decision, candidates: list[Candidate]) -> Starts:

@@ -9,7 +9,7 @@ import numpy as np
 from cosa_lattice.allocation.batch.free_capacity import Floats
 
 SHORTEST, LONGEST = 1e-3, 1e13
-"""The range of seconds within which an estimate is held, so that it can be divided by."""
+"""The range within which an estimate is held, so that it can be divided by."""
 
 
 @dataclass(frozen=True)
@@ -24,22 +24,23 @@ class Weights:
         slack: By how much a reservation may be later than the job fits.
         far: How far off a reservation must be for the next job to get one too.
         length_power_of_worth: The power of its estimate by which a job's size is divided to give its worth.
+        ageing: The fraction by which a unit of waiting raises its worth.
         resources: What a node's free resources count for in a best fit, where its free devices count 1.
         whole_node: What it counts for that all its devices are free.
         rack: What the mean over its rack counts for.
     """
 
-    head_start: float = 0.05
-    size_power: float = 2.2
-    length_power_of_small: float = 0.9
-    length_power_of_large: float = 0.25
-    e: float = 2
+    head_start: float = 0.15
+    size_power: float = 1.5
+    length_power_of_small: float = 1.2
+    length_power_of_large: float = 0.3
     slack: float = 0.2
     far: float = 8.0
-    length_power_of_worth: float = 0.4
+    length_power_of_worth: float = 0.35
+    ageing: float = 0.1
     resources: float = 0.5
     whole_node: float = 0.5
-    rack: float = 1.5
+    rack: float = 2.0
 
     @staticmethod
     def seconds(estimate: float) -> float:
@@ -47,16 +48,18 @@ class Weights:
         return min(max(estimate, SHORTEST), LONGEST)
 
     def urgency(self, waited: Floats, sizes: Floats, estimates: Floats) -> Floats:
-        """Who gets the reservation: it grows with the wait, fastest for large jobs and for short ones."""
+        """Who goes first: it grows with the wait, fastest for large jobs and for short ones."""
         small, large = self.length_power_of_small, self.length_power_of_large
-        lengths = np.minimum(np.maximum(estimates, SHORTEST), LONGEST) ** (
-            small + (large - small) * sizes**self.e
-        )
+        lengths = _finite(estimates) ** (small + (large - small) * sizes)
         return np.asarray((waited + self.head_start) * sizes**self.size_power / lengths)
 
-    def worth(self, size: float, estimate: float) -> float:
-        """What it is worth to start a job now, in room that others also want."""
-        return float(size / self.seconds(estimate) ** self.length_power_of_worth)
+    def worth_for_size(self, waited: Floats, estimates: Floats) -> Floats:
+        """What it is worth to start a job now, over its size, in room that others also want."""
+        return np.asarray((1 + self.ageing * waited) / _finite(estimates) ** self.length_power_of_worth)
+
+
+def _finite(estimates: Floats) -> Floats:
+    return np.asarray(np.minimum(np.maximum(estimates, SHORTEST), LONGEST))
 
 
 DEFAULT_WEIGHTS = Weights()
