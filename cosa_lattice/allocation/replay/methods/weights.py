@@ -30,16 +30,16 @@ class Weights:
         rack: What the mean over its rack counts for.
     """
 
-    head_start: float = 0.15
-    size_power: float = 1.5
-    length_power_of_small: float = 1.2
+    head_start: float = 0.05
+    size_power: float = 2.2
+    length_power_of_small: float = 1.5
     length_power_of_large: float = 0.3
     slack: float = 0.2
     far: float = 8.0
     length_power_of_worth: float = 0.35
     ageing: float = 0.1
     resources: float = 0.5
-    whole_node: float = 0.5
+    whole_node: float = 1.0
     rack: float = 2.0
 
     @staticmethod
