@@ -109,7 +109,9 @@ class Simulation:
         """With no event left, allocation's exact search serves what it can, and explains the rest."""
         cluster, refusals = self._cluster, {}
         for groups in self._waiting_batches():
-            plan = BatchPlan(cluster, self._admission.gangs, [group[0] for group in groups])
+            plan = BatchPlan(
+                cluster, self._admission.gangs, [group[0] for group in groups], any_start_will_do=True
+            )
             if plan.served:
                 cluster.now = self._settings.next_decision(cluster.now)
                 cluster.decisions += 1

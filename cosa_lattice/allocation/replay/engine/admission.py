@@ -92,7 +92,8 @@ class Admission:
         gang.queued.update((entry.position, entry) for entry in map(self._enqueue, groups))
 
     def _devices(self, job: int) -> float:
-        return min((each.devices for each in self._cluster.types.of[job].alternatives), default=math.inf)
+        job_type = self._cluster.types.of[job]
+        return min(each.devices for each in job_type.alternatives) if job_type.may_start else math.inf
 
     def _placeable(self, jobs: tuple[int, ...], among: Sequence[int]) -> tuple[int, ...]:
         """The jobs that are to wait as one: these, unless only others `among` a gang's members can start.

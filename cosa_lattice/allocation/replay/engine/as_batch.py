@@ -36,6 +36,7 @@ class BatchPlan:
         running: Collection[int] | None = None,
         disruption: Disruption = NO_DISRUPTION,
         stoppable: Collection[int] = (),
+        any_start_will_do: bool = False,
     ) -> None:
         from cosa_lattice.allocation.search.milp_method import optimise
 
@@ -47,8 +48,10 @@ class BatchPlan:
             now = replace(cluster.trace.cluster, running=tuple(work.values()))
             self._batch = batch = Batch(now, list(map(self._request, jobs)), (), disruption)
         self._order = RequestOrder(batch)
-        answer = optimise(self._order, greedy.fifo(batch), "count", Deadline(), ties=False)
-        self._plan = CheckedAssignment(self._order, answer.assignment)
+        assignment = greedy.fifo(batch)
+        if not (any_start_will_do and any(assignment)):
+            assignment = optimise(self._order, assignment, "count", Deadline(), ties=False).assignment
+        self._plan = CheckedAssignment(self._order, assignment)
         numbers = {each.name: job for job, each in work.items()}
         owners = [*jobs, *(numbers[each.work.name] for each in batch.residents)]
         self.evicted = [numbers[each.name] for each in self._plan.evictions]

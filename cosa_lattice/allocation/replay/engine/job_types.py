@@ -45,10 +45,12 @@ class Alternative:
 
 @dataclass(frozen=True, eq=False)
 class JobType:
-    """Jobs that differ only in their names and times. One that may never start has no alternatives."""
+    """Jobs that differ only in their names and times."""
 
     example: Request
     alternatives: tuple[Alternative, ...]
+    may_start: bool
+    """False if it is blocked, or names an unknown queue or term."""
     role: Role
     running_role: Role
     has_quota: bool
@@ -110,12 +112,11 @@ class JobTypes:
         role, gang_label = self._roles.of(example), example.member_of and example.member_of.within
         needs = example.alternatives
         is_undefined = any(isinstance(term, UndefinedTerm) for each in needs for term in each.need)
-        may_start = example.queue in (None, *self._use.queues) and not example.blocked and not is_undefined
+        needs = () if is_undefined else needs
         return JobType(
             example,
-            tuple(self._alternative(rank, each, role) for rank, each in enumerate(needs))
-            if may_start
-            else (),
+            tuple(self._alternative(rank, each, role) for rank, each in enumerate(needs)),
+            bool(needs) and example.queue in (None, *self._use.queues) and not example.blocked,
             role,
             self._roles.of(example, stays=True),
             self._use.has_quota(example),

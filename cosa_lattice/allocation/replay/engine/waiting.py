@@ -135,7 +135,7 @@ class Waiting:
         """The line in which some jobs wait as one."""
         types = tuple(self._cluster.types.of[job] for job in jobs)
         if (key := (types, id(beside))) not in self.all_lines:
-            can_start = all(each.alternatives for each in types)
+            can_start = all(each.may_start for each in types)
             self.all_lines[key] = Line(types, beside, is_set_aside=not can_start)
         return self.all_lines[key]
 

@@ -122,8 +122,9 @@ class RoomMaker:
     def _gains_by_moves(self, line: Line) -> bool:
         """Whether enough is free in all, and the entry would wait longer than a restart takes."""
         cluster = self._cluster
-        free = cluster.present.free[:LARGEST_SHARE].sum(axis=1)
-        if not any((self._total(each)[:LARGEST_SHARE] <= free).all() for each in line.types[0].alternatives):
+        free = cluster.present.free.sum(axis=1)
+        free[WHOLE] = free[LARGEST_SHARE] = math.inf  # moves can gather shares, and so make devices whole
+        if not any((self._total(each) <= free).all() for each in line.types[0].alternatives):
             return False
         reservation = earliest(cluster, line)
         return reservation is None or reservation.time - cluster.now > self._settings.restart_cost

@@ -149,6 +149,11 @@ class Milp(Backfill):
                 continue
             if (entry := waiting.lines[row].listed()[column]).position in own:
                 continue
+            # Where a member of a gang may go depends on where the others have started.
+            if entry.line.beside is not None and any(
+                each.entry.line.beside is entry.line.beside for each in found
+            ):
+                continue
             if not (holdings := decision.would_hold(entry)):
                 decision.rule_out(entry)
                 continue
