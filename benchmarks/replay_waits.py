@@ -12,7 +12,7 @@ from unittest import mock
 from seeded_traces import FAMILIES, seeded_trace
 
 from cosa_lattice import Cluster
-from cosa_lattice.allocation.replay.check import check
+from cosa_lattice.allocation.replay.checker.check import check
 from cosa_lattice.allocation.replay.methods.selection import Selection
 from cosa_lattice.allocation.replay.preparation import prepare
 from cosa_lattice.allocation.replay.simulation import simulate

@@ -2,7 +2,7 @@
 
 from replay_traces import names_in
 
-from cosa_lattice.allocation.replay.check import check
+from cosa_lattice.allocation.replay.checker.check import check
 from cosa_lattice.allocation.replay.simulation import simulate
 from cosa_lattice.allocation.replay.trace import Settings
 

@@ -1,24 +1,167 @@
-# Two teams' jobs arrive over two hours at three rings of 8 engines
+# 160 jobs arrive at random, and ask for 90% of the time of four rings of 8 engines
 nodes:
-  - {name: mpcx, count: 3, devices: 8, model: MAIA, topology: ring}
+  - {name: mpcx, count: 4, devices: 8, model: MAIA, topology: ring}
 queues:
-  - {name: imaging, quota: {devices: 12}}
-  - {name: finance, quota: {devices: 12}}
+  - {name: imaging}
+  - {name: finance}
 requests:
-  - {name: survey, need: "ARRAY(5)", queue: imaging, arrives: 0, lasts: 50m, time_limit: 1h}
-  - {name: quotes, need: "GROUP(1)", count: 3, queue: finance, arrives: 1m, lasts: 15m, time_limit: 30m}
-  - {name: hedge, need: "GROUP(2)", queue: finance, arrives: 3m, lasts: 100m, time_limit: 2h}
-  - {name: filter, need: "ARRAY(3)", queue: imaging, arrives: 5m, lasts: 25m, time_limit: 30m}
-  - {name: ledger, need: "GROUP(1)", queue: finance, arrives: 8m, lasts: 2h, time_limit: 3h}
-  - {name: stack, need: "ARRAY(4)", count: 2, queue: imaging, arrives: 13m, lasts: 35m, time_limit: 1h}
-  - {name: seismic, need: "ARRAY(8)", queue: imaging, arrives: 20m, lasts: 40m, time_limit: 1h}
-  - {name: pricing, need: "GROUP(2)", count: 3, queue: finance, arrives: 25m, lasts: 20m, time_limit: 30m}
-  - {name: stencil, need: "ARRAY(6)", queue: imaging, arrives: 37m, lasts: 30m, time_limit: 45m}
-  - {name: risk, need: "GROUP(4)", queue: finance, arrives: 43m, lasts: 55m, time_limit: 90m}
-  - {name: probe, need: "GROUP(1)", count: 4, queue: imaging, arrives: 50m, lasts: 10m, time_limit: 15m}
-  - {name: curves, need: "ARRAY(3)", count: 2, queue: finance, arrives: 60m, lasts: 45m, time_limit: 1h}
-  - {name: inversion, need: "ARRAY(8)", queue: imaging, arrives: 70m, lasts: 50m, time_limit: 1h}
-  - {name: audit, need: "GROUP(2)", count: 2, queue: finance, arrives: 80m, lasts: 30m, time_limit: 1h}
-  - {name: migration, need: "ARRAY(6)", queue: imaging, arrives: 90m, lasts: 40m, time_limit: 1h}
-  - {name: stress, need: "ARRAY(4)", count: 2, queue: finance, arrives: 100m, lasts: 25m, time_limit: 30m}
-  - {name: closing, need: "GROUP(1)", count: 3, queue: finance, arrives: 2h, lasts: 10m, time_limit: 15m}
+  - {name: job-0, need: "GROUP(3)", queue: finance, arrives: 1m, lasts: 4m}
+  - {name: job-1, need: "ARRAY(8)", queue: finance, arrives: 8m, lasts: 257m}
+  - {name: job-2, need: "ARRAY(1)", queue: imaging, arrives: 48m, lasts: 34m}
+  - {name: job-3, need: "ARRAY(7)", queue: finance, arrives: 55m, lasts: 15m}
+  - {name: job-4, need: "ARRAY(8)", queue: finance, arrives: 56m, lasts: 73m}
+  - {name: job-5, need: "ARRAY(7)", queue: finance, arrives: 59m, lasts: 21m}
+  - {name: job-6, need: "ARRAY(6)", queue: finance, arrives: 83m, lasts: 291m}
+  - {name: job-7, need: "ARRAY(5)", queue: finance, arrives: 86m, lasts: 31m}
+  - {name: job-8, need: "GROUP(6)", queue: finance, arrives: 87m, lasts: 31m}
+  - {name: job-9, need: "ARRAY(8)", queue: imaging, arrives: 91m, lasts: 80m}
+  - {name: job-10, need: "ARRAY(3)", queue: imaging, arrives: 99m, lasts: 17m}
+  - {name: job-11, need: "ARRAY(5)", queue: finance, arrives: 123m, lasts: 72m}
+  - {name: job-12, need: "ARRAY(6)", queue: imaging, arrives: 136m, lasts: 14m}
+  - {name: job-13, need: "ARRAY(7)", queue: imaging, arrives: 150m, lasts: 6m}
+  - {name: job-14, need: "ARRAY(5)", queue: finance, arrives: 170m, lasts: 16m}
+  - {name: job-15, need: "ARRAY(8)", queue: imaging, arrives: 188m, lasts: 42m}
+  - {name: job-16, need: "ARRAY(2)", queue: finance, arrives: 208m, lasts: 11m}
+  - {name: job-17, need: "ARRAY(5)", queue: imaging, arrives: 218m, lasts: 12m}
+  - {name: job-18, need: "ARRAY(4)", queue: imaging, arrives: 253m, lasts: 37m}
+  - {name: job-19, need: "GROUP(1)", queue: finance, arrives: 262m, lasts: 34m}
+  - {name: job-20, need: "ARRAY(2)", queue: finance, arrives: 265m, lasts: 30m}
+  - {name: job-21, need: "ARRAY(6)", queue: imaging, arrives: 267m, lasts: 44m}
+  - {name: job-22, need: "ARRAY(4)", queue: finance, arrives: 288m, lasts: 8m}
+  - {name: job-23, need: "GROUP(7)", queue: finance, arrives: 309m, lasts: 10m}
+  - {name: job-24, need: "ARRAY(8)", queue: finance, arrives: 318m, lasts: 71m}
+  - {name: job-25, need: "ARRAY(2)", queue: imaging, arrives: 319m, lasts: 28m}
+  - {name: job-26, need: "ARRAY(8)", queue: finance, arrives: 322m, lasts: 29m}
+  - {name: job-27, need: "ARRAY(3)", queue: finance, arrives: 326m, lasts: 35m}
+  - {name: job-28, need: "ARRAY(4)", queue: finance, arrives: 344m, lasts: 4m}
+  - {name: job-29, need: "GROUP(6)", queue: imaging, arrives: 366m, lasts: 112m}
+  - {name: job-30, need: "GROUP(1)", queue: imaging, arrives: 368m, lasts: 50m}
+  - {name: job-31, need: "GROUP(8)", queue: imaging, arrives: 385m, lasts: 15m}
+  - {name: job-32, need: "ARRAY(3)", queue: finance, arrives: 390m, lasts: 38m}
+  - {name: job-33, need: "GROUP(5)", queue: imaging, arrives: 400m, lasts: 11m}
+  - {name: job-34, need: "GROUP(3)", queue: finance, arrives: 405m, lasts: 43m}
+  - {name: job-35, need: "ARRAY(5)", queue: finance, arrives: 409m, lasts: 35m}
+  - {name: job-36, need: "ARRAY(3)", queue: imaging, arrives: 411m, lasts: 48m}
+  - {name: job-37, need: "ARRAY(8)", queue: finance, arrives: 417m, lasts: 179m}
+  - {name: job-38, need: "ARRAY(7)", queue: imaging, arrives: 436m, lasts: 7m}
+  - {name: job-39, need: "ARRAY(5)", queue: imaging, arrives: 440m, lasts: 62m}
+  - {name: job-40, need: "ARRAY(2)", queue: imaging, arrives: 445m, lasts: 9m}
+  - {name: job-41, need: "ARRAY(5)", queue: imaging, arrives: 452m, lasts: 131m}
+  - {name: job-42, need: "GROUP(1)", queue: imaging, arrives: 460m, lasts: 87m}
+  - {name: job-43, need: "ARRAY(5)", queue: finance, arrives: 472m, lasts: 1m}
+  - {name: job-44, need: "GROUP(1)", queue: imaging, arrives: 477m, lasts: 67m}
+  - {name: job-45, need: "ARRAY(1)", queue: imaging, arrives: 485m, lasts: 50m}
+  - {name: job-46, need: "ARRAY(2)", queue: finance, arrives: 507m, lasts: 140m}
+  - {name: job-47, need: "GROUP(8)", queue: finance, arrives: 509m, lasts: 50m}
+  - {name: job-48, need: "ARRAY(1)", queue: imaging, arrives: 525m, lasts: 68m}
+  - {name: job-49, need: "ARRAY(1)", queue: finance, arrives: 530m, lasts: 143m}
+  - {name: job-50, need: "ARRAY(6)", queue: finance, arrives: 549m, lasts: 51m}
+  - {name: job-51, need: "GROUP(8)", queue: imaging, arrives: 549m, lasts: 6m}
+  - {name: job-52, need: "ARRAY(2)", queue: finance, arrives: 551m, lasts: 20m}
+  - {name: job-53, need: "ARRAY(1)", queue: imaging, arrives: 554m, lasts: 34m}
+  - {name: job-54, need: "ARRAY(4)", queue: finance, arrives: 585m, lasts: 12m}
+  - {name: job-55, need: "GROUP(3)", queue: finance, arrives: 600m, lasts: 2m}
+  - {name: job-56, need: "ARRAY(6)", queue: imaging, arrives: 607m, lasts: 144m}
+  - {name: job-57, need: "ARRAY(5)", queue: finance, arrives: 609m, lasts: 20m}
+  - {name: job-58, need: "ARRAY(3)", queue: finance, arrives: 626m, lasts: 94m}
+  - {name: job-59, need: "GROUP(1)", queue: imaging, arrives: 630m, lasts: 7m}
+  - {name: job-60, need: "ARRAY(1)", queue: finance, arrives: 651m, lasts: 15m}
+  - {name: job-61, need: "ARRAY(8)", queue: imaging, arrives: 654m, lasts: 3m}
+  - {name: job-62, need: "ARRAY(2)", queue: imaging, arrives: 671m, lasts: 41m}
+  - {name: job-63, need: "GROUP(7)", queue: imaging, arrives: 676m, lasts: 66m}
+  - {name: job-64, need: "GROUP(5)", queue: imaging, arrives: 697m, lasts: 201m}
+  - {name: job-65, need: "ARRAY(6)", queue: finance, arrives: 708m, lasts: 23m}
+  - {name: job-66, need: "ARRAY(1)", queue: finance, arrives: 712m, lasts: 95m}
+  - {name: job-67, need: "ARRAY(2)", queue: imaging, arrives: 720m, lasts: 36m}
+  - {name: job-68, need: "ARRAY(8)", queue: imaging, arrives: 721m, lasts: 161m}
+  - {name: job-69, need: "ARRAY(7)", queue: imaging, arrives: 736m, lasts: 61m}
+  - {name: job-70, need: "ARRAY(2)", queue: imaging, arrives: 738m, lasts: 80m}
+  - {name: job-71, need: "ARRAY(7)", queue: imaging, arrives: 744m, lasts: 12m}
+  - {name: job-72, need: "ARRAY(6)", queue: imaging, arrives: 748m, lasts: 96m}
+  - {name: job-73, need: "ARRAY(8)", queue: finance, arrives: 762m, lasts: 51m}
+  - {name: job-74, need: "ARRAY(4)", queue: finance, arrives: 776m, lasts: 19m}
+  - {name: job-75, need: "GROUP(4)", queue: imaging, arrives: 782m, lasts: 28m}
+  - {name: job-76, need: "ARRAY(6)", queue: imaging, arrives: 788m, lasts: 79m}
+  - {name: job-77, need: "ARRAY(1)", queue: finance, arrives: 797m, lasts: 73m}
+  - {name: job-78, need: "ARRAY(4)", queue: finance, arrives: 799m, lasts: 3m}
+  - {name: job-79, need: "ARRAY(2)", queue: finance, arrives: 802m, lasts: 137m}
+  - {name: job-80, need: "GROUP(3)", queue: finance, arrives: 816m, lasts: 54m}
+  - {name: job-81, need: "ARRAY(1)", queue: finance, arrives: 817m, lasts: 7m}
+  - {name: job-82, need: "ARRAY(3)", queue: imaging, arrives: 818m, lasts: 4m}
+  - {name: job-83, need: "ARRAY(8)", queue: finance, arrives: 828m, lasts: 87m}
+  - {name: job-84, need: "ARRAY(6)", queue: imaging, arrives: 831m, lasts: 15m}
+  - {name: job-85, need: "ARRAY(2)", queue: finance, arrives: 839m, lasts: 12m}
+  - {name: job-86, need: "ARRAY(6)", queue: finance, arrives: 860m, lasts: 4m}
+  - {name: job-87, need: "ARRAY(2)", queue: imaging, arrives: 865m, lasts: 71m}
+  - {name: job-88, need: "ARRAY(2)", queue: imaging, arrives: 875m, lasts: 8m}
+  - {name: job-89, need: "ARRAY(5)", queue: imaging, arrives: 884m, lasts: 33m}
+  - {name: job-90, need: "ARRAY(5)", queue: finance, arrives: 896m, lasts: 39m}
+  - {name: job-91, need: "ARRAY(3)", queue: imaging, arrives: 901m, lasts: 50m}
+  - {name: job-92, need: "ARRAY(3)", queue: imaging, arrives: 901m, lasts: 6m}
+  - {name: job-93, need: "ARRAY(5)", queue: finance, arrives: 910m, lasts: 103m}
+  - {name: job-94, need: "ARRAY(8)", queue: imaging, arrives: 930m, lasts: 66m}
+  - {name: job-95, need: "ARRAY(3)", queue: finance, arrives: 930m, lasts: 36m}
+  - {name: job-96, need: "ARRAY(5)", queue: finance, arrives: 933m, lasts: 69m}
+  - {name: job-97, need: "ARRAY(5)", queue: imaging, arrives: 933m, lasts: 12m}
+  - {name: job-98, need: "ARRAY(5)", queue: imaging, arrives: 939m, lasts: 53m}
+  - {name: job-99, need: "GROUP(7)", queue: imaging, arrives: 945m, lasts: 25m}
+  - {name: job-100, need: "ARRAY(5)", queue: imaging, arrives: 948m, lasts: 33m}
+  - {name: job-101, need: "ARRAY(3)", queue: imaging, arrives: 950m, lasts: 42m}
+  - {name: job-102, need: "ARRAY(6)", queue: imaging, arrives: 957m, lasts: 18m}
+  - {name: job-103, need: "ARRAY(3)", queue: imaging, arrives: 961m, lasts: 14m}
+  - {name: job-104, need: "GROUP(3)", queue: imaging, arrives: 974m, lasts: 32m}
+  - {name: job-105, need: "ARRAY(4)", queue: imaging, arrives: 974m, lasts: 65m}
+  - {name: job-106, need: "ARRAY(6)", queue: imaging, arrives: 978m, lasts: 38m}
+  - {name: job-107, need: "ARRAY(2)", queue: finance, arrives: 980m, lasts: 79m}
+  - {name: job-108, need: "ARRAY(1)", queue: imaging, arrives: 984m, lasts: 160m}
+  - {name: job-109, need: "ARRAY(1)", queue: finance, arrives: 995m, lasts: 7m}
+  - {name: job-110, need: "ARRAY(4)", queue: imaging, arrives: 1003m, lasts: 41m}
+  - {name: job-111, need: "GROUP(7)", queue: imaging, arrives: 1003m, lasts: 20m}
+  - {name: job-112, need: "ARRAY(5)", queue: imaging, arrives: 1004m, lasts: 91m}
+  - {name: job-113, need: "ARRAY(2)", queue: imaging, arrives: 1007m, lasts: 77m}
+  - {name: job-114, need: "ARRAY(3)", queue: imaging, arrives: 1010m, lasts: 9m}
+  - {name: job-115, need: "ARRAY(4)", queue: imaging, arrives: 1026m, lasts: 22m}
+  - {name: job-116, need: "ARRAY(2)", queue: finance, arrives: 1030m, lasts: 10m}
+  - {name: job-117, need: "ARRAY(1)", queue: imaging, arrives: 1044m, lasts: 59m}
+  - {name: job-118, need: "ARRAY(4)", queue: imaging, arrives: 1048m, lasts: 16m}
+  - {name: job-119, need: "ARRAY(2)", queue: imaging, arrives: 1050m, lasts: 22m}
+  - {name: job-120, need: "GROUP(2)", queue: finance, arrives: 1076m, lasts: 146m}
+  - {name: job-121, need: "ARRAY(2)", queue: imaging, arrives: 1079m, lasts: 305m}
+  - {name: job-122, need: "ARRAY(8)", queue: finance, arrives: 1090m, lasts: 72m}
+  - {name: job-123, need: "ARRAY(1)", queue: imaging, arrives: 1095m, lasts: 77m}
+  - {name: job-124, need: "ARRAY(5)", queue: imaging, arrives: 1102m, lasts: 41m}
+  - {name: job-125, need: "ARRAY(7)", queue: imaging, arrives: 1121m, lasts: 3m}
+  - {name: job-126, need: "ARRAY(3)", queue: finance, arrives: 1127m, lasts: 22m}
+  - {name: job-127, need: "GROUP(3)", queue: finance, arrives: 1134m, lasts: 48m}
+  - {name: job-128, need: "ARRAY(1)", queue: finance, arrives: 1142m, lasts: 81m}
+  - {name: job-129, need: "ARRAY(5)", queue: imaging, arrives: 1149m, lasts: 59m}
+  - {name: job-130, need: "ARRAY(7)", queue: imaging, arrives: 1154m, lasts: 278m}
+  - {name: job-131, need: "ARRAY(5)", queue: finance, arrives: 1172m, lasts: 68m}
+  - {name: job-132, need: "ARRAY(1)", queue: imaging, arrives: 1184m, lasts: 61m}
+  - {name: job-133, need: "ARRAY(8)", queue: imaging, arrives: 1190m, lasts: 174m}
+  - {name: job-134, need: "ARRAY(3)", queue: finance, arrives: 1193m, lasts: 47m}
+  - {name: job-135, need: "GROUP(5)", queue: imaging, arrives: 1195m, lasts: 38m}
+  - {name: job-136, need: "ARRAY(6)", queue: finance, arrives: 1203m, lasts: 26m}
+  - {name: job-137, need: "ARRAY(1)", queue: finance, arrives: 1217m, lasts: 92m}
+  - {name: job-138, need: "GROUP(5)", queue: finance, arrives: 1219m, lasts: 18m}
+  - {name: job-139, need: "ARRAY(1)", queue: imaging, arrives: 1220m, lasts: 12m}
+  - {name: job-140, need: "GROUP(4)", queue: imaging, arrives: 1236m, lasts: 9m}
+  - {name: job-141, need: "ARRAY(3)", queue: imaging, arrives: 1236m, lasts: 7m}
+  - {name: job-142, need: "GROUP(8)", queue: imaging, arrives: 1239m, lasts: 228m}
+  - {name: job-143, need: "ARRAY(2)", queue: imaging, arrives: 1255m, lasts: 85m}
+  - {name: job-144, need: "ARRAY(4)", queue: finance, arrives: 1262m, lasts: 84m}
+  - {name: job-145, need: "ARRAY(5)", queue: finance, arrives: 1265m, lasts: 13m}
+  - {name: job-146, need: "ARRAY(3)", queue: imaging, arrives: 1277m, lasts: 86m}
+  - {name: job-147, need: "ARRAY(4)", queue: finance, arrives: 1283m, lasts: 63m}
+  - {name: job-148, need: "GROUP(5)", queue: imaging, arrives: 1285m, lasts: 61m}
+  - {name: job-149, need: "ARRAY(4)", queue: imaging, arrives: 1289m, lasts: 52m}
+  - {name: job-150, need: "ARRAY(6)", queue: finance, arrives: 1297m, lasts: 16m}
+  - {name: job-151, need: "ARRAY(6)", queue: finance, arrives: 1300m, lasts: 11m}
+  - {name: job-152, need: "ARRAY(1)", queue: finance, arrives: 1304m, lasts: 65m}
+  - {name: job-153, need: "ARRAY(4)", queue: finance, arrives: 1304m, lasts: 29m}
+  - {name: job-154, need: "ARRAY(6)", queue: finance, arrives: 1313m, lasts: 59m}
+  - {name: job-155, need: "ARRAY(7)", queue: finance, arrives: 1332m, lasts: 35m}
+  - {name: job-156, need: "ARRAY(1)", queue: imaging, arrives: 1353m, lasts: 16m}
+  - {name: job-157, need: "GROUP(4)", queue: imaging, arrives: 1362m, lasts: 27m}
+  - {name: job-158, need: "GROUP(8)", queue: finance, arrives: 1428m, lasts: 51m}
+  - {name: job-159, need: "ARRAY(4)", queue: imaging, arrives: 1441m, lasts: 93m}

@@ -10,7 +10,7 @@ from replay_oracle import History
 
 import cosa_lattice as cl
 from cosa_lattice.allocation.plan.check import IllegalPlan
-from cosa_lattice.allocation.replay.check import check as check_log
+from cosa_lattice.allocation.replay.checker.check import check as check_log
 from cosa_lattice.allocation.replay.simulation import Simulation, simulate
 from cosa_lattice.allocation.replay.trace import Trace
 

@@ -10,7 +10,7 @@ from replay_traces import in_racks, job, names_in, nodes_of, running, trace_of
 
 import cosa_lattice as cl
 from cosa_lattice.allocation.plan.check import IllegalPlan
-from cosa_lattice.allocation.replay.check import check
+from cosa_lattice.allocation.replay.checker.check import check
 from cosa_lattice.allocation.replay.log import Log, Refusal, Run
 from cosa_lattice.allocation.replay.trace import Job, Settings, Trace
 

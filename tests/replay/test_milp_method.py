@@ -7,6 +7,7 @@ import pytest
 from replay_runs import held_by, runs_of, starts_of
 from replay_traces import in_racks, job, nodes_of, running, trace_of
 
+import cosa_lattice as cl
 from cosa_lattice.allocation.replay.methods.selection import Selection
 from cosa_lattice.allocation.replay.simulation import simulate
 from cosa_lattice.allocation.replay.trace import Settings
@@ -108,3 +109,11 @@ def test_ranked_takes_the_greatest_height_first():
     )
     assert starts_of(trace, "backfill") == {"group": 10, "path": 15}
     assert starts_of(trace, "ranked") == {"group": 15, "path": 10}
+
+
+def test_members_that_may_start_singly_still_keep_to_one_domain():
+    # Each fits a node alone, and `whole` holds the reservation. The second must wait for the first's node.
+    gang = cl.Gang("g", 1, "node")
+    jobs = [job("whole", 4, 1, 5), job("a", 1, 1, 10, member_of=gang), job("b", 1, 1, 10, member_of=gang)]
+    trace = trace_of(nodes_of(1, 1, 4), jobs, [running("old", "n2", range(4), 50)])
+    assert starts_of(trace, "milp") == {"whole": 50, "a": 1, "b": 11}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from allocation_oracle import QUARTERS
-from replay_runs import held_by, runs_of
+from replay_runs import held_by, runs_of, starts_of
 from replay_traces import job, nodes_of, running, trace_of
 
 import cosa_lattice as cl
@@ -181,3 +181,14 @@ def test_a_job_of_no_length_is_gone_after_the_decision_that_evicts_for_it():
     jobs = [job("z", 2, 10, 0, priority=1, labels=A), job("shy", 1, 10, 5, near=cl.Affinity(A))]
     spans = spans_of(trace_of(nodes_of(3), jobs, [running("x", "n0", [0, 1], 100)]), preempt=True)
     assert (spans["z"], spans["x"]) == ([(10, 10)], [(0, 10, "eviction"), (10, 130)])
+
+
+def test_work_of_an_unknown_queue_can_move():
+    old = [running("x", "n0", [0], queue="gone"), running("y", "n1", [0], pinned=True)]
+    assert starts_of(trace_of(nodes_of(2, 2), [job("a", 2, 1, 5)], old), "milp", moves=1) == {"a": 1}
+
+
+def test_a_move_gathers_two_shares_and_so_frees_a_device():
+    works = [cl.Work(f"w{device}", [cl.Placement("n0", (device,), 0.3)]) for device in (0, 1)]
+    old = [(work, Job(work.asks, 0, math.inf, math.inf)) for work in works]
+    assert starts_of(trace_of(nodes_of(2), [job("a", 1, 1, 5)], old), "milp", moves=1) == {"a": 1}

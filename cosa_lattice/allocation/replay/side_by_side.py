@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from cosa_lattice.allocation.plan.check import IllegalPlan
-from cosa_lattice.allocation.replay.check import check
+from cosa_lattice.allocation.replay.checker.check import check
 from cosa_lattice.allocation.replay.log import Log
 from cosa_lattice.allocation.replay.simulation import Simulation
 from cosa_lattice.allocation.replay.trace import ReplayMethod, Settings, Trace

@@ -120,10 +120,12 @@ class LiveCluster:
         """The cluster at a time to come, as far as it matters to jobs of some types."""
         rules = list(dict.fromkeys(r for each in job_types for r in (*each.role.holds, *each.role.matches)))
         future = Snapshot(self.types, *self.forecast.at(time), list(self.present.left), rules)
-        if rules or any(each.charges for job_type in job_types for each in job_type.alternatives):
+        has_charges = any(each.charges for job_type in job_types for each in job_type.alternatives)
+        if rules or has_charges or any(each.gang_domains for each in job_types):
             for job, (holding, due) in self.running.items():
                 if due <= time:
                     add_charges(future.left, holding.charges)
+                    future.ended.add(job)
                 elif rules:
                     self._count(future, self.types.of[job].running_role, holding)
         return future

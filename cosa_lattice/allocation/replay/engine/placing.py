@@ -62,7 +62,7 @@ class FirstFit:
         if len(line.types) == 1 and line.beside is None:
             holding = self._place_job(line.types[0], only)
             return [holding] if holding else None
-        beside = [node for holding in (line.beside or {}).values() for node, _ in holding.places]
+        beside = self._nodes_of_members(line)
         mark = self._snapshot.mark()
         for nodes in self._nodes_for_gang(line, bool(beside), only):
             if holdings := self._place_members(line.types, list(beside), nodes):
@@ -72,7 +72,7 @@ class FirstFit:
 
     def _take_known_place(self, line: Line, only: Mask | None) -> list[Holding] | None:
         snapshot, holdings = self._snapshot, line.known_place or []
-        beside = [node for holding in (line.beside or {}).values() for node, _ in holding.places]
+        beside = self._nodes_of_members(line)
         mark, waiting = snapshot.mark(), list(zip(line.types, holdings, strict=True))
         # A member that must be near others is tried again after them.
         while len(
@@ -82,6 +82,10 @@ class FirstFit:
         if waiting:
             snapshot.undo(mark)
         return None if waiting else holdings
+
+    def _nodes_of_members(self, line: Line) -> list[int]:
+        running = (each for job, each in (line.beside or {}).items() if job not in self._snapshot.ended)
+        return [node for holding in running for node, _ in holding.places]
 
     def _in_order(self, nodes: Numbers) -> Iterable[int]:
         """Some nodes, in the order in which they are tried."""

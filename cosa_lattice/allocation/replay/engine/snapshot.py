@@ -46,6 +46,8 @@ class Snapshot:
     ) -> None:
         self.types, self.states, self.free, self.left, self._rules = types, states, free, left, rules
         self.counts = RuleCounts(types.rules if rules is None else rules)
+        self.ended: set[int] = set()
+        """Of a time to come: the jobs that run now and will have ended, if that matters."""
         self._pieces: list[tuple[Role, int, NodeState]] = []
         self._charges: list[Charges] = []
 

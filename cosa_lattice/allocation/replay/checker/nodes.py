@@ -8,7 +8,7 @@ from cosa_lattice.allocation.batch.disruption import NO_DISRUPTION
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.allocation.plan.check import IllegalPlan, check_node, check_request
-from cosa_lattice.allocation.replay.check_times import JobRun
+from cosa_lattice.allocation.replay.checker.times import JobRun
 from cosa_lattice.errors import InputError
 
 

@@ -11,7 +11,7 @@ from cosa_lattice.allocation.batch.gangs import least_of
 from cosa_lattice.allocation.batch.queue_use import QueueUse, Use, add_to
 from cosa_lattice.allocation.batch.queues import DEVICES
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.replay.check_times import Decision, JobRun
+from cosa_lattice.allocation.replay.checker.times import Decision, JobRun
 from cosa_lattice.allocation.replay.trace import Settings
 
 

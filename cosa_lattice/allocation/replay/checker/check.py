@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cosa_lattice.allocation.plan.check import IllegalPlan
-from cosa_lattice.allocation.replay.check_limits import Gangs, Queues, Stops
-from cosa_lattice.allocation.replay.check_nodes import Bookings
-from cosa_lattice.allocation.replay.check_rules import Rules
-from cosa_lattice.allocation.replay.check_times import Decision, JobRun, decisions_of
+from cosa_lattice.allocation.replay.checker.limits import Gangs, Queues, Stops
+from cosa_lattice.allocation.replay.checker.nodes import Bookings
+from cosa_lattice.allocation.replay.checker.rules import Rules
+from cosa_lattice.allocation.replay.checker.times import Decision, JobRun, decisions_of
 from cosa_lattice.allocation.replay.log import Log
 from cosa_lattice.allocation.replay.trace import Settings, Trace
 

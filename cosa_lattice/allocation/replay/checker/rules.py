@@ -14,7 +14,7 @@ from cosa_lattice.allocation.batch.selector import LabelIndex
 from cosa_lattice.allocation.batch.start_order import Starter, never_start
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.node.terms import Singleton
-from cosa_lattice.allocation.replay.check_times import JobRun
+from cosa_lattice.allocation.replay.checker.times import JobRun
 
 
 @dataclass(eq=False, slots=True)

@@ -1,0 +1,1 @@
+"""The checker of a log. It shares nothing with the engine or the methods."""
