@@ -9,6 +9,8 @@ import reservation_streams
 import cosa_lattice as cl
 from cosa_lattice.allocation.plan.check import IllegalPlan
 from cosa_lattice.allocation.plan.check_reservations import check_honoured, check_reservations
+from cosa_lattice.allocation.reservations import line
+from cosa_lattice.allocation.time_limit import OutOfTime
 
 WEB = {"app": "web"}
 
@@ -236,3 +238,39 @@ def test_bad_input_is_refused(two_nodes):
         cl.Reservation(group("r", 1), waited=-1)
     with pytest.raises(cl.InputError, match="carries large"):
         cl.formulate_allocation(two_nodes)
+
+
+def test_nothing_is_proved_if_a_carried_request_was_not_tried(two_nodes):
+    urgent = group("large", 4, priority=1, where={"node": "a"})
+    assert served(cl.allocate(two_nodes, urgent, preempt=True)) == {"large": "a"}
+    plan = cl.allocate(two_nodes, urgent, preempt=True, time_limit=0)
+    assert (served(plan), plan.status, plan.bound) == ({}, "feasible", None)
+    assert any("carried requests was cut short" in note for note in plan.notes)
+
+
+def test_the_oldest_gets_room_though_there_is_no_time_for_the_whole_line(monkeypatch):
+    could_fit = line.could_fit
+
+    def too_slow_for_many(cluster, closed, turns, deadline):
+        if len(turns) > 4:
+            raise OutOfTime
+        return could_fit(cluster, closed, turns, deadline)
+
+    monkeypatch.setattr(line, "could_fit", too_slow_for_many)
+    plan = reserving(cl.Node("a", 2), work("w", "a", 0), [group(f"r{n}", 2) for n in range(20)])
+    assert (len(plan.reservations), room(plan)["r0"]) == (20, ["a"])
+
+
+def test_a_carried_request_takes_back_its_quota_at_the_same_priority():
+    queues = [cl.Queue("own", quota={"devices": 2}), cl.Queue("other", quota={"devices": 0})]
+    state = reserving(
+        cl.Node("a", 2), queues, work("w", "a", 0, queue="other"), group("r", 2, queue="own")
+    ).state
+    plan = cl.allocate(state, preempt=True)
+    assert (served(plan), [each.name for each in plan.evictions]) == ({"r": "a"}, ["w"])
+
+
+def test_it_waits_for_no_work_that_it_can_do_without():
+    running = [work("small", "a", 0, cpu=1), work("pinned", "a", 1, cpu=5, pinned=True)]
+    plan = reserving(cl.Node("a", 2, resources={"cpu": 7}), running, cl.Request("r", resources={"cpu": 4}))
+    assert plan.reservations[0].waits_for == ("pinned",)

@@ -102,7 +102,7 @@ class RoomSearch:
         requests = [replace(each.request, priority=_RESERVING) for each in self.turn]
         works = {work.name: work for work in (*rivals, *helpers(self.cluster, self.turn))}
         cluster = Cluster(
-            tuple(nodes or self.cluster.nodes),
+            with_busy(nodes or self.cluster.nodes, (p for older in self.next_for for p in older.placements)),
             tuple(_evictable(work, requests[0]) for work in works.values()),
             queues=tuple(replace(queue, quota={}) for queue in self.cluster.queues),
         )
@@ -116,7 +116,6 @@ class RoomSearch:
                 yield from conflicts.barred(older, request)
                 yield from (p.node for p in older.placements if p.resources.keys() & request.resources.keys())
 
-        cluster = with_busy(cluster, (each for older in self.next_for for each in older.placements))
         disruption = Disruption(preempt=True, closed=self.closed.union(closed))
         cluster, disruption = unreserved(cluster, self.reserved, disruption, also_barred)
         return quiet_batch(cluster, requests, disruption)
@@ -182,14 +181,15 @@ def could_fit(
 ) -> list[bool]:
     """For each turn, whether it may fit if all running work ended, but that which it needs."""
     requests = (turn[0].request for turn in turns)
-    plain = [each for each in requests if not (each.near or each.member_of or may_be_missed([each]))]
+    plain = [each for each in requests if not (each.near or each.member_of)]
     batch = quiet_batch(Cluster(cluster.nodes, queues=cluster.queues), plain, Disruption(closed=closed))
     fit = TightFit(batch, [None] * len(batch.class_of))
     by_class = [fit.would_take(c.members[0]) for c in in_time(batch.classes)]
-    by_name = {
-        request.name: any(by_class[batch.class_of[option].index] for option in options)
-        for request, options in zip(plain, batch.options_of, strict=True)
-    }
+    by_name: dict[str, bool] = {}
+    for request, options in zip(plain, batch.options_of, strict=True):
+        fits = any(by_class[batch.class_of[option].index] for option in options)
+        if fits or not may_be_missed([request]):
+            by_name[request.name] = fits
     by_key: dict[Hashable, bool] = {}
     for turn in in_time(turns):
         if turn[0].name not in by_name:

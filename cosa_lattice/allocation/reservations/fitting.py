@@ -28,17 +28,25 @@ Given = Mapping[str, tuple[Placement, ...]]
 
 
 class Outcome(NamedTuple):
-    """What a plan does, by name."""
+    """What a plan does, by name. If its search was `cut_short`, a better plan may have been missed."""
 
     starts: Given
     moves: Given
     evictions: frozenset[str]
+    cut_short: bool = False
 
     def then(self, later: Outcome) -> Outcome:
         """This and a later outcome as one. The later one changes none of the same work."""
         return Outcome(
-            {**self.starts, **later.starts}, {**self.moves, **later.moves}, self.evictions | later.evictions
+            {**self.starts, **later.starts},
+            {**self.moves, **later.moves},
+            self.evictions | later.evictions,
+            self.cut_short or later.cut_short,
         )
+
+
+UNFINISHED = Outcome({}, {}, frozenset(), cut_short=True)
+"""The outcome of a search for which there was no time."""
 
 
 def only_starts(starts: Given) -> Outcome:
@@ -57,7 +65,9 @@ def quiet_batch(
 def first_fit(batch: Batch) -> Outcome:
     """Each request in turn, whatever its priority, on the first node that fits. Running work stays."""
     options = [option for each in batch.options_of[: len(batch.requests)] for option in each]
-    return _outcome(batch, TightFit(batch, after_drains(batch)).fill(options, by_priority=False))
+    fit = TightFit(batch, after_drains(batch))
+    assignment = fit.fill(options, by_priority=False)
+    return _outcome(batch, assignment, fit.cut_short)
 
 
 def optimum(batch: Batch, deadline: Deadline) -> Outcome:
@@ -66,7 +76,8 @@ def optimum(batch: Batch, deadline: Deadline) -> Outcome:
 
     deadline, ties = deadline.part(at_most=LONGEST_SEARCH), any(each.any_of for each in batch.requests)
     order = RequestOrder(batch, deadline.part(1 / 4))
-    return _outcome(batch, optimise(order, after_drains(batch), "count", deadline, ties=ties).assignment)
+    answer = optimise(order, after_drains(batch), "count", deadline, ties=ties)
+    return _outcome(batch, answer.assignment, answer.status != "optimal")
 
 
 def may_be_missed(requests: Sequence[Request]) -> bool:
@@ -77,7 +88,7 @@ def may_be_missed(requests: Sequence[Request]) -> bool:
     return len(requests) > 1 or (first.has_rules_on_work and in_pieces)
 
 
-def _outcome(batch: Batch, assignment: Assignment) -> Outcome:
+def _outcome(batch: Batch, assignment: Assignment, cut_short: bool) -> Outcome:
     given = placements_of(batch, on_their_own_devices(batch, assignment))
     starts, moves = (
         {
@@ -88,4 +99,4 @@ def _outcome(batch: Batch, assignment: Assignment) -> Outcome:
         for action in ("start", "move")
     )
     kept = {batch.name_of(option) for option, placed in enumerate(assignment) if placed}
-    return Outcome(starts, moves, frozenset(each.work.name for each in batch.residents) - kept)
+    return Outcome(starts, moves, frozenset(each.work.name for each in batch.residents) - kept, cut_short)

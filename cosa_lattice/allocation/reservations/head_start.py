@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from cosa_lattice.allocation.batch.disruption import Disruption
@@ -12,6 +11,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.reservation import Turn, awaited, has_room, turns
 from cosa_lattice.allocation.reservations.conflicts import asked, relies_on
 from cosa_lattice.allocation.reservations.fitting import (
+    UNFINISHED,
     first_fit,
     may_be_missed,
     only_starts,
@@ -42,15 +42,16 @@ def head_start(plan: PartialPlan, deadline: Deadline) -> PartialPlan:
     if clear and all(each.left_after(requests) >= 0 for each in plan.side_constraints):
         plan = plan.after(only_starts({each.name: each.placements for each in clear}), requests)
     fixed = {w.name for w in plan.cluster.running if plan.disruption.drains(w) or not is_settled(asked(w))}
-    with suppress(OutOfTime):
+    try:
         while True:
             with_room = sum(map(has_room, turns(plan.cluster.reservations)))
             for group in _groups(waiting()):
                 plan = _served(plan, group, fixed, deadline)
             # One that starts elsewhere gives up its room, in which an older one may now fit.
             if sum(map(has_room, turns(plan.cluster.reservations))) == with_room:
-                break
-    return plan
+                return plan
+    except OutOfTime:
+        return plan.after(UNFINISHED, ())
 
 
 def _groups(line: Sequence[Turn]) -> Iterator[list[Turn]]:
@@ -68,20 +69,27 @@ def _served(plan: PartialPlan, group: list[Turn], fixed: set[str], deadline: Dea
     still = Disruption(closed=disruption.closed, set_aside=disruption.set_aside)
     batch = quiet_batch(cluster, requests, still, plan.side_constraints)
     step = first_fit(batch)
-    if step.starts:
-        plan = plan.after(step, requests)
-        rest = [t for t in group if not any(each.name in step.starts for each in t)]
-        return _served(plan, rest, fixed, deadline) if rest and _needs_more(plan, rest) else plan
-    if not _needs_more(plan, group) or deadline.passed:
+    plan = plan.after(step, requests)
+    rest = [t for t in group if not any(each.name in step.starts for each in t)]
+    if not (rest and _needs_more(plan, rest)):
         return plan
+    if step.starts:
+        return _served(plan, rest, fixed, deadline)
+    if deadline.passed:
+        return plan.after(UNFINISHED, ())
     if plan.may_stop_work:
         running = tuple(replace(w, pinned=True) if w.name in fixed else w for w in cluster.running)
         undrained = replace(disruption, drained=frozenset())
         batch = quiet_batch(replace(cluster, running=running), requests, undrained, plan.side_constraints)
     step = optimum(batch, deadline)
-    return plan.after(step, requests) if step.starts else plan
+    if step.starts:
+        return plan.after(step, requests)
+    return plan.after(UNFINISHED, ()) if step.cut_short else plan
 
 
 def _needs_more(plan: PartialPlan, group: Sequence[Turn]) -> bool:
     """Whether the optimum might serve a turn that a first fit does not."""
-    return plan.may_stop_work or any(may_be_missed([each.request for each in turn]) for turn in group)
+    asked_by_turn = [[each.request for each in turn] for turn in group]
+    return any(map(may_be_missed, asked_by_turn)) or plan.may_stop_work_for(
+        [*itertools.chain(*asked_by_turn)]
+    )

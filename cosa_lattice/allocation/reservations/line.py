@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from cosa_lattice.allocation.batch.cluster import Cluster
@@ -72,27 +73,32 @@ class Line:
             self._notes.append(f"{what_stopped().capitalize()} cut short the search for room to reserve.")
 
     def _give_room(self, deadline: Deadline) -> None:
-        lacking = [turn for turn in self._turns if not has_room(turn)]
-        if not lacking:
-            return
-        fitting = could_fit(self._cluster, self._closed, lacking, deadline)
-        hopeless = {turn[0].name for turn, fits in zip(lacking, fitting, strict=True) if not fits}
-        places = [place for place, turn in enumerate(self._turns) if turn[0].name not in hopeless]
-        places = places[:MOST_WITH_ROOM]
         next_for: list[Reservation] = []
         failed: set[Hashable] = set()
-        for place in places:
+        for older, place in enumerate(itertools.islice(self._that_could_fit(deadline), MOST_WITH_ROOM)):
             check_time()
             if has_room(turn := self._turns[place]) or (key := search_key(self._cluster, turn)) in failed:
                 continue
             search = RoomSearch(self._cluster, self._closed, turn, _with_room(self._turns), next_for)
             if self._reserve(place, search, deadline):
                 continue
-            if place == places[0] and self._reserve(place, replace(search, reserved=()), deadline):
+            if not older and self._reserve(place, replace(search, reserved=()), deadline):
                 self.renew()
                 continue
             failed.add(key)
             next_for += self._next_place(place, deadline)
+
+    def _that_could_fit(self, deadline: Deadline) -> Iterator[int]:
+        """The places in the line of the turns that have room or could have it.
+
+        They are tested in runs that double, so that a long line cannot use up the time of the oldest.
+        """
+        start = 0
+        while run := self._turns[start : 2 * start + 1]:
+            lacking = [turn for turn in run if not has_room(turn)]
+            fitting = iter(could_fit(self._cluster, self._closed, lacking, deadline) if lacking else ())
+            yield from (place for place, turn in enumerate(run, start) if has_room(turn) or next(fitting))
+            start += len(run)
 
     def _next_place(self, place: int, deadline: Deadline) -> list[Reservation]:
         """A place for a turn once the older ones are served: if it can be, within the room that they have.
@@ -107,7 +113,8 @@ class Line:
             Placement(node.name, tuple(d for d in range(node.devices) if (node.name, d) not in older))
             for node in self._cluster.nodes
         )
-        for cluster in (with_busy(self._cluster, others), self._cluster):
+        within_older = replace(self._cluster, nodes=with_busy(self._cluster.nodes, others))
+        for cluster in (within_older, self._cluster):
             if found := RoomSearch(cluster, self._closed, turn, younger).anywhere(deadline):
                 return [Reservation(r.request, found.starts[r.name]) for r in turn if r.name in found.starts]
         return []

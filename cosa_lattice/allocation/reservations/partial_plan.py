@@ -12,10 +12,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.reservation import Reservation
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.reservations.conflicts import Conflicts, asked, relies_on, spread_across
-from cosa_lattice.allocation.reservations.fitting import (
-    Outcome,
-    only_starts,
-)
+from cosa_lattice.allocation.reservations.fitting import Outcome, only_starts
 from cosa_lattice.allocation.reservations.unreserved import unreserved
 
 
@@ -49,8 +46,19 @@ class PartialPlan:
         """Whether a further step may move or evict running work for a request."""
         return bool(self.disruption.moves or self.disruption.preempt)
 
+    def may_stop_work_for(self, requests: Sequence[Request]) -> bool:
+        """The same for some requests. With no quotas, only work of a lower priority is evicted."""
+        if self.disruption.moves or not self.disruption.preempt:
+            return self.may_stop_work
+        highest = max(each.priority for each in requests)
+        return any(queue.quota for queue in self.cluster.queues) or any(
+            asked(work).priority < highest for work in self.cluster.running
+        )
+
     def after(self, step: Outcome, requests: Sequence[Request]) -> PartialPlan:
         """The plan with one more step, which serves some of `requests`."""
+        if not (step.starts or step.moves or step.evictions):
+            return replace(self, outcome=self.outcome.then(step))
         cluster, disruption = self.cluster, self.disruption
         stopped = [work for work in cluster.running if work.name in step.moves or work.name in step.evictions]
         served = [each for each in requests if each.name in step.starts]
@@ -97,15 +105,13 @@ class PartialPlan:
                     for label in spread_across(asked(work), request):
                         yield from conflicts.around(work.placements, label)
 
-        running = tuple(
-            replace(work, pinned=True)
-            if work.name in names or any(relies_on(asked(each), asked(work)) for each in ruled)
-            else work
+        names.update(
+            work.name
             for work in self.cluster.running
+            for each in ruled
+            if relies_on(asked(each), asked(work))
         )
-        cluster, disruption = unreserved(
-            replace(self.cluster, running=running), reservations, self.disruption, also_barred
-        )
+        cluster, disruption = unreserved(self.cluster, reservations, self.disruption, also_barred, names)
         if self.past_limits:
             queues = (
                 replace(q, limit={n: 0 if (q.name, n) in self.past_limits else x for n, x in q.limit.items()})

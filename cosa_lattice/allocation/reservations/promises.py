@@ -84,6 +84,7 @@ class Promises:
                 name not in ending,
             )
 
+        in_the_way = len(names)
         for counted in amounts.needed:
             held, short = amounts.held[counted], amounts.shortage(counted)
             for name in sorted(held, key=lambda name: (reluctance(name), -held[name])) if short else ():
@@ -92,6 +93,10 @@ class Promises:
                     before, short = short, amounts.shortage(counted)
                     if short == before:
                         names.pop()
+        for name in reversed(names[in_the_way:-1]):  # work that was added later may free enough without it
+            names.remove(name)
+            if any(map(amounts.shortage, amounts.needed)):
+                names.append(name)
         return self._waiting_for(turn, names)
 
     def _on_held_devices(self, turn: Turn, others: Sequence[Reservation]) -> Turn:

@@ -5,15 +5,15 @@ This is the only way in which reservations reach the methods and the models.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.batch.disruption import Disruption, SetAside
 from cosa_lattice.allocation.batch.queues import Queue
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.reservation import Reservation
-from cosa_lattice.allocation.node.node import Placement
+from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.reservations.amounts import Amounts
 from cosa_lattice.allocation.reservations.conflicts import Conflicts, asked, relies_on
 from cosa_lattice.errors import InputError
@@ -24,11 +24,13 @@ def unreserved(
     reservations: Sequence[Reservation],
     disruption: Disruption,
     also_barred: Callable[[Request], Iterable[str]],
+    also_pinned: Collection[str] = (),
 ) -> tuple[Cluster, Disruption]:
     """A cluster and a disruption under which no plan is in the way of `reservations`.
 
     Reserved devices are busy, limits are lower, and the work that a reservation rests on or relies on is
-    pinned, unless it is drained. `also_barred` gives further nodes that a request may not use.
+    pinned, unless it is drained. `also_barred` gives further nodes that a request may not use, and
+    `also_pinned` names further work that must stay.
     """
     reserved = [each for each in reservations if each.placements]
     room = _Room(cluster, reserved, {work.name for work in cluster.running if disruption.drains(work)})
@@ -39,25 +41,27 @@ def unreserved(
         return frozenset((*room.overbooked, *by_rules, *also_barred(request)))
 
     ruled = [each.request for each in reserved if each.request.has_rules_on_work]
+
+    def is_relied_on(work: Work) -> bool:
+        is_needed = work.name in room.rests_on or any(relies_on(each, asked(work)) for each in ruled)
+        return is_needed and not disruption.drains(work)
+
     running = tuple(
-        replace(work, pinned=True)
-        if not disruption.drains(work)
-        and (work.name in room.rests_on or any(relies_on(each, asked(work)) for each in ruled))
-        else work
+        replace(work, pinned=True) if work.name in also_pinned or is_relied_on(work) else work
         for work in cluster.running
     )
-    rest = Cluster(cluster.nodes, running, queues=tuple(room.queues.values()), budgets=cluster.budgets)
+    nodes = with_busy(cluster.nodes, room.devices)
+    rest = Cluster(nodes, running, queues=tuple(room.queues.values()), budgets=cluster.budgets)
     set_aside = SetAside(tuple(room.placements), barred)
-    return with_busy(rest, room.devices), replace(disruption, set_aside=set_aside)
+    return rest, replace(disruption, set_aside=set_aside)
 
 
-def with_busy(cluster: Cluster, placements: Iterable[Placement]) -> Cluster:
-    """The cluster with every device that some placements touch marked as busy."""
+def with_busy(nodes: Iterable[Node], placements: Iterable[Placement]) -> tuple[Node, ...]:
+    """The nodes, with every device that some placements touch marked as busy."""
     busy: dict[str, list[int]] = {}
     for each in placements:
         busy.setdefault(each.node, []).extend(each.devices)
-    nodes = (replace(n, busy=(*n.busy, *busy[n.name])) if busy.get(n.name) else n for n in cluster.nodes)
-    return replace(cluster, nodes=tuple(nodes)) if busy else cluster
+    return tuple(replace(n, busy=(*n.busy, *busy[n.name])) if busy.get(n.name) else n for n in nodes)
 
 
 class _Room:

@@ -34,7 +34,8 @@ def whole_plan(
 ) -> tuple[Plan, PartialPlan]:
     """The plan of the whole batch of `order`: the steps of `first`, and then the search's plan of the `rest`.
 
-    What is proved of the rest holds among the plans that begin with the same steps.
+    What is proved of the rest holds among the plans that begin with the same steps. If those were
+    cut short, nothing is proved: the rest could not give a carried request its own room.
     """
     whole = order.batch
     own = _outcome(rest, [each.placements for each in rest.requests], rest.moves, rest.evictions)
@@ -51,8 +52,10 @@ def whole_plan(
         plan = with_reserved_causes(plan, whole, rest, done, deadline)
     # The notes of the rest on pinned work would name work that is pinned only for a reservation.
     notes = (*plan.notes, *(note for note in rest.notes if not note.startswith(HELD_WORK_NOTES)))
+    if first.outcome.cut_short:
+        notes += ("The search for the carried requests was cut short, so nothing is proved.",)
     plan = replace(plan, notes=tuple(dict.fromkeys(notes)), warnings=rest.warnings)
-    if rest.policy == "height" and order.cut_short:
+    if first.outcome.cut_short or (rest.policy == "height" and order.cut_short):
         return replace(plan, status="feasible" if status == "optimal" else status, bounded_by=None), done
     if rest.bound is None or rest.moves_bound is None:
         return plan, done
