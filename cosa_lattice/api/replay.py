@@ -133,7 +133,7 @@ def _load(inputs: tuple[object, ...]) -> Inputs:
     """What `load` returns, with only those warnings given that hold for a replay."""
     if len(inputs) == 1 and isinstance(inputs[0], Inputs):
         return inputs[0]
-    loaded = loading.load(*inputs)
+    loaded = loading.load(*inputs, for_replay=True)
     for text in loaded.trace_warnings:
         warnings.warn(text, InputWarning, stacklevel=3)
     return loaded

@@ -31,7 +31,7 @@ def _loaded(inputs: tuple[str, ...], device_resources: tuple[str, ...]) -> Input
     """The inputs, without the warnings of `load` that hold only for a batch."""
     from cosa_lattice.formats.loading.load import load
 
-    loaded = load(*inputs, device_resources=device_resources)
+    loaded = load(*inputs, device_resources=device_resources, for_replay=True)
     output.print_remarks((), loaded.trace_warnings)
     return loaded
 

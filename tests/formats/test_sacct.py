@@ -88,7 +88,7 @@ def test_samples(name, tmp_path):
     assert (jobs["2"].apart, jobs["1"].labels) == ("node", {"queue": "vision"})
     assert jobs["8+0"].member_of == jobs["8+1"].member_of is not None
     assert {(each.priority, each.managed_by) for each in inputs.requests} == {(0, None)}
-    assert (inputs.cluster.running, inputs.warnings) == ((), ())
+    assert (inputs.cluster.running, inputs.trace_warnings) == ((), ())
     assert (noted(inputs, "never ran"), noted(inputs, "still running")) == ("4.", "10, 11_1, 11_3.")
     assert any("one batch" in note for note in inputs.notes)
     assert not any("one batch" in note for note in inputs.trace_notes)
@@ -254,3 +254,23 @@ def test_beside_another_trace_the_nodes_stay_in_use_until_released(tmp_path):
     inputs = load(SAMPLES / "nodes.txt", save(tmp_path, "jobs.csv", "name,gpus,arrives,lasts\na,2,0,60"))
     assert ["--release 'other-jobs@*'" in note for note in inputs.trace_notes if "held" in note] == [True]
     assert (len(inputs.cluster.running), inputs.cluster.release("other-jobs@*").running) == (3, ())
+
+
+@pytest.mark.parametrize("name", ["parsable.txt", "columns.txt", "jobs.json"])
+def test_in_a_folder_it_is_for_a_replay_alone(tmp_path, name):
+    for each in ("nodes.txt", name):
+        save(tmp_path, each, (SAMPLES / each).read_text())
+    inputs = load(tmp_path)
+    assert (inputs.cluster, inputs.requests) == (load(SAMPLES / "nodes.txt").cluster, ())
+    assert any(f"{name}: the past jobs of sacct are left out" in note for note in inputs.notes)
+    assert_is_the_sample(load(tmp_path, for_replay=True))
+    named = load(tmp_path, tmp_path / name)
+    assert_is_the_sample(named)
+    assert ["taken to be empty" in each for each in named.warnings] == [True]
+
+
+def test_a_folders_output_with_too_few_fields_stops_only_a_replay(tmp_path):
+    save(tmp_path, "old.txt", output({"Submit": None}))
+    assert load(NODES, tmp_path).requests == ()
+    with pytest.raises(cl.InputError, match="add Submit"):
+        cl.replay(NODES, tmp_path)

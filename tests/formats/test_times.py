@@ -86,6 +86,7 @@ def test_zones_fractions_and_midnight():
     )
     assert moment("2024-03-05 14:00:00.123456789") == TWO_PM.replace(microsecond=123_456)
     assert moment("3/25/2024 12:05 AM") == datetime(2024, 3, 25, 0, 5)
+    assert moment("3/25/24") == datetime(2024, 3, 25)
     assert moment("25/3/2024 12:05 PM") == datetime(2024, 3, 25, 12, 5)
     assert moment("2024-03-05") == moment(date(2024, 3, 5)) == datetime(2024, 3, 5)
 
@@ -95,6 +96,7 @@ def test_zones_fractions_and_midnight():
     [
         ("3/5/2024", "day or its month first"),
         ("24-03-05", "year first or last"),
+        ("24/03/05", "year first or last"),
         ("2024-02-30", "out of range"),
         ("2024-03-05 14:00 CST", "as an offset"),
         ("2024-03-05 14:00 PM", "1..12"),
@@ -163,6 +165,11 @@ def test_a_native_fault_has_its_line(tmp_path):
         ("started_at,finished_at", "30,100", (30, 70, None, None)),
         ("submit,start,end", "10,30,Unknown", (10, None, None, 20)),
         ("submit,start,end", "10,30,25", (10, -5, None, 20)),
+        ("submit,start,end", "1709647200,0,1709647300", (1_709_647_200, 100, None, None)),
+        ("submit,start,end", "10,-1,-1", (10, None, None, None)),
+        ("submit,start,end", "0,0,7", (0, 7, None, 0)),
+        ("submit,start,end", "2024-03-05 14:00,1970-01-01 01:00,2024-03-05 14:01", (TWO_PM, 60, None, None)),
+        ("job_id,submit,end", "7,10,100", (10, 90, None, None)),
         ("submit,start,end", "10,5,25", (10, 20, None, None)),
         ("submit_date,submit_time,lasts", "2024-03-05,14:00,9", (TWO_PM, 9, None, None)),
         ("submit,end", "2024-03-05 14:00,2024-03-06 14:01", (TWO_PM, 86_460, None, None)),
@@ -205,6 +212,7 @@ def test_any_date_of_a_table_settles_the_order_of_all(tmp_path, last, first):
         (("2024-03-05,1", "60,1"), 3, "is a date with no zone"),
         (("2024-03-05 14:00,1", "2024-03-05 14:00Z,1"), 3, "is a date with a zone"),
         (("45356.5833333333,1", "45357,1"), 1, "seem to be dates"),
+        (("45356.25,1", "45356.5833,1"), 1, "seem to be dates"),
         (("20240305,1", "20240306,1"), 1, "seem to be dates"),
     ],
 )
@@ -214,6 +222,21 @@ def test_unreadable_times_stop_only_a_replay(tmp_path, rows, line, words):
     for each in (inputs, load(inputs)):
         assert words in deferred(each).message
         assert deferred(each).origin.line == line
+
+
+@pytest.mark.parametrize(
+    ("header", "row"), [("submit_date,submit_time", "2024-03-05,1400"), ("date,start", "2024-03-05,14:00:00")]
+)
+def test_a_time_of_day_is_not_read_without_its_day(tmp_path, header, row):
+    assert "has no day" in deferred(table(tmp_path, f"{header},lasts", f"{row},60")).message
+
+
+@pytest.mark.parametrize("header", ["devices,start_date,end_date", "gpus,created,deleted"])
+def test_nodes_may_have_dates(tmp_path, header):
+    save(tmp_path, "fleet.csv", f"name,{header}\nn,4,2024-01-01,2025-01-01")
+    save(tmp_path, "outages.csv", "name,submitted,end\npower,2024-01-01,2024-01-02")
+    inputs = load(tmp_path)
+    assert ([node.devices for node in inputs.cluster.nodes], inputs.requests) == ([4], ())
 
 
 def test_a_resource_of_the_nodes_is_no_time(tmp_path):

@@ -71,7 +71,9 @@ def _parted(text: str) -> tuple[str, re.Match[str] | None]:
 def _year_month_day(day: str, day_first: bool | None, text: str) -> tuple[int, int, int] | None:
     if found := _YEAR_LAST.fullmatch(day):
         first, second = int(found["first"]), int(found["second"])
-        if len(found["year"]) == 2 and found["mark"] == "-":
+        # 24/03/05 is 5 March 2024 in much of Asia. No such date has a middle number above 12.
+        may_be_year_first = found["mark"] == "-" or (found["mark"] == "/" and first > 12 >= second)
+        if len(found["year"]) == 2 and may_be_year_first:
             raise InputError(f"{excerpt(text)} may have its year first or last; write all four digits")
         if day_first is None:
             day_first = shown_order(day)

@@ -28,16 +28,18 @@ def load(
     device_resources: Iterable[str] = (),
     technology: str | int | None = None,
     clock: str | None = None,
+    for_replay: bool = False,
 ) -> Inputs:
     """The problem that `inputs` describe. `dims` sets sizes, `bits` sets widths, and `layers` picks by name.
 
-    `technology` and `clock` replace the accelerator's own.
+    `technology` and `clock` replace the accelerator's own. A folder's output of sacct is read only
+    `for_replay`.
 
     An input is a path, a built-in name, a library object, a dictionary in the form of a file, earlier
     `Inputs`, or a list of these.
     """
     sections = read_sections(inputs, dims, bits, technology, clock)
-    sections.device_resources = tuple(device_resources)
+    sections.device_resources, sections.for_replay = tuple(device_resources), for_replay
     if sections.device_resources and not sections.kubernetes:
         sections.remarks.warn("--device-resource is for the output of kubectl, and the inputs have none")
     return merge(sections, layers)

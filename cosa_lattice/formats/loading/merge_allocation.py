@@ -143,10 +143,15 @@ def _add_dumps(sections: Sections, parts: Dump, update: StateUpdate) -> None:
         named = sections.device_resources
         update.add("kubernetes", kubernetes.read(sections.kubernetes, parts.nodes, sections.remarks, named))
     if sections.slurm:
-        from cosa_lattice.formats.cluster_dumps.slurm import reader as slurm
-        from cosa_lattice.formats.loading.past_jobs import add_past_jobs
+        _add_slurm(sections, parts, update)
 
-        dump = slurm.read(sections.slurm, parts.nodes, sections.remarks)
+
+def _add_slurm(sections: Sections, parts: Dump, update: StateUpdate) -> None:
+    from cosa_lattice.formats.cluster_dumps.slurm import reader as slurm
+    from cosa_lattice.formats.loading.past_jobs import add_past_jobs, outputs_to_read
+
+    if outputs := outputs_to_read(sections):
+        dump = slurm.read(outputs, parts.nodes, sections.remarks)
         if dump.nodes or dump.lists_work or not dump.past_jobs:
             update.add("slurm", dump)
         if dump.past_jobs:

@@ -7,12 +7,28 @@ from typing import Any
 
 from cosa_lattice.allocation.batch.request import TIMES, Request
 from cosa_lattice.formats.cluster_dumps.dump import Dump
-from cosa_lattice.formats.cluster_dumps.slurm.reader import SlurmDump
+from cosa_lattice.formats.cluster_dumps.slurm.documents import Document
+from cosa_lattice.formats.cluster_dumps.slurm.reader import SlurmDump, is_only_of_sacct
 from cosa_lattice.formats.cluster_dumps.slurm.records import CPU, MEMORY
 from cosa_lattice.formats.cluster_dumps.slurm.sacct.requests import accounted_requests
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.loading.resource_names import counted_resources
+from cosa_lattice.formats.loading.sections import Sections
+
+
+def outputs_to_read(sections: Sections) -> list[Document]:
+    """Slurm's outputs, without a folder's files of past jobs, unless they are for a replay."""
+    by_file: dict[str, list[Document]] = {}
+    for each in sections.slurm:
+        by_file.setdefault(each.origin.file, []).append(each)
+    for file, outputs in () if sections.for_replay else list(by_file.items()):
+        if sections.was_found(outputs[0].origin) and is_only_of_sacct(outputs):
+            sections.remarks.note(
+                f"{file}: the past jobs of sacct are left out; to read them, name the file."
+            )
+            del by_file[file]
+    return [each for each in sections.slurm if each.origin.file in by_file]
 
 
 def add_past_jobs(dump: SlurmDump, parts: Dump, remarks: Remarks) -> None:
@@ -29,6 +45,9 @@ def add_past_jobs(dump: SlurmDump, parts: Dump, remarks: Remarks) -> None:
         for each in parts.requests
     ]
     parts.requests += past.values()
+    if dump.nodes and not dump.lists_work:
+        problem = "beside sacct's past jobs, the nodes are taken to be empty, whatever runs on them today"
+        remarks.warn(f"{problem}; for a plan to act on, leave out sacct's output", batch_only=True)
     if running := [work.name for work in dump.running]:
         problem = f"today's jobs hold their nodes from the start of sacct's trace: {first_few(running)}"
         remarks.warn(f"{problem}; for empty nodes, leave out the output of squeue or `scontrol show job`")

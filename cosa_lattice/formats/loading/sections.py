@@ -37,7 +37,7 @@ class Sections:
         native: Under each native root key, what every input gave for it, in the order given.
         timeloop: The documents with Timeloop's root keys.
         kubernetes: The outputs of kubectl.
-        slurm: The outputs of scontrol, sinfo and squeue.
+        slurm: The outputs of scontrol, sinfo, squeue and sacct.
         results: Stored results, which are inputs only to `evaluate`.
         named_files: The absolute paths of the inputs that the user named.
         found_files: Those of the files that folders and lists of layer files led to.
@@ -51,6 +51,7 @@ class Sections:
         technology: The technology that the user set.
         clock_hz: The clock that the user set.
         has_part: Whether an input has only some of a network's layers, which were picked earlier.
+        for_replay: Whether the inputs are a replay's, for which a folder's outputs of sacct count.
     """
 
     dims: Mapping[str, int]
@@ -72,6 +73,7 @@ class Sections:
     technology: str | None = None
     clock_hz: float | None = None
     has_part: bool = False
+    for_replay: bool = False
 
     def add(self, key: str, value: Any, origin: Origin, stored: bool = False) -> None:
         """Adds a value of a native root key."""

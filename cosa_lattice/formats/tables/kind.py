@@ -80,10 +80,16 @@ def kind_of(table: CsvTable, remarks: Remarks) -> TableKind | None:
 
 
 def _arrival_column(table: CsvTable) -> str | None:
-    """The column that says when each row arrives, if another says how long it stays."""
+    """The column that says when each row is submitted, if others say for how long and for how many devices.
+
+    A start or a date of creation shows nothing: a node has those too.
+    """
     times = chosen_columns(time_columns(table.columns))
-    arrival = times.get("arrives", times.get("start"))
-    return arrival.name if arrival and times.keys() & {"lasts", "end"} else None
+    if not (
+        "arrives" in times and times.keys() & {"lasts", "end"} and _OF_EITHER.intersection(table.columns)
+    ):
+        return None
+    return None if "creat" in times["arrives"].name else times["arrives"].name
 
 
 def _nodes_or_requests(table: CsvTable, remarks: Remarks) -> TableKind | None:

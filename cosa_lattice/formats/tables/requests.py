@@ -44,8 +44,9 @@ _Entries = tuple[Copies[Request], ...]
 
 _INTEGERS = ("count", "priority", "gang", "gpu_milli")
 _COLUMNS = ("name", "need", "within", "num_gpu", "gpu_spec", *_INTEGERS)
+_JOB_IDS = ("job_id", "jobid")
 _ALIASES = {
-    **dict.fromkeys((*REQUEST_NAMES, "id", "job_id", "jobid"), "name"),
+    **dict.fromkeys((*REQUEST_NAMES, "id", *_JOB_IDS), "name"),
     **dict.fromkeys(DEVICE_COLUMNS, "num_gpu"),
     **dict.fromkeys(MODEL_COLUMNS, "gpu_spec"),
     **dict.fromkeys(("replicas", "copies"), "count"),
@@ -79,7 +80,7 @@ def _requests(table: CsvTable, remarks: Remarks, of_nodes: Collection[str]) -> _
     rules = rule_columns(rows, _RULES, remarks)
     timed = time_columns(name for name in rows.columns if name not in of_nodes)
     history = [name for name in table.columns if name in (*_HISTORY, *(each.name for each in timed))]
-    others = other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS), [*rules, *history])
+    others = other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS), [*rules, *history, *_JOB_IDS])
     warn_of_misspelt_rules(table, others, _RULES, remarks)
     resources = [name for name in others if holds_amounts(rows, name)]
     note_columns(table, resources, "resources", remarks)

@@ -56,7 +56,7 @@ class TimeReader:
         if not (column and numbers) or column.unit:
             return
         are_days = all(35_000 < each < 60_000 for each in numbers)
-        if (are_days and any(each != round(each, 4) for each in numbers)) or all(
+        if (are_days and any(each % 1 for each in numbers)) or all(
             _DAY_IN_DIGITS.fullmatch(str(each)) for each in numbers
         ):
             problem = f"the numbers in {column.name}, such as {numbers[0]:.15g}, seem to be dates"
@@ -89,8 +89,10 @@ class TimeReader:
                     raise InputError(
                         f"column {column.name}: {error.message}", error.origin or origin
                     ) from None
-        start, scheduled, end = found.pop("start", None), found.pop("scheduled", None), found.pop("end", None)
         arrives, name = found.get("arrives"), row.get("name", f"line {origin.line}")
+        start, scheduled, end = (
+            _if_set(found.pop(key, None), arrives) for key in ("start", "scheduled", "end")
+        )
         if end is not None and (start, arrives) != (None, None):
             found["lasts"] = _between(arrives if start is None else start, end, origin)
             if start is None and "start" in self._columns:
@@ -118,6 +120,9 @@ class TimeReader:
             return times.seconds(cell, unit)
         may_have_year_last = not cell[:4].isdecimal()
         moment = times.moment(cell, unit, self._day_first if may_have_year_last else None)
+        has_day_apart = column.day or ("date" in self._rows.columns and _TIME_OF_DAY.match(cell))
+        if has_day_apart and not isinstance(moment, datetime):
+            raise InputError(f"{excerpt(cell)} has no day; write both in one cell, as in 2024-03-05 14:00")
         kind = _kind(moment)
         if self._first_moment is None:
             self._first_moment = kind, f"{excerpt(cell)} on line {origin.line}"
@@ -152,6 +157,13 @@ def _cell(row: TableRow, column: TimeColumn) -> str | None:
     if column.day and _TIME_OF_DAY.match(cell):
         return f"{row.get(column.day, 'no day')} {cell}"
     return cell
+
+
+def _if_set(moment: Any, arrives: Any) -> Any:
+    """None for a time before the arrival that logs write for "never": 0, -1, 1970-01-01 or 0001-01-01."""
+    if moment is None or arrives is None or moment >= arrives:
+        return moment
+    return None if (moment.year <= 1970 if isinstance(moment, datetime) else moment <= 0) else moment
 
 
 def _kind(moment: float | datetime) -> str:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.formats.cluster_dumps.dump import Dump
 from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.cluster_dumps.slurm import labels
 from cosa_lattice.formats.cluster_dumps.slurm.defaults import apply_defaults
-from cosa_lattice.formats.cluster_dumps.slurm.documents import Document
+from cosa_lattice.formats.cluster_dumps.slurm.documents import Document, scontrol_start
 from cosa_lattice.formats.cluster_dumps.slurm.json_records import add_json
 from cosa_lattice.formats.cluster_dumps.slurm.nodes import Fleet, nodes_of
 from cosa_lattice.formats.cluster_dumps.slurm.pending import PendingJobs
@@ -20,6 +21,7 @@ from cosa_lattice.formats.cluster_dumps.slurm.running import RunningJobs
 from cosa_lattice.formats.cluster_dumps.slurm.sacct.json_jobs import is_from_sacct, jobs_in_json
 from cosa_lattice.formats.cluster_dumps.slurm.sacct.record import AccountedJob
 from cosa_lattice.formats.cluster_dumps.slurm.sacct.text import take_jobs
+from cosa_lattice.formats.cluster_dumps.slurm.sacct_header import headers
 from cosa_lattice.formats.cluster_dumps.slurm.text import add_text
 from cosa_lattice.formats.common.remarks import FULL_BY_DEFAULT, Remarks
 from cosa_lattice.formats.common.tree import errors_at
@@ -69,6 +71,18 @@ def read(documents: Sequence[Document], known_nodes: Sequence[Node], remarks: Re
     dump = SlurmDump(nodes, running, requests, lists_work=records.lists_jobs, guessed=jobs.guessed)
     dump.past_jobs, dump.counts_memory = past_jobs, rules.counts_memory
     return dump
+
+
+def is_only_of_sacct(documents: Sequence[Document]) -> bool:
+    """Whether some outputs are sacct's, and none is another command's."""
+
+    def is_of_sacct(content: str | Mapping[str, Any]) -> bool:
+        if not isinstance(content, str):
+            return is_from_sacct(content)
+        return any(headers(content)) and scontrol_start(content, 0, len(content)) == len(content)
+
+    contents = (each.content for each in documents)
+    return all(is_of_sacct(each) for each in contents if not isinstance(each, str) or each.strip())
 
 
 def _settle_reservations(records: Records) -> None:
