@@ -74,7 +74,7 @@ def replay(
         release: Running work that has finished before the start, as in `allocate`.
         drain: Nodes to empty and cordon at the start, as in `allocate`.
         fail: Nodes or devices that are broken from the start, as in `allocate`.
-        seeds: How many shaken copies of the trace to replay too, to tell a difference from noise.
+        seeds: How many jittered copies of the trace to replay too, to tell a difference from noise.
         add_node: A kind of node, to find how many more meet `target`: the name of a node of the cluster, a
             `Node`, or a file or dictionary that holds one.
         target: The wait that the added nodes must bring about, such as `"p95=10m"`, `"mean=60"` or

@@ -39,10 +39,18 @@ def _check_standstills(history, method):
     """What is refused, or waits for no end at all, is what `allocate` cannot serve either."""
     stops = {"moves": history.settings.moves, "preempt": history.settings.preempt} if method == "milp" else {}
     for time, cluster, waiting in history.standstills():
-        plan = cl.allocate(cluster, waiting, **stops if time == math.inf else {})
-        served = [each.name for each in plan.requests if each.served]
+        plans = [cl.allocate(cluster, waiting)]
+        # Work is stopped for one job at a time, and not for one that only opens the way to another.
+        singles = [each for each in waiting if time == math.inf and any(stops.values())]
+        plans += [cl.allocate(cluster, _with_its_gang(each, waiting), **stops) for each in singles]
+        served = [each.name for plan in plans for each in plan.requests if each.served]
         assert not served, f"{served} wait at {time}, but allocate serves them"
     assert all(refusal.cause and refusal.reason for refusal in history.log.refusals.values())
+
+
+def _with_its_gang(request, waiting):
+    gang = request.member_of and request.member_of.name
+    return [each for each in waiting if each is request or (each.member_of and each.member_of.name == gang)]
 
 
 def _check_promises(trace, method, settings):
@@ -56,7 +64,10 @@ def _check_promises(trace, method, settings):
     for place, job in enumerate(jobs):
         starts = min((run.starts for run in history.log.runs[place]), default=math.inf)
         if (promised := history.promise(place)) is not None:
-            assert starts <= promised, f"{job.request.name} starts at {starts}, not by {promised}"
+            # Two sums that stand for one time may differ in their last places, and are then one event.
+            assert starts <= promised + 8 * math.ulp(promised), (
+                f"{job.request.name} starts at {starts}, not by {promised}"
+            )
 
 
 def _in_steps(history, method, chance):

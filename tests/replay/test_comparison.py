@@ -14,7 +14,7 @@ from replay_traces import job, nodes_of, trace_of
 import cosa_lattice as cl
 from cosa_lattice.allocation.plan.check import IllegalPlan
 from cosa_lattice.allocation.replay import side_by_side
-from cosa_lattice.allocation.replay.seeds import shaken
+from cosa_lattice.allocation.replay.seeds import jittered
 from cosa_lattice.formats.cluster_dumps.slurm.labels import COMPLETING
 
 # `short` can run beside `first` and be done before `wide` could start. Only backfilling lets it.
@@ -182,12 +182,12 @@ def test_shaking_moves_arrivals_by_up_to_the_mean_gap():
     jobs = [job(f"j{n}", 1, 10 * n, 5, member_of=gangs.get(n)) for n in range(200)]
     jobs = [each._replace(request=replace(each.request, arrives=each.arrives)) for each in jobs]
     trace = trace_of(nodes_of(4), [*jobs, job("waiting", 1, 0, 5)])
-    copies = [shaken(trace, seed) for seed in range(1, 9)]
+    copies = [jittered(trace, seed) for seed in range(1, 9)]
     for copy in copies:
         shifts = [new.arrives - old.arrives for new, old in zip(copy.jobs, trace.jobs, strict=True)]
         assert -10 <= min(shifts) < -9 and 9 < max(shifts) <= 10
         assert shifts[3] == pytest.approx(shifts[4]) and shifts[0] >= 0 and shifts[-1] == 0
-    assert shaken(trace, 1) == copies[0] != copies[1]
+    assert jittered(trace, 1) == copies[0] != copies[1]
 
 
 def test_each_seed_is_the_replay_of_one_copy_for_every_method():
@@ -197,7 +197,7 @@ def test_each_seed_is_the_replay_of_one_copy_for_every_method():
     alone = {
         seed: cl.replay(
             inputs[:2],
-            [replace(j.request, arrives=j.arrives) for j in shaken(trace, seed).jobs],
+            [replace(j.request, arrives=j.arrives) for j in jittered(trace, seed).jobs],
             method="fifo",
         )
         for seed in (1, 2, 3)

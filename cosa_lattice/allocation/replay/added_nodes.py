@@ -20,7 +20,7 @@ class AddedNodes:
     """The nodes that trials add to a trace's cluster. A larger count has those of a smaller one, and more.
 
     `kind` is the node that they copy, with no busy device or cordon. `domain_sizes` has, for each of its
-    labels that jobs are held within, how many of them share one new value.
+    labels that jobs are held within or apart by, how many of them share one new value.
     """
 
     def __init__(self, trace: Trace, node: Node) -> None:
@@ -30,6 +30,7 @@ class AddedNodes:
         held = {r.within for r in self._requests} | {
             r.member_of.within for r in self._requests if r.member_of
         }
+        held |= {r.apart for r in self._requests}
         self.domain_sizes = {
             label: size for label in node.labels if label in held and (size := self._domain_size(label))
         }

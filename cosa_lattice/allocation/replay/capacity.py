@@ -65,18 +65,18 @@ def search_capacity(
     trace: Trace,
     methods: Methods,
     question: Question,
-    as_it_is: Mapping[ReplayMethod, Findings],
+    unchanged: Mapping[ReplayMethod, Findings],
     replays: Replays,
 ) -> tuple[CapacitySearch, list[str]]:
-    """The nodes that each method needs, and notes. `as_it_is` has the findings with no node added.
+    """The nodes that each method needs, and notes. `unchanged` has the findings with no node added.
 
     The methods search in rounds, side by side. One whose replay is cut short keeps its trials so far.
     """
     added = AddedNodes(trace, question.node)
     searches = {method: _Search(trace, added, question, methods[method].every) for method in methods}
-    for method, findings in as_it_is.items():
+    for method, findings in unchanged.items():
         searches[method].found[0] = findings
-    going = list(as_it_is)
+    going = list(unchanged)
     while wanted := [(method, count) for method in going for count in searches[method].wanted()]:
         replays.expect(len(wanted))
         for method, count in wanted:

@@ -13,7 +13,7 @@ from cosa_lattice.allocation.replay.figures import Figures
 from cosa_lattice.allocation.replay.outcomes import outcomes_of
 from cosa_lattice.allocation.replay.preparation import Prepared
 from cosa_lattice.allocation.replay.results import BASELINE, JobOutcome, Replay, ReplaySettings, ReplaySummary
-from cosa_lattice.allocation.replay.seeds import mean_gap, seed_figures, shaken
+from cosa_lattice.allocation.replay.seeds import jittered, mean_gap, seed_figures
 from cosa_lattice.allocation.replay.side_by_side import Methods, Replays, TimeLeft, whole_log
 from cosa_lattice.allocation.replay.simulation import Simulation
 from cosa_lattice.allocation.replay.trace import ReplayMethod, Settings, Trace
@@ -37,7 +37,7 @@ def compare(
     by_seed: dict[ReplayMethod, dict[int, ReplaySummary]] = {method: {} for method in methods}
     for seed in range(1, seeds + 1):
         for method, settings in methods.items():
-            call = partial(_replay_shaken, trace, seed, method, settings)
+            call = partial(_replay_jittered, trace, seed, method, settings)
             replays.start(call, partial(operator.setitem, by_seed[method], seed))
     replays.finish()
 
@@ -51,8 +51,8 @@ def compare(
     summaries = {
         method: figures.summary(method, logs[method], outcomes[method], cost, until) for method in logs
     }
-    recorded, shaken_figures = figures.recorded(until), seed_figures(by_seed)
-    seeds_done = len(shaken_figures[BASELINE].summaries) if shaken_figures else 0
+    recorded, jittered_figures = figures.recorded(until), seed_figures(by_seed)
+    seeds_done = len(jittered_figures[BASELINE].summaries) if jittered_figures else 0
     notes = [*prepared.notes, *_notes(methods, summaries, outcomes, count)]
     if recorded:
         notes.append("The recorded waits come from the real cluster, with its own scheduler and speed.")
@@ -65,12 +65,12 @@ def compare(
 
     capacity = None
     if question:
-        as_it_is = {
+        unchanged = {
             method: findings_of(summaries[method], outcomes[method][:count], question.target)
             for method in methods
             if until == math.inf
         }
-        capacity, about_nodes = search_capacity(trace, methods, question, as_it_is, replays)
+        capacity, about_nodes = search_capacity(trace, methods, question, unchanged, replays)
         notes += about_nodes
     searched = not capacity or all(each.complete for each in capacity.methods.values())
     if not searched:
@@ -87,7 +87,7 @@ def compare(
         recorded=recorded,
         without_end=prepared.without_end,
         left_out=tuple(each.name for each in (*prepared.left_out.values(), *prepared.running_left_out)),
-        seeds=shaken_figures,
+        seeds=jittered_figures,
         capacity=capacity,
         until=until if until < math.inf else None,
         complete=until == math.inf and seeds_done == seeds and searched,
@@ -100,10 +100,10 @@ def _settings(method: ReplayMethod, options: ReplaySettings) -> Settings:
     return Settings(options.every, moves, preempt, options.restart_cost, options.reserve_after)
 
 
-def _replay_shaken(
+def _replay_jittered(
     trace: Trace, seed: int, method: ReplayMethod, settings: Settings, time_left: TimeLeft
 ) -> ReplaySummary | None:
-    trace, cost = shaken(trace, seed), settings.restart_cost
+    trace, cost = jittered(trace, seed), settings.restart_cost
     if (log := whole_log(trace, method, settings, time_left)) is None:
         return None
     return Figures(trace, in_full=False).summary(method, log, outcomes_of(trace, log, cost), cost)

@@ -172,7 +172,7 @@ class ReplaySummary:
 
 @dataclass(frozen=True)
 class SeedFigures:
-    """One method on the shaken copies of a trace. It has the seeds that every method finished.
+    """One method on the jittered copies of a trace. It has the seeds that every method finished.
 
     Attributes:
         method: The method.
@@ -310,7 +310,7 @@ class Replay(Result):
         recorded: The waits that the trace itself records, if it has any.
         without_end: The names of the requests that the trace gives no end.
         left_out: The names of the jobs that end before they start.
-        seeds: Each method's figures on the shaken copies of the trace; empty without `seeds`.
+        seeds: Each method's figures on the jittered copies of the trace; empty without `seeds`.
         capacity: The nodes to add; None without `add_node`.
         until: The time of the trace at which all figures are cut, after an early stop; otherwise None.
         interrupted: Whether Ctrl-C ended it early.

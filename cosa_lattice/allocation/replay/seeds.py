@@ -1,4 +1,4 @@
-"""Shaken copies of a trace, whose figures tell a difference between methods from noise."""
+"""Jittered copies of a trace, whose figures tell a difference between methods from noise."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def mean_gap(trace: Trace) -> float:
     return (max(times) - min(times)) / (len(times) - 1) if len(times) > 1 else 0.0
 
 
-def shaken(trace: Trace, seed: int) -> Trace:
+def jittered(trace: Trace, seed: int) -> Trace:
     """The trace with each arrival moved by up to the mean gap either way, but not to before the start."""
     draw, gap = random.Random(seed), mean_gap(trace)
     start = min(trace.start, *(job.arrives for job in trace.jobs))

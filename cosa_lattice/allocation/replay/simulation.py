@@ -13,15 +13,16 @@ from cosa_lattice.allocation.replay.engine.decision import Decision
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 from cosa_lattice.allocation.replay.engine.waiting import Waiting
 from cosa_lattice.allocation.replay.log import Log, Refusal
-from cosa_lattice.allocation.replay.methods.greedy import Backfill, Fifo, Ranked
+from cosa_lattice.allocation.replay.methods.backfill import Backfill, Ranked
+from cosa_lattice.allocation.replay.methods.method import Method
 from cosa_lattice.allocation.replay.methods.milp import Milp
 from cosa_lattice.allocation.replay.trace import ReplayMethod, Settings, Trace
 from cosa_lattice.stopping import stop_requested
 
-METHODS: dict[ReplayMethod, Callable[[LiveCluster, Settings], Fifo]] = {
+METHODS: dict[ReplayMethod, Callable[[LiveCluster, Settings], Method]] = {
     "milp": Milp,
     "ranked": Ranked,
-    "fifo": Fifo,
+    "fifo": Method,
     "backfill": Backfill,
 }
 LARGEST_BATCH = MOST_DISTINCT_REQUESTS // 20
@@ -33,7 +34,7 @@ class Simulation:
 
     def __init__(self, trace: Trace, method: ReplayMethod, settings: Settings) -> None:
         began = time.process_time()
-        self._settings, self._cluster = settings, LiveCluster(trace, settings.restart_cost)
+        self._settings, self._cluster = settings, LiveCluster(trace, settings)
         self._waiting = Waiting(self._cluster)
         self._admission = Admission(self._cluster, self._waiting)
         self._method = METHODS[method](self._cluster, settings)
@@ -58,7 +59,7 @@ class Simulation:
     def log(self) -> Log:
         """What has happened so far."""
         cluster, until = self._cluster, math.inf if self.finished else self._cluster.now
-        runs, refusals = tuple(cluster.runs), dict(self._refusals)
+        runs, refusals = tuple(cluster.runs), self._refusals if self.finished else self._refusals_so_far()
         return Log(runs, refusals, until, cluster.decisions, cluster.solves, self._seconds)
 
     @property
@@ -85,11 +86,14 @@ class Simulation:
 
     def _decide_at(self, now: float) -> None:
         cluster, admission = self._cluster, self._admission
-        cluster.now = self._decided_at = now
-        self._end_jobs()
-        while self._next_arrival <= now:
-            admission.arrive(admission.order[self._arrived])
-            self._arrived += 1
+        last = cluster.end_of_instant(now)
+        while now <= last:
+            cluster.now = self._decided_at = now
+            self._end_jobs()
+            while self._next_arrival <= now:
+                admission.arrive(admission.order[self._arrived])
+                self._arrived += 1
+            now = min(cluster.next_end, self._next_arrival)
         while self._waiting.lines:
             cluster.decisions += 1
             decision = Decision(cluster, self._waiting, admission, self._method.fit)
@@ -118,11 +122,34 @@ class Simulation:
                 self._admission.carry_out(plan)
                 cluster.close_decision()
                 return
-            for group, refusal in zip(groups, plan.refusals(), strict=True):
-                refusals.update(dict.fromkeys(group, refusal))
+            refusals.update(_by_job(groups, plan))
         # Ctrl-C cuts the exact search short.
         if not stop_requested():
             self.finished, self._refusals = True, refusals
+
+    def _refusals_so_far(self) -> dict[int, Refusal]:
+        """The waiting jobs that no end can help. A gang or a job that waits for others may yet be helped."""
+        cluster, admission, refusals = self._cluster, self._admission, {}
+        hopeless = [
+            [entry.jobs[0] for entry in line.entries]
+            for line in self._waiting.all_lines.values()
+            if line.entries
+            and not any(entry.jobs[0] in admission.gangs for entry in line.entries)
+            and not (
+                line.types[0].role.waits_for_others or line.known_place or admission.fits_in_the_end(line)
+            )
+        ]
+        running = () if self._method.stops_work else cluster.endless
+        for first in range(0, len(hopeless), LARGEST_BATCH):
+            groups = hopeless[first : first + LARGEST_BATCH]
+            while groups:
+                plan = BatchPlan(
+                    cluster, admission.gangs, [group[0] for group in groups], running, any_start_will_do=True
+                )
+                if not plan.served:
+                    refusals.update(_by_job(groups, plan))
+                groups = [group for group in groups if plan.served and group[0] not in plan.served]
+        return refusals
 
     def _waiting_batches(self) -> list[list[list[int]]]:
         """The jobs that wait, as batches of groups in which the first job stands for all."""
@@ -135,6 +162,10 @@ class Simulation:
                 batches.append([])
             batches[-1] += groups
         return [batch for batch in batches if batch]
+
+
+def _by_job(groups: list[list[int]], plan: BatchPlan) -> dict[int, Refusal]:
+    return {job: refusal for group, refusal in zip(groups, plan.refusals(), strict=True) for job in group}
 
 
 def simulate(trace: Trace, method: ReplayMethod, settings: Settings) -> Log:

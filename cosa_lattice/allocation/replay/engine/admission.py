@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Sequence
 
 from cosa_lattice.allocation.replay.engine.as_batch import BatchPlan
@@ -12,6 +11,10 @@ from cosa_lattice.allocation.replay.engine.job_types import Holding
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 from cosa_lattice.allocation.replay.engine.placing import FirstFit, depends_on_the_order
 from cosa_lattice.allocation.replay.engine.waiting import Entry, Line, Waiting
+
+_IN_THE_END = 1e300
+"""A time by which all work has ended that ever does."""
+_NO_MEMBERS: dict[int, Holding] = {}
 
 
 class Admission:
@@ -36,6 +39,7 @@ class Admission:
     def started(self, entry: Entry) -> None:
         """Takes an entry that has started out of its line."""
         self._waiting.remove(entry)
+        entry.line.longest_wait = max(entry.line.longest_wait, self._cluster.now - entry.arrives)
         if gang := self.gangs.get(entry.jobs[0]):
             del gang.queued[entry.position]
             gang.running.update((job, self._cluster.running[job].holding) for job in entry.jobs)
@@ -78,7 +82,10 @@ class Admission:
     def _regroup(self, gang: LiveGang) -> None:
         """Queues as one the smallest members that are enough; or, if enough run, each by itself."""
         missing = gang.least - len(gang.running)
-        if missing > 1 or any(len(entry.jobs) > 1 for entry in gang.queued.values()):
+        first = next(iter(gang.queued.values()), None)
+        if first and len(first.jobs) == missing > 1 and self._fits_in_the_end.get(first.line):
+            return
+        if missing > 1 or (first and len(first.jobs) > 1):
             self._dequeue(gang)
         if len(gang.held_back) < missing:
             return
@@ -104,22 +111,29 @@ class Admission:
         cluster, line = self._cluster, self._line(jobs)
         if len(among) == 1 and (line in self._fits_in_the_end or not depends_on_the_order(line)):
             return jobs
-        if line not in self._fits_in_the_end:
-            in_the_end = cluster.at(sys.float_info.max, line.types)
-            self._fits_in_the_end[line] = not line.is_set_aside and bool(FirstFit().place(in_the_end, line))
-        if self._fits_in_the_end[line]:
+        if self.fits_in_the_end(line):
             return jobs
         # Work that must be near other work, or spread beside it, has no place without that work.
         needs_others = any(each.role.waits_for_others for each in line.types)
-        running = None if needs_others else {j for j, each in cluster.running.items() if each.due == math.inf}
+        running = None if needs_others else cluster.endless
         if served := BatchPlan(cluster, self.gangs, among, running).served:
             jobs = tuple(served)
             self._line(jobs).known_place = list(served.values())
         return jobs
 
+    def fits_in_the_end(self, line: Line) -> bool:
+        """Whether a line had a place, when that was first asked, beside only the work that never ends."""
+        if line not in self._fits_in_the_end:
+            in_the_end = self._cluster.at(_IN_THE_END, line.types)
+            self._fits_in_the_end[line] = not line.is_set_aside and bool(FirstFit().place(in_the_end, line))
+        return self._fits_in_the_end[line]
+
     def _line(self, jobs: tuple[int, ...]) -> Line:
-        held_together = any(self._cluster.types.of[job].gang_domains for job in jobs)
-        return self._waiting.line_of(jobs, self.gangs[jobs[0]].running if held_together else None)
+        if not any(self._cluster.types.of[job].gang_domains for job in jobs):
+            return self._waiting.line_of(jobs)
+        # No member starts before those that wait as one, so equal gangs can share a line.
+        running = self.gangs[jobs[0]].running
+        return self._waiting.line_of(jobs, running if running or len(jobs) == 1 else _NO_MEMBERS)
 
     def _entry(self, jobs: tuple[int, ...]) -> Entry:
         cluster, last = self._cluster, max(jobs, key=self._positions.__getitem__)

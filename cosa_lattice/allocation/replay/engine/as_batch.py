@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from cosa_lattice.allocation.batch.cluster import Work
+from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.batch.disruption import NO_DISRUPTION, Disruption
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.request import Request
@@ -16,6 +16,7 @@ from cosa_lattice.allocation.plan.refusals import Refusals
 from cosa_lattice.allocation.replay.engine.gangs import LiveGang
 from cosa_lattice.allocation.replay.engine.job_types import Holding
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
+from cosa_lattice.allocation.replay.engine.snapshot import add_charges
 from cosa_lattice.allocation.replay.log import Refusal
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.errors import InputWarning
@@ -26,6 +27,7 @@ class BatchPlan:
     """Allocation's best plan for some waiting jobs, beside the `running` ones, which by default are all.
 
     Only the `stoppable` jobs may be moved or evicted. `served` and `moved` have what each job is to hold.
+    With `nodes`, the batch has no others. That is only for a trace with no rules between jobs.
     """
 
     def __init__(
@@ -36,16 +38,20 @@ class BatchPlan:
         running: Collection[int] | None = None,
         disruption: Disruption = NO_DISRUPTION,
         stoppable: Collection[int] = (),
+        nodes: Sequence[int] | None = None,
         any_start_will_do: bool = False,
     ) -> None:
         from cosa_lattice.allocation.search.milp_method import optimise
 
         self._cluster, self._gangs, self._jobs = cluster, gangs, jobs
         self._running = cluster.running if running is None else running
-        work = {job: self._work(job, pinned=job not in stoppable) for job in self._running}
+        if nodes is None:
+            work = {job: self._work(job, pinned=job not in stoppable) for job in self._running}
+            now = replace(cluster.trace.cluster, running=tuple(work.values()))
+        else:
+            work, now = self._part_of_the_cluster(nodes, stoppable)
         # Whatever there is to warn of was said when the trace was made.
         with warnings.catch_warnings(action="ignore", category=InputWarning):
-            now = replace(cluster.trace.cluster, running=tuple(work.values()))
             self._batch = batch = Batch(now, list(map(self._request, jobs)), (), disruption)
         self._order = RequestOrder(batch)
         assignment = greedy.fifo(batch)
@@ -60,8 +66,26 @@ class BatchPlan:
         for c, owner, places in zip(batch.class_of, batch.owner_of, self._plan.assignment, strict=True):
             if places and c.action != "stay":
                 alternative = cluster.types.of[owners[owner]].alternatives[c.rank]
-                holding = Holding(alternative, alternative.demand.pieces, places, alternative.charges)
+                real = [each._replace(node=nodes[each.node]) for each in places] if nodes else places
+                holding = Holding(alternative, alternative.demand.pieces, real, alternative.charges)
                 (self.moved if c.resident else self.served)[owners[owner]] = holding
+
+    def _part_of_the_cluster(
+        self, nodes: Sequence[int], stoppable: Collection[int]
+    ) -> tuple[dict[int, Work], Cluster]:
+        """Some nodes and their work. The queues have only what the work on other nodes leaves of them."""
+        cluster, work, amounts = self._cluster, {}, list(self._cluster.present.left)
+        names = {cluster.types.nodes[node].name for node in nodes}
+        for job in sorted({job for node in nodes for job in cluster.forecast.jobs_on(node)}):
+            placements = cluster.runs[job][-1].placements
+            if all(each.node in names for each in placements):
+                work[job] = self._work(job, pinned=job not in stoppable)
+                add_charges(amounts, cluster.running[job].holding.charges)
+            else:
+                inside = tuple(each for each in placements if each.node in names)
+                work[job] = Work(cluster.types.requests[job].name, inside, pinned=True)
+        own, queues = tuple(cluster.types.nodes[node] for node in nodes), cluster.types.queues_with(amounts)
+        return work, Cluster(own, tuple(work.values()), queues=queues, budgets=cluster.trace.cluster.budgets)
 
     def _request(self, job: int) -> Request:
         """A job's request. The members of its gang that have ended count towards that gang's least."""

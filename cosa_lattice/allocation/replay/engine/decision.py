@@ -12,7 +12,7 @@ from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.replay.engine.admission import Admission
 from cosa_lattice.allocation.replay.engine.job_types import ROUNDED_DOWN, Holding
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
-from cosa_lattice.allocation.replay.engine.placing import FirstFit
+from cosa_lattice.allocation.replay.engine.placing import FirstFit, Reserved
 from cosa_lattice.allocation.replay.engine.reservation import Reservation
 from cosa_lattice.allocation.replay.engine.snapshot import Mark
 from cosa_lattice.allocation.replay.engine.waiting import Entry, Waiting
@@ -53,6 +53,15 @@ class Decision:
         self.is_over, self._has_counted = False, False
         waiting.table["longest"] = math.inf
 
+    @property
+    def in_turn(self) -> Mask:
+        """The lines in which no entry has been ruled out."""
+        return np.asarray(self.waiting.table["longest"] == math.inf)
+
+    def pass_over(self, rows: int | Mask) -> None:
+        """Rules out all the entries of some lines."""
+        self.waiting.table["longest"][rows] = NONE
+
     def start(self, entry: Entry) -> bool:
         """Starts an entry if it fits and delays no reservation, and says whether it did."""
         fits = self.add(entry)
@@ -64,7 +73,13 @@ class Decision:
         present, outlasted = self.cluster.present, self._outlasted(entry)
         promised = {node: needs for each in outlasted for node, needs in each.promised().items()}
         checkpoint = self.checkpoint()
-        while holdings := self._fit.place(present, entry.line, entry.estimate, only, promised):
+        # One piece is kept off a reserved node by trying it there. Of several, some may still fit.
+        is_one_piece = len(entry.jobs) == 1 and all(
+            a.demand.piece_count == 1 for a in entry.line.types[0].alternatives
+        )
+        spares = [] if is_one_piece else [each.spare(present.free) for each in outlasted]
+        reserved = Reserved(promised, present.free - np.min(spares, axis=0) if spares else None)
+        while holdings := self._fit.place(present, entry.line, entry.estimate, only, reserved):
             delayed = next((each for each in outlasted if not each.admits(entry.line, holdings)), None)
             queues = self._queue_reservations_after(entry, holdings)
             if delayed is None and queues is not None:
@@ -98,7 +113,7 @@ class Decision:
 
     def outlasts(self, entry: Entry, time: float) -> bool:
         """Whether an entry that starts now is estimated to run past a time."""
-        return entry.estimate > time - self.cluster.now
+        return entry.estimate > self.cluster.seconds_until(time)
 
     def would_delay_a_queue(self, entry: Entry) -> bool:
         """Whether an entry would take what is reserved under a queue's limit, whichever need it gets."""
@@ -169,28 +184,28 @@ class Decision:
 
     def may_fit_now(self) -> Mask:
         """The lines that counting does not rule out, reservations aside."""
-        if self._is_dear_to_count:
+        if self._is_slow_to_count:
             return np.ones(len(self.waiting.lines), dtype=np.bool_)
         fits = self.waiting.may_fit_now()
         return fits & self.within_limits() if self.cluster.types.first_quota else fits
 
     @property
-    def _is_dear_to_count(self) -> bool:
+    def _is_slow_to_count(self) -> bool:
         return self._has_counted and self.waiting.pairs_to_count > MOST_PAIRS_COUNTED_AGAIN
 
-    def longest(self, may_fit_now: Mask | None = None) -> Floats:
-        """For each line, the longest estimate that counting lets start; `NONE` if it has no such entry."""
-        table, now = self.waiting.table, self.cluster.now
+    def narrow(self, may_fit_now: Mask | None = None) -> Floats:
+        """Lowers each line's `longest` to what counting lets start, or to `NONE`, and returns the column."""
+        table, until = self.waiting.table, self.cluster.seconds_until
         fits = self.may_fit_now() if may_fit_now is None else may_fit_now
         longest = np.where(fits, table["longest"], NONE)
         if not fits.any():
             return longest
-        for reservation in () if self._is_dear_to_count else self.reservations:
+        for reservation in () if self._is_slow_to_count else self.reservations:
             leaves_room = self.waiting.may_fit_in(reservation.spare(self.cluster.present.free))
-            longest = np.where(leaves_room, longest, np.minimum(longest, reservation.time - now))
+            longest = np.where(leaves_room, longest, np.minimum(longest, until(reservation.time)))
         for time, spare in self.queue_reservations:
             longest = np.where(
-                (table["charges"] <= spare).all(axis=1), longest, np.minimum(longest, time - now)
+                (table["charges"] <= spare).all(axis=1), longest, np.minimum(longest, until(time))
             )
         longest[longest < table["estimates"].min(axis=1)] = NONE
         # Nodes only fill up in a decision, so what is ruled out stays so.
@@ -200,6 +215,6 @@ class Decision:
     def rule_out(self, entry: Entry) -> None:
         """Notes that an entry could not start. A shorter one may still end before a reservation."""
         times = [each.time for each in self.reservations] + [each.time for each in self.queue_reservations]
-        before = [time - self.cluster.now for time in times if self.outlasts(entry, time)]
+        before = [self.cluster.seconds_until(time) for time in times if self.outlasts(entry, time)]
         longest, row = self.waiting.table["longest"], entry.line.row
         longest[row] = min(longest[row], max(before, default=NONE))

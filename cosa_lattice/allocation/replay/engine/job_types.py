@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,8 +14,10 @@ from cosa_lattice.allocation.batch.eligibility import Mask
 from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.batch.pieces import Demand, NodeState, NodeType, Piece, PiecePlacement
 from cosa_lattice.allocation.batch.queue_use import QueueUse
+from cosa_lattice.allocation.batch.queues import Queue
 from cosa_lattice.allocation.batch.request import Request, demand_key
 from cosa_lattice.allocation.batch.roles import Domains, Role, Roles
+from cosa_lattice.allocation.batch.selector import conditions_of
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.node.terms import UndefinedTerm
 from cosa_lattice.allocation.replay.trace import Trace
@@ -80,7 +82,8 @@ class JobTypes:
         self.nodes, bare = cluster.nodes, replace(cluster, running=())
         self.requests = [*(job.request for job in trace.jobs), *(work.asks for work in cluster.running)]
         alike: dict[Hashable, Request] = {}
-        example_of = [alike.setdefault(_type_key(request), request) for request in self.requests]
+        selected = _selected_labels(self.requests, cluster.queues)
+        example_of = [alike.setdefault(_type_key(request, selected), request) for request in self.requests]
         examples, usages = list(alike.values()), list(bare.usage().values())
         self._cutter = cutter = Cutter(usages, examples, cluster.running)
         self._roles = Roles(
@@ -150,6 +153,16 @@ class JobTypes:
         charges = self._charges(job_type.example, self._use.held_by(work))
         return Holding(None, pieces, self._cutter.home(work), charges)
 
+    def queues_with(self, amounts: Sequence[Quantity]) -> tuple[Queue, ...]:
+        """The cluster's queues, with other `amounts` for their limits and quotas."""
+        limits: dict[str, dict[str, Quantity]] = {name: {} for name in self._use.queues}
+        quotas: dict[str, dict[str, Quantity]] = {name: {} for name in self._use.queues}
+        for row, ((name, key, _), amount) in enumerate(zip(self._rows, amounts, strict=True)):
+            (limits if row < self.first_quota else quotas)[name][key] = max(amount, 0)
+        return tuple(
+            replace(q, limit=limits[name], quota=quotas[name]) for name, q in self._use.queues.items()
+        )
+
     def queues_past_quota(self, left: Sequence[Quantity]) -> set[str]:
         """The queues that borrow, where so much is `left` of the `amounts`."""
         return {self._rows[row][0] for row in range(self.first_quota, len(left)) if left[row] < 0}
@@ -188,10 +201,20 @@ def free_vector(state: NodeState) -> tuple[float, ...]:
     return *state.resources, devices.count(unit), room, max(0, *devices) / unit
 
 
-def _type_key(request: Request) -> Hashable:
+def _type_key(request: Request, selected: Collection[str]) -> Hashable:
     # The name of a gang tells its members from no others: when they may start is settled before they wait.
     gang_label = request.member_of and request.member_of.within
-    return demand_key(request), request.priority, request.queue, gang_label, frozenset(request.labels.items())
+    labels = frozenset(each for each in request.labels.items() if each[0] in selected)
+    return demand_key(request), request.priority, request.queue, gang_label, labels
+
+
+def _selected_labels(requests: Sequence[Request], queues: Sequence[Queue]) -> set[str]:
+    """The labels of work that some rule or queue tests."""
+    selectors = {queue.labels for queue in queues if queue.labels is not None}
+    for request in requests:
+        selectors.update(each.labels for each in (*request.near, *request.away_from))
+        selectors.update(each.labels for each in request.spread)
+    return {condition.label for each in selectors for condition in conditions_of(each)}
 
 
 def _is_apart_from_copies(request: Request) -> bool:

@@ -15,7 +15,10 @@ from cosa_lattice.allocation.replay.engine.forecast import Forecast
 from cosa_lattice.allocation.replay.engine.job_types import Holding, JobType, JobTypes
 from cosa_lattice.allocation.replay.engine.snapshot import Snapshot, add_charges
 from cosa_lattice.allocation.replay.log import Run, Stop
-from cosa_lattice.allocation.replay.trace import Trace
+from cosa_lattice.allocation.replay.trace import Settings, Trace
+
+ROUNDING = 2.0**-44
+"""The fraction by which two sums of lengths may differ that stand for the same time."""
 
 
 class Running(NamedTuple):
@@ -32,8 +35,10 @@ class LiveCluster:
     last start or stop. It counts `decisions`, `solves`, the `first_starts` of requests, and the jobs `ended`.
     """
 
-    def __init__(self, trace: Trace, restart_cost: float) -> None:
-        self.trace, self.types, self._restart_cost = trace, JobTypes(trace), restart_cost
+    def __init__(self, trace: Trace, settings: Settings) -> None:
+        self.trace, self.types, self._restart_cost = trace, JobTypes(trace), settings.restart_cost
+        # A multiple of `every` is a time of its own, which rounding must not shift.
+        self._rounding = 0.0 if settings.every else ROUNDING
         self.jobs = (*trace.jobs, *trace.running)
         self.now, self.decisions = min((job.arrives for job in self.jobs), default=0.0), 0
         self.estimates, self._lengths = [job.estimate for job in self.jobs], [job.lasts for job in self.jobs]
@@ -78,6 +83,14 @@ class LiveCluster:
         for node, _ in holding.places if role.holds or role.matches else ():
             snapshot.count(role, node, pieces)
 
+    def end_of_instant(self, time: float) -> float:
+        """The latest time that differs from a time only by rounding."""
+        return time + abs(time) * self._rounding if math.isfinite(time) else time
+
+    def seconds_until(self, time: float) -> float:
+        """The longest estimate with which a job that starts now ends by a time."""
+        return self.end_of_instant(time) - self.now
+
     @property
     def next_end(self) -> float:
         """The time at which the next job really ends. It is for the clock, and not for a method."""
@@ -111,6 +124,11 @@ class LiveCluster:
         add_charges(self.present.left, holding.charges)
         return holding
 
+    @property
+    def endless(self) -> set[int]:
+        """The running jobs that never end."""
+        return {job for job, each in self.running.items() if each.due == math.inf}
+
     def waited(self, job: int) -> float:
         """The time since a job's arrival in which it has not run."""
         ran = sum(min(run.ends, self.now) - run.starts for run in self.runs[job])
@@ -118,6 +136,7 @@ class LiveCluster:
 
     def at(self, time: float, job_types: Sequence[JobType]) -> Snapshot:
         """The cluster at a time to come, as far as it matters to jobs of some types."""
+        time = self.end_of_instant(time)
         rules = list(dict.fromkeys(r for each in job_types for r in (*each.role.holds, *each.role.matches)))
         future = Snapshot(self.types, *self.forecast.at(time), list(self.present.left), rules)
         has_charges = any(each.charges for job_type in job_types for each in job_type.alternatives)

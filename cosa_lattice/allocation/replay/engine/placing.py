@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cosa_lattice.allocation.batch.eligibility import Mask
-from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
+from cosa_lattice.allocation.batch.free_capacity import Floats, FreeCapacity
 from cosa_lattice.allocation.batch.pieces import Demand, NodeState, Piece, PiecePlacement, covers
 from cosa_lattice.allocation.batch.roles import Domains, Role
 from cosa_lattice.allocation.node.caching import cached_by_devices
@@ -25,6 +25,8 @@ from cosa_lattice.stopping import SearchLimit
 
 MOST_CHOICES = 70
 """The choices of devices that are compared on one node: all those of a node of 8."""
+FEW_PIECES, MOST_TRIES = 8, 64
+"""For up to so many unlike pieces under rules, so many places are tried once the first have failed."""
 Numbers = NDArray[np.intp]
 
 
@@ -35,11 +37,21 @@ class Promised(NamedTuple):
     needs: tuple[DeviceNeed, ...]
 
 
+class Reserved(NamedTuple):
+    """What to leave to reservations: what is `promised` by node, and what is `withheld` of `free`."""
+
+    promised: Mapping[int, Promised]
+    withheld: Floats | None = None
+
+
+NOTHING_RESERVED = Reserved({})
+
+
 class FirstFit:
     """Gives each piece the lowest devices of the first node that fits. A subclass may prefer others."""
 
     _snapshot: Snapshot
-    _promised: Mapping[int, Promised]
+    _reserved: Reserved
 
     def place(
         self,
@@ -47,13 +59,13 @@ class FirstFit:
         line: Line,
         seconds: float = 0.0,
         only: Mask | None = None,
-        promised: Mapping[int, Promised] | None = None,
+        reserved: Reserved = NOTHING_RESERVED,
     ) -> list[Holding] | None:
         """Puts an entry of a line on a snapshot, and returns what each of its jobs holds; or changes nothing.
 
-        It runs for `seconds`, and may use `only` some nodes. Where it can, it leaves what is `promised`.
+        It runs for `seconds`, and may use `only` some nodes. Where it can, it leaves what is `reserved`.
         """
-        self._snapshot, self._promised = snapshot, promised or {}
+        self._snapshot, self._reserved = snapshot, reserved
         return self._place_greedily(line, only) or (
             self._take_known_place(line, only) if line.known_place else None
         )
@@ -151,20 +163,27 @@ class FirstFit:
 
     def _place_piece(self, piece: Piece, only: Mask | None) -> PiecePlacement | None:
         snapshot = self._snapshot
-        for node in self._in_order(_both(only, snapshot.worth_trying(piece)).nonzero()[0]):
+        for node in self._in_order(
+            _both(only, snapshot.worth_trying(piece, self._reserved.withheld)).nonzero()[0]
+        ):
             node_type, devices, resources = snapshot.states[node]
             if covers(resources, piece.resources):
-                promised = self._promised.get(node)
+                promised = self._reserved.promised.get(node)
                 among = _leaving_room(node_type.hardware, devices, piece.need, promised) if promised else ()
                 if (choice := self._choose(node, piece.need, among)) is not None:
                     return snapshot.put(piece, node, choice)
         return None
 
     def _place_pieces(self, alternative: Alternative, only: Mask | None) -> list[PiecePlacement] | None:
-        demand = alternative.demand
+        demand, role = alternative.demand, alternative.demand.first_piece.role
+        is_ruled = role.holds or role.matches or (alternative.apart and not alternative.apart.are_nodes)
         for nodes in self._nodes_for_pieces(alternative, only):
             places = self._in_turn(alternative, nodes)
-            if places or (_may_block_itself(demand) and (places := self._jointly(alternative, nodes))):
+            if not places and _may_block_itself(demand):
+                places = self._jointly(alternative, nodes)
+            if not places and is_ruled and 1 < len(demand.counts) <= demand.piece_count <= FEW_PIECES:
+                places = self._depth_first(alternative, demand.pieces, nodes, iter(range(MOST_TRIES)))
+            if places:
                 return places
         return None
 
@@ -206,10 +225,27 @@ class FirstFit:
             only = _both(only, apart.of_node != apart.of_node[place.node]) if apart else only
         return places
 
+    def _depth_first(
+        self, alternative: Alternative, pieces: Sequence[Piece], only: Mask | None, tries: Iterator[int]
+    ) -> list[PiecePlacement] | None:
+        """Tries other nodes for a piece, while there are `tries`, if its rules bar the later pieces."""
+        snapshot, apart = self._snapshot, alternative.apart
+        mark, untried = snapshot.mark(), _both(only, np.ones(len(snapshot.types.nodes), dtype=np.bool_))
+        while next(tries, None) is not None and (place := self._place_piece(pieces[0], untried)):
+            nodes = _both(only, apart.of_node != apart.of_node[place.node]) if apart else only
+            others = self._depth_first(alternative, pieces[1:], nodes, tries) if pieces[1:] else []
+            if others is not None:
+                return [place, *others]
+            snapshot.undo(mark)
+            untried[place.node] = False
+        return None
+
     def _jointly(self, alternative: Alternative, only: Mask | None) -> list[PiecePlacement] | None:
         """Searches for all pieces at once: the earlier ones may have taken what the later ones need."""
         snapshot, demand, apart = self._snapshot, alternative.demand, alternative.apart
-        worth = np.logical_or.reduce([snapshot.worth_trying(piece) for piece in demand.counts])
+        worth = np.logical_or.reduce(
+            [snapshot.worth_trying(piece, self._reserved.withheld) for piece in demand.counts]
+        )
         nodes = _both(only, worth).nonzero()[0].tolist()
         found = _search(demand, [snapshot.states[node] for node in nodes], bool(apart)) if nodes else None
         mark, places, used = snapshot.mark(), [], set[int]()

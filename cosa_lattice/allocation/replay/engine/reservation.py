@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cosa_lattice.allocation.batch.free_capacity import Floats
+from cosa_lattice.allocation.batch.roles import PairRule
 from cosa_lattice.allocation.node.device_state import DeviceNeed
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.replay.engine.job_types import LARGEST_SHARE, Alternative, Holding
@@ -49,10 +50,21 @@ class Reservation:
         return keeps
 
     def _is_in_the_way(self, holdings: Sequence[Holding]) -> bool:
-        has_rules = any(each.role.holds or each.role.matches for each in self.line.types)
-        if has_rules or any(each.charges for each in self.planned):
+        if self.has_rules or any(each.charges for each in self.planned):
             return True
         return not self.nodes.isdisjoint(node for each in holdings for node, _ in each.places)
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether the entry has a part in any rule between jobs."""
+        return bool(_rules(self.line))
+
+    def is_tied_to(self, other: Line) -> bool:
+        """Whether another line could delay the entry from any node: by a rule, or by a queue's limit."""
+        first_quota = self.future.types.first_quota
+        limits = {row for each in self.planned for row in each.charges if row < first_quota}
+        charged = (row for each in other.types for one in each.alternatives for row in one.charges)
+        return not (limits.isdisjoint(charged) and _rules(self.line).isdisjoint(_rules(other)))
 
     @property
     def nodes(self) -> set[int]:
@@ -111,6 +123,10 @@ def reserved_at(cluster: LiveCluster, line: Line, time: float) -> Reservation | 
     return Reservation(line, time, future, planned) if planned else None
 
 
+def _rules(line: Line) -> set[PairRule]:
+    return {rule for each in line.types for rule in (*each.role.holds, *each.role.matches)}
+
+
 def _plan(future: Snapshot, line: Line) -> list[Holding] | None:
     mark = future.mark()
     planned = FirstFit().place(future, line)
@@ -157,7 +173,7 @@ def room_under_limits(cluster: LiveCluster, charges: Floats) -> tuple[float, Flo
     counted = (each for each in cluster.running.values() if each.holding.charges and each.due < math.inf)
     time = None
     for holding, due in sorted(counted, key=lambda each: each.due):
-        if time is not None and due > time:
+        if time is not None and due > cluster.end_of_instant(time):
             break
         add_charges(left, holding.charges)
         if time is None and all(charges[row] <= left[row] for row in rows):

@@ -16,6 +16,7 @@ from cosa_lattice.allocation.node.device_state import DeviceChoice
 from cosa_lattice.allocation.node.quantity import Quantity
 from cosa_lattice.allocation.replay.engine.job_types import (
     LARGEST_SHARE,
+    ROUNDED_DOWN,
     Charges,
     Holding,
     JobTypes,
@@ -130,9 +131,10 @@ class Snapshot:
         allowed = None if piece.role is NO_ROLE else self.counts.allowed(piece.role)
         return accepting if allowed is None else accepting & allowed
 
-    def worth_trying(self, piece: Piece) -> Mask:
-        """The permitted nodes that have enough free in all."""
-        enough = (self.free >= self.types.vector(piece)[:, None]).all(axis=0)
+    def worth_trying(self, piece: Piece, withheld: Floats | None = None) -> Mask:
+        """The permitted nodes that have enough free in all, besides what is `withheld`."""
+        free = self.free if withheld is None else self.free - withheld * ROUNDED_DOWN
+        enough = (free >= self.types.vector(piece)[:, None]).all(axis=0)
         return np.asarray(enough & self.permitted(piece))
 
 

@@ -10,6 +10,7 @@ import math
 from array import array
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import reduce
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 LISTED = 12
 """How many of a line's entries the table lists: half are the oldest, and half the shortest."""
 _POSITION, _LENGTH = attrgetter("position"), attrgetter("estimate", "position")
-_NEXT_TO_NOTHING = 1e-9
+_EPSILON = 1e-9
 
 
 class Entry(NamedTuple):
@@ -60,6 +61,8 @@ class Line:
     """A place that an exact search found, where a greedy fit finds none."""
     will_fit: bool = False
     """Whether it is known to fit once enough jobs have ended."""
+    longest_wait: float = 0.0
+    """Among its entries that have started."""
     _estimates: array[float] = field(default_factory=lambda: array("d"))
     _shortest_first: list[Entry] = field(default_factory=list)
 
@@ -171,39 +174,26 @@ class Waiting:
             self._rows = np.concatenate([self._rows, self._rows])
         self.lines.append(line)
         self.table = self._rows[: len(self.lines)]
-        need, pieces, most, accepting = self._piece_needed(line.types[0].alternatives)
-        charges = np.zeros(len(types.amounts))
-        for each in line.types if types.amounts else ():
-            charges += np.min([self._charges(alternative) for alternative in each.alternatives], axis=0)
-        devices = sum(min(alternative.devices for alternative in each.alternatives) for each in line.types)
-        priority = min(self._priorities[each.example.priority] for each in line.types)
-        has_quota = all(each.has_quota for each in line.types)
-        self.table[line.row] = (
-            need,
-            pieces,
-            most,
-            accepting,
-            charges,
-            devices,
-            priority,
-            has_quota,
-            0,
-            0,
-            0,
-            1,
-            math.inf,
+        row, first = self.table[line.row], line.types[0].alternatives
+        firsts = [each.demand.first_piece for each in first]
+        row["need"] = need = (
+            np.min([types.vector(piece) for piece in firsts], axis=0)
+            if firsts[1:]
+            else types.vector(firsts[0])
         )
+        row["accepting"] = reduce(np.logical_or, map(types.accepting, firsts))
+        settled = (each.alternatives[0] for each in line.types if len(first) == len(each.alternatives) == 1)
+        row["pieces"] = max(sum(each.demand.counts[firsts[0]] for each in settled), 1)
+        row["most_on_a_node"] = 1 if len(line.types) == len(first) == 1 and first[0].apart else math.inf
+        if types.amounts:
+            row["charges"] = sum(
+                np.min(list(map(self._charges, each.alternatives)), axis=0) for each in line.types
+            )
+        row["devices"] = sum(min(one.devices for one in each.alternatives) for each in line.types)
+        row["priority"] = min(self._priorities[each.example.priority] for each in line.types)
+        row["has_quota"] = all(each.has_quota for each in line.types)
+        row["most"], row["longest"] = 1, math.inf
         self._open |= (self._cluster.present.free >= need[:, None]).all(axis=0)
-
-    def _piece_needed(self, alternatives: tuple[Alternative, ...]) -> tuple[Floats, int, float, Mask]:
-        """What the first pieces of some alternatives have in common."""
-        types, demand = self._cluster.types, alternatives[0].demand
-        if len(alternatives) == 1:
-            piece, most = demand.first_piece, 1 if alternatives[0].apart else math.inf
-            return types.vector(piece), demand.counts[piece], most, types.accepting(piece)
-        pieces = [each.demand.first_piece for each in alternatives]
-        need = np.min([types.vector(piece) for piece in pieces], axis=0)
-        return need, 1, math.inf, np.any([types.accepting(piece) for piece in pieces], axis=0)
 
     def _charges(self, alternative: Alternative) -> Floats:
         amounts = [alternative.charges.get(row, 0) for row in range(len(self._cluster.types.amounts))]
@@ -247,7 +237,5 @@ class Waiting:
         need = table["need"]
         fits = table["accepting"][:, nodes] & (free[LARGEST_SHARE] >= need[:, LARGEST_SHARE, None])
         # Nothing over nothing must come to plenty.
-        ratios = (free[:LARGEST_SHARE] + _NEXT_TO_NOTHING) / (
-            need[:, :LARGEST_SHARE, None] + _NEXT_TO_NOTHING**3
-        )
+        ratios = (free[:LARGEST_SHARE] + _EPSILON) / (need[:, :LARGEST_SHARE, None] + _EPSILON**3)
         return np.asarray(np.minimum(np.floor(ratios.min(axis=1)), table["most_on_a_node"][:, None]) * fits)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from cosa_lattice.allocation.node.packing import tightest
 from cosa_lattice.allocation.replay.engine.job_types import ROOM, WHOLE, Holding
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 from cosa_lattice.allocation.replay.engine.placing import (
+    NOTHING_RESERVED,
     FirstFit,
     Numbers,
-    Promised,
+    Reserved,
     choices,
     depends_on_the_order,
 )
@@ -51,14 +52,14 @@ class BestFit(FirstFit):
         line: Line,
         seconds: float = 0.0,
         only: Mask | None = None,
-        promised: Mapping[int, Promised] | None = None,
+        reserved: Reserved = NOTHING_RESERVED,
     ) -> list[Holding] | None:
         """As `FirstFit.place`, on the present cluster. It finds a place wherever that does."""
         self._seconds, self._average = self._weights.seconds(seconds), None
-        holdings = super().place(snapshot, line, seconds, only, promised)
+        holdings = super().place(snapshot, line, seconds, only, reserved)
         if holdings or not depends_on_the_order(line):
             return holdings
-        return FirstFit().place(snapshot, line, seconds, only, promised)
+        return FirstFit().place(snapshot, line, seconds, only, reserved)
 
     def _in_order(self, nodes: Numbers) -> Iterable[int]:
         if len(nodes) > 1:
@@ -81,13 +82,15 @@ class BestFit(FirstFit):
             amounts, nodes, steps = forecast.free.shape
             free = (self._scales @ forecast.free.reshape(amounts, -1)).reshape(nodes, steps)
             worth = free + self._weights.whole_node * (forecast.free[WHOLE] == self._devices)
-            self._average = (worth[:, :-1] * self._parts_of_life(forecast.times)).sum(axis=1) - worth[:, 0]
+            self._average = (worth[:, :-1] * self._fractions_of_life(forecast.times)).sum(axis=1) - worth[
+                :, 0
+            ]
         # The forecast does not know of what is on trial, so only its change from the present is used.
         present = self._snapshot.free
         now = self._scales @ present + self._weights.whole_node * (present[WHOLE] == self._devices[:, 0])
         return np.asarray(now + self._average)
 
-    def _parts_of_life(self, times: Floats) -> Floats:
+    def _fractions_of_life(self, times: Floats) -> Floats:
         """The fraction of the job's life that falls between each of some times and the next."""
         fractions = np.minimum(np.maximum(times - self._cluster.now, 0) / self._seconds, 1)
         return np.asarray(fractions[..., 1:] - fractions[..., :-1])
@@ -110,15 +113,17 @@ class BestFit(FirstFit):
         forecast.refresh()
         hardware, states = present.node_type.hardware, forecast.states[node]
         on_trial = [d for d, room in enumerate(present.devices) if room != states[0].devices[d]]
-        parts = self._parts_of_life(forecast.times[node]).tolist()
-        lives = [
+        parts = self._fractions_of_life(forecast.times[node]).tolist()
+        stages = [
             (part, without(tuple(int(room == hardware.unit) for room in state.devices), on_trial))
             for part, state in zip(parts, states, strict=False)
             if part
         ]
         return max(
             among,
-            key=lambda choice: sum(part * heights.of(hardware, free, choice.devices) for part, free in lives),
+            key=lambda choice: sum(
+                part * heights.of(hardware, free, choice.devices) for part, free in stages
+            ),
         )
 
 

@@ -28,6 +28,8 @@ from cosa_lattice.allocation.replay.trace import Settings
 
 NODES_SEARCHED = 16
 """On how many nodes running work may be stopped for one entry, besides two for each of its pieces."""
+NODES_TO_MOVE_TO = 16
+"""How many other nodes, the emptiest, that work may move to."""
 LONGEST_PAUSE = 16
 """The most jobs that must end before a fruitless search is made again."""
 
@@ -61,13 +63,19 @@ class RoomMaker:
         cluster, line = self._cluster, entry.line
         if self._is_paused(line) or (self._stopped_at == cluster.now and cluster.trace.cluster.budgets):
             return
+        if decision.would_delay_a_queue(entry) or any(
+            each.is_tied_to(line) for each in decision.reservations
+        ):
+            return
         closed = {node for each in decision.reservations for node in each.nodes}
         moves = self._settings.moves - (self._moved if self._stopped_at == cluster.now else 0)
+        # A job that moves could land where the rules of a reserved job forbid it.
+        allowed = 0 if any(each.has_rules for each in decision.reservations) else moves
         evictable = self._evictable(decision, line)
-        if not evictable and (closed or not moves or not self._gains_by_moves(line)):
+        if not evictable and (closed or not allowed or not self._gains_by_moves(line)):
             return
-        movable = self._movable() - evictable if moves else set()
-        if not (nodes := self._nodes_to_clear(decision, line, evictable, movable, moves, closed)):
+        movable = self._movable() - evictable if allowed else set()
+        if not (nodes := self._nodes_to_clear(line, evictable, movable, allowed, closed)):
             return
         # A plan's stops come before all its starts, so it is a decision of its own.
         if cluster.just_started:
@@ -76,10 +84,14 @@ class RoomMaker:
         gangs = decision.admission.gangs
         in_the_way = {job for node in nodes for job in cluster.forecast.jobs_on(node)}
         # A gang is evicted all or none.
-        stoppable = in_the_way.union(*(gangs[job].running for job in in_the_way if job in gangs))
+        in_the_way.update(*(gangs[job].running for job in list(in_the_way) if job in gangs))
         names = frozenset(cluster.types.nodes[node].name for node in closed)
-        disruption = Disruption(moves, bool(evictable), closed=names)
-        plan = BatchPlan(cluster, gangs, entry.jobs, None, disruption, stoppable & (evictable | movable))
+        disruption, stoppable = (
+            Disruption(allowed, bool(evictable), closed=names),
+            in_the_way & (evictable | movable),
+        )
+        part = self._nodes_that_matter(decision, entry, nodes, in_the_way)
+        plan = BatchPlan(cluster, gangs, entry.jobs, None, disruption, stoppable, part)
         cluster.solves += 1
         if len(plan.served) < len(entry.jobs):
             length = min(2 * self._pauses[line].length, LONGEST_PAUSE) if line in self._pauses else 1
@@ -89,6 +101,19 @@ class RoomMaker:
         self._moved, self._stopped_at = self._settings.moves - moves + len(plan.moved), cluster.now
         decision.admission.carry_out(plan)
         decision.is_over = True
+
+    def _nodes_that_matter(
+        self, decision: Decision, entry: Entry, to_clear: list[int], in_the_way: set[int]
+    ) -> list[int] | None:
+        """Those to clear, those of the work there and of the entry's gang, and the emptiest; None for all."""
+        cluster = self._cluster
+        if cluster.types.rules or len(cluster.types.nodes) <= len(to_clear) + NODES_TO_MOVE_TO:
+            return None
+        gang = decision.admission.gangs.get(entry.jobs[0])
+        jobs = in_the_way.union(gang.running if gang else ())
+        held = (node for job in jobs for node, _ in cluster.running[job].holding.places)
+        emptiest = (-cluster.present.free[ROOM]).argsort(kind="stable")[:NODES_TO_MOVE_TO].tolist()
+        return sorted({*to_clear, *held, *emptiest})
 
     def _is_paused(self, line: Line) -> bool:
         cluster = self._cluster
@@ -141,7 +166,6 @@ class RoomMaker:
 
     def _nodes_to_clear(
         self,
-        decision: Decision,
         line: Line,
         evictable: set[int],
         movable: set[int],
@@ -170,14 +194,11 @@ class RoomMaker:
         within = line.types[0].alternatives[0].within
         in_rack = np.bincount(within.of_node + 1, present)[within.of_node + 1] if within else present
         order = np.lexsort((-present, -in_rack, ~useful))
-        is_plain = (
-            len(line.types) == 1
-            and not (types.rules or types.amounts)
-            and len(alternative.demand.counts) == 1
+        is_one_kind = len(line.types) == 1 and all(
+            len(each.demand.counts) == 1 for each in line.types[0].alternatives
         )
-        return list(
-            order[: min(NODES_SEARCHED + 2 * pieces, useful.sum() if is_plain else len(order))].tolist()
-        )
+        count = useful.sum() if is_one_kind and not (types.rules or types.amounts) else len(order)
+        return list(order[: min(NODES_SEARCHED + 2 * pieces, count)].tolist())
 
     def _held_by(self, jobs: Iterable[int], elsewhere: Floats | None = None) -> dict[int, list[Floats]]:
         """By node, what each of some jobs holds there; with `elsewhere`, only jobs that may fit in that."""

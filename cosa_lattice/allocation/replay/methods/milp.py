@@ -15,9 +15,9 @@ from cosa_lattice.allocation.replay.engine.decision import NONE, Decision
 from cosa_lattice.allocation.replay.engine.job_types import ROOM, WHOLE, Holding
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 from cosa_lattice.allocation.replay.engine.placing import Numbers
-from cosa_lattice.allocation.replay.engine.waiting import Entry, Line
+from cosa_lattice.allocation.replay.engine.waiting import Entry
+from cosa_lattice.allocation.replay.methods.backfill import Backfill
 from cosa_lattice.allocation.replay.methods.best_fit import BestFit
-from cosa_lattice.allocation.replay.methods.greedy import Backfill
 from cosa_lattice.allocation.replay.methods.making_room import RoomMaker
 from cosa_lattice.allocation.replay.methods.selection import Candidate, Selection
 from cosa_lattice.allocation.replay.methods.weights import DEFAULT_WEIGHTS, Weights
@@ -44,7 +44,7 @@ class Milp(Backfill):
         self._totals = np.maximum(cluster.forecast.at(math.inf)[1].sum(axis=1), 1)
         self._largest, self._room_maker = LEAST_SIZE, RoomMaker(cluster, settings)
         self._promised: dict[int, float] = {}
-        self._longest_waits: dict[Line, float] = {}
+        self.stops_work = bool(settings.moves or settings.preempt)
 
     @property
     def _mean_estimate(self) -> float:
@@ -70,17 +70,21 @@ class Milp(Backfill):
         row, column = divmod(int(urgency.argmax()), urgency.shape[1])
         return waiting.lines[int(rows[row])].listed()[int(column)]
 
-    @property
-    def _disturbs(self) -> bool:
-        return bool(self.settings.moves or self.settings.preempt)
-
-    def _make_room(self, decision: Decision, entry: Entry) -> None:
-        if self._disturbs and not decision.would_delay_a_queue(entry):
+    def _start(self, decision: Decision, entry: Entry) -> bool:
+        if decision.start(entry):
+            return True
+        if self.stops_work:
             self._room_maker.start(decision, entry)
+        return False
+
+    def _let_others_pass(self, decision: Decision, first: Entry | None) -> None:
+        if first and self.settings.preempt:
+            self._evict_for_others(decision, first)
+        if not decision.is_over:
+            super()._let_others_pass(decision, first)
 
     def _evict_for_others(self, decision: Decision, first: Entry) -> None:
-        if not self.settings.preempt:
-            return
+        """Starts one entry behind the first by evictions, if any can."""
         cluster, waiting = self.cluster, decision.waiting
         lowest = min((cluster.types.requests[job].priority for job in cluster.running), default=math.inf)
         outranks = np.array([line.types[0].example.priority > lowest for line in waiting.lines])
@@ -91,7 +95,7 @@ class Milp(Backfill):
             entry = self._first_among(decision, lines)
             lines[entry.line.row] = False
             if not decision.would_hold(entry):
-                self._make_room(decision, entry)
+                self._room_maker.start(decision, entry)
             if decision.is_over:
                 return
 
@@ -100,18 +104,16 @@ class Milp(Backfill):
 
         That is never later than it was promised before, nor a longer wait than its kind of job has had.
         """
-        longest = self._longest_waits[entry.line] = max(
-            self._longest_waits.get(entry.line, 0), fits_at - entry.arrives
-        )
         slack = 0 if self.is_overdue(entry) else self._weights.slack * self._mean_estimate
-        time = min(fits_at + slack, entry.arrives + longest, self._promised.get(entry.position, math.inf))
+        promised = self._promised.get(entry.position, math.inf)
+        time = min(fits_at + slack, entry.arrives + entry.line.longest_wait, promised)
         self._promised[entry.position] = time
         return self.settings.next_decision(max(time, fits_at))
 
     def _reserve(self, decision: Decision, first: Entry, may_fit: Mask) -> None:
         """A reservation that is far off shields no other job until then, so the next in turn gets one too."""
         tiers, far = decision.tiers(), self.cluster.now + self._weights.far * self._mean_estimate
-        others = (decision.waiting.table["longest"] == math.inf) & ~may_fit & (tiers <= tiers[may_fit].min())
+        others = decision.in_turn & ~may_fit & (tiers <= tiers[may_fit].min())
         self._largest = max(self._largest, float(self._sizes(decision)[first.line.row]))
         decision.reservations, entry = [], first
         for _ in range(MOST_RESERVATIONS):
@@ -128,7 +130,7 @@ class Milp(Backfill):
                 for candidate, holdings in self._best_starts(decision, candidates):
                     decision.add_as(candidate.entry, holdings)
                 decision.commit()
-            longest = decision.longest()
+            longest = decision.narrow()
 
     def _candidates(self, decision: Decision, longest: Floats) -> list[Candidate]:
         """The entries of the first tier that could each start alone, the most worth for their size first."""
@@ -150,8 +152,10 @@ class Milp(Backfill):
             if (entry := waiting.lines[row].listed()[column]).position in own:
                 continue
             # Where a member of a gang may go depends on where the others have started.
-            if entry.line.beside is not None and any(
-                each.entry.line.beside is entry.line.beside for each in found
+            if (
+                len(entry.jobs) == 1
+                and entry.line.beside is not None
+                and any(each.entry.line.beside is entry.line.beside for each in found)
             ):
                 continue
             if not (holdings := decision.would_hold(entry)):
