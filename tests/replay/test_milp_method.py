@@ -54,11 +54,11 @@ def test_a_reservation_that_is_far_off_does_not_leave_the_next_job_unshielded():
 def test_the_solver_fills_room_that_greedy_fits_leave():
     # At 10, seven devices come free, and `whole` must wait for the eighth. The others are worth their sizes,
     # but for a little ageing. Oldest first takes 5, and so does largest first; 4 and 3 are worth more.
-    old = [running("a", "n0", range(7), 10), running("b", "n0", [7], 1000)]
+    old = [running("a", "n0", range(7), 10), running("b", "n0", [7], 100)]
     jobs = [job("whole", 8, 1, 20), job("five", 5, 2, 20), job("four", 4, 3, 20), job("three", 3, 4, 20)]
     trace = trace_of(nodes_of(8), jobs, old)
-    assert starts_of(trace, "backfill") == {"whole": 1000, "five": 10, "four": 30, "three": 30}
-    assert starts_of(trace, "milp") == {"whole": 1000, "five": 30, "four": 10, "three": 10}
+    assert starts_of(trace, "backfill") == {"whole": 100, "five": 10, "four": 30, "three": 30}
+    assert starts_of(trace, "milp") == {"whole": 100, "five": 30, "four": 10, "three": 10}
 
 
 def _most_worth(decision, candidates):
@@ -83,14 +83,16 @@ def test_the_selection_is_the_best_by_enumeration(seed, monkeypatch):
 
     def checked(model):
         chosen = solve(model)
+        if any(outlasting for _, outlasting in model.spares):
+            return chosen
         compared.append(
             (sum(each.worth for each, _ in chosen), _most_worth(model.decision, model.candidates))
         )
         return chosen
 
     monkeypatch.setattr(Selection, "solve", checked)
-    # The gang holds the reservation throughout, at a time that no job outlasts.
-    old = [running("old", "n0", [0], 1e6)]
+    # The gang holds a reservation at 150, which no job outlasts at first.
+    old = [running("old", "n0", [0], 150)]
     jobs = [
         job(f"j{n}", rng.randint(2, 5), 1, rng.randint(5, 50), resources={"cpu": rng.randint(1, 6)})
         for n in range(7)

@@ -50,7 +50,7 @@ class Settings:
         moves: How many running jobs one decision of `milp` may move.
         preempt: Whether `milp` may evict running jobs.
         restart_cost: The seconds by which each move or eviction lengthens a job. It keeps its progress.
-        reserve_after: The wait after which the oldest job goes before every priority and quota.
+        reserve_after: For how long a job must be the oldest that waits, to go before every priority.
         heights: Whether `milp` weighs Birkhoff heights. Without them it places by plain best fit.
     """
 

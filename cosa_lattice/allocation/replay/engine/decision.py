@@ -15,7 +15,7 @@ from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 from cosa_lattice.allocation.replay.engine.placing import FirstFit, Reserved
 from cosa_lattice.allocation.replay.engine.reservation import Reservation
 from cosa_lattice.allocation.replay.engine.snapshot import Mark
-from cosa_lattice.allocation.replay.engine.waiting import Entry, Waiting
+from cosa_lattice.allocation.replay.engine.waiting import Entry, Line, Waiting
 
 NONE = -1.0
 """The longest estimate that may start, where none may."""
@@ -51,6 +51,7 @@ class Decision:
         self.queue_reservations: tuple[QueueReservation, ...] = ()
         self.added: list[tuple[Entry, list[Holding]]] = []
         self.is_over, self._has_counted = False, False
+        self._may_fit: Mask | None = None
         waiting.table["longest"] = math.inf
 
     @property
@@ -61,6 +62,11 @@ class Decision:
     def pass_over(self, rows: int | Mask) -> None:
         """Rules out all the entries of some lines."""
         self.waiting.table["longest"][rows] = NONE
+
+    def pass_over_line(self, line: Line) -> None:
+        """Rules out all the entries of one line, if it is still in the table."""
+        if line.row is not None:
+            self.pass_over(line.row)
 
     def start(self, entry: Entry) -> bool:
         """Starts an entry if it fits and delays no reservation, and says whether it did."""
@@ -160,6 +166,7 @@ class Decision:
             for job, holding in zip(entry.jobs, holdings, strict=True):
                 self.cluster.start(job, holding)
             self.admission.started(entry)
+            self._may_fit = None
         self.added.clear()
 
     def within_limits(self) -> Mask:
@@ -186,17 +193,19 @@ class Decision:
         """The lines that counting does not rule out, reservations aside."""
         if self._is_slow_to_count:
             return np.ones(len(self.waiting.lines), dtype=np.bool_)
-        fits = self.waiting.may_fit_now()
-        return fits & self.within_limits() if self.cluster.types.first_quota else fits
+        if self._may_fit is None:
+            fits = self.waiting.may_fit_now()
+            self._may_fit = fits & self.within_limits() if self.cluster.types.first_quota else fits
+        return self._may_fit
 
     @property
     def _is_slow_to_count(self) -> bool:
         return self._has_counted and self.waiting.pairs_to_count > MOST_PAIRS_COUNTED_AGAIN
 
-    def narrow(self, may_fit_now: Mask | None = None) -> Floats:
+    def narrow(self) -> Floats:
         """Lowers each line's `longest` to what counting lets start, or to `NONE`, and returns the column."""
         table, until = self.waiting.table, self.cluster.seconds_until
-        fits = self.may_fit_now() if may_fit_now is None else may_fit_now
+        fits = self.may_fit_now()
         longest = np.where(fits, table["longest"], NONE)
         if not fits.any():
             return longest

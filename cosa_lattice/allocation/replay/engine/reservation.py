@@ -123,6 +123,11 @@ def reserved_at(cluster: LiveCluster, line: Line, time: float) -> Reservation | 
     return Reservation(line, time, future, planned) if planned else None
 
 
+def fits(snapshot: Snapshot, line: Line) -> bool:
+    """Whether an entry of a line fits, reservations aside. Nothing is changed."""
+    return _plan(snapshot, line) is not None
+
+
 def _rules(line: Line) -> set[PairRule]:
     return {rule for each in line.types for rule in (*each.role.holds, *each.role.matches)}
 

@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from cosa_lattice.allocation.batch.eligibility import Mask
 from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.replay.engine.decision import NONE, Decision, QueueReservation
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
@@ -32,13 +31,12 @@ class Backfill(Method):
 
     def _let_others_pass(self, decision: Decision, first: Entry | None) -> None:
         """Starts what keeps the reservations: that of the `first` entry, and those under queues' limits."""
-        if (may_fit := decision.may_fit_now()).any():
+        if decision.may_fit_now().any():
             if first:
-                self._reserve(decision, first, may_fit)
-            self._backfill(decision, decision.narrow(may_fit))
+                self._reserve(decision, first)
+            self._backfill(decision, decision.narrow())
 
-    def _reserve(self, decision: Decision, first: Entry, may_fit: Mask) -> None:
-        """Makes the reservations that the lines which `may_fit` must keep."""
+    def _reserve(self, decision: Decision, first: Entry) -> None:
         decision.reservations = list(filter(None, [self._reservation(first)]))
 
     def _reservation(self, entry: Entry) -> Reservation | None:

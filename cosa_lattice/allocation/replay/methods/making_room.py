@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -44,11 +45,11 @@ class _Pause(NamedTuple):
 class RoomMaker:
     """Counts whether stopping work could start an entry, and only then asks for a plan.
 
-    Work that has just started is not stopped, and work that has waited `reserve_after` is not evicted.
+    Work that has just started is not stopped.
     """
 
-    def __init__(self, cluster: LiveCluster, settings: Settings) -> None:
-        self._cluster, self._settings = cluster, settings
+    def __init__(self, cluster: LiveCluster, settings: Settings, overdue: Collection[int]) -> None:
+        self._cluster, self._settings, self._overdue = cluster, settings, overdue
         self._pinned = {
             job for job, w in enumerate(cluster.trace.cluster.running, len(cluster.trace.jobs)) if w.pinned
         }
@@ -125,9 +126,15 @@ class RoomMaker:
         run = self._cluster.runs[job][-1]
         return job not in self._pinned and (run.starts < self._cluster.now or not run.decision)
 
-    def _was_overdue(self, job: int) -> bool:
-        cluster = self._cluster
-        return bool(cluster.runs[job][-1].decision) and cluster.waited(job) >= self._settings.reserve_after
+    def _is_spared(self, job: int) -> bool:
+        """Whether a job may not be evicted: it was overdue, or has lost `reserve_after` to restarts."""
+        runs = self._cluster.runs[job]
+        if job in self._overdue or len(runs) == 1:
+            return job in self._overdue
+        lost = sum(
+            later.starts - earlier.ends + self._settings.restart_cost for earlier, later in pairwise(runs)
+        )
+        return lost >= self._settings.reserve_after
 
     def _evictable(self, decision: Decision, line: Line) -> set[int]:
         """The jobs of a lower priority; and if the line is within its quota, those of queues that borrow."""
@@ -140,7 +147,7 @@ class RoomMaker:
             ranks_lower = request.priority < priority or (
                 request.priority == priority and request.queue in borrowing
             )
-            if ranks_lower and self._may_stop(job) and not self._was_overdue(job):
+            if ranks_lower and self._may_stop(job) and not self._is_spared(job):
                 found.add(job)
         return found
 

@@ -28,6 +28,9 @@ class Method:
 
     def __init__(self, cluster: LiveCluster, settings: Settings) -> None:
         self.cluster, self.settings, self.fit = cluster, settings, FirstFit()
+        self.overdue: set[int] = set()
+        """The jobs that have been the oldest for `reserve_after`, and so go before all others."""
+        self._oldest: dict[Line, tuple[Entry, float]] = {}
 
     def decide(self, decision: Decision) -> None:
         """Starts what may start now."""
@@ -43,8 +46,7 @@ class Method:
                 continue
             if self._will_fit(decision, entry.line):
                 return entry
-            if entry.line.row is not None:
-                decision.pass_over(entry.line.row)
+            decision.pass_over_line(entry.line)
         return None
 
     def _start(self, decision: Decision, entry: Entry) -> bool:
@@ -57,14 +59,14 @@ class Method:
         in_turn = decision.in_turn
         if not in_turn.any():
             return None
-        overdue = in_turn & (self.cluster.now - table["arrives"][:, 0] >= self.settings.reserve_after)
-        if overdue.any():
-            return lines[int(np.where(overdue, table["position"], math.inf).argmin())].entries[0]
-        return self._first_among(decision, in_turn)
-
-    def is_overdue(self, entry: Entry) -> bool:
-        """Whether an entry has waited so long that it goes before every priority and quota."""
-        return self.cluster.now - entry.arrives >= self.settings.reserve_after
+        oldest = lines[int(np.where(in_turn, table["position"], math.inf).argmin())].entries[0]
+        known, since = self._oldest.get(oldest.line, (None, 0.0))
+        if known is not oldest:
+            self._oldest[oldest.line] = _, since = oldest, self.cluster.now
+        if self.cluster.now - since < self.settings.reserve_after:
+            return self._first_among(decision, in_turn)
+        self.overdue.update(oldest.jobs)
+        return oldest
 
     def _first_among(self, decision: Decision, lines: Mask) -> Entry:
         keys = self._line_keys(decision) + decision.waiting.table["position"]

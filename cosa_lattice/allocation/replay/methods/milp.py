@@ -15,6 +15,7 @@ from cosa_lattice.allocation.replay.engine.decision import NONE, Decision
 from cosa_lattice.allocation.replay.engine.job_types import ROOM, WHOLE, Holding
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 from cosa_lattice.allocation.replay.engine.placing import Numbers
+from cosa_lattice.allocation.replay.engine.reservation import fits
 from cosa_lattice.allocation.replay.engine.waiting import Entry
 from cosa_lattice.allocation.replay.methods.backfill import Backfill
 from cosa_lattice.allocation.replay.methods.best_fit import BestFit
@@ -25,7 +26,7 @@ from cosa_lattice.allocation.replay.trace import Settings
 
 MOST_CANDIDATES = 8
 """How many jobs one MILP chooses among."""
-MOST_RESERVATIONS = 4
+MOST_RESERVATIONS = 8
 MOST_EVICTING = 8
 """How many lines behind the first may look for work to evict in one decision."""
 LEAST_SIZE = 1e-9
@@ -42,7 +43,7 @@ class Milp(Backfill):
         self._arrivals = [job.arrives for job in jobs]
         self._total_estimates = np.cumsum([0, *(weights.seconds(job.estimate) for job in jobs)])
         self._totals = np.maximum(cluster.forecast.at(math.inf)[1].sum(axis=1), 1)
-        self._largest, self._room_maker = LEAST_SIZE, RoomMaker(cluster, settings)
+        self._largest, self._room_maker = LEAST_SIZE, RoomMaker(cluster, settings, self.overdue)
         self._promised: dict[int, float] = {}
         self.stops_work = bool(settings.moves or settings.preempt)
 
@@ -104,25 +105,37 @@ class Milp(Backfill):
 
         That is never later than it was promised before, nor a longer wait than its kind of job has had.
         """
-        slack = 0 if self.is_overdue(entry) else self._weights.slack * self._mean_estimate
+        slack = 0 if entry.jobs[0] in self.overdue else self._weights.slack * self._mean_estimate
         promised = self._promised.get(entry.position, math.inf)
         time = min(fits_at + slack, entry.arrives + entry.line.longest_wait, promised)
         self._promised[entry.position] = time
         return self.settings.next_decision(max(time, fits_at))
 
-    def _reserve(self, decision: Decision, first: Entry, may_fit: Mask) -> None:
-        """A reservation that is far off shields no other job until then, so the next in turn gets one too."""
-        tiers, far = decision.tiers(), self.cluster.now + self._weights.far * self._mean_estimate
-        others = decision.in_turn & ~may_fit & (tiers <= tiers[may_fit].min())
+    def _reserve(self, decision: Decision, first: Entry) -> None:
+        """Gives the first entry a reservation, and goes on in turn with the lines that this does not shield.
+
+        Those are the lines that cannot use its nodes; and all lines, if it is far off.
+        """
+        waiting, far = decision.waiting, self.cluster.now + self._weights.far * self._mean_estimate
         self._largest = max(self._largest, float(self._sizes(decision)[first.line.row]))
-        decision.reservations, entry = [], first
+        decision.reservations, entry, nodes = [], first, list[int]()
         for _ in range(MOST_RESERVATIONS):
-            others[entry.line.row] = False
             if reservation := self._reservation(entry):
                 decision.reservations.append(reservation)
-            if (reservation and reservation.time <= far) or not others.any():
-                break
-            entry = self._first_among(decision, others)
+                nodes += reservation.nodes if reservation.time <= far else ()
+            decision.pass_over_line(entry.line)
+            while (others := decision.in_turn & ~waiting.table["accepting"][:, nodes].any(axis=1)).any():
+                may_fit, tiers = decision.may_fit_now() & (waiting.table["longest"] != NONE), decision.tiers()
+                # What starts or is reserved here must not go before a higher tier.
+                if not may_fit.any() or not (others := others & (tiers <= tiers[may_fit].min())).any():
+                    return
+                entry = self._first_among(decision, others)
+                if not fits(self.cluster.present, entry.line):
+                    break
+                if not decision.start(entry):
+                    decision.rule_out(entry)
+            else:
+                return
 
     def _backfill(self, decision: Decision, longest: Floats) -> None:
         while (longest != NONE).any():

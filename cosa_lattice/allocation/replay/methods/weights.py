@@ -21,6 +21,7 @@ class Weights:
         size_power: The power of its size in a job's urgency.
         length_power_of_small: The power of its estimate by which the urgency of a small job is divided.
         length_power_of_large: The same for the largest job.
+        least_rate: The least rate at which urgency grows, where that of a largest job of mean length is 1.
         slack: By how much a reservation may be later than the job fits.
         far: How far off a reservation must be for the next job to get one too.
         length_power_of_worth: The power of its estimate by which a job's size is divided to give its worth.
@@ -34,6 +35,7 @@ class Weights:
     size_power: float = 2.2
     length_power_of_small: float = 1.5
     length_power_of_large: float = 0.3
+    least_rate: float = 0.0
     slack: float = 0.2
     far: float = 8.0
     length_power_of_worth: float = 0.35
@@ -51,7 +53,8 @@ class Weights:
         """Who goes first: it grows with the wait, fastest for large jobs and for short ones."""
         small, large = self.length_power_of_small, self.length_power_of_large
         lengths = _finite(estimates) ** (small + (large - small) * sizes)
-        return np.asarray((waited + self.head_start) * sizes**self.size_power / lengths)
+        rates = np.maximum(sizes**self.size_power / lengths, self.least_rate)
+        return np.asarray((waited + self.head_start) * rates)
 
     def worth_for_size(self, waited: Floats, estimates: Floats) -> Floats:
         """What it is worth to start a job now, over its size, in room that others also want."""
