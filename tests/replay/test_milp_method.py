@@ -77,30 +77,28 @@ def _most_worth(decision, candidates):
     return best
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_selection_is_the_best_by_enumeration(seed, monkeypatch):
-    rng, solve, compared = random.Random(seed), Selection.solve, []
+def test_the_selection_is_the_best_by_enumeration(monkeypatch):
+    solve, found, best = Selection.solve, [], []
 
     def checked(model):
         chosen = solve(model)
-        if any(outlasting for _, outlasting in model.spares):
-            return chosen
-        compared.append(
-            (sum(each.worth for each, _ in chosen), _most_worth(model.decision, model.candidates))
-        )
+        if not any(outlasting for _, outlasting in model.spares):
+            found.append(sum(each.worth for each, _ in chosen))
+            best.append(_most_worth(model.decision, model.candidates))
         return chosen
 
     monkeypatch.setattr(Selection, "solve", checked)
-    # The gang holds a reservation at 150, which no job outlasts at first.
-    old = [running("old", "n0", [0], 150)]
-    jobs = [
-        job(f"j{n}", rng.randint(2, 5), 1, rng.randint(5, 50), resources={"cpu": rng.randint(1, 6)})
-        for n in range(7)
-    ]
-    trace = trace_of(nodes_of(8, 8, resources={"cpu": 9}), [job("gang", 8, 0, 1, gang=2), *jobs], old)
-    simulate(trace, "milp", Settings())
-    assert compared
-    assert [found for found, _ in compared] == pytest.approx([best for _, best in compared], rel=1e-3)
+    for rng in map(random.Random, range(12)):
+        sizes = [(rng.randint(2, 5), rng.randint(5, 50), rng.randint(1, 6)) for _ in range(7)]
+        jobs = [
+            job(f"j{n}", size, 1, lasts, resources={"cpu": cpu}) for n, (size, lasts, cpu) in enumerate(sizes)
+        ]
+        # The gang holds a reservation at 150, which no job outlasts at first.
+        jobs.append(job("gang", 8, 0, 1, gang=2))
+        trace = trace_of(nodes_of(8, 8, resources={"cpu": 9}), jobs, [running("old", "n0", [0], 150)])
+        simulate(trace, "milp", Settings())
+    assert len(found) >= 10
+    assert found == pytest.approx(best, rel=1e-3)
 
 
 def test_ranked_takes_the_greatest_height_first():
@@ -119,3 +117,12 @@ def test_members_that_may_start_singly_still_keep_to_one_domain():
     jobs = [job("whole", 4, 1, 5), job("a", 1, 1, 10, member_of=gang), job("b", 1, 1, 10, member_of=gang)]
     trace = trace_of(nodes_of(1, 1, 4), jobs, [running("old", "n2", range(4), 50)])
     assert starts_of(trace, "milp") == {"whole": 50, "a": 1, "b": 11}
+
+
+def test_each_partition_has_a_reservation_of_its_own():
+    # `first` waits for n0 until 20. Small jobs overlap on n1, and EASY lets them pass `second` until then.
+    stream = [job(f"s{time}", 1, time, 3, where={"node": "n1"}) for time in range(30)]
+    large = [job("first", 4, 1.5, 3, where={"node": "n0"}), job("second", 4, 5.5, 3, where={"node": "n1"})]
+    trace = trace_of(nodes_of(4, 4), [*stream, *large], [running("old", "n0", range(4), 20)])
+    assert starts_of(trace, "backfill")["second"] == 22
+    assert starts_of(trace, "milp")["second"] == 8

@@ -34,8 +34,8 @@ class Weights:
     head_start: float = 0.05
     size_power: float = 2.2
     length_power_of_small: float = 1.5
-    length_power_of_large: float = 0.3
-    least_rate: float = 0.0
+    length_power_of_large: float = 0.25
+    least_rate: float = 0.03
     slack: float = 0.2
     far: float = 8.0
     length_power_of_worth: float = 0.35
