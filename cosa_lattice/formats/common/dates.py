@@ -78,9 +78,12 @@ def _year_month_day(day: str, day_first: bool | None, text: str) -> tuple[int, i
         if day_first is None:
             day_first = shown_order(day)
         if day_first is None and found["mark"] != "." and first != second and max(first, second) <= 12:
+            year = _year(found["year"])
             raise InputError(
                 f"{excerpt(text)} may have its day or its month first, and no day above 12 shows which; "
-                "write the year first, as in 2024-03-05"
+                f"write the year first: {year}-{first:02}-{second:02} if the month is first, or "
+                f"{year}-{second:02}-{first:02} if the day is. In a spreadsheet, give the dates the format "
+                "yyyy-mm-dd hh:mm:ss, and save it again"
             )
         return _year(found["year"]), *((first, second) if day_first is False else (second, first))
     for pattern in _DAYS:

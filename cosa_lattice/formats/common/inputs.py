@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common.trace_remarks import QUEUE_LABEL
+from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.trace_remarks import QUEUE_LABEL, TraceTable
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster
@@ -54,6 +56,8 @@ class Inputs:
     # How a replay's view differs from a batch's, as `TraceRemarks` has it.
     _trace_error: InputError | None = field(default=None, repr=False, compare=False, kw_only=True)
     _trace_notes: tuple[str, ...] = field(default=(), repr=False, compare=False, kw_only=True)
+    _trace_warnings: tuple[str, ...] = field(default=(), repr=False, compare=False, kw_only=True)
+    _tables: dict[str, TraceTable] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
     _batch_only: frozenset[str] = field(default=frozenset(), repr=False, compare=False, kw_only=True)
     _queue_names: dict[Origin, str] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
 
@@ -61,10 +65,12 @@ class Inputs:
     def timed_requests(self) -> tuple[Request, ...]:
         """The requests as a replay takes them: a queue that the inputs lack is kept as the label `queue`.
 
+        A table's jobs that never ran are left out, as are its columns that are no resource of the nodes.
         Times that cannot be read raise their `InputError` here, so that they stop only those who need them.
         """
-        if self._trace_error:
-            raise self._trace_error
+        requests, remarks = self._replayed
+        if error := self._trace_error or remarks.trace.error:
+            raise error
         names = self._queue_names
         files = {origin.file for origin in names}  # the line of an origin in JSON is costly to find
         return tuple(
@@ -74,19 +80,27 @@ class Inputs:
             and (name := names.get(each.origin))
             and not each.queue
             else each
-            for each in self.requests
+            for each in requests
         )
+
+    @cached_property
+    def _replayed(self) -> tuple[list[Request], Remarks]:
+        from cosa_lattice.formats.common.trace_tables import replayed_requests
+
+        remarks, nodes = Remarks(), self.cluster.nodes if self.cluster else ()
+        return replayed_requests(self.requests, self._tables, nodes, remarks), remarks
 
     @property
     def trace_notes(self) -> tuple[str, ...]:
         """The notes that hold for a replay."""
-        notes = dict.fromkeys((*self.notes, *self._trace_notes))
+        notes = dict.fromkeys((*self.notes, *self._trace_notes, *self._replayed[1].notes))
         return tuple(each for each in notes if each not in self._batch_only)
 
     @property
     def trace_warnings(self) -> tuple[str, ...]:
         """The warnings that hold for a replay."""
-        return tuple(each for each in self.warnings if each not in self._batch_only)
+        warnings = dict.fromkeys((*self.warnings, *self._trace_warnings, *self._replayed[1].warnings))
+        return tuple(each for each in warnings if each not in self._batch_only)
 
     @property
     def graph(self) -> Graph:

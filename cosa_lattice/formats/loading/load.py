@@ -125,6 +125,7 @@ def merge(sections: Sections, layers: Collection[str]) -> Inputs:
         problem |= allocation_problem(sections)
     trace = sections.remarks.trace
     problem |= {"_trace_error": trace.error, "_trace_notes": tuple(trace.notes)}
+    problem |= {"_trace_warnings": tuple(trace.warnings), "_tables": trace.tables}
     problem |= {"_batch_only": frozenset(trace.batch_only), "_queue_names": trace.queue_names}
     return Inputs(**problem, notes=sections.remarks.notes, warnings=sections.remarks.warnings)
 
@@ -167,6 +168,8 @@ def _add_again(earlier: Inputs, sections: Sections) -> None:
     trace = sections.remarks.trace
     trace.error = trace.error or earlier._trace_error
     trace.notes += earlier._trace_notes
+    trace.warnings += earlier._trace_warnings
+    trace.tables |= earlier._tables
     trace.batch_only |= earlier._batch_only
     trace.queue_names |= earlier._queue_names
     # What was said of the accelerator's figures is said again when it is merged, if it still holds.

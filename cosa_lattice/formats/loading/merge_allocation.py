@@ -104,7 +104,9 @@ def _read_waiting_tables(sections: Sections, nodes: Iterable[Copies[Node]]) -> N
     """Reads the tables of requests whose columns are times unless the nodes have such resources."""
     resources = {normal_key(name) for each in nodes for name in each.template.resources}
     sections.native["requests"] = [
-        replace(each, value=each.value(resources)) if isinstance(each.value, partial) else each
+        replace(each, value=each.value(resources, sections.for_replay))
+        if isinstance(each.value, partial)
+        else each
         for each in sections.native["requests"]
     ]
 

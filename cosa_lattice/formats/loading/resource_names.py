@@ -145,9 +145,13 @@ def _warn_of_absent_resources(parts: Dump, remarks: Remarks) -> None:
     absent = {
         name: each.origin for each in reversed(parts.requests) for name in each.resources if name not in known
     }
+    # A replay leaves such a column of a table unread.
+    tables = remarks.trace.tables
+    others = (each for each in parts.requests if not (each.origin and each.origin.file in tables))
+    refused_in_replay = _names(each.resources for each in others)
     for name, origin in absent.items():
         problem = f"no node has the resource {name}, so requests for it are refused."
-        remarks.warn(problem + did_you_mean(name, known), origin)
+        remarks.warn(problem + did_you_mean(name, known), origin, batch_only=name not in refused_in_replay)
     uncounted = {
         name: queue
         for queue in reversed(parts.queues)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 
 from cosa_lattice.errors import InputError
+from cosa_lattice.formats.common.quantities import resource_amount
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.tables.header import CsvTable
 from cosa_lattice.formats.tables.rows import TableRow, TableRows, text_cell
@@ -97,10 +99,20 @@ def holds_amounts(rows: TableRows, column: str) -> bool:
     return 2 * sum(bool(_AMOUNT.fullmatch(cell)) for cell in cells) >= len(cells)
 
 
-def note_columns(table: CsvTable, columns: Iterable[str], meaning: str, remarks: Remarks) -> None:
+def holds_only_amounts(rows: TableRows, column: str) -> bool:
+    """Whether a column is a usual resource, or none of its values is negative or a word."""
+    if column in (*_USUAL_RESOURCES, "cpus", "mem"):
+        return True
+    cells = {row[column].replace(",", ".") for row, _ in rows.remaining() if column in row}
+    return not any(cell[0] == "-" or _error(partial(resource_amount, column), cell) for cell in cells)
+
+
+def note_columns(
+    table: CsvTable, columns: Iterable[str], meaning: str, remarks: Remarks, batch_only: bool = False
+) -> None:
     """Notes what these columns, if there are any, are taken as."""
     if names := ", ".join(columns):
-        remarks.note(f"{table.file}: these columns are taken as {meaning}: {names}.")
+        remarks.note(f"{table.file}: these columns are taken as {meaning}: {names}.", batch_only=batch_only)
 
 
 def warn_of_sparsity(cell: str | None, table: CsvTable, remarks: Remarks) -> None:
@@ -110,16 +122,27 @@ def warn_of_sparsity(cell: str | None, table: CsvTable, remarks: Remarks) -> Non
 
 
 def warn_of_misspelt_rules(
-    table: CsvTable, columns: Iterable[str], rules: Collection[str], remarks: Remarks
+    table: CsvTable,
+    columns: Iterable[str],
+    rules: Collection[str],
+    remarks: Remarks,
+    times: Collection[str] = (),
 ) -> None:
-    """Warns of each column that is nearly a rule's. It may well be something else, such as `queued`."""
+    """Warns of each column that is nearly a rule's. A replay knows that those of `times` are none."""
     absent = [rule for rule in rules if rule not in table.columns]
     for column in columns:
         for near in difflib.get_close_matches(column, absent, n=1, cutoff=0.7):
-            remarks.warn(f"the column {column} is taken for no rule. Did you mean {near}?", table.origin)
+            warning = f"the column {column} is taken for no rule. Did you mean {near}?"
+            remarks.warn(warning, table.origin, batch_only=column in times)
 
 
-def warn_unread(table: CsvTable, columns: Iterable[str], remarks: Remarks) -> None:
-    """Warns that these columns, if there are any, are not read."""
-    if names := ", ".join(columns):
-        remarks.warn(f"these columns are not read: {names}", table.origin)
+def warn_unread(
+    table: CsvTable, columns: Iterable[str], remarks: Remarks, times: Collection[str] = ()
+) -> None:
+    """Warns that these columns, if there are any, are not read. A replay does read those of `times`."""
+    words, of_batch = "these columns are not read", list(columns)
+    of_replay = [name for name in of_batch if name not in times]
+    if of_batch:
+        remarks.warn(f"{words}: {', '.join(of_batch)}", table.origin, batch_only=of_replay != of_batch)
+    if of_replay and of_replay != of_batch:
+        remarks.trace.warnings.append(f"{table.origin}: {words}: {', '.join(of_replay)}")

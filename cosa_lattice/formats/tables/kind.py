@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.trace_remarks import GPUS_PER_NODE
 from cosa_lattice.formats.tables.columns import DEVICE_COLUMNS, MODEL_COLUMNS, NODE_NAMES, REQUEST_NAMES
 from cosa_lattice.formats.tables.header import CsvTable
 from cosa_lattice.formats.tables.time_columns import chosen_columns, time_columns
@@ -55,6 +56,12 @@ def is_replay(table: CsvTable) -> bool:
     return table.columns[:1] == ("method",) and any(each.issubset(table.columns) for each in _OF_REPLAYS)
 
 
+def is_trace_by_node(table: CsvTable) -> bool:
+    """Whether the table has times, and the GPUs of each of a job's nodes."""
+    has_gpus = not set(GPUS_PER_NODE).isdisjoint(table.columns)
+    return has_gpus and bool(time_columns(table.columns)) and not is_result(table)
+
+
 def is_topology(table: CsvTable) -> bool:
     """Whether the table is SCALE-Sim's list of convolutions."""
     return len(_OF_TOPOLOGIES.intersection(table.columns)) > 2
@@ -84,7 +91,10 @@ def _arrival_column(table: CsvTable) -> str | None:
 
     A start or a date of creation shows nothing: a node has those too.
     """
-    times = chosen_columns(time_columns(table.columns))
+    may_be_nodes = not {"name", "id"}.isdisjoint(table.columns)
+    times = chosen_columns(
+        each for each in time_columns(table.columns) if not (each.replay_only and may_be_nodes)
+    )
     if not (
         "arrives" in times and times.keys() & {"lasts", "end"} and _OF_EITHER.intersection(table.columns)
     ):

@@ -7,8 +7,17 @@ from typing import Any
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import did_you_mean
+from cosa_lattice.formats.common.trace_remarks import GPUS_PER_NODE
 from cosa_lattice.formats.tables.header import CsvTable, find_header
-from cosa_lattice.formats.tables.kind import VOCABULARY, TableKind, is_replay, is_result, is_topology, kind_of
+from cosa_lattice.formats.tables.kind import (
+    VOCABULARY,
+    TableKind,
+    is_replay,
+    is_result,
+    is_topology,
+    is_trace_by_node,
+    kind_of,
+)
 
 _EXPECTED = (
     "Layers need the columns C, K, P, Q, R, S or M, N, K, or SCALE-Sim's; nodes need name and devices; "
@@ -20,6 +29,10 @@ def read_table(content: str, file: str, remarks: Remarks, optional: bool) -> tup
     """The native root key that a table stands for, and its entries. An `optional` one may be of no kind."""
     table = find_header(content, file, VOCABULARY)
     kind = kind_of(table, remarks) if table else None
+    if kind is None and not optional:
+        trace = find_header(content, file, {*VOCABULARY, *GPUS_PER_NODE})
+        if trace and is_trace_by_node(trace):
+            table, kind = trace, "requests"
     if table is None or kind is None:
         if not optional:
             raise _unknown(table, file)

@@ -12,9 +12,11 @@ from typing import Any
 from cosa_lattice import limits
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.errors import InputError, Origin
+from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.common.fields import Fields, flag, text
 from cosa_lattice.formats.common.quantities import exact_number
 from cosa_lattice.formats.common.remarks import Remarks
+from cosa_lattice.formats.common.trace_remarks import GPUS_PER_NODE, NODE_COUNTS, TraceTable
 from cosa_lattice.formats.common.tree import LocatedDict, as_located
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import selectors
@@ -25,6 +27,7 @@ from cosa_lattice.formats.tables.columns import (
     MODEL_COLUMNS,
     REQUEST_NAMES,
     holds_amounts,
+    holds_only_amounts,
     note_columns,
     other_columns,
     rule_cell,
@@ -34,19 +37,19 @@ from cosa_lattice.formats.tables.columns import (
     warn_unread,
 )
 from cosa_lattice.formats.tables.header import CsvTable
+from cosa_lattice.formats.tables.job_names import JOB_IDS, rename_repeats
 from cosa_lattice.formats.tables.numbers import NumberReader
 from cosa_lattice.formats.tables.repeats import read_rows
 from cosa_lattice.formats.tables.rows import TableRow, TableRows, check_length, text_cell
 from cosa_lattice.formats.tables.time_columns import TimeColumn, chosen_columns, time_columns
-from cosa_lattice.formats.tables.times import TimeReader
+from cosa_lattice.formats.tables.times import TimeReader, holds_dates
 
 _Entries = tuple[Copies[Request], ...]
 
 _INTEGERS = ("count", "priority", "gang", "gpu_milli")
 _COLUMNS = ("name", "need", "within", "num_gpu", "gpu_spec", *_INTEGERS)
-_JOB_IDS = ("job_id", "jobid")
 _ALIASES = {
-    **dict.fromkeys((*REQUEST_NAMES, "id", *_JOB_IDS), "name"),
+    **dict.fromkeys((*REQUEST_NAMES, "id", *JOB_IDS), "name"),
     **dict.fromkeys(DEVICE_COLUMNS, "num_gpu"),
     **dict.fromkeys(MODEL_COLUMNS, "gpu_spec"),
     **dict.fromkeys(("replicas", "copies"), "count"),
@@ -66,25 +69,32 @@ _RULES: dict[str, Callable[[str], object]] = {
 def read_requests(table: CsvTable, remarks: Remarks) -> _Entries | partial[_Entries]:
     """The request of each row; or a function that gives them, once it has the names of the nodes' resources.
 
-    Those are needed if a column such as `runtime` may hold times, and may also be a resource.
+    Those are needed if a column such as `runtime` may hold times, and may also be a resource. The function
+    also takes whether the inputs are a replay's.
     """
     check_length(table, limits.REQUESTS, "requests")
     if all(each.name in _ALIBABA_TIMES for each in time_columns(table.columns)):
-        return _requests(table, remarks, ())
+        return _requests(table, remarks, (), for_replay=False)
     return partial(_requests, table, remarks)
 
 
-def _requests(table: CsvTable, remarks: Remarks, of_nodes: Collection[str]) -> _Entries:
+def _requests(table: CsvTable, remarks: Remarks, of_nodes: Collection[str], for_replay: bool) -> _Entries:
     """Of the columns with no fixed meaning, amounts are resources and the rest are not read."""
     rows = TableRows(table, usable_aliases(table, _ALIASES), remarks)
     rules = rule_columns(rows, _RULES, remarks)
     timed = time_columns(name for name in rows.columns if name not in of_nodes)
-    history = [name for name in table.columns if name in (*_HISTORY, *(each.name for each in timed))]
-    others = other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS), [*rules, *history, *_JOB_IDS])
-    warn_of_misspelt_rules(table, others, _RULES, remarks)
+    times = [each.name for each in timed]
+    of_batch = [each.name for each in timed if not each.replay_only]
+    history = [name for name in table.columns if name in (*_HISTORY, *of_batch)]
+    others = other_columns(rows, _COLUMNS, ("num_gpu", *_INTEGERS), [*rules, *history, *JOB_IDS])
+    dates = [name for name in others if timed and name not in times and holds_dates(rows, name)]
+    warn_of_misspelt_rules(table, others, _RULES, remarks, [*times, *dates])
     resources = [name for name in others if holds_amounts(rows, name)]
-    note_columns(table, resources, "resources", remarks)
-    warn_unread(table, (name for name in others if name not in resources), remarks)
+    if for_replay:  # which is not to fail on a column that it leaves unread, as for an exit code of -1
+        counted = (*of_nodes, *NODE_COUNTS, *GPUS_PER_NODE)
+        resources = [name for name in resources if name in counted or holds_only_amounts(rows, name)]
+    note_columns(table, resources, "resources", remarks, batch_only=True)
+    warn_unread(table, (name for name in others if name not in resources), remarks, times)
     if history:
         note = f"{table.file}: every row is a request of one batch, whatever its {', '.join(history)}."
         remarks.note(note, batch_only=True)
@@ -96,29 +106,47 @@ def _requests(table: CsvTable, remarks: Remarks, of_nodes: Collection[str]) -> _
         return native_request.read(as_located(entry, origin), origin)
 
     entries = within_limit(read_rows(rows, [*_COLUMNS, *rules, *resources], read), "requests")
+    trace = remarks.trace.tables[table.file] = TraceTable(resources, times)
+    if "gpu_spec" in rows.columns and not set(GPUS_PER_NODE).isdisjoint(resources):
+        trace.models = {at: model for row, at in _again(rows) if (model := text_cell(row, "gpu_spec"))}
     if timed:
-        _add_times(entries, rows, timed, remarks)
+        rename_repeats(entries, _again(rows), remarks)
+        _add_times(entries, rows, timed, dates, remarks)
     return entries
 
 
-def _add_times(entries: _Entries, rows: TableRows, columns: Iterable[TimeColumn], remarks: Remarks) -> None:
-    """Gives each row its times, or else none: a batch does without them, so only a replay gets the error."""
+def _again(rows: TableRows) -> TableRows:
+    """Another pass over the rows, which repeats no remark."""
+    return TableRows(rows.table, rows.aliases, Remarks())
 
-    def new_rows() -> TableRows:
-        return TableRows(rows.table, rows.aliases, Remarks())
 
-    of_trace = Remarks()
+def _add_times(
+    entries: _Entries, rows: TableRows, columns: Iterable[TimeColumn], dates: list[str], remarks: Remarks
+) -> None:
+    """Gives each row its times, or else none: a batch does without them, so only a replay gets the error.
+
+    `dates` are the columns of dates that are not read.
+    """
+    table, of_trace = rows.table, Remarks()
+    reader = TimeReader(partial(_again, rows), chosen_columns(columns), of_trace)
     try:
-        times = TimeReader(new_rows, chosen_columns(columns), of_trace).read()
+        times = reader.read()
     except InputError as error:
         remarks.trace.error = remarks.trace.error or error
         remarks.note(f"{error}. So the table's times are not read.", batch_only=True)
         return
+    reader.warn_of_no_arrivals(dates)
+    findings = Findings(of_trace)
     for entry, its_times in zip(entries, times, strict=True):
         entry.times = its_times
-    remarks.trace.notes += (*of_trace.notes, *(f"{warning}." for warning in of_trace.warnings))
+        if entry.origin and entry.origin in reader.never_ran:
+            findings.warn("a job with no start, length or time limit never ran, and is left out", entry)
+    findings.finish()
+    remarks.trace.tables[table.file].never_ran = reader.never_ran
+    remarks.trace.notes += of_trace.notes
+    remarks.trace.warnings += of_trace.warnings
     if "qos" in rows.columns:
-        remarks.trace.queue_names |= {at: qos for row, at in new_rows() if (qos := text_cell(row, "qos"))}
+        remarks.trace.queue_names |= {at: qos for row, at in _again(rows) if (qos := text_cell(row, "qos"))}
 
 
 def _rule(row: TableRow, column: str) -> str | bool | None:

@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 from cosa_lattice.formats.common.times import UNITS, Unit
 
+# To a batch these are columns like any other, so numbers in them are a resource.
+_OF_A_REPLAY = ("timesubmit", "queued", "enqueue", "qtime", "ctime", "requestedat")
 # Of several columns with one meaning, the first here is read. Each name may end in `time`, `at` and the like.
 _NAMES = {
-    "arrives": "arrives arrival arrive arrived submit submitted submission creation created create enqueued",
+    "arrives": "arrives arrival arrive arrived submit submitted submission creation created create enqueued "
+    + " ".join(_OF_A_REPLAY),
     "lasts": "lasts duration elapsed run running execution exec walltimeused usedwall",
     "time_limit": "timelimit walltimelimit requestedwall reqwall walltimereq walltimerequested maxwall "
     "maxrun maxduration requested req timeout",
@@ -37,6 +40,7 @@ class TimeColumn(NamedTuple):
         unit: The seconds in one of its bare numbers; None if the header gives none.
         rank: Of the columns with one meaning, that with the lowest is read.
         day: The column with the days of its times of day, as `submit_date` is for `submit_time`.
+        replay_only: Whether a batch takes it for a column with no fixed meaning.
     """
 
     name: str
@@ -44,6 +48,7 @@ class TimeColumn(NamedTuple):
     unit: Unit | None
     rank: int
     day: str | None = None
+    replay_only: bool = False
 
 
 def time_columns(columns: Iterable[str]) -> list[TimeColumn]:
@@ -78,4 +83,5 @@ def _time_column(column: str) -> TimeColumn | None:
     if name not in _MEANINGS or (whole in _NEED_AN_ENDING and unit is None):
         return None
     # A column of days alone, as in `submit_date` beside `submit_time`, comes second.
-    return TimeColumn(column, _MEANINGS[name], unit, 2 * list(_MEANINGS).index(name) + whole.endswith("date"))
+    rank = 2 * list(_MEANINGS).index(name) + whole.endswith("date")
+    return TimeColumn(column, _MEANINGS[name], unit, rank, replay_only=name in _OF_A_REPLAY)

@@ -6,13 +6,15 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cached_property
+from statistics import median
 from typing import Any
 
 from cosa_lattice.allocation.batch.request import MOST_SECONDS
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.cluster_dumps.findings import Findings
 from cosa_lattice.formats.common import times
-from cosa_lattice.formats.common.dates import shown_order
+from cosa_lattice.formats.common.dates import date_of, shown_order
+from cosa_lattice.formats.common.quantities import exact_number
 from cosa_lattice.formats.common.remarks import Remarks
 from cosa_lattice.formats.common.spelling import excerpt
 from cosa_lattice.formats.tables.numbers import NumberReader
@@ -25,11 +27,17 @@ Times = dict[str, Any]
 _MOMENTS = ("arrives", "start", "scheduled", "end")
 _DAY_IN_DIGITS = re.compile(r"20[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]\.0")
 _TIME_OF_DAY = re.compile("[0-9]{1,2}:")
+_SECONDS = "a number of seconds"
+_UNIX_TIME = re.compile(r"[12][0-9]{9}(?:[0-9]{3}|\.[0-9]+)?")
 _UNKNOWN = ("unknown", "nat", "<none>", "<nil>", "invalid", "?")
 
 
 class TimeReader:
-    """Reads the `columns` of a table, which are by their meaning. `new_rows` starts a pass over its rows."""
+    """Reads the `columns` of a table, which are by their meaning. `new_rows` starts a pass over its rows.
+
+    Attributes:
+        never_ran: Once it has read, the rows with no start, length or time limit, if other rows have starts.
+    """
 
     def __init__(
         self, new_rows: Callable[[], TableRows], columns: Mapping[str, TimeColumn], remarks: Remarks
@@ -38,6 +46,12 @@ class TimeReader:
         self._rows = new_rows()
         self._findings = Findings(remarks)
         self._first_moment: tuple[str, str] | None = None
+        self.never_ran: set[Origin] = set()
+        self._unstarted: list[tuple[Times, Origin, str, float | None]] = []
+        # By meaning, the lengths that have no unit in their cells or in their header.
+        self._bare: dict[str, list[float]] = {
+            meaning: [] for meaning, column in columns.items() if meaning not in _MOMENTS and not column.unit
+        }
 
     def read(self) -> list[Times]:
         """The times of each row."""
@@ -45,9 +59,45 @@ class TimeReader:
         numbers = NumberReader(self._rows, (), names, self._remarks)
         found = [self._times(numbers.plain(row, origin), origin) for row, origin in self._rows]
         self._refuse_dates_as_numbers([each["arrives"] for each in found if each.get("arrives") is not None])
+        self._check_for_days()
+        self._settle_unstarted(records_starts=len(self._unstarted) < len(found))
         self._remarks.note(f"{file}: {', '.join(self._formulas())}.")
         self._findings.finish()
         return found
+
+    def warn_of_no_arrivals(self, dates: list[str]) -> None:
+        """Warns if starts stand in for arrivals, or if one of the unread columns `dates` may have them."""
+        start = self._columns.get("start")
+        if "arrives" in self._columns or not (start or dates):
+            return
+        warning = "no column says when a job is submitted"
+        if start:
+            warning += f", so each arrives at its {start.name}, and the waits that it had are lost"
+        if dates:
+            warning += f"; if a column of dates that is not read does ({', '.join(dates)}), name it submit"
+        self._remarks.warn(warning, self._rows.table.origin)
+
+    def _settle_unstarted(self, records_starts: bool) -> None:
+        """Where other rows have starts, the time from arrival to end was spent in the queue."""
+        for found, origin, name, span in self._unstarted:
+            if records_starts:
+                if not found.get("lasts") and found.get("time_limit") is None:
+                    self.never_ran.add(origin)
+            elif span is not None:
+                found["lasts"] = span
+                self._note("no job has a start, so one with an end lasts from its arrival", name)
+
+    def _check_for_days(self) -> None:
+        """Warns of lengths that look like a spreadsheet's fractions of a day; beside dates, refuses them."""
+        has_dates = self._first_moment is not None and self._first_moment[0] != _SECONDS
+        for meaning, numbers in self._bare.items():
+            if _seem_days(numbers):
+                name, example = self._columns[meaning].name, next(each for each in numbers if each % 1)
+                problem = f"the numbers in {name}, such as {example:.15g}, seem to be fractions of a day"
+                advice = f"name the column {name}_d if they are days, or {name}_s if they are seconds"
+                if has_dates and meaning != "recorded_wait":  # a wait may well be under a second
+                    raise InputError(f"{problem}; {advice}", self._rows.table.origin)
+                self._remarks.warn(f"{problem}, but are read as seconds; {advice}", self._rows.table.origin)
 
     def _refuse_dates_as_numbers(self, arrivals: list[float | datetime]) -> None:
         """Refuses arrivals that all look like 20240305, or like the days that a spreadsheet counts."""
@@ -89,14 +139,18 @@ class TimeReader:
                     raise InputError(
                         f"column {column.name}: {error.message}", error.origin or origin
                     ) from None
+                if meaning in self._bare and found[meaning] and (cell.isdecimal() or exact_number(cell)):
+                    self._bare[meaning].append(found[meaning])
         arrives, name = found.get("arrives"), row.get("name", f"line {origin.line}")
         start, scheduled, end = (
             _if_set(found.pop(key, None), arrives) for key in ("start", "scheduled", "end")
         )
-        if end is not None and (start, arrives) != (None, None):
-            found["lasts"] = _between(arrives if start is None else start, end, origin)
-            if start is None and "start" in self._columns:
-                self._note("a job with an end and no start lasts from its arrival", name)
+        begins = arrives if start is None else start
+        span = None if end is None or begins is None else _between(begins, end, origin)
+        if start is None and "start" in self._columns:
+            self._unstarted.append((found, origin, name, span))
+        elif span is not None:
+            found["lasts"] = span
         if "arrives" not in self._columns:
             found["arrives"] = start
         elif arrives is not None and (start, scheduled) != (None, None) and "recorded_wait" not in found:
@@ -149,6 +203,24 @@ class TimeReader:
         return next(iter(shown), None)
 
 
+def holds_dates(rows: TableRows, column: str) -> bool:
+    """Whether the first value of a column is a date, or a time since 1970 in seconds or milliseconds."""
+    cell = next(filter(None, (text_cell(row, column) for row, _ in rows.remaining())), "")
+    try:
+        return bool(_UNIX_TIME.fullmatch(cell) or date_of(cell))
+    except InputError:  # it has the form of one
+        return True
+
+
+def _seem_days(numbers: list[float]) -> bool:
+    """Whether most are below 1, or all are whole seconds if taken for days, as 1.041666667 is."""
+    if all(each % 1 == 0 for each in numbers):
+        return False
+    is_recurring = any(round(each, 6) != each for each in numbers)
+    are_whole = all(abs(each * 86_400 - round(each * 86_400)) < 0.01 for each in numbers)
+    return 0 < median(numbers) < 1 or (is_recurring and are_whole and max(numbers) < 366)
+
+
 def _cell(row: TableRow, column: TimeColumn) -> str | None:
     """A row's time, with its day if that has a column of its own."""
     cell = text_cell(row, column.name)
@@ -168,7 +240,7 @@ def _if_set(moment: Any, arrives: Any) -> Any:
 
 def _kind(moment: float | datetime) -> str:
     if not isinstance(moment, datetime):
-        return "a number of seconds"
+        return _SECONDS
     return "a date with a zone" if moment.tzinfo else "a date with no zone"
 
 
