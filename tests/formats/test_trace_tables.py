@@ -167,6 +167,7 @@ def test_plain_seconds_are_no_days(tmp_path, cells):
         ("job_id,job_name", ("7,a", "8,a", "9,b"), ["7", "8", "9"], "named by its job_id"),
         ("name,id", ("a,7", "a,7"), ["7", "7#2"], "numbered"),
         ("job_id,job_name", ("7,a", "8,b"), ["a", "b"], "arrives is submit"),
+        ("job_id,job_name", ("7,", "8,", "9,b"), ["7", "8", "b"], "arrives is submit"),
         ("job,count", ("a,1", "a,"), ["a-0", "a"], "arrives is submit"),
     ],
 )

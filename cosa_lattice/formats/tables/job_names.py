@@ -16,10 +16,14 @@ from cosa_lattice.formats.tables.rows import TableRows, text_cell
 JOB_IDS = ("job_id", "jobid")
 
 
+def id_column(rows: TableRows) -> str | None:
+    """The column of ids, if the table has one beside its names."""
+    return next((name for name in (*JOB_IDS, "id") if name in rows.columns), None)
+
+
 def rename_repeats(entries: Sequence[Copies[Request]], rows: TableRows, remarks: Remarks) -> None:
     """If names repeat, names each row by its id; and numbers those that still repeat, as NAME#2."""
-    file = rows.table.file
-    column = next((name for name in (*JOB_IDS, "id") if name in rows.columns), None)
+    file, column = rows.table.file, id_column(rows)
     if column and _repeated(entries):
         remarks.note(f"{file}: names repeat, so each job is named by its {column}.")
         for entry, (row, origin) in zip(entries, rows, strict=True):

@@ -37,7 +37,7 @@ from cosa_lattice.formats.tables.columns import (
     warn_unread,
 )
 from cosa_lattice.formats.tables.header import CsvTable
-from cosa_lattice.formats.tables.job_names import JOB_IDS, rename_repeats
+from cosa_lattice.formats.tables.job_names import JOB_IDS, id_column, rename_repeats
 from cosa_lattice.formats.tables.numbers import NumberReader
 from cosa_lattice.formats.tables.repeats import read_rows
 from cosa_lattice.formats.tables.rows import TableRow, TableRows, check_length, text_cell
@@ -99,9 +99,12 @@ def _requests(table: CsvTable, remarks: Remarks, of_nodes: Collection[str], for_
         note = f"{table.file}: every row is a request of one batch, whatever its {', '.join(history)}."
         remarks.note(note, batch_only=True)
     numbers = NumberReader(rows, _INTEGERS, ("num_gpu", *resources), remarks)
+    ids = id_column(rows) if timed else None
 
     def read(row: TableRow, origin: Origin) -> Copies[Request]:
         entry = _entry(numbers.plain(row, origin), resources, origin)
+        if ids and not entry["name"]:
+            entry["name"] = text_cell(row, ids)
         entry |= {column: _rule(row, column) for column in rules}
         return native_request.read(as_located(entry, origin), origin)
 
