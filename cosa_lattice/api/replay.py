@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import replace
+from datetime import date
 
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.node.arguments import tuple_of
@@ -15,7 +16,6 @@ from cosa_lattice.allocation.replay.node_counts import COUNTS_BELOW
 from cosa_lattice.allocation.replay.preparation import prepare
 from cosa_lattice.allocation.replay.results import BASELINE, Durations, Replay
 from cosa_lattice.allocation.replay.side_by_side import Replays
-from cosa_lattice.allocation.replay.trace import ReplayMethod
 from cosa_lattice.api import replay_options
 from cosa_lattice.api.inputs import recorded_warnings
 from cosa_lattice.errors import InputError, InputWarning
@@ -24,7 +24,6 @@ from cosa_lattice.formats.common.inputs import Inputs
 from cosa_lattice.formats.common.spelling import first_few
 from cosa_lattice.formats.loading import load as loading
 from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
-from cosa_lattice.workers.backend import Backend
 from cosa_lattice.workers.dispatcher import dispatching
 from cosa_lattice.workers.executors import MANY_PROCESSES, open_backend
 
@@ -34,7 +33,9 @@ _LATE_SECONDS = 30.0
 
 def replay(
     *inputs: object,
-    method: ReplayMethod | Iterable[ReplayMethod] = "milp",
+    method: str | Iterable[str] = "milp",
+    arrives_from: float | str | date | None = None,
+    arrives_until: float | str | date | None = None,
     durations: Durations | None = None,
     every: float | str | None = None,
     speedup: float = 1.0,
@@ -61,8 +62,10 @@ def replay(
 
     Args:
         *inputs: A cluster and its requests, as for `load`. Requests have `arrives` and `lasts`.
-        method: `milp`, `ranked`, `fifo` or `backfill`, or several. The first is the result's own, and
-            `backfill` always runs beside them.
+        method: `milp`, `ranked`, `fifo` or `backfill`, or several, in a list or with commas. The first is
+            the result's own, and `backfill` always runs beside them.
+        arrives_from: A time or a date of the trace. Jobs that arrive before it are not replayed.
+        arrives_until: Likewise. Jobs that arrive then or later are not replayed.
         durations: What every method is told of a job's length: the `true` one, or the `limits` asked for. By
             default `limits`, if any job has one.
         every: The seconds between decisions. By default each arrival and each end has one.
@@ -70,15 +73,17 @@ def replay(
         moves: How many running jobs one decision of `milp` may stop and start again elsewhere.
         preempt: Whether `milp` may evict running jobs, as in `allocate`.
         restart_cost: The seconds by which each move or eviction lengthens a job.
-        reserve_after: The seconds of waiting after which the oldest job goes before every priority and quota.
+        reserve_after: For how long a job must be the oldest that waits, to go before every priority and
+            quota; or `"never"`.
         release: Running work that has finished before the start, as in `allocate`.
         drain: Nodes to empty and cordon at the start, as in `allocate`.
         fail: Nodes or devices that are broken from the start, as in `allocate`.
-        seeds: How many jittered copies of the trace to replay too, to tell a difference from noise.
+        seeds: How many jittered copies of the trace to replay too, to tell a difference from noise. The
+            nodes to add are tried on them too.
         add_node: A kind of node, to find how many more meet `target`: the name of a node of the cluster, a
             `Node`, or a file or dictionary that holds one.
-        target: The wait that the added nodes must bring about, such as `"p95=10m"`, `"mean=60"` or
-            `"max=2h"`.
+        target: The wait that the added nodes must bring about, such as `"p95=10m"`, `"p99=1h"`,
+            `"mean=60"` or `"max=2h"`.
         max_nodes: The most nodes to try adding.
         time_limit: Seconds of wall-clock time after which the figures so far are taken.
         jobs: The number of local processes. By default one method and `backfill` run in this process, and
@@ -93,6 +98,7 @@ def replay(
     settings = replay_options.settings(
         asked, durations, speedup, every, moves, preempt, restart_cost, reserve_after
     )
+    window = replay_options.window(arrives_from, arrives_until)
     seconds = replay_options.limit(time_limit, "the time limit")
     replay_options.check_counts(seeds, max_nodes)
     replay_options.check_workers(jobs, scheduler, progress)
@@ -106,10 +112,14 @@ def replay(
     with interrupts_deferred():
         with recorded_warnings() as warned:
             cluster, ending = _cluster_at_start(loaded, release)
-            question = goal and Question(replay_options.node(add_node, cluster), *goal, max_nodes)
+            question = goal and Question(replay_options.node(add_node, cluster), *goal, max_nodes, seeds)
             cluster = failed_devices.ready_to_fail(cluster, fail)
-            prepared = prepare(cluster, loaded.timed_requests, durations, settings.speedup, drain, fail)
+            prepared = prepare(
+                cluster, loaded.timed_requests, durations, settings.speedup, drain, fail, window
+            )
         settings = replace(settings, durations=prepared.durations)
+        if window:
+            settings = replace(settings, arrives_from=window.opens, arrives_until=window.closes)
         with (
             recorded_warnings() as warned_later,
             open_backend(
@@ -117,8 +127,7 @@ def replay(
             ) as backend,
             dispatching(backend, patience) as dispatcher,
         ):
-            processes = _processes(backend, is_remote=executor is not None or scheduler is not None)
-            replays = Replays(prepared.trace, dispatcher, processes, deadline, progress)
+            replays = Replays(prepared.trace, dispatcher, backend.workers, deadline, progress)
             result = compare(prepared, asked, settings, seeds, question, replays, deadline)
         interrupted = stop_requested()
     return replace(
@@ -148,9 +157,3 @@ def _cluster_at_start(loaded: Inputs, release: str | Iterable[str]) -> tuple[Clu
     if not names:
         return cluster, []
     return cluster.release(names), [f"This work is ending, and has ended at the start: {first_few(names)}."]
-
-
-def _processes(backend: Backend, is_remote: bool) -> int:
-    """How many replays can run at once; or 0 if they run in this process."""
-    # A local pool is given two calls for each of its processes, and this process one.
-    return backend.window if is_remote else backend.window // 2

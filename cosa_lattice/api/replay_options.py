@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -15,27 +16,30 @@ from cosa_lattice.allocation.node.arguments import check_text, tuple_of, wrong_v
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.node.quantity import check_whole
 from cosa_lattice.allocation.options import check_choice
-from cosa_lattice.allocation.replay.results import Durations, ReplaySettings, Statistic
+from cosa_lattice.allocation.replay.results import Durations, ReplaySettings
 from cosa_lattice.allocation.replay.trace import ReplayMethod
+from cosa_lattice.allocation.replay.window import Moment, Window
 from cosa_lattice.api.inputs import load
 from cosa_lattice.errors import InputError
-from cosa_lattice.formats.common.times import duration
+from cosa_lattice.formats.common.times import duration, moment
 
 MOST_SEEDS = 1000
 MOST_ADDED_NODES = 100_000
 MOST_JOBS = 1_000_000
 SHORTEST_EVERY = 0.001
 _TARGETS = "such as p95=10m, mean=60 or max=2h"
+_STATISTIC = re.compile(r"mean|max|p[1-9][0-9]?(\.[0-9]{0,3}[1-9])?")
 
 
 def methods(method: object) -> list[ReplayMethod]:
     """The distinct methods that are asked for, in order."""
-    names = tuple_of(str, method, "the method", "a name, or several")
+    texts = tuple_of(str, method, "the method", "a name, or several")
+    names = [name.strip().lower() for text in texts for name in text.split(",")]
     if not names:
         raise InputError(f"no method is given; choose from {', '.join(get_args(ReplayMethod))}")
     for name in names:
         check_choice("method", name, ReplayMethod)
-    return list(dict.fromkeys(names))
+    return cast("list[ReplayMethod]", list(dict.fromkeys(names)))
 
 
 def settings(
@@ -59,6 +63,7 @@ def settings(
     Disruption(moves, preempt)
     if (moves or preempt) and "milp" not in asked:
         raise InputError(f"the method {asked[0]} neither moves nor preempts running work; use milp")
+    is_never = isinstance(reserve_after, str) and reserve_after.lower() == "never"
     return ReplaySettings(
         durations or "true",
         float(speedup),
@@ -66,8 +71,22 @@ def settings(
         moves,
         preempt,
         _seconds(restart_cost, "the cost of a restart"),
-        limit(reserve_after, "the wait before a reservation"),
+        limit(None if is_never else reserve_after, "the wait before a reservation"),
     )
+
+
+def window(opens: object, closes: object) -> Window | None:
+    """The window in which jobs must arrive; None if neither end is given."""
+    if opens is None and closes is None:
+        return None
+    return Window(_moment(opens, "the start of the window"), _moment(closes, "the end of the window"))
+
+
+def _moment(value: object, what: str) -> Moment | None:
+    try:
+        return None if value is None else moment(value)
+    except InputError as error:
+        raise InputError(f"{what}: {error.message}") from None
 
 
 def limit(value: float | str | None, what: str) -> float:
@@ -98,18 +117,18 @@ def check_workers(jobs: int | None, scheduler: str | None, progress: object) -> 
         raise wrong_value("progress", "a function of (done, total)", progress)
 
 
-def target(text: str | None, has_node: bool) -> tuple[Statistic, float] | None:
+def target(text: str | None, has_node: bool) -> tuple[str, float] | None:
     """The statistic and the seconds in a text such as `p95=10m`."""
     if text is None:
         if has_node:
             raise InputError(f"a node to add needs a target, {_TARGETS}")
         return None
     name, _, seconds = str(text).partition("=")
-    if (name := name.strip().lower()) not in get_args(Statistic) or not seconds:
+    if not _STATISTIC.fullmatch(name := name.strip().lower()) or not seconds:
         raise wrong_value("the target", f"a wait {_TARGETS}", text)
     if not has_node:
         raise InputError("a target needs a kind of node to add: one of the cluster's by name, or a file")
-    return cast(Statistic, name), _seconds(seconds.strip(), "the target")
+    return name, _seconds(seconds.strip(), "the target")
 
 
 def node(given: object, cluster: Cluster) -> Node:

@@ -11,10 +11,10 @@ NO_RESULT = 1
 BAD_INPUT = 2
 
 
-def finish(interrupted: bool, complete: bool = True) -> None:
+def finish(interrupted: bool, complete: bool = True, results: str = "best results") -> None:
     """Exits with the signal's code after an interrupt, or with 1 if some part has no result."""
     if interrupted or stop_requested():
-        say("interrupted", "these are the best results so far")
+        say("interrupted", f"these are the {results} so far")
         sys.exit(interrupted_exit_code())
     if not complete:
         sys.exit(NO_RESULT)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,10 +22,6 @@ def _methods(context: click.Context, flag: click.Parameter, texts: tuple[str, ..
     return [_METHODS.convert(name.strip(), flag, context) for text in texts for name in text.split(",")]
 
 
-def _time_or_never(context: click.Context, flag: click.Parameter, text: str) -> str | float:
-    return math.inf if text.lower() == "never" else text
-
-
 def _loaded(inputs: tuple[str, ...], device_resources: tuple[str, ...]) -> Inputs:
     """The inputs, without the warnings of `load` that hold only for a batch."""
     from cosa_lattice.formats.loading.load import load
@@ -45,6 +40,12 @@ def _loaded(inputs: tuple[str, ...], device_resources: tuple[str, ...]) -> Input
     callback=_methods,
     metavar="NAME[,NAME]",
     help="milp, ranked, fifo or backfill, which always runs beside the others. Repeatable.  [default: milp]",
+)
+@click.option(
+    "--from", "arrives_from", metavar="WHEN", help="Replay only the jobs that arrive then or later."
+)
+@click.option(
+    "--until", "arrives_until", metavar="WHEN", help="Replay only the jobs that arrive before then."
 )
 @click.option(
     "--durations",
@@ -72,9 +73,8 @@ def _loaded(inputs: tuple[str, ...], device_resources: tuple[str, ...]) -> Input
     "--reserve-after",
     default="24h",
     show_default=True,
-    callback=_time_or_never,
     metavar="TIME",
-    help="The wait after which the oldest job goes before every priority and quota, or never.",
+    help="A job that is the oldest waiting for this long goes before every priority and quota. Or never.",
 )
 @flags.release
 @flags.drain
@@ -84,14 +84,16 @@ def _loaded(inputs: tuple[str, ...], device_resources: tuple[str, ...]) -> Input
     type=click.IntRange(min=0),
     default=0,
     metavar="N",
-    help="Also replay N copies with shifted arrivals, to tell a difference from noise.",
+    help="Also replay N copies with shifted arrivals, to tell a difference from noise and test --add-node.",
 )
 @click.option(
     "--add-node",
     metavar="NODE",
     help="Find how many more of this node meet --target: the name of one of the cluster's, or a file.",
 )
-@click.option("--target", metavar="WAIT=TIME", help="The mean, p95 or max wait to reach, as in p95=10m.")
+@click.option(
+    "--target", metavar="WAIT=TIME", help="The wait to reach: mean, max or a percentile, as in p95=10m."
+)
 @click.option(
     "--max-nodes",
     type=click.IntRange(min=1),
@@ -127,7 +129,7 @@ def replay(
       cosa-lattice replay nodes.csv jobs.csv --method milp,fifo --seeds 5 --report month.html
       cosa-lattice replay nodes.csv jobs.csv --add-node gpu01 --target p95=10m
 
-    A TIME is seconds, or has units, as in 90s, 5m, 1h30m or 2d.
+    A TIME is seconds, or has units, as in 90s, 5m, 1h30m or 2d. A WHEN is a date, or a TIME of the trace.
     """
     from cosa_lattice.formats.results.replay_tables import check_folder
 
@@ -141,4 +143,4 @@ def replay(
         with files.reporting(result, report), files.saving(result.save, out):
             output.print_result(result, as_json)
         # The figures at a time limit are what was asked for. Without one, only a crash leaves them short.
-        exit_codes.finish(result.interrupted, result.complete or options["time_limit"] is not None)
+        exit_codes.finish(result.interrupted, result.complete or options["time_limit"] is not None, "figures")

@@ -10,7 +10,7 @@ from typing import Any
 from cosa_lattice.allocation.replay.results import BASELINE, JobOutcome, Replay, Waits
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, percent, relative_change, some_of
-from cosa_lattice.reports.replay_capacity import capacity_report
+from cosa_lattice.reports.replay_capacity import capacity_answers, capacity_trials
 from cosa_lattice.reports.replay_words import (
     LARGEST_SIZES,
     RECORDED,
@@ -19,6 +19,7 @@ from cosa_lattice.reports.replay_words import (
     duration,
     job_count,
     shown_groups,
+    statistic_words,
     with_jobs,
 )
 
@@ -35,9 +36,7 @@ def replay_report(replay: Replay) -> Iterator[Block]:
     nodes, devices = counted(len(replay.cluster.nodes), "node"), counted(replay.summary.capacity, "device")
     early = "" if replay.complete else ", stopped early"
     yield Heading(f"Replay of {counted(len(replay.requests), 'job')} on {nodes} with {devices}{early}")
-    yield from _trace(replay)
-    yield from _settings(replay)
-    yield from _waits(replay)
+    yield from _opening(replay)
     yield _use(replay)
     yield from _by_group(replay, "by_size", "Devices", "sizes", number)
     yield from _by_group(replay, "by_queue", "Queue", "queues", lambda queue: queue or "(none)")
@@ -46,7 +45,21 @@ def replay_report(replay: Replay) -> Iterator[Block]:
     yield from _never_served(replay)
     yield from _odd_jobs(replay)
     if replay.capacity:
-        yield from capacity_report(replay.capacity)
+        yield from capacity_answers(replay.capacity)
+        yield from capacity_trials(replay.capacity)
+
+
+def replay_headline(replay: Replay) -> Iterator[Block]:
+    """The parts of the report that a page has before its plots: the waits, and the nodes to add."""
+    yield from _opening(replay)
+    if replay.capacity:
+        yield from capacity_answers(replay.capacity)
+
+
+def _opening(replay: Replay) -> Iterator[Block]:
+    yield from _trace(replay)
+    yield from _settings(replay)
+    yield from _waits(replay)
 
 
 def _trace(replay: Replay) -> Iterator[str]:
@@ -60,8 +73,11 @@ def _trace(replay: Replay) -> Iterator[str]:
         yield f"Running at the start: {counted(len(replay.running), 'more job')}, with no part in the waits."
     if replay.until is not None:
         states = Counter(job.state for job in replay.requests)
+        when = f"{duration(replay.until - min(arrivals))} after the first arrival"
+        if date := replay.date_at(replay.until):
+            when += f", at {date.isoformat(' ', 'seconds')}"
         yield (
-            f"All figures end at {number(replay.until)} s. Under {replay.method}, {states['done']:,} done, "
+            f"All figures end {when}. Under {replay.method}, {states['done']:,} done, "
             f"{states['running']:,} running, {states['waiting']:,} waiting and "
             f"{states['not_arrived']:,} yet to arrive."
         )
@@ -72,7 +88,7 @@ def _settings(replay: Replay) -> Iterator[str]:
     yield _KNOWN[settings.durations]
     text = f"Decisions fall {f'every {duration(settings.every)}' if settings.every else 'at each event'}."
     if math.isfinite(settings.reserve_after):
-        text += f" After a wait of {duration(settings.reserve_after)}, the oldest job goes before all."
+        text += f" A job that is the oldest waiting for {duration(settings.reserve_after)} goes before all."
     yield text
     allowed = [f"move {counted(settings.moves, 'job')} a decision"] * bool(settings.moves)
     allowed += ["evict jobs"] * settings.preempt
@@ -118,18 +134,22 @@ def _waits(replay: Replay) -> Iterator[Block]:
 
 
 def _use(replay: Replay) -> Table:
-    titles = ["Served", "Never served", "Utilisation", "Stranded", "Makespan", "Moves", "Evictions"]
+    columns = [
+        *numeric_columns("Served", "Never served", "Utilisation"),
+        TableColumn("While arriving", numeric=True, optional=True),
+        *numeric_columns("Stranded", "Makespan", "Moves", "Evictions"),
+    ]
     rows = [
         [
             method,
             *(f"{count:,}" for count in (each.served, each.never_served)),
-            *map(percent, (each.utilisation, each.stranded)),
+            *map(percent, (each.utilisation, each.utilisation_while_arriving, each.stranded)),
             duration(each.makespan),
             *(f"{count:,}" for count in (each.moves, each.evictions)),
         ]
         for method, each in replay.summaries.items()
     ]
-    return Table([TableColumn("Method"), *numeric_columns(*titles)], rows)
+    return Table([TableColumn("Method"), *columns], rows)
 
 
 def _by_group(
@@ -159,8 +179,8 @@ def _seeds(replay: Replay) -> Iterator[Block]:
     count = len(replay.seeds[BASELINE].summaries)
     yield Heading(f"{counted(count, 'seed')}: copies of the trace, with each arrival shifted at random")
     rows = []
-    for statistic, words in STATISTICS.items():
-        lead = words.capitalize()
+    for statistic in STATISTICS:
+        lead = statistic_words(statistic).capitalize()
         for method, seeds in replay.seeds.items():
             ends = map(duration, seeds.ranges.get(statistic, (None, None)))
             wins, losses = seeds.wins.get(statistic, 0), seeds.losses.get(statistic, 0)

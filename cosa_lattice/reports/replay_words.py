@@ -11,12 +11,20 @@ from cosa_lattice.reports.formatting import NOTHING, number
 _Group = TypeVar("_Group")
 
 RECORDED = "recorded"
-STATISTICS: Mapping[Statistic, str] = {"mean": "mean", "p95": "95th-percentile", "max": "longest"}
+STATISTICS: tuple[Statistic, ...] = ("mean", "p95", "max")
 LARGEST_SIZES = 4
 
 _MOST_GROUPS = 10
 # Each unit with its seconds, and the least that is given in it.
 _UNITS = (("d", 86_400, 172_800), ("h", 3600, 3600), ("min", 60, 60))
+
+
+def statistic_words(name: str) -> str:
+    """The words for `mean`, `max` or a percentile such as `p99`, to stand before "wait"."""
+    if not name.startswith("p"):
+        return "longest" if name == "max" else name
+    ending = "th" if name[-2] == "1" else {"1": "st", "2": "nd", "3": "rd"}.get(name[-1], "th")
+    return f"{name[1:]}{ending}-percentile"
 
 
 def time_unit(seconds: float) -> tuple[str, int]:

@@ -18,6 +18,8 @@ class Backend:
             Ctrl-C cannot reach them.
         reachable: Whether calls can still end. Once they cannot, nothing waits for them.
         needs_cancelling: Whether calls that are no longer wanted must be cancelled one by one.
+        processes: How many local processes it has: 0 if calls are made in this one, and None if it is
+            another program's.
     """
 
     executor: Executor
@@ -25,3 +27,9 @@ class Backend:
     interrupt: Callable[[], None] | None = None
     reachable: Callable[[], bool] = lambda: True
     needs_cancelling: bool = True
+    processes: int | None = None
+
+    @property
+    def workers(self) -> int:
+        """The most calls that may run at once outside this thread."""
+        return self.window if self.processes is None else self.processes

@@ -56,10 +56,10 @@ def open_backend(
         with dask_backend(scheduler, jobs or _REMOTE_WINDOW) as backend:
             yield backend
     elif (processes := min(calls, jobs or min(_cores(), most_by_default))) <= 1:
-        yield Backend(_InThisProcess(), 1)
+        yield Backend(_InThisProcess(), 1, processes=0)
     else:
         with ProcessPool(processes) as pool:
-            yield Backend(pool, 2 * processes, interrupt=pool.interrupt)
+            yield Backend(pool, 2 * processes, interrupt=pool.interrupt, processes=processes)
 
 
 def _cores() -> int:

@@ -134,6 +134,8 @@ def test_times_are_read_as_people_type_them():
         "preempt": False,
         "restart_cost": 90,
         "reserve_after": 7200,
+        "arrives_from": None,
+        "arrives_until": None,
     }
     assert [(each["arrives"], each["starts"]) for each in document["requests"][::4]] == [(10, 180), (5, 120)]
 
@@ -175,13 +177,14 @@ def test_the_report_sets_each_method_beside_backfill():
         "fifo 3 1.2 min +144.4% 2.1 min +55.6% 2.2 min +44.4%",
         "backfill 3 30 s 1.4 min 1.5 min",
         "recorded 3 5 min 9.5 min 10 min",
-        "fifo 3 1 73.6% 12.5% 3 min 0 0",
+        "fifo 3 1 73.6% 75.0% 12.5% 3 min 0 0",
         "4 1 fifo 1.5 min 0% 1.5 min 0% 1.5 min 0%",
         "red 2 fifo 45 s 0% 1.4 min 0% 1.5 min 0%",
         "1 job never served by any method",
         "1 job left out, for an end before the start",
         "Nodes like gpu to add, for a longest wait of at most 0 s",
-        "fifo: 1 node. Every smaller count was tried, and misses it.",
+        "fifo: 1 node. Every smaller count was tried, and misses it. But 1 of 4 jobs is never served, and "
+        "more such nodes do not change that.",
         "0 2.2 min missed 1.5 min missed",
         "1 0 s met 0 s met",
     ):
@@ -194,6 +197,7 @@ def test_a_target_that_no_count_meets_is_a_result_with_its_reason():
     assert (
         "fifo: no answer; more such nodes cannot help" in text and "decisions fall only every 3,600 s" in text
     )
+    assert "added, some already stay idle throughout" in text
 
 
 def test_long_lists_are_cut_and_say_so():
@@ -323,7 +327,8 @@ def test_ctrl_c_prints_and_saves_the_figures_so_far(monkeypatch):
     assert [each["state"] for each in document["requests"]] == states
     assert (document["requests"][10]["wait"], document["requests"][10]["waited"]) == (None, 30)
     assert "9 done, 1 running, 6 waiting and 4 yet to arrive" in result.stdout
-    assert "lower bounds" in result.stdout and "interrupted:" in result.stderr
+    assert "All figures end 1.5 min after the first arrival." in result.stdout
+    assert "lower bounds" in result.stdout and "interrupted: these are the figures so far" in result.stderr
 
 
 def test_a_time_limit_gives_a_result():
@@ -350,7 +355,7 @@ def test_a_time_limit_gives_a_result():
         ("--seeds -1", "--seeds"),
         ("--add-node gpu", "needs a target"),
         ("--target p95=1m", "needs a kind of node"),
-        ("--add-node gpu --target p99=1m", "p95=10m"),
+        ("--add-node gpu --target p101=1m", "p95=10m"),
         ("--add-node gpy --target p95=1m", "gpu"),
         ("--drain nowhere", "nowhere"),
         ("--out trace.json", "it is a file"),
@@ -365,3 +370,32 @@ def test_a_bad_flag_is_an_error(flags, words):
 def test_the_built_in_trace_queues():
     document = run_json("replay", "ring-trace")
     assert document["served"] == len(document["requests"]) and document["backfill"]["wait"]["mean"] > 0
+
+
+def test_a_window_of_a_dated_trace_keeps_its_dates():
+    days = [job(f"j{n}", 4, f"2024-03-0{day} 14:00", "1h") for n, day in enumerate((4, 5, 5, 6))]
+    source = write("in.json", NODE, requests=days)
+    flags = ("--method", "backfill", "--from", "2024-03-05", "--until", "2024-03-06", "--out", "out")
+    document = run_json("replay", source, *flags)
+    assert document["settings"]["arrives_until"] == "2024-03-06T00:00:00"
+    keys = ("arrives_date", "starts_date", "ends_date")
+    assert [[row[key] for key in keys] for row in rows("replay-jobs.csv")] == [
+        [f"2024-03-05 {hour}:00:00" for hour in hours] for hours in ((14, 14, 15), (14, 15, 16))
+    ]
+    stopped = run("replay", source, "--time-limit", 0).stdout
+    assert "All figures end 0 s after the first arrival, at 2024-03-04 14:00:00." in stopped
+
+
+def test_the_jobs_file_says_where_a_restarted_job_went():
+    nodes = [{"name": "a", "devices": 4}, {"name": "b", "devices": 4}]
+    first = job("first", 4, 0, 50, priority=1, where={"node": "b"})
+    requests = [first, job("low", 4, 1, 1000), job("high", 4, 10, 500, priority=1, where={"node": "a"})]
+    run("replay", write("in.json", nodes=nodes, requests=requests), "--preempt", "--out", "out")
+    found = [(row["nodes"], row["last_nodes"], row["last_devices"]) for row in rows("replay-jobs.csv")]
+    assert found[:3] == [("b", "", ""), ("a", "b", "0 1 2 3"), ("a", "", "")]
+
+
+def test_a_note_names_the_job_that_outran_its_limit():
+    requests = [job("long", 1, 0, 50, time_limit=10), job("short", 1, 0, 5, time_limit=10)]
+    result = run("replay", write("in.json", NODE, requests=requests))
+    assert "longer than the time limit: long. For such a job alone" in result.stderr

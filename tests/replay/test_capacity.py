@@ -8,6 +8,8 @@ from replay_traces import in_racks, job, nodes_of, trace_of
 import cosa_lattice as cl
 from cosa_lattice.allocation.replay.added_nodes import AddedNodes
 from cosa_lattice.allocation.replay.node_counts import next_counts
+from cosa_lattice.allocation.replay.preparation import prepare
+from cosa_lattice.allocation.replay.seeds import jittered
 
 
 def request(name, size, arrives=0, lasts=100, **fields):
@@ -145,3 +147,54 @@ def test_the_kind_may_be_a_node_a_dictionary_or_a_file(tmp_path):
         "mpcx",
     ):
         assert needed(nodes_of(4), jobs, add_node=kind, target="max=0").nodes == 2
+
+
+@pytest.mark.parametrize(("target", "nodes"), [("p50=100", 3), ("P99.9=100", 5), ("p1=11", 0)])
+def test_a_target_may_be_any_percentile(target, nodes):
+    """Of twelve jobs in waves of n, the seventh waits one wave for n of 4, and the last for n of 6."""
+    assert needed(nodes_of(4), [request(f"j{n}", 4) for n in range(12)], target=target).nodes == nodes
+
+
+def test_an_answer_is_tried_on_the_seeds_and_raised_until_all_meet_the_target():
+    """Each job ends as the next arrives. In a seed, none waits if there is a node for all that overlap."""
+    jobs = [request(f"j{n}", 4, 100 * n) for n in range(12)]
+    trace, overlaps = prepare(cl.Cluster(nodes_of(4)), jobs).trace, []
+    for seed in range(1, 7):
+        times = [each.arrives for each in jittered(trace, seed).jobs]
+        overlaps.append(max(sum(other <= time < other + 100 for other in times) for time in times))
+    options = {"method": "backfill", "add_node": "n0", "target": "max=0", "seeds": 6, "jobs": 1}
+    result = cl.replay(nodes_of(4), jobs, **options)
+    found = result.capacity.methods["backfill"]
+    assert (found.nodes, found.seeds_met, found.nodes_for_all_seeds) == (0, 0, max(overlaps) - 1)
+    assert [each.seeds_met for each in found.trials[:3]] == [sum(o <= n for o in overlaps) for n in (1, 2, 3)]
+    assert "met in 0 of 6 seeds. The least tried that meets it on the trace and every seed is 2." in str(
+        result
+    )
+    assert "one sample" not in str(result)
+    [answer] = result.to_dict()["capacity"]["methods"]
+    assert (answer["seeds_met"], answer["nodes_for_all_seeds"], answer["trials"][2]["seeds_met"]) == (0, 2, 6)
+
+    too_few = cl.replay(nodes_of(4), jobs, max_nodes=1, **options)
+    assert too_few.capacity.methods["backfill"].nodes_for_all_seeds is None
+    assert "No count that was tried on the seeds, up to 1," in str(too_few)
+
+
+def test_seeds_that_no_count_helps_end_the_search():
+    jobs = [request(f"j{n}", 4, 100 * n) for n in range(12)]
+    found = needed(nodes_of(4), jobs, add_node={"devices": 2}, target="max=0", seeds=2)
+    assert (found.nodes, found.nodes_for_all_seeds, found.complete) == (0, None, True)
+    assert found.trials[-1].added <= 2
+
+
+def test_an_answer_says_what_it_rests_on_and_what_it_leaves_unserved():
+    jobs = [request("small", 1), request("a", 8), request("b", 8)]
+    text = str(cl.replay(nodes_of(4), jobs, method="backfill", add_node="n0", target="p82=1m", jobs=1))
+    assert "meets it as it is. But 2 of 3 jobs are never served" in text
+    assert "rests on one sample, this trace. --seeds" in text and "an 82nd-percentile wait" in text
+
+
+def test_jobs_that_are_kept_apart_get_new_domains():
+    jobs = [request("a", 4, gang=3, apart="rack")]
+    result = cl.replay(in_racks("ab", 4), jobs, method="backfill", add_node="n0", target="max=0", jobs=1)
+    assert result.capacity.methods["backfill"].nodes == 1
+    assert any("rack or kept apart by it" in note for note in result.notes)

@@ -6,6 +6,8 @@ import random
 import signal
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 from fake_clock import fake_clock
@@ -16,6 +18,7 @@ from cosa_lattice.allocation.plan.check import IllegalPlan
 from cosa_lattice.allocation.replay import side_by_side
 from cosa_lattice.allocation.replay.seeds import jittered
 from cosa_lattice.formats.cluster_dumps.slurm.labels import COMPLETING
+from cosa_lattice.workers.executors import open_backend
 
 # `short` can run beside `first` and be done before `wide` could start. Only backfilling lets it.
 SMALL = [
@@ -133,7 +136,7 @@ def test_work_that_is_ending_does_not_run_for_ever():
         ({"drain": "n9"}, "cannot drain n9"),
         ({"add_node": "n0"}, "needs a target"),
         ({"target": "p95=1m"}, "needs a kind of node"),
-        ({"add_node": "n0", "target": "p99=1m"}, "such as p95=10m"),
+        ({"add_node": "n0", "target": "p101=1m"}, "such as p95=10m"),
         ({"add_node": "n0", "target": 60}, "such as p95=10m"),
         ({"add_node": "n0", "target": "max=soon"}, "the target: 'soon'"),
         ({"add_node": "n0", "target": "max=1", "max_nodes": 0}, "most nodes to add"),
@@ -319,3 +322,39 @@ def test_ctrl_c_keeps_the_trials_so_far():
     needed = result.capacity.methods["backfill"]
     assert ([each.added for each in needed.trials], needed.nodes, needed.complete) == ([0, 1], None, False)
     assert result.interrupted and not result.complete and "stopped early" in needed.reason
+
+
+def test_python_takes_the_words_that_the_command_does():
+    result = cl.replay(SMALL, method="ranked, FIFO", reserve_after="never", jobs=1)
+    assert (list(result.summaries), result.settings.reserve_after) == (
+        ["ranked", "fifo", "backfill"],
+        math.inf,
+    )
+
+
+def test_utilisation_while_jobs_arrive_is_without_the_tail():
+    assert cl.replay(SMALL, method="fifo").summary.utilisation_while_arriving == 3 / 4
+    assert cl.replay(SMALL[:2], method="fifo").summary.utilisation_while_arriving is None
+    late = cl.Request("late", "GROUP(9)", arrives=400, lasts=1)
+    assert cl.replay(SMALL[:2], late, method="fifo").summary.utilisation_while_arriving == 300 / 1600
+
+
+def test_a_job_that_endless_work_keeps_out_is_told_so():
+    cluster = cl.Cluster(SMALL[:1], [cl.Work("service", [cl.Placement("n0", (0,))])])
+    huge = cl.Request("huge", "GROUP(9)", arrives=0, lasts=1)
+    kept_out, too_large = cl.replay(cluster, SMALL[2], huge, method="fifo").requests
+    assert kept_out.reason.endswith("never ends (service)") and "never ends" not in too_large.reason
+
+
+def test_a_date_follows_a_change_to_summer_time():
+    night = datetime(2024, 3, 31, 1, tzinfo=ZoneInfo("Europe/Berlin"))
+    result = cl.replay(SMALL[0], cl.Request("a", "GROUP(1)", arrives=night, lasts=7200), method="fifo")
+    assert result.date_at(result.requests[0].ends).isoformat() == "2024-03-31T04:00:00+02:00"
+    assert result.date_at(1e12) is None
+
+
+def test_a_backend_says_how_many_calls_run_at_once():
+    with ThreadPoolExecutor(1) as executor:
+        for options, workers in ({"jobs": 1}, 0), ({"jobs": 2}, 2), ({"jobs": 5, "executor": executor}, 5):
+            with open_backend(9, **options) as backend:
+                assert backend.workers == workers

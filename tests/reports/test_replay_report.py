@@ -97,3 +97,10 @@ def test_a_notebook_shows_the_tables_and_the_plots(replay):
     assert repr(replay) == "<Replay of 5 jobs by fifo: mean wait 1.2 min; backfill's is 30 s>"
     shown = replay._repr_html_()
     assert shown.count('src="data:image/svg+xml') == len(PLOTS) and "+144.4%" in shown
+
+
+def test_a_page_has_the_waits_and_the_nodes_to_add_once_and_before_its_plots(replay, tmp_path):
+    page = replay.save_report(tmp_path / "page.html").read_text(encoding="utf-8")
+    for words in ("Each change is from backfill", "fifo: 1 node."):
+        assert page.count(words) == 1 and page.index(words) < page.index("<figure>")
+    assert page.index("+144.4%") < page.index("<figure>") < page.index("Stranded")

@@ -57,7 +57,7 @@ def compare(
     if recorded:
         notes.append("The recorded waits come from the real cluster, with its own scheduler and speed.")
     if until < math.inf:
-        notes.append(_stop_note(summaries, until))
+        notes.append(_stop_note(summaries))
     if seeds_done < seeds:
         notes.append(f"Every method finished {seeds_done:,} of the {seeds:,} seeds. The others are left out.")
     if seeds and not mean_gap(trace):
@@ -66,7 +66,7 @@ def compare(
     capacity = None
     if question:
         unchanged = {
-            method: findings_of(summaries[method], outcomes[method][:count], question.target)
+            method: findings_of(summaries[method], outcomes[method][:count], question)
             for method in methods
             if until == math.inf
         }
@@ -130,10 +130,8 @@ def _notes(
             yield f"Under {method}, this running work is evicted and never starts again: {some_names(lost)}."
 
 
-def _stop_note(summaries: Mapping[ReplayMethod, ReplaySummary], until: float) -> str:
-    note = (
-        f"The replay was stopped early, and every method's figures are cut at {until:,.15g} s of the trace."
-    )
+def _stop_note(summaries: Mapping[ReplayMethod, ReplaySummary]) -> str:
+    note = "The replay was stopped early, and every method's figures are cut at one time of the trace."
     if waiting := [f"{each.waiting:,} under {method}" for method, each in summaries.items() if each.waiting]:
         note += (
             f" Requests still wait then: {', '.join(waiting)}. They count with their waits so far, "

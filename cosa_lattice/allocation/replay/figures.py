@@ -60,9 +60,9 @@ class Figures:
         waiting = np.array([each.state == "waiting" for each in requests])
         never = np.array([each.state == "never_served" for each in requests])
         first = min(job.arrives for job in self._trace.jobs)
-        use = _Use(
-            self._held(outcomes), self._waiting(outcomes, until), first, _last_end(outcomes, first, until)
-        )
+        last_arrival = min(max(job.arrives for job in self._trace.jobs), until)
+        held = self._held(outcomes)
+        use = _Use(held, self._waiting(outcomes, until), first, _last_end(outcomes, first, until))
         stops = [run.stopped_by for each in outcomes for run in each.runs if run.stopped_by]
         return ReplaySummary(
             method,
@@ -70,6 +70,7 @@ class Figures:
             *self._by_group(waited, waiting, never),
             served=sum(each.state in ("done", "running") for each in requests),
             utilisation=use.fraction(use.in_use, self._capacity),
+            utilisation_while_arriving=self._utilisation(held, first, last_arrival),
             stranded=use.fraction(np.minimum(self._capacity - use.in_use, use.asked), self._capacity),
             capacity=self._capacity,
             makespan=use.span,
@@ -99,6 +100,13 @@ class Figures:
             self._queues.waits(waited, waiting, never),
             self._priorities.waits(waited, waiting, never),
         )
+
+    def _utilisation(self, held: Floats, first: float, last: float) -> float | None:
+        """The fraction of the capacity that some runs hold between two times; None if those are one."""
+        if last <= first:
+            return None
+        use = _Use(held, held[:0], first, last)
+        return use.fraction(use.in_use, self._capacity)
 
     def _held(self, outcomes: Sequence[JobOutcome]) -> Floats:
         """The start, the end and the devices of every run."""
@@ -136,6 +144,16 @@ def waits_of(waited: Floats, waiting: Mask, never: Mask) -> Waits:
         return Waits(0, None, None, None, *counts)
     mean, p95, longest = known.mean(), np.percentile(known, 95), known.max()
     return Waits(len(known), float(mean), float(p95), float(longest), *counts)
+
+
+def statistic_of(requests: Sequence[JobOutcome], name: str) -> float | None:
+    """The `mean`, the `max` or a percentile, such as `p99`, of some requests' waits; None if none has one."""
+    known = np.array([each.waited for each in requests if each.waited is not None], dtype=float)
+    if not len(known):
+        return None
+    if name in ("mean", "max"):
+        return float(known.mean() if name == "mean" else known.max())
+    return float(np.percentile(known, float(name.removeprefix("p"))))
 
 
 class _Groups(Generic[_Key]):

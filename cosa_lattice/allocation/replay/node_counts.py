@@ -33,3 +33,10 @@ def next_counts(met: Mapping[int, bool], most: int) -> list[int]:
         return [(least + missed) // 2]
     below = untried(0 if least <= ALL_UP_TO else least - COUNTS_BELOW, least)
     return below or untried(least + 1, min(least + COUNTS_ABOVE, most) + 1)
+
+
+def next_counts_from(first: int, met: Mapping[int, bool], most: int) -> list[int]:
+    """As `next_counts`, but upwards from `first`, and with none above a count that has `met` the target."""
+    steps = next_counts({count - first: each for count, each in met.items()}, most - first)
+    least = min((count for count in met if met[count]), default=most)
+    return [first + step for step in steps if first + step <= least]

@@ -6,6 +6,7 @@ import itertools
 import math
 from dataclasses import replace
 
+from cosa_lattice.allocation.plan.held_work import some_names
 from cosa_lattice.allocation.replay.log import Log, Refusal, Run
 from cosa_lattice.allocation.replay.results import JobOutcome
 from cosa_lattice.allocation.replay.trace import Job, Trace
@@ -14,7 +15,19 @@ from cosa_lattice.allocation.replay.trace import Job, Trace
 def outcomes_of(trace: Trace, log: Log, restart_cost: float, until: float = math.inf) -> list[JobOutcome]:
     """The outcome of each of the trace's `jobs` and then its `running`, as things stand at `until`."""
     jobs = enumerate(zip((*trace.jobs, *trace.running), log.runs, strict=True))
-    return [_outcome(job, runs, log.refusals.get(place), restart_cost, until) for place, (job, runs) in jobs]
+    refusals = _refusals(trace, log)
+    return [_outcome(job, runs, refusals.get(place), restart_cost, until) for place, (job, runs) in jobs]
+
+
+def _refusals(trace: Trace, log: Log) -> dict[int, Refusal]:
+    """The log's refusals. Those for want of free room also name the work that holds its room for ever."""
+    running = zip(trace.running, log.runs[len(trace.jobs) :], strict=True)
+    endless = [job.request.name for job, runs in running if runs and runs[-1].ends == math.inf]
+    more = f"; the work that is left running never ends ({some_names(endless)})" if endless else ""
+    return {
+        place: Refusal(cause, reason + more if cause in ("too_little_free", "scattered") else reason)
+        for place, (cause, reason) in log.refusals.items()
+    }
 
 
 def _outcome(

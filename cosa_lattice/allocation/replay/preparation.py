@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.batch.disruption import disrupted
@@ -15,11 +15,13 @@ from cosa_lattice.allocation.batch.validate import unknown_names, validate_batch
 from cosa_lattice.allocation.plan.held_work import some_names
 from cosa_lattice.allocation.replay.results import Durations, JobOutcome
 from cosa_lattice.allocation.replay.trace import Job, Trace
+from cosa_lattice.allocation.replay.window import Window, in_words, since_1970
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.errors import InputError, InputWarning
 
 UNIX_TIMES = 1e9
 """From here on, in 2001, arrivals are taken to count from 1970 and not from the start of the trace."""
+_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,13 @@ def prepare(
     speedup: float = 1.0,
     drain: Sequence[str] = (),
     fail: Sequence[str] = (),
+    window: Window | None = None,
 ) -> Prepared:
     """The checked trace of some requests on a cluster. It warns of what it leaves out or makes up."""
     if cluster.reservations:
         requests, cluster = [*_carried(cluster, requests), *requests], replace(cluster, reservations=())
     _validate(cluster, requests)
+    requests, about_window = _in_window(requests, window) if window else (requests, [])
     ended = [work.asks for work in cluster.running if _ends_before_start(work.asks)]
     if ended:
         cluster = cluster.release([each.name for each in ended])
@@ -70,6 +74,7 @@ def prepare(
     arrivals, start_date = _arrivals(kept)
     running = [work.asks for work in cluster.running]
     lengths = _lengths(kept, arrivals, running)
+    _warn_of_a_long_gap(kept, arrivals, max(lengths[: len(kept)]))
     start, *arrivals = _sped_up([_start_of(arrivals), *arrivals], speedup)
     everything = [*kept, *running]
     durations = _chosen(durations, everything)
@@ -84,7 +89,7 @@ def prepare(
         tuple(each.name for each in kept if each.lasts is None),
         {place: _left_out(each) for place, each in left_out.items()},
         tuple(map(_left_out, ended)),
-        tuple(_notes(trace, again, durations)),
+        (*about_window, *_notes(trace, again, durations)),
     )
 
 
@@ -103,6 +108,45 @@ def _validate(cluster: Cluster, requests: Sequence[Request]) -> None:
     spared = {each.name for each in requests if len(each.any_of) > 1}
     unknown_names(cluster, [option for each in requests for option in each.alternatives], spared)
     _warn_of("replayed with a rule that the inputs do not settle", [r for r in requests if r.unchecked])
+
+
+def _in_window(requests: Sequence[Request], window: Window) -> tuple[list[Request], list[str]]:
+    """The requests that arrive in a window or have no time of arrival, and a note on the others."""
+    timed = [each for each in requests if each.arrives is not None]
+    if not timed:
+        raise InputError("no request has a time of arrival, so a window cannot choose among them")
+    arrivals, start_date = _arrivals(timed)
+    opens, closes = window.in_seconds(start_date)
+    outside = {each.name for each, time in zip(timed, arrivals, strict=True) if not opens <= time < closes}
+    if len(outside) == len(timed):
+        first, last = (timed[arrivals.index(end(arrivals))].arrives or 0.0 for end in (min, max))
+        raise InputError(f"no job arrives {window}; they arrive from {in_words(first)} to {in_words(last)}")
+    before = sum(time < opens for time in arrivals)
+    note = (
+        f"Only the jobs that arrive {window} are replayed. That leaves out {before:,} earlier and "
+        f"{len(outside) - before:,} later."
+    )
+    return [each for each in requests if each.name not in outside], [note]
+
+
+def _warn_of_a_long_gap(requests: Sequence[Request], arrivals: Sequence[float], longest_job: float) -> None:
+    """Warns of a gap that is most of the span of the arrivals, and longer than a day and than any job."""
+    timed = [place for place, each in enumerate(requests) if each.arrives is not None]
+    if len(timed) < 3:
+        return
+    timed.sort(key=arrivals.__getitem__)
+    times = [arrivals[place] for place in timed]
+    gap, at = max((times[at] - times[at - 1], at) for at in range(1, len(times)))
+    if gap > max((times[-1] - times[0]) / 2, _DAY, longest_job):
+        side, flag, few = (
+            ("before", "--from", timed[:at]) if 2 * at <= len(timed) else ("after", "--until", timed[at:])
+        )
+        text = (
+            f"no job arrives for {gap / _DAY:,.1f} days, which is most of the trace and distorts "
+            f"utilisation; {_jobs_are(len(few))} {side} that gap: "
+            f"{some_names([_located(requests[place]) for place in few])}; check the times, or use {flag}"
+        )
+        warnings.warn(text, InputWarning, stacklevel=2)
 
 
 def _ends_before_start(request: Request) -> bool:
@@ -171,12 +215,10 @@ def _arrivals(requests: Sequence[Request]) -> tuple[list[float], datetime | None
     if not dates:
         start = _start_of([each.arrives for each in requests if isinstance(each.arrives, float)])
         return [each.arrives if isinstance(each.arrives, float) else start for each in requests], None
-    # Two dates of one zone are subtracted by their wall clocks, which would miss a change to summer time.
-    epoch = datetime(1970, 1, 1, tzinfo=None if dates[0].utcoffset() is None else UTC)
-    earliest = min(dates, key=lambda date: date - epoch)
-    zero = earliest - epoch
+    earliest = min(dates, key=since_1970)
+    zero = since_1970(earliest)
     return [
-        (each.arrives - epoch - zero).total_seconds() if isinstance(each.arrives, datetime) else 0.0
+        (since_1970(each.arrives) - zero).total_seconds() if isinstance(each.arrives, datetime) else 0.0
         for each in requests
     ], earliest
 
@@ -246,11 +288,15 @@ def _notes(trace: Trace, again: Sequence[Request], durations: Durations) -> Iter
         return
     jobs = [job for job in (*trace.jobs, *trace.running) if job.lasts < math.inf]
     if outran := [j for j in jobs if j.request.time_limit is not None and j.lasts > j.request.time_limit]:
-        yield f"{_jobs_are(len(outran))} longer than the time limit, so every method is told the length."
+        yield (
+            f"{_jobs_are(len(outran))} longer than the time limit: "
+            f"{some_names([job.request.name for job in outran])}. For such a job alone, the methods are "
+            "told the length in place of the limit."
+        )
     if unlimited := [job for job in jobs if job.request.time_limit is None]:
         yield (
-            f"{_jobs_are(len(unlimited))} without a time limit, so every method is told the longest limit or "
-            f"length in the trace, {unlimited[0].estimate:,.15g} s."
+            f"{_jobs_are(len(unlimited))} without a time limit. For such a job, the methods are told the "
+            f"longest limit or length in the trace, {unlimited[0].estimate:,.15g} s."
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -127,8 +127,10 @@ class ReplaySummary:
         by_priority: The waits by priority, highest first.
         served: The requests that are done, or are running at an early stop.
         utilisation: The device-seconds held, as a fraction of `capacity` times `makespan`.
+        utilisation_while_arriving: The same from the first arrival to the last, so without the tail in which
+            the cluster empties; None if no time lies between them.
         stranded: The device-seconds that were free while waiting jobs asked for as many, as a fraction of
-            the same.
+            `capacity` times `makespan`.
         capacity: The devices that are not `busy`.
         makespan: The seconds from the first arrival to the last end, or to an early stop.
         moves: How many times a job was moved.
@@ -148,6 +150,7 @@ class ReplaySummary:
     by_priority: Mapping[int, Waits] = field(repr=False)
     served: int
     utilisation: float
+    utilisation_while_arriving: float | None
     stranded: float
     capacity: int
     makespan: float
@@ -200,6 +203,7 @@ class Trial:
         value: The wait that the target is about; None if no request is served.
         short_of_nodes: The requests that are never served, and that more such nodes would serve.
         summary: The figures.
+        seeds_met: In how many seeds this count meets the target; None if it was not replayed on them.
     """
 
     added: int
@@ -207,6 +211,7 @@ class Trial:
     value: float | None
     short_of_nodes: int
     summary: ReplaySummary
+    seeds_met: int | None = None
 
 
 @dataclass(frozen=True)
@@ -215,12 +220,14 @@ class NodesNeeded:
 
     Attributes:
         method: The method.
-        nodes: The least count that was tried and met the target; None if none did.
+        nodes: The least count that was tried and met the target on the trace itself; None if none did.
         trials: Every count that was tried, smallest first.
         all_smaller_tried: Whether every count below `nodes` was tried, so that it is the least of all.
         larger_failed: The counts above `nodes` that were tried, and missed the target.
         complete: Whether the search came to its end, and was not stopped early.
         reason: Why no count met the target; None if one did.
+        nodes_for_all_seeds: The least count that was tried and met it on the trace and on every seed; None
+            if none did, or without seeds.
     """
 
     method: ReplayMethod
@@ -230,6 +237,12 @@ class NodesNeeded:
     larger_failed: tuple[int, ...]
     complete: bool
     reason: str | None
+    nodes_for_all_seeds: int | None = None
+
+    @property
+    def seeds_met(self) -> int | None:
+        """In how many seeds `nodes` meets the target; None if it was not replayed on them."""
+        return next((trial.seeds_met for trial in self.trials if trial.added == self.nodes), None)
 
 
 @dataclass(frozen=True)
@@ -238,17 +251,19 @@ class CapacitySearch:
 
     Attributes:
         node: The kind of node.
-        statistic: The wait that the target is about: `mean`, `p95` or `max`.
+        statistic: The wait that the target is about: `mean`, `max` or a percentile such as `p95`.
         target: The most seconds that it may be.
         max_nodes: The most nodes that could be tried.
         methods: The answer for each method, in the order of `Replay.summaries`.
+        seeds: On how many jittered copies of the trace each answer is replayed too.
     """
 
     node: Node
-    statistic: Statistic
+    statistic: str
     target: float
     max_nodes: int
     methods: Mapping[ReplayMethod, NodesNeeded]
+    seeds: int = 0
 
 
 @dataclass(frozen=True)
@@ -281,7 +296,10 @@ class ReplaySettings:
         moves: How many running jobs one decision of `milp` may move.
         preempt: Whether `milp` may evict running jobs.
         restart_cost: The seconds by which each move or eviction lengthens a job.
-        reserve_after: The wait after which the oldest job goes before every priority and quota.
+        reserve_after: For how long a job must be the oldest that waits, to go before every priority and
+            quota.
+        arrives_from: The time or date of the trace before which jobs were not replayed, or None.
+        arrives_until: That from which they were not, or None.
     """
 
     durations: Durations
@@ -291,6 +309,8 @@ class ReplaySettings:
     preempt: bool
     restart_cost: float
     reserve_after: float
+    arrives_from: float | datetime | None = None
+    arrives_until: float | datetime | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -369,6 +389,22 @@ class Replay(Result):
     def utilisation(self) -> float:
         """The fraction of the device-seconds that was held under `method`."""
         return self.summary.utilisation
+
+    def date_at(self, seconds: float | None) -> datetime | None:
+        """The date of a time of the replay; None if the trace has no dates, or if it is past the year 9999.
+
+        Args:
+            seconds: The time, such as a job's `starts`. None gives None.
+        """
+        if (start := self.start_date) is None or seconds is None:
+            return None
+        try:
+            if start.utcoffset() is None:
+                return start + timedelta(seconds=seconds)
+            # Adding to a date of a zone would miss a change to summer time.
+            return (start.astimezone(UTC) + timedelta(seconds=seconds)).astimezone(start.tzinfo)
+        except OverflowError:
+            return None
 
     def save(self, folder: PathLike) -> tuple[Path, ...]:
         """Writes what `--out` writes, and returns the paths.

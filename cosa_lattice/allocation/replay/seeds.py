@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import random
 from collections.abc import Mapping
@@ -14,11 +15,25 @@ from cosa_lattice.allocation.replay.trace import Job, ReplayMethod, Trace
 BySeed = Mapping[int, ReplaySummary]
 _STATISTICS: tuple[Statistic, ...] = get_args(Statistic)
 
+FEW_GAPS = 3
+"""How many gaps may be outliers; or 1 in 100 if that is more, but at most half."""
+OUTLIER_RATIO = 10
+"""An outlier is over this many times as long as every gap but those few."""
+
 
 def mean_gap(trace: Trace) -> float:
-    """The mean time from one arrival to the next, among the requests that have a time of arrival."""
-    times = [job.arrives for job in trace.jobs if job.request.arrives is not None]
-    return (max(times) - min(times)) / (len(times) - 1) if len(times) > 1 else 0.0
+    """The mean time from one arrival to the next, without outliers, among the requests that have a time."""
+    times = sorted(job.arrives for job in trace.jobs if job.request.arrives is not None)
+    gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
+    # Jobs that arrive together must not make every other gap an outlier.
+    longest = sorted(filter(None, gaps), reverse=True)
+    if not longest:
+        return 0.0
+    if len(longest) == 1:  # with no other to judge it by, it counts for no more than all jobs take in turn
+        return min(longest[0], sum(job.lasts for job in trace.jobs) or math.inf) / len(gaps)
+    few = min(max(FEW_GAPS, len(longest) // 100), len(longest) // 2)
+    usual = [gap for gap in gaps if gap <= OUTLIER_RATIO * longest[few]]
+    return math.fsum(usual) / len(usual)
 
 
 def jittered(trace: Trace, seed: int) -> Trace:

@@ -13,10 +13,12 @@ from cosa_lattice.allocation.replay.results import (
     NodesNeeded,
     RecordedWaits,
     Replay,
+    ReplaySettings,
     ReplaySummary,
     SeedFigures,
     Waits,
 )
+from cosa_lattice.formats.common.times import written_time
 from cosa_lattice.formats.results.allocation import placement_documents
 from cosa_lattice.formats.results.document import FORMAT, Document, finite
 
@@ -27,7 +29,7 @@ def replay_document(replay: Replay) -> Document:
         method: {"method": method, **figures(summary), **_groups(summary)}
         for method, summary in replay.summaries.items()
     }
-    recorded, settings = replay.recorded, replay.settings
+    recorded = replay.recorded
     return {
         "format": FORMAT,
         **methods[replay.method],
@@ -36,7 +38,7 @@ def replay_document(replay: Replay) -> Document:
         "recorded": recorded and {"wait": _waits(recorded.wait), **_groups(recorded)},
         "seeds": [_seeds(each) for each in replay.seeds.values()],
         "capacity": replay.capacity and _capacity(replay.capacity),
-        "settings": {**asdict(settings), "reserve_after": finite(settings.reserve_after)},
+        "settings": _settings(replay.settings),
         "start_date": replay.start_date and replay.start_date.isoformat(),
         "requests": [_job(job) for job in replay.requests],
         "running": [_job(job) for job in replay.running],
@@ -55,12 +57,22 @@ def replay_document(replay: Replay) -> Document:
     }
 
 
+def _settings(settings: ReplaySettings) -> Document:
+    window = {"arrives_from": settings.arrives_from, "arrives_until": settings.arrives_until}
+    return {
+        **asdict(settings),
+        "reserve_after": finite(settings.reserve_after),
+        **{key: written_time(time) for key, time in window.items() if time is not None},
+    }
+
+
 def figures(summary: ReplaySummary) -> Document:
     """One method's figures over all its jobs."""
     return {
         "wait": _waits(summary.wait),
         "served": summary.served,
         "utilisation": summary.utilisation,
+        "utilisation_while_arriving": summary.utilisation_while_arriving,
         "stranded": summary.stranded,
         "devices": summary.capacity,
         "makespan": summary.makespan,
@@ -142,6 +154,7 @@ def _capacity(search: CapacitySearch) -> Document:
         "statistic": search.statistic,
         "target": search.target,
         "max_nodes": search.max_nodes,
+        "seeds": search.seeds,
         "methods": [_nodes_needed(each) for each in search.methods.values()],
     }
 
@@ -151,6 +164,8 @@ def _nodes_needed(needed: NodesNeeded) -> Document:
         "method": needed.method,
         "nodes": needed.nodes,
         "reason": needed.reason,
+        "seeds_met": needed.seeds_met,
+        "nodes_for_all_seeds": needed.nodes_for_all_seeds,
         "all_smaller_tried": needed.all_smaller_tried,
         "larger_failed": list(needed.larger_failed),
         "complete": needed.complete,
@@ -160,6 +175,7 @@ def _nodes_needed(needed: NodesNeeded) -> Document:
                 "met": trial.met,
                 "value": trial.value,
                 "short_of_nodes": trial.short_of_nodes,
+                "seeds_met": trial.seeds_met,
                 **figures(trial.summary),
             }
             for trial in needed.trials

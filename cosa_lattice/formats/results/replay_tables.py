@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.replay.results import JobOutcome, RecordedWaits, Replay, ReplaySummary
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.output import csv_text
@@ -19,8 +20,8 @@ RESULT_FILE, CAPACITY_FILE = "replay.json", "replay-capacity.csv"
 _RESULT_START = re.compile(r'\s*\{\s*"format": \d+,\s*"method": "\w+",\s*"wait":')
 _WAITS = ("mean", "p95", "max", "count", "waiting", "never_served")
 _FIGURES = (
-    *("served", "utilisation", "stranded", "devices", "makespan", "moves", "evictions", "restart_seconds"),
-    *("decisions", "solves", "cpu_seconds"),
+    *("served", "utilisation", "utilisation_while_arriving", "stranded", "devices", "makespan"),
+    *("moves", "evictions", "restart_seconds", "decisions", "solves", "cpu_seconds"),
 )
 
 
@@ -28,19 +29,26 @@ def _job_rows(replay: Replay) -> Rows:
     for method in replay.summaries:
         for kind, jobs in (("request", replay.outcomes), ("running", replay.running_outcomes)):
             for job in jobs[method]:
-                yield method, job.name, kind, *_job_cells(job)
+                yield method, job.name, kind, *_job_cells(replay, job)
 
 
-def _job_cells(job: JobOutcome) -> Sequence[object]:
+def _job_cells(replay: Replay, job: JobOutcome) -> Sequence[object]:
     request = job.request
     restarts = max(len(job.runs) - 1, 0)
-    nodes = "; ".join(each.node for each in job.placements)
-    devices = "; ".join(" ".join(map(str, each.devices)) for each in job.placements)
+    dates = map(replay.date_at, (job.arrives, job.starts, job.ends))
     return (
         *(request.label, request.queue or request.labels.get(QUEUE_LABEL), request.priority, job.state),
         *(job.arrives, job.starts, job.ends, job.wait, request.recorded_wait),
-        *(restarts, nodes, devices, job.cause, job.reason),
+        *(date and date.isoformat(" ", "seconds") for date in dates),
+        *(restarts, *_where(job.placements), *_where(job.runs[-1].placements if restarts else ())),
+        *(job.cause, job.reason),
     )
+
+
+def _where(placements: Sequence[Placement]) -> tuple[str, str]:
+    """The nodes and the devices of a run."""
+    devices = (" ".join(map(str, each.devices)) for each in placements)
+    return "; ".join(each.node for each in placements), "; ".join(devices)
 
 
 def _figure_rows(replay: Replay) -> Rows:
@@ -82,8 +90,8 @@ def _timeline_rows(replay: Replay) -> Rows:
 def _trial_rows(replay: Replay) -> Rows:
     for method, needed in replay.capacity.methods.items() if replay.capacity else ():
         for trial in needed.trials:
-            met = str(trial.met).lower()
-            yield method, trial.added, met, trial.short_of_nodes, *_figure_cells(trial.summary)
+            verdict = str(trial.met).lower(), trial.value, trial.short_of_nodes, trial.seeds_met
+            yield method, trial.added, *verdict, *_figure_cells(trial.summary)
 
 
 _TABLES = {
@@ -91,14 +99,18 @@ _TABLES = {
         (
             *("method", "name", "kind", "request", "queue", "priority", "state"),
             *("arrives", "starts", "ends", "wait", "recorded_wait"),
-            *("restarts", "nodes", "devices", "cause", "reason"),
+            *("arrives_date", "starts_date", "ends_date"),
+            *("restarts", "nodes", "devices", "last_nodes", "last_devices", "cause", "reason"),
         ),
         _job_rows,
     ),
     "replay-figures.csv": (("method", "seed", *_WAITS, *_FIGURES), _figure_rows),
     "replay-waits.csv": (("method", "by", "group", "priority", *_WAITS), _wait_rows),
     "replay-timeline.csv": (("method", "from", "to", "waiting", "asked", "in_use"), _timeline_rows),
-    CAPACITY_FILE: (("method", "added", "met", "short_of_nodes", *_WAITS, *_FIGURES), _trial_rows),
+    CAPACITY_FILE: (
+        ("method", "added", "met", "value", "short_of_nodes", "seeds_met", *_WAITS, *_FIGURES),
+        _trial_rows,
+    ),
 }
 
 

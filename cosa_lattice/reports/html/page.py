@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import Any
 
+from cosa_lattice.allocation.replay.results import Replay
 from cosa_lattice.reports.blocks import Block, Heading, visible
 from cosa_lattice.reports.formatting import counted, energy
 from cosa_lattice.reports.html.fragment import as_html
 from cosa_lattice.reports.html.result_plots import plots_of
 from cosa_lattice.reports.html.svg import CaptionedPlot
 from cosa_lattice.reports.layer import layer_report, loop_nest, tile_sizes
+from cosa_lattice.reports.replay import replay_headline
 from cosa_lattice.scheduling.fusion.results import FusedLayer, FusedSchedule
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 
@@ -41,6 +43,8 @@ tbody tr:nth-child(even) { background: #f5f7f9; }
 def page(result: Any, blocks: Iterable[Block], notes: Sequence[str], warnings: Sequence[str]) -> str:
     """The HTML of a result's page. `blocks` is its report, whose first block is its title."""
     first, *rest = blocks
+    headline = list(replay_headline(result)) if isinstance(result, Replay) else []
+    rest = [block for block in rest if block not in headline]
     title = _text(first.text if isinstance(first, Heading) else "cosa-lattice")
     cut_short = ["The run was interrupted; these are its results so far."] * getattr(result, "interrupted", 0)
     parts = (
@@ -49,6 +53,7 @@ def page(result: Any, blocks: Iterable[Block], notes: Sequence[str], warnings: S
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title><style>{_STYLE}</style></head><body><h1>{title}</h1>",
         *(f"<p><strong>Warning:</strong> {_text(text)}</p>" for text in (*cut_short, *warnings)),
+        *([f"<section>{as_html(headline)}</section>"] if headline else ()),
         *map(_figure, plots_of(result)),
         f"<section><h2>Figures</h2>{as_html(rest)}</section>",
         *(_loop_nests(result) if _has_layers_apart(result) else ()),

@@ -8,7 +8,7 @@ from cosa_lattice.allocation.replay.results import Replay
 from cosa_lattice.reports.plots.common import canvas
 from cosa_lattice.reports.plots.common.names import short_name
 from cosa_lattice.reports.plots.common.replay_style import STYLES, wait_axis
-from cosa_lattice.reports.replay_words import STATISTICS, duration
+from cosa_lattice.reports.replay_words import duration, statistic_words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,7 +50,7 @@ def plot_capacity(replay: Replay, ax: Axes | None = None) -> Axes:
     target = ax.axhline(search.target, color=canvas.GREY, linewidth=0.9)
     entries.append((target, f"target: {duration(search.target)}"))
     longest = max(search.target, *(value for own in drawn.values() for _, value, _ in own))
-    wait_axis(ax, "y", f"{STATISTICS[search.statistic].capitalize()} wait", search.target, longest)
+    wait_axis(ax, "y", f"{statistic_words(search.statistic).capitalize()} wait", search.target, longest)
     ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
     ax.set_xlabel(f"Nodes like {short_name(search.node.name)} added")
     ax.grid(color=canvas.RULE, linewidth=0.6)
