@@ -48,7 +48,7 @@ def repeated(folder, times):
 
 
 def racks(folder, jobs, nodes, load):
-    cluster, requests = seeded_trace("racks", 1, load, jobs, nodes, limits=True)
+    cluster, requests = seeded_trace("racks", 1, load, jobs, nodes, limits="close")
     hosts = [{"name": node.name, "devices": node.devices, "rack": node.labels["rack"]} for node in cluster]
     rows = [
         {"name": r.name, "need": r.need[0], "gang": r.gang, "within": r.within}

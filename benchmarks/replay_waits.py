@@ -72,7 +72,7 @@ def main():
     print("| Cluster | Durations | Method |", " | ".join(FIGURES), "| Mean, by load |")
     print("|---|---|---|", "---:|" * (len(FIGURES) + 1), sep="")
     for family in FAMILIES:
-        for limits, variants in ((False, VARIANTS), (True, ["`milp`"])):
+        for limits, variants in ((None, VARIANTS), ("close", ["`milp`"]), ("coarse", ["`milp`"])):
             ratios, by_load = defaultdict(list), defaultdict(list)
             for load, trace in traces(family, options.seeds, options.jobs, limits):
                 baseline = waits(trace, "backfill")
@@ -85,7 +85,7 @@ def main():
                 cells = [cell(column) for column in zip(*rows, strict=True)]
                 print(
                     "|",
-                    " | ".join([family, "limits" if limits else "true", name, *cells, means]),
+                    " | ".join([family, f"{limits} limits" if limits else "true", name, *cells, means]),
                     "|",
                     flush=True,
                 )

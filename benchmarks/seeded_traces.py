@@ -6,6 +6,7 @@ import cosa_lattice as cl
 
 FAMILIES = ("plain", "rings", "racks")
 NODES_IN_A_RACK = 4
+COARSE_LIMITS = (900, 3600, 4 * 3600, 24 * 3600)
 # The share of jobs that asks for each number of devices.
 SIZE_MIXES = (
     dict.fromkeys(range(1, 9), 1),
@@ -19,11 +20,11 @@ LENGTHS = (
 )
 
 
-def seeded_trace(family, seed, load, jobs=1000, nodes=None, limits=False):
+def seeded_trace(family, seed, load, jobs=1000, nodes=None, limits=None):
     """Nodes of 8 devices, and requests that arrive at random and ask for `load` of the devices' time.
 
-    The seed also picks the mix of sizes and the spread of lengths. With `limits`, each job asks for 1 to 3
-    times its length.
+    The seed also picks the mix of sizes and the spread of lengths. With `close` limits, each job asks for 1 to 3
+    times its length. With `coarse` ones, it asks for the next of `COARSE_LIMITS` above that.
     """
     rng = random.Random(f"{family} {seed}")
     mix, length = SIZE_MIXES[seed % 3], LENGTHS[seed // 3 % 3]
@@ -39,6 +40,8 @@ def seeded_trace(family, seed, load, jobs=1000, nodes=None, limits=False):
     for number, (term, size, gang, lasts) in enumerate(drawn):
         arrives += rng.expovariate(1 / mean_gap)
         limit = lasts * rng.uniform(1, 3)
+        if limits == "coarse":
+            limit = next(each for each in COARSE_LIMITS if each >= limit)
         requests.append(
             cl.Request(
                 f"job-{number}",

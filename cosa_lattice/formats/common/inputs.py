@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.remarks import Remarks
-from cosa_lattice.formats.common.trace_remarks import QUEUE_LABEL, TraceTable
+from cosa_lattice.formats.common.trace_remarks import QUEUE_LABEL
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.batch.cluster import Cluster
@@ -57,7 +57,8 @@ class Inputs:
     _trace_error: InputError | None = field(default=None, repr=False, compare=False, kw_only=True)
     _trace_notes: tuple[str, ...] = field(default=(), repr=False, compare=False, kw_only=True)
     _trace_warnings: tuple[str, ...] = field(default=(), repr=False, compare=False, kw_only=True)
-    _tables: dict[str, TraceTable] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
+    # By file, a `TraceTable`, which is no public type and so has no place in the signature.
+    _tables: dict[str, Any] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
     _batch_only: frozenset[str] = field(default=frozenset(), repr=False, compare=False, kw_only=True)
     _queue_names: dict[Origin, str] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
 
