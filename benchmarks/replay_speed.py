@@ -4,47 +4,31 @@ The trace is from Weng et al., "Beware of Fragmentation", USENIX ATC 2023. Time 
 whole command line, so `milp`'s include those of `backfill`, which runs beside it.
 """
 
-import csv
 import tempfile
 from pathlib import Path
 
-from allocation_alibaba import NODES, TRACE, pods
+from allocation_alibaba import NODES, TRACE, pods, read, write
 from runs import run_command
 from seeded_traces import seeded_trace
 
 TIMES = ("creation_time", "deletion_time", "scheduled_time")
 
 
-def read_rows(path):
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def write_rows(path, rows):
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-    return path
-
-
 def first_nodes(folder, count):
     """The first nodes of the trace that have 8 GPUs."""
-    return write_rows(folder / "nodes.csv", [row for row in read_rows(NODES) if row["gpu"] == "8"][:count])
+    return write(folder / "nodes.csv", [row for row in read(NODES) if row["gpu"] == "8"][:count])
 
 
 def repeated(folder, times):
     """The pods again and again. Each copy arrives after the last, while the longest pods still run."""
-    rows = read_rows(pods("default"))
+    rows = read(pods("default"))
     span = max(int(row["creation_time"]) for row in rows) + 1
     copies = [
-        row
-        | {"name": f"{row['name']}-{copy}"}
-        | {key: row[key] and int(row[key]) + copy * span for key in TIMES}
+        row | {key: row[key] and int(row[key]) + copy * span for key in TIMES}
         for copy in range(times)
         for row in rows
     ]
-    return write_rows(folder / "pods.csv", copies)
+    return write(folder / "pods.csv", copies)
 
 
 def racks(folder, jobs, nodes, load):
@@ -55,7 +39,7 @@ def racks(folder, jobs, nodes, load):
         | {key: f"{getattr(r, key):.2f}" for key in ("arrives", "lasts", "time_limit")}
         for r in requests
     ]
-    return write_rows(folder / "nodes.csv", hosts), write_rows(folder / "jobs.csv", rows)
+    return write(folder / "nodes.csv", hosts), write(folder / "jobs.csv", rows)
 
 
 def measure(title, *arguments, before=None):

@@ -23,8 +23,8 @@ LENGTHS = (
 def seeded_trace(family, seed, load, jobs=1000, nodes=None, limits=None):
     """Nodes of 8 devices, and requests that arrive at random and ask for `load` of the devices' time.
 
-    The seed also picks the mix of sizes and the spread of lengths. With `close` limits, each job asks for 1 to 3
-    times its length. With `coarse` ones, it asks for the next of `COARSE_LIMITS` above that.
+    The seed also picks the mix of sizes and the spread of lengths. With `close` limits, each job asks for
+    1 to 3 times its length. With `coarse` ones, it asks for the next of `COARSE_LIMITS` above that.
     """
     rng = random.Random(f"{family} {seed}")
     mix, length = SIZE_MIXES[seed % 3], LENGTHS[seed // 3 % 3]

@@ -84,7 +84,10 @@ class History:
         The last is the end of the replay, when these are the refused requests.
         """
         events = [job.arrives for job in self.trace.jobs] + [e.run.ends for e in self.entries]
-        for time in sorted({*map(self._next_decision, events), math.inf}):
+        times = sorted({*map(self._next_decision, events), math.inf})
+        for time, later in zip(times, [*times[1:], None], strict=True):
+            if later is not None and later - time <= 8 * math.ulp(time):  # one event, but for rounding
+                continue
             begun = [e for e in self.entries if e.run.starts <= time]
             running = [e for e in begun if e.run.ends == math.inf or self._frees_at(e.run) > time]
             done = [e.place for e in begun if not e.run.stopped_by and e not in running]

@@ -76,6 +76,7 @@ def _in_steps(history, method, chance):
     simulation = Simulation(trace, method, settings)
     times = [job.arrives for job in trace.jobs] + [each.run.starts for each in history.entries]
     for until in sorted(chance.choice(times) + chance.choice([0, 0, -0.25, 0.25]) for _ in range(3)):
+        until += 8 * math.ulp(until)  # events that differ only by rounding are one
         simulation.advance(until)
         log = simulation.log()
         check_log(trace, settings, log)

@@ -96,14 +96,26 @@ class Simulation:
             now = min(cluster.next_end, self._next_arrival)
         while self._waiting.lines:
             cluster.decisions += 1
-            decision = Decision(cluster, self._waiting, admission, self._method.fit)
-            self._method.decide(decision)
-            # A start can open nodes to jobs that must be near it, or spread beside it.
-            again = decision.is_over or (self._has_affinities and bool(cluster.just_started))
+            again = self._decide()
             cluster.close_decision()
             if not again:
                 break
             self._end_jobs()
+
+    def _decide(self) -> bool:
+        """Makes one decision, and says whether another must follow at the same time."""
+        started = self._cluster.just_started
+        while True:
+            before, decision = (
+                len(started),
+                Decision(self._cluster, self._waiting, self._admission, self._method.fit),
+            )
+            self._method.decide(decision)
+            # A start can open nodes to jobs that must be near it; and a spread counts it less strictly later.
+            if decision.is_over or not (
+                self._has_affinities and len(started) > before and self._waiting.lines
+            ):
+                return decision.is_over or (self._has_affinities and bool(started))
 
     def _end_jobs(self) -> None:
         for job, holding in self._cluster.end_jobs():
