@@ -114,6 +114,8 @@ class History:
         job, own, queues = self.jobs[place], self.log.runs[place], self.trace.cluster.queues
         if job.request.member_of or any(q.limit and counts_towards(queues, q, job.request) for q in queues):
             return None
+        if job.request.near and any(each.lasts == 0 for each in self.jobs):
+            return None  # the work that it must be near may have ended before it can start
         starts = own[0].starts if own else math.inf
 
         def turn(place):

@@ -53,6 +53,7 @@ class RoomMaker:
         self._pinned = {
             job for job, w in enumerate(cluster.trace.cluster.running, len(cluster.trace.jobs)) if w.pinned
         }
+        self._has_links = not all(node.graph.is_full for node in cluster.types.nodes)
         self._pauses: dict[Line, _Pause] = {}
         self._stopped_at, self._moved = -math.inf, 0
 
@@ -219,7 +220,9 @@ class RoomMaker:
                 if piece.need.profile:  # its size depends on the card
                     own[node][ROOM] += 1
                 if elsewhere is not None and piece not in fitting:
-                    fitting[piece] = bool((elsewhere >= vector[:, None]).all(axis=0).any())
+                    # On other devices of its own node, a job brings its resources with it.
+                    needed = slice(WHOLE, None) if piece.need.is_part or self._has_links else slice(None)
+                    fitting[piece] = bool((elsewhere[needed] >= vector[needed, None]).all(axis=0).any())
             if elsewhere is None or len(own) > 1 or all(map(fitting.__getitem__, holding.pieces)):
                 for node, vector in own.items():
                     found.setdefault(node, []).append(vector)
