@@ -40,6 +40,7 @@ class _Pause(NamedTuple):
 
     length: int
     until: int
+    was_at_a_standstill: bool
 
 
 class RoomMaker:
@@ -77,7 +78,11 @@ class RoomMaker:
         if not evictable and (closed or not allowed or not self._gains_by_moves(line)):
             return
         movable = self._movable() - evictable if allowed else set()
-        if not (nodes := self._nodes_to_clear(line, evictable, movable, allowed, closed)):
+        nodes = self._nodes_to_clear(line, evictable, movable, allowed, closed)
+        # Counting misses swaps. Where no end can help, all running work is worth one search.
+        if self._is_at_a_standstill and not closed:
+            nodes += (node for job in evictable | movable for node, _ in cluster.running[job].holding.places)
+        if not nodes:
             return
         # A plan's stops come before all its starts, so it is a decision of its own.
         if cluster.just_started:
@@ -97,9 +102,9 @@ class RoomMaker:
         cluster.solves += 1
         if len(plan.served) < len(entry.jobs):
             length = min(2 * self._pauses[line].length, LONGEST_PAUSE) if line in self._pauses else 1
-            self._pauses[line] = _Pause(length, cluster.ended + length)
+            self._pauses[line] = _Pause(length, cluster.ended + length, self._is_at_a_standstill)
             return
-        self._pauses.pop(line, None)
+        self._pauses.clear()
         self._moved, self._stopped_at = self._settings.moves - moves + len(plan.moved), cluster.now
         decision.admission.carry_out(plan)
         decision.is_over = True
@@ -117,11 +122,15 @@ class RoomMaker:
         emptiest = (-cluster.present.free[ROOM]).argsort(kind="stable")[:NODES_TO_MOVE_TO].tolist()
         return sorted({*to_clear, *held, *emptiest})
 
+    @property
+    def _is_at_a_standstill(self) -> bool:
+        """Whether only work that never ends is running."""
+        return all(each.due == math.inf for each in self._cluster.running.values())
+
     def _is_paused(self, line: Line) -> bool:
-        cluster = self._cluster
-        if line not in self._pauses or self._pauses[line].until <= cluster.ended:
+        if (pause := self._pauses.get(line)) is None:
             return False
-        return any(each.due < math.inf for each in cluster.running.values())
+        return pause.was_at_a_standstill if self._is_at_a_standstill else self._cluster.ended < pause.until
 
     def _may_stop(self, job: int) -> bool:
         run = self._cluster.runs[job][-1]
