@@ -98,11 +98,12 @@ class History:
                 yield time, cluster, [self.request(place, done) for place in waiting]
 
     def _overdue(self, entries):
-        """The jobs that have waited `reserve_after` in all, where that saves them from eviction."""
+        """The jobs that may be spared from eviction: those whose waits and restarts reach `reserve_after`."""
         waits = Counter()
         for place, run, before in entries if self.settings.preempt else ():
             if run.decision:
                 waits[place] += run.starts - (before.ends if before else self.jobs[place].arrives)
+                waits[place] += self.settings.restart_cost if before else 0
         return {place for place, wait in waits.items() if wait >= self.settings.reserve_after}
 
     def promise(self, place):
