@@ -100,41 +100,40 @@ def _allocate(
     problem: Problem, method: Method, policy: Policy, gap: float, export: Path | None, tuning: Tuning
 ) -> Plan:
     cluster, requests, side_constraints, disruption, time_limit, heights = problem
-    with interrupts_deferred():
-        listing = SECONDS_TO_LIST * max(len(cluster.nodes) + len(requests) - LISTED_AT_ONCE, 0)
-        deadline = Deadline(None if time_limit is None else max(time_limit - listing, time_limit / 2))
-        try:
-            with time_limited(share_of(deadline, 0.9, FIFO_UNTIL), grace=FIFO_UNTIL):
-                batch = Batch(cluster, requests, side_constraints, disruption)
-                running = after_drains(batch)
-                fifo = _first_fit(batch, running, "fifo", greedy.in_goal_order(batch))
-        except OutOfTime:
-            plan = unstarted_plan(cluster, requests, method, policy, deadline)
-            if export is not None:
-                with _exporting(plan, export):
-                    raise
-            return plan
-        seconds = share_of(deadline, 1 / 2, ORDER_UNTIL)
-        with time_limited(seconds):
-            order = RequestOrder(batch, Deadline(0.8 * seconds))
-        if heights is not None:
-            order.class_heights = [heights.get(batch.name_of(c.members[0])) for c in batch.classes]
-        if method == "ranked":
-            with time_limited(share_of(deadline, 1, METHOD_UNTIL)):
-                answer = _first_fit(batch, running, method, greedy.by_height(order))
-        else:
-            answer = _optimised(order, fifo, policy, deadline, gap, tuning) if method == "milp" else fifo
-        plan = _checked_plan(order, answer, fifo, method, policy, deadline)
-
-        def best() -> Assignment:
-            if method == "milp":
-                return answer.assignment
-            return _optimised(order, fifo, policy, Deadline(time_limit), gap, tuning).assignment
-
+    listing = SECONDS_TO_LIST * max(len(cluster.nodes) + len(requests) - LISTED_AT_ONCE, 0)
+    deadline = Deadline(None if time_limit is None else max(time_limit - listing, time_limit / 2))
+    try:
+        with time_limited(share_of(deadline, 0.9, FIFO_UNTIL), grace=FIFO_UNTIL):
+            batch = Batch(cluster, requests, side_constraints, disruption)
+            running = after_drains(batch)
+            fifo = _first_fit(batch, running, "fifo", greedy.in_goal_order(batch))
+    except OutOfTime:
+        plan = unstarted_plan(cluster, requests, method, policy, deadline)
         if export is not None:
             with _exporting(plan, export):
-                _export(order, fifo, policy, time_limit, tuning, best, export)
+                raise
         return plan
+    seconds = share_of(deadline, 1 / 2, ORDER_UNTIL)
+    with time_limited(seconds):
+        order = RequestOrder(batch, Deadline(0.8 * seconds))
+    if heights is not None:
+        order.class_heights = [heights.get(batch.name_of(c.members[0])) for c in batch.classes]
+    if method == "ranked":
+        with time_limited(share_of(deadline, 1, METHOD_UNTIL)):
+            answer = _first_fit(batch, running, method, greedy.by_height(order))
+    else:
+        answer = _optimised(order, fifo, policy, deadline, gap, tuning) if method == "milp" else fifo
+    plan = _checked_plan(order, answer, fifo, method, policy, deadline)
+
+    def best() -> Assignment:
+        if method == "milp":
+            return answer.assignment
+        return _optimised(order, fifo, policy, Deadline(time_limit), gap, tuning).assignment
+
+    if export is not None:
+        with _exporting(plan, export):
+            _export(order, fifo, policy, time_limit, tuning, best, export)
+    return plan
 
 
 def _first_fit(batch: Batch, running: Assignment, method: Method, queue: list[int]) -> Answer:

@@ -7,14 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from cosa_lattice.allocation.replay.results import BASELINE, JobOutcome, Replay, Waits
+from cosa_lattice.allocation.replay.results import BASELINE, STATISTICS, JobOutcome, Replay, Waits
 from cosa_lattice.reports.blocks import Block, Heading, Table, TableColumn, numeric_columns
 from cosa_lattice.reports.formatting import NOTHING, counted, number, percent, relative_change, some_of
 from cosa_lattice.reports.replay_capacity import capacity_answers, capacity_trials
 from cosa_lattice.reports.replay_words import (
     LARGEST_SIZES,
     RECORDED,
-    STATISTICS,
     compared,
     duration,
     job_count,

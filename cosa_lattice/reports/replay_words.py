@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TypeVar
 
-from cosa_lattice.allocation.replay.results import RecordedWaits, Replay, ReplaySummary, Statistic, Waits
+from cosa_lattice.allocation.replay.results import RecordedWaits, Replay, ReplaySummary, Waits
 from cosa_lattice.reports.formatting import NOTHING, number
 
 _Group = TypeVar("_Group")
 
 RECORDED = "recorded"
-STATISTICS: tuple[Statistic, ...] = ("mean", "p95", "max")
 LARGEST_SIZES = 4
 
 _MOST_GROUPS = 10

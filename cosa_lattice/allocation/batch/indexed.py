@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -41,7 +42,7 @@ from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.batch.validate import unknown_names, validate_batch
 from cosa_lattice.allocation.node.device_state import Hardware
 from cosa_lattice.allocation.time_limit import check_time, in_time
-from cosa_lattice.errors import InputError
+from cosa_lattice.errors import InputError, InputWarning
 
 MOST_DISTINCT_REQUESTS = 20_000
 MOST_PIECES_IN_A_REQUEST = 1_000_000
@@ -298,6 +299,17 @@ class Batch:
         for c, served in zip(self.classes, self.served_by_class(assignment) if left else (), strict=False):
             charge(left, c.side_weights, served)
         return left
+
+
+def quiet_batch(
+    cluster: Cluster,
+    requests: Sequence[Request],
+    disruption: Disruption = NO_DISRUPTION,
+    side_constraints: Sequence[SideConstraint] = (),
+) -> Batch:
+    """A batch of some requests that have been warned of already."""
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
+        return Batch(cluster, requests, side_constraints, disruption)
 
 
 def _refuse_too_many(distinct: int) -> None:

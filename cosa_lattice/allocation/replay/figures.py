@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cosa_lattice.allocation.batch.eligibility import Mask
+from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.batch.queue_use import QueueUse
 from cosa_lattice.allocation.batch.queues import DEVICES
 from cosa_lattice.allocation.batch.request import Request, demand_key
@@ -19,8 +20,6 @@ from cosa_lattice.allocation.replay.log import Log
 from cosa_lattice.allocation.replay.results import JobOutcome, RecordedWaits, ReplaySummary, Timeline, Waits
 from cosa_lattice.allocation.replay.trace import ReplayMethod, Trace
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 _Key = TypeVar("_Key", bound=Hashable)
 
 TIMELINE_STEPS = 500

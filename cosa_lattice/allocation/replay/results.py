@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from cosa_lattice.allocation.batch.cluster import Cluster
 from cosa_lattice.allocation.batch.request import Request
@@ -19,6 +19,7 @@ from cosa_lattice.result import PathLike, Result, view_of
 BASELINE: ReplayMethod = "backfill"
 Durations = Literal["true", "limits"]
 Statistic = Literal["mean", "p95", "max"]
+STATISTICS: tuple[Statistic, ...] = get_args(Statistic)
 JobState = Literal["done", "running", "waiting", "not_arrived", "never_served", "left_out"]
 
 

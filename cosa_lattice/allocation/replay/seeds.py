@@ -7,13 +7,11 @@ import math
 import random
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import get_args
 
-from cosa_lattice.allocation.replay.results import BASELINE, ReplaySummary, SeedFigures, Statistic
+from cosa_lattice.allocation.replay.results import BASELINE, STATISTICS, ReplaySummary, SeedFigures
 from cosa_lattice.allocation.replay.trace import Job, ReplayMethod, Trace
 
 BySeed = Mapping[int, ReplaySummary]
-_STATISTICS: tuple[Statistic, ...] = get_args(Statistic)
 
 FEW_GAPS = 3
 """How many gaps may be outliers; or 1 in 100 if that is more, but at most half."""
@@ -65,13 +63,13 @@ def seed_figures(summaries: Mapping[ReplayMethod, BySeed]) -> dict[ReplayMethod,
 
 def _beside(method: ReplayMethod, own: BySeed, baseline: BySeed) -> SeedFigures:
     figures: dict[str, list[float]] = {
-        **{name: [getattr(s.wait, name) for s in own.values() if s.wait.count] for name in _STATISTICS},
+        **{name: [getattr(s.wait, name) for s in own.values() if s.wait.count] for name in STATISTICS},
         "utilisation": [each.utilisation for each in own.values()],
         "stranded": [each.stranded for each in own.values()],
     }
-    wins, losses = dict.fromkeys(_STATISTICS, 0), dict.fromkeys(_STATISTICS, 0)
+    wins, losses = dict.fromkeys(STATISTICS, 0), dict.fromkeys(STATISTICS, 0)
     for seed, summary in own.items():
-        for name in _STATISTICS:
+        for name in STATISTICS:
             wait, other = getattr(summary.wait, name), getattr(baseline[seed].wait, name)
             if None not in (wait, other) and not math.isclose(wait, other):
                 (wins if wait < other else losses)[name] += 1

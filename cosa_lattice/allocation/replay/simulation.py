@@ -106,16 +106,14 @@ class Simulation:
         """Makes one decision, and says whether another must follow at the same time."""
         started = self._cluster.just_started
         while True:
-            before, decision = (
-                len(started),
-                Decision(self._cluster, self._waiting, self._admission, self._method.fit),
-            )
+            before = len(started)
+            decision = Decision(self._cluster, self._waiting, self._admission, self._method.fit)
             self._method.decide(decision)
+            if decision.is_over or not self._has_affinities:
+                return decision.is_over
             # A start can open nodes to jobs that must be near it; and a spread counts it less strictly later.
-            if decision.is_over or not (
-                self._has_affinities and len(started) > before and self._waiting.lines
-            ):
-                return decision.is_over or (self._has_affinities and bool(started))
+            if len(started) <= before or not self._waiting.lines:
+                return bool(started)
 
     def _end_jobs(self) -> None:
         for job, holding in self._cluster.end_jobs():

@@ -13,20 +13,14 @@ from dataclasses import dataclass, replace
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.batch.disruption import Disruption
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
-from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.indexed import Batch, quiet_batch
 from cosa_lattice.allocation.batch.queue_use import QueueUse
 from cosa_lattice.allocation.batch.request import Request, demand_key
 from cosa_lattice.allocation.batch.reservation import Reservation, Turn, awaited
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.plan.rule_refusals import nodes_with_room
 from cosa_lattice.allocation.reservations.conflicts import Conflicts, asked, helps, spread_across
-from cosa_lattice.allocation.reservations.fitting import (
-    Outcome,
-    first_fit,
-    may_be_missed,
-    optimum,
-    quiet_batch,
-)
+from cosa_lattice.allocation.reservations.fitting import Outcome, first_fit, may_be_missed, optimum
 from cosa_lattice.allocation.reservations.unreserved import unreserved, with_busy
 from cosa_lattice.allocation.search.fits import TightFit
 from cosa_lattice.allocation.time_limit import in_time

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.batch.disruption import Disruption
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.terms import Singleton
 from cosa_lattice.allocation.plan.checked import on_their_own_devices, placements_of
 from cosa_lattice.allocation.search.drains import after_drains
 from cosa_lattice.allocation.search.fits import TightFit
-from cosa_lattice.errors import InputWarning
 from cosa_lattice.stopping import Deadline
 
 LONGEST_SEARCH = 10.0
@@ -52,14 +47,6 @@ UNFINISHED = Outcome({}, {}, frozenset(), cut_short=True)
 def only_starts(starts: Given) -> Outcome:
     """The outcome that stops no running work."""
     return Outcome(starts, {}, frozenset())
-
-
-def quiet_batch(
-    cluster: Cluster, requests: Sequence[Request], disruption: Disruption, side: Sequence[SideConstraint] = ()
-) -> Batch:
-    """A batch of some requests that have been warned of already."""
-    with warnings.catch_warnings(action="ignore", category=InputWarning):
-        return Batch(cluster, requests, side, disruption)
 
 
 def first_fit(batch: Batch) -> Outcome:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cosa_lattice.allocation.batch.disruption import Disruption
+from cosa_lattice.allocation.batch.indexed import quiet_batch
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.reservation import Turn, awaited, has_room, turns
 from cosa_lattice.allocation.reservations.conflicts import asked, relies_on
@@ -16,7 +17,6 @@ from cosa_lattice.allocation.reservations.fitting import (
     may_be_missed,
     only_starts,
     optimum,
-    quiet_batch,
 )
 from cosa_lattice.allocation.reservations.partial_plan import PartialPlan
 from cosa_lattice.allocation.time_limit import OutOfTime

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from cosa_lattice.allocation.batch.disruption import Disruption
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
-from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.indexed import Batch, quiet_batch
 from cosa_lattice.allocation.batch.pieces import RequestClass
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.reservation import Reservation
@@ -17,7 +17,7 @@ from cosa_lattice.allocation.plan.refusals import STILL_FITS, Refusal, unexplain
 from cosa_lattice.allocation.plan.rule_refusals import nodes_with_room
 from cosa_lattice.allocation.reservations.amounts import Amounts
 from cosa_lattice.allocation.reservations.conflicts import Conflicts
-from cosa_lattice.allocation.reservations.fitting import optimum, quiet_batch
+from cosa_lattice.allocation.reservations.fitting import optimum
 from cosa_lattice.allocation.reservations.partial_plan import PartialPlan
 from cosa_lattice.allocation.results import Plan
 from cosa_lattice.allocation.search.backtracking_fit import BacktrackingFit

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 
-from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.indexed import Batch, quiet_batch
 from cosa_lattice.allocation.batch.pieces import Assignment, RequestClass
 from cosa_lattice.allocation.batch.roles import NO_ROLE
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.results import Policy
 from cosa_lattice.allocation.search.incumbent import Incumbent
-from cosa_lattice.errors import InputWarning
 from cosa_lattice.stopping import Deadline
 
 
@@ -24,9 +22,8 @@ class HigherPriorities:
             {batch.owner_of[option] for c in _with_helpers(batch, priority) for option in c.members}
         )
         self._options = [option for owner in owners for option in batch.options_of[owner]]
-        with warnings.catch_warnings(action="ignore", category=InputWarning):  # the whole batch has warned
-            requests = [batch.requests[owner] for owner in owners]
-            part = Batch(batch.cluster, requests, batch.side_constraints, batch.disruption)
+        requests = [batch.requests[owner] for owner in owners]
+        part = quiet_batch(batch.cluster, requests, batch.disruption, batch.side_constraints)
         self.order = RequestOrder(part, deadline.part(0.25))
         if policy == "height":
             # Heights depend on what else is in a batch.

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.batch.disruption import NO_DISRUPTION, Disruption
-from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.indexed import quiet_batch
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.plan.checked import CheckedAssignment
@@ -19,7 +18,6 @@ from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
 from cosa_lattice.allocation.replay.engine.snapshot import add_charges
 from cosa_lattice.allocation.replay.log import Refusal
 from cosa_lattice.allocation.search import greedy
-from cosa_lattice.errors import InputWarning
 from cosa_lattice.stopping import Deadline
 
 
@@ -50,9 +48,7 @@ class BatchPlan:
             now = replace(cluster.trace.cluster, running=tuple(work.values()))
         else:
             work, now = self._part_of_the_cluster(nodes, stoppable)
-        # Whatever there is to warn of was said when the trace was made.
-        with warnings.catch_warnings(action="ignore", category=InputWarning):
-            self._batch = batch = Batch(now, list(map(self._request, jobs)), (), disruption)
+        self._batch = batch = quiet_batch(now, list(map(self._request, jobs)), disruption)
         self._order = RequestOrder(batch)
         assignment = greedy.fifo(batch)
         if not (any_start_will_do and any(assignment)):

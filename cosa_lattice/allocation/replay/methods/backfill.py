@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from cosa_lattice.allocation.batch.eligibility import Mask
 from cosa_lattice.allocation.batch.free_capacity import Floats
 from cosa_lattice.allocation.replay.engine.decision import NONE, Decision, QueueReservation
 from cosa_lattice.allocation.replay.engine.live_cluster import LiveCluster
@@ -49,7 +50,7 @@ class Backfill(Method):
         """The time that an entry is promised."""
         return self.settings.next_decision(fits_at)
 
-    def _queue_reservation(self, charges: Floats, time: float, spare: Floats) -> QueueReservation:
+    def _queue_reservation(self, full: Mask, time: float, spare: Floats) -> QueueReservation:
         return QueueReservation(self.settings.next_decision(time), spare)
 
     def _backfill(self, decision: Decision, longest: Floats) -> None:

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.batch.indexed import quiet_batch
 from cosa_lattice.allocation.batch.request import Request, demand_key
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.device_state import DeviceState, Hardware, without
 from cosa_lattice.allocation.node.node import Node
 from cosa_lattice.allocation.node.terms import Term
 from cosa_lattice.allocation.replay.engine.job_types import JobType, JobTypes
-from cosa_lattice.errors import InputWarning
 from cosa_lattice.stopping import IterationLimit
 
 MOST_RANKED = 2_000
@@ -62,6 +60,4 @@ class StateHeights:
 
 
 def _order(nodes: Sequence[Node], requests: Sequence[Request]) -> RequestOrder:
-    # Whatever there is to warn of was said when the trace was made.
-    with warnings.catch_warnings(action="ignore", category=InputWarning):
-        return RequestOrder(Batch(Cluster(tuple(nodes)), requests))
+    return RequestOrder(quiet_batch(Cluster(tuple(nodes)), requests))

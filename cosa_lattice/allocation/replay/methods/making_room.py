@@ -138,9 +138,10 @@ class RoomMaker:
 
     def _is_spared(self, job: int) -> bool:
         """Whether a job may not be evicted: it was overdue, or has lost `reserve_after` to restarts."""
-        runs = self._cluster.runs[job]
-        if job in self._overdue or len(runs) == 1:
-            return job in self._overdue
+        if job in self._overdue:
+            return True
+        if len(runs := self._cluster.runs[job]) == 1:
+            return False
         lost = sum(
             later.starts - earlier.ends + self._settings.restart_cost for earlier, later in pairwise(runs)
         )

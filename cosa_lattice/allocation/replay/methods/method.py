@@ -88,17 +88,17 @@ class Method:
             return is_held
         passed_over = np.arange(len(table)) == row
         if self._will_fit(decision, entry.line) and (room := room_under_limits(self.cluster, charges)):
-            decision.queue_reservations += (self._queue_reservation(charges, *room),)
+            time, spare = room
             left = np.array(self.cluster.present.left, dtype=float)
-            full = (charges > left) & (room[1] < math.inf)
+            full = (charges > left) & (spare < math.inf)
+            decision.queue_reservations += (self._queue_reservation(full, time, spare),)
             passed_over = (table["charges"][:, full] > np.maximum(left[full], 0)).any(axis=1)
         if entry.line.row is not None:
             decision.pass_over(passed_over)
         return True
 
-    def _queue_reservation(self, charges: Floats, time: float, spare: Floats) -> QueueReservation:
+    def _queue_reservation(self, full: Mask, time: float, spare: Floats) -> QueueReservation:
         """Nothing more starts under a limit that holds an earlier job back."""
-        full = (charges > np.array(self.cluster.present.left, dtype=float)) & (spare < math.inf)
         return QueueReservation(-math.inf, np.where(full, 0, math.inf))
 
     def _will_fit(self, decision: Decision, line: Line) -> bool:

@@ -14,7 +14,9 @@ SHORTEST, LONGEST = 1e-3, 1e13
 
 @dataclass(frozen=True)
 class Weights:
-    """Times are in mean estimates of the jobs so far, and sizes are fractions of the largest job's.
+    """The weights of `milp`'s urgency, reservations, worth and best fit.
+
+    Times are in mean estimates of the jobs so far, and sizes are fractions of the largest job's.
 
     Attributes:
         head_start: The wait with which a job arrives.
