@@ -1,5 +1,7 @@
 """Reservations: worked cases, the checker, and the bound over random streams."""
 
+import itertools
+import random
 from collections import Counter
 from dataclasses import replace
 
@@ -274,3 +276,35 @@ def test_it_waits_for_no_work_that_it_can_do_without():
     running = [work("small", "a", 0, cpu=1), work("pinned", "a", 1, cpu=5, pinned=True)]
     plan = reserving(cl.Node("a", 2, resources={"cpu": 7}), running, cl.Request("r", resources={"cpu": 4}))
     assert plan.reservations[0].waits_for == ("pinned",)
+
+
+def _most_served(free, sizes):
+    """How many of some sizes fit on fully linked nodes with `free` devices, trying every assignment."""
+    return max(
+        sum(node is not None for node in nodes)
+        for nodes in itertools.product([None, *free], repeat=len(sizes))
+        if all(sum(s for s, n in zip(sizes, nodes, strict=True) if n == node) <= free[node] for node in free)
+    )
+
+
+def test_the_optimum_beside_carried_requests_is_the_best_by_enumeration():
+    seen = Counter()
+    for seed in range(40):
+        chance = random.Random(seed)
+        cluster = cl.Cluster([cl.Node(f"n{number}", chance.randint(3, 6)) for number in range(3)])
+        for batch in range(3):
+            sizes = [chance.choice([1, 1, 2, 2, 3, 5]) for _ in range(5)]
+            requests = [cl.Request(f"b{batch}-{n}", f"group({size})") for n, size in enumerate(sizes)]
+            cluster = cluster.release([work.name for work in cluster.running if chance.random() < 0.6])
+            plan = cl.allocate(cluster, requests, reserve=True, policy="count")
+            carried = {each.name for each in cluster.reservations}
+            first = [each for each in plan.requests if each.name in carried and each.served]
+            kept = [each for each in plan.reservations if each.name in carried and each.placements]
+            holders = (*cluster.running, *first, *kept)
+            taken = {(p.node, device) for each in holders for p in each.placements for device in p.devices}
+            free = {n.name: sum((n.name, d) not in taken for d in range(n.devices)) for n in cluster.nodes}
+            best = len(first) + _most_served(free, sizes)
+            assert (plan.status, plan.objective_value, plan.bound) == ("optimal", best, best), (seed, batch)
+            seen.update(served=bool(first), kept=bool(kept and best > len(first)))
+            cluster = plan.state
+    assert seen["served"] and seen["kept"]
