@@ -5,13 +5,14 @@ whole command line. Best fit is not a command, so it runs in this process and ha
 """
 
 import csv
+import json
 import os
 import random
 import sys
 import tempfile
 from pathlib import Path
 
-from runs import run_command
+from runs import run_command, write_json
 
 import cosa_lattice as cl
 from cosa_lattice.allocation.batch.indexed import Batch
@@ -22,6 +23,7 @@ TRACE = Path(
 )
 NODES = TRACE / "openb_node_list_gpu_node.csv"
 RUNS = [("fifo", "count"), ("ranked", "count"), ("milp", "count"), ("milp", "devices")]
+OLD_KEYS = {"name", "need", "node", "devices", "share", "resources"}
 
 
 def pods(name):
@@ -37,7 +39,8 @@ def best_fit(nodes, requests):
     )
 
 
-def compare(title, nodes, requests):
+def compare(title, arguments):
+    _, nodes, requests, *_ = arguments
     print(
         f"\n{title}\n"
         f"{'method':14}{'pods':>7}{'% GPUs':>8}{'bound':>10}{'gap %':>7}{'status':>10}{'CPU s':>7}{'MB':>6}"
@@ -73,31 +76,46 @@ def write(path, rows):
     return path
 
 
-def partly_used(name, folder):
-    """Fills the cluster by FIFO, releases 30% at random, and draws pods for 90% of the GPUs then free."""
-    chance = random.Random(0)
+def as_it_is(name, policy="count"):
+    """The command's arguments for one pod list on the empty cluster."""
+    return ["allocate", NODES, pods(name), "--policy", policy]
+
+
+def partly_used(folder, name, policy="count", seed=0):
+    """Writes a partly used cluster and its pods into `folder`, and returns the command's arguments.
+
+    FIFO fills the cluster, 30% is released at random, and pods are drawn for 90% of the GPUs then free.
+    The running work has only the keys that every release reads.
+    """
+    chance = random.Random(seed)
     full = cl.allocate(NODES, pods(name), method="fifo").state
     finished = chance.sample([work.name for work in full.running], round(0.3 * len(full.running)))
     plan = cl.allocate(full.release(finished), method="fifo")
     plan.save(folder)
+    state = json.loads((folder / "state.json").read_text())
+    state["running"] = [{key: work[key] for key in work if key in OLD_KEYS} for work in state["running"]]
+    write_json(folder / "state.json", state)
     rows, drawn, left = read(pods(name)), [], 0.9 * plan.summary.capacity_free
     while left > 0:
         drawn.append(chance.choice(rows))
         left -= int(drawn[-1]["num_gpu"]) * int(drawn[-1]["gpu_milli"]) / 1000
-    return folder / "state.json", write(folder / "new.csv", drawn)
+    return ["allocate", folder / "state.json", write(folder / "new.csv", drawn), "--policy", policy]
+
+
+def ten_times_over(folder, name, policy="count"):
+    """Writes ten copies of the nodes and of a pod list into `folder`, and returns the command's arguments."""
+    nodes = write(folder / "node.csv", read(NODES) * 10)
+    return ["allocate", nodes, write(folder / "pod.csv", read(pods(name)) * 10), "--policy", policy]
 
 
 def main(folder):
     print("Targets, in 30 s, 1 GB and 0.5%: default 8,120 pods and 96.4%; gpuspec33 7,900 and 94.5%")
     for name in ("default", "gpuspec33", "multigpu50"):
-        compare(name, NODES, pods(name))
+        compare(name, as_it_is(name))
     for name in ("default", "gpuspec33"):
-        compare(f"{name}, partly used (target: within 1% in 60 s)", *partly_used(name, folder / name))
-    larger = (
-        write(folder / "node.csv", read(NODES) * 10),
-        write(folder / "pod.csv", read(pods("default")) * 10),
-    )
-    compare("default, ten times over (target: about ten times the time and memory)", *larger)
+        compare(f"{name}, partly used (target: within 1% in 60 s)", partly_used(folder / name, name))
+    larger = ten_times_over(folder, "default")
+    compare("default, ten times over (target: about ten times the time and memory)", larger)
 
 
 if __name__ == "__main__":

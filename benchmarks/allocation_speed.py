@@ -56,13 +56,18 @@ def one_batch():
         )
 
 
+def study(seed=0):
+    """The command's arguments for the whole study, in one process."""
+    return ["study", "--jobs", "1", "--seed", seed]
+
+
 def whole_study():
-    _, seconds, megabytes = run_command("study", "--jobs", "1")
+    _, seconds, megabytes = run_command(*study())
     print(f"\nThe whole study: {seconds:.1f} s, {megabytes:.0f} MB (target: 120 s, 500 MB)")
 
 
-def overloaded(nodes, devices, topology, busy, largest):
-    chance, requests = random.Random(0), {}
+def overloaded(nodes, devices, topology, busy, largest, seed=0):
+    chance, requests = random.Random(seed), {}
     listed = [
         {
             "name": f"n{n}",
@@ -78,6 +83,12 @@ def overloaded(nodes, devices, topology, busy, largest):
         requests[f"r{len(requests)}"] = f"{chance.choice(['GROUP', 'ARRAY'])}({size})"
         left -= size
     return {"nodes": listed, "requests": [{"name": name, "need": need} for name, need in requests.items()]}
+
+
+def rings(folder, busy, policy="count", seed=0, nodes=12_500):
+    """Writes rings of 8, asked for 110% of what is free, into `folder`. Returns the command's arguments."""
+    batch = overloaded(nodes, 8, "ring", busy, 8, seed)
+    return ["allocate", write_json(folder / "rings.json", batch), "--policy", policy]
 
 
 def large_clusters(folder):
