@@ -23,7 +23,7 @@ TRACE = Path(
 )
 NODES = TRACE / "openb_node_list_gpu_node.csv"
 RUNS = [("fifo", "count"), ("ranked", "count"), ("milp", "count"), ("milp", "devices")]
-OLD_KEYS = {"name", "need", "node", "devices", "share", "resources"}
+OLD_KEYS = {"name", "node", "devices", "share", "resources"}
 
 
 def pods(name):
