@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,14 +14,14 @@ from cosa_lattice.api.remarks import with_remarks, with_run
 from cosa_lattice.errors import ExportError, InputError
 from cosa_lattice.formats.common.file_names import unique_names
 from cosa_lattice.formats.common.inputs import Inputs
-from cosa_lattice.formats.results.folder import model_file
+from cosa_lattice.formats.results.folder import model_file, prepare_folder
 from cosa_lattice.formats.results.stored import StoredSchedule
 from cosa_lattice.result import PathLike
 from cosa_lattice.scheduling.data.graph import Elementwise, Graph
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.evaluate import evaluate_shape
-from cosa_lattice.scheduling.network import schedule_network
+from cosa_lattice.scheduling.network import dispatched_by, schedule_network
 from cosa_lattice.scheduling.results import Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 
@@ -48,6 +49,7 @@ def schedule(
     technology: str | int | None = None,
     clock: str | None = None,
     export: PathLike | None = None,
+    store: PathLike | None = None,
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Schedule:
@@ -78,6 +80,8 @@ def schedule(
         clock: A clock rate, such as `"1 GHz"`, in place of the accelerator's own.
         export: A file that ends in .lp or .mps, to write the model to. Each shape gets a file of its own.
             If one cannot be written, the `InputError` has the schedule as its `result`.
+        store: A folder for the solves, as the `out` of `sweep` and `design`. Those that are already there are
+            reused, and the last note says how many. Without it, nothing is stored.
         jobs: The number of processes; by default one a core, at most 4. With 1, the caller's own solves.
         progress: Is called with the number of shapes that are done, and their total.
 
@@ -96,7 +100,7 @@ def schedule(
     accelerator = accelerator_of(loaded, span_mesh)
     path, graph = None if export is None else model_file(export), _counted_graph(loaded)
     with interrupts_deferred():
-        with recorded_warnings() as warned:
+        with recorded_warnings() as warned, _storing(store, options) as store_notes:
             result: Schedule
             if fuse:
                 from cosa_lattice.scheduling.fusion.solve import Fusion
@@ -113,8 +117,10 @@ def schedule(
         try:
             notes = [] if path is None else _export(result, options, path)
         except InputError as error:
-            raise ExportError(error.message, error.origin, with_remarks(result, loaded, [])) from error
-        return with_remarks(replace(result, interrupted=stop_requested()), loaded, notes)
+            noted = _with_last_notes(with_remarks(result, loaded), store_notes)
+            raise ExportError(error.message, error.origin, noted) from error
+        result = with_remarks(replace(result, interrupted=stop_requested()), loaded, notes)
+        return _with_last_notes(result, store_notes)
 
 
 def evaluate(
@@ -205,6 +211,29 @@ def formulate_schedule(
     )
     loaded = load(*inputs, dims=dims, bits=bits, layer=layer, technology=technology, clock=clock)
     return formulate(accelerator_of(loaded, span_mesh), only_shape(loaded.layers), options)
+
+
+@contextmanager
+def _storing(store: PathLike | None, options: Options) -> Iterator[list[str]]:
+    """Inside, solves go through the folder, if there is one. Yields a list that afterwards has its notes."""
+    notes: list[str] = []
+    if store is None:
+        yield notes
+        return
+    from cosa_lattice.sweeps.store import SOLVES_FOLDER, Store
+    from cosa_lattice.sweeps.stored_solves import StoredSolves
+
+    folder = Path(store)
+    prepare_folder(folder)
+    prepare_folder(folder / SOLVES_FOLDER)
+    solves = StoredSolves(Store(folder, options.objective), options)
+    with dispatched_by(solves.dispatching):
+        yield notes
+    notes += solves.notes()
+
+
+def _with_last_notes(result: Schedule, notes: Sequence[str]) -> Schedule:
+    return replace(result, notes=(*result.notes, *notes))
 
 
 def _counted_graph(loaded: Inputs) -> Graph | None:

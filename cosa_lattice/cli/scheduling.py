@@ -47,6 +47,12 @@ if TYPE_CHECKING:
 @flags.jobs
 @flags.as_json
 @flags.out
+@click.option(
+    "--store",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Keep each solve here, and reuse those of earlier runs, sweeps and designs.",
+)
 @flags.report
 @flags.export
 def schedule(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
@@ -13,8 +15,50 @@ from cosa_lattice.scheduling.data.shapes import Shape, distinct_shapes
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
+from cosa_lattice.workers.backend import Backend
 from cosa_lattice.workers.call_result import CallResult
-from cosa_lattice.workers.dispatcher import run_all
+from cosa_lattice.workers.dispatcher import Dispatcher, dispatching
+from cosa_lattice.workers.executors import open_backend
+
+Dispatching = Callable[[Backend], AbstractContextManager[Dispatcher]]
+"""What opens the dispatcher of a network's solves. That of a store answers those that it has itself."""
+
+_dispatching: ContextVar[Dispatching] = ContextVar("dispatching", default=dispatching)
+
+
+@dataclass(frozen=True)
+class LayerSolve:
+    """One layer's solve, with a note if padding would pay, as a worker runs it.
+
+    `seconds` is its share of a time limit that is a whole network's.
+    """
+
+    accelerator: Accelerator
+    workload: Workload
+    options: Options
+    seconds: float | None = None
+
+    def __call__(self) -> LayerSchedule:
+        """The layer's best mapping and its bound, or why it has none."""
+        options = self.options if self.seconds is None else replace(self.options, time_limit=self.seconds)
+        return with_advice(solve_layer(self.accelerator, self.workload, options), options)
+
+
+@contextmanager
+def dispatched_by(chosen: Dispatching) -> Iterator[None]:
+    """Inside, this thread's networks, fused or not, hand their solves to a dispatcher of `chosen`."""
+    token = _dispatching.set(chosen)
+    try:
+        yield
+    finally:
+        _dispatching.reset(token)
+
+
+@contextmanager
+def open_dispatcher(shapes: int, jobs: int | None) -> Iterator[Dispatcher]:
+    """The dispatcher for a network of so many shapes. A worker starts only once it has a solve to make."""
+    with open_backend(shapes, jobs) as backend, _dispatching.get()(backend) as dispatcher:
+        yield dispatcher
 
 
 def schedule_network(
@@ -38,9 +82,9 @@ def schedule_network(
 
     with interrupts_deferred():
         report(0, len(shapes))
-        run_all(
-            [partial(solve_and_advise, accelerator, shape.workload, options) for shape in shapes], _take, jobs
-        )
+        with open_dispatcher(len(shapes), jobs) as dispatcher:
+            for index, shape in enumerate(shapes):
+                dispatcher.submit(LayerSolve(accelerator, shape.workload, options), partial(_take, index))
         interrupted = stop_requested()
     results = (
         layer_result(accelerator, options, shape, outcomes[index]) for index, shape in enumerate(shapes)
@@ -57,11 +101,11 @@ def solve_layer(accelerator: Accelerator, workload: Workload, options: Options) 
     return schedule_layer(accelerator, workload, options)
 
 
-def solve_and_advise(accelerator: Accelerator, workload: Workload, options: Options) -> LayerSchedule:
-    """`solve_layer`, with a note if padding would pay."""
+def with_advice(result: LayerSchedule, options: Options) -> LayerSchedule:
+    """`with_padding_advice` for a worker, since that too loads the solver."""
     from cosa_lattice.scheduling.search.padding_advice import with_padding_advice
 
-    return with_padding_advice(solve_layer(accelerator, workload, options), options)
+    return with_padding_advice(result, options)
 
 
 def layer_result(

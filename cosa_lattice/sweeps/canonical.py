@@ -60,6 +60,8 @@ def canonical(value: Any) -> Any:
         return value
     if isinstance(value, tuple | list):
         return [canonical(each) for each in value]
+    if isinstance(value, frozenset):
+        return canonical(sorted(value))
     if isinstance(value, Mapping):
         return canonical(list(value.items()))  # the order of dimensions steers the search
     if is_dataclass(value):

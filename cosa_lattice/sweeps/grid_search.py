@@ -146,7 +146,7 @@ class GridSearch:
         if not solver_errors:
             self._store.put(key, record)
         if record.final and len(self._problems) > 1:
-            self._remembered[key] = replace(record, mapping=None)
+            self._remembered[key] = replace(record, mapping=None, loops=None)
             if len(self._remembered) > _MOST_REMEMBERED:
                 self._remembered.popitem(last=False)
         for text in solver_errors:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cosa_lattice.scheduling.data.accelerator import Accelerator
 from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.sweeps.canonical import canonical
+
+if TYPE_CHECKING:
+    from cosa_lattice.scheduling.fusion.search.solves import MemberSolve
 
 FORMAT = 1
 """The version of a stored solve's file."""
@@ -53,6 +57,15 @@ def layer_digest(workload: Workload, options: Options) -> str:
 def graph_digest(graph: Graph, options: Options, online_softmax: bool) -> str:
     """The hash of a network to fuse, and of the options that steer its search. It stands for a layer's."""
     return digest(canonical(["fused", graph, replace(options, gap=options.target_gap), online_softmax]))
+
+
+def member_digest(solve: MemberSolve) -> str:
+    """The hash of a member's mapspace, and of all that steers its search. It stands for a layer's."""
+    space = solve.space
+    mapspace = [unnamed_layer(space.workload), space.sizes, space.rules, space.widths, space.member]
+    # Any time limit lifts the limit on branches. Its length decides nothing in a solve that is stored.
+    search = [solve.price, solve.gap, solve.starts, solve.floor, solve.ties, solve.seconds < math.inf]
+    return digest(canonical(["member", mapspace, search]))
 
 
 def solve_key(accelerator: str, layer: str, revision: int) -> str:

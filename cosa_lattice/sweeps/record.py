@@ -1,4 +1,4 @@
-"""What a sweep keeps of one solve, which is one layer shape, or one fused network, on one design."""
+"""What is kept of one solve: of a layer shape, a fused network or a member of a group, on one design."""
 
 from __future__ import annotations
 
@@ -18,6 +18,10 @@ class SolveRecord:
 
     `bound` is in the unit of the objective, and `limits` has the cycles by what limits them. Earlier versions
     stored neither: see `proved_bound`, and `Reuse.find`, which fills in `limits`.
+
+    The rest is for `schedule`. `loops` is the mapping exactly, `front` has the fields of a record for each
+    point, and `advice` has the notes on padding, or is `None` if none were sought. A member's record has only
+    `loops`, their figures and a bound; its status says no more than whether it has a mapping.
     """
 
     status: Status
@@ -33,6 +37,9 @@ class SolveRecord:
     warnings: list[str] = field(default_factory=list)
     bound: float | None = None
     limits: dict[str, int] = field(default_factory=dict)
+    loops: list[dict[str, Any]] | None = None
+    front: list[dict[str, Any]] = field(default_factory=list)
+    advice: list[str] | None = None
 
     @property
     def is_closed(self) -> bool:
@@ -41,8 +48,10 @@ class SolveRecord:
 
     def proved_bound(self, objective: Objective) -> float | None:
         """A value of the solve's own objective that nothing beats: `bound`, or else what `gap` implies."""
-        if self.bound is not None or self.gap is None or self.cycles is None or self.energy_pj is None:
-            return self.bound
+        if self.bound is not None:
+            return float(self.bound)
+        if self.gap is None or self.cycles is None or self.energy_pj is None:
+            return None
         values = {"edp": self.energy_pj * self.cycles, "energy": self.energy_pj, "latency": self.cycles}
         return values[objective] * (1 - self.gap) if objective in values else None
 

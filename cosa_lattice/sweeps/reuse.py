@@ -20,7 +20,7 @@ from cosa_lattice.sweeps.store import Store
 
 
 class Reuse:
-    """One sweep's look-ups in a store."""
+    """One run's look-ups in a store."""
 
     def __init__(self, store: Store, options: Options) -> None:
         self._store, self._options = store, options
@@ -42,6 +42,10 @@ class Reuse:
         else:
             self._outdated += 1
         return None
+
+    def reject(self) -> None:
+        """Counts a stored solve that failed a check of the caller's, and so is solved again."""
+        self._outdated += 1
 
     def notes(self) -> Iterator[str]:
         """What was in the store and was not reused."""

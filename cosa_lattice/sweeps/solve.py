@@ -15,34 +15,17 @@ from cosa_lattice.scheduling.network import solve_layer
 from cosa_lattice.scheduling.results import limited_cycles
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 from cosa_lattice.sweeps import keys
+from cosa_lattice.sweeps.layer_records import record_of
 from cosa_lattice.sweeps.record import SolveRecord
 
 
 def solve(accelerator: Accelerator, workload: Workload, options: Options, revision: int) -> SolveRecord:
     """The record of one layer's solve. `revision` is the caller's, which this process must have too."""
-    # Imported here, so that a sweep that only hands out work, or finds it all stored, starts sooner.
-    from cosa_lattice.formats.timeloop.mapping_writer import directives
-
     check_revision(revision)
     with interrupts_deferred():
         result = solve_layer(accelerator, workload, options)
         final = not stop_requested()
-    cost, mapping = result.cost, result.mapping
-    return SolveRecord(
-        status=result.status,
-        cycles=cost.cycles if cost else None,
-        energy_pj=float(cost.energy_pj) if cost else None,
-        gap=result.gap,
-        reason=result.reason,
-        notes=list(result.notes),
-        seconds=round(result.seconds, 4),
-        padded_sizes=dict(result.padded.sizes) if result.padded else None,
-        mapping=directives(accelerator, result.mapped_workload, mapping) if mapping else None,
-        final=final,
-        warnings=list(narrowed_sums(accelerator, result.mapped_workload, cost)),
-        bound=None if result.bound is None else float(result.bound),
-        limits={cost.limited_by: cost.cycles} if cost else {},
-    )
+    return replace(record_of(result), final=final)
 
 
 def solve_fused(

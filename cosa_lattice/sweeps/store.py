@@ -11,12 +11,13 @@ from cosa_lattice.sweeps.keys import FORMAT, digest
 from cosa_lattice.sweeps.record import SolveRecord
 from cosa_lattice.writing.files import recover, write_whole
 
+SOLVES_FOLDER = "solves"
 # Entries lie in the order of their hashes, so the first are a fair sample.
 _SAMPLE = 256
 
 
 class Store:
-    """The solves of a sweep's folder, by key. With no folder it holds nothing.
+    """The solves of a folder, by key. With no folder it holds nothing.
 
     Attributes:
         damaged: The number of entries that were there and could not be used.
@@ -25,7 +26,7 @@ class Store:
     """
 
     def __init__(self, folder: Path | None, objective: str) -> None:
-        self._folder = folder and folder / "solves"
+        self._folder = folder and folder / SOLVES_FOLDER
         self._objective = objective
         self.damaged = 0
         self.exists = bool(self._folder and self._folder.is_dir())

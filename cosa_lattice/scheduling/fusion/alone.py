@@ -11,7 +11,7 @@ from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.scheduling.fusion.search.solves import adapted, climbed
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
-from cosa_lattice.scheduling.network import layer_result, solve_and_advise
+from cosa_lattice.scheduling.network import LayerSolve, layer_result
 from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.stopping import Deadline
@@ -47,13 +47,12 @@ def solve_alone(
     solving = deadline.part(_SOLVES_PART)
     for done, shape in enumerate(waiting):
         seconds = min(solving.remaining, max(_LEAST_SECONDS, 2 * solving.remaining / (len(waiting) - done)))
-        own = options if options.time_limit is None else replace(options, time_limit=seconds)
-        dispatcher.submit(partial(solve_and_advise, design, names[shape].workload, own), partial(take, shape))
+        share = None if options.time_limit is None else seconds
+        dispatcher.submit(LayerSolve(design, names[shape].workload, options, share), partial(take, shape))
     dispatcher.finish()
     for shape in (shape for shape in waiting if results[shape].status == "time_limit"):
-        take(
-            shape, CallResult(solve_and_advise(design, names[shape].workload, replace(options, time_limit=0)))
-        )
+        without_search = LayerSolve(design, names[shape].workload, options, seconds=0)
+        take(shape, CallResult(without_search()))
     climbing = deadline.part(_CLIMBS_PART)
     return {shape: _with_borrowed_mapping(shape, results, options, climbing) for shape in waiting}
 

@@ -26,12 +26,12 @@ from cosa_lattice.scheduling.fusion.search.setting import network_floor
 from cosa_lattice.scheduling.fusion.search.spans import Spans
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
+from cosa_lattice.scheduling.network import open_dispatcher
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.scheduling.search.contradiction import report_contradiction
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit, stop_requested
-from cosa_lattice.workers.dispatcher import Dispatcher, dispatching
-from cosa_lattice.workers.executors import open_backend
+from cosa_lattice.workers.dispatcher import Dispatcher
 
 Progress = Callable[[int, int], None]
 # The effort where there is no time limit.
@@ -83,7 +83,7 @@ class Fusion:
     ) -> tuple[FusedSchedule, Sequence[int]]:
         """The best plan on the paths that a `finder` allows, and the places of the search's best arcs."""
         report = progress or (lambda done, total: None)
-        with open_backend(len(self._shapes), jobs) as backend, dispatching(backend) as dispatcher:
+        with open_dispatcher(len(self._shapes), jobs) as dispatcher:
             if not (self.alone and all(each.status == "optimal" for each in self.alone.values())):
                 total = 2 * len(self._shapes)
                 self.alone = solve_alone(
