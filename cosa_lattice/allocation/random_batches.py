@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import random
+from functools import cache, lru_cache
 
 from cosa_lattice.allocation.batch.cluster import Cluster
-from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.request import Request, renamed
 from cosa_lattice.allocation.node.node import Node
-from cosa_lattice.allocation.node.terms import Array, Group
+from cosa_lattice.allocation.node.terms import Array, Group, Term
 from cosa_lattice.allocation.node.topology import ring
 from cosa_lattice.allocation.results import Generator
 
@@ -26,8 +27,7 @@ def random_batch(
     chance = random.Random(str(seed))
     busy = set(chance.sample(range(devices), devices // 4) if generator == "quarter-busy" else ())
     nodes = tuple(
-        Node(f"mpcx-{n}", NODE, "MAIA", ring(NODE), tuple(d for d in range(NODE) if n * NODE + d in busy))
-        for n in range(devices // NODE)
+        _node(n, tuple(d for d in range(NODE) if n * NODE + d in busy)) for n in range(devices // NODE)
     )
     sizes = []
     if generator == "known-to-fit":
@@ -42,6 +42,15 @@ def random_batch(
         while (size := chance.randint(1, NODE)) <= left:
             sizes.append(size)
             left -= size
-    return Cluster(nodes), [
-        Request(f"r{n}", (chance.choice((Group, Array))(size),)) for n, size in enumerate(sizes)
-    ]
+    requests = [_request(chance.choice((Group, Array)), size) for size in sizes]
+    return Cluster(nodes), [renamed(request, f"r{n}", None, {}) for n, request in enumerate(requests)]
+
+
+@lru_cache(4096)
+def _node(number: int, busy: tuple[int, ...]) -> Node:
+    return Node(f"mpcx-{number}", NODE, "MAIA", ring(NODE), busy)
+
+
+@cache
+def _request(shape: type[Term], size: int) -> Request:
+    return Request("r", (shape(size),))

@@ -9,6 +9,7 @@ import click
 
 import cosa_lattice
 from cosa_lattice.cli import exit_codes, files, flags, output
+from cosa_lattice.cli.garbage import collecting_rarely
 from cosa_lattice.cli.progress import showing_progress
 from cosa_lattice.errors import ExportError
 from cosa_lattice.stopping import interrupts_deferred
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
 @flags.out
 @flags.report
 @flags.export
+@collecting_rarely()
 def allocate(
     inputs: tuple[str, ...], as_json: bool, out: Path | None, report: Path | None, **options: Any
 ) -> None:

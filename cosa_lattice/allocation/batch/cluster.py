@@ -201,7 +201,7 @@ class Cluster:
         check_unique(self.budgets, "budget")
         self._check_reservations(advice)
         lineages(self.queues)
-        usages = self._usage_by_work()
+        usages = self._usage_by_work() if self.running else {}
         if any(work.unnumbered for work in self.running):
             object.__setattr__(self, "running", _numbered(self.running, usages))
 
@@ -331,6 +331,8 @@ def check_unique(
     items: Sequence[Node | Work | Request | Queue | DisruptionBudget | Reservation], what: str
 ) -> None:
     """Refuses two items of one name."""
+    if len({item.name for item in items}) == len(items):
+        return
     seen: dict[str, Origin | None] = {}
     for item in items:
         if item.name in seen:

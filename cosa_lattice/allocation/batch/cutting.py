@@ -17,6 +17,7 @@ from cosa_lattice.allocation.node.device_state import (
     NOTHING,
     DeviceChoice,
     DeviceNeed,
+    Hardware,
     device_need_of,
     hardware_of,
     held_need,
@@ -48,7 +49,7 @@ class Cutter:
             name: common_divisor([each.get(name, 0) for each in amounts]) or 1
             for name in in_time(sorted({name for each in amounts for name in each}))
         }
-        self.hardware = [hardware_of(node.graph, node.mig, self.unit) for node in in_time(nodes)]
+        self.hardware = _hardware_of_each(nodes, self.unit)
         self._topologies = [each.topology for each in dict.fromkeys(self.hardware)]
         self.eligibility = Eligibility(nodes)
         # The order adds requests that have no rule of their own.
@@ -72,7 +73,8 @@ class Cutter:
 
     def amounts(self, resources: Mapping[str, Quantity]) -> Amounts:
         """Resources in whole units, rounded down."""
-        return tuple(resources.get(name, 0) // unit for name, unit in self.resource_units.items())
+        units = self.resource_units
+        return tuple([resources.get(name, 0) // unit for name, unit in units.items()]) if units else ()
 
     def demand(self, request: Request, role: Role, mark: Hashable = None) -> Demand:
         """The one demand of all requests that ask for the same, in this role and with the same `mark`."""
@@ -98,7 +100,9 @@ class Cutter:
     def _piece(self, request: Request, role: Role, term: BaseTerm | None, resources: Amounts) -> Piece:
         need = device_need_of(term, self.unit, self._topologies) if term else NOTHING
         key = need, resources, self.eligibility.nodes_for(request, term), request.within, role
-        return self._pieces.setdefault(key, Piece(len(self._pieces), *key))
+        if key not in self._pieces:
+            self._pieces[key] = Piece(len(self._pieces), *key)
+        return self._pieces[key]
 
     def held_key(self, work: Work) -> Hashable:
         """What is equal in residents that are counted together: one piece each, and of the same size."""
@@ -132,6 +136,14 @@ class Cutter:
             if need.is_part or self.hardware[number] in self._shaped:
                 need = held_need(need, choice)
         return need, self.amounts(placement.resources), PiecePlacement(number, choice)
+
+
+def _hardware_of_each(nodes: Sequence[Node], unit: int) -> list[Hardware]:
+    """Most nodes share their topology and geometry with others, and those are slow to hash."""
+    keys = [(id(node.topology), id(node.mig)) for node in nodes]
+    examples = dict(zip(keys, nodes, strict=True))
+    found = {key: hardware_of(node.graph, node.mig, unit) for key, node in in_time(examples.items())}
+    return [found[key] for key in keys]
 
 
 def common_divisor(amounts: list[Quantity]) -> Quantity:

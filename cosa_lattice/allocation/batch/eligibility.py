@@ -88,7 +88,7 @@ class Tolerated:
 
     def admits(self, node: Node) -> bool:
         """Whether all the node's taints are tolerated."""
-        return all(is_tolerated(taint, self.tolerations) for taint in node.taints)
+        return not node.taints or all(is_tolerated(taint, self.tolerations) for taint in node.taints)
 
     def __str__(self) -> str:
         return "whose taints it tolerates"
@@ -102,14 +102,15 @@ def rules_of(request: Request, term: BaseTerm | None) -> Iterator[Rule]:
         yield WithLabel(request.within)
     if request.where:
         yield Where(request.where)
-    labels = [
-        request.apart,
-        *(each.within for each in request.near),
-        *(each.across for each in request.spread),
-    ]
-    for label in dict.fromkeys([*labels, request.member_of and request.member_of.within]):
-        if isinstance(label, str) and label not in (NODE, request.within):
-            yield WithLabel(label)
+    if request.has_rules_on_work:
+        labels = [
+            request.apart,
+            *(each.within for each in request.near),
+            *(each.across for each in request.spread),
+        ]
+        for label in dict.fromkeys([*labels, request.member_of and request.member_of.within]):
+            if isinstance(label, str) and label not in (NODE, request.within):
+                yield WithLabel(label)
     yield Tolerated(request.tolerates)
 
 
@@ -193,6 +194,6 @@ class Eligibility:
 
 def sets_of_each_node(members: Mapping[T, bytes]) -> list[frozenset[T]]:
     """For each node, those among some things whose `members` have a 1 for it."""
-    columns = [bytes(column) for column in in_time(zip(*members.values(), strict=True))]
+    columns = list(map(bytes, in_time(zip(*members.values(), strict=True))))
     distinct = {column: frozenset(itertools.compress(members, column)) for column in in_time(set(columns))}
     return [distinct[column] for column in columns]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,8 +18,10 @@ from cosa_lattice.allocation.batch.roles import NO_ROLE
 from cosa_lattice.allocation.batch.rule_counts import RuleCounts
 from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceNeed, DeviceState, Hardware
 from cosa_lattice.allocation.node.packing import tightest
-from cosa_lattice.allocation.time_limit import check_time
+from cosa_lattice.allocation.time_limit import check_time, in_time
 
+MOST_KEPT_STATES = 256
+"""For each piece, how many node states are remembered as too full for it."""
 Found = tuple[int, DeviceChoice, DeviceState]
 """A node, a piece's devices there, and the state of the node's devices afterwards."""
 Chooser = Callable[[Hardware, DeviceState, DeviceNeed], tuple[DeviceChoice, DeviceState] | None]
@@ -32,6 +36,19 @@ def placed_pieces(batch: Batch, assignment: Assignment) -> Iterator[tuple[int, P
                 yield option, piece, place
 
 
+def layouts_of(batch: Batch, assignment: Assignment) -> dict[int, list[tuple[Piece, DeviceChoice]]]:
+    """The pieces that an assignment puts on each node, with their devices."""
+    layouts: defaultdict[int, list[tuple[Piece, DeviceChoice]]] = defaultdict(list)
+    for c, placed in zip(batch.class_of, assignment, strict=True):
+        if placed and len(placed) == 1:
+            node, choice = placed[0]
+            layouts[node].append((c.demand.first_piece, choice))
+        elif placed:
+            for piece, (node, choice) in in_time(zip(c.demand.pieces, placed, strict=True)):
+                layouts[node].append((piece, choice))
+    return dict(layouts)
+
+
 class Filling:
     """Each node's state, and the counts of the rules, with an assignment running."""
 
@@ -41,17 +58,27 @@ class Filling:
         """As of the last `worth_trying`, by node: each resource, whole devices, and the most of one."""
         self._stale = set(range(len(self.states)))
         self._log: list[tuple[Piece, int, NodeState]] = []
-        for _, piece, (node, choice) in placed_pieces(batch, assignment):
-            node_type, devices, _ = self.states[node]
-            self.put(piece, (node, choice, node_type.hardware.after(devices, piece.need, choice)))
-        self._log.clear()
+        self._too_full: defaultdict[tuple[Piece, Chooser], set[NodeState]] = defaultdict(set)
+        for node, layout in layouts_of(batch, assignment).items():
+            check_time()
+            node_type, devices, resources = self.states[node]
+            rooms, take = list(devices), node_type.hardware.take
+            for piece, choice in layout:
+                take(rooms, piece.need, choice)
+                if piece.role is not NO_ROLE:
+                    self.counts.add(piece.role, node)
+            if resources:
+                taken = zip(*[piece.resources for piece, _ in layout], strict=True)
+                resources = tuple(map(operator.sub, resources, map(sum, taken)))
+            self.states[node] = NodeState(node_type, tuple(rooms), resources)
 
     def put(self, piece: Piece, found: Found) -> PiecePlacement:
         """Puts a piece where it was found to fit."""
         node, choice, devices = found
         state = self.states[node]
         self._log.append((piece, node, state))
-        self.states[node] = NodeState(state.node_type, devices, minus(state.resources, piece.resources))
+        resources = state.resources and minus(state.resources, piece.resources)
+        self.states[node] = NodeState(state.node_type, devices, resources)
         self._stale.add(node)
         if piece.role is not NO_ROLE:
             self.counts.add(piece.role, node)
@@ -74,6 +101,19 @@ class Filling:
         if covers(resources, piece.resources) and piece.accepts(node_type):
             move = choose(node_type.hardware, devices, piece.need)
             return move and (node, *move)
+        return None
+
+    def first(
+        self, piece: Piece, nodes: Sequence[int], places: Iterable[int], choose: Chooser
+    ) -> tuple[int, Found] | None:
+        """The first of some places in `nodes` for which `chosen` finds devices, and what it finds."""
+        states, too_full = self.states, self._too_full[piece, choose]
+        for place in places:
+            if (state := states[nodes[place]]) not in too_full:
+                if found := self.chosen(piece, nodes[place], choose):
+                    return place, found
+                if len(too_full) < MOST_KEPT_STATES:
+                    too_full.add(state)
         return None
 
     def at(self, piece: Piece, node: int, choice: DeviceChoice) -> Found | None:
@@ -100,10 +140,13 @@ class Filling:
     def worth_trying(self, piece: Piece) -> Mask:
         """The nodes that accept a piece, and have enough free in all."""
         unit = self.batch.unit
-        for node in self._stale:
-            _, devices, resources = self.states[node]
-            self.free[:, node] = (*resources, devices.count(unit), max((0, *devices)) / unit)
-        self._stale.clear()
+        if stale := list(self._stale):
+            free = [
+                (*resources, devices.count(unit), max((0, *devices)) / unit)
+                for _, devices, resources in map(self.states.__getitem__, stale)
+            ]
+            self.free.T[stale] = free
+            self._stale.clear()
         worth = self.batch.accepting(piece)
         for row, required in enumerate((*piece.resources, piece.need.size, piece.need.units / unit)):
             if required:

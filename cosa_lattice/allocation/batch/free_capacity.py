@@ -19,7 +19,7 @@ from cosa_lattice.allocation.batch.pieces import (
     covers,
     minus,
 )
-from cosa_lattice.allocation.node.device_state import NOTHING, DeviceNeed, most_copies
+from cosa_lattice.allocation.node.device_state import NOTHING, DeviceNeed, DeviceState, Hardware, most_copies
 from cosa_lattice.allocation.node.packing import pack
 from cosa_lattice.allocation.node.shape_search import backtrack
 from cosa_lattice.allocation.time_limit import check_time
@@ -50,7 +50,9 @@ class FreeCapacity:
     @cached_property
     def rooms(self) -> list[Fraction]:
         """The free capacity of one node in each state, in devices."""
-        return [state.node_type.hardware.room(state.devices) for state in self.states]
+        alike, of_state = self._alike_devices
+        rooms = [hardware.room(devices) for hardware, devices in alike]
+        return [rooms[number] for number in of_state.tolist()]
 
     @cached_property
     def has_room(self) -> NDArray[np.bool_]:
@@ -85,6 +87,15 @@ class FreeCapacity:
         of_state = [numbers.setdefault(state.node_type, len(numbers)) for state in self.states]
         return list(numbers), np.array(of_state, dtype=np.intp)
 
+    @cached_property
+    def _alike_devices(self) -> tuple[list[tuple[Hardware, DeviceState]], NDArray[np.intp]]:
+        """The distinct states of the devices alone, and for each node state the number of its own."""
+        numbers: dict[tuple[Hardware, DeviceState], int] = {}
+        of_state = [
+            numbers.setdefault((each.hardware, devices), len(numbers)) for each, devices, _ in self.states
+        ]
+        return list(numbers), np.array(of_state, dtype=np.intp)
+
     def by_devices(self, piece: Piece) -> Floats:
         """An upper bound on the copies of `piece` that the devices of one node in each state hold."""
         return np.minimum(self.by_need(piece.need), self._allowed(piece))
@@ -92,16 +103,17 @@ class FreeCapacity:
     def by_need(self, need: DeviceNeed) -> Floats:
         """The same for a need, whoever has it."""
         if need not in self._by_devices:
+            alike, of_state = self._alike_devices
             # Held devices may not exist on other nodes.
             copies = [
-                most_copies(each.hardware, devices, need)
+                most_copies(hardware, devices, need)
                 if not need.at or max(need.at.devices) < len(devices)
                 else 0
-                for each, devices, _ in self.states
+                for hardware, devices in alike
             ]
-            if len(self._by_devices) * len(copies) > MOST_KEPT_COUNTS:
+            if len(self._by_devices) * len(self.states) > MOST_KEPT_COUNTS:
                 self._by_devices = {NOTHING: self._by_devices[NOTHING]}
-            self._by_devices[need] = np.array(copies, dtype=float)
+            self._by_devices[need] = np.array(copies, dtype=float)[of_state]
         return self._by_devices[need]
 
     def copies(self, piece: Piece) -> Floats:
@@ -126,6 +138,9 @@ class FreeCapacity:
     def most(self, demand: Demand) -> dict[str | None, int]:
         """For each domain that might serve `demand`, an upper bound on how many times."""
         limits = [(self.copies(piece), count) for piece, count in demand.counts.items()]
+        if len(limits) == 1 and not demand.within:
+            [(copies, count)] = limits
+            return {None: most} if (most := int(copies @ self.counts) // count) else {}
         if len(limits) > 1:
             limits += self._joint_limits(demand)
         supply = np.array([each for each, _ in limits]) * self.counts

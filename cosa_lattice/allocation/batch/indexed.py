@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -36,7 +37,7 @@ from cosa_lattice.allocation.batch.pieces import (
 )
 from cosa_lattice.allocation.batch.plan_limits import Counted, Limit, plan_limits
 from cosa_lattice.allocation.batch.queue_use import QueueUse
-from cosa_lattice.allocation.batch.request import Request, demand_key
+from cosa_lattice.allocation.batch.request import Request, demand_key, first_alike
 from cosa_lattice.allocation.batch.roles import PairRule, Role, Roles
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.batch.validate import unknown_names, validate_batch
@@ -65,7 +66,8 @@ class Batch:
         side_constraints: Sequence[SideConstraint] = (),
         disruption: Disruption = NO_DISRUPTION,
     ) -> None:
-        validate_batch(cluster, requests)
+        alike = first_alike(requests)
+        validate_batch(cluster, requests, [requests[first] for first in dict.fromkeys(alike)])
         self.cluster, self.requests, self.side_constraints = cluster, tuple(requests), tuple(side_constraints)
         self.disruption, self.residents = disruption, residents_of(cluster, disruption)
         self.queue_use = QueueUse(cluster, requests)
@@ -76,9 +78,11 @@ class Batch:
             usages[placement.node].take(placement)
         self.usages = list(usages.values())
         asked = [*requests, *(resident.work.asks for resident in self.residents)]
-        keys = [demand_key(request) for request in asked]
-        examples = list(dict(zip(keys, asked, strict=True)).values())
-        _refuse_too_many(len(set(keys[: len(requests)])))
+        alike += range(len(requests), len(asked))
+        keys = {owner: demand_key(asked[owner]) for owner in dict.fromkeys(alike)}
+        examples = list({key: asked[owner] for owner, key in keys.items()}.values())
+        if len(examples) > MOST_DISTINCT_REQUESTS:
+            _refuse_too_many(len({key for owner, key in keys.items() if owner < len(requests)}))
         self._cutter = cutter = Cutter(self.usages, examples, [resident.work for resident in self.residents])
         self.unit, self.resource_units, self.eligibility = (
             cutter.unit,
@@ -89,7 +93,9 @@ class Batch:
         barred = {request.name: aside.barred(request) for request in in_time(asked)} if aside else None
         self._roles = Roles(cluster.nodes, cutter.eligibility, asked, fixed, disruption.closed, barred)
         self.rules = self._roles.rules
-        self._form_classes(asked, keys)
+        # Rules, reservations and side constraints can tell equal requests apart by name.
+        by_name = aside or self.side_constraints or any(asked[owner].has_rules_on_work for owner in keys)
+        self._form_classes(asked, [keys[first] for first in alike], range(len(asked)) if by_name else alike)
         self.pieces = cutter.pieces
         self.demands = list(dict.fromkeys(c.demand for c in self.classes if c.action == "start"))
         _refuse_too_many(len(self.demands))
@@ -109,21 +115,31 @@ class Batch:
     def _with_alternatives(self) -> set[str]:
         return {c.demand.example.name for c in self.classes if c.siblings[-1].rank}
 
-    def _form_classes(self, asked: Sequence[Request], keys: Sequence[object]) -> None:
+    def _form_classes(self, asked: Sequence[Request], keys: Sequence[object], firsts: Sequence[int]) -> None:
+        """`firsts` has for each owner the first that is known to have the same classes."""
         self.classes: list[RequestClass] = []
         self.class_of: list[RequestClass] = []
         self.owner_of: list[int] = []
         self.options_of: list[range] = []
         self._examples: list[Option] = []
         alike: dict[object, list[RequestClass]] = {}
+        of_first: dict[int, list[RequestClass]] = {}
         residents = [*[None] * len(self.requests), *self.residents]
-        for owner, (request, key, resident) in enumerate(zip(asked, keys, residents, strict=True)):
-            whole = key, request.priority, self._roles.of(request), self._class_key(request, resident)
-            if whole not in alike:
-                check_time()
-                alike[whole] = self._new_classes(request, resident)
+        for owner, like in enumerate(firsts):
+            if like == owner:
+                request, resident = asked[owner], residents[owner]
+                whole = (
+                    keys[owner],
+                    request.priority,
+                    self._roles.of(request),
+                    self._class_key(request, resident),
+                )
+                if (classes := alike.get(whole)) is None:
+                    check_time()
+                    classes = alike[whole] = self._new_classes(request, resident)
+                of_first[owner] = classes
             first = len(self.class_of)
-            for request_class in alike[whole]:
+            for request_class in of_first[like]:
                 request_class.members.append(len(self.class_of))
                 self.class_of.append(request_class)
                 self.owner_of.append(owner)
@@ -175,10 +191,10 @@ class Batch:
         nodes = zip(self.usages, self._cutter.hardware, self.eligibility.sets_of_each_node(), strict=True)
         for number, (usage, hardware, node_sets) in enumerate(in_time(nodes)):
             node = usage.node
-            seen = {label: node.labels[label] for label in labels if label in node.labels}
-            empty = now = types.setdefault(
-                (hardware, node_sets, *seen.items()), NodeType(hardware, node_sets, seen)
-            )
+            seen = {label: node.labels[label] for label in labels if label in node.labels} if labels else {}
+            if (key := (hardware, node_sets, *seen.items())) not in types:
+                types[key] = NodeType(hardware, node_sets, seen)
+            empty = now = types[key]
             if standing and any(own := standing[number]):
                 barred, domains, residents = own
                 now = replace(empty, barred=barred, domains=domains, residents=dict(residents))
@@ -291,7 +307,7 @@ class Batch:
 
     def served_by_class(self, assignment: Assignment) -> list[int]:
         """How many options of each class an assignment takes."""
-        return [sum(assignment[option] is not None for option in c.members) for c in self.classes]
+        return list(map(Counter(itertools.compress(self.class_of, assignment)).__getitem__, self.classes))
 
     def side_left(self, assignment: Assignment) -> list[int]:
         """What an assignment leaves of each side constraint's limit."""

@@ -111,6 +111,11 @@ class Demand:
         """How many pieces it has in all."""
         return self.counts.total()
 
+    @cached_property
+    def is_one_free_piece(self) -> bool:
+        """Whether it is one piece, which is held within no label and waits for no other."""
+        return self.piece_count == 1 and not self.within and not self.first_piece.role.waits_for_others
+
     def numbered_pieces(self) -> Iterator[tuple[int, int]]:
         """For each piece in turn, the numbers of its gang part and its term."""
         for part in range(self.example.gang):

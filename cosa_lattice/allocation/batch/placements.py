@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from cosa_lattice.allocation.node.arguments import check_text, tuple_of, wrong_value
 from cosa_lattice.allocation.node.node import Placement
@@ -30,4 +29,13 @@ def _exact(placement: Placement, name: str, origin: Origin | None) -> Placement:
     for what, number in (("offset", placement.offset), ("term", placement.term), ("part", placement.part)):
         if not isinstance(number, int) and (what, number) != ("offset", None):
             raise wrong_value(f"the {what} of {name}", "a whole number", number)
-    return replace(placement, devices=devices, share=share, resources=resources)
+    return Placement(
+        placement.node,
+        devices,
+        share,
+        placement.profile,
+        placement.offset,
+        resources,
+        placement.term,
+        placement.part,
+    )

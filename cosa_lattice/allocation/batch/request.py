@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from datetime import datetime
 from functools import cache
@@ -13,6 +13,7 @@ from cosa_lattice.allocation.batch.affinity import Affinity, Gang, Spread
 from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
 from cosa_lattice.allocation.batch.selector import EVERYTHING, NOTHING, Selector
 from cosa_lattice.allocation.node.arguments import check_text, labels_as_text, tuple_of, wrong_value
+from cosa_lattice.allocation.node.copying import copy_with
 from cosa_lattice.allocation.node.quantity import Quantity, check_whole, exact_amounts, quantity_text
 from cosa_lattice.allocation.node.taints import checked_taints
 from cosa_lattice.allocation.node.terms import BaseTerm, Need
@@ -117,6 +118,8 @@ class Request:
                 continue
             # A trace may have an end before its start. That is for a replay to name, and stops no batch.
             least = -MOST_SECONDS if key in ("arrives", "lasts") else 0
+            if type(value) is float and least <= value <= MOST_SECONDS:
+                continue
             is_number = isinstance(value, Real) and not isinstance(value, bool)
             if not (is_number and least <= value <= MOST_SECONDS):
                 wanted = f"a number of seconds from {least:g} to {MOST_SECONDS:g}"
@@ -181,6 +184,34 @@ class Request:
         where = "no node passes" if self.where == NOTHING else self.where
         rules = {"within": self.within, "apart by": self.apart, "where": where}
         return " ".join([text, *(f"{word} {rule}" for word, rule in rules.items() if rule)])
+
+
+def renamed(request: Request, name: str, origin: Origin | None, times: Mapping[str, object]) -> Request:
+    """A request that differs from another only in its name, which is not empty, its origin and some times."""
+    copy = copy_with(request, name=name, origin=origin, **times)
+    if times:
+        copy._check_times(f"request {name}")
+    return copy
+
+
+def first_alike(requests: Sequence[Request]) -> list[int]:
+    """For each request, the place of the first that is known to differ from it only in name and times.
+
+    It finds what `renamed` has made, far faster than a hash of each request would. It may miss others.
+    """
+    firsts: dict[int, tuple[int, object]] = {}
+    places = []
+    for place, request in enumerate(requests):
+        values = _all_but_name_and_times(request) if type(request) is Request else place
+        # Such copies share one dictionary of resources.
+        first, expected = firsts.setdefault(id(request.resources), (place, values))
+        places.append(first if values == expected else place)
+    return places
+
+
+_all_but_name_and_times = attrgetter(
+    *(each.name for each in fields(Request) if each.name not in ("name", "origin", *TIMES))
+)
 
 
 def as_need(need: Need | BaseTerm | str, origin: Origin | None) -> Need:

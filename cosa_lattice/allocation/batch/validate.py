@@ -17,17 +17,22 @@ MOST_HINTS = 20
 """Unknown names that get a warning of their own and a near match, which is slow to find."""
 
 
-def validate_batch(cluster: Cluster, requests: Sequence[Request]) -> None:
-    """Refuses duplicate names and undefined terms, and warns of slips and of devices that cannot serve."""
+def validate_batch(cluster: Cluster, requests: Sequence[Request], distinct: Sequence[Request] = ()) -> None:
+    """Refuses duplicate names and undefined terms, and warns of slips and of devices that cannot serve.
+
+    `distinct` are the requests without some that differ from an earlier one only in name and times.
+    """
+    distinct = distinct or requests
     check_unique(requests, "request")
     running = {work.name for work in cluster.running}
-    for request in requests:
+    for request in requests if running else ():
         if request.name in running:
             raise _error(request, "has the name of running work; release that work, or rename the request")
+    for request in distinct:
         for term in _terms(request):
             if isinstance(term, UndefinedTerm):
                 raise _error(request, f"names unknown term {term.name}; define it before reading the state")
-    busy = {(node.name, device) for node in cluster.nodes for device in node.busy}
+    busy = {(node.name, device) for node in (cluster.nodes if running else ()) for device in node.busy}
     held = [
         f"{work.name} holds device {device} of {placement.node}"
         for work in cluster.running
@@ -38,9 +43,9 @@ def validate_batch(cluster: Cluster, requests: Sequence[Request]) -> None:
     if held:
         more = f", and there are {len(held) - 1:,} more such" if len(held) > 1 else ""
         _warn(f"{held[0]}, which is busy{more}; such a device is taken to be broken, and stays out of use")
-    if any(isinstance(term, Slice) for request in requests for term in _terms(request)):
+    if any(isinstance(term, Slice) for request in distinct for term in _terms(request)):
         _warn_of_unsliced_cards(cluster)
-    for text in slips(cluster, requests):
+    for text in slips(cluster, distinct):
         _warn(text)
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from cosa_lattice.allocation.batch.filling import layouts_of
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import (
     Assignment,
@@ -74,11 +75,11 @@ def assign_requests(
 
     Within a class, options are taken from `members` if it has the class, and otherwise in input order.
     """
-    supply: dict[PieceInDomain, list[PiecePlacement]] = {}
+    supply: defaultdict[PieceInDomain, list[PiecePlacement]] = defaultdict(list)
     for node in sorted(solution.layouts, reverse=True):
         for piece, choice in reversed(solution.layouts[node]):
-            domain = piece.domain(batch.states[node].node_type)
-            supply.setdefault((piece, domain), []).append(PiecePlacement(node, choice))
+            domain = piece.within and piece.domain(batch.states[node].node_type)
+            supply[piece, domain].append(PiecePlacement(node, choice))
     assignment: Assignment = [None] * len(batch.class_of)
     taken: set[int] = set()
     waiting = {
@@ -92,10 +93,12 @@ def assign_requests(
         times = times_covered(side_left, c.side_weights, min(max(count, 0), *supplied))
         if c.action == "stay" and c.demand.piece_count == 1 and times:
             waiting[c] = _at_home(batch, waiting[c], supply[c.demand.first_piece, None])
+        sources = [supply[piece, domain] for piece in c.demand.pieces] if times else []
         for option in in_time(itertools.islice(waiting[c], times)):
-            assignment[option] = [supply[piece, domain].pop() for piece in c.demand.pieces]
+            assignment[option] = list(map(list.pop, sources))
             taken.add(batch.owner_of[option])
-            charge(side_left, c.side_weights)
+            if c.side_weights:
+                charge(side_left, c.side_weights)
     return assignment
 
 
@@ -119,12 +122,11 @@ def _at_home(
 
 def solution_of(batch: Batch, assignment: Assignment) -> Solution:
     """An assignment as a model counts it."""
-    layouts: dict[int, list[tuple[Piece, DeviceChoice]]] = {}
     served: Counter[ClassInDomain] = Counter()
-    for request_class, placed in zip(batch.class_of, assignment, strict=True):
-        if placed:
-            pieces = request_class.demand.pieces
-            served[request_class, pieces[0].domain(batch.states[placed[0].node].node_type)] += 1
-            for piece, (node, choice) in zip(pieces, placed, strict=True):
-                layouts.setdefault(node, []).append((piece, choice))
-    return Solution(layouts, served)
+    for c in batch.classes:
+        taken = list(filter(None, map(assignment.__getitem__, c.members)))
+        if piece := c.demand.within and c.demand.first_piece:
+            served.update((c, piece.domain(batch.states[placed[0].node].node_type)) for placed in taken)
+        elif taken:
+            served[c, None] = len(taken)
+    return Solution(layouts_of(batch, assignment), served)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 from typing import Any
 
 from cosa_lattice.errors import InputError, Origin
@@ -26,7 +27,7 @@ def tuple_of(
     """Some items of one type, as a tuple. One item stands for a list of one, and None for an empty list."""
     if value is None:
         return ()
-    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    several = type(value) is tuple or (isinstance(value, Iterable) and not isinstance(value, str | Mapping))
     items = tuple(value) if several else (value,)  # type: ignore[arg-type]
     for item in items:
         if not isinstance(item, kind) or isinstance(item, bool):
@@ -38,7 +39,7 @@ def by_name(value: object, what: str, origin: Origin | None) -> Mapping[str, Any
     """A mapping whose keys are text. None stands for an empty one."""
     if value is None:
         return {}
-    if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):
+    if not isinstance(value, (dict, Mapping)) or not all(map(isinstance, value, repeat(str))):
         raise wrong_value(what, "a dictionary by name", value, origin)
     return value
 

@@ -50,7 +50,7 @@ class DeviceNeed:
     profile: str | None = None
     at: DeviceChoice | None = None
 
-    @property
+    @cached_property
     def is_part(self) -> bool:
         """Whether it is a share or a slice."""
         return bool(self.units or self.profile)
@@ -100,12 +100,12 @@ class Hardware:
     mig: Geometry | None
     unit: int
 
-    @property
+    @cached_property
     def empty(self) -> DeviceState:
         """The state in which every device is free."""
         return (self.unit,) * self.topology.devices
 
-    @property
+    @cached_property
     def slots(self) -> int:
         """The MIG slots of one device; 1 without MIG."""
         return self.mig.slots if self.mig else 1
@@ -116,7 +116,7 @@ class Hardware:
         for device in usage.whole:
             state[device] = 0
         for device, load in usage.shared.items():
-            state[device] = int((1 - load) * self.unit)
+            state[device] = (load.denominator - load.numerator) * self.unit // load.denominator
         for device, used in usage.sliced.items():
             state[device] = self.sliced_room(~used, usage.excluded[device])
         return tuple(state)
@@ -210,14 +210,17 @@ class Hardware:
 
     def after(self, state: DeviceState, need: DeviceNeed, choice: DeviceChoice) -> DeviceState:
         """The state once `need` has taken `choice`."""
-        if not need.is_part:
-            return without(state, choice.devices)
-        device = choice.devices[0]
-        return (
-            *state[:device],
-            dict(self.positions(state[device], need))[choice.offset],
-            *state[device + 1 :],
-        )
+        rooms = list(state)
+        self.take(rooms, need, choice)
+        return tuple(rooms)
+
+    def take(self, rooms: list[int], need: DeviceNeed, choice: DeviceChoice) -> None:
+        """Changes each device's room to what it is once `need` has taken `choice`."""
+        for device in choice.devices:
+            if need.profile:
+                rooms[device] = dict(self.positions(rooms[device], need))[choice.offset]
+            else:
+                rooms[device] = rooms[device] - need.units if need.units else 0
 
     def held(self, state: DeviceState) -> DeviceState:
         """The state in which only what is taken in `state` is free."""
@@ -289,7 +292,8 @@ def most_copies(hardware: Hardware, state: DeviceState, need: DeviceNeed) -> int
     if need.at and need.is_part:
         state = (state[need.at.devices[0]],)
     if need.units:
-        return sum(room // need.units for room in state if room > 0)
+        units = need.units
+        return sum([room // units for room in state if room >= units])
     if need.profile:
         return sum(_slices_in(hardware, room, need) for room in state)
     free = hardware.free(state)

@@ -25,7 +25,12 @@ def exact(value: object, what: str, origin: Origin | None = None) -> Quantity:
 def exact_amounts(amounts: Mapping[str, object], owner: str, origin: Origin | None) -> dict[str, Quantity]:
     """Each of the resources of `owner` as an exact amount."""
     named = by_name(amounts, f"the resources of {owner}", origin)
-    return {name: exact(value, f"{name} of {owner}", origin) for name, value in named.items()}
+    return {
+        name: value
+        if type(value) is int and 0 <= value <= LARGEST_AMOUNT
+        else exact(value, f"{name} of {owner}", origin)
+        for name, value in named.items()
+    }
 
 
 def check_whole(value: object, low: int, high: int, what: str, origin: Origin | None = None) -> None:

@@ -136,7 +136,7 @@ class Array(Term):
 
     def allows(self, topology: Topology, devices: Sequence[int]) -> bool:
         """Whether each device is linked to the next."""
-        return all(topology.linked(a, b) for a, b in itertools.pairwise(devices))
+        return all(map(topology.linked, devices, devices[1:]))
 
     def takes_any(self, topology: Topology) -> bool:
         """Whether it is one device, or all devices are linked."""

@@ -17,6 +17,8 @@ class NodeUsage:
     that are left, and `excluded` has for each sliced device the profiles that its slices exclude.
     """
 
+    __slots__ = ("excluded", "node", "resources", "shared", "sliced", "whole")
+
     def __init__(self, node: Node) -> None:
         self.node = node
         self.whole: set[int] = set()
@@ -34,14 +36,16 @@ class NodeUsage:
 
     def take(self, placement: Placement) -> None:
         """Adds a placement. Raises InputError if that over-commits the node."""
+        count = self.node.devices
         for device in placement.devices:
-            if not isinstance(device, int) or not 0 <= device < self.node.devices:
+            if not isinstance(device, int) or not 0 <= device < count:
                 raise InputError(f"there is no device {device}: {device_range(self.node.devices)}")
         if placement.share is None and placement.profile is None:
             for device in placement.devices:
-                self._require_unused(device, self.shared, self.sliced)
+                if device in self.whole or device in self.shared or device in self.sliced:
+                    raise _in_use(device)
                 self.whole.add(device)
-        elif len(placement.devices) != 1 or None not in (placement.share, placement.profile):
+        elif len(placement.devices) != 1 or (placement.share is not None and placement.profile is not None):
             raise InputError("a placement holds one share or one slice, of exactly one device")
         elif placement.share is not None:
             self._take_share(placement.devices[0], placement.share)
@@ -58,23 +62,21 @@ class NodeUsage:
 
     def take_busy(self) -> None:
         """Takes the busy devices whole. It follows the running work, under which a device may break."""
-        for device in self.node.busy:
-            self.whole.add(device)
+        self.whole.update(self.node.busy)
+        for device in self.node.busy if self.shared or self.sliced else ():
             self.shared.pop(device, None)
             self.sliced.pop(device, None)
 
-    def _require_unused(self, device: int, *others: dict[int, Quantity] | dict[int, int]) -> None:
-        if device in self.whole or any(device in other for other in others):
-            raise InputError(f"device {device} is over-committed: it is already busy or in use")
-
     def _take_share(self, device: int, share: Quantity) -> None:
-        self._require_unused(device, self.sliced)
-        load = self.shared[device] = self.shared.get(device, 0) + share
+        if device in self.whole or device in self.sliced:
+            raise _in_use(device)
+        load = self.shared[device] = self.shared[device] + share if device in self.shared else share
         if load > 1:
             raise InputError(f"device {device} is over-committed: its shares add up to {quantity_text(load)}")
 
     def _take_slice(self, device: int, name: str, offset: int | None) -> None:
-        self._require_unused(device, self.shared)
+        if device in self.whole or device in self.shared:
+            raise _in_use(device)
         mig = self.node.mig
         if not mig or not (profile := mig.profile(name)):
             known = ", ".join(each.name for each in mig.profiles) if mig else "none"
@@ -87,3 +89,7 @@ class NodeUsage:
             raise InputError(f"device {device} is over-committed: another of its slices excludes {name}")
         self.sliced[device] = self.sliced.get(device, 0) | profile.mask(offset)
         self.excluded[device] = self.excluded.get(device, 0) | mig.excluded[profile.name]
+
+
+def _in_use(device: int) -> InputError:
+    return InputError(f"device {device} is over-committed: it is already busy or in use")

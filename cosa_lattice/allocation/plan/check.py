@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from cosa_lattice.allocation.batch import eligibility
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
 from cosa_lattice.allocation.batch.disruption import NO_DISRUPTION, Disruption
-from cosa_lattice.allocation.batch.eligibility import broken_rule
-from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.request import Request, first_alike
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.taints import CORDON, is_tolerated
@@ -17,7 +16,7 @@ from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton, Slice
 from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.allocation.plan.check_limits import forbidden_stops, passed_limits
 from cosa_lattice.allocation.plan.check_rules import broken_gangs, broken_rules
-from cosa_lattice.allocation.time_limit import in_time
+from cosa_lattice.allocation.time_limit import check_time, in_time
 from cosa_lattice.errors import InputError
 
 
@@ -42,29 +41,34 @@ def check(
     """
 
     def as_served(request: Request) -> Request:
-        return request.alternatives[ranks.get(request.name, 0) if ranks else 0]
+        return request.alternatives[ranks.get(request.name, 0) if ranks else 0] if request.any_of else request
 
     stopped = {work.name for work in (*evictions, *(work for work, _ in moves))}
     usages, nodes = cluster.usage(without=stopped), {node.name: node for node in cluster.nodes}
     served = [(as_served(r), given) for r, given in zip(requests, placements, strict=True) if given]
     moved = [(as_served(work.asks), given) for work, given in moves]
-    for request, given in (*served, *moved):
+    started = [*served, *moved]
+    firsts = first_alike([request for request, _ in started])
+    asks = {first: _Asked(started[first][0]) for first in in_time(set(firsts))}
+    for (request, given), first in zip(started, firsts, strict=True):
         try:
-            for placement in in_time(given):
-                _require(placement.node in nodes, "it is on an unknown node")
-                usages[placement.node].take(placement)
-                check_node(request, nodes[placement.node], disruption)
-            check_request(request, given, nodes)
+            for placement in given:
+                check_time()
+                if (usage := usages.get(placement.node)) is None:
+                    raise IllegalPlan("it is on an unknown node")
+                usage.take(placement)
+                check_node(request, usage.node, disruption)
+            asks[first].check(given, nodes)
         except (InputError, IllegalPlan) as error:
             raise IllegalPlan(f"request {request.name}: {error}") from None
     queues = {None, *(queue.name for queue in cluster.queues)}
-    _require(all(request.queue in queues for request, _ in served), "it serves a request of an unknown queue")
+    _require(queues >= {request.queue for request, _ in served}, "it serves a request of an unknown queue")
     for constraint in side_constraints:
         _require(
             constraint.left_after(itertools.compress(requests, placements)) >= 0,
             f"it passes {constraint.name}",
         )
-    asked = (*requests, *(work.request for work in cluster.running))
+    asked = (*(started[first][0] for first in asks), *(work.request for work in cluster.running))
     if stopped or cluster.queues or any(each and each.has_rules_on_work for each in asked):
         new, again = (
             [Work(r.name, tuple(given), request=r) for r, given in in_time(each)] for each in (served, moved)
@@ -82,9 +86,12 @@ def check(
 
 def check_node(request: Request, node: Node, disruption: Disruption) -> None:
     """Raises IllegalPlan if the request is blocked, or the node is closed to it."""
-    _require(not request.blocked, "it is blocked")
-    _require(node.name not in disruption.closed, f"{node.name} takes nothing")
-    _require(not node.cordoned or is_tolerated(CORDON, request.tolerates), f"{node.name} is cordoned")
+    if request.blocked:
+        raise IllegalPlan("it is blocked")
+    if node.name in disruption.closed:
+        raise IllegalPlan(f"{node.name} takes nothing")
+    if node.cordoned and not is_tolerated(CORDON, request.tolerates):
+        raise IllegalPlan(f"{node.name} is cordoned")
 
 
 def _require(holds: bool, fault: str) -> None:
@@ -94,39 +101,69 @@ def _require(holds: bool, fault: str) -> None:
 
 def check_request(request: Request, given: Sequence[Placement], nodes: dict[str, Node]) -> None:
     """Raises IllegalPlan unless the placements serve a request's one need whole, on nodes that it may use."""
-    by_term: dict[tuple[int, int], list[Placement]] = {}
-    for placement in given:
-        by_term.setdefault((placement.part, placement.term), []).append(placement)
-    terms = request.need or (None,)
-    wanted = {(part, index) for part in range(request.gang) for index in range(len(terms))}
-    _require(by_term.keys() == wanted, "it is not served whole")
-    for (_, index), placements in in_time(by_term.items()):
-        first, *rest = placements
-        _require(first.resources == ({} if index else request.resources), "it holds the wrong resources")
-        _require(not any(placement.resources for placement in rest), "it holds resources twice")
-        _require(not rest or isinstance(terms[index], Singleton), "a term is split over nodes")
-        _check_term(terms[index], placements, nodes)
-        for placement in placements:
-            if rule := broken_rule(request, terms[index], nodes[placement.node]):
-                raise IllegalPlan(f"{placement.node} is not a node {rule}")
-    if request.within:
-        values = Counter(nodes[placement.node].labels.get(request.within) for placement in given)
-        _require(len(values) == 1 and None not in values, f"it is not within one {request.within}")
+    _Asked(request).check(given, nodes)
 
 
-def _check_term(term: BaseTerm | None, placements: list[Placement], nodes: dict[str, Node]) -> None:
-    share = term.fraction if isinstance(term, Share) else None
-    profile = term.profile if isinstance(term, Slice) else None
-    size = term.size if isinstance(term, Term) else term is not None
-    _require(
-        sum(len(placement.devices) for placement in placements) == size, "it has the wrong number of devices"
-    )
-    for placement in placements:
-        node = nodes[placement.node]
-        _require(
-            (placement.share, placement.profile) == (share, profile), "it has the wrong part of a device"
+class _Asked:
+    """What a request with one need asks of its placements."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._terms = [
+            _AskedOfTerm(request, term, index) for index, term in enumerate(request.need or (None,))
+        ]
+        self._is_one_term = request.gang == len(self._terms) == 1
+
+    def check(self, given: Sequence[Placement], nodes: dict[str, Node]) -> None:
+        """Raises IllegalPlan unless the placements serve it whole, on nodes that it may use."""
+        request = self._request
+        if self._is_one_term and len(given) == 1 and given[0].part == given[0].term == 0:
+            self._terms[0].check(given, nodes)
+        else:
+            by_term: dict[tuple[int, int], list[Placement]] = {}
+            for placement in given:
+                by_term.setdefault((placement.part, placement.term), []).append(placement)
+            wanted = set(itertools.product(range(request.gang), range(len(self._terms))))
+            _require(by_term.keys() == wanted, "it is not served whole")
+            for (_, index), placements in in_time(by_term.items()):
+                self._terms[index].check(placements, nodes)
+        if request.within:
+            values = {nodes[placement.node].labels.get(request.within) for placement in given}
+            _require(len(values) == 1 and None not in values, f"it is not within one {request.within}")
+
+
+class _AskedOfTerm:
+    """What one term of a request asks of its placements. With no need, the term is None."""
+
+    def __init__(self, request: Request, term: BaseTerm | None, index: int) -> None:
+        self._term, self._rules = term, list(eligibility.rules_of(request, term))
+        self._resources = {} if index else request.resources
+        self._whole = term if isinstance(term, Term) else None
+        self._size = self._whole.size if self._whole else int(term is not None)
+        self._part = (
+            term.fraction if isinstance(term, Share) else None,
+            term.profile if isinstance(term, Slice) else None,
         )
-        if term is not None:
-            _require(bool(placement.devices), "a term has no device on its node")
-        if isinstance(term, Term) and not term.takes_any(node.graph):
-            _require(term.allows(node.graph, placement.devices), "its devices are not linked as it asks")
+
+    def check(self, placements: Sequence[Placement], nodes: dict[str, Node]) -> None:
+        """Raises IllegalPlan unless the placements serve the term, in one gang part."""
+        if placements[0].resources != self._resources:
+            raise IllegalPlan("it holds the wrong resources")
+        devices = len(placements[0].devices)
+        for placement in placements[1:]:
+            _require(not placement.resources, "it holds resources twice")
+            _require(isinstance(self._term, Singleton), "a term is split over nodes")
+            devices += len(placement.devices)
+        if devices != self._size:
+            raise IllegalPlan("it has the wrong number of devices")
+        for placement in placements:
+            node, whole = nodes[placement.node], self._whole
+            if (placement.share, placement.profile) != self._part:
+                raise IllegalPlan("it has the wrong part of a device")
+            if devices and not placement.devices:
+                raise IllegalPlan("a term has no device on its node")
+            if whole and not (whole.takes_any(graph := node.graph) or whole.allows(graph, placement.devices)):
+                raise IllegalPlan("its devices are not linked as it asks")
+            for rule in self._rules:
+                if not rule.admits(node):
+                    raise IllegalPlan(f"{placement.node} is not a node {rule}")

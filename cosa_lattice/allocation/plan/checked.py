@@ -36,7 +36,7 @@ class CheckedAssignment:
         residents = list(enumerate((each.work for each in batch.residents), first))
         self.moves = tuple(Move(w, given[taken[o]]) for o, w in residents if o in taken and given[taken[o]])
         self.evictions = tuple(work for owner, work in residents if owner not in taken)
-        names = [request.name for request in batch.requests] + [work.name for _, work in residents]
+        ranks = {o: batch.class_of[option].rank for o, option in taken.items() if batch.class_of[option].rank}
         self.usages = check(
             batch.cluster,
             batch.requests,
@@ -45,7 +45,7 @@ class CheckedAssignment:
             batch.disruption,
             [(move.work, move.placements) for move in self.moves],
             self.evictions,
-            {names[owner]: batch.class_of[option].rank for owner, option in taken.items()},
+            {batch.name_of(taken[owner]): rank for owner, rank in ranks.items()},
         )
         self.served = batch.served_by_class(assignment)
         self.barred_after = FreeCapacity(Filling(batch, assignment).states)
@@ -119,6 +119,9 @@ def placements_of(batch: Batch, assignment: Assignment) -> list[tuple[Placement,
 def named(nodes: Sequence[Node], demand: Demand, placed: Sequence[PiecePlacement]) -> tuple[Placement, ...]:
     """Where the pieces of a demand are, in node names and device numbers."""
     request = demand.example
+    if len(placed) == 1:
+        [(node, choice)] = placed
+        return (placement_of(nodes[node].name, demand.term(0), choice, request.resources, 0),)
     found: dict[tuple[int, int, int], Placement] = {}
     previous = None
     for (part, index), (node, choice) in zip(demand.numbered_pieces(), placed, strict=True):

@@ -133,9 +133,11 @@ class FirstFit:
             or (c.side_weights and times_covered(self._side_left, c.side_weights, 1) < 1)
         ):
             return False
-        if placed := self._stay(option) if c.action == "stay" else self._serve(c.demand):
+        serve = self._serve_one_piece if c.demand.is_one_free_piece else self._serve
+        if placed := self._stay(option) if c.action == "stay" else serve(c.demand):
             self.assignment[option], self.is_taken[owner] = placed, True
-            charge(self._side_left, c.side_weights)
+            if c.side_weights:
+                charge(self._side_left, c.side_weights)
             self._pieces_placed += len(placed)
         return bool(placed)
 
@@ -189,6 +191,16 @@ class FirstFit:
             placed.append(self.nodes.put(piece, found))
         return placed
 
+    def _serve_one_piece(self, demand: Demand) -> list[PiecePlacement] | None:
+        """`_serve` for the usual request, which has no domains to try and nothing to take back."""
+        if demand in self._first_domain or self._is_too_late(1):
+            return None
+        piece, cursors = demand.first_piece, self._cursors.setdefault((None, 0), {})
+        if found := self._find(piece, self._domains[None][0], cursors):
+            return [self.nodes.put(piece, found)]
+        self._first_domain[demand] = 1
+        return None
+
     def _serve(self, demand: Demand) -> list[PiecePlacement] | None:
         domains, waits = self._nodes_by_domain(demand.within), demand.first_piece.role.waits_for_others
         first = self._first_domain.get(demand, 0)
@@ -218,7 +230,14 @@ class FirstFit:
         if pieces > max(MANY_PIECES, len(states)) and not FreeCapacity(states).most(demand):
             self._first_domain[demand] = len(self._nodes_by_domain(demand.within))
             return True
-        late = (self._pieces_placed + pieces) * SECONDS_TO_CHECK_A_PIECE > seconds_left() + SECONDS_OVER
+        return self._is_too_late(pieces)
+
+    def _is_too_late(self, pieces: int) -> bool:
+        """Whether there is no time to check so many more pieces. With none at all, raises OutOfTime."""
+        left = seconds_left()
+        late = (self._pieces_placed + pieces) * SECONDS_TO_CHECK_A_PIECE > left + SECONDS_OVER
+        if left < 0 and not late:
+            raise OutOfTime
         self.cut_short |= late
         return late
 
@@ -274,18 +293,16 @@ class FirstFit:
 
     def _find(self, piece: Piece, nodes: list[int], cursors: Cursors) -> Found | None:
         may_come_back = self._only is not None or piece.role.holds or piece.role.matches
-        start = 0 if may_come_back else cursors[piece]
+        start = 0 if may_come_back else cursors.get(piece, 0)
         end = 0 if may_come_back else min(len(nodes), start + NODES_TRIED_SINGLY)
-        for place in range(start, end):
-            if found := self._try(piece, nodes[place]):
-                cursors[piece] = place
-                return found
-        if end < len(nodes):
-            for place in self._candidates(piece, nodes)[end:].nonzero()[0].tolist():
-                if found := self._try(piece, nodes[end + place]):
-                    cursors[piece] = end + place
-                    return found
-        return None
+        first = self.nodes.first(piece, nodes, range(start, end), self.choose_devices)
+        if first is None and end < len(nodes):
+            places = self._candidates(piece, nodes)[end:].nonzero()[0] + end
+            first = self.nodes.first(piece, nodes, places.data, self.choose_devices)
+        if first is None:
+            return None
+        cursors[piece], found = first
+        return found
 
     def _try(self, piece: Piece, node: int) -> Found | None:
         return self.nodes.chosen(piece, node, self.choose_devices)

@@ -38,7 +38,9 @@ def in_goal_order(batch: Batch, scores: Sequence[float] | None = None) -> list[i
     """
     ranks = [(*goal_order(c), -scores[c.siblings[0].index] if scores else 0) for c in batch.classes]
     options = [option for c in batch.classes if not c.stays_on_drained_node for option in c.members]
-    return sorted(sorted(options), key=lambda option: ranks[batch.class_of[option].index])
+    places = {rank: place for place, rank in enumerate(sorted(set(ranks)))}
+    of_class = [places[rank] for rank in ranks]
+    return sorted(sorted(options), key=[of_class[c.index] for c in batch.class_of].__getitem__)
 
 
 def goal_order(c: RequestClass) -> tuple[int, bool, bool, bool]:

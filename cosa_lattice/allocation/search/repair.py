@@ -16,6 +16,8 @@ from cosa_lattice.allocation.time_limit import OutOfTime
 
 def completed(batch: Batch, assignment: Assignment) -> Assignment:
     """The legal part of an assignment, with whatever else still fits."""
+    if all(assignment) and not (batch.residents or batch.rules or batch.gangs):
+        return assignment
     options = in_goal_order(batch)
     if batch.residents:
         # A model may have stopped work without saying where it goes. The largest is the hardest to place.
@@ -42,6 +44,8 @@ def without_requests_below_evicted(batch: Batch, assignment: Assignment) -> Assi
 
     A model that pursues a higher goal may give them that work's room, and time may end before the next goal.
     """
+    if not batch.residents:
+        return None
     kept = set(itertools.compress(batch.owner_of, assignment))
     owners = range(len(batch.requests), len(batch.options_of))
     evicted = [

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.quantities import exact_number
 from cosa_lattice.formats.common.spelling import did_you_mean, excerpt, normal_key
-from cosa_lattice.formats.common.tree import LocatedDict, LocatedList, errors_at
+from cosa_lattice.formats.common.tree import LocatedDict, LocatedList
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -56,7 +56,7 @@ def text(value: Any) -> str:
     """A value as one line of text, trimmed and in Unicode's composed form."""
     if isinstance(value, bool):
         return str(value).lower()
-    if not isinstance(value, str | int | float) or not (stripped := str(value).strip()):
+    if not isinstance(value, (str, int, float)) or not (stripped := str(value).strip()):
         raise InputError(f"give some text, not {excerpt(value)}")
     if stripped.isprintable():
         return unicodedata.normalize("NFC", stripped)
@@ -154,9 +154,11 @@ class Fields:
         """The keys under `key`, with each value converted by a function of its key and itself."""
         if key not in self:
             return {}
-        inner = Fields(self.mapping(key), f"{key} of {self.what}", self.at(key))
-        with errors_at(self.at(key)):
+        inner = Fields(self.mapping(key), f"{key} of {self.what}", self.origin)
+        try:
             return {text(name): inner.read(name, partial(convert, text(name))) for name in inner.entries}
+        except InputError as error:
+            raise error.at(self.at(key)) from None
 
     def integer(self, key: str, default: D | _Required = _Required.KEY) -> int | D:
         """A key's value as a whole number."""

@@ -48,7 +48,7 @@ def yaml_text(data: Any) -> str:
 
 def json_text(document: Mapping[str, Any]) -> str:
     """Strict JSON, with a line for each key and for each record of a list, so that grep and diff work."""
-    encode = json.JSONEncoder(allow_nan=False).encode
+    encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
     def entry(key: str, value: Any) -> str:
         if isinstance(value, list | tuple) and value:

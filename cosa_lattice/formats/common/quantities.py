@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 from cosa_lattice import limits
@@ -38,7 +39,7 @@ def number_and_unit(value: Any) -> tuple[Fraction, str] | None:
     """The exact number, and the unit that follows it."""
     found = None
     if isinstance(value, float):
-        found = (Fraction(repr(value)), "") if math.isfinite(value) else None
+        found = (_as_printed(value), "") if math.isfinite(value) else None
     elif isinstance(value, int | Fraction) and not isinstance(value, bool):
         found = Fraction(value), ""
     elif isinstance(value, str) and len(value) <= limits.NUMBER_CHARACTERS:
@@ -49,6 +50,11 @@ def number_and_unit(value: Any) -> tuple[Fraction, str] | None:
         elif match := _RATIO.fullmatch(value.strip()):
             found = Fraction(int(match[1]), int(match[2])), ""
     return found if found and abs(found[0]) <= _LARGEST else None
+
+
+@lru_cache(1024, typed=True)
+def _as_printed(value: float) -> Fraction:
+    return Fraction(repr(value))
 
 
 def exact_number(value: Any) -> Fraction | None:
@@ -70,8 +76,10 @@ def named_unit(name: str) -> int | Fraction | None:
     return _NAMED_UNITS.get(normal_key_with_unit(name).rpartition("_")[2])
 
 
-def resource_amount(name: str, value: Any) -> Fraction:
+def resource_amount(name: str, value: Any) -> int | Fraction:
     """A `quantity` of a resource, in the unit that its name ends in, if any: `memory_mib: 2Gi` is 2,048."""
+    if type(value) is int and 0 <= value <= _LARGEST:  # the usual amount in a state, and far quicker
+        return value
     amount, unit = quantity(value), named_unit(name)
     if unit is None or exact_number(value) is not None:
         return amount

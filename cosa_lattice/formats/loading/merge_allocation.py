@@ -28,7 +28,7 @@ from cosa_lattice.formats.native import queues as native_queues
 from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native import reservations as native_reservations
 from cosa_lattice.formats.native import running as native_running
-from cosa_lattice.formats.native.copies import Copies, expanded, within_limit
+from cosa_lattice.formats.native.copies import Copies, expanded, reading_repeats_once, within_limit
 from cosa_lattice.formats.native.from_dump import FromDump
 from cosa_lattice.formats.native.host_lists import each_host, is_host_list
 from cosa_lattice.formats.native.node import NodeReader
@@ -90,7 +90,8 @@ def _native_parts(sections: Sections, clusters: list[Cluster]) -> Dump:
     in_use = {placement.node for work in running for placement in work.placements}
     nodes = within_limit(_node_entries(sections, in_use), "nodes")
     _read_waiting_tables(sections, nodes)
-    requests = within_limit(_entries(sections, "requests", native_request.read), "requests")
+    read_request = reading_repeats_once(native_request.read)
+    requests = within_limit(_entries(sections, "requests", read_request), "requests")
     queues = [queue for each in clusters for queue in each.queues]
     queues += _entries(sections, "queues", native_queues.read_queue)
     budgets = [budget for each in clusters for budget in each.budgets]
@@ -181,7 +182,7 @@ def _without_queue_columns(requests: list[Request], sections: Sections) -> list[
 
 def _node_entries(sections: Sections, in_use: set[str]) -> Iterator[Copies[Node]]:
     """The nodes of all inputs. A name is a host list only where a person wrote it in a file."""
-    read = NodeReader(sections.remarks).read
+    read = reading_repeats_once(NodeReader(sections.remarks).read)
     for section in sections.native["nodes"]:
         entries = _entries_of(section, "nodes", read)
         if isinstance(section.value, Cluster | Node):

@@ -17,7 +17,8 @@ from cosa_lattice.formats.native import request as native_request
 from cosa_lattice.formats.native.node import device_numbers, written_amounts
 
 _PLACEMENT_KEYS = ("node", "devices", "share", "profile", "offset", "resources", "term", "part")
-_KEYS = ("name", "need", *native_request.RULE_KEYS, "pinned", "placement", *_PLACEMENT_KEYS)
+_KEYS = dict.fromkeys(("name", "need", *native_request.RULE_KEYS, "pinned", "placement", *_PLACEMENT_KEYS))
+_RULE_KEYS = frozenset(native_request.RULE_KEYS)
 
 
 def read(entry: Any, origin: Origin) -> Work:
@@ -25,7 +26,7 @@ def read(entry: Any, origin: Origin) -> Work:
     fields = Fields(entry, described("running work", entry), origin, _KEYS)
     name, placements = fields.text("name"), _placements(fields)
     work = partial(Work, name, placements, origin=origin, pinned=fields.flag("pinned", False))
-    has_rules = any(key in fields for key in native_request.RULE_KEYS)
+    has_rules = any(key in fields for key in _RULE_KEYS.intersection(fields.entries))
     if not has_rules and "need" not in fields:
         return work()
     numbered = any(placement.devices for placement in placements)

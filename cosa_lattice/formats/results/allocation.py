@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from operator import attrgetter
 
 from cosa_lattice.allocation.batch.cluster import Work
 from cosa_lattice.allocation.batch.request import Request
@@ -46,11 +47,12 @@ def plan_document(plan: Plan) -> Document:
 
 
 def _decision(decision: Decision) -> Document:
-    document = {"name": decision.name, "height": decision.height, "served": decision.served}
-    if not decision.served:
+    request, placements = decision.request, decision.placements
+    document: Document = {"name": request.name, "height": decision.height, "served": decision.served}
+    if not placements:
         return {**document, "cause": decision.cause, "reason": decision.reason}
-    placements = placement_documents(decision.placements, decision.request)
-    return {**document, "placement": placements, **_unchecked(decision.request)}
+    document["placement"] = placement_documents(placements, request)
+    return document | _unchecked(request) if request.unchecked else document
 
 
 def _move(move: Move) -> Document:
@@ -74,7 +76,7 @@ def _unchecked(request: Request) -> Document:
 
 def placement_documents(placements: Sequence[Placement], request: Request) -> list[Document]:
     """The placements of one request, as every document gives them."""
-    in_gang = request.gang > 1 or any(each.part for each in placements)
+    in_gang = request.gang > 1 or any(map(attrgetter("part"), placements))
     return [_placement(each, in_gang) for each in placements]
 
 
@@ -92,7 +94,7 @@ def _placement(placement: Placement, in_gang: bool) -> Document:
 
 
 def _number(amount: Quantity) -> float:
-    return amount.numerator if amount.denominator == 1 else float(amount)
+    return amount.numerator if amount.denominator == 1 else amount.numerator / amount.denominator
 
 
 def plan_csv(plan: Plan) -> str:

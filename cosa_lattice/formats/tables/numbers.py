@@ -56,9 +56,11 @@ class NumberReader:
 
     def plain(self, row: TableRow, origin: Origin) -> TableRow:
         """The row that iteration has reached, with its numbers spelt plainly. Other text is left as it is."""
+        if not (spellings := self._unambiguous(row, origin)):
+            return row
         return row | {
             column: self._ambiguous(row[column], self._is_integer[column], origin) if plain is None else plain
-            for column, plain in self._unambiguous(row, origin).items()
+            for column, plain in spellings.items()
         }
 
     def _unambiguous(self, row: TableRow, origin: Origin) -> dict[str, str | None]:

@@ -19,8 +19,8 @@ def read_rows(
     seen: dict[tuple[str | None, ...], Copies[T]] = {}
     for row, origin in rows:
         cells = tuple(map(row.get, compared))
-        if cells in seen and "name" in row and row["name"].isprintable():
-            yield Copies(seen[cells].template, text(row["name"]), origin, seen[cells].count)
+        if (first := seen.get(cells)) and "name" in row and row["name"].isprintable():
+            yield Copies(first.template, text(row["name"]), origin, first.count)
         else:
             with errors_at(origin):
                 seen[cells] = read(row, origin)

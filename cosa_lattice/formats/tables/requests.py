@@ -111,16 +111,11 @@ def _requests(table: CsvTable, remarks: Remarks, of_nodes: Collection[str], for_
     entries = within_limit(read_rows(rows, [*_COLUMNS, *rules, *resources], read), "requests")
     trace = remarks.trace.tables[table.file] = TraceTable(resources, times)
     if "gpu_spec" in rows.columns and not set(GPUS_PER_NODE).isdisjoint(resources):
-        trace.models = {at: model for row, at in _again(rows) if (model := text_cell(row, "gpu_spec"))}
+        trace.models = {at: model for row, at in rows.again() if (model := text_cell(row, "gpu_spec"))}
     if timed:
-        rename_repeats(entries, _again(rows), remarks)
+        rename_repeats(entries, rows.again(), remarks)
         _add_times(entries, rows, timed, dates, remarks)
     return entries
-
-
-def _again(rows: TableRows) -> TableRows:
-    """Another pass over the rows, which repeats no remark."""
-    return TableRows(rows.table, rows.aliases, Remarks())
 
 
 def _add_times(
@@ -131,7 +126,7 @@ def _add_times(
     `dates` are the columns of dates that are not read.
     """
     table, of_trace = rows.table, Remarks()
-    reader = TimeReader(partial(_again, rows), chosen_columns(columns), of_trace)
+    reader = TimeReader(rows.again, chosen_columns(columns), of_trace)
     try:
         times = reader.read()
     except InputError as error:
@@ -149,7 +144,7 @@ def _add_times(
     remarks.trace.notes += of_trace.notes
     remarks.trace.warnings += of_trace.warnings
     if "qos" in rows.columns:
-        remarks.trace.queue_names |= {at: qos for row, at in _again(rows) if (qos := text_cell(row, "qos"))}
+        remarks.trace.queue_names |= {at: qos for row, at in rows.again() if (qos := text_cell(row, "qos"))}
 
 
 def _rule(row: TableRow, column: str) -> str | bool | None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import csv
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
@@ -20,7 +20,7 @@ TableRow = dict[str, str]
 
 _FILLED_LINE = re.compile(r'^[ \t,;|"]*+[^\n]', re.M)
 _LINE_WITH_END = re.compile(r"[^\n]*+\n|[^\n]++")
-_DASHES = ("-", "\u2013", "\u2014")
+_EMPTY = frozenset(("", "-", "\u2013", "\u2014"))
 _UNKNOWN = ("n/a", "#n/a", "na", "null", "none", "nan")
 _TOTALS = ("total", "totals", "sum", "grand total")
 
@@ -41,16 +41,29 @@ class TableRows:
         if twice := [column for column in self.columns if column and self.columns.count(column) > 1]:
             raise InputError(f"two columns mean {twice[0]}; keep one", table.origin)
         self._unparsed = _data_rows(table, self.columns, remarks)
-        self._ahead: deque[tuple[TableRow, Origin]] = deque()
+        self._parsed: list[tuple[TableRow, Origin]] = []
+        self._reached = 0
 
     def __iter__(self) -> Iterator[tuple[TableRow, Origin]]:
-        while entry := self._ahead.popleft() if self._ahead else next(self._unparsed, None):
-            yield entry
+        parsed = self._parsed
+        while True:
+            if self._reached == len(parsed):
+                if (entry := next(self._unparsed, None)) is None:
+                    return
+                parsed.append(entry)
+            self._reached += 1
+            yield parsed[self._reached - 1]
 
     def remaining(self) -> Iterable[tuple[TableRow, Origin]]:
         """The rows that iteration has not reached, which it will still give."""
-        self._ahead.extend(self._unparsed)
-        return self._ahead
+        self._parsed.extend(self._unparsed)
+        return self._parsed[self._reached :]
+
+    def again(self) -> TableRows:
+        """Another pass from the first row, which parses no row twice and so repeats no remark."""
+        other = copy.copy(self)
+        other._reached = 0
+        return other
 
 
 def check_length(table: CsvTable, limit: int, what: str) -> None:
@@ -77,12 +90,13 @@ def _data_rows(table: CsvTable, columns: list[str], remarks: Remarks) -> Iterato
             if sum(map(bool, cells)) > 1:
                 remarks.note(f"{table.file}: rows that start with # are left out.")
             continue
-        if not next(filter(None, cells[len(columns) :]), "#").startswith("#"):  # a comment may end a row
+        beyond = cells[len(columns) :]
+        if beyond and not next(filter(None, beyond), "#").startswith("#"):  # a comment may end a row
             problem = f"the row has {len(cells)} cells and the header {len(columns)}"
             raise InputError(f'{problem}; put quotes around a cell that holds "{table.separator}"', origin)
         pairs = zip(columns, cells, strict=False)
-        row = {column: cell for column, cell in pairs if column and cell and cell not in _DASHES}
-        if first.lower().rstrip(":") in _TOTALS or (row.keys() <= {"name"} and len(columns) > 1):
+        row = {column: cell for column, cell in pairs if cell not in _EMPTY and column}
+        if first.lower().rstrip(":") in _TOTALS or (len(row) <= ("name" in row) and len(columns) > 1):
             remarks.warn(f"the row {excerpt(first)} is taken for a total or a remark, and left out", origin)
         else:
             empty = False
@@ -94,7 +108,7 @@ def _data_rows(table: CsvTable, columns: list[str], remarks: Remarks) -> Iterato
 def _records(table: CsvTable) -> Iterator[tuple[list[str], Origin]]:
     body = (line[0] for line in _LINE_WITH_END.finditer(table.content, table.body_start))
     reader = csv.reader(body, delimiter=table.separator, skipinitialspace=True)
-    line = table.header_line + 1
+    line, has_guards = table.header_line + 1, "'" in table.content
     try:
         for cells in reader:
             origin = Origin(table.file, line)
@@ -102,7 +116,8 @@ def _records(table: CsvTable) -> Iterator[tuple[list[str], Origin]]:
                 cell.count(table.separator) > 1 and "\n" in cell for cell in cells
             ):
                 raise InputError("a quote opens here and swallows the rows below; close it", origin)
-            yield [_without_formula_guard(cell.strip()) for cell in cells], origin
+            cells = list(map(str.strip, cells))
+            yield list(map(_without_formula_guard, cells)) if has_guards else cells, origin
             line = table.header_line + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"this is not valid CSV: {error}", Origin(table.file, line)) from None

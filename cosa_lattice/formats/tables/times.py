@@ -26,6 +26,7 @@ Times = dict[str, Any]
 
 _MOMENTS = ("arrives", "start", "scheduled", "end")
 _DAY_IN_DIGITS = re.compile(r"20[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]\.0")
+_FEW_DIGITS = re.compile("[0-9]{1,11}")  # a date in digits has more
 _TIME_OF_DAY = re.compile("[0-9]{1,2}:")
 _SECONDS = "a number of seconds"
 _UNIX_TIME = re.compile(r"[12][0-9]{9}(?:[0-9]{3}|\.[0-9]+)?")
@@ -48,6 +49,8 @@ class TimeReader:
         self._first_moment: tuple[str, str] | None = None
         self.never_ran: set[Origin] = set()
         self._unstarted: list[tuple[Times, Origin, str, float | None]] = []
+        # The moments that are known to be written as seconds, so that digits need no further look.
+        self._in_seconds: set[str] = set()
         # By meaning, the lengths that have no unit in their cells or in their header.
         self._bare: dict[str, list[float]] = {
             meaning: [] for meaning, column in columns.items() if meaning not in _MOMENTS and not column.unit
@@ -132,7 +135,9 @@ class TimeReader:
     def _times(self, row: TableRow, origin: Origin) -> Times:
         found: Times = {}
         for meaning, column in self._columns.items():
-            if cell := _cell(row, column):
+            if meaning in self._in_seconds and _FEW_DIGITS.fullmatch(row.get(column.name, "")):
+                found[meaning] = float(row[column.name])
+            elif cell := _cell(row, column):
                 try:
                     found[meaning] = self._value(meaning, column, cell, origin)
                 except InputError as error:
@@ -141,10 +146,10 @@ class TimeReader:
                     ) from None
                 if meaning in self._bare and found[meaning] and (cell.isdecimal() or exact_number(cell)):
                     self._bare[meaning].append(found[meaning])
-        arrives, name = found.get("arrives"), row.get("name", f"line {origin.line}")
-        start, scheduled, end = (
-            _if_set(found.pop(key, None), arrives) for key in ("start", "scheduled", "end")
-        )
+        arrives, name = found.get("arrives"), row.get("name") or f"line {origin.line}"
+        start = _if_set(found.pop("start", None), arrives)
+        scheduled = _if_set(found.pop("scheduled", None), arrives)
+        end = _if_set(found.pop("end", None), arrives)
         begins = arrives if start is None else start
         span = None if end is None or begins is None else _between(begins, end, origin)
         if start is None and "start" in self._columns:
@@ -183,6 +188,8 @@ class TimeReader:
         elif kind != self._first_moment[0]:
             first_kind, first = self._first_moment
             raise InputError(f"{excerpt(cell)} is {kind}, but {first} is {first_kind}; write all alike")
+        if kind == _SECONDS and unit == 1 and not column.day:
+            self._in_seconds.add(meaning)
         return moment
 
     @cached_property

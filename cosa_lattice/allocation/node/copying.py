@@ -1,0 +1,30 @@
+"""Copies of frozen objects that are made without checking each field again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cache
+from operator import attrgetter
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_Setter = Callable[[Any, Any], None]
+
+
+def copy_with(original: T, **changes: object) -> T:
+    """`dataclasses.replace` for a class with slots, but with no checks. Both objects share their values."""
+    kind: type = type(original)
+    values_of, setters = _slots(kind)
+    copy: T = object.__new__(kind)
+    for setter, value in zip(setters.values(), values_of(original)):  # noqa: B905
+        setter(copy, value)
+    for name, value in changes.items():
+        setters[name](copy, value)
+    return copy
+
+
+@cache
+def _slots(kind: type) -> tuple[Callable[[Any], tuple[Any, ...]], dict[str, _Setter]]:
+    names = [each.name for each in fields(kind)]
+    return attrgetter(*names), {name: getattr(kind, name).__set__ for name in names}
