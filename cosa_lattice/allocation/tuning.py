@@ -137,6 +137,30 @@ class Tuning:
     pricing_branches: int = 100
     pricing_work: int = 500_000
     """Exact pricing: its MILPs in all, the nodes of each, and for one goal their squared sizes in sum."""
+    seed: int = 0
+    """Picks the random fills."""
+
+    # Column generation past the size `large`
+    large_patience: int = 4
+    knapsack_patience: int = 2
+    """In place of `patience`; and where a knapsack prices too."""
+    few_states: int = 60
+    """On more open node states than this, each gets too few fills, so a knapsack prices too."""
+    most_knapsack_cells: int = 1_500_000
+    """Past this many cells in the tables of all kinds of node, no knapsack is solved."""
+    knapsack_rounds: int = 12
+    knapsack_gap: float = 1e-4
+    """The knapsack's bound is sought for this many rounds, or until it is this near the master's value."""
+    rounded_part: int = 6
+    """A step of a dive rounds up one in this many of the columns in use; on a smaller batch, one in 20."""
+    dive_loss: float = 0.002
+    costly_loss: float = 0.05
+    """In requests' worth: the loss at which a dive prices again, and that at which it takes a step back."""
+    second_tries: int = 6
+    other_columns: int = 3
+    """The steps that one dive may take back, and the columns that it tries in place of each."""
+    large_retries: int = 2
+    """Further dives while the best has lost a request's worth."""
 
 
 DEFAULT_TUNING = Tuning()

@@ -10,6 +10,7 @@ import cosa_lattice as cl
 from cosa_lattice import milp
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
+from cosa_lattice.allocation.column_generation.columns import Columns
 from cosa_lattice.allocation.column_generation.master import DiveState, Master, MasterModel
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
@@ -55,7 +56,8 @@ def test_the_master_with_every_column_is_the_relaxed_configuration_model(seed):
     model.require(minimums)
     relaxed = model.maximise(model.total(last), Deadline(), relax=True).objective
     master = Master(MasterModel(candidates, last.weights, minimums, 1e4), DiveState.at_start(candidates))
-    master.add((state, k) for group in listed.groups for state in group.nodes.values() for k in group.heights)
+    columns = [(state, k) for group in listed.groups for state in group.nodes.values() for k in group.heights]
+    master.add(Columns.of(candidates, columns))
     if candidates.servable:
         assert master.lp.solve(Deadline()).objective == pytest.approx(relaxed)
     else:

@@ -106,6 +106,7 @@ def drawn_tuning(chance):
         "rounds",
     ]
     zeros = {name: 0 for name in counts if chance.random() < 0.25}
+    zeros |= {name: 0 for name in ("large", "few_states") if chance.random() < 0.5}
     return replace(UNLISTED, without=frozenset(name for name in names if chance.random() < 0.5), **zeros)
 
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cosa_lattice.allocation.batch.free_capacity import Floats
+from cosa_lattice.allocation.column_generation.columns import NO_PIECE, Columns, Numbers
 from cosa_lattice.allocation.formulations.candidates import Candidates
-from cosa_lattice.allocation.formulations.solution import Configuration
 from cosa_lattice.allocation.node.caching import cached_by_devices
 from cosa_lattice.allocation.node.device_state import DeviceNeed, DeviceState, Hardware
 from cosa_lattice.allocation.node.packing import try_pack
@@ -19,14 +17,13 @@ from cosa_lattice.allocation.time_limit import check_time, in_time
 from cosa_lattice.allocation.tuning import Tuning
 
 ROUNDING = 1e-12
-Numbers = NDArray[Any]
 
 
 class Pricer:
     """Greedy pricing. It works in floating point and proves nothing: what it finds is checked later."""
 
     def __init__(self, candidates: Candidates, tuning: Tuning) -> None:
-        self.candidates, self.tuning, self._random = candidates, tuning, np.random.default_rng(0)
+        self.candidates, self.tuning, self._random = candidates, tuning, np.random.default_rng(tuning.seed)
         pieces, states, unit = candidates.pieces, candidates.free.states, candidates.batch.unit
         self.whole = np.array([piece.need.size for piece in pieces], dtype=float)
         self.share = np.array([piece.need.units / unit for piece in pieces])
@@ -46,41 +43,41 @@ class Pricer:
             row[: len(shared)] = shared
         self.work = 0
 
-    def price(
-        self, states: Numbers, prices: Floats, most: Floats, tries: int
-    ) -> tuple[Numbers, Floats, Numbers]:
-        """Fills each of `states` `tries` times. `prices` and `most` are by node state and piece.
-
-        Returns, for each fill, its node state, its worth, and its pieces' numbers with -1 for none.
-        """
+    def price(self, states: Numbers, prices: Floats, most: Floats, tries: int) -> Columns:
+        """Fills each of `states` `tries` times. `prices` and `most` are by node state and piece."""
         of_fill = np.repeat(np.arange(len(states)), tries)
-        worth = np.where(most > 0, prices, 0)
-        useful = np.flatnonzero((worth > 1e-9).any(axis=0))
+        worth = np.where((most > 0) & (prices > 1e-9), prices, 0).astype(np.float32)
+        useful = np.flatnonzero(worth.any(axis=0))
         if not len(useful):
-            return states[of_fill], np.zeros(len(of_fill)), np.full((len(of_fill), 0), -1)
+            return Columns(states[of_fill], np.full((len(of_fill), 0), NO_PIECE))
         merit = self._merit(states[of_fill], worth[:, useful][of_fill], useful)
-        best = np.argsort(-merit, axis=1, kind="stable")[:, : self.tuning.fill_pieces]
+        best = _highest_first(merit, self.tuning.fill_pieces)
         choices = useful[best]
-        copies = np.where(np.take_along_axis(merit, best, 1) > 0, most[of_fill[:, None], choices], 0)
+        copies = np.where(worth > 0, most, 0)[of_fill[:, None], choices]
         fills = _Fills(self, states[of_fill], choices, copies)
         taken = fills.run(self._random)
         self.work += merit.size + fills.work
-        total = np.where(taken >= 0, prices[of_fill[:, None], taken], 0).sum(axis=1)
-        return states[of_fill], total, taken
+        return Columns.of_rows(states[of_fill], taken)
 
-    def _merit(self, states: Numbers, worth: Floats, useful: Numbers) -> Floats:
+    def _merit(self, states: Numbers, worth: Numbers, useful: Numbers) -> Numbers:
         """Worth for size, where each fill weighs devices and resources in its own way, with its own noise."""
         have = np.column_stack([self.room[states], self.candidates.free.resources[states]])
         weights = self._random.exponential(size=have.shape) ** 2 / np.maximum(have, 1e-3)
         weights[:, 0] *= 3
-        sizes = weights @ np.vstack([self.size, self.amounts])[:, useful] + 1e-12
-        spread = self._random.choice(self.tuning.fill_noise, size=(len(states), 1))
+        sizes = (weights @ np.vstack([self.size, self.amounts])[:, useful] + 1e-12).astype(np.float32)
+        spread = self._random.choice(
+            np.array(self.tuning.fill_noise, dtype=np.float32), size=(len(states), 1)
+        )
         noise = 1 + spread * self._random.random(worth.shape, dtype=np.float32)
-        return np.asarray(np.where(worth > 1e-9, worth, 0) / sizes * noise)
+        return np.asarray(worth / sizes * noise)
 
-    def configuration(self, taken: Numbers) -> Configuration:
-        """The configuration of the pieces that one fill took."""
-        return tuple(self.candidates.pieces[number] for number in sorted(taken.tolist()) if number >= 0)
+
+def _highest_first(merit: Numbers, count: int) -> Numbers:
+    """For each row, the places of its `count` highest values, none of which is below 0."""
+    # Such floats sort as their bits do. With the place in the lowest bits, sort does what argsort would.
+    low = (1 << merit.shape[1].bit_length()) - 1
+    keys = merit.view(np.int32) & ~low | np.arange(merit.shape[1], dtype=np.int32)
+    return np.asarray(np.sort(keys, axis=1)[:, : -count - 1 : -1] & low)
 
 
 class _Fills:
@@ -89,44 +86,45 @@ class _Fills:
     def __init__(self, pricer: Pricer, states: Numbers, choices: Numbers, copies: Floats) -> None:
         self.pricer, self.states, self.choices, self.copies = pricer, states, choices, copies
         self.resources = pricer.candidates.free.resources[states] * (1 + ROUNDING)
-        self.free, self.rooms = pricer.free[states], pricer.rooms[states]
+        self.free, self.rooms = pricer.free[states], pricer.rooms[states].T.copy()
         self.amounts = pricer.amounts[:, choices]
-        self.whole, self.share = pricer.whole[choices], pricer.share[choices]
+        self.devices = (pricer.whole + pricer.share)[choices]
         self.held: dict[int, tuple[tuple[DeviceNeed, ...], int]] = {}
         self.work = 0
 
     def run(self, random: np.random.Generator) -> Numbers:
         steps: list[Numbers] = []
-        live = np.arange(len(self.states))
+        live, fits = np.arange(len(self.states)), self.copies > 0
         skip_chance = random.choice(self.pricer.tuning.fill_skips, size=len(live))
         while True:
             check_time()
-            fits = self._fitting(live)
+            self._rule_out(live, fits)
             self.work += fits.size + 4000
-            going = fits.any(axis=1)
-            live, fits = live[going], fits[going]
-            if not len(live):
-                return np.array(steps, dtype=np.intp).reshape(len(steps), len(self.states)).T
             choice = fits.argmax(axis=1)
-            taken = np.full(len(self.states), -1)
-            accepted = self._pack_on_their_nodes(live, choice)
-            self.copies[live[~accepted], choice[~accepted]] = 0
-            rows, choice = live[accepted], choice[accepted]
-            taken[rows] = self.choices[rows, choice]
+            going = np.flatnonzero(fits[np.arange(len(live)), choice])
+            if not len(going):
+                return np.array(steps, dtype=np.intp).reshape(len(steps), len(self.states)).T
+            if len(going) < len(live) // 2:
+                live, fits, choice = live[going], fits[going], choice[going]
+                self.amounts, self.devices = self.amounts[:, going], self.devices[going]
+                going = np.arange(len(live))
+            fits[going, choice[going]] = False
+            going = going[self._pack_on_their_nodes(live[going], choice[going])]
+            rows, choice = live[going], choice[going]
+            steps.append(np.full(len(self.states), NO_PIECE))
+            steps[-1][rows] = self.choices[rows, choice]
             self._take(rows, choice)
             # Some fills move on early, and so find mixtures that pure greed would not.
             moving = random.random(len(rows)) < skip_chance[rows]
-            moving &= fits[accepted].sum(axis=1) > 1
-            self.copies[rows[moving], choice[moving]] = 0
-            steps.append(taken)
+            moving[moving] = fits[going[moving]].any(axis=1)
+            fits[going, choice] = (self.copies[rows, choice] > 0) & ~moving
 
-    def _fitting(self, live: Numbers) -> Numbers:
-        free = self.free[live, None]
-        widest = np.where(free > 0, 1, self.rooms[live].max(axis=1, keepdims=True))
-        fits = (self.copies[live] > 0) & (self.whole[live] <= free) & (self.share[live] <= widest + ROUNDING)
-        for column, amounts in enumerate(self.amounts):
-            fits &= amounts[live] <= self.resources[live, column, None]
-        return np.asarray(fits)
+    def _rule_out(self, live: Numbers, fits: Numbers) -> None:
+        """Clears in `fits` the choices of the `live` fills for which there is no room any more."""
+        widest = np.maximum(self.free[live], self.rooms[:, live].max(axis=0))
+        fits &= self.devices <= widest[:, None] + ROUNDING
+        for amounts, left in zip(self.amounts, self.resources[live].T, strict=True):
+            fits &= amounts <= left[:, None]
 
     def _pack_on_their_nodes(self, live: Numbers, choice: Numbers) -> Numbers:
         pricer, pieces = self.pricer, self.choices[live, choice]
@@ -146,15 +144,17 @@ class _Fills:
 
     def _take(self, rows: Numbers, choice: Numbers) -> None:
         self.copies[rows, choice] -= 1
-        self.resources[rows] -= self.amounts[:, rows, choice].T
-        self.free[rows] -= self.whole[rows, choice]
-        share = self.share[rows, choice]
+        pricer, pieces = self.pricer, self.choices[rows, choice]
+        self.resources[rows] -= pricer.amounts.T[pieces]
+        self.free[rows] -= pricer.whole[pieces]
+        share = pricer.share[pieces]
         rows, share = rows[share > 0], share[share > 0]
-        rooms = self.rooms[rows]
-        fitting = np.where(rooms + ROUNDING >= share[:, None], rooms, 2)
-        opens = fitting.min(axis=1, initial=2) > 1.5
-        device = np.where(opens, rooms.argmin(axis=1), fitting.argmin(axis=1))
-        self.rooms[rows, device] = np.where(opens, 1, self.rooms[rows, device]) - share
+        rooms = self.rooms[:, rows]
+        # The tightest room that holds the share; or else the smallest, which a new device replaces.
+        device = np.where(rooms + ROUNDING >= share, rooms, rooms + 2).argmin(axis=0)
+        room = self.rooms[device, rows]
+        opens = room + ROUNDING < share
+        self.rooms[device, rows] = np.where(opens, 1, room) - share
         self.free[rows] -= opens
 
 

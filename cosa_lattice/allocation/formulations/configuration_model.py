@@ -12,7 +12,6 @@ from typing import ClassVar
 
 import pulp
 
-from cosa_lattice.allocation.batch.pieces import Piece
 from cosa_lattice.allocation.formulations.base import (
     REQUEST_CONSTRAINTS,
     REQUEST_SYMBOLS,
@@ -104,13 +103,6 @@ class ConfigurationModel(AllocationFormulation):
     def node_rows(self) -> list[str]:
         """The name of the `nodes` row of each group."""
         return [f"nodes.{f}" for f in range(len(self.groups))]
-
-    def column(self, f: int, counts: Mapping[Piece, int]) -> dict[str, float]:
-        """By row name, the coefficients that a further configuration of group `f` would have."""
-        node_type, rows = self.groups[f].node_type, self.piece_rows
-        column = {rows[piece, piece.domain(node_type)]: -float(n) for piece, n in counts.items() if n}
-        column[self.node_rows[f]] = 1.0
-        return column
 
     def squared_heights_left(self) -> pulp.LpAffineExpression:
         """The sum over the nodes of the squared height of the state that each is left in."""

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from cosa_lattice.allocation.column_generation.columns import Columns
 from cosa_lattice.allocation.column_generation.exact_pricing import ExactPricer
+from cosa_lattice.allocation.column_generation.generation import LEAST_GAIN, Solved
+from cosa_lattice.allocation.column_generation.knapsack_pricing import KnapsackPricer
 from cosa_lattice.allocation.column_generation.master import MasterModel
 from cosa_lattice.allocation.formulations.base import SHORT_SEARCH
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
@@ -11,19 +14,26 @@ from cosa_lattice.allocation.search.lexicographic import Step
 from cosa_lattice.allocation.search.step_state import LargeBatch
 
 
-def generate_and_dive(search: LargeBatch, goal: int) -> None:
-    """A plan: column generation with greedy pricing, and a dive. The next goals count as faint tie-breaks."""
-    best, tuning, most = search.best, search.tuning, search.candidates.most
+def _root(search: LargeBatch, goal: int) -> Solved | None:
+    """The master after column generation with greedy pricing. The next goals count as faint tie-breaks."""
+    best, tuning, most, generation = search.best, search.tuning, search.candidates.most, search.generation
     worth: dict[int, float] = {}
     for distance, each in enumerate(best.goals[goal : goal + 3]):
         typical = abs(each.value(most)) / max(1, sum(most[number] for number in each.weights)) or 1
         for number, weight in each.weights.items():
             worth[number] = worth.get(number, 0) + tuning.tie_weight**distance * weight / typical
-    model = MasterModel(
-        search.candidates, worth, best.minimums(goal), 100 * max(map(abs, worth.values()), default=1)
-    )
-    search.generation.learn(search.plan())
-    for solution in search.diver.solutions(model, search.deadline, tuning.work * search.effort(goal)):
+    penalty = 100 * max(map(abs, worth.values()), default=1)
+    model = MasterModel(search.candidates, worth, best.minimums(goal), penalty, generation.substitutions)
+    generation.learn(search.plan())
+    return generation.root(model, search.deadline.part(0.5), tuning.work * search.effort(goal))
+
+
+def generate_and_dive(search: LargeBatch, goal: int) -> None:
+    """A plan: column generation with greedy pricing, and a dive."""
+    best, work = search.best, search.tuning.work * search.effort(goal)
+    root = search.roots.pop(goal, None) or _root(search, goal)
+    search.has_dived = True
+    for solution in search.diver.solutions(root, search.deadline, work) if root else ():
         best.offer_solution(solution)
         if best.closed(goal):
             break
@@ -41,7 +51,7 @@ def _can_dive(search: LargeBatch, goal: int) -> bool:
     if not search.breaks_ties(goal):
         return spent < tuning.total_work and (goal == 0 or search.size <= tuning.large)
     # A dive has weighed the ties already. A greedy plan has not, and may be far from the best on them.
-    return not spent or (search.size <= tuning.medium and spent < tuning.total_tie_work)
+    return not search.has_dived or (search.size <= tuning.medium and spent < tuning.total_tie_work)
 
 
 def solve_known_columns(search: LargeBatch, goal: int) -> None:
@@ -69,6 +79,42 @@ def _can_solve_columns(search: LargeBatch, goal: int) -> bool:
     return affordable and not search.near_enough(goal) and not search.is_ruled
 
 
+def price_by_knapsack(search: LargeBatch, goal: int) -> None:
+    """A bound: column generation with a relaxed knapsack for each node state, for a Lagrangian bound."""
+    best, tuning, generation, own = search.best, search.tuning, search.generation, search.best.goals[goal]
+    if (root := _root(search, goal)) is None:
+        return
+    search.roots[goal] = root
+    worth = {number: weight / own.divisor for number, weight in own.weights.items()}
+    master = root.master.under(root.master.model.with_worth(worth, 1000 * max(worth.values())))
+    pricer, time = KnapsackPricer(search.candidates, relaxed=True), search.solve_time(0.3)
+    for _ in range(tuning.knapsack_rounds):
+        if (vertex := generation.solve(master, time)) is None:
+            return
+        # Only the first columns are known to fit.
+        search.relaxation_reaches.setdefault(goal, own.rounded(vertex.objective))
+        worths, loads = pricer.price(master, vertex)
+        best.take_bound(
+            goal, master.worth_of_requests(vertex) + float(search.candidates.free.counts @ worths)
+        )
+        # No Lagrangian bound is below the master's value.
+        if own.rounded(vertex.objective * (1 + tuning.knapsack_gap)) >= best.bounds[goal].most:
+            return
+        if not master.add(loads[master.gains(vertex, loads) > LEAST_GAIN], cut=False):
+            return
+
+
+def _can_price_by_knapsack(search: LargeBatch, goal: int) -> bool:
+    # For a later goal, the master holds the earlier ones at values that may not be proved.
+    plain = (
+        goal == 0
+        and not search.is_ruled
+        and not search.breaks_ties(goal)
+        and search.size > search.tuning.large
+    )
+    return plain and _can_dive(search, goal) and search.generation.suits_knapsack
+
+
 def price_exactly(search: LargeBatch, goal: int) -> None:
     """A bound: column generation with one small MILP for each node state, which gives a Lagrangian bound."""
     best, tuning, generation = search.best, search.tuning, search.generation
@@ -85,9 +131,9 @@ def price_exactly(search: LargeBatch, goal: int) -> None:
         search.pricings_left -= states
         bound, columns = pricer.price(master, vertex, time)
         best.take_bound(goal, bound)
-        if not master.add(columns):
+        if not master.add(Columns.of(search.candidates, columns)):
             break
-    generation.columns.update(master.columns)
+    generation.columns.update(dict.fromkeys(master.columns.listed(search.candidates)))
 
 
 def _can_price_exactly(search: LargeBatch, goal: int) -> bool:
@@ -108,10 +154,22 @@ def _can_dive_again(search: LargeBatch, goal: int) -> bool:
     cheap = (
         not search.is_ruled and _can_dive(search, goal) and search.generation.work < tuning.total_repeat_work
     )
-    return cheap and search.size > tuning.tiny and not search.breaks_ties(goal)
+    return (
+        cheap
+        and search.size > tuning.tiny
+        and not search.breaks_ties(goal)
+        and _may_gain_a_request(search, goal)
+    )
+
+
+def _may_gain_a_request(search: LargeBatch, goal: int) -> bool:
+    """Whether the plan is a whole request short of what the relaxation reaches, where that is known."""
+    best, reaches = search.best, search.relaxation_reaches.get(goal)
+    return reaches is None or reaches - best.values[goal] >= max(best.goals[goal].weights.values())
 
 
 COLUMN_GENERATION = Step("column generation", generate_and_dive, _can_dive)
+KNAPSACK_PRICING = Step("knapsack pricing", price_by_knapsack, _can_price_by_knapsack)
 KNOWN_COLUMNS = Step("known columns", solve_known_columns, _can_solve_columns)
 EXACT_PRICING = Step("exact pricing", price_exactly, _can_price_exactly)
 REPEATED_DIVES = Step("repeated dives", dive_again, _can_dive_again)

@@ -16,6 +16,7 @@ from cosa_lattice.allocation.tuning import Tuning
 from cosa_lattice.stopping import Deadline
 
 STEPS: Sequence[Step[LargeBatch]] = (
+    column_steps.KNAPSACK_PRICING,
     pool_steps.POOL_RELAXATION,
     pool_steps.CAPACITY,
     pool_steps.ROUNDING,

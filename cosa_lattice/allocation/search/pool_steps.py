@@ -62,9 +62,21 @@ def _can_relax(search: LargeBatch, goal: int) -> bool:
     tuning = search.tuning
     if search.near_enough(goal) or (search.breaks_ties(goal) and search.size > tuning.medium):
         return False
-    if _can_start_on_nodes(search, goal) or _can_vacate(search, goal):
+    if _can_start_on_nodes(search, goal) or _can_vacate(search, goal) or _leaves_little(search, goal):
         return False
     return not search.too_varied_for_pools if search.relaxations_left else search.holdings <= tuning.medium
+
+
+def _leaves_little(search: LargeBatch, goal: int) -> bool:
+    """Whether the pool relaxation can gain little: it is never below that of the configuration model."""
+    if goal not in search.relaxation_reaches:
+        return False
+    best, tuning = search.best, search.tuning
+    most = best.bounds[goal].most
+    gain = most - search.relaxation_reaches[goal]
+    if gain < max(best.goals[goal].weights.values()) and gain <= tuning.knapsack_gap * most:
+        return True
+    return gain <= tuning.large_gap * most and search.holdings > tuning.medium
 
 
 def branch_on_pools(search: LargeBatch, goal: int) -> None:

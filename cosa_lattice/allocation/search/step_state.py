@@ -8,7 +8,7 @@ from functools import cached_property
 
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.column_generation.diving import Diver
-from cosa_lattice.allocation.column_generation.generation import ColumnGeneration
+from cosa_lattice.allocation.column_generation.generation import ColumnGeneration, Solved
 from cosa_lattice.allocation.formulations.pool_model import PoolModel
 from cosa_lattice.allocation.formulations.pools import Pool, holdings, pooled
 from cosa_lattice.allocation.formulations.solution import Solution, solution_of
@@ -33,11 +33,16 @@ class LargeBatch:
         self.node_solves_left = tuning.most_node_solves
         self.relaxed: tuple[int, PoolModel] | None = None
         """The last goal that was relaxed, with its model."""
+        self.has_dived = False
+        self.roots: dict[int, Solved] = {}
+        """By goal, a master problem that has converged, and that no dive has used yet."""
+        self.relaxation_reaches: dict[int, int] = {}
+        """By goal, a value that the relaxation of the configuration model is known to reach."""
 
     @cached_property
     def generation(self) -> ColumnGeneration:
         """Column generation, which starts from the configurations of the greedy plans."""
-        generation = ColumnGeneration(self.candidates, self.tuning)
+        generation = ColumnGeneration(self.candidates, self.tuning, self.size > self.tuning.large)
         for assignment in self._starts:
             generation.learn(solution_of(self.best.batch, assignment))
         return generation
