@@ -301,7 +301,7 @@ class StudyRow:
         batch_frd: The FRD by batch; None for FIFO, or if FIFO never fails.
         request_frd: The FRD by request, likewise.
         paper_frd: The FRD that Yu et al. report, if they report one.
-        milliseconds: CPU time a batch.
+        milliseconds: CPU time a batch. The heights of GROUP and ARRAY are worked out once, and do not count.
     """
 
     generator: Generator

@@ -9,7 +9,7 @@ import click
 
 import cosa_lattice
 from cosa_lattice.cli import exit_codes, files, flags, output
-from cosa_lattice.cli.garbage import collecting_rarely
+from cosa_lattice.cli.garbage import collecting_rarely, never_collected
 from cosa_lattice.cli.progress import showing_progress
 from cosa_lattice.errors import ExportError
 from cosa_lattice.stopping import interrupts_deferred
@@ -68,7 +68,8 @@ def allocate(
       cosa-lattice allocate monday/state.json more.yaml --release job-7
       cosa-lattice allocate monday/state.json big.yaml --moves 3 --drain gpu07
     """
-    loaded = cosa_lattice.load(*inputs, device_resource=options.pop("device_resource"))
+    with never_collected():
+        loaded = cosa_lattice.load(*inputs, device_resource=options.pop("device_resource"))
     files.prepare(out, report)
     if out is not None and loaded.cluster is not None:
         from cosa_lattice.formats.state import STATE_FILE, check_replaceable

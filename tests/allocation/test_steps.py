@@ -64,6 +64,17 @@ def test_the_master_with_every_column_is_the_relaxed_configuration_model(seed):
         assert relaxed == 0
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_heights_that_are_sought_near_the_relaxation_keep_every_goal(seed):
+    near, whole = (
+        allocate(*random_case(seed), tuning=Tuning(many_nodes=n, near_counts=1)) for n in (0, 1000)
+    )
+    assert (near.served, near.status) == (whole.served, "optimal")
+    assert sum(d.height for d in near.requests if d.served) == sum(
+        d.height for d in whole.requests if d.served
+    )
+
+
 def test_a_growing_lp_that_fails_says_so():
     lp = GrowingLp({"row": Range(1, 2)})
     lp.add([{"row": -1}])

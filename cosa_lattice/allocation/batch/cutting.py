@@ -29,6 +29,7 @@ from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.allocation.time_limit import in_time
 
 _Held = tuple[DeviceNeed, Amounts, PiecePlacement]
+_ANYWHERE = Request("any", tolerates=("*",))
 
 
 class Cutter:
@@ -53,7 +54,7 @@ class Cutter:
         self._topologies = [each.topology for each in dict.fromkeys(self.hardware)]
         self.eligibility = Eligibility(nodes)
         # The order adds requests that have no rule of their own.
-        self._anywhere = self.eligibility.nodes_for(Request("any", tolerates=("*",)), None)
+        self._anywhere = self.eligibility.nodes_for(_ANYWHERE, None)
         self._pieces: dict[object, Piece] = {}
         self._demands: dict[object, Demand] = {}
         self._numbers = {node.name: number for number, node in enumerate(nodes)} if residents else {}
@@ -79,9 +80,10 @@ class Cutter:
     def demand(self, request: Request, role: Role, mark: Hashable = None) -> Demand:
         """The one demand of all requests that ask for the same, in this role and with the same `mark`."""
         gang_label = request.member_of and request.member_of.within
-        if (key := (demand_key(request), role, gang_label, mark or None)) not in self._demands:
-            self._demands[key] = self.cut(request, role)
-        return self._demands[key]
+        key = demand_key(request), role, gang_label, mark or None
+        if (demand := self._demands.get(key)) is None:
+            demand = self._demands[key] = self.cut(request, role)
+        return demand
 
     def cut(self, request: Request, role: Role = NO_ROLE) -> Demand:
         """A request with one need, cut into pieces."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -111,7 +111,10 @@ def rules_of(request: Request, term: BaseTerm | None) -> Iterator[Rule]:
         for label in dict.fromkeys([*labels, request.member_of and request.member_of.within]):
             if isinstance(label, str) and label not in (NODE, request.within):
                 yield WithLabel(label)
-    yield Tolerated(request.tolerates)
+    yield _tolerated(request.tolerates)
+
+
+_tolerated = lru_cache(1024)(Tolerated)
 
 
 def counted_nodes(request: Request, spread: Spread) -> Iterator[Rule]:
@@ -158,15 +161,15 @@ class Eligibility:
 
     def passing(self, rules: tuple[Rule, ...]) -> NodeSet:
         """The nodes that pass all of some rules."""
-        if rules not in self._by_rules:
+        if (known := self._by_rules.get(rules)) is None:
             check_time()
             if len(rules) == 1:
                 members = bytes(map(rules[0].admits, self._nodes))
             else:
                 masks = [np.ones(len(self._nodes), dtype=np.bool_), *(self.passing((r,)).mask for r in rules)]
                 members = np.logical_and.reduce(masks).tobytes()
-            self._by_rules[rules] = self._sets.setdefault(members, NodeSet(members, members.count(1)))
-        return self._by_rules[rules]
+            known = self._by_rules[rules] = self._sets.setdefault(members, NodeSet(members, members.count(1)))
+        return known
 
     def described(self, request: Request, terms: Iterable[BaseTerm | None]) -> str:
         """The nodes that some terms may use, in words that follow "nodes": the rules that all have."""

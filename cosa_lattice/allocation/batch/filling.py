@@ -98,7 +98,7 @@ class Filling:
     def chosen(self, piece: Piece, node: int, choose: Chooser) -> Found | None:
         """The devices that `choose` gives a piece on a node, if it fits there. Rules between pieces aside."""
         node_type, devices, resources = self.states[node]
-        if covers(resources, piece.resources) and piece.accepts(node_type):
+        if (not resources or covers(resources, piece.resources)) and piece.accepts(node_type):
             move = choose(node_type.hardware, devices, piece.need)
             return move and (node, *move)
         return None

@@ -27,6 +27,8 @@ from cosa_lattice.stopping import IterationLimit, SearchLimit
 
 PLENTY = 1e9
 """More copies than any batch asks for."""
+FEW_STATES = 16
+"""Up to this many, counting each state alone is quicker than with arrays."""
 SEARCH_ITERATIONS = 3000
 MOST_KEPT_COUNTS = 20_000_000
 """Past this many needs times node states, the counts of copies are forgotten, to bound their memory."""
@@ -103,18 +105,30 @@ class FreeCapacity:
     def by_need(self, need: DeviceNeed) -> Floats:
         """The same for a need, whoever has it."""
         if need not in self._by_devices:
-            alike, of_state = self._alike_devices
-            # Held devices may not exist on other nodes.
-            copies = [
-                most_copies(hardware, devices, need)
-                if not need.at or max(need.at.devices) < len(devices)
-                else 0
-                for hardware, devices in alike
-            ]
+            copies = self._most_copies(need)
             if len(self._by_devices) * len(self.states) > MOST_KEPT_COUNTS:
                 self._by_devices = {NOTHING: self._by_devices[NOTHING]}
-            self._by_devices[need] = np.array(copies, dtype=float)[of_state]
+            self._by_devices[need] = copies
         return self._by_devices[need]
+
+    def _most_copies(self, need: DeviceNeed) -> Floats:
+        alike, of_state = self._alike_devices
+        if need.units and not need.at and len(alike) > FEW_STATES and alike[0][0].unit < 2**53:
+            owners, rooms = self._rooms_for_shares
+            return np.asarray(np.bincount(owners, rooms // need.units, len(alike))[of_state], dtype=float)
+        # Held devices may not exist on other nodes.
+        copies = [
+            most_copies(hardware, devices, need) if not need.at or max(need.at.devices) < len(devices) else 0
+            for hardware, devices in alike
+        ]
+        return np.array(copies, dtype=float)[of_state]
+
+    @cached_property
+    def _rooms_for_shares(self) -> NDArray[np.int64]:
+        """For each device that a share could go on: the place of its state in `_alike_devices`; its room."""
+        alike, _ = self._alike_devices
+        rooms = [(number, room) for number, (_, devices) in enumerate(alike) for room in devices if room > 0]
+        return np.array(rooms, dtype=np.int64).reshape(-1, 2).T
 
     def copies(self, piece: Piece) -> Floats:
         """An upper bound on the copies of `piece` that one node in each state holds."""

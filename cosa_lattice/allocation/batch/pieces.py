@@ -16,7 +16,8 @@ from cosa_lattice.allocation.batch.options import Action, Resident
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.roles import NO_ROLE, Role
 from cosa_lattice.allocation.node.device_state import DeviceChoice, DeviceNeed, DeviceState, Hardware
-from cosa_lattice.allocation.node.terms import BaseTerm
+from cosa_lattice.allocation.node.quantity import Quantity
+from cosa_lattice.allocation.node.terms import BaseTerm, part_of
 
 Amounts = tuple[int, ...]
 """A whole number of units of each resource."""
@@ -80,41 +81,29 @@ class Piece:
         return node_type.labels[self.within] if self.within else None
 
 
-@dataclass(frozen=True, eq=False)
 class Demand:
-    """What a request asks for, whatever its name and priority. `example` is the first such request."""
+    """What a request asks for, whatever its name and priority.
 
-    example: Request
-    term_pieces: tuple[tuple[int, Piece, int], ...]
-    """For one gang part: a term's number, a piece, and how many of it."""
+    Attributes:
+        example: The first such request.
+        term_pieces: For one gang part: a term's number, a piece, and how many of it.
+        within: The label that it is held within.
+        first_piece: The piece that carries a gang part's resources.
+        counts: How many of each piece it has, over all its parts.
+        piece_count: How many pieces it has in all.
+        is_one_free_piece: Whether it is one piece, which is held within no label and waits for no other.
+    """
 
-    @property
-    def within(self) -> str | None:
-        """The label that it is held within."""
-        return self.example.within
-
-    @cached_property
-    def first_piece(self) -> Piece:
-        """The piece that carries a gang part's resources."""
-        return self.term_pieces[0][1]
-
-    @cached_property
-    def counts(self) -> Counter[Piece]:
-        """How many of each piece it has, over all its parts."""
-        counts: Counter[Piece] = Counter()
-        for _, piece, count in self.term_pieces:
-            counts[piece] += count * self.example.gang
-        return counts
-
-    @cached_property
-    def piece_count(self) -> int:
-        """How many pieces it has in all."""
-        return self.counts.total()
-
-    @cached_property
-    def is_one_free_piece(self) -> bool:
-        """Whether it is one piece, which is held within no label and waits for no other."""
-        return self.piece_count == 1 and not self.within and not self.first_piece.role.waits_for_others
+    def __init__(self, example: Request, term_pieces: tuple[tuple[int, Piece, int], ...]) -> None:
+        self.example, self.term_pieces, self.within = example, term_pieces, example.within
+        self.first_piece = term_pieces[0][1]
+        self.counts: Counter[Piece] = Counter()
+        for _, piece, count in term_pieces:
+            self.counts[piece] = self.counts.get(piece, 0) + count * example.gang
+        self.piece_count = sum(self.counts.values())
+        self.is_one_free_piece = self.piece_count == 1 and not (
+            self.within or self.first_piece.role.waits_for_others
+        )
 
     def numbered_pieces(self) -> Iterator[tuple[int, int]]:
         """For each piece in turn, the numbers of its gang part and its term."""
@@ -136,6 +125,11 @@ class Demand:
     def resources(self) -> Amounts:
         """The resources of all its parts."""
         return tuple(amount * self.example.gang for amount in self.first_piece.resources)
+
+    @cached_property
+    def first_part(self) -> tuple[Quantity | None, str | None]:
+        """The share and the MIG profile of its first term."""
+        return part_of(self.term(0))
 
     def term(self, number: int) -> BaseTerm | None:
         """The term of this number; None if it asks for no device."""

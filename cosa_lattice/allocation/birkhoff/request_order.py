@@ -5,8 +5,8 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
@@ -28,7 +28,7 @@ from cosa_lattice.allocation.node.device_state import (
     lowest,
 )
 from cosa_lattice.allocation.node.packing import try_pack
-from cosa_lattice.allocation.node.terms import Array, Clique, Group
+from cosa_lattice.allocation.node.terms import Array, Clique, Group, Term
 from cosa_lattice.allocation.node.topology import MOST_DEVICES
 from cosa_lattice.allocation.time_limit import OutOfTime, check_time, in_time
 from cosa_lattice.poset import Poset, closure, members
@@ -55,10 +55,13 @@ class RequestOrder:
     `exact` if no pair is missing, and `cut_short` if the clock is why some are.
     """
 
-    def __init__(self, batch: Batch, deadline: Deadline | None = None) -> None:
+    def __init__(
+        self, batch: Batch, deadline: Deadline | None = None, heights: Mapping[DeviceNeed, int] | None = None
+    ) -> None:
         """Once `deadline` is over, a union is above only what fits inside one of its pieces.
 
         If the running phase ends, there is no `poset`, and a request that was not reached is taken to fit.
+        Nor is there one if `heights` are given. Each request must then be one piece, with one of those needs.
         """
         self._deadline, self._fruitless = deadline or Deadline(), 0
         self.batch, self.empty = batch, FreeCapacity(batch.empty_states)
@@ -66,6 +69,9 @@ class RequestOrder:
         self.exact, self.cut_short, self.has_poset = True, False, False
         self.never_fit = {demand for demand, name in batch.unknown_names.items() if name}
         self._undecided: set[Demand] = set()
+        self._known_heights = heights
+        if heights is not None:
+            return
         try:
             self._find_never_fit()
             self._compare()
@@ -97,6 +103,8 @@ class RequestOrder:
         """
         if demand in self.never_fit:
             return None
+        if self._known_heights is not None:
+            return self._known_heights[demand.first_piece.need]
         return self.poset.height(self.place[demand]) if self.has_poset else max(_largest_piece(demand), 1) + 1
 
     @cached_property
@@ -137,7 +145,7 @@ class RequestOrder:
         longest = bisect.bisect_left(sizes, True, key=too_long)
         for size in in_time(sizes):
             for term in (Group(size), Array(size)) if size <= longest else (Group(size),):
-                yield self.batch.demand_of(Request(str(term), (term,), tolerates=("*",)))
+                yield self.batch.demand_of(_asking_for(term))
 
     def _index(self) -> None:
         """Sets of elements by need and by resources, so that a piece is compared with all of them at once."""
@@ -308,6 +316,11 @@ def _which_fit(
     hardware: Hardware, devices: DeviceState, entries: tuple[tuple[DeviceNeed, ...], ...]
 ) -> list[bool]:
     return [try_pack(hardware, devices, needs) is not None for needs in entries]
+
+
+@lru_cache(4 * MOST_DEVICES)
+def _asking_for(term: Term) -> Request:
+    return Request(str(term), (term,), tolerates=("*",))
 
 
 def _largest_piece(demand: Demand) -> int:

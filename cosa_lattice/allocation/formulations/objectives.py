@@ -70,7 +70,8 @@ class Goal:
     def rounded(self, bound: float) -> int:
         """The whole bound that follows from a solver's, with room for its tolerances."""
         slack = 1e-4 + 1e-8 * abs(bound)
-        return math.floor(Fraction(bound + slack) * self.divisor)
+        numerator, denominator = (bound + slack).as_integer_ratio()
+        return numerator * self.divisor // denominator
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,8 @@ def _goal(
     name: str, worth: Mapping[int, Quantity], words: str = "", primary: bool = False, decisive: bool = False
 ) -> Goal:
     scale = reduce(math.lcm, in_time({value.denominator for value in worth.values()}), 1)
-    scaled = {
-        index: value.numerator * (scale // value.denominator) for index, value in in_time(worth.items())
-    }
+    items = in_time(worth.items()) if scale > 1 else worth.items()
+    scaled = {index: value.numerator * (scale // value.denominator) for index, value in items}
     common = reduce(math.gcd, in_time(set(scaled.values())), 0) or 1
     weights = {index: value // common for index, value in scaled.items() if value}
     return Goal(name, weights, Fraction(common, scale), primary, decisive or primary, words)

@@ -21,8 +21,8 @@ def cached_by_devices(most: int = CACHED) -> Callable[[Search], Search]:
         of_few, of_many = lru_cache(most)(search), lru_cache(CACHED_OF_MANY_DEVICES)(search)
 
         @wraps(search)
-        def cached(node: Any, devices: Any, *others: Any) -> Any:
-            return (of_many if len(devices) > MANY_DEVICES else of_few)(node, devices, *others)
+        def cached(*arguments: Any) -> Any:
+            return (of_many if len(arguments[1]) > MANY_DEVICES else of_few)(*arguments)
 
         def cache_clear() -> None:
             of_few.cache_clear()

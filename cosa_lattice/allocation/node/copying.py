@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cache
-from operator import attrgetter
+from itertools import repeat
+from operator import attrgetter, call
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -17,8 +18,7 @@ def copy_with(original: T, **changes: object) -> T:
     kind: type = type(original)
     values_of, setters = _slots(kind)
     copy: T = object.__new__(kind)
-    for setter, value in zip(setters.values(), values_of(original)):  # noqa: B905
-        setter(copy, value)
+    list(map(call, setters.values(), repeat(copy), values_of(original)))
     for name, value in changes.items():
         setters[name](copy, value)
     return copy

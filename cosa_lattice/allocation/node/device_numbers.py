@@ -9,7 +9,7 @@ from cosa_lattice.allocation.node.device_state import DeviceChoice, device_need_
 from cosa_lattice.allocation.node.node import Placement
 from cosa_lattice.allocation.node.packing import try_pack
 from cosa_lattice.allocation.node.quantity import Quantity
-from cosa_lattice.allocation.node.terms import BaseTerm, Need, Share, Slice
+from cosa_lattice.allocation.node.terms import BaseTerm, Need, Share, part_of
 from cosa_lattice.allocation.node.usage import NodeUsage
 
 
@@ -22,8 +22,7 @@ def placement_of(
     part: int = 0,
 ) -> Placement:
     """The placement that `choice` gives to term number `index` of gang part `part`."""
-    share = term.fraction if isinstance(term, Share) else None
-    profile = term.profile if isinstance(term, Slice) else None
+    share, profile = part_of(term)
     return Placement(node, choice.devices, share, profile, choice.offset, resources, index, part)
 
 

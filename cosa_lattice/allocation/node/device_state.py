@@ -66,11 +66,14 @@ NOTHING = DeviceNeed()
 
 def device_need_of(term: BaseTerm, unit: int, topologies: Iterable[Topology]) -> DeviceNeed:
     """The simplest need that means what `term` does on these topologies."""
-    if isinstance(term, Term) and all(term.takes_any(topology) for topology in topologies):
-        term = Group(term.size)
+    if isinstance(term, Term) and all(map(term.takes_any, topologies)):
+        term = _group(term.size)
     elif type(term) is Clique and term.size == 2:
         term = Array(2)
     return _shared_need(replace(term, models=()) if term.models else term, unit)
+
+
+_group = lru_cache(CACHED)(Group)
 
 
 @lru_cache(CACHED)

@@ -104,7 +104,7 @@ class Node:
     @property
     def graph(self) -> Topology:
         """The topology, never None."""
-        return self.topology or full(self.devices)
+        return full(self.devices) if self.topology is None else self.topology
 
 
 @dataclass(frozen=True, slots=True)

@@ -238,5 +238,12 @@ class UndefinedTerm(BaseTerm):
         return self._spelt(self.name)
 
 
+def part_of(term: BaseTerm | None) -> tuple[Quantity | None, str | None]:
+    """The fraction of a term that is a share, and the profile of one that is a slice."""
+    return term.fraction if isinstance(term, Share) else None, term.profile if isinstance(
+        term, Slice
+    ) else None
+
+
 Need = tuple[BaseTerm, ...]
 """A union of terms. The empty union asks for no device."""

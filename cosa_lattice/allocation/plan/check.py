@@ -12,7 +12,7 @@ from cosa_lattice.allocation.batch.request import Request, first_alike
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.taints import CORDON, is_tolerated
-from cosa_lattice.allocation.node.terms import BaseTerm, Share, Singleton, Slice, Term
+from cosa_lattice.allocation.node.terms import BaseTerm, Singleton, Term, part_of
 from cosa_lattice.allocation.node.usage import NodeUsage
 from cosa_lattice.allocation.plan.check_limits import forbidden_stops, passed_limits
 from cosa_lattice.allocation.plan.check_rules import broken_gangs, broken_rules
@@ -140,10 +140,7 @@ class _AskedOfTerm:
         self._resources = {} if index else request.resources
         self._whole = term if isinstance(term, Term) else None
         self._size = self._whole.size if self._whole else int(term is not None)
-        self._part = (
-            term.fraction if isinstance(term, Share) else None,
-            term.profile if isinstance(term, Slice) else None,
-        )
+        self._part = part_of(term)
 
     def check(self, placements: Sequence[Placement], nodes: dict[str, Node]) -> None:
         """Raises IllegalPlan unless the placements serve the term, in one gang part."""

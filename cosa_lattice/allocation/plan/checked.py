@@ -120,8 +120,9 @@ def named(nodes: Sequence[Node], demand: Demand, placed: Sequence[PiecePlacement
     """Where the pieces of a demand are, in node names and device numbers."""
     request = demand.example
     if len(placed) == 1:
-        [(node, choice)] = placed
-        return (placement_of(nodes[node].name, demand.term(0), choice, request.resources, 0),)
+        [(node, (devices, offset))] = placed
+        share, profile = demand.first_part
+        return (Placement(nodes[node].name, devices, share, profile, offset, request.resources),)
     found: dict[tuple[int, int, int], Placement] = {}
     previous = None
     for (part, index), (node, choice) in zip(demand.numbered_pieces(), placed, strict=True):

@@ -83,11 +83,22 @@ class Incumbent:
 
     def offer_solution(self, solution: Solution, *, if_equal: bool = False) -> bool:
         """Offers a model's solution, with whatever else still fits."""
-        assignment = completed(self.batch, assign_requests(self.batch, solution))
+        assignment = assign_requests(self.batch, solution)
+        if not self._leaves_no_room(assignment):
+            assignment = completed(self.batch, assignment)
         taken = self.offer(assignment, if_equal=if_equal)
         if (fewer := without_requests_below_evicted(self.batch, assignment)) is not None:
             taken |= self.offer(completed(self.batch, fewer), if_equal=False)
         return taken
+
+    def _leaves_no_room(self, assignment: Assignment) -> bool:
+        """Whether it is legal as it is, and one more request would pass the first goal's bound."""
+        batch = self.batch
+        if batch.residents or batch.rules or batch.gangs or not self.goals:
+            return False
+        first, most = self.goals[0], self.candidates.most
+        counts_all = all(first.weights.get(c.index, 0) > 0 for c in batch.classes if most[c.index])
+        return counts_all and first.value(batch.served_by_class(assignment)) >= self.bounds[0].most
 
     def minimums(self, index: int) -> list[GoalMinimum]:
         """What a plan must reach on earlier goals to be any better on this one."""
@@ -155,7 +166,7 @@ class Incumbent:
 
     def _is_within(self, index: int, gap: float) -> bool:
         most = self.bounds[index].most
-        return self.values[index] >= most - abs(most) * Fraction(gap)
+        return self.values[index] >= (most - abs(most) * Fraction(gap) if gap else most)
 
     @property
     def settled(self) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import pulp
 
@@ -70,18 +72,36 @@ class _ListedSearch:
             goal, self._model.total(best.goals[goal]), branches, seconds, best.gap_for(goal)
         )
         best.take_outcome(goal, outcome, proved)
+        self._offer(outcome)
 
     def leave_high_states(self) -> None:
         last, heights, tuning = len(self._best.goals), self._model.squared_heights_left(), self._tuning
-        outcome = self._maximise(last, heights, tuning.tie_branches, tuning.longest_solve, 1e-4)
+        near = self._near_relaxation(heights) if len(self._best.batch.states) > tuning.many_nodes else None
+        outcome = near or self._maximise(last, heights, tuning.tie_branches, tuning.longest_solve, 1e-4)
         self._best.take_outcome(last, outcome, bounds=False)
+        self._offer(outcome)
+
+    def _near_relaxation(self, objective: pulp.LpAffineExpression) -> Outcome | None:
+        """The best solution whose counts are near the relaxation's, if it is almost as good.
+
+        HiGHS spends most of its time on the ranges of the counts, where those are in the thousands.
+        """
+        best, model, tuning = self._best, self._model, self._tuning
+        model.require(best.minimums(len(best.goals)))
+        deadline = self._deadline.part(at_most=tuning.longest_solve)
+        relaxed = model.maximise(objective, deadline, relax=True)
+        if relaxed.bound is None or not relaxed.found:
+            return None
+        with _held_near(model.problem.variables(), relaxed.values, tuning.near_counts):
+            near = model.maximise(objective, deadline, branches=tuning.tie_branches, gap=1e-4)
+        return near if near.found and (near.objective or 0) >= (1 - tuning.near_gap) * relaxed.bound else None
 
     def _maximise(
         self, goal: int, objective: pulp.LpAffineExpression, branches: int, seconds: float, gap: float
     ) -> Outcome:
         best, model = self._best, self._model
         model.require(best.minimums(goal))
-        outcome = model.maximise(
+        return model.maximise(
             objective,
             self._deadline.part(at_most=seconds),
             branches=branches,
@@ -89,7 +109,22 @@ class _ListedSearch:
             start=self._start,
             options=ROUNDING_ONLY if len(best.batch.states) <= self._tuning.few_nodes else {},
         )
+
+    def _offer(self, outcome: Outcome) -> None:
         if outcome.found:
             self._start = outcome.values
-            best.offer_solution(model.solution(outcome.values), if_equal=True)
-        return outcome
+            self._best.offer_solution(self._model.solution(outcome.values), if_equal=True)
+
+
+@contextmanager
+def _held_near(variables: Sequence[pulp.LpVariable], values: Values, distance: int) -> Iterator[None]:
+    """Inside, each of some counts is within a distance of its value."""
+    limits = [(each.lowBound, each.upBound) for each in variables]
+    for each in variables:
+        value = round(values[each.name])
+        each.lowBound, each.upBound = max(0, value - distance), min(each.upBound or 0, value + distance)
+    try:
+        yield
+    finally:
+        for each, (low, high) in zip(variables, limits, strict=True):
+            each.lowBound, each.upBound = low, high

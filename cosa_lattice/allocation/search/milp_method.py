@@ -14,10 +14,12 @@ from cosa_lattice.allocation.formulations.configuration_set import Configuration
 from cosa_lattice.allocation.formulations.enumeration import list_configurations
 from cosa_lattice.allocation.formulations.objectives import decisive_count, goals_of, required_minimums
 from cosa_lattice.allocation.results import Policy
+from cosa_lattice.allocation.search import device_count
 from cosa_lattice.allocation.search.answer import Answer
 from cosa_lattice.allocation.search.greedy_starts import greedy_starts
 from cosa_lattice.allocation.search.higher_priorities import HigherPriorities, ProvedRefusals, levels
 from cosa_lattice.allocation.search.incumbent import Incumbent
+from cosa_lattice.allocation.search.lexicographic import optimise_goals
 from cosa_lattice.allocation.search.listed import solve_listed
 from cosa_lattice.allocation.search.per_device import PER_DEVICE, DevicesAsNodes, devices_are_independent
 from cosa_lattice.allocation.search.repair import completed
@@ -95,6 +97,10 @@ class _Search:
 
     def _by_a_path(self, heights: bool) -> Answer:
         best, tuning, deadline, candidates = self.best, self.tuning, self.deadline, self.best.candidates
+        steps = [step for step in device_count.STEPS if step.name not in tuning.without]
+        optimise_goals(best, best, steps, deadline)
+        if len(best.goals) == 1 and best.settled:
+            return self._answer()
         greedy_plans = greedy_starts(best, tuning, deadline)
         starts = [self.fifo, *itertools.islice(greedy_plans, 1)]
         if not candidates.servable or deadline.passed or (best.settled and not heights):

@@ -63,15 +63,15 @@ class _Tidier:
         self._racks: list[np.ndarray] = []
 
     def run(self) -> None:
-        batch = self._batch
-        if not (self._idle & ~self._whole(self.assignment)).any():
+        batch, labels = self._batch, rack_labels(self._batch)
+        work, cost = IterationLimit(WORK), len(batch.states) + len(self.assignment)
+        if not (labels or cost <= WORK) or not (self._idle & ~self._whole(self.assignment)).any():
             return
-        for label in rack_labels(batch):
+        for label in labels:
             numbers: dict[str | None, int] = {None: 0}
             self._racks.append(
                 np.array([numbers.setdefault(n.labels.get(label), len(numbers)) for n in batch.cluster.nodes])
             )
-        work, cost = IterationLimit(WORK), len(batch.states) + len(self.assignment)
         if self._racks:
             self._offer(self._on_equal_nodes())
         for emptied, targets in self._tries(work) if cost <= WORK else ():
@@ -167,7 +167,8 @@ class _Tidier:
     def _emptied(self, emptied: Mask, targets: Mask) -> Assignment | None:
         """The assignment with the options that use some nodes fitted again on others, the largest first."""
         batch, rest = self._batch, list(self.assignment)
-        options = [option for option, nodes in self._started(rest) if emptied[nodes].any()]
+        left = set(emptied.nonzero()[0].tolist())
+        options = [option for option, nodes in self._started(rest) if not left.isdisjoint(nodes)]
         for option in options:
             rest[option] = None
         fit = BestFit(batch, rest, only=targets)
