@@ -89,7 +89,8 @@ def allocate(
     try:
         with interrupts_deferred():
             is_plain = not (reserve or cluster.reservations)
-            plan = search(problem) if is_plain else Reserving(search, method, policy, reserve).plan(problem)
+            reserving = Reserving(search, partial(_miss_export, export), method, policy, reserve)
+            plan = search(problem) if is_plain else reserving.plan(problem)
     except ExportError as error:
         error.result = replace(error.result, failed=failed)
         raise
@@ -109,9 +110,7 @@ def _allocate(
             fifo = _first_fit(batch, running, "fifo", greedy.in_goal_order(batch))
     except OutOfTime:
         plan = unstarted_plan(cluster, requests, method, policy, deadline)
-        if export is not None:
-            with _exporting(plan, export):
-                raise
+        _miss_export(export, plan)
         return plan
     seconds = share_of(deadline, 1 / 2, ORDER_UNTIL)
     with time_limited(seconds):
@@ -177,6 +176,13 @@ def _export(
     with time_limited(seconds, grace=0.4):
         model = exact_formulation(order, fifo.assignment, policy, tuning, no_spare=False)
     export_formulation(model, best, path)
+
+
+def _miss_export(path: Path | None, plan: Plan) -> None:
+    """Says that time ran out before any model could be built, if one was to be written."""
+    if path is not None:
+        with _exporting(plan, path):
+            raise OutOfTime
 
 
 @contextmanager

@@ -43,7 +43,7 @@ class Tuning:
     """Branch-and-bound nodes for a goal that decides the status, and for one that only breaks ties."""
     few_nodes: int = 32
     """On this few nodes, rounding the relaxation is quicker than presolve or a subproblem."""
-    many_nodes: int = 1000
+    many_nodes: int = 2000
     near_counts: int = 8
     near_gap: float = 1e-3
     """On more nodes, the heights left are first sought this near the relaxation, and kept at this gap."""

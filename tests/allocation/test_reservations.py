@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 import reservation_streams
+from fake_clock import fake_clock
 
 import cosa_lattice as cl
 from cosa_lattice.allocation.plan.check import IllegalPlan
@@ -57,6 +58,27 @@ def test_the_bound_holds_over_random_streams():
     # Seed 46 has a queue that is past its limit, and 20 a slice beside the place of an older request.
     seen = sum(map(reservation_streams.check, range(60)), Counter())
     assert min(seen[each] for each in ("bound", "promise", "first", "least", "reserved")) >= 10, seen
+
+
+def test_a_queue_past_its_limit_waits_for_one_job_that_frees_both_room_and_limit():
+    nodes = [cl.Node("a", 1, resources={"cpu": 9}), cl.Node("b", 2, resources={"cpu": 9})]
+    running = [
+        work("small", "a", 0, cpu=1, queue="q"),
+        work("large", "b", 0, cpu=4, queue="q"),
+        work("other", "b", 1),
+    ]
+    cluster = cl.Cluster(nodes, running, queues=[cl.Queue("q", limit={"cpu": 4})])
+    [carried] = reserving(cluster, group("r", 1, resources={"cpu": 1}, queue="q")).reservations
+    assert carried.waits_for == ("large",)
+
+
+def test_an_export_for_which_time_ends_before_the_search_is_an_error(tmp_path):
+    cluster = cl.Cluster([cl.Node("a", 1)], [work("w", "a", 0)])
+    state = reserving(cluster, group("r", 1)).state
+    with fake_clock(1), pytest.raises(cl.InputError, match="time limit came before it was built") as caught:
+        cl.allocate(state, time_limit=0, export=tmp_path / "model.lp")
+    assert [each.name for each in caught.value.result.reservations] == ["r"]
+    assert not list(tmp_path.iterdir())
 
 
 def test_only_what_could_fit_is_carried():

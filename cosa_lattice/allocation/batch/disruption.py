@@ -37,6 +37,8 @@ class Disruption:
     closed: frozenset[str] = frozenset()
     """The nodes that take nothing, whatever is tolerated: the drained ones, and those that have failed."""
     set_aside: SetAside | None = None
+    waits: bool = False
+    """Whether evicted work has ended before any request starts, so that a queue may be back in its limit."""
 
     def __post_init__(self) -> None:
         check_whole(self.moves, 0, LARGEST_COUNT, "the number of moves")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -197,8 +197,11 @@ class Batch:
             empty = now = types[key]
             if standing and any(own := standing[number]):
                 barred, domains, residents = own
-                now = replace(empty, barred=barred, domains=domains, residents=dict(residents))
-                now = types.setdefault((empty, own), now)
+                if (empty, own) not in types:
+                    types[empty, own] = replace(
+                        empty, barred=barred, domains=domains, residents=dict(residents)
+                    )
+                now = types[empty, own]
             self.states.append(NodeState(now, hardware.state_of(usage), amounts(usage.resources)))
             self.empty_states.append(NodeState(empty, hardware.empty, amounts(node.resources)))
         self.node_types = list(dict.fromkeys(state.node_type for state in self.states))
@@ -216,13 +219,14 @@ class Batch:
         barred = sets_of_each_node(bars) or [frozenset()] * count
         wide = dict.fromkeys(rule.domains for rule in self.rules if not rule.domains.are_nodes)
         domains = list(zip(*(each.of_node.tolist() for each in wide), strict=True)) or [()] * count
-        residents: list[Counter[Piece]] = [Counter() for _ in range(count)]
+        held: defaultdict[int, Counter[Piece]] = defaultdict(Counter)
         for options in self.options_of[len(self.requests) :]:
             for piece, (node, _) in zip(
                 self.class_of[options[0]].demand.pieces, self.home(options[0]), strict=True
             ):
-                residents[node][piece] += 1
-        return list(zip(barred, domains, (frozenset(each.items()) for each in residents), strict=True))
+                held[node][piece] += 1
+        residents = [frozenset(held[node].items() if node in held else ()) for node in range(count)]
+        return list(zip(barred, domains, residents, strict=True))
 
     def _refuse_too_many_pieces(self) -> None:
         """Refuses a request with too many pieces to place, unless counting shows that it can never fit."""
@@ -238,7 +242,7 @@ class Batch:
         counted = [
             Counted(o, c.resident, len(c.members)) for o, c in zip(self._examples, self.classes, strict=True)
         ]
-        self.limits = list(plan_limits(counted, self.queue_use, self.disruption.moves))
+        self.limits = list(plan_limits(counted, self.queue_use, self.disruption))
         for each in self.side_constraints:
             weights = {
                 c: each.weight_of(o.request) for c, (o, resident, _) in enumerate(counted) if not resident

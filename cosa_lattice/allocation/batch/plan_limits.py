@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from cosa_lattice.allocation.batch.disruption import Disruption
 from cosa_lattice.allocation.batch.options import Option, Resident
 from cosa_lattice.allocation.batch.queue_use import QueueUse, Use
 from cosa_lattice.allocation.node.quantity import Quantity
@@ -32,16 +33,19 @@ class Counted(NamedTuple):
     members: int
 
 
-def plan_limits(classes: Sequence[Counted], use: QueueUse, moves: int) -> Iterator[Limit]:
+def plan_limits(classes: Sequence[Counted], use: QueueUse, disruption: Disruption) -> Iterator[Limit]:
     """The limits that could bind."""
     moving = {c: 1 for c, (o, resident, _) in enumerate(classes) if resident and o.action == "move"}
     chosen = {c: 1 for c in moving if not (resident := classes[c].resident) or not resident.drained}
-    for limit in (Limit("the moves", chosen, moves), *_queue_limits(classes, use)):
+    for limit in (
+        Limit("the moves", chosen, disruption.moves),
+        *_queue_limits(classes, use, disruption.waits),
+    ):
         if sum(weight * classes[c].members for c, weight in limit.weights.items()) > limit.most:
             yield limit
 
 
-def _queue_limits(classes: Sequence[Counted], use: QueueUse) -> Iterator[Limit]:
+def _queue_limits(classes: Sequence[Counted], use: QueueUse, waits: bool) -> Iterator[Limit]:
     by_queue: dict[str, dict[int, Use]] = {name: {} for name in use.queues}
     held: dict[int, Use] = {}
     for c, (option, resident, _) in enumerate(classes):
@@ -55,7 +59,9 @@ def _queue_limits(classes: Sequence[Counted], use: QueueUse) -> Iterator[Limit]:
             weights = {c: amounts[key] for c, amounts in by_queue[name].items() if amounts.get(key)}
             if key in queue.limit:
                 words = f"the limit on {key} of queue {name}"
-                limits = _limit(classes, words, weights, queue.limit[key], use.running[name].get(key, 0))
+                limits = _limit(
+                    classes, words, weights, queue.limit[key], use.running[name].get(key, 0), waits
+                )
                 yield from (replace(each, resource=key) for each in limits)
             if key in queue.quota:
                 # Whether work borrows depends on what it holds now, so no move is made only to change that.
@@ -69,14 +75,20 @@ def _queue_limits(classes: Sequence[Counted], use: QueueUse) -> Iterator[Limit]:
 
 
 def _limit(
-    classes: Sequence[Counted], name: str, weights: dict[int, Quantity], limit: Quantity, running: Quantity
+    classes: Sequence[Counted],
+    name: str,
+    weights: dict[int, Quantity],
+    limit: Quantity,
+    running: Quantity,
+    waits: bool,
 ) -> Iterator[Limit]:
-    """Running work that is past a limit runs on, and no request adds to it."""
-    if running > limit:
-        yield Limit(name, {c: w for c, w in weights.items() if not classes[c].resident}, 0, of_queue=True)
-    yield Limit(
-        name, weights, max(limit, running) - running + _held_by_residents(classes, weights), of_queue=True
-    )
+    """Running work that is past a limit runs on, and no request adds to it, unless the request `waits`."""
+    of_requests = {c: weight for c, weight in weights.items() if not classes[c].resident}
+    fixed = running - _held_by_residents(classes, weights)
+    if running > limit and not (waits and of_requests and fixed <= limit):
+        yield Limit(name, of_requests, 0, of_queue=True)
+        limit = running
+    yield Limit(name, weights, limit - fixed, of_queue=True)
 
 
 def _quota(

@@ -110,7 +110,7 @@ class RoomSearch:
                 yield from conflicts.barred(older, request)
                 yield from (p.node for p in older.placements if p.resources.keys() & request.resources.keys())
 
-        disruption = Disruption(preempt=True, closed=self.closed.union(closed))
+        disruption = Disruption(preempt=True, closed=self.closed.union(closed), waits=bool(rivals))
         cluster, disruption = unreserved(cluster, self.reserved, disruption, also_barred)
         return quiet_batch(cluster, requests, disruption)
 

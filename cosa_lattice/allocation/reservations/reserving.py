@@ -44,10 +44,12 @@ class Problem(NamedTuple):
 class Reserving:
     """Allocates one batch around `search`, which knows nothing of reservations.
 
-    With `reserve`, it also carries the batch's own refused requests.
+    With `reserve`, it also carries the batch's own refused requests. `unsearched` is told of a plan for which
+    time ran out before the search, and may raise `ExportError`.
     """
 
     search: Callable[[Problem], Plan]
+    unsearched: Callable[[Plan], None]
     method: Method
     policy: Policy
     reserve: bool
@@ -89,9 +91,12 @@ class Reserving:
             with _phase(deadline, 1 / 2):
                 whole = Batch(problem.cluster, problem.requests, problem.side_constraints, problem.disruption)
         except OutOfTime:
-            return unstarted_plan(
-                problem.cluster, problem.requests, self.method, self.policy, deadline
-            ), start
+            plan = unstarted_plan(problem.cluster, problem.requests, self.method, self.policy, deadline)
+            try:
+                self.unsearched(plan)
+            except ExportError as error:
+                self._failure = error
+            return plan, start
         with _phase(deadline, 1 / 4):
             order = RequestOrder(whole, Deadline(max(deadline.remaining / 5, LEAST_FOR_A_PHASE / 2)))
         closed = problem.disruption.closed
