@@ -14,7 +14,7 @@ from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.merged_dimensions import MergedDimensions
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Goal
-from cosa_lattice.scheduling.search.least_cost import LeastCost
+from cosa_lattice.scheduling.search.tree_search import LeastCost
 from cosa_lattice.stopping import Deadline
 
 GAP = 0.01

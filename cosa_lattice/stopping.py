@@ -17,6 +17,9 @@ from types import FrameType
 # `make` and `timeout` pass one Ctrl-C on twice: to their child, and to its process group.
 _ECHO_SECONDS = 1.0
 
+OUT_OF_BRANCHES = "it reached its limit on branches"
+"""Why a tree search ended early, as a clause."""
+
 TERMINATING_SIGNALS = tuple(getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name))
 
 _stop = threading.Event()

@@ -18,3 +18,18 @@ def shared():
     if not (folder / "public").is_dir():
         pytest.skip(f"{folder} has no public/ folder; set COSA_LATTICE_SHARED to run this test")
     return folder
+
+
+@pytest.fixture
+def by_tree_alone(monkeypatch):
+    """Leaves every layer of this process to branch and cut, as if the dynamic program covered none."""
+    from cosa_lattice.scheduling.dynamic_program import nest
+
+    monkeypatch.setattr(nest, "_MOST_LEVELS", 0)
+
+
+@pytest.fixture(params=["both engines", "by_tree_alone"])
+def each_engine(request):
+    """Runs a test as users would, and again without the dynamic program, which proves most layers first."""
+    if request.param == "by_tree_alone":
+        request.getfixturevalue(request.param)

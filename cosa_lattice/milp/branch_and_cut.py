@@ -19,7 +19,7 @@ import pulp
 from cosa_lattice.errors import SolverWarning
 from cosa_lattice.milp.relaxation import Bounds, LpSolution, Relaxation
 from cosa_lattice.milp.transfer import SolverError
-from cosa_lattice.stopping import Deadline, SearchLimit
+from cosa_lattice.stopping import OUT_OF_BRANCHES, Deadline, SearchLimit
 
 INTEGRALITY = 1e-6
 _LEAST_REDUCED_COST = 1e-6
@@ -29,8 +29,6 @@ _RISE_AT_DEAD_END = 0.1
 # Once the waiting nodes take this much, the search stays depth first, which adds none.
 _MOST_WAITING_BYTES = 2**28
 _NODE_BYTES = 500
-
-OUT_OF_BRANCHES = "it reached its limit on branches"
 
 
 class Reached(NamedTuple):

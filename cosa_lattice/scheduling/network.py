@@ -95,14 +95,14 @@ def schedule_network(
 
 
 def solve_layer(accelerator: Accelerator, workload: Workload, options: Options) -> LayerSchedule:
-    """`schedule_layer` for a worker, so that a process that only hands out work never loads the solver."""
+    """`schedule_layer` for a worker, so that a process that only hands out work never loads the searches."""
     from cosa_lattice.scheduling.solve import schedule_layer
 
     return schedule_layer(accelerator, workload, options)
 
 
 def with_advice(result: LayerSchedule, options: Options) -> LayerSchedule:
-    """`with_padding_advice` for a worker, since that too loads the solver."""
+    """`with_padding_advice` for a worker, since that too loads the searches."""
     from cosa_lattice.scheduling.search.padding_advice import with_padding_advice
 
     return with_padding_advice(result, options)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from chosen_designs import BEST, ENERGY, FLAGS, LAYERS, PRICED, choose
-from cli.test_signals import signalled
+from cli.test_signals import SEARCH, signalled
 from command_line import copy, product, run, run_json, strict_json, untimed, write
 
 import cosa_lattice as cl
@@ -265,7 +265,7 @@ def test_ctrl_c_keeps_the_solves_so_far(monkeypatch):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_signal_prints_and_saves_the_best_so_far():
-    done = signalled("SIGTERM", "highspy", " ".join(map(str, (*WITHIN, "--json", "--out", "out"))))
+    done = signalled("SIGTERM", SEARCH, " ".join(map(str, (*WITHIN, "--json", "--out", "out"))))
     assert done.returncode == 143, done.stderr
     assert strict_json(done.stdout)["interrupted"] and Path("out/design.json").read_text() == done.stdout
 

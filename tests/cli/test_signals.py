@@ -14,6 +14,7 @@ import cosa_lattice as cl
 from cosa_lattice.workers.pool import ProcessPool
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+SEARCH = "cosa_lattice.scheduling.search.beam"
 
 
 def signalled(name, module, arguments, before="", **streams):
@@ -56,8 +57,9 @@ def test_a_signal_during_the_start_ends_quietly(name, code, module):
 @pytest.mark.parametrize(
     ("name", "code", "module", "command", "file"),
     [
-        ("SIGTERM", 143, "highspy", "schedule chip.json --jobs 1", "schedule.json"),
-        ("SIGHUP", 129, "highspy", "sweep chip.json --vary Buffer.fanout=1,2 --jobs 1", "points.csv"),
+        ("SIGTERM", 143, SEARCH, "schedule chip.json --jobs 1", "schedule.json"),
+        ("SIGTERM", 143, "highspy", "schedule chip.json --objective cosa --jobs 1", "schedule.json"),
+        ("SIGHUP", 129, SEARCH, "sweep chip.json --vary Buffer.fanout=1,2 --jobs 1", "points.csv"),
         ("SIGTERM", 143, "cosa_lattice.allocation.search.milp_method", "allocate ring.json", "state.json"),
         ("SIGTERM", 143, "cosa_lattice.allocation.random_batches", "study --jobs 1", "study.json"),
     ],
@@ -71,7 +73,7 @@ def test_a_signal_during_a_solve_prints_and_saves_the_best_so_far(name, code, mo
 def test_a_terminal_that_has_hung_up_costs_no_result():
     terminal, gone = os.openpty()
     os.close(terminal)
-    done = signalled("SIGHUP", "highspy", "schedule chip.json --jobs 1 --out out", stdout=gone, stderr=gone)
+    done = signalled("SIGHUP", SEARCH, "schedule chip.json --jobs 1 --out out", stdout=gone, stderr=gone)
     os.close(gone)
     assert done.returncode == 129
     assert json.loads(Path("out/schedule.json").read_text())["layers"][0]["mapping"]
@@ -79,7 +81,7 @@ def test_a_terminal_that_has_hung_up_costs_no_result():
 
 def test_nohup_holds():
     ignore = "signal.signal(signal.SIGHUP, signal.SIG_IGN)"
-    assert signalled("SIGHUP", "highspy", "schedule chip.json --jobs 1", ignore).returncode == 0
+    assert signalled("SIGHUP", SEARCH, "schedule chip.json --jobs 1", ignore).returncode == 0
 
 
 def test_a_worker_leaves_a_job_s_signal_to_its_parent():

@@ -15,7 +15,8 @@ from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.least_cost import minimise
 from cosa_lattice.stopping import Deadline
-from fuzz.scheduling import NOISE, sometimes_transposed
+from fuzz.engines import NOISE, check_engines
+from fuzz.scheduling import sometimes_transposed
 
 
 def random_member(rng, design, layer):
@@ -65,6 +66,7 @@ def check(seed, hardware_keys=False):
     goal = rng.choice([Goal("energy"), Goal("latency"), *[Goal("energy", cycle_pj=price)] * 2])
     gap, best = rng.choice([0, 0, 0.01, 0.2]), min(map(goal.value, costs), default=math.inf)
     try:
+        check_engines(rng, space, goal, gap, best)
         proof = minimise(space, goal, None, gap, Deadline())
         assert proof.closed, proof.cause
         assert proof.bound <= best * NOISE, f"the bound {proof.bound} is above {best}"

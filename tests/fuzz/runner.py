@@ -1,4 +1,4 @@
-"""Checks seeded tiny problems against enumeration, until a time or a number of cases is reached."""
+"""Checks seeded problems against enumeration or a second method, for a time or a number of cases."""
 
 import argparse
 import importlib
@@ -16,7 +16,7 @@ from itertools import count, islice
 
 from cosa_lattice.errors import SolverWarning
 
-HALVES = ("scheduling", "allocation", "rules", "replay", "fusion", "design")
+HALVES = ("scheduling", "proofs", "allocation", "rules", "replay", "fusion", "design")
 DEFAULT_SECONDS = 60
 
 

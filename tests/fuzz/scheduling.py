@@ -18,11 +18,11 @@ from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.mapspace.equal_shares import with_equal_shares
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
+from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.solve import schedule_layer
+from fuzz.engines import NOISE, check_engines
 
 VALUES = {"edp": lambda e, c: e * c, "energy": lambda e, c: e, "latency": lambda e, c: c}
-# A gap of 0 tells costs apart to nine digits.
-NOISE = 1 + 1e-9
 
 
 def check(seed):
@@ -44,6 +44,8 @@ def check(seed):
         options = with_budgets(rng, options, costs)
     try:
         check_costs(hardware, accelerator, layer)
+        if costs is not None:
+            check_each_engine(random.Random(f"engines {seed}"), accelerator, layer, options, costs)
         with fake_clock() as clock:
             check_solve(accelerator, layer, options, costs)
             if rng.random() < 0.4:
@@ -139,6 +141,13 @@ def check_roofline(space, costs):
     floor = roofline(space)
     below = [(e, c) for e, c in costs if e * NOISE < floor.energy_pj or c < floor.cycles]
     assert not below, f"{below} is below the roofline, {floor}"
+
+
+def check_each_engine(rng, accelerator, layer, options, costs):
+    space = Mapspace(accelerator, layer)
+    values = (VALUES[options.objective](*cost) for cost in costs if within_budgets(options, *cost))
+    space = padded_space(space) if options.pad else space
+    check_engines(rng, space, Goal.of(options), options.target_gap, min(values, default=math.inf))
 
 
 def check_solve(accelerator, layer, options, costs=None):

@@ -5,13 +5,18 @@ from dataclasses import replace
 
 import pytest
 
-from fuzz import allocation, runner, scheduling
+from fuzz import allocation, proofs, runner, scheduling
 
 
 # With 1521, HiGHS answers one relaxation only without its scaling.
 @pytest.mark.parametrize("seed", [*range(120), 1521])
 def test_a_sample_of_the_scheduling_half(seed):
     scheduling.check(seed)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_sample_of_the_proofs_half(seed):
+    proofs.check(seed)
 
 
 # With the last two, the last tie-break makes room for one more request.

@@ -28,6 +28,7 @@ def problem(seed):
 
 
 @pytest.mark.parametrize("seed", range(60))
+@pytest.mark.usefixtures("each_engine")
 def test_gap_0_reaches_the_optimum_and_breaks_its_ties(seed):
     accelerator, layer, costs = problem(seed)
     for objective in VALUES:
@@ -61,6 +62,7 @@ def test_a_wider_gap_or_no_time_leaves_the_bound_true(seed):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.usefixtures("each_engine")
 def test_the_front_and_the_budgets(seed):
     accelerator, layer, costs = problem(seed)
     front = sorted(
@@ -77,6 +79,7 @@ def test_the_front_and_the_budgets(seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 115))
+@pytest.mark.usefixtures("each_engine")
 def test_padding_reaches_the_best_of_its_sizes(seed):
     accelerator, layer = random_problem(seed, most_mappings=80)
     unbound = tuple(rule for rule in accelerator.constraints if not isinstance(rule, Factor))

@@ -17,7 +17,7 @@ from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.cost.proxy import proxy_of
 from cosa_lattice.scheduling.mapspace.equal_shares import with_equal_shares
 from cosa_lattice.scheduling.mapspace.space import Mapspace
-from cosa_lattice.scheduling.search.least_cost import LeastCost
+from cosa_lattice.scheduling.search.tree_search import LeastCost
 
 CHIP = cl.Accelerator(
     "chip",

@@ -25,6 +25,8 @@ from cosa_lattice.scheduling.search.least_cost import minimise
 from cosa_lattice.scheduling.solve import schedule_layer
 from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit
 
+pytestmark = pytest.mark.usefixtures("each_engine")
+
 
 def filter_layer(outputs, taps):
     inputs = (tensor("In", {"P": 1, "R": 1}), tensor("W", "R"))
@@ -58,6 +60,7 @@ def test_a_window_slides_through_a_bypassed_level_too_small_to_keep_it():
     assert milp.solve(refinement.problem).bound <= math.log(least) + 1e-6
 
 
+@pytest.mark.usefixtures("by_tree_alone")
 def test_a_term_too_small_to_matter_does_not_leave_ties_to_be_listed(monkeypatch):
     # The buffer's fills take a few parts in a billion of the energy, and no mapping avoids them.
     levels = (
@@ -71,6 +74,7 @@ def test_a_term_too_small_to_matter_does_not_leave_ties_to_be_listed(monkeypatch
     assert minimise(space, Goal("energy"), None, 0, Deadline()).closed
 
 
+@pytest.mark.usefixtures("by_tree_alone")
 def test_a_model_too_large_to_build_leaves_a_mapping_and_a_true_bound(monkeypatch):
     layer = filter_layer(24, 12)
     optimum = schedule_layer(CHIP, layer, Options(gap=0)).objective_value

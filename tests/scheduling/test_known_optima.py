@@ -23,6 +23,7 @@ def test_every_instance_has_a_known_optimum():
 
 
 @pytest.mark.parametrize("entry", OPTIMA, ids=lambda entry: entry["instance"])
+@pytest.mark.usefixtures("each_engine")
 def test_instances(entry):
     (result,) = cl.schedule(entry["instance"], gap=0, **entry["options"]).layers
     assert result.status == "optimal"
@@ -33,6 +34,7 @@ def test_instances(entry):
 
 
 @pytest.mark.parametrize("case", reference_cases("exhaustive-optima.jsonl"), ids=lambda case: case["name"])
+@pytest.mark.usefixtures("each_engine")
 def test_timeloops_exhaustive_optima(case):
     (result,) = cl.schedule(case["input"], objective=case["objective"], gap=0).layers
     value = case["energy_pj"] * (case["cycles"] if case["objective"] == "edp" else 1)
@@ -47,6 +49,7 @@ def test_cosas_optima_on_simba(row):
 
 
 @pytest.mark.parametrize("row", SIMBA[2::5], ids=lambda row: row["network"] + row["layer"])
+@pytest.mark.usefixtures("each_engine")
 def test_the_best_known_edp_on_simba(row):
     (result,) = cl.schedule("simba", layer_of(row)).layers
     assert result.status == "optimal"
@@ -57,6 +60,7 @@ def test_the_best_known_edp_on_simba(row):
 @pytest.mark.parametrize(
     "case", reference_cases("constrained-baselines.jsonl"), ids=lambda case: case["file"]
 )
+@pytest.mark.usefixtures("each_engine")
 def test_as_good_as_timeloop_mapper_under_its_constraints(shared, case):
     (result,) = cl.schedule(shared / "public/timeloop" / case["file"]).layers
     assert result.status == "optimal"

@@ -15,6 +15,8 @@ import cosa_lattice as cl
 from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.data.mapping import LevelMapping, Loop, Mapping
 
+pytestmark = pytest.mark.usefixtures("each_engine")
+
 pytestmark = pytest.mark.filterwarnings("ignore::cosa_lattice.errors.InputWarning")
 
 GEMM = cl.Workload(

@@ -87,6 +87,7 @@ def test_the_text_and_the_json_say_why():
     assert note in json.loads(document.stdout)["layers"][0]["notes"]
 
 
+@pytest.mark.usefixtures("by_tree_alone")
 def test_ctrl_c_is_named(monkeypatch):
     monkeypatch.setattr(relaxation.Relaxation, "complete", pressing_ctrl_c(relaxation.Relaxation.complete))
     assert_left_with_a_gap(solve(), "it was interrupted")
@@ -100,6 +101,7 @@ def pressing_ctrl_c(function):
     return press
 
 
+@pytest.mark.usefixtures("by_tree_alone")
 def test_ctrl_c_ends_a_long_linear_program(monkeypatch):
     solved = []
     monkeypatch.setattr(relaxation, "_MANY_WEIGHTS", 0)
@@ -109,6 +111,7 @@ def test_ctrl_c_ends_a_long_linear_program(monkeypatch):
     assert not solved
 
 
+@pytest.mark.usefixtures("by_tree_alone")
 def test_the_limits_on_branches_are_named(monkeypatch):
     monkeypatch.setattr(layer, "NODES_WITHOUT_LIMIT", 2)
     monkeypatch.setattr(cosa, "_NODES_WITHOUT_LIMIT", 0)
@@ -117,6 +120,7 @@ def test_the_limits_on_branches_are_named(monkeypatch):
 
 
 @pytest.mark.parametrize("objective", ["edp", "cosa"])
+@pytest.mark.usefixtures("by_tree_alone")
 def test_the_limit_on_a_models_size_is_named(objective, monkeypatch):
     monkeypatch.setattr(common_model, "MOST_ENTRIES", 100)
     assert_left_with_a_gap(solve(objective=objective), "over 100 variables, rows and weights")
@@ -126,6 +130,7 @@ def test_the_limit_on_a_models_size_is_named(objective, monkeypatch):
     ("objective", "owner", "name"),
     [("edp", relaxation.Relaxation, "solve"), ("edp", relaxation, "load"), ("cosa", solver, "_run")],
 )
+@pytest.mark.usefixtures("by_tree_alone")
 def test_a_failure_of_highs_is_named_and_leaves_a_mapping(objective, owner, name, monkeypatch):
     def fail(*_, **__):
         raise SolverError("HiGHS failed: Solve error")
@@ -135,6 +140,7 @@ def test_a_failure_of_highs_is_named_and_leaves_a_mapping(objective, owner, name
         assert_left_with_a_gap(solve(objective=objective), "HiGHS failed")
 
 
+@pytest.mark.usefixtures("by_tree_alone")
 def test_ties_and_fronts_that_are_cut_short_say_so():
     problem, notes = (design(2, words=16), gemm(6)), set()
     with fake_clock() as clock:
@@ -181,6 +187,7 @@ def test_a_climb_tries_a_limited_number_of_changes(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.usefixtures("by_tree_alone")
 def test_the_optimum_is_reached_depth_first_and_without_listed_unrollings(seed, monkeypatch):
     monkeypatch.setattr(branch_and_cut, "_MOST_WAITING_BYTES", 0)
     monkeypatch.setattr(branch_and_cut.heapq, "heappush", lambda *_: pytest.fail("a node was put aside"))
@@ -188,6 +195,7 @@ def test_the_optimum_is_reached_depth_first_and_without_listed_unrollings(seed, 
     check_solve(*random_problem(seed, 300), Options(gap=0))
 
 
+@pytest.mark.usefixtures("by_tree_alone")
 def test_a_mesh_that_cannot_be_laid_out_leaves_its_branch_open(monkeypatch):
     problem = design(2, rules=[Factor("L1", "spatial", "M", 2)], span_mesh=False), gemm(4)
     optimum = solve(*problem, gap=0).objective_value

@@ -12,6 +12,8 @@ from tiny_problems import every_mapping, random_problem
 import cosa_lattice as cl
 from cosa_lattice.scheduling.cost.model import cost_of
 
+pytestmark = pytest.mark.usefixtures("each_engine")
+
 FAULTS = Path(__file__).parents[1] / "faults" / "costs"
 PRODUCT = {"layers": [{"name": "product", "gemm": {"M": 4, "N": 2, "K": 6}}]}
 # Each of the 8 sums leaves the accumulator twice before it is finished.

@@ -32,7 +32,7 @@ def bound_layer(
     limit_nodes: bool,
 ) -> SolveRecord:
     """The record of a search from `start`. Unlike a sweep's, it settles no ties and explains no failure."""
-    # Imported here, so that a process that only hands out work never loads the solver.
+    # Imported here, so that a process that only hands out work never loads the searches.
     from cosa_lattice.formats.timeloop.mapping_writer import directives
     from cosa_lattice.scheduling.search.least_cost import NODES_WITHOUT_LIMIT, minimise
 

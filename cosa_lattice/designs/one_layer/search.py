@@ -26,8 +26,9 @@ from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.layer import LayerSearch
-from cosa_lattice.scheduling.search.least_cost import SearchParts, minimise
-from cosa_lattice.scheduling.search.outer_approximation import Proof
+from cosa_lattice.scheduling.search.least_cost import minimise
+from cosa_lattice.scheduling.search.proof import Proof
+from cosa_lattice.scheduling.search.tree_search import SearchParts
 from cosa_lattice.stopping import Deadline
 
 AREA = cast(Objective, "area")

@@ -25,8 +25,9 @@ from cosa_lattice.scheduling.search.endings import gap_note
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
 from cosa_lattice.scheduling.search.layer import LayerSearch
-from cosa_lattice.scheduling.search.least_cost import LeastCost
-from cosa_lattice.scheduling.search.outer_approximation import EXACT, OuterApproximation, Proof
+from cosa_lattice.scheduling.search.outer_approximation import OuterApproximation
+from cosa_lattice.scheduling.search.proof import EXACT, Proof
+from cosa_lattice.scheduling.search.tree_search import LeastCost
 from cosa_lattice.stopping import Deadline
 
 _LARGEST_LOG = 700

@@ -11,14 +11,14 @@ import pulp
 
 from cosa_lattice import milp
 from cosa_lattice.errors import SolverWarning
-from cosa_lattice.milp.branch_and_cut import OUT_OF_BRANCHES
 from cosa_lattice.milp.formulation import Values, value_of
-from cosa_lattice.milp.transfer import objective_of, unit_of
+from cosa_lattice.milp.transfer import SolverError, objective_of, unit_of
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.model import cost_of
 from cosa_lattice.scheduling.cost.proxy import proxy_of
 from cosa_lattice.scheduling.data.mapping import Mapping
-from cosa_lattice.scheduling.data.options import Weights
+from cosa_lattice.scheduling.data.options import Options, Weights
+from cosa_lattice.scheduling.formulations.common.model import ModelTooLarge
 from cosa_lattice.scheduling.formulations.cosa import Cosa
 from cosa_lattice.scheduling.mapspace.equal_shares import with_equal_shares
 from cosa_lattice.scheduling.mapspace.space import Mapspace
@@ -29,7 +29,7 @@ from cosa_lattice.scheduling.search.endings import gap_note, no_mapping
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible, tight_share
-from cosa_lattice.stopping import Deadline
+from cosa_lattice.stopping import OUT_OF_BRANCHES, Deadline
 
 # On models this small, these cost HiGHS more time than they save.
 _OPTIONS = {
@@ -46,6 +46,19 @@ _ROUNDING = 1e-12  # of a value, which large weights can put beyond any absolute
 _NODES_WITHOUT_LIMIT = 20_000
 # For the small solves and the climb that turn what a search has found into a result, once its time is up.
 _GRACE_SECONDS = 0.1
+
+
+def schedule_by_cosa(space: Mapspace, options: Options, deadline: Deadline) -> LayerSchedule:
+    """Builds and solves the model of a mapspace. Where that fails, the result is from hill climbing."""
+    try:
+        model = Cosa(space, options.weights, deadline.part(0.6))
+        return solve_cosa(model, space, options.target_gap, deadline)[0]
+    except (ModelTooLarge, SolverError) as error:
+        if isinstance(error, SolverError):
+            warnings.warn(f"layer {space.workload.name}: {error}", SolverWarning, stacklevel=2)
+        return without_solver(
+            space, options.weights, str(error), deadline, sweeps=int(options.time_limit != 0)
+        )
 
 
 def solve_cosa(model: Cosa, space: Mapspace, gap: float, deadline: Deadline) -> tuple[LayerSchedule, Values]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cosa_lattice.milp.branch_and_cut import OUT_OF_BRANCHES
+from cosa_lattice.stopping import OUT_OF_BRANCHES
 
 
 def gap_note(cause: str | None, search: str = "The search") -> str:

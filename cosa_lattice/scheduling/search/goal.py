@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeVar
 
 from cosa_lattice.scheduling.cost.legality import covered_layer
 from cosa_lattice.scheduling.cost.model import Cost, cost_of
@@ -14,8 +15,12 @@ from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 
+if TYPE_CHECKING:
+    import numpy as np
+
 # Energies that are equal can differ in their last digits, having been summed in another order.
 _DIGITS = 12
+_Figure = TypeVar("_Figure", float, "np.ndarray")
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Candidate:
 class Goal:
     """An objective, and the most energy and cycles that a mapping may take.
 
-    Under `energy`, each cycle counts as `cycle_pj` more of it.
+    Under `energy`, each cycle counts as `cycle_pj` more of it. Such a goal has no limit on energy.
     """
 
     objective: Objective
@@ -58,9 +63,15 @@ class Goal:
 
     def value(self, cost: Cost | Figures) -> float:
         """The figure of a cost that is minimised."""
+        return self.value_of(cost.energy_pj, cost.cycles)
+
+    def value_of(self, energy_pj: _Figure, cycles: _Figure) -> _Figure:
+        """That figure for an energy and cycles, or for arrays of them."""
         if self.objective == "energy":
-            return cost.energy_pj + self.cycle_pj * cost.cycles
-        return cost.cycles if self.objective == "latency" else cost.edp
+            value: _Figure = energy_pj + self.cycle_pj * cycles
+        else:
+            value = cycles if self.objective == "latency" else energy_pj * cycles
+        return value
 
     def admits(self, cost: Cost | Figures) -> bool:
         """Whether a cost is within the limits."""

@@ -12,7 +12,7 @@ from cosa_lattice.scheduling.mapspace.too_many import TooMany
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping, outermost_mapping
 from cosa_lattice.scheduling.search.least_cost import NODES_WITHOUT_LIMIT, minimise
-from cosa_lattice.scheduling.search.outer_approximation import Proof
+from cosa_lattice.scheduling.search.proof import Proof
 from cosa_lattice.stopping import Deadline
 
 _MOST_CONFLICTS = 3

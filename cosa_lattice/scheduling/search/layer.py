@@ -6,9 +6,9 @@ import math
 from dataclasses import replace
 from functools import partial
 
-from cosa_lattice.milp.branch_and_cut import OUT_OF_BRANCHES
 from cosa_lattice.scheduling.cost.roofline import Figures, roofline
 from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.dynamic_program.nest import covers
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
@@ -18,9 +18,9 @@ from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
 from cosa_lattice.scheduling.search.least_cost import NODES_WITHOUT_LIMIT, minimise
-from cosa_lattice.scheduling.search.outer_approximation import Proof
+from cosa_lattice.scheduling.search.proof import Proof
 from cosa_lattice.status import Status
-from cosa_lattice.stopping import Deadline
+from cosa_lattice.stopping import OUT_OF_BRANCHES, Deadline
 
 # Where the first goal is only met within a gap, settling its ties exactly is not worth a long search.
 _TIE_BREAK_NODES = 1000
@@ -71,8 +71,9 @@ class LayerSearch:
 
     def _start(self, goal: Goal, deadline: Deadline) -> None:
         """Finds mappings to beat: by hill climbing, and with padding the best that has none."""
-        # The tree search finds better mappings than a climb does, but later.
-        sweeps = 1 if deadline.remaining < _SHORT_OF_TIME and self._options.time_limit != 0 else 0
+        # The tree search finds better mappings than a climb does, but later. The dynamic program is sooner.
+        is_short = deadline.remaining < _SHORT_OF_TIME and self._options.time_limit != 0
+        sweeps = int(is_short and not covers(self._unpadded))
         climb = Deadline(max(deadline.remaining, _LEAST_CLIMB_SECONDS))
         if first := self._first(goal, climb, sweeps):
             self._known.append(first)

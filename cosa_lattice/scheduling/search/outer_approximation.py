@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cosa_lattice.milp import branch_and_cut
 from cosa_lattice.milp.formulation import Values
@@ -14,10 +14,9 @@ from cosa_lattice.scheduling.formulations.true_cost.model import TrueCost
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Candidate
+from cosa_lattice.scheduling.search.proof import EXACT, Proof
 from cosa_lattice.stopping import Deadline
 
-EXACT = 1e-9
-"""A gap of 0 tells costs apart to nine digits."""
 # Choices that switch whole terms on and off come before sizes, and the tables of cases follow from the sizes.
 _PRIORITIES = {
     "at_least": 300,
@@ -38,19 +37,6 @@ _PRIORITIES = {
 }
 # A user's own integers are few, and each may switch much else on or off.
 _USERS_PRIORITY = 1e30
-
-
-@dataclass(frozen=True)
-class Proof:
-    """The best mapping that a search found, and a value that none is below. `closed` if that meets the gap.
-
-    Otherwise `cause` says why the search ended, as a clause.
-    """
-
-    best: Candidate | None
-    bound: float
-    closed: bool
-    cause: str | None = None
 
 
 class OuterApproximation(ABC):

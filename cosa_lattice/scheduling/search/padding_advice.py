@@ -11,16 +11,19 @@ from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.roofline import roofline
 from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.data.options import Options
+from cosa_lattice.scheduling.dynamic_program.nest import covers
 from cosa_lattice.scheduling.mapspace.divisors import divisors, prime_factors
+from cosa_lattice.scheduling.mapspace.merged_dimensions import MergedDimensions
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
 from cosa_lattice.scheduling.results import PADDING_ADVICE, LayerSchedule
+from cosa_lattice.scheduling.search.beam_search import beam_search
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import improve
 from cosa_lattice.scheduling.search.least_cost import minimise
-from cosa_lattice.stopping import Deadline, interrupts_deferred
+from cosa_lattice.stopping import Deadline, IterationLimit, interrupts_deferred
 
 # Padding saves a little on many layers. Only a saving of this fraction is worth a note.
 _WORTH_SAYING = 0.25
@@ -30,6 +33,7 @@ _SMALL_PRIME, _LARGE_PRIME = 7, 31
 _MOST_DIMENSIONS = 3
 _SWEEPS = 2
 _GAP, _MOST_NODES = 0.1, 50
+_WIDTH, _MOST_STATES = 128, 500_000
 _MOST_SECONDS_UNDER_LIMIT = 0.3
 
 
@@ -61,8 +65,20 @@ def with_padding_advice(result: LayerSchedule, options: Options) -> LayerSchedul
 def _best_padded(
     space: Mapspace, goal: Goal, best: Candidate, target: float, deadline: Deadline
 ) -> Candidate:
-    """Pads one dimension after another, and keeps each padding that helps, until the target is met."""
+    """The best padded mapping that a short search finds, if that may meet the target; or else `best`."""
     padded = padded_space(space)
+    if not _awkward(space, padded, best) or goal.value(roofline(padded)) > target:
+        return best
+    if covers(padded) and all(level.overlap for level in space.accelerator.levels):
+        gap, work = goal.value(best.cost) / target - 1, IterationLimit(_MOST_STATES, deadline)
+        return beam_search(MergedDimensions(padded), goal, best, gap, work, [_WIDTH]).best or best
+    return _one_at_a_time(space, padded, goal, best, target, deadline)
+
+
+def _one_at_a_time(
+    space: Mapspace, padded: Mapspace, goal: Goal, best: Candidate, target: float, deadline: Deadline
+) -> Candidate:
+    """Pads one dimension after another, and keeps each padding that helps, until the target is met."""
     for name in _awkward(space, padded, best)[:_MOST_DIMENSIONS]:
         start, larger = best, padded.sizes[name][1:]
         smooth = next((size for size in larger if _largest_prime(size) <= _SMALL_PRIME), larger[0])
