@@ -39,7 +39,7 @@ wheel-check: $(VENV)/has-tools
 	.ci/wheel-check $(abspath $(BIN))/python
 
 # One benchmark alone: make bench BENCH=scheduling_speed
-BENCH ?= scheduling_speed scheduling_quality branch_and_cut time_limits padding zigzag fusion fusion_accelforge allocation_speed allocation_alibaba allocation_steps allocation_rules replay_speed replay_waits sweep design reading
+BENCH ?= against_release scheduling_speed scheduling_quality branch_and_cut time_limits padding zigzag fusion fusion_accelforge allocation_speed allocation_alibaba allocation_steps allocation_rules replay_speed replay_waits sweep design reading
 bench: $(VENV)/has-tools
 	for name in $(BENCH); do $(BIN)/python benchmarks/$$name.py || exit 1; done
 

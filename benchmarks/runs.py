@@ -13,10 +13,10 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform 
 """
 
 
-def run_command(*arguments):
-    """The command's JSON, its CPU-seconds and its peak memory in MB."""
+def run_command(*arguments, source=None):
+    """The command's JSON, its CPU-seconds and its peak memory in MB. `source` is another tree to run."""
     command = [sys.executable, "-c", MEASURE, *map(str, arguments)]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    printed = subprocess.run(command, capture_output=True, text=True, check=True, cwd=source).stdout
     document, _, usage = printed.rstrip().rpartition("\n")
     return json.loads(document), *map(float, usage.split())
 

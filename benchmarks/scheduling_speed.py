@@ -11,6 +11,7 @@ from runs import run_command
 import cosa_lattice as cl
 
 HELP = [sys.executable, "-m", "cosa_lattice", "--help"]
+EVERY_TENSOR = {"keeps": ["Weights", "Inputs", "Outputs"]}
 
 
 def children_cpu_seconds():
@@ -42,11 +43,15 @@ def timed(*inputs):
 def each_layer():
     shapes = {layer.shape: layer for layer in cl.load("resnet50").layers}
     times = [timed("simba", layer)[1] for layer in shapes.values()]
-    print(f"\nResNet-50 on simba, CPU s a shape: mean {mean(times):.2f}, most {max(times):.2f}")
+    print(f"\nResNet-50 on simba, CPU s a shape: mean {mean(times):.3f}, most {max(times):.3f}")
+
+
+def product(m, n, k):
+    return {"layers": [{"name": "product", "gemm": {"M": m, "N": n, "K": k}}]}
 
 
 def cube(size):
-    return {"layers": [{"name": "cube", "gemm": {"M": size, "N": size, "K": size}}]}
+    return product(size, size, size)
 
 
 def stack(depth, **rules):
@@ -66,13 +71,14 @@ def stack(depth, **rules):
 def growth():
     print(f"\n{'A cubic matrix product':<44}{'CPU s':>7}{'Status':>10}{'Gap':>7}")
     cases = {f"{size:,} cubed on simba": ("simba", cube(size)) for size in (512, 65536)}
-    for label, rules in (("all kept", {"keeps": ["Weights", "Inputs", "Outputs"]}), ("bypass free", {})):
+    for label, rules in (("all kept", EVERY_TENSOR), ("bypass free", {})):
         cases |= {
-            f"512 cubed, {depth} levels, {label}": (stack(depth, **rules), cube(512)) for depth in (4, 8)
+            f"{size:,} cubed, {depth} levels, {label}": (stack(depth, **rules), cube(size))
+            for size, depth in ((512, 4), (512, 8), (4096, 8))
         }
     for name, inputs in cases.items():
         result, seconds = timed(*inputs)
-        print(f"{name:<44}{seconds:>7.1f}{result.status:>10}{result.gap:>7.2%}", flush=True)
+        print(f"{name:<44}{seconds:>7.2f}{result.status:>10}{result.gap:>7.2%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,16 @@
 import math
 import random
 from dataclasses import replace
+from unittest import mock
 
+import numpy as np
 from tiny_problems import random_constraint, tensor, with_leakage, with_stalls, with_wide_sums
 
 from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
-from cosa_lattice.scheduling.data.constraints import Keep
+from cosa_lattice.scheduling.data.constraints import Factor, Keep, LoopOrder
 from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.scheduling.dynamic_program.temporal import TemporalLoops
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Goal
@@ -86,10 +89,47 @@ def random_space(rng):
     return padded_space(space) if rng.random() < 0.1 else space
 
 
+def cramped_space(rng):
+    """A small filter in tiny buffers, with many fan-outs and rules: where loops cannot simply be moved."""
+    window = {"P": rng.choice([1, 1, 2]), "R": rng.choice([1, 1, 2])}
+    other = rng.choice("KGN")
+    inputs = tensor("A", window, *other.strip("K")), tensor("B", "R", *other.strip("N"))
+    sizes = {"P": rng.choice([8, 12, 16, 24]), "R": rng.choice([2, 3, 4, 6]), other: rng.choice([1, 2, 4])}
+    layer = Workload("cramped", sizes, inputs, tensor("C", "P", other))
+    levels = tuple(
+        Level(
+            f"L{index}",
+            capacity_bits=8 * rng.choice([1, 2, 3, 4, 6, 9, 16]) if index else None,
+            fanout=(rng.choice([1, 1, 2, 4, 6]), 1),
+            read_pj=rng.uniform(0.3, 3) * 100 / 4**index,
+            write_pj=rng.uniform(0.3, 3) * 100 / 4**index,
+        )
+        for index in range(rng.choice([3, 4, 4, 5]))
+    )
+    rules = []
+    for level in levels[1:]:
+        kept = rng.sample("ABC", rng.choice([0, 1, 1, 1, 2]))
+        rules += [Keep(level.name, name, name in kept) for name in "ABC"]
+    for _ in range(rng.choice([0, 1, 2, 4])):
+        level, name = rng.choice(levels).name, rng.choice(list(sizes))
+        factor = Factor(level, rng.choice(["temporal", "temporal", "spatial"]), name, rng.choice([1, 1, 2]))
+        rules.append(factor if rng.random() < 0.8 else LoopOrder(level, (name,)))
+    return Mapspace(Accelerator("cramped", levels, Mac(energy_pj=0.1), tuple(rules)), layer)
+
+
+def without_dominance():
+    """Inside, the dynamic program moves no loop from one level to another."""
+    return mock.patch.multiple(
+        TemporalLoops,
+        _movable=lambda _, states: np.zeros(len(states), dtype=bool),
+        _belongs_outermost=lambda *_: False,
+    )
+
+
 def check(seed):
     """Raises `AssertionError` if any search of this seed's problem beats the bound of another."""
     rng = random.Random(f"proofs {seed}")
-    space = random_space(rng)
+    space = random_space(rng) if seed % 2 else cramped_space(rng)
     goal = rng.choice(
         [Goal("edp"), Goal("edp"), Goal("energy"), Goal("latency"), Goal("energy", cycle_pj=30)]
     )
@@ -107,6 +147,8 @@ def check(seed):
             goal = replace(goal, limits=limits)
         widths = [1], [rng.randint(2, 20)], [32, 512, math.inf]
         proofs = [by_dynamic_program(space, goal, 0, each, most_states=MOST_STATES) for each in widths]
+        with without_dominance():
+            proofs.append(by_dynamic_program(space, goal, 0, widths[-1], most_states=MOST_STATES))
         proofs = [*filter(None, proofs), by_tree(space, goal, 0, None, MOST_NODES)]
         best = goal.best_of(proof.best for proof in proofs)
         for proof in proofs:

@@ -22,7 +22,6 @@ from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.dynamic_program import states as states_module
 from cosa_lattice.scheduling.dynamic_program.nest import Nest, covers
 from cosa_lattice.scheduling.dynamic_program.states import States
-from cosa_lattice.scheduling.dynamic_program.temporal import TemporalLoops
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search import beam_search, least_cost, tree_search
 from cosa_lattice.scheduling.search.goal import Goal
@@ -80,15 +79,15 @@ def test_it_proves_the_enumerated_optimum(design, layer, goal):
     assert (goal.value(proof.best.cost), proof.bound) == pytest.approx((best, best), rel=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_the_dominance_rules_lose_no_optimum(seed, monkeypatch):
-    space = proofs.random_space(random.Random(f"dominance {seed}"))
-    with_rules = by_dynamic_program(space, EDP, 0, most_states=proofs.MOST_STATES)
-    monkeypatch.setattr(TemporalLoops, "_movable", lambda _, states: np.zeros(len(states), dtype=bool))
-    monkeypatch.setattr(TemporalLoops, "_belongs_outermost", lambda *_: False)
-    without = by_dynamic_program(space, EDP, 0, most_states=proofs.MOST_STATES)
-    if without:
-        check_proof(space, EDP, 0, with_rules, EDP.value(without.best.cost) if without.best else math.inf)
+@pytest.mark.parametrize("seed", range(200))
+def test_the_dominance_rules_lose_no_optimum(seed):
+    space = proofs.cramped_space(random.Random(f"dominance {seed}"))
+    with proofs.without_dominance():
+        best = by_dynamic_program(space, EDP, 0).best
+    for widths in ([1], [math.inf]):
+        check_proof(
+            space, EDP, 0, by_dynamic_program(space, EDP, 0, widths), best.cost.edp if best else math.inf
+        )
 
 
 @pytest.mark.parametrize(("design", "network"), [("simba", "alexnet"), ("eyeriss", "mobilenet-v2")])

@@ -161,7 +161,7 @@ def in_chunks(parts: Iterable[States]) -> Iterator[States]:
         yield States.joined(waiting)
 
 
-def gathered(chunks: Iterable[States], most: int = 4 * CHUNK) -> Iterator[States]:
+def gathered(chunks: Iterable[States], most: int = 2 * CHUNK) -> Iterator[States]:
     """The states of some chunks, undominated, in parts of about `most` or fewer."""
     waiting: list[States] = []
     for chunk in filter(len, chunks):
