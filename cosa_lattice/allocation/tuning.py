@@ -165,6 +165,9 @@ class Tuning:
     """The steps that one dive may take back, and the columns that it tries in place of each."""
     large_retries: int = 2
     """Further dives while the best has lost a request's worth."""
+    fine_units: int = 10
+    fine_loss: float = 0.1
+    """A goal is *fine* if a typical request has more of its units. This part of one is then a loss."""
 
 
 DEFAULT_TUNING = Tuning()

@@ -45,14 +45,17 @@ class Diver:
         self._free, self._random = generation.candidates.free, random.Random(0)
 
     def solutions(self, root: Solved, deadline: Deadline, work: float) -> Iterator[Solution]:
-        """Dives. While a minimum is missed, or a large batch lost a request, more dives refill some nodes."""
+        """Dives. While a minimum is missed, or a large batch lost too much, more dives refill some nodes."""
         generation, tuning = self._generation, self._tuning
         end, at_root = generation.work + work, root.vertex.objective
+        loss = tuning.fine_loss if root.master.model.is_fine else 1
         best = self._dive(root, deadline, end)
         yield self._solution(*best)
         for retry in range(tuning.retries):
             lost = (
-                generation.is_large and retry < tuning.large_retries and best.vertex.objective < at_root - 1
+                generation.is_large
+                and retry < tuning.large_retries
+                and best.vertex.objective < at_root - loss
             )
             if not (lost or best.master.shortfall(best.vertex) > TOLERANCE) or generation.work > end + work:
                 return

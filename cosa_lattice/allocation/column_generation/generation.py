@@ -116,16 +116,22 @@ class ColumnGeneration:
         if not self.is_large:
             return self.tuning.patience, 1e-5
         # On a large batch, the ties are a far smaller part of the objective.
-        return self.tuning.knapsack_patience if self._rests_on_knapsack(
-            master
-        ) else self.tuning.large_patience, 2e-6
+        patience = (
+            self.tuning.knapsack_patience if self._rests_on_knapsack(master) else self.tuning.large_patience
+        )
+        return patience, 2e-6
 
     def _uses_knapsack(self, master: Master) -> bool:
-        return len(master.states) > self.tuning.few_states and self.suits_knapsack
+        # Greedy fills seldom find the exact fits that a fine goal gains by.
+        is_needed = self._has_many_states(master) or (master.model.is_fine and not master.dive.fixed)
+        return is_needed and self.suits_knapsack
+
+    def _has_many_states(self, master: Master) -> bool:
+        return len(master.states) > self.tuning.few_states
 
     def _rests_on_knapsack(self, master: Master) -> bool:
         """Whether its loads mostly fit. Where several resources are scarce on one node, they do not."""
-        return self._uses_knapsack(master) and self._loads_that_fit >= MOSTLY
+        return self._has_many_states(master) and self.suits_knapsack and self._loads_that_fit >= MOSTLY
 
     def solve(self, master: Master, deadline: Deadline) -> Vertex | None:
         """The master's optimum over the columns that it has, or None if time ran out."""

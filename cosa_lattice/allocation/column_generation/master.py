@@ -31,7 +31,8 @@ class MasterModel:
 
     One request of each class is worth `worth`. The minimums are soft, since the first columns may not reach
     them: falling short by the weightiest request costs `penalty`. Each of `substitutions` is a column that
-    takes a place from one piece and gives it to another.
+    takes a place from one piece and gives it to another. The goal `is_fine` if it counts small parts of a
+    request, as the devices of shares do.
     """
 
     def __init__(
@@ -41,8 +42,10 @@ class MasterModel:
         minimums: Sequence[GoalMinimum],
         penalty: float,
         substitutions: Sequence[Substitution] = (),
+        is_fine: bool = False,
     ) -> None:
         self.candidates, self.penalty, self.substitutions = candidates, penalty, substitutions
+        self.is_fine = is_fine
         self.formulation = model = ConfigurationModel(ConfigurationSet.of_columns(candidates))
         model.require(minimums)
         # Without the rows of gangs it is still a relaxation, and has no variable but those below.

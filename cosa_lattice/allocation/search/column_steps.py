@@ -13,17 +13,23 @@ from cosa_lattice.allocation.formulations.configuration_set import Configuration
 from cosa_lattice.allocation.search.lexicographic import Step
 from cosa_lattice.allocation.search.step_state import LargeBatch
 
+KEPT_CUTS = 10
+"""The model over known columns is asked for a plan, so a large pool of cuts only costs memory."""
+
 
 def _root(search: LargeBatch, goal: int) -> Solved | None:
     """The master after column generation with greedy pricing. The next goals count as faint tie-breaks."""
     best, tuning, most, generation = search.best, search.tuning, search.candidates.most, search.generation
-    worth: dict[int, float] = {}
-    for distance, each in enumerate(best.goals[goal : goal + 3]):
-        typical = abs(each.value(most)) / max(1, sum(most[number] for number in each.weights)) or 1
+    goals, worth = best.goals[goal : goal + 3], dict[int, float]()
+    typical = [abs(each.value(most)) / max(1, sum(most[c] for c in each.weights)) or 1 for each in goals]
+    for distance, each in enumerate(goals):
         for number, weight in each.weights.items():
-            worth[number] = worth.get(number, 0) + tuning.tie_weight**distance * weight / typical
+            worth[number] = worth.get(number, 0) + tuning.tie_weight**distance * weight / typical[distance]
     penalty = 100 * max(map(abs, worth.values()), default=1)
-    model = MasterModel(search.candidates, worth, best.minimums(goal), penalty, generation.substitutions)
+    is_fine = generation.is_large and typical[0] > tuning.fine_units and not search.breaks_ties(goal)
+    model = MasterModel(
+        search.candidates, worth, best.minimums(goal), penalty, generation.substitutions, is_fine
+    )
     generation.learn(search.plan())
     return generation.root(model, search.deadline.part(0.5), tuning.work * search.effort(goal))
 
@@ -66,7 +72,7 @@ def solve_known_columns(search: LargeBatch, goal: int) -> None:
         search.solve_time(0.5),
         branches=search.tuning.column_branches,
         start=model.values_of(plan),
-        options=SHORT_SEARCH,
+        options={**SHORT_SEARCH, "mip_pool_soft_limit": KEPT_CUTS},
     )
     if outcome.found:
         best.offer_solution(model.solution(outcome.values))
