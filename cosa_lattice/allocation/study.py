@@ -144,7 +144,7 @@ def _heights() -> dict[DeviceNeed, int]:
 
 
 def _one_batch(cluster: Cluster, requests: list[Request]) -> _Tally:
-    """A method's time includes what it builds on: the heights for `ranked`, and FIFO too for `milp`."""
+    """A method's time includes what it builds on: the heights for `ranked`, and both fits for `milp`."""
     clock, heights = time.process_time_ns, _heights()
     start = clock()
     batch = Batch(cluster, requests)
@@ -152,13 +152,12 @@ def _one_batch(cluster: Cluster, requests: list[Request]) -> _Tally:
     assignments: dict[Method, Assignment] = {"fifo": greedy.fifo(batch)}
     first = clock()
     order = RequestOrder(batch, heights=heights)
-    ordered = clock()
     assignments["ranked"] = greedy.ranked(batch, order)
     second = clock()
-    assignments["milp"] = assignments["fifo"]
-    if None in assignments["fifo"]:
-        assignments["milp"] = optimise(order, assignments["fifo"], "count", Deadline(), ties=False).assignment
-    spent = [first - start, counted - start + second - first, ordered - start + clock() - second]
+    assignments["milp"] = better = min(assignments.values(), key=lambda each: each.count(None))
+    if None in better:
+        assignments["milp"] = optimise(order, better, "count", Deadline(), ties=False).assignment
+    spent = [first - start, counted - start + second - first, clock() - start]
     tally = _Tally(1, len(requests), nanoseconds=Counter(dict(zip(METHODS, spent, strict=True))))
     checked: list[Assignment] = []
     for method, assignment in assignments.items():

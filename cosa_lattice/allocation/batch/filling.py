@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +21,14 @@ from cosa_lattice.allocation.node.packing import tightest
 from cosa_lattice.allocation.time_limit import check_time, in_time
 
 MOST_KEPT_STATES = 256
-"""For each piece, how many node states are remembered as too full for it."""
+"""For each piece, how many node states are remembered."""
+MOST_KEPT_LAYOUTS = 2048
+KNOWN_STATES_PER_TRY = 16
+"""About how many remembered states can be passed in the time that it takes to try a new one."""
 Found = tuple[int, DeviceChoice, DeviceState]
 """A node, a piece's devices there, and the state of the node's devices afterwards."""
+_Step = tuple[DeviceChoice, NodeState]
+"""A piece's devices on a node, and that node afterwards."""
 Chooser = Callable[[Hardware, DeviceState, DeviceNeed], tuple[DeviceChoice, DeviceState] | None]
 
 
@@ -49,6 +54,17 @@ def layouts_of(batch: Batch, assignment: Assignment) -> dict[int, list[tuple[Pie
     return dict(layouts)
 
 
+def _holding(state: NodeState, *layout: tuple[Piece, DeviceChoice]) -> NodeState:
+    node_type, devices, resources = state
+    rooms, take = list(devices), node_type.hardware.take
+    for piece, choice in layout:
+        take(rooms, piece.need, choice)
+    if resources:
+        taken = zip(*[piece.resources for piece, _ in layout], strict=True)
+        resources = tuple(map(operator.sub, resources, map(sum, taken)))
+    return NodeState(node_type, tuple(rooms), resources)
+
+
 class Filling:
     """Each node's state, and the counts of the rules, with an assignment running."""
 
@@ -59,18 +75,19 @@ class Filling:
         self._stale = set(range(len(self.states)))
         self._log: list[tuple[Piece, int, NodeState]] = []
         self._too_full: defaultdict[tuple[Piece, Chooser], set[NodeState]] = defaultdict(set)
-        for node, layout in layouts_of(batch, assignment).items():
+        self._steps: defaultdict[tuple[Piece, Chooser], dict[NodeState, _Step | None]] = defaultdict(dict)
+        if any(assignment):
+            self._start_with(assignment)
+
+    def _start_with(self, assignment: Assignment) -> None:
+        holding = lru_cache(MOST_KEPT_LAYOUTS)(_holding)
+        has_roles = any(piece.role is not NO_ROLE for piece in self.batch.pieces)
+        for node, layout in layouts_of(self.batch, assignment).items():
             check_time()
-            node_type, devices, resources = self.states[node]
-            rooms, take = list(devices), node_type.hardware.take
-            for piece, choice in layout:
-                take(rooms, piece.need, choice)
+            self.states[node] = holding(self.states[node], *layout)
+            for piece, _ in layout if has_roles else ():
                 if piece.role is not NO_ROLE:
                     self.counts.add(piece.role, node)
-            if resources:
-                taken = zip(*[piece.resources for piece, _ in layout], strict=True)
-                resources = tuple(map(operator.sub, resources, map(sum, taken)))
-            self.states[node] = NodeState(node_type, tuple(rooms), resources)
 
     def put(self, piece: Piece, found: Found) -> PiecePlacement:
         """Puts a piece where it was found to fit."""
@@ -115,6 +132,32 @@ class Filling:
                 if len(too_full) < MOST_KEPT_STATES:
                     too_full.add(state)
         return None
+
+    def put_on_first(self, piece: Piece, start: int, tries: int, choose: Chooser) -> PiecePlacement | int:
+        """Puts a piece with no role on the first node from `start` that holds it.
+
+        If `tries` states that are new to it do not, it returns the node at which the search should go on.
+        """
+        states, steps = self.states, self._steps[piece, choose]
+        end = min(len(states), start + KNOWN_STATES_PER_TRY * tries)
+        for node in range(start, end):
+            if (state := states[node]) in steps:
+                step = steps[state]
+            elif (tries := tries - 1) < 0:
+                return node
+            else:
+                step = None
+                if found := self.chosen(piece, node, choose):
+                    left = state.resources and minus(state.resources, piece.resources)
+                    step = found[1], NodeState(state.node_type, found[2], left)
+                if len(steps) < MOST_KEPT_STATES:
+                    steps[state] = step
+            if step:
+                self._log.append((piece, node, state))
+                choice, states[node] = step
+                self._stale.add(node)
+                return PiecePlacement(node, choice)
+        return end
 
     def at(self, piece: Piece, node: int, choice: DeviceChoice) -> Found | None:
         """A piece on the devices of `choice`, if it fits there. Rules between pieces aside."""

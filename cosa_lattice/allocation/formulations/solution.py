@@ -22,7 +22,7 @@ from cosa_lattice.allocation.batch.pieces import (
 )
 from cosa_lattice.allocation.node.device_state import DeviceChoice
 from cosa_lattice.allocation.node.packing import try_pack
-from cosa_lattice.allocation.time_limit import in_time
+from cosa_lattice.allocation.time_limit import check_time, in_time
 
 Configuration = tuple[Piece, ...]
 """A multiset of pieces that one node holds, in the order of their indices."""
@@ -94,8 +94,11 @@ def assign_requests(
         if c.action == "stay" and c.demand.piece_count == 1 and times:
             waiting[c] = _at_home(batch, waiting[c], supply[c.demand.first_piece, None])
         sources = [supply[piece, domain] for piece in c.demand.pieces] if times else []
-        for option in in_time(itertools.islice(waiting[c], times)):
-            assignment[option] = list(map(list.pop, sources))
+        check_time()
+        for option in itertools.islice(waiting[c], times):
+            assignment[option] = (
+                [sources[0].pop()] if len(sources) == 1 else list(map(list.pop, in_time(sources)))
+            )
             taken.add(batch.owner_of[option])
             if c.side_weights:
                 charge(side_left, c.side_weights)

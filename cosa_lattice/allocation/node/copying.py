@@ -1,30 +1,39 @@
-"""Copies of frozen objects that are made without checking each field again."""
+"""Frozen objects that are made in bulk, without checking each field again.
+
+A frozen class sets each field through `object.__setattr__`, which is several times slower than an assignment.
+So the object is filled as one of a plain class with the same slots, and then given its own class.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, make_dataclass
 from functools import cache
-from itertools import repeat
-from operator import attrgetter, call
+from operator import attrgetter
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_Setter = Callable[[Any, Any], None]
+
+
+def made_of(kind: type[T], *values: object) -> T:
+    """An object of a dataclass with slots and no base class, from the values of all its fields."""
+    made = _unfrozen(kind)[0](*values)
+    made.__class__ = kind
+    return made  # type: ignore[no-any-return]
 
 
 def copy_with(original: T, **changes: object) -> T:
-    """`dataclasses.replace` for a class with slots, but with no checks. Both objects share their values."""
+    """`dataclasses.replace` for such a class, but with no checks. Both objects share their values."""
     kind: type = type(original)
-    values_of, setters = _slots(kind)
-    copy: T = object.__new__(kind)
-    list(map(call, setters.values(), repeat(copy), values_of(original)))
+    unfrozen, values_of = _unfrozen(kind)
+    copy = unfrozen(*values_of(original))
     for name, value in changes.items():
-        setters[name](copy, value)
-    return copy
+        setattr(copy, name, value)
+    copy.__class__ = kind
+    return copy  # type: ignore[no-any-return]
 
 
 @cache
-def _slots(kind: type) -> tuple[Callable[[Any], tuple[Any, ...]], dict[str, _Setter]]:
+def _unfrozen(kind: type) -> tuple[type, Callable[[Any], tuple[Any, ...]]]:
     names = [each.name for each in fields(kind)]
-    return attrgetter(*names), {name: getattr(kind, name).__set__ for name in names}
+    return make_dataclass(kind.__name__, names, slots=True, eq=False, repr=False), attrgetter(*names)

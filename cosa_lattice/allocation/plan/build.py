@@ -10,6 +10,7 @@ from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment, RequestClass
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.formulations.objectives import measure
+from cosa_lattice.allocation.node.copying import made_of
 from cosa_lattice.allocation.plan.checked import CheckedAssignment
 from cosa_lattice.allocation.plan.figures import as_number, summary_of
 from cosa_lattice.allocation.plan.held_work import held_work_notes, some_names
@@ -55,7 +56,7 @@ def build_plan(
     heights = {c: None if c in never else order.class_heights[c.index] for c in classes}
     class_of = (batch.class_of[options[0]] for options in batch.options_of)
     decisions = tuple(
-        Decision(request, heights[c], given, *(() if given else refusals[c]))
+        made_of(Decision, request, heights[c], given, *((None, None) if given else refusals[c]))
         for request, given, c in zip(batch.requests, own.placements, class_of, strict=False)
     )
     totals = tuple(

@@ -11,6 +11,7 @@ from cosa_lattice.allocation.batch.free_capacity import FreeCapacity
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment, Demand, PiecePlacement
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
+from cosa_lattice.allocation.node.copying import made_of
 from cosa_lattice.allocation.node.device_numbers import placement_of
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import Quantity
@@ -122,7 +123,9 @@ def named(nodes: Sequence[Node], demand: Demand, placed: Sequence[PiecePlacement
     if len(placed) == 1:
         [(node, (devices, offset))] = placed
         share, profile = demand.first_part
-        return (Placement(nodes[node].name, devices, share, profile, offset, request.resources),)
+        return (
+            made_of(Placement, nodes[node].name, devices, share, profile, offset, request.resources, 0, 0),
+        )
     found: dict[tuple[int, int, int], Placement] = {}
     previous = None
     for (part, index), (node, choice) in zip(demand.numbered_pieces(), placed, strict=True):

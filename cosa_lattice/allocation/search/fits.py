@@ -21,6 +21,7 @@ from cosa_lattice.allocation.batch.pieces import (
     charge,
     times_covered,
 )
+from cosa_lattice.allocation.batch.roles import NO_ROLE
 from cosa_lattice.allocation.node.device_state import lowest
 from cosa_lattice.allocation.node.packing import tightest
 from cosa_lattice.allocation.time_limit import SECONDS_TO_CHECK_A_PIECE, OutOfTime, check_time, seconds_left
@@ -43,6 +44,7 @@ class FirstFit:
     """
 
     choose_devices = staticmethod(lowest)
+    in_node_order = True
 
     def __init__(self, batch: Batch, assignment: Assignment, only: Mask | None = None) -> None:
         self.batch, self.cut_short, self._pieces_placed = batch, False, 0
@@ -196,7 +198,18 @@ class FirstFit:
         if demand in self._first_domain or self._is_too_late(1):
             return None
         piece, cursors = demand.first_piece, self._cursors.setdefault((None, 0), {})
-        if found := self._find(piece, self._domains[None][0], cursors):
+        nodes = self._domains[None][0]
+        if self.in_node_order and piece.role is NO_ROLE and self._only is None:
+            placed = self.nodes.put_on_first(
+                piece, cursors.get(piece, 0), NODES_TRIED_SINGLY, self.choose_devices
+            )
+            if isinstance(placed, PiecePlacement):
+                cursors[piece] = placed.node
+                return [placed]
+            found = self._find_from(placed, piece, nodes, cursors)
+        else:
+            found = self._find(piece, nodes, cursors)
+        if found:
             return [self.nodes.put(piece, found)]
         self._first_domain[demand] = 1
         return None
@@ -295,11 +308,17 @@ class FirstFit:
         may_come_back = self._only is not None or piece.role.holds or piece.role.matches
         start = 0 if may_come_back else cursors.get(piece, 0)
         end = 0 if may_come_back else min(len(nodes), start + NODES_TRIED_SINGLY)
-        first = self.nodes.first(piece, nodes, range(start, end), self.choose_devices)
-        if first is None and end < len(nodes):
-            places = self._candidates(piece, nodes)[end:].nonzero()[0] + end
-            first = self.nodes.first(piece, nodes, places.data, self.choose_devices)
-        if first is None:
+        if (first := self.nodes.first(piece, nodes, range(start, end), self.choose_devices)) is None:
+            return self._find_from(end, piece, nodes, cursors)
+        cursors[piece], found = first
+        return found
+
+    def _find_from(self, start: int, piece: Piece, nodes: list[int], cursors: Cursors) -> Found | None:
+        """`_find` from some place on, where arrays rule out most nodes at once."""
+        if start >= len(nodes):
+            return None
+        places = self._candidates(piece, nodes)[start:].nonzero()[0] + start
+        if (first := self.nodes.first(piece, nodes, places.data, self.choose_devices)) is None:
             return None
         cursors[piece], found = first
         return found
@@ -326,6 +345,8 @@ class TightFit(FirstFit):
 
 class BestFit(TightFit):
     """Gives each piece the node that has the least free, and the devices there that break up the least."""
+
+    in_node_order = False
 
     def _find(self, piece: Piece, nodes: list[int], cursors: Cursors) -> Found | None:
         places = self._candidates(piece, nodes).nonzero()[0]

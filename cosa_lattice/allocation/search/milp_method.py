@@ -102,7 +102,10 @@ class _Search:
         if len(best.goals) == 1 and best.settled:
             return self._answer()
         greedy_plans = greedy_starts(best, tuning, deadline)
-        starts = [self.fifo, *itertools.islice(greedy_plans, 1)]
+        # The heights need the model anyway. A greedy plan is then only a safeguard, and dear on many nodes.
+        can_wait = heights and deadline.remaining == math.inf and len(best.batch.states) > tuning.many_nodes
+        can_wait &= len(candidates.free.states) * len(candidates.pieces) <= tuning.most_pairs
+        starts = [self.fifo, *itertools.islice(greedy_plans, 0 if can_wait else 1)]
         if not candidates.servable or deadline.passed or (best.settled and not heights):
             return self._answer()
         if len(candidates.free.states) * len(candidates.pieces) > tuning.most_pairs:
@@ -110,7 +113,11 @@ class _Search:
             return self._answer(f"no model is built past {pairs}")
         if configurations := self._configurations(heights):
             self.weighed_heights = configurations.highest_states is not None
-            return self._answer(solve_listed(best, configurations, tuning, deadline))
+            ending = solve_listed(best, configurations, tuning, deadline)
+            if can_wait and not best.settled:
+                next(greedy_plans, None)
+            return self._answer(ending)
+        starts += itertools.islice(greedy_plans, 1 if can_wait else 0)
         if not best.settled and PER_DEVICE not in tuning.without and devices_are_independent(best.batch):
             return self._per_device()
         starts += greedy_plans

@@ -86,7 +86,7 @@ def allocation_problem(sections: Sections) -> dict[str, Any]:
 def _native_parts(sections: Sections, clusters: list[Cluster]) -> Dump:
     """What native files, tables and library objects hold."""
     running = [work for each in clusters for work in each.running]
-    running += _entries(sections, "running", native_running.read)
+    running += _entries(sections, "running", native_running.RunningReader().read)
     in_use = {placement.node for work in running for placement in work.placements}
     nodes = within_limit(_node_entries(sections, in_use), "nodes")
     _read_waiting_tables(sections, nodes)

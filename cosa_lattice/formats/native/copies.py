@@ -74,13 +74,17 @@ def _renamed(template: T, name: str, origin: Origin | None, times: Mapping[str, 
     return copy_with(template, name=name, origin=origin)
 
 
+def is_plain_name(value: object) -> bool:
+    """Whether `text` is sure to accept a value."""
+    return isinstance(value, str) and value.isprintable() and bool(value.strip())
+
+
 def reading_repeats_once(read: _Reader[T]) -> _Reader[T]:
     """`read`, for entries of which many differ only in their name: a large file has few different ones."""
     seen: dict[tuple[str, str], Copies[T]] = {}
 
     def read_or_copy(entry: Any, origin: Origin) -> Copies[T]:
-        name = entry.get("name") if isinstance(entry, LocatedDict) else None
-        if not (isinstance(name, str) and name.isprintable() and name.strip()):
+        if not (isinstance(entry, LocatedDict) and is_plain_name(name := entry.get("name"))):
             return read(entry, origin)
         # As text, 1, 1.0 and true differ. The file counts because an entry may name another beside it.
         key = origin.file, repr({**entry, "name": None})

@@ -8,12 +8,16 @@ from typing import Any
 
 from cosa_lattice.allocation.batch.cluster import Work, need_held
 from cosa_lattice.allocation.batch.need_syntax import need_text, parse_need
-from cosa_lattice.allocation.batch.request import Request
+from cosa_lattice.allocation.batch.request import Request, renamed
+from cosa_lattice.allocation.node.copying import copy_with
 from cosa_lattice.allocation.node.node import Placement
+from cosa_lattice.allocation.node.topology import MOST_DEVICES
 from cosa_lattice.errors import InputError, InputWarning, Origin
-from cosa_lattice.formats.common.fields import Fields, described
+from cosa_lattice.formats.common.fields import Fields, described, text
 from cosa_lattice.formats.common.quantities import plain_number, quantity, resource_amount
+from cosa_lattice.formats.common.tree import LocatedDict
 from cosa_lattice.formats.native import request as native_request
+from cosa_lattice.formats.native.copies import is_plain_name
 from cosa_lattice.formats.native.node import device_numbers, written_amounts
 
 _PLACEMENT_KEYS = ("node", "devices", "share", "profile", "offset", "resources", "term", "part")
@@ -42,6 +46,39 @@ def read(entry: Any, origin: Origin) -> Work:
         else:
             need = need_held(each for each in held.placements if not each.part)
     return work(request=native_request.request_of(fields, need or (), origin, numbered, gang))
+
+
+class RunningReader:
+    """Reads the entries of `running`. Those that differ only in their name and place are read once."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, Work] = {}
+
+    def read(self, entry: Any, origin: Origin) -> Work:
+        """One entry of `running`."""
+        if not _is_plainly_placed(entry):
+            return read(entry, origin)
+        devices = tuple(entry.get("devices", ()))
+        key = repr({**entry, "name": None, "node": None, "devices": "devices" in entry and len(devices)})
+        if (first := self._seen.get(key)) is None:
+            self._seen[key] = read(entry, origin)
+            return self._seen[key]
+        name, [held] = text(entry["name"]), first.placements
+        # Devices under another spelling of the key are the first entry's.
+        placement = copy_with(held, node=text(entry["node"]), devices=devices or held.devices)
+        request = first.request and renamed(first.request, name, origin, {})
+        return copy_with(first, name=name, placements=(placement,), origin=origin, request=request)
+
+
+def _is_plainly_placed(entry: Any) -> bool:
+    """Whether an entry has a name, a node and any device numbers, in a form that needs no further check."""
+    return (
+        isinstance(entry, LocatedDict)
+        and is_plain_name(entry.get("name"))
+        and is_plain_name(entry.get("node"))
+        and isinstance(devices := entry.get("devices", []), list)
+        and all(type(device) is int and 0 <= device < MOST_DEVICES for device in devices)
+    )
 
 
 def _placements(fields: Fields) -> tuple[Placement, ...]:
