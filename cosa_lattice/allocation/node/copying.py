@@ -17,7 +17,8 @@ T = TypeVar("T")
 
 def made_of(kind: type[T], *values: object) -> T:
     """An object of a dataclass with slots and no base class, from the values of all its fields."""
-    made = _unfrozen(kind)[0](*values)
+    own: type = kind
+    made = _unfrozen(own)[0](*values)
     made.__class__ = kind
     return made  # type: ignore[no-any-return]
 

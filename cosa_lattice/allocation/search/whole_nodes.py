@@ -83,9 +83,15 @@ class _Tidier:
             if placed and self._batch.class_of[option].action != "stay":
                 yield option, [node for node, _ in placed]
 
+    def _nodes_used(self, assignment: Assignment) -> list[int]:
+        """The node of each piece that starts or moves."""
+        if self._batch.residents:
+            return [node for _, nodes in self._started(assignment) for node in nodes]
+        return [node for placed in assignment if placed for node, _ in placed]
+
     def _whole(self, assignment: Assignment) -> Mask:
         whole = self._idle.copy()
-        whole[[node for _, nodes in self._started(assignment) for node in nodes]] = False
+        whole[self._nodes_used(assignment)] = False
         return whole
 
     def _in_whole_racks(self, whole: Mask) -> list[Mask]:
@@ -133,10 +139,7 @@ class _Tidier:
         """Each node, and then each rack, that only this batch uses, with nodes that might take its work."""
         count = len(self._idle)
         for racks, is_node in ((np.arange(1, count + 1), True), *((each, False) for each in self._racks)):
-            loads = np.bincount(
-                racks[[n for _, nodes in self._started(self.assignment) for n in nodes]],
-                minlength=racks.max() + 1,
-            )
+            loads = np.bincount(racks[self._nodes_used(self.assignment)], minlength=racks.max() + 1)
             loads[[0, *racks[~self._idle]]] = 0
             spare = None
             for rack in loads.argsort(kind="stable")[(loads == 0).sum() :].tolist():
