@@ -1,15 +1,20 @@
 """The dynamic program and branch and cut, each by itself. `minimise` would let one cover for the other."""
 
 import math
+from itertools import islice
 from unittest import mock
+
+import numpy as np
 
 from cosa_lattice.scheduling.cost.legality import allowed
 from cosa_lattice.scheduling.cost.roofline import roofline
 from cosa_lattice.scheduling.data.constraints import JointFactor, LoopOrder
 from cosa_lattice.scheduling.dynamic_program.nest import covers
+from cosa_lattice.scheduling.dynamic_program.program import DynamicProgram
+from cosa_lattice.scheduling.dynamic_program.states import States
 from cosa_lattice.scheduling.mapspace.merged_dimensions import MergedDimensions
 from cosa_lattice.scheduling.search import beam
-from cosa_lattice.scheduling.search.beam_search import WIDTHS, beam_search
+from cosa_lattice.scheduling.search.beam_search import WIDTHS, BeamSearch
 from cosa_lattice.scheduling.search.proof import Proof
 from cosa_lattice.scheduling.search.tree_search import search_tree
 from cosa_lattice.stopping import Deadline, IterationLimit
@@ -23,7 +28,9 @@ def by_dynamic_program(space, goal, gap, widths=WIDTHS, best=None, most_states=m
     merged = MergedDimensions(space)
     if not covers(merged.space):
         return None
-    return beam_search(merged, goal, best, gap, IterationLimit(most_states), widths)
+    search = BeamSearch(merged, goal, best, gap, widths)
+    search.run(IterationLimit(most_states))
+    return search.proof()
 
 
 def by_tree(space, goal, gap, best=None, most_nodes=math.inf):
@@ -51,6 +58,29 @@ def check_proof(space, goal, gap, proof, best):
     if proof.closed and best < math.inf:
         assert proof.best, f"no mapping, but one has {best}"
         assert goal.value(proof.best.cost) <= best * (1 + gap) * NOISE**2, f"{proof.best}, but one has {best}"
+
+
+def check_paths(seed, space, width=100):
+    """Follows random paths, good or bad. No bound on the way may pass the path's own cost at its end."""
+    if not covers(space):
+        return
+    rng, figure = np.random.default_rng(seed), seed // 2 % 2
+    program = DynamicProgram(space, IterationLimit(math.inf), with_cycles=True)
+    states, records = States.new(1), []
+    for stage in program.stages(math.inf, most_entries=20_000):
+        made = (chunk for piece in states.pieces() for chunk in stage.expand(piece) if len(chunk))
+        if not (samples := [chunk.at(rng.permutation(len(chunk))[:width]) for chunk in islice(made, 40)]):
+            return
+        states = States.joined(samples)
+        states = states.at(rng.permutation(len(states))[:width])
+        states.rank[:] = stage.least(states)[figure]
+        states.bound[:] = np.maximum(states.bound, states.rank)
+        records += [program.record(states)] if stage.is_recorded else []
+    for place in np.flatnonzero(states.bound > states.rank * NOISE):
+        mapping = program.mapping(records, int(states.origin[place])).mapping(space)
+        assert not (mapping and allowed(space, mapping)), (
+            f"{mapping} has the bound {states.bound[place]} and the cost {states.rank[place]}"
+        )
 
 
 def check_engines(rng, space, goal, gap, best):

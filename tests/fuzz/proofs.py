@@ -16,7 +16,7 @@ from cosa_lattice.scheduling.dynamic_program.temporal import TemporalLoops
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Goal
-from fuzz.engines import by_dynamic_program, by_tree, check_proof
+from fuzz.engines import by_dynamic_program, by_tree, check_paths, check_proof
 from fuzz.member import random_member
 
 MOST_NODES, MOST_STATES = 150, 500_000
@@ -91,18 +91,29 @@ def random_space(rng):
 
 def cramped_space(rng):
     """A small filter in tiny buffers, with many fan-outs and rules: where loops cannot simply be moved."""
-    window = {"P": rng.choice([1, 1, 2]), "R": rng.choice([1, 1, 2])}
+    window = {"P": rng.choice([1, 1, 2, 2, 3]), "R": rng.choice([1, 1, 2, 3])}
     other = rng.choice("KGN")
     inputs = tensor("A", window, *other.strip("K")), tensor("B", "R", *other.strip("N"))
-    sizes = {"P": rng.choice([8, 12, 16, 24]), "R": rng.choice([2, 3, 4, 6]), other: rng.choice([1, 2, 4])}
+    sizes = {
+        "P": rng.choice([4, 8, 12, 16, 24]),
+        "R": rng.choice([2, 3, 4, 4, 6, 8]),
+        other: rng.choice([1, 2, 4]),
+    }
     layer = Workload("cramped", sizes, inputs, tensor("C", "P", other))
+    is_uneven = rng.random() < 0.5
+
+    def price(index):
+        # Where most prices are next to nothing, a bound on the others has no slack to hide a fault in.
+        return rng.choice([0.001, 0.001, 1, 100]) if is_uneven else rng.uniform(0.3, 3) * 100 / 4**index
+
     levels = tuple(
         Level(
             f"L{index}",
-            capacity_bits=8 * rng.choice([1, 2, 3, 4, 6, 9, 16]) if index else None,
-            fanout=(rng.choice([1, 1, 2, 4, 6]), 1),
-            read_pj=rng.uniform(0.3, 3) * 100 / 4**index,
-            write_pj=rng.uniform(0.3, 3) * 100 / 4**index,
+            capacity_bits=8 * rng.choice([1, 2, 3, 4, 6, 9, 16, 64]) if index else None,
+            fanout=(rng.choice([1, 1, 2, 4, 4, 8]), 1),
+            read_pj=price(index),
+            write_pj=price(index),
+            read_bandwidth=rng.choice([None, None, None, 0.1, 1]),
         )
         for index in range(rng.choice([3, 4, 4, 5]))
     )
@@ -114,7 +125,7 @@ def cramped_space(rng):
         level, name = rng.choice(levels).name, rng.choice(list(sizes))
         factor = Factor(level, rng.choice(["temporal", "temporal", "spatial"]), name, rng.choice([1, 1, 2]))
         rules.append(factor if rng.random() < 0.8 else LoopOrder(level, (name,)))
-    return Mapspace(Accelerator("cramped", levels, Mac(energy_pj=0.1), tuple(rules)), layer)
+    return Mapspace(Accelerator("cramped", levels, Mac(energy_pj=0.001), tuple(rules)), layer)
 
 
 def without_dominance():
@@ -134,6 +145,7 @@ def check(seed):
         [Goal("edp"), Goal("edp"), Goal("energy"), Goal("latency"), Goal("energy", cycle_pj=30)]
     )
     try:
+        check_paths(seed, space)
         first = by_dynamic_program(space, goal, 0, [8], most_states=MOST_STATES)
         if first and first.best and not goal.cycle_pj and rng.random() < 0.25:
             cost = first.best.cost

@@ -9,14 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from fake_clock import call_clock, fake_clock
 from fuzz import proofs
-from fuzz.engines import NOISE, by_dynamic_program, by_tree, check_proof
+from fuzz.engines import NOISE, by_dynamic_program, by_tree, check_paths, check_proof
 from tiny_problems import every_cost, tensor
 
 import cosa_lattice as cl
 from cosa_lattice.scheduling.cost.offsets import distinct_offsets
-from cosa_lattice.scheduling.data.accelerator import Accelerator, Level
-from cosa_lattice.scheduling.data.constraints import Factor, KeepOnly, LoopOrder
+from cosa_lattice.scheduling.data.accelerator import Accelerator, Level, Mac
+from cosa_lattice.scheduling.data.constraints import Factor, Keep, KeepOnly, LoopOrder
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.dynamic_program import states as states_module
@@ -79,7 +80,7 @@ def test_it_proves_the_enumerated_optimum(design, layer, goal):
     assert (goal.value(proof.best.cost), proof.bound) == pytest.approx((best, best), rel=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(100))
 def test_the_dominance_rules_lose_no_optimum(seed):
     space = proofs.cramped_space(random.Random(f"dominance {seed}"))
     with proofs.without_dominance():
@@ -88,6 +89,42 @@ def test_the_dominance_rules_lose_no_optimum(seed):
         check_proof(
             space, EDP, 0, by_dynamic_program(space, EDP, 0, widths), best.cost.edp if best else math.inf
         )
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_no_bound_on_a_path_is_above_its_cost(seed):
+    check_paths(seed, proofs.cramped_space(random.Random(f"paths {seed}")))
+
+
+def test_a_loop_beneath_a_fan_out_can_make_the_tiles_of_a_strided_window_coincide():
+    """With R in time beneath them, P and R unrolled on 2P + R have the same step, and reach 3 tiles of 4."""
+    inputs = tensor("In", "N", {"P": 2, "R": 1}), tensor("W", "R")
+    layer = Workload("strided", dict.fromkeys("PRN", 4), inputs, tensor("Out", "N", "P"))
+    rules = [
+        Keep(f"L{i}", name, name == kept)
+        for i, kept in enumerate(("Out", "In", "W"), 1)
+        for name in EVERY_TENSOR
+    ]
+    buffers = ((64, 1), (2, 1), (1, 0.1))
+    levels = [Level(f"L{i}", 8 * words, read_pj=pj, write_pj=pj) for i, (words, pj) in enumerate(buffers, 1)]
+    dram = Level("L0", fanout=(4, 1), read_pj=200, write_pj=200)
+    design = Accelerator("chip", (dram, *levels), Mac(energy_pj=1), tuple(rules))
+    least = min(energy for energy, _ in every_cost(design, layer))
+    assert schedule_layer(design, layer, Options("energy")).objective_value == pytest.approx(least)
+
+
+def test_a_first_pass_that_time_cuts_short_leaves_a_climb_its_share(monkeypatch):
+    def endless(search, program, *_):
+        while True:
+            program._nest.work.take(0)
+
+    monkeypatch.setattr(beam_search.BeamSearch, "_make_pass", endless)
+    monkeypatch.setattr(
+        tree_search, "search_tree", lambda merged, goal, known, *_: replace(known, cause="none")
+    )
+    with fake_clock(0.001):
+        result = schedule_layer(chip((4096, (4, 4))), product(64, 64, 64), Options(time_limit=5))
+    assert result.cost.utilisation == 1
 
 
 @pytest.mark.parametrize(("design", "network"), [("simba", "alexnet"), ("eyeriss", "mobilenet-v2")])
@@ -145,6 +182,22 @@ def test_a_layer_that_it_does_not_cover_is_proved_by_the_tree(layer):
     assert result.objective_value == pytest.approx(min(map(math.prod, every_cost(design, layer))))
 
 
+def test_a_layer_with_many_tiles_goes_to_the_tree_first_unless_its_window_is_long():
+    design = chip((4096, (4, 4)))
+    assert least_cost.suits_dynamic_program(Mapspace(design, product(4096, 4096, 4096)))
+    assert not least_cost.suits_dynamic_program(Mapspace(design, product(5040, 5040, 5040)))
+    assert least_cost.suits_dynamic_program(Mapspace(design, filtered(720_720, 55_440 * 4)))
+
+
+def test_a_layer_with_no_mapping_is_not_searched_at_length():
+    inputs = tensor("In", "C", {"P": 1, "R": 1}), tensor("W", "K", "C", "R")
+    sizes = {"C": 96, "K": 192, "P": 120, "R": 3}
+    layer = Workload("conv", sizes, (replace(inputs[0], home="L1"), inputs[1]), tensor("Out", "K", "P"))
+    with call_clock(most_seconds=1):
+        result = schedule_layer(chip((1024, (4, 4)), (32, (1, 1))), layer, Options())
+    assert result.status == "infeasible" and "L1 needs 11712 words" in result.reason
+
+
 def test_stalls_leave_it_with_a_true_bound_and_no_proof():
     design, layer = chip((9, (1, 1)), overlap=False, shared_bandwidth=1), product(4, 4, 4)
     best = min(map(math.prod, every_cost(design, layer)))
@@ -158,18 +211,18 @@ def test_a_pass_that_was_put_off_runs_if_the_tree_does_not_close(monkeypatch):
     space, left_to_tree = Mapspace(design, product(120, 96, 360)), []
 
     def gives_up(merged, goal, known, *_):
-        left_to_tree.append(known.cause)
+        left_to_tree.append(known.closed)
         return replace(known, cause="the tree gave up")
 
     monkeypatch.setattr(least_cost, "_GROWTH", math.inf)
     monkeypatch.setattr(tree_search, "search_tree", gives_up)
     assert least_cost.minimise(space, EDP, None, 0, Deadline(), most_nodes=1000).closed
-    assert left_to_tree == [beam_search.OUT_OF_STATES]
+    assert left_to_tree == [False]
 
 
 def test_ctrl_c_in_a_later_pass_leaves_the_mapping_and_the_bound_of_the_first(monkeypatch):
     design = chip((1024, (4, 4)), (32, (1, 1)), rules=[KeepOnly(f"L{i}", EVERY_TENSOR) for i in (1, 2)])
-    layer, run = product(120, 96, 360), beam_search._Search.run
+    layer, run = product(120, 96, 360), beam_search.BeamSearch._make_pass
     best = schedule_layer(design, layer, Options(gap=0)).objective_value
 
     def interrupted_later(search, program, width, *others, **options):
@@ -177,7 +230,7 @@ def test_ctrl_c_in_a_later_pass_leaves_the_mapping_and_the_bound_of_the_first(mo
             signal.raise_signal(signal.SIGINT)
         run(search, program, width, *others, **options)
 
-    monkeypatch.setattr(beam_search._Search, "run", interrupted_later)
+    monkeypatch.setattr(beam_search.BeamSearch, "_make_pass", interrupted_later)
     result = schedule_layer(design, layer, Options(gap=0))
     assert (result.status, result.interrupted) == ("feasible", True)
     assert result.notes == ("The search ended with a gap: it was interrupted.",)

@@ -69,6 +69,10 @@ class DynamicProgram:
         self._sizes = [np.array(space.sizes[name], dtype=float) for name in nest.names]
         self._least_cycles = roofline(space).cycles
 
+    def limit(self, work: IterationLimit) -> None:
+        """Counts the states that it makes from now on against another limit."""
+        self._nest.work = work
+
     def stages(self, most_cycles: float, most_entries: float) -> Iterator[Stage]:
         """The stages, for mappings of up to so many cycles. The first takes one blank state.
 

@@ -10,9 +10,11 @@ import numpy as np
 CHUNK = 2048
 """The states that a step makes at a time: enough to hide numpy's overhead, and few enough for the cache."""
 
-_FIGURES, _COUNTS, _LOOPS = 6, 4, 5
-# From this one on, every figure is a cost or asks for one.
-_FIRST_COST = 3
+# The rows of the two arrays. The figures end with `asked`, and the counts with `keeps` and then the loops.
+_MARKS, _COSTS = ("bound", "rank", "origin"), ("energy_pj", "cycles", "leak_pj")
+_FLAGS = ("unfinished", "slide", "slide_size", "slide_stride")
+_LOOP_KINDS = ("extent", "run", "left", "next_unrolled", "unrolled")
+_FIGURES, _COUNTS, _LOOPS = len(_MARKS + _COSTS), len(_FLAGS), len(_LOOP_KINDS)
 _ROUNDS = 16
 
 
@@ -128,7 +130,7 @@ class States:
 
     def _dominate(self, better: np.ndarray, worse: np.ndarray) -> np.ndarray:
         """Whether the states at some places dominate those at others. A shared hash does not show that."""
-        costs, results = self._figures[_FIRST_COST:], []
+        costs, results = self._figures[len(_MARKS) :], []
         for start in range(0, len(worse), CHUNK):
             one, other = better[start : start + CHUNK], worse[start : start + CHUNK]
             alike = (self._counts.take(one, axis=1) == self._counts.take(other, axis=1)).all(axis=0)
@@ -137,7 +139,7 @@ class States:
 
     def places_by_unrolling(self) -> np.ndarray:
         """For each state, how many with the same spatial loops to come are before it in rank."""
-        loops = self._counts[-2 * len(self.unrolled) :]
+        loops = np.concatenate([self.next_unrolled, self.unrolled])
         unrollings = _weights(len(loops)) @ loops.astype(np.uint64)
         order = np.lexsort((self.rank, unrollings))
         unrollings, places = unrollings[order], np.empty(len(self))

@@ -8,7 +8,7 @@ import numpy as np
 
 from cosa_lattice.scheduling.dynamic_program.levels import LevelFigures
 from cosa_lattice.scheduling.dynamic_program.nest import Nest, Operand, Terms, width
-from cosa_lattice.scheduling.dynamic_program.states import States, gathered
+from cosa_lattice.scheduling.dynamic_program.states import CHUNK, States, gathered
 
 _Step = Callable[[States, int], Iterator[States]]
 
@@ -64,11 +64,13 @@ class TemporalLoops:
 
     def _by_dimension(self, parts: Iterable[States], step: _Step) -> Iterable[States]:
         def after(before: Iterable[States], dimension: int) -> Iterator[States]:
-            return gathered(made for part in before if len(part) for made in step(part, dimension))
+            pieces = (piece for part in before for piece in part.pieces(CHUNK // 2))
+            # Each dimension holds its own states while the later ones work, so they wait packed.
+            return gathered(made.packed() for piece in pieces for made in step(piece, dimension))
 
         for dimension in self._dimensions:
             parts = after(parts, dimension)
-        return parts
+        return (piece for part in parts for piece in part.pieces())
 
     def _belongs_outermost(self, dimension: int) -> bool:
         """Whether a dimension's loops spare no tensor a move, and may all be the outermost of the nest."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from cosa_lattice.scheduling.cost.roofline import charged_fraction
 from cosa_lattice.scheduling.dynamic_program.levels import LevelFigures
-from cosa_lattice.scheduling.dynamic_program.nest import Nest, Numbers, Operand
+from cosa_lattice.scheduling.dynamic_program.nest import Nest, Numbers, Operand, reached
 from cosa_lattice.scheduling.dynamic_program.states import States
 
 
@@ -37,6 +37,15 @@ class Traffic(NamedTuple):
     energy_pj: Numbers
     bits: dict[int, tuple[Numbers, Numbers]]
     outermost_words: Numbers
+
+
+class _Keeper(NamedTuple):
+    """If a level is the next keeper: the least energy ahead, and the least words that the level moves."""
+
+    energy_pj: Numbers
+    served: Numbers
+    reads: Numbers
+    delivered: Numbers
 
 
 class _Prices(NamedTuple):
@@ -84,37 +93,48 @@ class TensorBound:
 
     def traffic(self, states: States, ahead: Ahead, asked: np.ndarray, once: Numbers) -> Traffic:
         """The least traffic ahead, where `asked` is asked of the next keeper and `once` is `least_words`."""
-        operand, keepers = self._operand, self._keepers[ahead.levels]
+        keepers = self._keepers[ahead.levels]
         if not keepers:
             return Traffic(0.0, {}, 0.0)
-        copies, options, outermost = operand.reuse(states.above), [], once
-        for keeper in keepers:
-            prices, sharing = self._prices[keeper], self._most_sharing(states, ahead, keeper)
-            served = reads = asked / sharing
-            if operand.is_output:
-                reads = served - self._first * once * copies / sharing
-            pj = reads * prices.read + served * prices.update if operand.is_output else reads * prices.read
-            delivered = once
-            if keeper > operand.home:
-                fill_pj = prices.fill * np.maximum(copies / sharing, 1)
-                pj = pj + once * (fill_pj * (1 - self._first) + self._pj_above[keeper])
-                if (delivered := self._least_delivered(states, ahead, keeper, once)) is not once:
-                    parents = [self._prices[each] for each in self._keepers[keeper]]
-                    pj = pj + (delivered - once) * (
-                        fill_pj + min(each.read + each.update for each in parents)
-                    )
-            if keeper == 0 or (keeper > operand.home and self._keepers[keeper][-1] == 0):
-                outermost = np.maximum(outermost, delivered if keeper else served)
-            options.append(pj)
+        options = [self._if_next(states, ahead, keeper, asked, once) for keeper in keepers]
+        outermost = once
+        for keeper, option in zip(keepers, options, strict=True):
+            if keeper == 0:
+                outermost = np.maximum(outermost, option.served)
+            elif 0 in self._keepers[keeper]:
+                outermost = np.maximum(outermost, option.delivered)
+        # The last of them must keep the tensor, but another may come first and ask it for less.
+        _, served, reads, delivered = options[-1]
         if len(keepers) > 1:
             served, reads = np.minimum(served, once), np.minimum(reads, once * (1 - self._first))
         bits = self._bits(keepers[-1], served, reads, delivered, once)
-        return Traffic(reduce(np.minimum, options), bits, outermost)
+        return Traffic(reduce(np.minimum, (option.energy_pj for option in options)), bits, outermost)
+
+    def _if_next(
+        self, states: States, ahead: Ahead, keeper: int, asked: np.ndarray, once: Numbers
+    ) -> _Keeper:
+        """The least energy ahead, and a level's least words, if it is the next to keep the tensor."""
+        prices, sharing = self._prices[keeper], self._most_sharing(states, ahead, keeper)
+        served = reads = asked / sharing
+        copies = self._operand.reuse(states.above) / sharing
+        if self._operand.is_output:
+            reads = served - self._first * once * copies
+        pj = reads * prices.read + served * prices.update
+        if keeper == self._operand.home:
+            return _Keeper(pj, served, reads, once)
+        delivered, fill_pj = (
+            self._least_delivered(states, ahead, keeper, once),
+            prices.fill * np.maximum(copies, 1),
+        )
+        parent_pj = min(self._prices[each].read + self._prices[each].update for each in self._keepers[keeper])
+        pj = pj + once * (fill_pj * (1 - self._first) + self._pj_above[keeper])
+        return _Keeper(pj + (delivered - once) * (fill_pj + parent_pj), served, reads, delivered)
 
     def _least_delivered(self, states: States, ahead: Ahead, keeper: int, once: Numbers) -> Numbers:
         """The least words that are served to a keeper's instances."""
         words, between = once, sum(level >= keeper for level in ahead.fan_outs)
-        if self._operand.windows and len(ahead.fan_outs) > between and between <= ahead.is_chosen:
+        knows_loops_above = between == 0 or (between == 1 and ahead.is_chosen)
+        if self._operand.windows and len(ahead.fan_outs) > between and knows_loops_above:
             words = once * self._halo(states, states.unrolled if between else states.above)
         if (states.run > 1).any():
             blocked = self._is_blocked(states, ahead, keeper)
@@ -152,13 +172,19 @@ class TensorBound:
 
     def _blocked_words(self, states: States, once: Numbers) -> Numbers:
         """The least words where every step of the loops that are left brings its own anew."""
-        words = once * self._operand.reuse(states.left)
-        if not self._operand.windows:
+        operand, above = self._operand, states.above
+        words = once * operand.reuse(states.left)
+        if not operand.windows:
             return words
-        steps = self._nest.space.member.steps * states.left.prod(axis=0)
-        return np.asarray(
-            np.maximum(words, steps * self._operand.reached(states.extent * states.run * states.above))
-        )
+        inside = states.extent * states.run * above
+        anew = self._nest.space.member.steps * states.left.prod(axis=0)
+        anew = anew * math.prod(reached(axis, inside) for axis in operand.singles)
+        for axis in operand.windows:
+            (one, _), (other, _) = axis
+            # A loop that is left may lie beneath a fan-out, and change its step so that more tiles coincide.
+            may_coincide = (above[one] > 1) & (above[other] > 1) & (states.left[one] * states.left[other] > 1)
+            anew = anew * np.where(may_coincide, inside[one] + inside[other] - 1, reached(axis, inside))
+        return np.asarray(np.maximum(words, anew))
 
     def _bits(
         self, keeper: int, served: Numbers, reads: Numbers, delivered: Numbers, once: Numbers

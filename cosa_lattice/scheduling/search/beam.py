@@ -13,7 +13,7 @@ from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.proof import EXACT
 
 # Larger batches find more states that are dominated, and take more memory.
-_BATCH = 16384
+_BATCH = 8192
 
 
 class Beam:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -20,89 +19,95 @@ from cosa_lattice.stopping import IterationLimit, SearchLimit
 
 WIDTHS = (32, 512, 4096, math.inf)
 """The states that each pass keeps after a stage."""
-OUT_OF_STATES = "it reached its limit on states"
 # Narrow passes are cheap, so they aim at this part of the gap, which makes the mapping better.
 _NARROW_PASSES, _NARROW_GAP = 2, 0.1
 # A bound that is under this part of the best value may have misled the beam, which then spreads out.
 _LOOSE, _CROWDING = 0.85, 2.0
 _ENTRIES_PER_STATE, _MOST_ENTRIES = 2048, 2**20
 _MOST_COSTED = 8
+# A state and its mapping sum the same energies in another order.
+_ROUNDING = 1e-13
 
 
-def beam_search(
-    merged: MergedDimensions,
-    goal: Goal,
-    best: Candidate | None,
-    gap: float,
-    work: IterationLimit,
-    widths: Sequence[float] = WIDTHS,
-    growth: float = 0.0,
-) -> Proof:
-    """The best mapping that the dynamic program finds within `work`, and its bound. `best` is one to beat.
+class BeamSearch:
+    """The passes over one mapspace, which can be put off and taken up again.
 
-    A pass starts only if the work that is left is `growth` times what the pass before took. The proof's
-    `cause` is `OUT_OF_STATES` if more work could add to it.
+    Attributes:
+        best: The best mapping so far. A caller may put a better one there.
+        widths: The passes that are still to be made.
     """
-    search = _Search(merged, goal, best)
-    with_cycles = goal.objective != "energy" or goal.cycle_pj > 0 or goal.limits.cycles < math.inf
-    try:
-        program = DynamicProgram(merged.space, work, with_cycles=with_cycles)
-        is_settled, last_work = False, 0.0
-        for place, width in enumerate(widths):
-            own_gap = gap * _NARROW_GAP if place < min(_NARROW_PASSES, len(widths) - 1) else gap
-            if search.proof(own_gap).closed or search.is_stuck(gap):
-                break
-            # A mapping that a wider beam did not beat is likely the best, and lacks only the widest's proof.
-            if is_settled and width < widths[-1]:
-                continue
-            if growth * last_work > work.left:
-                raise SearchLimit
-            before, last_work = search.best, -work.taken
-            search.run(program, width, own_gap, may_spread=place > 0)
-            is_settled = place > 0 and before is not None and search.best is before
-            last_work += work.taken
-    except SearchLimit:
-        proof = search.proof(gap)
-        return proof if proof.closed else replace(proof, cause=OUT_OF_STATES)
-    return search.proof(gap)
 
-
-class _Search:
-    """The best mapping so far, and the bound that the passes have proved."""
-
-    def __init__(self, merged: MergedDimensions, goal: Goal, best: Candidate | None) -> None:
-        self._merged, self._goal, self.best = merged, goal, best
+    def __init__(
+        self,
+        merged: MergedDimensions,
+        goal: Goal,
+        best: Candidate | None,
+        gap: float,
+        widths: Sequence[float] = WIDTHS,
+    ) -> None:
+        self._merged, self._goal, self._gap = merged, goal, gap
+        self.best, self.widths = best, list(widths)
         self._floor = roofline(merged.original)
         self._bound = goal.value(self._floor)
         self._least_inexact = math.inf
         """The least value of a last state whose mapping proved to be illegal, or to cost more."""
+        self._program: DynamicProgram | None = None
+        self._passes, self._last_work = 0, 0.0
 
-    def proof(self, gap: float) -> Proof:
+    def proof(self) -> Proof:
         """The outcome so far."""
-        bound, closed = self._bound * (1 - EXACT), self._bound >= self._cutoff(gap)
-        return Proof(self.best, max(bound, self._wanted(gap)) if closed else bound, closed)
+        if self._bound >= self._value * (1 - _ROUNDING):
+            return Proof(self.best, self._value, True)
+        bound, closed = self._bound * (1 - EXACT), self._bound >= self._cutoff(self._gap)
+        return Proof(self.best, max(bound, self._wanted(self._gap)) if closed else bound, closed)
 
-    def is_stuck(self, gap: float) -> bool:
-        """Whether the dynamic program understates some mapping so much that no pass can close the gap."""
-        return self._least_inexact < self._cutoff(gap)
+    def run(self, work: IterationLimit, most_passes: float = math.inf, growth: float = 0.0) -> bool:
+        """Makes passes until none could add to the proof. Returns whether `work` was enough.
 
-    def run(self, program: DynamicProgram, width: float, gap: float, *, may_spread: bool) -> None:
-        """Makes one pass. Whatever it does not follow to the end limits the bound."""
-        crowding = _CROWDING if may_spread and self._bound < _LOOSE * self._value else 0.0
+        A pass starts only if the work that is left is `growth` times what the pass before took.
+        """
+        goal = self._goal
+        try:
+            if self._program is None:
+                with_cycles = goal.objective != "energy" or goal.cycle_pj > 0 or goal.limits.cycles < math.inf
+                self._program = DynamicProgram(self._merged.space, work, with_cycles=with_cycles)
+            self._program.limit(work)
+            while self.widths and self._passes < most_passes:
+                is_narrow = self._passes < _NARROW_PASSES and len(self.widths) > 1
+                gap = self._gap * _NARROW_GAP if is_narrow else self._gap
+                # Where a mapping is understated by more than the gap, no pass can close it.
+                if self._bound >= self._cutoff(gap) or self._least_inexact < self._cutoff(self._gap):
+                    break
+                if growth * self._last_work > work.left:
+                    return False
+                before, taken = self.best, work.taken
+                self._make_pass(self._program, self.widths[0], gap, work.left / 2)
+                self._passes, self._last_work = self._passes + 1, work.taken - taken
+                # A mapping that a wider beam did not beat is likely the best, and lacks only its proof.
+                is_settled = self._passes > 1 and before is not None and self.best is before
+                self.widths = self.widths[1:][-1:] if is_settled else self.widths[1:]
+        except SearchLimit:
+            return False
+        return True
+
+    def _make_pass(self, program: DynamicProgram, width: float, gap: float, most_entries: float) -> None:
+        """Whatever a pass does not follow to the end limits the bound."""
+        crowding = _CROWDING if self._passes and self._bound < _LOOSE * self._value else 0.0
         beam = Beam(self._goal, self._floor.energy_pj, width, crowding)
         ceiling = self._goal.ceiling(self.best.cost if self.best else None, self._floor)
-        most_entries = min(width * _ENTRIES_PER_STATE, _MOST_ENTRIES)
+        most_entries = min(most_entries, width * _ENTRIES_PER_STATE, _MOST_ENTRIES)
 
         def follow(stages: Sequence[Stage], states: States, records: list[Record]) -> None:
             """Takes some states through the stages that remain, depth first where they come in batches."""
             if not stages:
                 self._cost_last_states(program, records, states)
-            beam.cutoff = min(self._cutoff(gap), self._least_inexact)
-            for kept in beam.after(stages[0], states) if stages else ():
-                follow(
-                    stages[1:], kept, [*records, program.record(kept)] if stages[0].is_recorded else records
-                )
+                beam.cutoff = min(self._cutoff(gap), self._least_inexact)
+                return
+            stage, *later = stages
+            for kept in beam.after(stage, states):
+                follow(later, kept, [*records, program.record(kept)] if stage.is_recorded else records)
 
+        beam.cutoff = min(self._cutoff(gap), self._least_inexact)
         follow(list(program.stages(ceiling.cycles * (1 + EXACT), most_entries)), States.new(1), [])
         self._bound = max(self._bound, min(beam.least_dropped, self._least_inexact, self._value))
 

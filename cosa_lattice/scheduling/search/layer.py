@@ -8,7 +8,7 @@ from functools import partial
 
 from cosa_lattice.scheduling.cost.roofline import Figures, roofline
 from cosa_lattice.scheduling.data.options import Options
-from cosa_lattice.scheduling.dynamic_program.nest import covers
+from cosa_lattice.scheduling.mapspace.merged_dimensions import MergedDimensions
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
@@ -17,7 +17,7 @@ from cosa_lattice.scheduling.search.endings import gap_note, no_mapping
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
-from cosa_lattice.scheduling.search.least_cost import NODES_WITHOUT_LIMIT, minimise
+from cosa_lattice.scheduling.search.least_cost import NODES_WITHOUT_LIMIT, minimise, suits_dynamic_program
 from cosa_lattice.scheduling.search.proof import Proof
 from cosa_lattice.status import Status
 from cosa_lattice.stopping import OUT_OF_BRANCHES, Deadline
@@ -71,9 +71,9 @@ class LayerSearch:
 
     def _start(self, goal: Goal, deadline: Deadline) -> None:
         """Finds mappings to beat: by hill climbing, and with padding the best that has none."""
-        # The tree search finds better mappings than a climb does, but later. The dynamic program is sooner.
+        # The tree finds better mappings than a climb does, but later. The dynamic program is usually sooner.
         is_short = deadline.remaining < _SHORT_OF_TIME and self._options.time_limit != 0
-        sweeps = int(is_short and not covers(self._unpadded))
+        sweeps = int(is_short and not suits_dynamic_program(MergedDimensions(self._unpadded).space))
         climb = Deadline(max(deadline.remaining, _LEAST_CLIMB_SECONDS))
         if first := self._first(goal, climb, sweeps):
             self._known.append(first)

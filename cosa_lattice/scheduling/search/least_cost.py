@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from cosa_lattice.scheduling.cost.roofline import roofline
 from cosa_lattice.scheduling.dynamic_program.nest import covers
+from cosa_lattice.scheduling.mapspace.divisors import divisors
 from cosa_lattice.scheduling.mapspace.merged_dimensions import MergedDimensions
 from cosa_lattice.scheduling.mapspace.space import Mapspace
-from cosa_lattice.scheduling.search.beam_search import OUT_OF_STATES, WIDTHS, beam_search
+from cosa_lattice.scheduling.search.beam_search import BeamSearch
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
+from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.proof import Proof
 from cosa_lattice.stopping import Deadline, IterationLimit
 
@@ -22,8 +24,21 @@ NODES_WITHOUT_LIMIT = 8000
 """The nodes that a search may solve where there is no time limit to end it."""
 # About as many as the dynamic program makes in the time of one node.
 _STATES_PER_NODE = 2500
-# Branch and cut does not slow down with the number of tiles, so it goes before a pass that looks too long.
-_GROWTH, _LAST_EFFORT = 16, 3
+# What it may make before the tree's turn, on a layer that does not suit it or that may have no mapping.
+_STATES_OF_A_TRY = 500_000
+# A pass that would not end after this many times the work of the one before is put off.
+_GROWTH = 16
+_MOST_TILES, _LONG_WINDOW = 50_000, 400
+
+
+def suits_dynamic_program(space: Mapspace) -> bool:
+    """Whether it is likely the quicker engine. It lists a layer's tiles, and the tree a window's."""
+    if not covers(space):
+        return False
+    sizes = {name: len(divisors(size)) for name, size in space.workload.sizes.items()}
+    axes = (axis for tensor in space.workload.tensors for axis in space.axes(tensor) if len(axis) > 1)
+    has_long_window = any(math.prod(sizes[name] for name, _ in axis) > _LONG_WINDOW for axis in axes)
+    return has_long_window or math.prod(sizes.values()) <= _MOST_TILES
 
 
 def minimise(
@@ -48,20 +63,35 @@ def minimise(
         return Proof(best, min(least, goal.value(best.cost)), True)
     if deadline.passed:
         return Proof(best, least, False, deadline.cause)
-    merged, proof = MergedDimensions(space), Proof(best, least, False)
-    states = min(most_nodes, _LAST_EFFORT * NODES_WITHOUT_LIMIT) * _STATES_PER_NODE
-    if parts is None and covers(merged.space):
-        proof = beam_search(merged, goal, best, gap, IterationLimit(states, deadline), growth=_GROWTH)
-    is_put_off = proof.cause == OUT_OF_STATES
-    if not (proof.closed or deadline.passed):
+    merged = MergedDimensions(space)
+
+    def by_tree(known: Proof) -> Proof:
+        if known.closed or deadline.passed:
+            return known if known.closed else replace(known, cause=deadline.cause)
         # Imported here, as most layers need no solver.
         from cosa_lattice.scheduling.search.tree_search import search_tree
 
-        proof = search_tree(merged, goal, proof, gap, deadline, most_nodes, parts)
-    elif not proof.closed:
-        return replace(proof, cause=deadline.cause)
-    if is_put_off and not (proof.closed or deadline.passed):
-        work = IterationLimit(_LAST_EFFORT * states, deadline)
-        last = beam_search(merged, goal, proof.best, gap, work, WIDTHS[-1:])
-        return last if last.closed else replace(proof, best=last.best, bound=max(proof.bound, last.bound))
-    return proof
+        return search_tree(merged, goal, known, gap, deadline, most_nodes, parts)
+
+    if parts or not covers(merged.space):
+        return by_tree(Proof(best, least, False))
+    search, suits = BeamSearch(merged, goal, best, gap), suits_dynamic_program(merged.space)
+    states = min(most_nodes, NODES_WITHOUT_LIMIT) * _STATES_PER_NODE
+    short = min(states, _STATES_OF_A_TRY)
+    is_done = search.run(IterationLimit(short, deadline.part(0.3)), most_passes=1)
+    if not is_done and suits and deadline.remaining < math.inf:
+        # A pass has a mapping only at its end, and the tree too can take a while to find one.
+        search.best = goal.best_of([search.best, first_mapping(space, goal, deadline.part(0.7), sweeps=1)])
+    if suits and search.best:
+        is_done = search.run(IterationLimit(states, deadline.part(0.7)), growth=_GROWTH)
+    elif is_done:
+        is_done = search.run(IterationLimit(short, deadline.part(0.2)), growth=_GROWTH / 4)
+    proof = by_tree(search.proof())
+    if is_done or proof.closed or deadline.passed:
+        return proof
+    search.best = proof.best
+    search.run(IterationLimit(states * (3 if suits else 1), deadline))
+    if (last := search.proof()).closed:
+        return last
+    cause = deadline.cause if deadline.passed else proof.cause
+    return Proof(last.best, max(last.bound, proof.bound), False, cause)

@@ -19,7 +19,7 @@ from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
 from cosa_lattice.scheduling.results import PADDING_ADVICE, LayerSchedule
-from cosa_lattice.scheduling.search.beam_search import beam_search
+from cosa_lattice.scheduling.search.beam_search import BeamSearch
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import improve
 from cosa_lattice.scheduling.search.least_cost import minimise
@@ -69,9 +69,11 @@ def _best_padded(
     padded = padded_space(space)
     if not _awkward(space, padded, best) or goal.value(roofline(padded)) > target:
         return best
-    if covers(padded) and all(level.overlap for level in space.accelerator.levels):
-        gap, work = goal.value(best.cost) / target - 1, IterationLimit(_MOST_STATES, deadline)
-        return beam_search(MergedDimensions(padded), goal, best, gap, work, [_WIDTH]).best or best
+    merged = MergedDimensions(padded)
+    if covers(merged.space) and all(level.overlap for level in space.accelerator.levels):
+        search = BeamSearch(merged, goal, best, goal.value(best.cost) / target - 1, [_WIDTH])
+        search.run(IterationLimit(_MOST_STATES, deadline))
+        return search.best or best
     return _one_at_a_time(space, padded, goal, best, target, deadline)
 
 
