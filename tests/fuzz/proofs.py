@@ -96,7 +96,7 @@ def cramped_space(rng):
     inputs = tensor("A", window, *other.strip("K")), tensor("B", "R", *other.strip("N"))
     sizes = {
         "P": rng.choice([4, 8, 12, 16, 24]),
-        "R": rng.choice([2, 3, 4, 4, 6, 8]),
+        "R": rng.choice([2, 3, 4, 4, 6, 8, 12]),
         other: rng.choice([1, 2, 4]),
     }
     layer = Workload("cramped", sizes, inputs, tensor("C", "P", other))
