@@ -9,6 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 demo: $(VENV)/has-package
 	$(BIN)/cosa-lattice schedule simba resnet50
+	$(BIN)/cosa-lattice schedule simba mobilenet-v2 --fuse
 	$(BIN)/cosa-lattice allocate mpcx-batch
 
 test: $(VENV)/has-tools

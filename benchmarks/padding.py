@@ -28,6 +28,6 @@ if __name__ == "__main__":
         print(
             f"{' '.join(inputs):<24}{f'{count} of {len(gains)}':>9}{proved:>8}{geometric_mean(gains):>10.3f}"
             f"{max(gains):>7.3f}{min(gains):>7.3f}{plain.cycles / padded.cycles:>8.3f}"
-            f"{plain.energy_pj / padded.energy_pj:>8.3f}{f'{before:.0f} to {after:.0f}':>14}",
+            f"{plain.energy_pj / padded.energy_pj:>8.3f}{f'{before:.2f} to {after:.2f}':>14}",
             flush=True,
         )
