@@ -84,6 +84,7 @@ def test_progress_ends_with_every_design_closed():
     assert calls[-1] == (8, 8)
 
 
+@pytest.mark.usefixtures("by_tree_alone")
 def test_the_time_that_is_left_goes_to_solves_that_ran_out_of_branches(monkeypatch):
     monkeypatch.setattr(least_cost, "NODES_WITHOUT_LIMIT", 1)
     inputs, vary = (PRICED, {"layers": [product("hard", 30, 42, 70)]}), {"Buffer.capacity": ["32B", "64B"]}
