@@ -58,7 +58,7 @@ def test_a_signal_during_the_start_ends_quietly(name, code, module):
     ("name", "code", "module", "command", "file"),
     [
         ("SIGTERM", 143, SEARCH, "schedule chip.json --jobs 1", "schedule.json"),
-        ("SIGTERM", 143, "highspy", "schedule chip.json --objective cosa --jobs 1", "schedule.json"),
+        ("SIGTERM", 143, "pulp", "schedule chip.json --objective cosa --jobs 1", "schedule.json"),
         ("SIGHUP", 129, SEARCH, "sweep chip.json --vary Buffer.fanout=1,2 --jobs 1", "points.csv"),
         ("SIGTERM", 143, "cosa_lattice.allocation.search.milp_method", "allocate ring.json", "state.json"),
         ("SIGTERM", 143, "cosa_lattice.allocation.random_batches", "study --jobs 1", "study.json"),
