@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,12 +20,14 @@ from cosa_lattice.scheduling.data.graph import Elementwise, Graph
 from cosa_lattice.scheduling.data.options import Objective, Options
 from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.evaluate import evaluate_shape
-from cosa_lattice.scheduling.network import dispatched_by, schedule_network
+from cosa_lattice.scheduling.network import schedule_network
 from cosa_lattice.scheduling.results import Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
+from cosa_lattice.workers.dispatcher import Dispatcher
 
 if TYPE_CHECKING:
     from cosa_lattice.scheduling.editing.models import CosaModel, TrueCostModel
+    from cosa_lattice.sweeps.stored_solves import StoredSolves
 
 
 def schedule(
@@ -100,20 +101,33 @@ def schedule(
     accelerator = accelerator_of(loaded, span_mesh)
     path, graph = None if export is None else model_file(export), _counted_graph(loaded)
     with interrupts_deferred():
-        with recorded_warnings() as warned, _storing(store, options) as store_notes:
+        with recorded_warnings() as warned:
+            stored = None if store is None else _stored_solves(store, options)
+            new_dispatcher = stored.dispatcher if stored else Dispatcher
             result: Schedule
             if fuse:
                 from cosa_lattice.scheduling.fusion.solve import Fusion
 
-                result = Fusion(accelerator, loaded.graph, options, online_softmax).solve(jobs, progress)
+                fusion = Fusion(accelerator, loaded.graph, options, online_softmax, new_dispatcher)
+                result = fusion.solve(jobs, progress)
             elif whole_network:
                 from cosa_lattice.scheduling.fusion.whole_network import schedule_whole_network
 
-                result = schedule_whole_network(accelerator, loaded.layers, options, jobs, progress, graph)
+                result = schedule_whole_network(
+                    accelerator, loaded.layers, options, jobs, progress, graph, new_dispatcher
+                )
             else:
-                result = schedule_network(accelerator, loaded.layers, options, jobs=jobs, progress=progress)
+                result = schedule_network(
+                    accelerator,
+                    loaded.layers,
+                    options,
+                    jobs=jobs,
+                    progress=progress,
+                    new_dispatcher=new_dispatcher,
+                )
                 result = _with_elementwise(result, graph, options)
         result = with_run(replace(result, warnings=tuple(warned)), loaded)
+        store_notes = list(stored.notes()) if stored else []
         try:
             notes = [] if path is None else _export(result, options, path)
         except InputError as error:
@@ -213,23 +227,17 @@ def formulate_schedule(
     return formulate(accelerator_of(loaded, span_mesh), only_shape(loaded.layers), options)
 
 
-@contextmanager
-def _storing(store: PathLike | None, options: Options) -> Iterator[list[str]]:
-    """Inside, solves go through the folder, if there is one. Yields a list that afterwards has its notes."""
-    notes: list[str] = []
-    if store is None:
-        yield notes
-        return
+def _stored_solves(store: PathLike, options: Options) -> StoredSolves:
+    """The solves of a folder, which is made and tried first."""
     from cosa_lattice.sweeps.store import SOLVES_FOLDER, Store
     from cosa_lattice.sweeps.stored_solves import StoredSolves
 
+    if store == "":
+        raise InputError("--store needs the name of a folder; for the current one, write a dot")
     folder = Path(store)
     prepare_folder(folder)
     prepare_folder(folder / SOLVES_FOLDER)
-    solves = StoredSolves(Store(folder, options.objective), options)
-    with dispatched_by(solves.dispatching):
-        yield notes
-    notes += solves.notes()
+    return StoredSolves(Store(folder, options.objective), options)
 
 
 def _with_last_notes(result: Schedule, notes: Sequence[str]) -> Schedule:

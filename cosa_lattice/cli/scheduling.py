@@ -49,7 +49,7 @@ if TYPE_CHECKING:
 @flags.out
 @click.option(
     "--store",
-    type=click.Path(path_type=Path),
+    type=click.Path(),
     metavar="DIR",
     help="Keep each solve here, and reuse those of earlier runs, sweeps and designs.",
 )

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -17,13 +16,11 @@ from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.stopping import interrupts_deferred, stop_requested
 from cosa_lattice.workers.backend import Backend
 from cosa_lattice.workers.call_result import CallResult
-from cosa_lattice.workers.dispatcher import Dispatcher, dispatching
+from cosa_lattice.workers.dispatcher import Dispatcher
 from cosa_lattice.workers.executors import open_backend
 
-Dispatching = Callable[[Backend], AbstractContextManager[Dispatcher]]
-"""What opens the dispatcher of a network's solves. That of a store answers those that it has itself."""
-
-_dispatching: ContextVar[Dispatching] = ContextVar("dispatching", default=dispatching)
+NewDispatcher = Callable[[Backend], Dispatcher]
+"""What makes the dispatcher of a network's solves. That of a store answers those that it has itself."""
 
 
 @dataclass(frozen=True)
@@ -45,19 +42,9 @@ class LayerSolve:
 
 
 @contextmanager
-def dispatched_by(chosen: Dispatching) -> Iterator[None]:
-    """Inside, this thread's networks, fused or not, hand their solves to a dispatcher of `chosen`."""
-    token = _dispatching.set(chosen)
-    try:
-        yield
-    finally:
-        _dispatching.reset(token)
-
-
-@contextmanager
-def open_dispatcher(shapes: int, jobs: int | None) -> Iterator[Dispatcher]:
+def open_dispatcher(shapes: int, jobs: int | None, new_dispatcher: NewDispatcher) -> Iterator[Dispatcher]:
     """The dispatcher for a network of so many shapes. A worker starts only once it has a solve to make."""
-    with open_backend(shapes, jobs) as backend, _dispatching.get()(backend) as dispatcher:
+    with open_backend(shapes, jobs) as backend, new_dispatcher(backend).running() as dispatcher:
         yield dispatcher
 
 
@@ -68,6 +55,7 @@ def schedule_network(
     *,
     jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
+    new_dispatcher: NewDispatcher = Dispatcher,
 ) -> Schedule:
     """Solves each distinct shape once. `progress` is told how many are done, and of how many."""
     shapes = distinct_shapes(layers)
@@ -82,7 +70,7 @@ def schedule_network(
 
     with interrupts_deferred():
         report(0, len(shapes))
-        with open_dispatcher(len(shapes), jobs) as dispatcher:
+        with open_dispatcher(len(shapes), jobs, new_dispatcher) as dispatcher:
             for index, shape in enumerate(shapes):
                 dispatcher.submit(LayerSolve(accelerator, shape.workload, options), partial(_take, index))
         interrupted = stop_requested()

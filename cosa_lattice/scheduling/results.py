@@ -51,6 +51,7 @@ class LayerSchedule(Result):
         accelerator: The design that it runs on.
         objective: What `objective_value` and `bound` are of; `custom` for one that you set on a model.
         interrupted: Whether Ctrl-C cut its search short.
+        ended_early: Whether a limit ended its search for ties, for a front or for conflicting constraints.
         roofline: An energy in pJ, and cycles, that no mapping is below, with any padding that was allowed.
     """
 
@@ -71,6 +72,7 @@ class LayerSchedule(Result):
     accelerator: Accelerator = field(kw_only=True)
     objective: SolvedObjective = field(kw_only=True)
     interrupted: bool = field(default=False, kw_only=True)
+    ended_early: bool = field(default=False, kw_only=True)
     roofline: tuple[float, float] = field(default=(0.0, 1), kw_only=True)
 
     def __post_init__(self) -> None:

@@ -20,8 +20,9 @@ class SolveRecord:
     stored neither: see `proved_bound`, and `Reuse.find`, which fills in `limits`.
 
     The rest is for `schedule`. `loops` is the mapping exactly, `front` has the fields of a record for each
-    point, and `advice` has the notes on padding, or is `None` if none were sought. A member's record has only
-    `loops`, their figures and a bound; its status says no more than whether it has a mapping.
+    point, and `advice` has the notes on padding, or is `None` if none were sought. `ended_early` is the
+    result's, or `None` if an earlier version did not store it. A member's record has only `loops`, their
+    figures and a bound; its status says no more than whether it has a mapping.
     """
 
     status: Status
@@ -40,11 +41,17 @@ class SolveRecord:
     loops: list[dict[str, Any]] | None = None
     front: list[dict[str, Any]] = field(default_factory=list)
     advice: list[str] | None = None
+    ended_early: bool | None = None
 
     @property
     def is_closed(self) -> bool:
         """Whether the solve ended with a proof: of its gap, or that there is no mapping."""
         return self.status in ("optimal", "infeasible")
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it is closed, and no limit ended its search for ties, a front or conflicts."""
+        return self.is_closed and self.ended_early is False
 
     def proved_bound(self, objective: Objective) -> float | None:
         """A value of the solve's own objective that nothing beats: `bound`, or else what `gap` implies."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 from cosa_lattice.errors import InputError, Origin
 from cosa_lattice.formats.common.tree import as_located
@@ -14,6 +15,7 @@ from cosa_lattice.scheduling.data.graph import Graph
 from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.data.shapes import Shape
 from cosa_lattice.scheduling.data.workload import Workload
+from cosa_lattice.sweeps import keys
 from cosa_lattice.sweeps.record import SolveRecord
 from cosa_lattice.sweeps.revisions import earlier_keys
 from cosa_lattice.sweeps.store import Store
@@ -41,6 +43,21 @@ class Reuse:
             return checked
         else:
             self._outdated += 1
+        return None
+
+    def find_stricter(self, accelerator: Accelerator, layer: Workload) -> SolveRecord | None:
+        """A complete solve of a layer that was stored with no time limit, or for a gap of 0 or the default.
+
+        Its proof holds for any time limit, and for any gap that is no smaller.
+        """
+        options, design = self._options, keys.accelerator_digest(accelerator)
+        gaps = (options.target_gap, replace(options, gap=None).target_gap, 0.0)
+        for gap, time_limit in dict.fromkeys(product(gaps, (options.time_limit, None))):
+            if gap <= options.target_gap and (gap, time_limit) != (options.target_gap, options.time_limit):
+                stricter = keys.layer_digest(layer, replace(options, gap=gap, time_limit=time_limit))
+                record = self._store.get(keys.solve_key(design, stricter, keys.REVISION))
+                if record and record.is_complete and (checked := _checked(record, accelerator, layer)):
+                    return checked
         return None
 
     def reject(self) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,7 +13,7 @@ from cosa_lattice.scheduling.fusion.search.solves import MemberSolve
 from cosa_lattice.scheduling.network import LayerSolve, with_advice
 from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.goal import Candidate
-from cosa_lattice.stopping import Deadline, interrupts_deferred, stop_requested
+from cosa_lattice.stopping import Deadline, stop_requested
 from cosa_lattice.sweeps import keys
 from cosa_lattice.sweeps.layer_records import record_of, result_of
 from cosa_lattice.sweeps.mapping_records import checked_candidate, loops_of
@@ -39,16 +38,9 @@ class StoredSolves:
         self._solved = self._reused = 0
         self._write_errors: list[str] = []
 
-    @contextmanager
-    def dispatching(self, backend: Backend) -> Iterator[Dispatcher]:
-        """As the workers' `dispatching`, but only the solves that are not stored reach the backend."""
-        dispatcher = _StoringDispatcher(backend, self)
-        with interrupts_deferred():
-            try:
-                yield dispatcher
-                dispatcher.finish()
-            finally:
-                dispatcher.cancel()
+    def dispatcher(self, backend: Backend) -> Dispatcher:
+        """A dispatcher from which only the solves that are not stored reach the backend."""
+        return _StoringDispatcher(backend, self)
 
     def notes(self) -> Iterator[str]:
         """What could not be reused or stored, and then how many solves were made and reused."""
@@ -64,6 +56,8 @@ class StoredSolves:
         key = keys.solve_key(*digests, keys.REVISION)
         record = self._reuse.find(key, accelerator, layer)
         if record is None or _ran_out_of_time(record, options):
+            record = self._reuse.find_stricter(accelerator, layer)
+        if record is None:
             submit(solve, partial(self._take_layer, key, options, deliver))
         elif (result := result_of(record, accelerator, layer, options)) is None:
             self._reuse.reject()
@@ -147,9 +141,7 @@ class _StoringDispatcher(Dispatcher):
 
 def _ran_out_of_time(record: SolveRecord, options: Options) -> bool:
     """Whether a time limit may have cut short a layer's search, or that for its ties, front or conflicts."""
-    if options.time_limit is None:
-        return False
-    return not record.is_closed or any("time limit" in text for text in (*record.notes, record.reason or ""))
+    return options.time_limit is not None and not record.is_complete
 
 
 def _member_record(found: Candidate | None, bound: float) -> SolveRecord:

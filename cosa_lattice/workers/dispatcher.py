@@ -6,7 +6,7 @@ import queue
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -57,6 +57,16 @@ class Dispatcher:
         if not self._backend.reachable():
             self._breakdown = _DISCONNECTED
         return self._breakdown or (INTERRUPTED if stop_requested() else None)
+
+    @contextmanager
+    def running(self) -> Iterator[Dispatcher]:
+        """The dispatcher, with Ctrl-C deferred. The block ends once every outcome is delivered."""
+        with interrupts_deferred():
+            try:
+                yield self
+                self.finish()
+            finally:
+                self.cancel()
 
     def submit(self, call: Callable[[], _Value], deliver: Callable[[CallResult[_Value]], None]) -> None:
         """Starts a call, which must pickle, and returns once there is room for another.
@@ -145,16 +155,9 @@ class Dispatcher:
                 warnings.warn(warning, stacklevel=2)
 
 
-@contextmanager
-def dispatching(backend: Backend, patience: Deadline | None = None) -> Iterator[Dispatcher]:
-    """A dispatcher, with Ctrl-C deferred. The block ends once every outcome is delivered."""
-    dispatcher = Dispatcher(backend, patience)
-    with interrupts_deferred():
-        try:
-            yield dispatcher
-            dispatcher.finish()
-        finally:
-            dispatcher.cancel()
+def dispatching(backend: Backend, patience: Deadline | None = None) -> AbstractContextManager[Dispatcher]:
+    """A new dispatcher, running."""
+    return Dispatcher(backend, patience).running()
 
 
 def run_all(

@@ -142,14 +142,16 @@ def test_a_failure_of_highs_is_named_and_leaves_a_mapping(objective, owner, name
 
 @pytest.mark.usefixtures("by_tree_alone")
 def test_ties_and_fronts_that_are_cut_short_say_so():
-    problem, notes = (design(2, words=16), gemm(6)), set()
+    problem = design(2, words=16), gemm(6)
     with fake_clock() as clock:
-        solve(*problem, objective="latency", gap=0)
-        notes |= {*solve(*problem, objective="latency", gap=0, time_limit=clock.now - 20).notes}
+        assert not solve(*problem, objective="latency", gap=0).ended_early
+        results = [solve(*problem, objective="latency", gap=0, time_limit=clock.now - 20)]
     with fake_clock() as clock:
-        solve(*problem, objective="latency", gap=0, pareto=True)
+        assert not solve(*problem, objective="latency", gap=0, pareto=True).ended_early
         for limit in [clock.now * part / 3 for part in range(3)]:
-            notes |= {*solve(*problem, objective="latency", gap=0, pareto=True, time_limit=limit).notes}
+            results.append(solve(*problem, objective="latency", gap=0, pareto=True, time_limit=limit))
+    assert all(result.ended_early for result in results)
+    notes = {note for result in results for note in result.notes}
     starts = {note.partition(":")[0] for note in notes}
     assert "The search among the mappings that tie ended early" in starts
     assert "The Pareto front may lack its fast end" in starts
@@ -157,8 +159,8 @@ def test_ties_and_fronts_that_are_cut_short_say_so():
 
 
 def test_a_diagnosis_that_is_cut_short_claims_only_what_is_proved():
-    reason = explain(Mapspace(*many_constraints()), Deadline(0))
-    assert "; and 952 more" in reason
+    reason, ended_early = explain(Mapspace(*many_constraints()), Deadline(0))
+    assert ended_early and "; and 952 more" in reason
     assert reason.endswith("The search for conflicts ended early: the time limit was reached.")
 
 

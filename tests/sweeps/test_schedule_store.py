@@ -25,7 +25,6 @@ from cosa_lattice.scheduling.data.member import Member
 from cosa_lattice.scheduling.fusion.search.solves import MemberSolve
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search import padding_advice
-from cosa_lattice.stopping import Deadline
 from cosa_lattice.sweeps import keys, store
 
 LAYERS = {"layers": [product("a", 2, 3, 4, count=2), copy("b", 8), copy("c", 16)]}
@@ -121,7 +120,6 @@ assert not {{"highspy", "pulp"}} & set(sys.modules)
         {"max_energy": 1e6},
         {"pad": True},
         {"pareto": True},
-        {"time_limit": 1000},
         {"span_mesh": False},
         {"bits": {"weights": 4}},
     ],
@@ -130,6 +128,48 @@ assert not {{"highspy", "pulp"}} & set(sys.modules)
 def test_another_option_is_another_solve(options):
     schedule()
     assert counts(schedule(**options)) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({}, {"time_limit": 0}),
+        ({}, {"gap": 0.2, "time_limit": 1000}),
+        ({"gap": 0}, {}),
+        ({"gap": 0, "time_limit": 1000}, {"gap": 0.005, "time_limit": 1000}),
+        ({"gap": 0.05, "pareto": True}, {"gap": 0.05, "pareto": True, "time_limit": 1000}),
+    ],
+    ids=str,
+)
+def test_a_proof_is_reused_under_a_time_limit_or_a_looser_gap(first, second):
+    proved, again = schedule(**first), schedule(**second)
+    assert (counts(again), exactly(again)[1]) == ((0, 3), exactly(proved)[1])
+
+
+@pytest.mark.parametrize(("first", "second"), [(0.2, None), (None, 0.005), (0.2, 0.1)])
+def test_a_proof_is_not_reused_for_a_tighter_gap(first, second):
+    schedule(gap=first)
+    assert counts(schedule(gap=second, time_limit=1000)) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda solve: solve.update(status="feasible"),
+        lambda solve: solve.update(ended_early=True),
+        lambda solve: solve.pop("ended_early"),
+    ],
+)
+def test_a_solve_that_may_have_met_its_limit_on_branches_is_made_again_under_a_time_limit(change):
+    schedule()
+    rewrite(entries()[0], change)
+    assert (counts(schedule()), counts(schedule(time_limit=1000))) == ((0, 3), (1, 2))
+
+
+def test_an_empty_name_is_no_folder():
+    result = run("schedule", write("problem.json", CHIP, LAYERS), "--store", "", code=2)
+    assert "--store needs the name of a folder" in result.stderr
+    assert [path.name for path in Path().iterdir()] == ["problem.json"]
 
 
 def test_another_design_constraint_or_layer_is_another_solve():
@@ -189,8 +229,7 @@ def test_what_a_time_limit_cut_short_is_neither_stored_nor_taken_from_a_sweep():
 
 
 def test_under_a_time_limit_only_the_solves_that_ended_are_stored(monkeypatch):
-    note = f"The Pareto front may lack its fast end: {Deadline(0).cause}."
-    after_each_solve(monkeypatch, lambda each: replace(each, notes=(note,)) if each.name == "b" else each)
+    after_each_solve(monkeypatch, lambda each: replace(each, ended_early=each.name == "b"))
     assert {layer.status for layer in schedule(time_limit=1000).layers} == {"optimal"}
     assert counts(schedule(time_limit=1000)) == (1, 2)
 

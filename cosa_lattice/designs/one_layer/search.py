@@ -25,6 +25,7 @@ from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
+from cosa_lattice.scheduling.search.infeasibility import Explanation
 from cosa_lattice.scheduling.search.layer import LayerSearch
 from cosa_lattice.scheduling.search.least_cost import minimise
 from cosa_lattice.scheduling.search.proof import Proof
@@ -90,8 +91,8 @@ class _OnGrid(LayerSearch):
         self._known += [free.best] if free.best else []
         return super()._prove(goal, deadline) if free.bound else free
 
-    def _why_infeasible(self, goal: Goal) -> str:
-        return "No design of the grid has a legal mapping."
+    def _why_infeasible(self, goal: Goal) -> Explanation:
+        return Explanation("No design of the grid has a legal mapping.")
 
 
 class GridSearch(_OnGrid, SearchParts):

@@ -87,5 +87,5 @@ def _limits_left(changes: Changes) -> Iterator[str]:
 
 def _why_infeasible(model: Cosa, changes: Changes, space: Mapspace, deadline: Deadline) -> str:
     if not changes.loosened and proved_infeasible(model.space, deadline):
-        return why_infeasible(model, space, deadline)
+        return why_infeasible(model, space, deadline).reason
     return why_unmet(changes)

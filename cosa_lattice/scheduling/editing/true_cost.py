@@ -23,7 +23,7 @@ from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
 from cosa_lattice.scheduling.search.endings import gap_note
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
-from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
+from cosa_lattice.scheduling.search.infeasibility import Explanation, explain, proved_infeasible
 from cosa_lattice.scheduling.search.layer import LayerSearch
 from cosa_lattice.scheduling.search.outer_approximation import OuterApproximation
 from cosa_lattice.scheduling.search.proof import EXACT, Proof
@@ -87,7 +87,7 @@ class EditedSearch(LayerSearch):
         proof = search.run(deadline, most_nodes)
         return replace(proof, bound=max(proof.bound, goal.value(self.model.floor)))
 
-    def _why_infeasible(self, goal: Goal) -> str:
+    def _why_infeasible(self, goal: Goal) -> Explanation:
         if proved_infeasible(self.allowed, self._deadline):
             return explain(self.allowed, self._deadline)
         changed = self.changes.rows
@@ -96,7 +96,7 @@ class EditedSearch(LayerSearch):
             math.inf if "energy_limit" in changed else budgets.energy_pj,
             math.inf if "cycle_limit" in changed else budgets.cycles,
         )
-        return why_unmet(self.changes, Goal("edp", as_built).budgets())
+        return Explanation(why_unmet(self.changes, Goal("edp", as_built).budgets()))
 
 
 class _LeastCost(LeastCost):

@@ -26,7 +26,7 @@ from cosa_lattice.scheduling.fusion.search.setting import network_floor
 from cosa_lattice.scheduling.fusion.search.spans import Spans
 from cosa_lattice.scheduling.fusion.space.layers import LayerShape
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
-from cosa_lattice.scheduling.network import open_dispatcher
+from cosa_lattice.scheduling.network import NewDispatcher, open_dispatcher
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.scheduling.search.contradiction import report_contradiction
 from cosa_lattice.scheduling.search.goal import Goal
@@ -44,7 +44,12 @@ class Fusion:
     """A network on a design, with all that its searches have learnt of its members."""
 
     def __init__(
-        self, accelerator: Accelerator, graph: Graph, options: Options, online_softmax: bool
+        self,
+        accelerator: Accelerator,
+        graph: Graph,
+        options: Options,
+        online_softmax: bool,
+        new_dispatcher: NewDispatcher = Dispatcher,
     ) -> None:
         if options.objective == "cosa":
             raise InputError("a search of the whole network needs a true cost: use edp, energy or latency")
@@ -53,7 +58,7 @@ class Fusion:
                 "--pad, --pareto and budgets are for layers solved one by one; with --fuse or "
                 "--whole-network, leave them out"
             )
-        self._first_deadline = Deadline(options.time_limit)
+        self._first_deadline, self._new_dispatcher = Deadline(options.time_limit), new_dispatcher
         limits.check(len(graph.nodes), limits.FUSED_LAYERS, "layers to fuse")
         self.options, self.graph = options, FusionGraph(accelerator, graph, online_softmax)
         self.spans = Spans(self.graph)
@@ -83,7 +88,7 @@ class Fusion:
     ) -> tuple[FusedSchedule, Sequence[int]]:
         """The best plan on the paths that a `finder` allows, and the places of the search's best arcs."""
         report = progress or (lambda done, total: None)
-        with open_dispatcher(len(self._shapes), jobs) as dispatcher:
+        with open_dispatcher(len(self._shapes), jobs, self._new_dispatcher) as dispatcher:
             if not (self.alone and all(each.status == "optimal" for each in self.alone.values())):
                 total = 2 * len(self._shapes)
                 self.alone = solve_alone(

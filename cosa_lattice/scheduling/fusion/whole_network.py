@@ -14,8 +14,10 @@ from cosa_lattice.scheduling.data.shapes import distinct_shapes
 from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.fusion.elementwise import counted_kinds, elementwise_layers
 from cosa_lattice.scheduling.fusion.solve import Fusion, Progress
+from cosa_lattice.scheduling.network import NewDispatcher
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
 from cosa_lattice.scheduling.search.goal import Goal
+from cosa_lattice.workers.dispatcher import Dispatcher
 
 
 def schedule_whole_network(
@@ -25,6 +27,7 @@ def schedule_whole_network(
     jobs: int | None = None,
     progress: Progress | None = None,
     graph: Graph | None = None,
+    new_dispatcher: NewDispatcher = Dispatcher,
 ) -> Schedule:
     """A mapping for each shape, with total energy times total cycles proved within the gap.
 
@@ -32,7 +35,7 @@ def schedule_whole_network(
     """
     shapes, graph = distinct_shapes(layers), graph or Graph()
     kinds = [NodeKind(shape.workload, 0, shape.names) for shape in shapes] + counted_kinds(accelerator, graph)
-    fusion = Fusion(accelerator, _unconnected(kinds), options, False)
+    fusion = Fusion(accelerator, _unconnected(kinds), options, False, new_dispatcher)
     plan = fusion.solve(jobs, progress)
     results = [
         replace(fusion.alone[own], names=shape.names)

@@ -28,7 +28,7 @@ from cosa_lattice.scheduling.search.contradiction import report_contradiction
 from cosa_lattice.scheduling.search.endings import gap_note, no_mapping
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
-from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible, tight_share
+from cosa_lattice.scheduling.search.infeasibility import Explanation, explain, proved_infeasible, tight_share
 from cosa_lattice.stopping import OUT_OF_BRANCHES, Deadline
 
 # On models this small, these cost HiGHS more time than they save.
@@ -65,7 +65,8 @@ def solve_cosa(model: Cosa, space: Mapspace, gap: float, deadline: Deadline) -> 
     """The result of a model as it was built from `space`, and the values of its variables."""
     outcome = optimum(model, gap, deadline)
     if outcome.status == "infeasible":
-        return unsolved(space, outcome, why_infeasible(model, space, deadline)), {}
+        reason, ended_early = why_infeasible(model, space, deadline)
+        return _schedule(space)("infeasible", reason=reason, ended_early=ended_early), {}
     mapping, values = _mapping(model, outcome.values) if outcome.found else None, outcome.values
     cause = why_stopped(deadline)
     if not (mapping and allowed(model.space, mapping)):
@@ -152,12 +153,12 @@ def unsolved(space: Mapspace, outcome: milp.Outcome, why_not: str) -> LayerSched
     return _schedule(space)("time_limit", bound=outcome.bound, reason=no_mapping(why_not))
 
 
-def why_infeasible(model: Cosa, space: Mapspace, deadline: Deadline) -> str:
+def why_infeasible(model: Cosa, space: Mapspace, deadline: Deadline) -> Explanation:
     """Why the model, as it was built from `space`, has no solution."""
     if proved_infeasible(space, deadline):
         return explain(space, deadline)
     exists = "A mapping exists, but " if first_mapping(space, Goal("latency"), deadline, sweeps=0) else ""
-    return (
+    return Explanation(
         f"{exists}CoSA's formulation has no solution: it keeps every tensor that is not bypassed, in equal "
         f"shares of a level{tight_share(model.space)}. The objectives edp, energy and latency choose both."
     )

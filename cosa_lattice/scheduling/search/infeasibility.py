@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
+from typing import NamedTuple
 
 from cosa_lattice.scheduling.cost.legality import faults, kept_tiles
 from cosa_lattice.scheduling.data.constraints import Constraint, Factor
@@ -17,6 +18,13 @@ from cosa_lattice.stopping import Deadline
 
 _MOST_CONFLICTS = 3
 _MOST_NAMED = 50
+
+
+class Explanation(NamedTuple):
+    """Why there is no mapping, and whether a limit ended the search for conflicts."""
+
+    reason: str
+    ended_early: bool = False
 
 
 def proved_infeasible(space: Mapspace, deadline: Deadline) -> bool:
@@ -33,11 +41,11 @@ def _any_mapping(space: Mapspace, deadline: Deadline) -> Proof:
     return minimise(space, goal, None, math.inf, deadline, most_nodes)
 
 
-def explain(space: Mapspace, deadline: Deadline) -> str:
+def explain(space: Mapspace, deadline: Deadline) -> Explanation:
     """Why a mapspace is empty: sets of constraints that conflict. Given time, no part of one does."""
     diagnosis = _Diagnosis(space, deadline)
     if not space.constraints or diagnosis.conflict([]):
-        return f"No mapping fits this accelerator{_smallest_tiles(space.under([]))}."
+        return Explanation(f"No mapping fits this accelerator{_smallest_tiles(space.under([]))}.")
     rest, sentences = list(space.constraints), []
     for _ in range(_MOST_CONFLICTS):
         found = diagnosis.narrow([], rest)
@@ -48,7 +56,7 @@ def explain(space: Mapspace, deadline: Deadline) -> str:
             break
     if diagnosis.cause:
         sentences.append(f"The search for conflicts ended early: {diagnosis.cause}.")
-    return " ".join(sentences)
+    return Explanation(" ".join(sentences), diagnosis.cause is not None)
 
 
 class _Diagnosis:

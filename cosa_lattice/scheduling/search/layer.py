@@ -16,7 +16,7 @@ from cosa_lattice.scheduling.search.contradiction import report_contradiction
 from cosa_lattice.scheduling.search.endings import gap_note, no_mapping
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
-from cosa_lattice.scheduling.search.infeasibility import explain, proved_infeasible
+from cosa_lattice.scheduling.search.infeasibility import Explanation, explain, proved_infeasible
 from cosa_lattice.scheduling.search.least_cost import NODES_WITHOUT_LIMIT, minimise, suits_dynamic_program
 from cosa_lattice.scheduling.search.proof import Proof
 from cosa_lattice.status import Status
@@ -45,7 +45,8 @@ class LayerSearch:
             LayerSchedule, space.workload, accelerator=space.accelerator, objective=options.objective
         )
         self._known: list[Candidate] = []
-        self._ties_left: str | None = None
+        self._ties_left: list[str] = []
+        """The cause of each search for ties that ended early."""
 
     def result(self) -> LayerSchedule:
         """The layer's best mapping and its bound, or why it has none."""
@@ -55,16 +56,13 @@ class LayerSearch:
         proof = self._prove(goal, deadline)
         if proof.best is None:
             return self._failure(goal, proof)
-        ties = (
-            (f"The search among the mappings that tie ended early: {self._ties_left}.",)
-            if self._ties_left
-            else ()
-        )
+        ties = [f"The search among the mappings that tie ended early: {cause}." for cause in self._ties_left]
         front, front_notes = self._front(goal.limits) if self._options.pareto else ((), ())
         # A point of the front can beat the first answer, within the gap.
         result = self._result(goal, replace(proof, best=self._best_known(goal)) if front else proof)
-        notes = ties if result.status == "optimal" else () if proof.closed else (gap_note(proof.cause),)
-        return replace(result, front=front, notes=(*result.notes, *notes, *front_notes))
+        gaps = [] if proof.closed else [gap_note(proof.cause)]
+        notes = (*result.notes, *(ties if result.status == "optimal" else gaps), *front_notes)
+        return replace(result, front=front, notes=notes, ended_early=bool(self._ties_left or front_notes))
 
     def _goal(self) -> Goal:
         return Goal.of(self._options)
@@ -106,7 +104,8 @@ class LayerSearch:
             most_nodes = _TIE_BREAK_NODES if self._options.target_gap else math.inf
             ties = self._search(second, deadline, most_nodes)
             self._known.append(ties.best or proof.best)
-            self._ties_left = None if ties.closed or ties.cause == OUT_OF_BRANCHES else ties.cause
+            if not ties.closed and ties.cause and ties.cause != OUT_OF_BRANCHES:
+                self._ties_left.append(ties.cause)
         return replace(proof, best=self._known[-1])
 
     def _best_known(self, goal: Goal) -> Candidate | None:
@@ -136,13 +135,14 @@ class LayerSearch:
 
     def _failure(self, goal: Goal, proof: Proof) -> LayerSchedule:
         if proof.closed:
-            return self._schedule("infeasible", reason=self._why_infeasible(goal))
+            reason, ended_early = self._why_infeasible(goal)
+            return self._schedule("infeasible", reason=reason, ended_early=ended_early)
         return self._schedule("time_limit", bound=proof.bound, reason=no_mapping(proof.cause))
 
-    def _why_infeasible(self, goal: Goal) -> str:
+    def _why_infeasible(self, goal: Goal) -> Explanation:
         if goal.limits == Figures() or proved_infeasible(self._space, self._deadline):
             return explain(self._space, self._deadline)
-        return f"No mapping meets {' and '.join(goal.budgets())}."
+        return Explanation(f"No mapping meets {' and '.join(goal.budgets())}.")
 
     def _front(self, limits: Figures) -> tuple[tuple[LayerSchedule, ...], tuple[str, ...]]:
         """The least energy, then the least energy of anything faster, and so on until nothing is faster."""
