@@ -28,7 +28,7 @@ def by_dynamic_program(space, goal, gap, widths=WIDTHS, best=None, most_states=m
     merged = MergedDimensions(space)
     if not covers(merged.space):
         return None
-    search = BeamSearch(merged, goal, best, gap, widths)
+    search = BeamSearch(merged, roofline(space), goal, best, gap, widths)
     search.run(IterationLimit(most_states))
     return search.proof()
 
@@ -65,7 +65,7 @@ def check_paths(seed, space, width=100):
     if not covers(space):
         return
     rng, figure = np.random.default_rng(seed), seed // 2 % 2
-    program = DynamicProgram(space, IterationLimit(math.inf), with_cycles=True)
+    program = DynamicProgram(space, IterationLimit(math.inf), roofline(space).cycles, with_cycles=True)
     states, records = States.new(1), []
     for stage in program.stages(math.inf, most_entries=20_000):
         made = (chunk for piece in states.pieces() for chunk in stage.expand(piece) if len(chunk))

@@ -220,6 +220,20 @@ def test_a_pass_that_was_put_off_runs_if_the_tree_does_not_close(monkeypatch):
     assert left_to_tree == [False]
 
 
+def test_a_bound_above_a_mapping_that_the_tree_found_is_reported_and_proves_nothing(monkeypatch):
+    design, layer = chip((64, (2, 2))), product(8, 8, 8)
+    found = by_dynamic_program(Mapspace(design, layer), EDP, 0).best
+
+    def false_bound(search, *_, **__):
+        search._bound = 1.001 * found.cost.edp
+        return False
+
+    monkeypatch.setattr(beam_search.BeamSearch, "run", false_bound)
+    monkeypatch.setattr(tree_search, "search_tree", lambda _, goal, known, *rest: replace(known, best=found))
+    with pytest.warns(cl.SolverWarning, match="bound"):
+        assert schedule_layer(design, layer, Options(gap=0)).status == "feasible"
+
+
 def test_ctrl_c_in_a_later_pass_leaves_the_mapping_and_the_bound_of_the_first(monkeypatch):
     design = chip((1024, (4, 4)), (32, (1, 1)), rules=[KeepOnly(f"L{i}", EVERY_TENSOR) for i in (1, 2)])
     layer, run = product(120, 96, 360), beam_search.BeamSearch._make_pass

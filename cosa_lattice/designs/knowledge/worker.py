@@ -20,7 +20,6 @@ from cosa_lattice.sweeps.record import SolveRecord
 from cosa_lattice.sweeps.solve import check_revision
 
 _ROUNDING = 1e-6
-_LEAST_CLIMB_SECONDS = 0.05
 
 
 def bound_layer(
@@ -34,7 +33,7 @@ def bound_layer(
     """The record of a search from `start`. Unlike a sweep's, it settles no ties and explains no failure."""
     # Imported here, so that a process that only hands out work never loads the searches.
     from cosa_lattice.formats.timeloop.mapping_writer import directives
-    from cosa_lattice.scheduling.search.least_cost import NODES_WITHOUT_LIMIT, minimise
+    from cosa_lattice.scheduling.search.least_cost import LEAST_CLIMB_SECONDS, NODES_WITHOUT_LIMIT, minimise
 
     check_revision(revision)
     deadline, goal, space = Deadline(options.time_limit), Goal.of(options), Mapspace(accelerator, layer)
@@ -42,7 +41,7 @@ def bound_layer(
         try:
             space = padded_space(space) if options.pad else space
             best = goal.best_of([Candidate.of(space, start)] if start and allowed(space, start) else [])
-            climb = Deadline(max(deadline.remaining, _LEAST_CLIMB_SECONDS))
+            climb = Deadline(max(deadline.remaining, LEAST_CLIMB_SECONDS))
             best = best or goal.best_of([first_mapping(space, goal, climb, sweeps=0)])
             most_nodes = NODES_WITHOUT_LIMIT if limit_nodes and options.target_gap else math.inf
             proof = minimise(space, goal, best, options.target_gap, deadline, most_nodes)

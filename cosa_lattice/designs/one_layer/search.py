@@ -107,7 +107,7 @@ class GridSearch(_OnGrid, SearchParts):
         super().__init__(goal.choices.optimistic_space(), options, deadline)
         self._choices, self.goal, self._rows = goal.choices, goal, rows
 
-    def _first(self, goal: Goal, deadline: Deadline, sweeps: int) -> Candidate | None:
+    def _first(self, goal: Goal, deadline: Deadline) -> Candidate | None:
         return self.climb(self._space, goal, None, deadline)
 
     def _search(self, goal: Goal, deadline: Deadline, most_nodes: float) -> Proof:

@@ -29,6 +29,7 @@ class LevelFigures:
         fetching: Those of them that it fetches from above, as it is not their home.
         bits: For each tensor, the width of an element.
         read_bits: The same when it is read or filled. The output is then an unfinished sum.
+        fills_take_cycles: Whether it has a bandwidth that its fills use.
     """
 
     def __init__(self, nest: Nest, index: int) -> None:
@@ -40,6 +41,7 @@ class LevelFigures:
         self.bits = [float(exact(space.bits(each.tensor, index))) for each in nest.operands]
         self.read_bits = [*self.bits[:-1], float(exact(space.widths.unfinished[index]))]
         self.bandwidths = {kind: words * level.word_bits for kind, words in level.bandwidths.items()}
+        self.fills_take_cycles = any(kind != "read" for kind in self.bandwidths)
         self.read_pj, self.fill_pj, self.update_pj = level.access_pj
         self.access_bits = level.block * level.word_bits
         self.gated_pj = gated_leaks(design).get(index, 0.0)
@@ -51,16 +53,10 @@ class LevelFigures:
     def cycles(self, read_bits: Numbers, written_bits: Numbers) -> Numbers:
         """The cycles that one instance's traffic takes on the busiest bandwidth, with a fused group's."""
         read_bits, written_bits = read_bits + self._transfers[0], written_bits + self._transfers[1]
+        moved = {"read": read_bits, "write": written_bits, "shared": read_bits + written_bits}
         most: Numbers = 0.0
         for kind, bits in self.bandwidths.items():
-            moved = (
-                read_bits + written_bits
-                if kind == "shared"
-                else read_bits
-                if kind == "read"
-                else written_bits
-            )
-            most = np.maximum(most, moved / bits)
+            most = np.maximum(most, moved[kind] / bits)
         return round_up(most)
 
     def fits(self, states: States) -> np.ndarray:

@@ -28,7 +28,7 @@ def covers(space: Mapspace) -> bool:
     """Whether the dynamic program can search a mapspace.
 
     The output's axes must be plain, no window may have over two dimensions, and no loop may leave two tensors
-    in place. Matrix products and convolutions of every kind are so.
+    in place. Matrix products and convolutions are so, but not transposed convolutions.
     """
     workload = space.workload
     small = (

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cosa_lattice.scheduling.cost.leakage import gated_leaks, ungated_leak_pj
-from cosa_lattice.scheduling.cost.roofline import roofline
 from cosa_lattice.scheduling.dynamic_program.completion import Completion, Least
 from cosa_lattice.scheduling.dynamic_program.levels import LevelFigures
 from cosa_lattice.scheduling.dynamic_program.nest import Nest, Operand, width
@@ -53,13 +52,16 @@ class Record:
 class DynamicProgram:
     """A mapspace as a sequence of choices, from the MACs outward.
 
-    Without `with_cycles`, they are counted only if something leaks, so that more states merge.
-
     Every legal mapping, or one that costs no more, is a path through the stages, and its last state has at
     most its cost. The cost is exact but for stalls, and the mapping legal but for a few kinds of constraint.
+
+    No mapping takes fewer than `least_cycles`. Without `with_cycles`, more are counted only if something
+    leaks, so that more states merge.
     """
 
-    def __init__(self, space: Mapspace, work: IterationLimit, *, with_cycles: bool) -> None:
+    def __init__(
+        self, space: Mapspace, work: IterationLimit, least_cycles: float, *, with_cycles: bool
+    ) -> None:
         self._nest = nest = Nest(space, work)
         self._space, self._with_cycles = space, with_cycles or nest.leaks
         self._levels = [LevelFigures(nest, index) for index in range(space.depth)]
@@ -67,7 +69,7 @@ class DynamicProgram:
         self._unrollings = Unrollings(nest)
         self._completion = Completion(nest, self._levels)
         self._sizes = [np.array(space.sizes[name], dtype=float) for name in nest.names]
-        self._least_cycles = roofline(space).cycles
+        self._least_cycles = least_cycles
 
     def limit(self, work: IterationLimit) -> None:
         """Counts the states that it makes from now on against another limit."""
@@ -176,7 +178,7 @@ class DynamicProgram:
             if self._with_cycles:
                 figures.charge_cycles(part)
             # What a level serves matters again only where its fills share a bandwidth with that.
-            if not (self._with_cycles and figures.bandwidths.keys() - {"read"}):
+            if not (self._with_cycles and figures.fills_take_cycles):
                 part.asked *= 1 - part.keeps
             yield part
 
@@ -198,7 +200,7 @@ class DynamicProgram:
                 each: self._delivered(each, part) * part.keeps[each.place] for each in figures.fetching
             }
             filled_bits = figures.charge_fills(part, delivered)
-            if self._with_cycles and figures.bandwidths.keys() - {"read"}:
+            if self._with_cycles and figures.fills_take_cycles:
                 figures.charge_cycles(part, filled_bits)
             part.asked *= 1 - part.keeps
             for operand, words in delivered.items():

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cosa_lattice.scheduling.cost.legality import allowed
-from cosa_lattice.scheduling.cost.roofline import roofline
+from cosa_lattice.scheduling.cost.roofline import Figures
 from cosa_lattice.scheduling.dynamic_program.program import DynamicProgram, Record, Stage
 from cosa_lattice.scheduling.dynamic_program.states import States
 from cosa_lattice.scheduling.mapspace.merged_dimensions import MergedDimensions
@@ -30,7 +30,7 @@ _ROUNDING = 1e-13
 
 
 class BeamSearch:
-    """The passes over one mapspace, which can be put off and taken up again.
+    """The passes over one mapspace, which can be put off and taken up again. `floor` is its roofline.
 
     Attributes:
         best: The best mapping so far. A caller may put a better one there.
@@ -40,6 +40,7 @@ class BeamSearch:
     def __init__(
         self,
         merged: MergedDimensions,
+        floor: Figures,
         goal: Goal,
         best: Candidate | None,
         gap: float,
@@ -47,8 +48,7 @@ class BeamSearch:
     ) -> None:
         self._merged, self._goal, self._gap = merged, goal, gap
         self.best, self.widths = best, list(widths)
-        self._floor = roofline(merged.original)
-        self._bound = goal.value(self._floor)
+        self._floor, self._bound = floor, goal.value(floor)
         self._least_inexact = math.inf
         """The least value of a last state whose mapping proved to be illegal, or to cost more."""
         self._program: DynamicProgram | None = None
@@ -57,7 +57,8 @@ class BeamSearch:
     def proof(self) -> Proof:
         """The outcome so far."""
         if self._bound >= self._value * (1 - _ROUNDING):
-            return Proof(self.best, self._value, True)
+            # A bound that is well above a mapping is false, and the caller must be able to see that.
+            return Proof(self.best, max(self._value, self._bound * (1 - EXACT)), True)
         bound, closed = self._bound * (1 - EXACT), self._bound >= self._cutoff(self._gap)
         return Proof(self.best, max(bound, self._wanted(self._gap)) if closed else bound, closed)
 
@@ -70,7 +71,9 @@ class BeamSearch:
         try:
             if self._program is None:
                 with_cycles = goal.objective != "energy" or goal.cycle_pj > 0 or goal.limits.cycles < math.inf
-                self._program = DynamicProgram(self._merged.space, work, with_cycles=with_cycles)
+                self._program = DynamicProgram(
+                    self._merged.space, work, self._floor.cycles, with_cycles=with_cycles
+                )
             self._program.limit(work)
             while self.widths and self._passes < most_passes:
                 is_narrow = self._passes < _NARROW_PASSES and len(self.widths) > 1
@@ -91,7 +94,7 @@ class BeamSearch:
         return True
 
     def _make_pass(self, program: DynamicProgram, width: float, gap: float, most_entries: float) -> None:
-        """Whatever a pass does not follow to the end limits the bound."""
+        """One pass through the stages, with a beam of some width. What it drops limits the bound."""
         crowding = _CROWDING if self._passes and self._bound < _LOOSE * self._value else 0.0
         beam = Beam(self._goal, self._floor.energy_pj, width, crowding)
         ceiling = self._goal.ceiling(self.best.cost if self.best else None, self._floor)

@@ -8,7 +8,6 @@ from functools import partial
 
 from cosa_lattice.scheduling.cost.roofline import Figures, roofline
 from cosa_lattice.scheduling.data.options import Options
-from cosa_lattice.scheduling.mapspace.merged_dimensions import MergedDimensions
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
@@ -17,15 +16,13 @@ from cosa_lattice.scheduling.search.endings import gap_note, no_mapping
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.scheduling.search.infeasibility import Explanation, explain, proved_infeasible
-from cosa_lattice.scheduling.search.least_cost import NODES_WITHOUT_LIMIT, minimise, suits_dynamic_program
+from cosa_lattice.scheduling.search.least_cost import LEAST_CLIMB_SECONDS, NODES_WITHOUT_LIMIT, minimise
 from cosa_lattice.scheduling.search.proof import Proof
 from cosa_lattice.status import Status
 from cosa_lattice.stopping import OUT_OF_BRANCHES, Deadline
 
 # Where the first goal is only met within a gap, settling its ties exactly is not worth a long search.
 _TIE_BREAK_NODES = 1000
-_SHORT_OF_TIME = 10.0
-_LEAST_CLIMB_SECONDS = 0.05
 _ROUNDING = 1e-6
 
 
@@ -68,12 +65,8 @@ class LayerSearch:
         return Goal.of(self._options)
 
     def _start(self, goal: Goal, deadline: Deadline) -> None:
-        """Finds mappings to beat: by hill climbing, and with padding the best that has none."""
-        # The tree finds better mappings than a climb does, but later. The dynamic program is usually sooner.
-        is_short = deadline.remaining < _SHORT_OF_TIME and self._options.time_limit != 0
-        sweeps = int(is_short and not suits_dynamic_program(MergedDimensions(self._unpadded).space))
-        climb = Deadline(max(deadline.remaining, _LEAST_CLIMB_SECONDS))
-        if first := self._first(goal, climb, sweeps):
+        """Finds mappings to beat: that of the smallest tiles, and with padding the best that has none."""
+        if first := self._first(goal, Deadline(max(deadline.remaining, LEAST_CLIMB_SECONDS))):
             self._known.append(first)
         if self._space.sizes != self._unpadded.sizes:
             proof = minimise(
@@ -86,8 +79,8 @@ class LayerSearch:
             )
             self._known += [proof.best] if proof.best else []
 
-    def _first(self, goal: Goal, deadline: Deadline, sweeps: int) -> Candidate | None:
-        return first_mapping(self._unpadded, goal, deadline, sweeps)
+    def _first(self, goal: Goal, deadline: Deadline) -> Candidate | None:
+        return first_mapping(self._unpadded, goal, deadline, sweeps=0)
 
     def _search(self, goal: Goal, deadline: Deadline, most_nodes: float) -> Proof:
         return minimise(

@@ -29,12 +29,17 @@ _STATES_OF_A_TRY = 500_000
 # A pass that would not end after this many times the work of the one before is put off.
 _GROWTH = 16
 _MOST_TILES, _LONG_WINDOW = 50_000, 400
+# With fewer seconds than this, a climb tries to beat a mapping that is over so many times the roofline.
+_SHORT_OF_TIME, _POOR = 10.0, 2.0
+LEAST_CLIMB_SECONDS = 0.05
+"""The time that a climb has, however little is left."""
 
 
 def suits_dynamic_program(space: Mapspace) -> bool:
-    """Whether it is likely the quicker engine. It lists a layer's tiles, and the tree a window's."""
-    if not covers(space):
-        return False
+    """Whether the dynamic program is likely quicker than the tree, on a mapspace that it covers.
+
+    Its work grows with the tiles of the layer, and the tree's with those of a window.
+    """
     sizes = {name: len(divisors(size)) for name, size in space.workload.sizes.items()}
     axes = (axis for tensor in space.workload.tensors for axis in space.axes(tensor) if len(axis) > 1)
     has_long_window = any(math.prod(sizes[name] for name, _ in axis) > _LONG_WINDOW for axis in axes)
@@ -73,15 +78,21 @@ def minimise(
 
         return search_tree(merged, goal, known, gap, deadline, most_nodes, parts)
 
+    def climbed(known: Candidate | None) -> Candidate | None:
+        # A pass has a mapping only at its end, and the tree too can take a while to find one.
+        if deadline.remaining >= _SHORT_OF_TIME or (known and goal.value(known.cost) <= _POOR * least):
+            return known
+        climb = Deadline(max(deadline.remaining, LEAST_CLIMB_SECONDS))
+        return goal.best_of([known, first_mapping(space, goal, climb, sweeps=1)])
+
     if parts or not covers(merged.space):
-        return by_tree(Proof(best, least, False))
-    search, suits = BeamSearch(merged, goal, best, gap), suits_dynamic_program(merged.space)
+        return by_tree(Proof(best if parts else climbed(best), least, False))
+    search, suits = BeamSearch(merged, floor, goal, best, gap), suits_dynamic_program(merged.space)
     states = min(most_nodes, NODES_WITHOUT_LIMIT) * _STATES_PER_NODE
     short = min(states, _STATES_OF_A_TRY)
     is_done = search.run(IterationLimit(short, deadline.part(0.3)), most_passes=1)
-    if not is_done and suits and deadline.remaining < math.inf:
-        # A pass has a mapping only at its end, and the tree too can take a while to find one.
-        search.best = goal.best_of([search.best, first_mapping(space, goal, deadline.part(0.7), sweeps=1)])
+    if not is_done:
+        search.best = climbed(search.best)
     if suits and search.best:
         is_done = search.run(IterationLimit(states, deadline.part(0.7)), growth=_GROWTH)
     elif is_done:

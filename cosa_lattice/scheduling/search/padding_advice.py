@@ -67,13 +67,14 @@ def _best_padded(
 ) -> Candidate:
     """The best padded mapping that a short search finds, if that may meet the target; or else `best`."""
     padded = padded_space(space)
-    if not _awkward(space, padded, best) or goal.value(roofline(padded)) > target:
+    if not _awkward(space, padded, best) or goal.value(floor := roofline(padded)) > target:
         return best
     merged = MergedDimensions(padded)
     if covers(merged.space) and all(level.overlap for level in space.accelerator.levels):
-        search = BeamSearch(merged, goal, best, goal.value(best.cost) / target - 1, [_WIDTH])
+        search = BeamSearch(merged, floor, goal, best, goal.value(best.cost) / target - 1, [_WIDTH])
         search.run(IterationLimit(_MOST_STATES, deadline))
         return search.best or best
+    # The dynamic program is blind to stalls, and the tree is too slow on all the paddings at once.
     return _one_at_a_time(space, padded, goal, best, target, deadline)
 
 
