@@ -167,7 +167,8 @@ class DynamicProgram:
         """Each state with a level's spatial loops, and with each choice of the tensors that it keeps."""
         figures, operands = self._levels[level], self._nest.operands
         choices = list(product(*(sorted(self._space.keep_choices(each.tensor, level)) for each in operands)))
-        for piece in states.pieces(CHUNK // max(1, len(choices))) if choices else ():
+
+        def with_keeps(piece: States) -> States:
             unrolled = self._unroll(piece) if level in self._unrollings.levels else piece
             part = unrolled.at(np.arange(len(unrolled)).repeat(len(choices)))
             self._nest.work.take(len(part))
@@ -180,7 +181,9 @@ class DynamicProgram:
             # What a level serves matters again only where its fills share a bandwidth with that.
             if not (self._with_cycles and figures.fills_take_cycles):
                 part.asked *= 1 - part.keeps
-            yield part
+            return part
+
+        return map(with_keeps, states.pieces(CHUNK // len(choices)) if choices else ())
 
     def _unroll(self, states: States) -> States:
         """Passes the next fan-out. A tile that several instances hold is asked for once."""
@@ -194,19 +197,22 @@ class DynamicProgram:
 
     def _fill(self, states: States, level: int) -> Iterator[States]:
         """Each state with each choice of the first loops above a level, which settle its deliveries."""
-        figures = self._levels[level]
-        for part in in_chunks(self._loops[level].choose_first_above(states)):
-            delivered = {
-                each: self._delivered(each, part) * part.keeps[each.place] for each in figures.fetching
-            }
-            filled_bits = figures.charge_fills(part, delivered)
-            if self._with_cycles and figures.fills_take_cycles:
-                figures.charge_cycles(part, filled_bits)
-            part.asked *= 1 - part.keeps
-            for operand, words in delivered.items():
-                part.asked[operand.place] += words
-            part.keeps[:], part.unfinished[:] = 0, 0
-            yield part
+        chosen = in_chunks(self._loops[level].choose_first_above(states))
+        return map(partial(self._charge_fills, figures=self._levels[level]), chosen)
+
+    def _charge_fills(self, states: States, figures: LevelFigures) -> States:
+        """Pays for a level's fills, and asks the levels above for them."""
+        delivered = {
+            each: self._delivered(each, states) * states.keeps[each.place] for each in figures.fetching
+        }
+        filled_bits = figures.charge_fills(states, delivered)
+        if self._with_cycles and figures.fills_take_cycles:
+            figures.charge_cycles(states, filled_bits)
+        states.asked *= 1 - states.keeps
+        for operand, words in delivered.items():
+            states.asked[operand.place] += words
+        states.keeps[:], states.unfinished[:] = 0, 0
+        return states
 
     def _delivered(self, operand: Operand, states: States) -> np.ndarray:
         """The words that one instance receives: its tile at each step above, less reuse and overlap."""

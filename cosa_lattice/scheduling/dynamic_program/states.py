@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -151,29 +152,43 @@ class States:
         return np.asarray(_weights(len(counts)) @ counts.view(np.uint64))
 
 
+# A search that goes depth first leaves a chain of these waiting at every stage. A generator would hold on to
+# the states that it last worked on, so they are plain iterators.
+def expanded(step: Callable[[States], Iterable[States]], parts: Iterable[States]) -> Iterator[States]:
+    """All that a step makes of each of some parts."""
+    return chain.from_iterable(map(step, parts))
+
+
 def in_chunks(parts: Iterable[States]) -> Iterator[States]:
     """The states of some parts, with small parts joined."""
-    waiting: list[States] = []
-    for part in filter(len, parts):
-        waiting.append(part)
-        if sum(map(len, waiting)) > CHUNK // 2:
-            yield States.joined(waiting)
-            waiting = []
-    if waiting:
-        yield States.joined(waiting)
+    rest = filter(len, parts)
+
+    def next_chunk() -> States | None:
+        waiting: list[States] = []
+        for part in rest:
+            waiting.append(part)
+            if sum(map(len, waiting)) > CHUNK // 2:
+                break
+        return States.joined(waiting) if waiting else None
+
+    return iter(next_chunk, None)
 
 
 def gathered(chunks: Iterable[States], most: int = 2 * CHUNK) -> Iterator[States]:
     """The states of some chunks, undominated, in parts of about `most` or fewer."""
-    waiting: list[States] = []
-    for chunk in filter(len, chunks):
-        waiting.append(chunk)
-        if sum(map(len, waiting)) > most:
-            waiting = [States.joined(waiting).undominated()]
-            if len(waiting[0]) > most // 2:
-                yield waiting.pop()
-    if waiting:
-        yield States.joined(waiting).undominated()
+    rest = filter(len, chunks)
+
+    def next_part() -> States | None:
+        waiting: list[States] = []
+        for chunk in rest:
+            waiting.append(chunk)
+            if sum(map(len, waiting)) > most:
+                waiting = [States.joined(waiting).undominated()]
+                if len(waiting[0]) > most // 2:
+                    return waiting[0]
+        return States.joined(waiting).undominated() if waiting else None
+
+    return iter(next_part, None)
 
 
 @cache

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import starmap
 
 import numpy as np
 
 from cosa_lattice.scheduling.dynamic_program.levels import LevelFigures
 from cosa_lattice.scheduling.dynamic_program.nest import Nest, Operand, Terms, width
-from cosa_lattice.scheduling.dynamic_program.states import CHUNK, States, gathered
+from cosa_lattice.scheduling.dynamic_program.states import CHUNK, States, expanded, gathered
 
-_Step = Callable[[States, int], Iterator[States]]
+_Step = Callable[..., Iterator[States]]
 
 
 class TemporalLoops:
@@ -40,9 +42,9 @@ class TemporalLoops:
         passed_on = movable & (self._fetched(states) == 0)
         if all(low == 1 for low, _ in self._ranges):
             yield states.where(has_run | passed_on)
-        for part in self._by_dimension([states.where(has_run & ~movable)], self._part_of_run):
-            yield part.where(part.run.prod(axis=0) > 1)
-        yield from self._by_dimension(self._with_run(states.where(~passed_on)), self._more_than_run)
+        with_a_part = self._by_dimension(states.where(has_run & ~movable).packed(), self._part_of_run)
+        yield from map(_with_some_run, with_a_part)
+        yield from self._by_dimension(self._with_run(states.where(~passed_on)).packed(), self._more_than_run)
 
     def choose_outermost(self, states: States) -> Iterator[States]:
         """The states with all their remaining loops, where the outermost level may have those."""
@@ -62,15 +64,14 @@ class TemporalLoops:
                         yield from self._slides(part, operand, axis, dimension, coefficient)
             yield part
 
-    def _by_dimension(self, parts: Iterable[States], step: _Step) -> Iterable[States]:
-        def after(before: Iterable[States], dimension: int) -> Iterator[States]:
-            pieces = (piece for part in before for piece in part.pieces(CHUNK // 2))
-            # Each dimension holds its own states while the later ones work, so they wait packed.
-            return gathered(made.packed() for piece in pieces for made in step(piece, dimension))
-
+    def _by_dimension(self, packed: States, step: _Step) -> Iterator[States]:
+        """What a step for each dimension in turn makes of some packed states."""
+        parts: Iterable[States] = [packed]
         for dimension in self._dimensions:
-            parts = after(parts, dimension)
-        return (piece for part in parts for piece in part.pieces())
+            pieces = expanded(partial(States.pieces, size=CHUNK // 2), parts)
+            # Each dimension holds its own states while the later ones work, so they wait packed.
+            parts = gathered(map(States.packed, expanded(partial(step, dimension=dimension), pieces)))
+        return expanded(States.pieces, parts)
 
     def _belongs_outermost(self, dimension: int) -> bool:
         """Whether a dimension's loops spare no tensor a move, and may all be the outermost of the nest."""
@@ -101,7 +102,7 @@ class TemporalLoops:
         sliding = states.run[np.maximum(states.slide.astype(int) - 1, 0), np.arange(len(states))]
         return np.asarray((states.slide == 0) | (sliding == states.slide_size))
 
-    def _with_run(self, states: States) -> Iterator[States]:
+    def _with_run(self, states: States) -> States:
         """Where no rule speaks of single loops, the run goes in at once, so that more states merge."""
         states = states.where(self._slide_is_whole(states))
         if self._is_free:
@@ -109,12 +110,14 @@ class TemporalLoops:
             states.run[:] = 1
             states.end_slide()
             states = states.where(self._fit(states)).undominated()
-        yield states
+        return states
 
     def _part_of_run(self, states: States, dimension: int) -> Iterator[States]:
-        for part, size in self._nest.each_divisor(states, dimension, states.run[dimension]):
+        def with_loop(part: States, size: np.ndarray) -> States:
             as_promised = (part.slide != dimension + 1) | (size == part.slide_size)
-            yield self._add_loop(part, dimension, size, 1.0, as_promised)
+            return self._add_loop(part, dimension, size, 1.0, as_promised)
+
+        return starmap(with_loop, self._nest.each_divisor(states, dimension, states.run[dimension]))
 
     def _more_than_run(self, states: States, dimension: int) -> Iterator[States]:
         most = states.left[dimension] if self._most_others[dimension] > 1 else np.ones(len(states))
@@ -124,11 +127,13 @@ class TemporalLoops:
                 alone = (states.keeps[operand.place] > 0) & (self._fetched(states) == 1)
                 most = np.where(alone & self._movable(states), 1, most)
         if self._is_free and most.max() == 1:
-            yield states
-            return
-        for part, size in self._nest.each_divisor(states, dimension, most):
+            return iter([states])
+
+        def with_loop(part: States, size: np.ndarray) -> States:
             part.left[dimension] /= size
-            yield self._add_loop(part, dimension, part.run[dimension].copy(), size)
+            return self._add_loop(part, dimension, part.run[dimension].copy(), size)
+
+        return starmap(with_loop, self._nest.each_divisor(states, dimension, most))
 
     def _add_loop(
         self,
@@ -196,3 +201,7 @@ class TemporalLoops:
             for strided, stride in self._nest.each_divisor(part, dimension, part.above[dimension]):
                 strided.slide_stride[:] = stride
                 yield strided.where(overlaps(strided, stride))
+
+
+def _with_some_run(states: States) -> States:
+    return states.where(states.run.prod(axis=0) > 1)

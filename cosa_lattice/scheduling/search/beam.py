@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from cosa_lattice.scheduling.dynamic_program.program import Stage
-from cosa_lattice.scheduling.dynamic_program.states import CHUNK, States, gathered, in_chunks
+from cosa_lattice.scheduling.dynamic_program.states import CHUNK, States, expanded, gathered, in_chunks
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.scheduling.search.proof import EXACT
 
@@ -19,32 +20,30 @@ _BATCH = 8192
 class Beam:
     """The `width` most promising states of each stage, among those whose bound is below the `cutoff`.
 
-    With an infinite width it keeps them all, and hands them on in batches. `crowding` is how much worse a
-    state ranks if a whole beam of others with its unrolling are before it. `least_dropped` is the least bound
-    of any state that was not kept. `least_pj` is an energy that no mapping is below.
+    `crowding` is how much worse a state ranks if a whole beam of others with its unrolling are before it.
+    `least_dropped` is the least bound of any state that was not kept. `least_pj` is an energy that no mapping
+    is below.
     """
 
     def __init__(self, goal: Goal, least_pj: float, width: float, crowding: float = 0.0) -> None:
         self._goal, self._least_pj, self._width, self._crowding = goal, least_pj, width, crowding
         self.cutoff = self.least_dropped = math.inf
 
-    def after(self, stage: Stage, states: States) -> Iterator[States]:
-        """The states that it keeps of those that a stage makes from these."""
-        chunks = in_chunks(made for piece in states.pieces() for made in stage.expand(piece))
-        if self._width == math.inf:
-            yield from gathered((self._below_cutoff(stage, chunk, math.inf) for chunk in chunks), _BATCH)
-            return
+    def all_after(self, stage: Stage, states: States) -> Iterator[States]:
+        """All the states below the cutoff that a stage makes from these, in batches."""
+        return gathered(map(partial(self._below_cutoff, stage), _made(stage, states)), _BATCH)
+
+    def best_after(self, stage: Stage, states: States) -> States | None:
+        """The best of those, as many as it has room for, or `None` if there are none."""
         width, parts, worst_rank = int(self._width * stage.breadth), [], math.inf
-        for chunk in chunks:
+        for chunk in _made(stage, states):
             parts.append(self._below_cutoff(stage, chunk, worst_rank))
             if sum(map(len, parts)) > width + CHUNK:
                 kept, worst_rank = self._best_of(parts, width)
                 parts = [kept]
-        if any(map(len, parts)):
-            parts = [self._best_of(parts, width)[0]]
-            yield parts.pop()
+        return self._best_of(parts, width)[0] if any(map(len, parts)) else None
 
-    def _below_cutoff(self, stage: Stage, states: States, worst_rank: float) -> States:
+    def _below_cutoff(self, stage: Stage, states: States, worst_rank: float = math.inf) -> States:
         """Bounds and ranks some states, and returns those that are worth keeping."""
         goal, (energy, cycles) = self._goal, stage.least(states)
         within = (energy <= goal.limits.energy_pj * (1 + EXACT)) & (cycles <= goal.limits.cycles)
@@ -75,3 +74,7 @@ class Beam:
             return states
         self.least_dropped = min(self.least_dropped, float(states.bound[~kept].min()))
         return states.where(kept)
+
+
+def _made(stage: Stage, states: States) -> Iterator[States]:
+    return in_chunks(expanded(stage.expand, states.pieces()))

@@ -100,15 +100,21 @@ class BeamSearch:
         ceiling = self._goal.ceiling(self.best.cost if self.best else None, self._floor)
         most_entries = min(most_entries, width * _ENTRIES_PER_STATE, _MOST_ENTRIES)
 
+        def recorded(stage: Stage, states: States, records: list[Record]) -> list[Record]:
+            return [*records, program.record(states)] if stage.is_recorded else records
+
         def follow(stages: Sequence[Stage], states: States, records: list[Record]) -> None:
-            """Takes some states through the stages that remain, depth first where they come in batches."""
-            if not stages:
-                self._cost_last_states(program, records, states)
-                beam.cutoff = min(self._cutoff(gap), self._least_inexact)
-                return
-            stage, *later = stages
-            for kept in beam.after(stage, states):
-                follow(later, kept, [*records, program.record(kept)] if stage.is_recorded else records)
+            """Takes some states through the stages that remain: as one beam, or depth first in batches."""
+            for place, stage in enumerate(stages):
+                if width == math.inf:
+                    for batch in beam.all_after(stage, states):
+                        follow(stages[place + 1 :], batch, recorded(stage, batch, records))
+                    return
+                if (kept := beam.best_after(stage, states)) is None:
+                    return
+                states, records = kept, recorded(stage, kept, records)
+            self._cost_last_states(program, records, states)
+            beam.cutoff = min(self._cutoff(gap), self._least_inexact)
 
         beam.cutoff = min(self._cutoff(gap), self._least_inexact)
         follow(list(program.stages(ceiling.cycles * (1 + EXACT), most_entries)), States.new(1), [])

@@ -24,8 +24,10 @@ NODES_WITHOUT_LIMIT = 8000
 """The nodes that a search may solve where there is no time limit to end it."""
 # About as many as the dynamic program makes in the time of one node.
 _STATES_PER_NODE = 2500
-# What it may make before the tree's turn, on a layer that does not suit it or that may have no mapping.
+# What it may make in its first pass, and before the tree's turn on a layer that may have no mapping.
 _STATES_OF_A_TRY = 500_000
+# After a first pass as quick as this, few of a layer's tiles are legal, and a longer try often proves it.
+_QUICK_PASS, _STATES_OF_A_LONG_TRY = 100_000, 5_000_000
 # A pass that would not end after this many times the work of the one before is put off.
 _GROWTH = 16
 _MOST_TILES, _LONG_WINDOW = 50_000, 400
@@ -90,13 +92,16 @@ def minimise(
     search, suits = BeamSearch(merged, floor, goal, best, gap), suits_dynamic_program(merged.space)
     states = min(most_nodes, NODES_WITHOUT_LIMIT) * _STATES_PER_NODE
     short = min(states, _STATES_OF_A_TRY)
-    is_done = search.run(IterationLimit(short, deadline.part(0.3)), most_passes=1)
+    first_pass = IterationLimit(short, deadline.part(0.3))
+    is_done = search.run(first_pass, most_passes=1)
     if not is_done:
         search.best = climbed(search.best)
     if suits and search.best:
         is_done = search.run(IterationLimit(states, deadline.part(0.7)), growth=_GROWTH)
     elif is_done:
-        is_done = search.run(IterationLimit(short, deadline.part(0.2)), growth=_GROWTH / 4)
+        is_promising = search.best and first_pass.taken <= _QUICK_PASS
+        most = min(states, _STATES_OF_A_LONG_TRY) if is_promising else short
+        is_done = search.run(IterationLimit(most, deadline.part(0.3)), growth=_GROWTH / 4)
     proof = by_tree(search.proof())
     if is_done or proof.closed or deadline.passed:
         return proof
