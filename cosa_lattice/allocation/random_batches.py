@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 from functools import cache, lru_cache
 
@@ -42,8 +43,15 @@ def random_batch(
         while (size := chance.randint(1, NODE)) <= left:
             sizes.append(size)
             left -= size
-    requests = [_request(chance.choice((Group, Array)), size) for size in sizes]
-    return Cluster(nodes), [renamed(request, f"r{n}", None, {}) for n, request in enumerate(requests)]
+    requests = [_request(n, chance.choice((Group, Array)), size) for n, size in enumerate(sizes)]
+    return Cluster(nodes), requests
+
+
+def every_request(devices: int) -> tuple[Cluster, list[Request]]:
+    """The empty cluster, and one of each request that `random_batch` draws."""
+    kinds = itertools.product((Group, Array), range(1, NODE + 1))
+    requests = [_request(n, shape, size) for n, (shape, size) in enumerate(kinds)]
+    return Cluster(tuple(_node(n, ()) for n in range(devices // NODE))), requests
 
 
 @lru_cache(4096)
@@ -51,6 +59,11 @@ def _node(number: int, busy: tuple[int, ...]) -> Node:
     return Node(f"mpcx-{number}", NODE, "MAIA", ring(NODE), busy)
 
 
+@lru_cache(4096)
+def _request(number: int, shape: type[Term], size: int) -> Request:
+    return renamed(_unnamed_request(shape, size), f"r{number}", None, {})
+
+
 @cache
-def _request(shape: type[Term], size: int) -> Request:
+def _unnamed_request(shape: type[Term], size: int) -> Request:
     return Request("r", (shape(size),))

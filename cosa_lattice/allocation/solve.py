@@ -21,7 +21,7 @@ from cosa_lattice.allocation.node.arguments import wrong_value
 from cosa_lattice.allocation.options import check_choice, check_limits
 from cosa_lattice.allocation.plan.build import build_plan
 from cosa_lattice.allocation.plan.unstarted import unstarted_plan
-from cosa_lattice.allocation.reservations.reserving import Problem, Reserving
+from cosa_lattice.allocation.problem import Problem
 from cosa_lattice.allocation.results import Method, Plan, Policy
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.answer import Answer
@@ -85,12 +85,15 @@ def allocate(
         raise InputError(f"the method {method} neither moves nor preempts running work; use milp")
     requests = [*(work.asks for work in failed), *requests]
     problem = Problem(cluster, requests, side_constraints, disruption, time_limit)
+    search: Callable[[Problem], Plan]
     search = partial(_allocate, method=method, policy=policy, gap=gap, export=export, tuning=tuning)
     try:
         with interrupts_deferred():
-            is_plain = not (reserve or cluster.reservations)
-            reserving = Reserving(search, partial(_miss_export, export), method, policy, reserve)
-            plan = search(problem) if is_plain else reserving.plan(problem)
+            if reserve or cluster.reservations:
+                from cosa_lattice.allocation.reservations.reserving import Reserving
+
+                search = Reserving(search, partial(_miss_export, export), method, policy, reserve).plan
+            plan = search(problem)
     except ExportError as error:
         error.result = replace(error.result, failed=failed)
         raise

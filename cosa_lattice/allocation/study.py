@@ -17,9 +17,9 @@ from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.node.device_state import DeviceNeed
 from cosa_lattice.allocation.node.quantity import check_whole
 from cosa_lattice.allocation.options import check_choice
-from cosa_lattice.allocation.plan.check import check
+from cosa_lattice.allocation.plan.check import Checker
 from cosa_lattice.allocation.plan.checked import placements_of
-from cosa_lattice.allocation.random_batches import NODE, random_batch
+from cosa_lattice.allocation.random_batches import NODE, every_request, random_batch
 from cosa_lattice.allocation.results import Generator, LoadPoint, Method, Study, StudyRow
 from cosa_lattice.allocation.search import greedy
 from cosa_lattice.allocation.search.milp_method import optimise
@@ -139,15 +139,21 @@ def _run(cell: _Cell, seed: int, numbers: range) -> _Tally:
 @cache
 def _heights() -> dict[DeviceNeed, int]:
     """The height of each GROUP and ARRAY. They rest on the empty nodes, which all batches share."""
-    order = RequestOrder(Batch(random_batch("default", NODE, 0)[0], ()))
+    order = RequestOrder(Batch(*every_request(NODE)))
     return {demand.first_piece.need: order.poset.height(place) for demand, place in order.place.items()}
+
+
+@cache
+def _batch_of_all(devices: int) -> Batch:
+    """The batch that has the pieces of all others on a cluster of this size."""
+    return Batch(*every_request(devices))
 
 
 def _one_batch(cluster: Cluster, requests: list[Request]) -> _Tally:
     """A method's time includes what it builds on: the heights for `ranked`, and both fits for `milp`."""
-    clock, heights = time.process_time_ns, _heights()
+    clock, heights, like = time.process_time_ns, _heights(), _batch_of_all(NODE * len(cluster.nodes))
     start = clock()
-    batch = Batch(cluster, requests)
+    batch = Batch(cluster, requests, like=like)
     counted = clock()
     assignments: dict[Method, Assignment] = {"fifo": greedy.fifo(batch)}
     first = clock()
@@ -159,10 +165,10 @@ def _one_batch(cluster: Cluster, requests: list[Request]) -> _Tally:
         assignments["milp"] = optimise(order, better, "count", Deadline(), ties=False).assignment
     spent = [first - start, counted - start + second - first, clock() - start]
     tally = _Tally(1, len(requests), nanoseconds=Counter(dict(zip(METHODS, spent, strict=True))))
-    checked: list[Assignment] = []
+    checker, checked = Checker(cluster, requests), list[Assignment]()
     for method, assignment in assignments.items():
         if assignment not in checked:
-            check(cluster, requests, placements_of(batch, assignment))
+            checker.check(placements_of(batch, assignment))
             checked.append(assignment)
         tally.failed_requests[method] = assignment.count(None)
         tally.failed_batches[method] = int(None in assignment)

@@ -9,13 +9,17 @@ import click
 
 import cosa_lattice
 from cosa_lattice.cli import exit_codes, files, flags, output
-from cosa_lattice.cli.garbage import collecting_rarely, never_collected
+from cosa_lattice.cli.garbage import collecting_rarely
 from cosa_lattice.cli.progress import showing_progress
 from cosa_lattice.errors import ExportError
 from cosa_lattice.stopping import interrupts_deferred
 
 if TYPE_CHECKING:
     from cosa_lattice.allocation.results import Plan
+
+_OBJECTS_OF_ANY_INPUT = 10**9
+_OBJECTS_PER_ENTRY = 40
+"""More than a node or a request adds to a search and its plan. None of those is garbage."""
 
 
 @click.command()
@@ -57,7 +61,6 @@ if TYPE_CHECKING:
 @flags.out
 @flags.report
 @flags.export
-@collecting_rarely()
 def allocate(
     inputs: tuple[str, ...], as_json: bool, out: Path | None, report: Path | None, **options: Any
 ) -> None:
@@ -68,7 +71,7 @@ def allocate(
       cosa-lattice allocate monday/state.json more.yaml --release job-7
       cosa-lattice allocate monday/state.json big.yaml --moves 3 --drain gpu07
     """
-    with never_collected():
+    with collecting_rarely(every=_OBJECTS_OF_ANY_INPUT):
         loaded = cosa_lattice.load(*inputs, device_resource=options.pop("device_resource"))
     files.prepare(out, report)
     if out is not None and loaded.cluster is not None:
@@ -76,7 +79,8 @@ def allocate(
 
         start = loaded.cluster.release(options["release"]) if options["release"] else loaded.cluster
         check_replaceable(out / STATE_FILE, start)
-    with interrupts_deferred():
+    entries = len(loaded.requests) + (len(loaded.cluster.nodes) if loaded.cluster else 0)
+    with interrupts_deferred(), collecting_rarely(every=100_000 + _OBJECTS_PER_ENTRY * entries):
         try:
             with showing_progress("Allocating"):
                 plan = cosa_lattice.allocate(loaded, **options)
@@ -117,6 +121,7 @@ def rank(
 @flags.as_json
 @flags.out
 @flags.report
+@collecting_rarely(every=20_000)
 def study(as_json: bool, out: Path | None, report: Path | None, **options: Any) -> None:
     """Compare fifo, ranked and milp on random batches.
 

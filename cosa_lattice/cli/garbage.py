@@ -7,28 +7,17 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-
 
 @contextmanager
-def collecting_rarely() -> Iterator[None]:
-    """Inside, and at exit, the collector does not walk the objects of a large input again and again."""
+def collecting_rarely(every: int) -> Iterator[None]:
+    """Inside, the collector waits for so many new objects, and skips those from before. At exit it rests."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *thresholds[1:])
+    gc.freeze()
+    gc.set_threshold(every, *thresholds[1:])
     atexit.register(gc.freeze)
     try:
         yield
     finally:
+        gc.freeze()  # or it would start at once on all that was made inside
         gc.set_threshold(*thresholds)
         gc.unfreeze()
-
-
-@contextmanager
-def never_collected() -> Iterator[None]:
-    """Within `collecting_rarely`: the collector never looks at what is made inside, or was made before."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()

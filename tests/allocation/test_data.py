@@ -13,7 +13,7 @@ from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.node import topology
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.terms import Array, Group, Share, Singleton, Slice
-from cosa_lattice.allocation.plan.check import IllegalPlan, check
+from cosa_lattice.allocation.plan.check import Checker, IllegalPlan
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.errors import InputError, InputWarning, Origin
 
@@ -160,12 +160,14 @@ def test_the_checker_refuses(index, change, words):
         for name, model, rack in ["axe", "bye", "cyw"]
     ]
     requests = [Request("r", "ARRAY(x,2), SHARE(0.5)", {"cpu": 1}, within="rack")]
-    check(Cluster(nodes), requests, [LEGAL])
+    checker = Checker(Cluster(nodes), requests)
+    checker.check([LEGAL])
     broken = [
         replace(placement, **change) if place == index else placement for place, placement in enumerate(LEGAL)
     ]
     with pytest.raises(IllegalPlan, match=words):
-        check(Cluster(nodes), requests, [broken])
+        checker.check([broken])
+    checker.check([LEGAL])
 
 
 def test_one_thing_may_stand_for_a_list_of_one_and_a_wrong_type_is_named():

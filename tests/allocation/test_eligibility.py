@@ -11,7 +11,7 @@ from allocation_oracle import judge, random_case, servable_sets
 import cosa_lattice as cl
 from cosa_lattice.allocation.batch import eligibility
 from cosa_lattice.allocation.batch.indexed import Batch
-from cosa_lattice.allocation.plan.check import IllegalPlan, check
+from cosa_lattice.allocation.plan.check import Checker, IllegalPlan
 from cosa_lattice.allocation.ranking import rank
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.allocation.tuning import Tuning
@@ -92,7 +92,7 @@ def test_the_rule_reaches_the_order_the_refusals_and_the_checker():
     [refused] = allocate(cluster, [Avoiding("r", "GROUP(3)", avoids="large")]).requests
     assert refused.reason.endswith("it needs 3 devices, with 2 in all on nodes other than large")
     with pytest.raises(IllegalPlan, match="large is not a node other than large"):
-        check(cluster, [bound], [[cl.Placement("large", (0, 1))]])
+        Checker(cluster, [bound]).check([[cl.Placement("large", (0, 1))]])
 
 
 def test_rules_that_admit_the_same_nodes_are_one_to_the_methods():

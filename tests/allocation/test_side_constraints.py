@@ -12,7 +12,7 @@ from allocation_oracle import capacity, judge, random_case, servable_sets
 import cosa_lattice as cl
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.side_constraints import SideConstraint
-from cosa_lattice.allocation.plan.check import IllegalPlan, check
+from cosa_lattice.allocation.plan.check import Checker, IllegalPlan
 from cosa_lattice.allocation.search.greedy_starts import STARTS
 from cosa_lattice.allocation.search.large_batch import STEPS
 from cosa_lattice.allocation.solve import allocate
@@ -125,7 +125,7 @@ def test_a_refusal_names_the_quota_and_the_checker_holds_it():
     assert d.served
     unlimited = [decision.placements for decision in allocate(cluster, requests).requests]
     with pytest.raises(IllegalPlan, match="the quota"):
-        check(cluster, requests, unlimited, [limit])
+        Checker(cluster, requests, [limit]).check(unlimited)
 
 
 def test_weights_that_floats_cannot_tell_apart():

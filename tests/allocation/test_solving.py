@@ -164,6 +164,15 @@ def test_the_study_never_finds_the_milp_behind():
     assert len(result.loads) == 21
 
 
+@pytest.mark.parametrize("generator", ["default", "quarter-busy"])
+def test_the_study_counts_what_allocate_refuses(generator):
+    """The study shares pieces and heights between its batches, and `allocate` does not."""
+    batches = [random_batch(generator, 24, (5, generator, 24, None, number)) for number in range(25)]
+    for row in study(batches=25, seed=5, devices=(24,), generators=(generator,)).rows:
+        refused = sum(allocate(*batch, method=row.method).summary.refused for batch in batches)
+        assert row.request_failure_rate == refused / sum(len(requests) for _, requests in batches)
+
+
 def test_a_gang_whose_terms_cannot_share_nodes_never_fits():
     """No node of 8 holds a 5 beside a 4, so 16 parts need 16 + 8 nodes."""
     request = cl.Request("gang", "GROUP(5), GROUP(4)", gang=16)

@@ -15,7 +15,7 @@ from cosa_lattice import milp, stopping
 from cosa_lattice.allocation import time_limit
 from cosa_lattice.allocation.formulations import exact
 from cosa_lattice.allocation.node import caching, packing, shape_search
-from cosa_lattice.allocation.plan import checked
+from cosa_lattice.allocation.plan.check import Checker
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.allocation.tuning import Tuning
 
@@ -189,14 +189,14 @@ def test_a_model_too_large_to_export_does_not_cost_the_plan(tmp_path, monkeypatc
 
 
 def test_a_plan_that_cannot_be_checked_in_time_gives_way_to_fifo_s(monkeypatch):
-    check = checked.check
+    check = Checker.check
 
     def slow(*arguments):
         time_limit.check_time()
         clock.now += 100
         return check(*arguments)
 
-    monkeypatch.setattr(checked, "check", slow)
+    monkeypatch.setattr(Checker, "check", slow)
     with fake_clock(0) as clock:
         plan = cl.allocate(CLUSTER, REQUESTS, time_limit=10)
     assert (plan.status, plan.served, plan.bound, plan.found_by) == ("feasible", 2, 4, "fifo")

@@ -141,8 +141,9 @@ def test_a_limit_passed_early_is_refused_before_the_rest_is_parsed(tmp_path, nam
         ('{"accelerator": {"name": "a", "levels": [' + '{"name": "L"},' * limits.LEVELS, "too many levels"),
         ('{"layers":\t[' + '{"conv": {}},' * limits.LAYERS, "too many layers"),
         ('{"running": [' + "{}," * limits.LIST_ENTRIES, "too many entries in a list"),
+        ('{"running": [{"devices": [' + "0," * limits.LIST_ENTRIES + "0]},", "too many entries in a list"),
     ],
-    ids=["levels", "layers", "any"],
+    ids=["levels", "layers", "any", "in an entry"],
 )
 def test_a_json_list_past_its_limit_is_refused_unparsed(start, words):
     with pytest.raises(InputError, match=words):
@@ -157,9 +158,14 @@ def test_the_limit_on_levels_holds_for_the_accelerator_alone(parse):
 
 
 @pytest.mark.parametrize("parse", [parse_yaml, parse_json])
-def test_an_object_of_plain_values_counts_as_a_level_of_nesting(parse):
+@pytest.mark.parametrize(("entry", "levels"), [('{"a": 1}', 1), ('{"a": [1, 2]}', 2), ('{"a": {"b": 1}}', 2)])
+def test_a_small_object_counts_its_levels_of_nesting(parse, entry, levels):
+    def nested(lists):
+        return "[" * lists + entry + "]" * lists
+
+    assert parse(nested(limits.NESTING - levels), "f") == [json.loads(nested(limits.NESTING - levels))]
     with pytest.raises(InputError, match="levels of nesting"):
-        parse("[" * limits.NESTING + '{"a": 1}' + "]" * limits.NESTING, "f")
+        parse(nested(limits.NESTING - levels + 1), "f")
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,8 @@ KNOWN_STATES_PER_TRY = 16
 """About how many remembered states can be passed in the time that it takes to try a new one."""
 Found = tuple[int, DeviceChoice, DeviceState]
 """A node, a piece's devices there, and the state of the node's devices afterwards."""
-_Step = tuple[DeviceChoice, NodeState]
-"""A piece's devices on a node, and that node afterwards."""
+_Step = tuple[DeviceChoice, NodeState] | tuple[()]
+"""A piece's devices on a node, and that node afterwards. It is empty if the piece does not fit."""
 Chooser = Callable[[Hardware, DeviceState, DeviceNeed], tuple[DeviceChoice, DeviceState] | None]
 
 
@@ -75,7 +75,7 @@ class Filling:
         self._stale = set(range(len(self.states)))
         self._log: list[tuple[Piece, int, NodeState]] = []
         self._too_full: defaultdict[tuple[Piece, Chooser], set[NodeState]] = defaultdict(set)
-        self._steps: defaultdict[tuple[Piece, Chooser], dict[NodeState, _Step | None]] = defaultdict(dict)
+        self._steps: defaultdict[tuple[Piece, Chooser], dict[NodeState, _Step]] = defaultdict(dict)
         if any(assignment):
             self._start_with(assignment)
 
@@ -141,12 +141,10 @@ class Filling:
         states, steps = self.states, self._steps[piece, choose]
         end = min(len(states), start + KNOWN_STATES_PER_TRY * tries)
         for node in range(start, end):
-            if (state := states[node]) in steps:
-                step = steps[state]
-            elif (tries := tries - 1) < 0:
-                return node
-            else:
-                step = None
+            if (step := steps.get(state := states[node])) is None:
+                if (tries := tries - 1) < 0:
+                    return node
+                step = ()
                 if found := self.chosen(piece, node, choose):
                     left = state.resources and minus(state.resources, piece.resources)
                     step = found[1], NodeState(state.node_type, found[2], left)

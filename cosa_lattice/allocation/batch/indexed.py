@@ -65,7 +65,12 @@ class Batch:
         requests: Sequence[Request],
         side_constraints: Sequence[SideConstraint] = (),
         disruption: Disruption = NO_DISRUPTION,
+        like: Batch | None = None,
     ) -> None:
+        """It takes its pieces from a batch that it is `like`.
+
+        That asks for all that this one does, and its cluster differs only in which devices are busy.
+        """
         alike = first_alike(requests)
         validate_batch(cluster, requests, [requests[first] for first in dict.fromkeys(alike)])
         self.cluster, self.requests, self.side_constraints = cluster, tuple(requests), tuple(side_constraints)
@@ -79,11 +84,14 @@ class Batch:
         self.usages = list(usages.values())
         asked = [*requests, *(resident.work.asks for resident in self.residents)]
         alike += range(len(requests), len(asked))
-        keys = {owner: demand_key(asked[owner]) for owner in dict.fromkeys(alike)}
+        numbers: dict[Hashable, int] = {}
+        keys = {o: numbers.setdefault(demand_key(asked[o]), len(numbers)) for o in dict.fromkeys(alike)}
         examples = list({key: asked[owner] for owner, key in keys.items()}.values())
         if len(examples) > MOST_DISTINCT_REQUESTS:
             _refuse_too_many(len({key for owner, key in keys.items() if owner < len(requests)}))
-        self._cutter = cutter = Cutter(self.usages, examples, [resident.work for resident in self.residents])
+        held = [resident.work for resident in self.residents]
+        self._cutter: Cutter = like._cutter if like else Cutter(self.usages, examples, held)
+        cutter = self._cutter
         self.unit, self.resource_units, self.eligibility = (
             cutter.unit,
             cutter.resource_units,
@@ -115,7 +123,7 @@ class Batch:
     def _with_alternatives(self) -> set[str]:
         return {c.demand.example.name for c in self.classes if c.siblings[-1].rank}
 
-    def _form_classes(self, asked: Sequence[Request], keys: Sequence[object], firsts: Sequence[int]) -> None:
+    def _form_classes(self, asked: Sequence[Request], keys: Sequence[int], firsts: Sequence[int]) -> None:
         """`firsts` has for each owner the first that is known to have the same classes."""
         self.classes: list[RequestClass] = []
         self.class_of: list[RequestClass] = []
@@ -125,21 +133,17 @@ class Batch:
         alike: dict[object, list[RequestClass]] = {}
         of_first: dict[int, list[RequestClass]] = {}
         residents = [*[None] * len(self.requests), *self.residents]
-        for owner, like in enumerate(firsts):
-            if like == owner:
+        for owner, earliest in enumerate(firsts):
+            if earliest == owner:
                 request, resident = asked[owner], residents[owner]
-                whole = (
-                    keys[owner],
-                    request.priority,
-                    self._roles.of(request),
-                    self._class_key(request, resident),
-                )
+                role = self._roles.of(request)
+                whole = keys[owner], request.priority, role, self._class_key(request, resident)
                 if (classes := alike.get(whole)) is None:
                     check_time()
-                    classes = alike[whole] = self._new_classes(request, resident)
+                    classes = alike[whole] = self._new_classes(request, role, resident)
                 of_first[owner] = classes
             first = len(self.class_of)
-            for request_class in of_first[like]:
+            for request_class in of_first[earliest]:
                 request_class.members.append(len(self.class_of))
                 self.class_of.append(request_class)
                 self.owner_of.append(owner)
@@ -158,7 +162,7 @@ class Batch:
         weights = tuple([each.weight_of(request) for each in self.side_constraints])
         return request.queue, request.member_of, self.queue_use.towards(request.name), weights
 
-    def _new_classes(self, request: Request, resident: Resident | None) -> list[RequestClass]:
+    def _new_classes(self, request: Request, role: Role, resident: Resident | None) -> list[RequestClass]:
         use, gang = self.queue_use, request.member_of.name if request.member_of else None
         options = (
             resident_options(resident, use, self.disruption) if resident else request_options(request, use)
@@ -170,9 +174,7 @@ class Batch:
             if stay and option.action == "stay":
                 demand = stay
             else:
-                demand = self._cutter.demand(
-                    option.request, self._roles.of(request), unknown and request.queue
-                )
+                demand = self._cutter.demand(option.request, role, unknown and request.queue)
             siblings.append(
                 RequestClass(
                     len(self.classes), demand, request.priority, *option[1:], resident, gang, [], siblings

@@ -108,9 +108,8 @@ class Roles:
         self._domains: dict[object, Domains] = {}
         self._rules: dict[object, PairRule] = {}
         self._roles: dict[object, Role] = {}
-        self._closed = np.array([node.name in closed for node in nodes])
-        self._cordoned = np.array([node.cordoned for node in nodes]) & ~self._closed
-        self._has_shut_nodes = bool(self._closed.any() or self._cordoned.any())
+        self._closed = closed
+        self._has_shut_nodes = any(node.cordoned or node.name in closed for node in nodes)
         self._holds = {request.name: held for request in in_time(asked) if (held := self._held_by(request))}
         self._matches: dict[str, list[PairRule]] = {}
         self.rules = self._count(asked, fixed)
@@ -200,12 +199,19 @@ class Roles:
             )
         return self._roles[key]
 
+    @cached_property
+    def _shut_nodes(self) -> tuple[Mask, Mask]:
+        """The nodes that are closed, and the others that are cordoned."""
+        closed = np.array([node.name in self._closed for node in self._nodes])
+        return closed, np.array([node.cordoned for node in self._nodes]) & ~closed
+
     def _bars(
         self, holds: Sequence[PairRule], matches: Sequence[PairRule], blocked: bool, heeds_cordons: bool
     ) -> Iterator[tuple[str, Mask]]:
         yield "a block", np.full(len(self._nodes), blocked)
-        yield "a drain or a failure", self._closed
-        yield "a cordon", self._cordoned & heeds_cordons
+        closed, cordoned = self._shut_nodes
+        yield "a drain or a failure", closed
+        yield "a cordon", cordoned & heeds_cordons
         for rule in holds:
             if rule.kind == "away":
                 yield rule.words, rule.domains.nodes(rule.matching > 0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Collection, Sequence
-from functools import cache
 
 from cosa_lattice.allocation.batch.cluster import Cluster, check_unique, suggestion
 from cosa_lattice.allocation.batch.request import Request
@@ -76,9 +75,9 @@ def unknown_names(
         "MIG profile": {profile.name.lower() for geometry in geometries for profile in geometry.profiles},
     }
     warned: set[tuple[str, str]] = set()
+    worded: dict[tuple[str, str], str] = {}
     unused: set[str] = set()
 
-    @cache
     def words(kind: str, name: str) -> str:
         hint = f"; {suggestion(name, known[kind])}" if len(warned) < MOST_HINTS else ""
         return f"{'the cluster has no' if kind == 'queue' else 'no node has the'} {kind} {name}{hint}"
@@ -100,7 +99,9 @@ def unknown_names(
     found: list[str | None] = []
     for request in requests:
         unknown = first_unknown(request)
-        found.append(unknown and words(*unknown))
+        if unknown and unknown not in worded:
+            worded[unknown] = words(*unknown)
+        found.append(unknown and worded[unknown])
         if unknown and request.name not in spared and unknown not in warned and len(warned) < MOST_HINTS:
             warned.add(unknown)
             _warn(str(_error(request, f"is refused: {found[-1]}")))

@@ -87,8 +87,8 @@ class _Fills:
         self.pricer, self.states, self.choices, self.copies = pricer, states, choices, copies
         self.resources = pricer.candidates.free.resources[states] * (1 + ROUNDING)
         self.free, self.rooms = pricer.free[states], pricer.rooms[states].T.copy()
-        self.amounts = pricer.amounts[:, choices]
-        self.devices = (pricer.whole + pricer.share)[choices]
+        self.amounts = pricer.amounts.take(choices, axis=1)
+        self.devices = (pricer.whole + pricer.share).take(choices)
         self.held: dict[int, tuple[tuple[DeviceNeed, ...], int]] = {}
         self.work = 0
 
@@ -106,7 +106,7 @@ class _Fills:
                 return np.array(steps, dtype=np.intp).reshape(len(steps), len(self.states)).T
             if len(going) < len(live) // 2:
                 live, fits, choice = live[going], fits[going], choice[going]
-                self.amounts, self.devices = self.amounts[:, going], self.devices[going]
+                self.amounts, self.devices = self.amounts.take(going, axis=1), self.devices[going]
                 going = np.arange(len(live))
             fits[going, choice[going]] = False
             going = going[self._pack_on_their_nodes(live[going], choice[going])]
@@ -121,7 +121,7 @@ class _Fills:
 
     def _rule_out(self, live: Numbers, fits: Numbers) -> None:
         """Clears in `fits` the choices of the `live` fills for which there is no room any more."""
-        widest = np.maximum(self.free[live], self.rooms[:, live].max(axis=0))
+        widest = np.maximum(self.free[live], self.rooms.max(axis=0)[live])
         fits &= self.devices <= widest[:, None] + ROUNDING
         for amounts, left in zip(self.amounts, self.resources[live].T, strict=True):
             fits &= amounts <= left[:, None]
@@ -145,11 +145,11 @@ class _Fills:
     def _take(self, rows: Numbers, choice: Numbers) -> None:
         self.copies[rows, choice] -= 1
         pricer, pieces = self.pricer, self.choices[rows, choice]
-        self.resources[rows] -= pricer.amounts.T[pieces]
+        self.resources[rows] -= pricer.amounts.take(pieces, axis=1).T
         self.free[rows] -= pricer.whole[pieces]
         share = pricer.share[pieces]
         rows, share = rows[share > 0], share[share > 0]
-        rooms = self.rooms[:, rows]
+        rooms = self.rooms.take(rows, axis=1)
         # The tightest room that holds the share; or else the smallest, which a new device replaces.
         device = np.where(rooms + ROUNDING >= share, rooms, rooms + 2).argmin(axis=0)
         room = self.rooms[device, rows]

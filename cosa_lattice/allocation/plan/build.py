@@ -38,7 +38,7 @@ def build_plan(
     own = CheckedAssignment(order, answer.assignment)
     classes = [c for c in batch.classes if c is c.siblings[0] and not c.resident]
     with time_limited(math.inf, grace=math.inf):
-        baseline = own if answer.assignment is fifo else CheckedAssignment(order, fifo)
+        baseline = own if answer.assignment is fifo else CheckedAssignment(order, fifo, own.checker)
         worth, reasons = measure(policy, order), Refusals(order, own, is_greedy=method != "milp")
     with time_limited(share_of(deadline, 2 / 3, EXPLAIN_UNTIL, LEAST_TO_EXPLAIN)):
         refusals = {c: reasons.of(c) for c in classes if _served(own, c) < len(c.members)}

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from cosa_lattice.allocation.batch import eligibility
 from cosa_lattice.allocation.batch.cluster import Cluster, Work
@@ -24,64 +25,101 @@ class IllegalPlan(RuntimeError):
     """A plan over-commits a node, gives a request other than it asked for, or breaks a rule."""
 
 
-def check(
-    cluster: Cluster,
-    requests: Sequence[Request],
-    placements: Sequence[Sequence[Placement]],
-    side_constraints: Sequence[SideConstraint] = (),
-    disruption: Disruption = NO_DISRUPTION,
-    moves: Sequence[tuple[Work, Sequence[Placement]]] = (),
-    evictions: Sequence[Work] = (),
-    ranks: Mapping[str, int] | None = None,
-) -> list[NodeUsage]:
-    """Raises IllegalPlan unless each request has no placement or a legal set. Returns each node's usage.
+_Started = tuple[Request, Sequence[Placement]]
+"""A request with the one need that is served, and its placements."""
 
-    `moves` has each piece of running work that moves, with its new placements. `ranks` has by name the
-    place in `any_of` of the need that is served, if not the first: two needs can have the same placements.
-    """
 
-    def as_served(request: Request) -> Request:
-        return request.alternatives[ranks.get(request.name, 0) if ranks else 0] if request.any_of else request
+class Checker:
+    """The checker of one batch, which may have several plans."""
 
-    stopped = {work.name for work in (*evictions, *(work for work, _ in moves))}
-    usages, nodes = cluster.usage(without=stopped), {node.name: node for node in cluster.nodes}
-    served = [(as_served(r), given) for r, given in zip(requests, placements, strict=True) if given]
-    moved = [(as_served(work.asks), given) for work, given in moves]
-    started = [*served, *moved]
-    firsts = first_alike([request for request, _ in started])
-    asks = {first: _Asked(started[first][0]) for first in in_time(set(firsts))}
-    for (request, given), first in zip(started, firsts, strict=True):
+    def __init__(
+        self,
+        cluster: Cluster,
+        requests: Sequence[Request],
+        side_constraints: Sequence[SideConstraint] = (),
+        disruption: Disruption = NO_DISRUPTION,
+    ) -> None:
+        self._cluster, self._requests = cluster, requests
+        self._side_constraints, self._disruption = side_constraints, disruption
+        self._nodes = {node.name: node for node in cluster.nodes}
+        self._firsts = first_alike(requests)
+        self._asked: dict[int, _Asked] = {}
+
+    def check(
+        self,
+        placements: Sequence[Sequence[Placement]],
+        moves: Sequence[tuple[Work, Sequence[Placement]]] = (),
+        evictions: Sequence[Work] = (),
+        ranks: Mapping[str, int] | None = None,
+    ) -> list[NodeUsage]:
+        """Raises IllegalPlan unless each request has no placement or a legal set. Returns each node's usage.
+
+        `moves` has each piece of running work that moves, with its new placements. `ranks` has by name the
+        place in `any_of` of the need that is served, if not the first: two needs can be placed alike.
+        """
+        stopped = {work.name for work in (*evictions, *(work for work, _ in moves))}
+        usages, ranks = self._cluster.usage(without=stopped), ranks or {}
+        served: list[_Started] = []
+        for request, given, first in zip(self._requests, placements, self._firsts, strict=True):
+            if not given:
+                continue
+            if request.any_of:
+                request = _as_served(request, ranks)
+                asked = _Asked(request)
+            else:
+                asked = self._asked.get(first) or self._asked.setdefault(first, _Asked(request))
+            self._start(request, asked, given, usages)
+            served.append((request, given))
+        moved = [(_as_served(work.asks, ranks), given) for work, given in moves]
+        for request, given in moved:
+            self._start(request, _Asked(request), given, usages)
+        queues = {None, *(queue.name for queue in self._cluster.queues)}
+        _require(queues >= {each.queue for each, _ in served}, "it serves a request of an unknown queue")
+        for constraint in self._side_constraints:
+            left = constraint.left_after(itertools.compress(self._requests, placements))
+            _require(left >= 0, f"it passes {constraint.name}")
+        if stopped or self._ties_work_together:
+            for fault in self._faults_between_work(served, moved, [work for work, _ in moves], evictions):
+                raise IllegalPlan(fault)
+        return list(usages.values())
+
+    def _start(
+        self, request: Request, asked: _Asked, given: Sequence[Placement], usages: Mapping[str, NodeUsage]
+    ) -> None:
         try:
             for placement in given:
                 check_time()
                 if (usage := usages.get(placement.node)) is None:
                     raise IllegalPlan("it is on an unknown node")
                 usage.take(placement)
-                check_node(request, usage.node, disruption)
-            asks[first].check(given, nodes)
+                check_node(request, usage.node, self._disruption)
+            asked.check(given, self._nodes)
         except (InputError, IllegalPlan) as error:
             raise IllegalPlan(f"request {request.name}: {error}") from None
-    queues = {None, *(queue.name for queue in cluster.queues)}
-    _require(queues >= {request.queue for request, _ in served}, "it serves a request of an unknown queue")
-    for constraint in side_constraints:
-        _require(
-            constraint.left_after(itertools.compress(requests, placements)) >= 0,
-            f"it passes {constraint.name}",
-        )
-    asked = (*(started[first][0] for first in asks), *(work.request for work in cluster.running))
-    if stopped or cluster.queues or any(each and each.has_rules_on_work for each in asked):
+
+    @cached_property
+    def _ties_work_together(self) -> bool:
+        """Whether there is a queue, or a rule between pieces of work."""
+        distinct = (self._requests[first] for first in set(self._firsts))
+        asked = (*distinct, *(work.request for work in self._cluster.running))
+        return bool(self._cluster.queues) or any(each and each.has_rules_on_work for each in asked)
+
+    def _faults_between_work(
+        self, served: list[_Started], moved: list[_Started], moving: list[Work], evictions: Sequence[Work]
+    ) -> Iterator[str]:
+        cluster, stopped = self._cluster, {work.name for work in (*moving, *evictions)}
         new, again = (
             [Work(r.name, tuple(given), request=r) for r, given in in_time(each)] for each in (served, moved)
         )
         staying = [work for work in cluster.running if work.name not in stopped]
-        for fault in itertools.chain(
-            forbidden_stops(cluster, [work for work, _ in moves], evictions, disruption),
-            passed_limits(cluster, [*staying, *again], new),
-            broken_gangs(cluster.running, evictions, requests, new),
-            broken_rules(cluster.nodes, staying, [*new, *again]),
-        ):
-            raise IllegalPlan(fault)
-    return list(usages.values())
+        yield from forbidden_stops(cluster, moving, evictions, self._disruption)
+        yield from passed_limits(cluster, [*staying, *again], new)
+        yield from broken_gangs(cluster.running, evictions, self._requests, new)
+        yield from broken_rules(cluster.nodes, staying, [*new, *again])
+
+
+def _as_served(request: Request, ranks: Mapping[str, int]) -> Request:
+    return request.alternatives[ranks.get(request.name, 0) if request.any_of else 0]
 
 
 def check_node(request: Request, node: Node, disruption: Disruption) -> None:

@@ -12,7 +12,7 @@ from cosa_lattice.allocation.batch.own_rules import labels_of
 from cosa_lattice.allocation.batch.request import Request
 from cosa_lattice.allocation.batch.reservation import Turn, awaited, has_room, turns
 from cosa_lattice.allocation.node.node import Node, Placement
-from cosa_lattice.allocation.plan.check import IllegalPlan, check, check_request
+from cosa_lattice.allocation.plan.check import Checker, IllegalPlan, check_request
 from cosa_lattice.errors import InputError
 
 
@@ -85,11 +85,9 @@ def broken_promise(cluster: Cluster, turn: Turn, closed: frozenset[str] = frozen
     used = own.union(placement.node for work in staying for placement in work.placements)
     relevant = tuple(node for node in cluster.nodes if is_ruled or node.name in used)
     try:
-        check(
-            Cluster(relevant, staying, queues=cluster.queues),
-            [each.request for each in turn],
+        then = Cluster(relevant, staying, queues=cluster.queues)
+        Checker(then, [each.request for each in turn], disruption=Disruption(closed=closed)).check(
             [each.placements for each in turn],
-            disruption=Disruption(closed=closed),
             ranks={each.name: rank_served(each.request, each.placements, nodes) for each in turn},
         )
     except IllegalPlan as error:

@@ -15,7 +15,7 @@ from cosa_lattice.allocation.node.copying import made_of
 from cosa_lattice.allocation.node.device_numbers import placement_of
 from cosa_lattice.allocation.node.node import Node, Placement
 from cosa_lattice.allocation.node.quantity import Quantity
-from cosa_lattice.allocation.plan.check import check
+from cosa_lattice.allocation.plan.check import Checker
 from cosa_lattice.allocation.results import Move
 from cosa_lattice.allocation.time_limit import check_time
 
@@ -27,8 +27,12 @@ class CheckedAssignment:
     requests too. Only `barred_before` and `barred_after` know of cordons, and of other running work's rules.
     """
 
-    def __init__(self, order: RequestOrder, assignment: Assignment) -> None:
+    def __init__(self, order: RequestOrder, assignment: Assignment, checker: Checker | None = None) -> None:
+        """`checker` is that of another assignment of the same batch."""
         self._order, batch = order, order.batch
+        self.checker = checker or Checker(
+            batch.cluster, batch.requests, batch.side_constraints, batch.disruption
+        )
         self.assignment = assignment = on_their_own_devices(batch, assignment)
         taken = {batch.owner_of[option]: option for option, placed in enumerate(assignment) if placed}
         first = len(batch.requests)
@@ -38,12 +42,8 @@ class CheckedAssignment:
         self.moves = tuple(Move(w, given[taken[o]]) for o, w in residents if o in taken and given[taken[o]])
         self.evictions = tuple(work for owner, work in residents if owner not in taken)
         ranks = {o: batch.class_of[option].rank for o, option in taken.items() if batch.class_of[option].rank}
-        self.usages = check(
-            batch.cluster,
-            batch.requests,
+        self.usages = self.checker.check(
             self.placements,
-            batch.side_constraints,
-            batch.disruption,
             [(move.work, move.placements) for move in self.moves],
             self.evictions,
             {batch.name_of(taken[owner]): rank for owner, rank in ranks.items()},

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from cosa_lattice.allocation.batch.cluster import Cluster, check_unique
-from cosa_lattice.allocation.batch.disruption import Disruption
 from cosa_lattice.allocation.batch.indexed import Batch
-from cosa_lattice.allocation.batch.request import Request
-from cosa_lattice.allocation.batch.side_constraints import SideConstraint
 from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.plan.check_reservations import check_honoured, check_reservations
 from cosa_lattice.allocation.plan.unstarted import unstarted_plan
+from cosa_lattice.allocation.problem import Problem
 from cosa_lattice.allocation.reservations.head_start import head_start
 from cosa_lattice.allocation.reservations.line import Line, asked_again
 from cosa_lattice.allocation.reservations.partial_plan import PartialPlan
@@ -27,17 +24,6 @@ from cosa_lattice.stopping import Deadline
 
 LEAST_FOR_A_PHASE = 0.6
 """The seconds that each phase may take, however short the time limit is. No optimum is sought in them."""
-
-
-class Problem(NamedTuple):
-    """What a method is given. `heights` are by name, where they are those of a larger batch."""
-
-    cluster: Cluster
-    requests: Sequence[Request]
-    side_constraints: Sequence[SideConstraint]
-    disruption: Disruption
-    time_limit: float | None
-    heights: Mapping[str, int | None] | None = None
 
 
 @dataclass

@@ -19,9 +19,10 @@ _NOT_STRUCTURE = b"\t\r" + bytes(byte for byte in range(ord(" "), 256) if chr(by
 _KEY_OF_MARK = {
     chr(code): key for code, key in enumerate(sorted({key for path in limits.LISTS for key in path}), 14)
 }
-# Objects of plain values are dropped before counting, which leaves a long list little more than its commas.
-_FLAT_OBJECT = re.compile(r"\{[:,]*+\}")
 _LEAST_LIMIT = min(limits.LISTS.values())
+# Entries too small to pass a limit are dropped before counting, which leaves a long list its commas alone.
+_SHORT_LIST = rf"\[,{{0,{_LEAST_LIMIT - 1}}}\]"
+_FLAT_OBJECT = re.compile(rf"\{{(?:[:,]++|{_SHORT_LIST}|\{{[:,]*+\}})*+\}}")
 _TOKEN = re.compile(r",+|[^:]")
 
 
@@ -34,7 +35,7 @@ def checked_outline(text: str, file: str) -> str:
         if counter.deepest > limits.NESTING:
             break
     outline = "".join(pieces)
-    if counter.deepest >= limits.NESTING:  # a dropped object may lie one level deeper
+    if counter.deepest >= limits.NESTING - 1:  # what was dropped may lie two levels deeper
         object_lines(outline, file)  # refuses what is too deep, with its line
     return outline
 
