@@ -15,6 +15,8 @@ from cosa_lattice.scheduling.search.proof import EXACT
 
 # Larger batches find more states that are dominated, and take more memory.
 _BATCH = 8192
+# Depth first, every stage holds an unpacked piece of its batch and what that has led to, so pieces are small.
+_PIECE = CHUNK // 4
 
 
 class Beam:
@@ -31,12 +33,13 @@ class Beam:
 
     def all_after(self, stage: Stage, states: States) -> Iterator[States]:
         """All the states below the cutoff that a stage makes from these, in batches."""
-        return gathered(map(partial(self._below_cutoff, stage), _made(stage, states)), _BATCH)
+        chunks = in_chunks(expanded(stage.expand, states.pieces(_PIECE)))
+        return gathered(map(partial(self._below_cutoff, stage), chunks), _BATCH)
 
     def best_after(self, stage: Stage, states: States) -> States | None:
         """The best of those, as many as it has room for, or `None` if there are none."""
         width, parts, worst_rank = int(self._width * stage.breadth), [], math.inf
-        for chunk in _made(stage, states):
+        for chunk in in_chunks(expanded(stage.expand, states.pieces())):
             parts.append(self._below_cutoff(stage, chunk, worst_rank))
             if sum(map(len, parts)) > width + CHUNK:
                 kept, worst_rank = self._best_of(parts, width)
@@ -74,7 +77,3 @@ class Beam:
             return states
         self.least_dropped = min(self.least_dropped, float(states.bound[~kept].min()))
         return states.where(kept)
-
-
-def _made(stage: Stage, states: States) -> Iterator[States]:
-    return in_chunks(expanded(stage.expand, states.pieces()))
