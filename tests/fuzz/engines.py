@@ -65,7 +65,7 @@ def check_paths(seed, space, width=100):
     if not covers(space):
         return
     rng, figure = np.random.default_rng(seed), seed // 2 % 2
-    program = DynamicProgram(space, IterationLimit(math.inf), roofline(space).cycles, with_cycles=True)
+    program = DynamicProgram(space, IterationLimit(math.inf), roofline(space).cycles)
     states, records = States.new(1), []
     for stage in program.stages(math.inf, most_entries=20_000):
         made = (chunk for piece in states.pieces() for chunk in stage.expand(piece) if len(chunk))

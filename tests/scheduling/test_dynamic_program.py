@@ -189,6 +189,19 @@ def test_a_layer_with_many_tiles_goes_to_the_tree_first_unless_its_window_is_lon
     assert least_cost.suits_dynamic_program(Mapspace(design, filtered(720_720, 55_440 * 4)))
 
 
+@pytest.mark.parametrize("design", ["simba", "eyeriss"])
+def test_a_layer_with_many_tiles_of_which_few_are_legal_needs_no_tree(design, monkeypatch):
+    sizes = {"N": 64, "C": 96, "K": 192, "P": 56, "Q": 56, "R": 3, "S": 3}
+    inputs = cl.load(design, {"layers": [{"conv": sizes}]})
+    space = Mapspace(inputs.accelerator, inputs.layers[0])
+    assert not least_cost.suits_dynamic_program(space)
+    least = by_tree(space, EDP, 0.01)
+    monkeypatch.setattr(tree_search, "search_tree", None)
+    result = schedule_layer(inputs.accelerator, inputs.layers[0], Options())
+    assert result.status == "optimal"
+    assert least.bound <= result.objective_value and result.bound <= least.best.cost.edp
+
+
 def test_a_layer_with_no_mapping_is_not_searched_at_length():
     inputs = tensor("In", "C", {"P": 1, "R": 1}), tensor("W", "K", "C", "R")
     sizes = {"C": 96, "K": 192, "P": 120, "R": 3}

@@ -55,15 +55,12 @@ class DynamicProgram:
     Every legal mapping, or one that costs no more, is a path through the stages, and its last state has at
     most its cost. The cost is exact but for stalls, and the mapping legal but for a few kinds of constraint.
 
-    No mapping takes fewer than `least_cycles`. Without `with_cycles`, more are counted only if something
-    leaks, so that more states merge.
+    No mapping takes fewer than `least_cycles`.
     """
 
-    def __init__(
-        self, space: Mapspace, work: IterationLimit, least_cycles: float, *, with_cycles: bool
-    ) -> None:
+    def __init__(self, space: Mapspace, work: IterationLimit, least_cycles: float) -> None:
         self._nest = nest = Nest(space, work)
-        self._space, self._with_cycles = space, with_cycles or nest.leaks
+        self._space = space
         self._levels = [LevelFigures(nest, index) for index in range(space.depth)]
         self._loops = [TemporalLoops(nest, self._levels[: index + 1]) for index in range(space.depth)]
         self._unrollings = Unrollings(nest)
@@ -160,7 +157,7 @@ class DynamicProgram:
         states.asked[:] = steps
         states.energy_pj[:] = steps * macs * design.mac.operation_pj
         states.leak_pj[:] = ungated_leak_pj(design) + gated_leaks(design).get(len(self._levels), 0.0) * macs
-        states.cycles[:] = np.maximum(self._least_cycles, steps * design.mac.cycles * self._with_cycles)
+        states.cycles[:] = np.maximum(self._least_cycles, steps * design.mac.cycles)
         return states
 
     def _serve(self, states: States, level: int) -> Iterator[States]:
@@ -176,10 +173,9 @@ class DynamicProgram:
             part.unfinished[:] = figures.holds_unfinished_sums(part)
             part = part.where(figures.fits(part))
             figures.charge_service(part)
-            if self._with_cycles:
-                figures.charge_cycles(part)
+            figures.charge_cycles(part)
             # What a level serves matters again only where its fills share a bandwidth with that.
-            if not (self._with_cycles and figures.fills_take_cycles):
+            if not figures.fills_take_cycles:
                 part.asked *= 1 - part.keeps
             return part
 
@@ -206,7 +202,7 @@ class DynamicProgram:
             each: self._delivered(each, states) * states.keeps[each.place] for each in figures.fetching
         }
         filled_bits = figures.charge_fills(states, delivered)
-        if self._with_cycles and figures.fills_take_cycles:
+        if figures.fills_take_cycles:
             figures.charge_cycles(states, filled_bits)
         states.asked *= 1 - states.keeps
         for operand, words in delivered.items():

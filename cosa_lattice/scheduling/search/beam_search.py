@@ -67,13 +67,9 @@ class BeamSearch:
 
         A pass starts only if the work that is left is `growth` times what the pass before took.
         """
-        goal = self._goal
         try:
             if self._program is None:
-                with_cycles = goal.objective != "energy" or goal.cycle_pj > 0 or goal.limits.cycles < math.inf
-                self._program = DynamicProgram(
-                    self._merged.space, work, self._floor.cycles, with_cycles=with_cycles
-                )
+                self._program = DynamicProgram(self._merged.space, work, self._floor.cycles)
             self._program.limit(work)
             while self.widths and self._passes < most_passes:
                 is_narrow = self._passes < _NARROW_PASSES and len(self.widths) > 1
