@@ -234,6 +234,16 @@ def test_under_a_time_limit_only_the_solves_that_ended_are_stored(monkeypatch):
     assert counts(schedule(time_limit=1000)) == (1, 2)
 
 
+@pytest.mark.filterwarnings("ignore:no part of chip has an area")
+@pytest.mark.parametrize(("ended_early", "expected"), [(False, (0, 1)), (True, (1, 0))])
+def test_a_design_stores_no_solve_whose_ties_its_time_limit_cut_short(ended_early, expected, monkeypatch):
+    with monkeypatch.context() as patch:
+        after_each_solve(patch, lambda each: replace(each, ended_early=ended_early))
+        limits = {"clock": "1 GHz", "max_watts": 1000, "time_limit": 1000}
+        cl.design(FAST_CHIP, PRIME, vary="Buffer.fanout=4", out="out", jobs=1, **limits)
+    assert counts(schedule(FAST_CHIP, PRIME)) == expected
+
+
 def test_ctrl_c_keeps_the_solves_that_had_ended(monkeypatch):
     finished = solver.finished
 

@@ -125,7 +125,7 @@ class Solves:
         solver_errors = [str(own) for own in outcome.warnings if isinstance(own, SolverWarning)]
         # The key names no time limit, so what one may have cut short is not stored under it.
         is_cut_short = seconds is not None and not record.is_closed
-        if not (solver_errors or is_cut_short):
+        if not (solver_errors or is_cut_short or (seconds is not None and record.ended_early)):
             self._store.put(key, record)
         if is_cut_short and each.as_sweep:
             record = replace(record, final=False)
