@@ -138,9 +138,10 @@ class Tuning:
     most_column_solves: int = 8
     """Branch-and-bound nodes for the model over the known columns, and its solves in all."""
     most_pricings: int = 200
-    pricing_branches: int = 100
+    """How many times in all exact pricing prices a node state."""
+    pricing_branches: int = 1000
     pricing_work: int = 500_000
-    """Exact pricing: its MILPs in all, the nodes of each, and for one goal their squared sizes in sum."""
+    """Branch-and-bound nodes for each of its MILPs, and for one goal their squared sizes in sum."""
     seed: int = 0
     """Picks the random fills."""
 

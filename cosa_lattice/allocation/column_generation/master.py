@@ -270,6 +270,10 @@ class Master:
         for kind in sorted(set(kinds.tolist())):
             yield self.states[kinds == kind], prices[self.model.piece_rows[kind, :-1]]
 
+    def node_price(self, vertex: Vertex, state: int) -> float:
+        """The dual price of one node in a state: the worth of its best column so far."""
+        return float(vertex.duals[self.model.node_rows[state]])
+
     def gains(self, vertex: Vertex, columns: Columns) -> Floats:
         """By how much the pieces of each column are worth more than its node."""
         worth = self._row_prices(vertex)[self._rows_of(columns)].sum(axis=1)

@@ -29,6 +29,11 @@ SHORT_SEARCH = {
     "mip_allow_cut_separation_at_nodes": False,
 }
 """HiGHS's options for a search that is cut short: no strong branching, restarts or cuts below the root."""
+NO_SUBPROBLEMS = {
+    **{f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")},
+    "mip_find_analytic_centre": False,
+}
+"""HiGHS's options for a small model or a bound: no heuristic that solves a problem of its own."""
 SECONDS_TO_LOAD_A_VARIABLE = 1e-5
 """About what it takes to hand one variable to HiGHS, which cannot be cut short."""
 

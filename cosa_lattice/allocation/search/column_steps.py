@@ -38,7 +38,7 @@ def generate_and_dive(search: LargeBatch, goal: int) -> None:
     """A plan: column generation with greedy pricing, and a dive."""
     best, work = search.best, search.tuning.work * search.effort(goal)
     root = search.roots.pop(goal, None) or _root(search, goal)
-    search.has_dived = True
+    search.has_dived, search.has_new_columns = True, False
     for solution in search.diver.solutions(root, search.deadline, work) if root else ():
         best.offer_solution(solution)
         if best.closed(goal):
@@ -135,10 +135,11 @@ def price_exactly(search: LargeBatch, goal: int) -> None:
         if vertex is None or own.rounded(vertex.objective) >= best.bounds[goal].most:
             break
         search.pricings_left -= states
-        bound, columns = pricer.price(master, vertex, time)
+        bound, columns = pricer.price(master, vertex, best.bounds[goal].most / own.divisor, time)
         best.take_bound(goal, bound)
         if not master.add(Columns.of(search.candidates, columns)):
             break
+        search.has_new_columns = True
     generation.columns.update(dict.fromkeys(master.columns.listed(search.candidates)))
 
 
@@ -149,23 +150,19 @@ def _can_price_exactly(search: LargeBatch, goal: int) -> bool:
 
 
 def dive_again(search: LargeBatch, goal: int) -> None:
-    """A plan: pricing is random, so a batch that took little work is worth several more dives."""
+    """A plan: a dive with the columns of exact pricing, and several more if the batch took little work."""
     for _ in range(search.tuning.repeats):
         if _can_dive_again(search, goal) and not search.best.closed(goal) and not search.deadline.passed:
             generate_and_dive(search, goal)
 
 
 def _can_dive_again(search: LargeBatch, goal: int) -> bool:
-    tuning = search.tuning
-    cheap = (
-        not search.is_ruled and _can_dive(search, goal) and search.generation.work < tuning.total_repeat_work
-    )
-    return (
-        cheap
-        and search.size > tuning.tiny
-        and not search.breaks_ties(goal)
-        and _may_gain_a_request(search, goal)
-    )
+    if search.is_ruled or search.size <= search.tuning.tiny or search.breaks_ties(goal):
+        return False
+    if not _can_dive(search, goal):
+        return False
+    is_worth_it = search.has_new_columns or search.generation.work < search.tuning.total_repeat_work
+    return is_worth_it and _may_gain_a_request(search, goal)
 
 
 def _may_gain_a_request(search: LargeBatch, goal: int) -> bool:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pulp
 
-from cosa_lattice.allocation.formulations.base import ANY_BRANCHES
+from cosa_lattice.allocation.formulations.base import ANY_BRANCHES, NO_SUBPROBLEMS
 from cosa_lattice.allocation.formulations.configuration_model import ConfigurationModel
 from cosa_lattice.allocation.formulations.configuration_set import ConfigurationSet
 from cosa_lattice.allocation.search.incumbent import Incumbent
@@ -23,7 +23,7 @@ ROUNDING_ONLY: dict[str, bool | str] = {
     "presolve": "off",
     "mip_detect_symmetry": False,
     **{f"mip_heuristic_run_{name}": True for name in ("zi_round", "shifting")},
-    **{f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost")},
+    **NO_SUBPROBLEMS,
 }
 """HiGHS's options for few nodes."""
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pulp
 
-from cosa_lattice.allocation.formulations.base import ANY_BRANCHES, SHORT_SEARCH
+from cosa_lattice.allocation.formulations.base import ANY_BRANCHES, NO_SUBPROBLEMS, SHORT_SEARCH
 from cosa_lattice.allocation.formulations.candidates import Candidates
 from cosa_lattice.allocation.formulations.capacity_model import CapacityModel
 from cosa_lattice.allocation.formulations.objectives import MOVES
@@ -84,7 +84,8 @@ def branch_on_pools(search: LargeBatch, goal: int) -> None:
     best, model = search.best, PoolModel(search.pools, search.tuning)
     model.require(best.proved_minimums(goal))
     objective, branches = model.total(best.goals[goal]), search.tuning.pool_branches
-    outcome = model.maximise(objective, search.solve_time(0.3), branches=branches, options=SHORT_SEARCH)
+    options = {**SHORT_SEARCH, **NO_SUBPROBLEMS}
+    outcome = model.maximise(objective, search.solve_time(0.3), branches=branches, options=options)
     best.take_outcome(goal, outcome)
 
 

@@ -34,6 +34,8 @@ class LargeBatch:
         self.relaxed: tuple[int, PoolModel] | None = None
         """The last goal that was relaxed, with its model."""
         self.has_dived = False
+        self.has_new_columns = False
+        """Whether exact pricing has found columns since the last dive."""
         self.roots: dict[int, Solved] = {}
         """By goal, a master problem that has converged, and that no dive has used yet."""
         self.relaxation_reaches: dict[int, int] = {}
