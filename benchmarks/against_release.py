@@ -14,9 +14,13 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import allocation_alibaba
+import allocation_batches
 import allocation_speed
 from runs import run_command, write_json
 from scheduling_speed import EVERY_TENSOR, product, stack
+
+import cosa_lattice as cl
+from cosa_lattice.formats.native.writer import native_data
 
 RELEASE = "7345113"
 REPOSITORY = Path(__file__).resolve().parents[1]
@@ -109,7 +113,18 @@ def rings(folder):
     yield "`study`", allocation_speed.study()
 
 
-GROUPS = {group.__name__: group for group in (networks, products, windows, padding, alibaba, rings)}
+def batches(folder):
+    """Middling batches, on a seed that no tuning has seen."""
+    for kind in ("pods", "shapes", "paths", "gangs", "long queue", "partly used"):
+        for nodes, policy in ((40, "height"), (160, "devices")):
+            cluster, requests = allocation_batches.batch(f"{kind} 2", nodes, **allocation_batches.KINDS[kind])
+            data = native_data(cl.load(cluster, requests))
+            data["running"] = allocation_alibaba.with_old_keys(data.get("running", []))
+            path = write_json(folder / "batch.json", data)
+            yield f"`{kind}`, {nodes} nodes, `{policy}`", ["allocate", path, "--policy", policy]
+
+
+GROUPS = {group.__name__: group for group in (networks, products, windows, padding, alibaba, rings, batches)}
 
 
 def answer(result):

@@ -81,11 +81,15 @@ def as_it_is(name, policy="count"):
     return ["allocate", NODES, pods(name), "--policy", policy]
 
 
+def with_old_keys(running):
+    """Entries of running work, with only the keys that every release reads."""
+    return [{key: work[key] for key in work if key in OLD_KEYS} for work in running]
+
+
 def partly_used(folder, name, policy="count", seed=0):
     """Writes a partly used cluster and its pods into `folder`, and returns the command's arguments.
 
     FIFO fills the cluster, 30% is released at random, and pods are drawn for 90% of the GPUs then free.
-    The running work has only the keys that every release reads.
     """
     chance = random.Random(seed)
     full = cl.allocate(NODES, pods(name), method="fifo").state
@@ -93,7 +97,7 @@ def partly_used(folder, name, policy="count", seed=0):
     plan = cl.allocate(full.release(finished), method="fifo")
     plan.save(folder)
     state = json.loads((folder / "state.json").read_text())
-    state["running"] = [{key: work[key] for key in work if key in OLD_KEYS} for work in state["running"]]
+    state["running"] = with_old_keys(state["running"])
     write_json(folder / "state.json", state)
     rows, drawn, left = read(pods(name)), [], 0.9 * plan.summary.capacity_free
     while left > 0:
