@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from cosa_lattice import limits
 from cosa_lattice.errors import Origin
 
-_CHUNK = 2**20
+_CHUNK = 2**16
 _NOT_STRUCTURE = b"\t\r" + bytes(byte for byte in range(ord(" "), 256) if chr(byte) not in "{}[],:")
 # The keys that lead to a list with a limit stay in the outline, each as one control character.
 _KEY_OF_MARK = {
