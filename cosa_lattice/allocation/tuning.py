@@ -128,6 +128,14 @@ class Tuning:
     master_columns: int = 1000
     kept_columns: int = 600
     """Columns added in a round; and, besides a few for each row, kept in the master and for later steps."""
+    costly_loss: float = 0.05
+    """In requests' worth, the loss at which a dive takes a step back."""
+    second_tries: int = 6
+    other_columns: int = 3
+    """The steps that one dive may take back, and the columns that it tries in place of each."""
+    retries_for_loss: int = 2
+    small_loss: float = 0.1
+    """Further dives while the best has lost this part of a request; past `large`, a whole one unless fine."""
     retries: int = 6
     reopened_nodes: int = 40
     """Further dives while an earlier goal falls short, and the nodes that each fills anew."""
@@ -159,16 +167,9 @@ class Tuning:
     rounded_part: int = 6
     """A step of a dive rounds up one in this many of the columns in use; on a smaller batch, one in 20."""
     dive_loss: float = 0.002
-    costly_loss: float = 0.05
-    """In requests' worth: the loss at which a dive prices again, and that at which it takes a step back."""
-    second_tries: int = 6
-    other_columns: int = 3
-    """The steps that one dive may take back, and the columns that it tries in place of each."""
-    large_retries: int = 2
-    """Further dives while the best has lost a request's worth."""
+    """In requests' worth, the loss at which a dive prices again."""
     fine_units: int = 10
-    fine_loss: float = 0.1
-    """A goal is *fine* if a typical request has more of its units. This part of one is then a loss."""
+    """A goal is *fine* if a typical request has more of its units."""
 
 
 DEFAULT_TUNING = Tuning()

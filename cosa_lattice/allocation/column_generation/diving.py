@@ -45,18 +45,14 @@ class Diver:
         self._free, self._random = generation.candidates.free, random.Random(0)
 
     def solutions(self, root: Solved, deadline: Deadline, work: float) -> Iterator[Solution]:
-        """Dives. While a minimum is missed, or a large batch lost too much, more dives refill some nodes."""
+        """Dives. While a minimum is missed, or the best lost too much, more dives refill some nodes."""
         generation, tuning = self._generation, self._tuning
         end, at_root = generation.work + work, root.vertex.objective
-        loss = tuning.fine_loss if root.master.model.is_fine else 1
+        loss = 1 if generation.is_large and not root.master.model.is_fine else tuning.small_loss
         best = self._dive(root, deadline, end)
         yield self._solution(*best)
         for retry in range(tuning.retries):
-            lost = (
-                generation.is_large
-                and retry < tuning.large_retries
-                and best.vertex.objective < at_root - loss
-            )
+            lost = retry < tuning.retries_for_loss and best.vertex.objective < at_root - loss
             if not (lost or best.master.shortfall(best.vertex) > TOLERANCE) or generation.work > end + work:
                 return
             master = generation.master(root.master.model, self._reopened(best.master.dive))
@@ -75,7 +71,7 @@ class Diver:
     def _dive(self, start: Solved, deadline: Deadline, end: float) -> Solved:
         """Fixes whole gangs, then whole nodes. At the time limit it keeps what is fixed."""
         generation, tuning, (master, vertex) = self._generation, self._tuning, start
-        reached, tries = vertex.objective, tuning.second_tries if generation.is_large else 0
+        reached, tries = vertex.objective, tuning.second_tries
         while True:
             step = _Step(
                 master.dive.copy(), master.columns, master.in_use(vertex), master.substituted(vertex)
