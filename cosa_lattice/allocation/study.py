@@ -10,6 +10,7 @@ from functools import cache, partial
 from typing import get_args
 
 from cosa_lattice.allocation.batch.cluster import Cluster
+from cosa_lattice.allocation.batch.cutting import Cutter
 from cosa_lattice.allocation.batch.indexed import Batch
 from cosa_lattice.allocation.batch.pieces import Assignment
 from cosa_lattice.allocation.batch.request import Request
@@ -144,16 +145,17 @@ def _heights() -> dict[DeviceNeed, int]:
 
 
 @cache
-def _batch_of_all(devices: int) -> Batch:
-    """The batch that has the pieces of all others on a cluster of this size."""
-    return Batch(*every_request(devices))
+def _cutter(devices: int) -> Cutter:
+    """The pieces of every request, which all batches on a cluster of this size share."""
+    cluster, requests = every_request(devices)
+    return Cutter.shared(list(cluster.usage().values()), requests)
 
 
 def _one_batch(cluster: Cluster, requests: list[Request]) -> _Tally:
     """A method's time includes what it builds on: the heights for `ranked`, and both fits for `milp`."""
-    clock, heights, like = time.process_time_ns, _heights(), _batch_of_all(NODE * len(cluster.nodes))
+    clock, heights, cutter = time.process_time_ns, _heights(), _cutter(NODE * len(cluster.nodes))
     start = clock()
-    batch = Batch(cluster, requests, like=like)
+    batch = Batch(cluster, requests, cutter=cutter)
     counted = clock()
     assignments: dict[Method, Assignment] = {"fifo": greedy.fifo(batch)}
     first = clock()

@@ -135,7 +135,10 @@ class Tuning:
     """The steps that one dive may take back, and the columns that it tries in place of each."""
     retries_for_loss: int = 2
     small_loss: float = 0.1
-    """Further dives while the best has lost this part of a request; past `large`, a whole one unless fine."""
+    """Further dives while the best has lost this part of a request's worth.
+
+    Past the size `large` it must have lost a whole request, unless the goal is fine.
+    """
     retries: int = 6
     reopened_nodes: int = 40
     """Further dives while an earlier goal falls short, and the nodes that each fills anew."""

@@ -9,7 +9,7 @@ import click
 
 import cosa_lattice
 from cosa_lattice.cli import exit_codes, files, flags, output
-from cosa_lattice.cli.garbage import collecting_rarely
+from cosa_lattice.cli.garbage import NEVER, collecting_rarely
 from cosa_lattice.cli.progress import showing_progress
 from cosa_lattice.errors import ExportError
 from cosa_lattice.stopping import interrupts_deferred
@@ -17,7 +17,6 @@ from cosa_lattice.stopping import interrupts_deferred
 if TYPE_CHECKING:
     from cosa_lattice.allocation.results import Plan
 
-_OBJECTS_OF_ANY_INPUT = 10**9
 _OBJECTS_PER_ENTRY = 40
 """More than a node or a request adds to a search and its plan. None of those is garbage."""
 
@@ -71,7 +70,7 @@ def allocate(
       cosa-lattice allocate monday/state.json more.yaml --release job-7
       cosa-lattice allocate monday/state.json big.yaml --moves 3 --drain gpu07
     """
-    with collecting_rarely(every=_OBJECTS_OF_ANY_INPUT):
+    with collecting_rarely(every=NEVER):
         loaded = cosa_lattice.load(*inputs, device_resource=options.pop("device_resource"))
     files.prepare(out, report)
     if out is not None and loaded.cluster is not None:

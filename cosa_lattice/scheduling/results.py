@@ -51,7 +51,6 @@ class LayerSchedule(Result):
         accelerator: The design that it runs on.
         objective: What `objective_value` and `bound` are of; `custom` for one that you set on a model.
         interrupted: Whether Ctrl-C cut its search short.
-        ended_early: Whether a limit ended its search for ties, for a front or for conflicting constraints.
         roofline: An energy in pJ, and cycles, that no mapping is below, with any padding that was allowed.
     """
 
@@ -72,8 +71,9 @@ class LayerSchedule(Result):
     accelerator: Accelerator = field(kw_only=True)
     objective: SolvedObjective = field(kw_only=True)
     interrupted: bool = field(default=False, kw_only=True)
-    ended_early: bool = field(default=False, kw_only=True)
     roofline: tuple[float, float] = field(default=(0.0, 1), kw_only=True)
+    # For a store: whether more time might change what follows the proof, as the ties, front or conflicts.
+    _ended_early: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", self.names or (self.name,))

@@ -44,7 +44,7 @@ def record_of(result: LayerSchedule, advised: bool = False) -> SolveRecord:
         loops=loops_of(mapping) if mapping else None,
         front=[vars(record_of(point)) for point in result.front],
         advice=advice if advised else None,
-        ended_early=result.ended_early,
+        ended_early=result._ended_early,
     )
 
 
@@ -62,7 +62,7 @@ def result_of(
         notes=(*record.notes, *(record.advice or ())),
         accelerator=accelerator,
         objective=options.objective,
-        ended_early=bool(record.ended_early),
+        _ended_early=bool(record.ended_early),
     )
     if record.mapping is None:
         return result

@@ -20,9 +20,9 @@ class SolveRecord:
     stored neither: see `proved_bound`, and `Reuse.find`, which fills in `limits`.
 
     The rest is for `schedule`. `loops` is the mapping exactly, `front` has the fields of a record for each
-    point, and `advice` has the notes on padding, or is `None` if none were sought. `ended_early` is the
-    result's, or `None` if an earlier version did not store it. A member's record has only `loops`, their
-    figures and a bound; its status says no more than whether it has a mapping.
+    point, and `advice` has the notes on padding, or is `None` if none were sought. `ended_early` says
+    whether more time might change the ties, front or conflicts; earlier versions did not store it. A member's
+    record has only `loops`, their figures and a bound; its status says only whether it has a mapping.
     """
 
     status: Status

@@ -68,8 +68,8 @@ class Reuse:
         """What was in the store and was not reused."""
         if self._outdated:
             yield (
-                "Stored solves whose cost or proof may have changed with this version, and so are solved "
-                f"again: {self._outdated:,}."
+                "Stored solves whose cost or proof may have changed with this version, and so are not "
+                f"reused: {self._outdated:,}."
             )
         elif self._absent and self._store.has_earlier_revisions:
             yield (

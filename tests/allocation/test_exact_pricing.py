@@ -40,8 +40,10 @@ def test_the_bound_is_that_of_the_best_listed_configurations(seed):
 
     for known in (math.inf, expected + 0.01, expected - 0.01, -math.inf):
         bound, found = ExactPricer(candidates, Tuning()).price(master, vertex, known, Deadline())
-        assert bound == pytest.approx(expected, abs=1e-4) if known > expected else bound >= expected
+        assert bound >= expected
         assert listed >= set(found)
+        if known > expected:
+            assert bound == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(("known", "expected"), [(math.inf, 2), (0, 3)])

@@ -5,9 +5,14 @@ import random
 import pytest
 
 import cosa_lattice as cl
+from cosa_lattice.allocation.batch.indexed import Batch
+from cosa_lattice.allocation.birkhoff.request_order import RequestOrder
 from cosa_lattice.allocation.random_batches import random_batch
+from cosa_lattice.allocation.search.greedy import fifo
+from cosa_lattice.allocation.search.milp_method import optimise
 from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.allocation.tuning import Tuning
+from cosa_lattice.stopping import Deadline
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -30,6 +35,9 @@ def test_fifo_takes_the_first_node_that_fits_however_far_it_is(seed):
 @pytest.mark.parametrize("most_configurations", [0, 4000])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_optimum_is_the_same_when_the_greedy_plan_waits(seed, most_configurations):
-    cluster, requests = random_batch("quarter-busy", 64, seed, 1.2)
-    plan = allocate(cluster, requests, tuning=Tuning(many_nodes=0, most_configurations=most_configurations))
-    assert (plan.status, plan.objective_value) == ("optimal", allocate(cluster, requests).objective_value)
+    order = RequestOrder(Batch(*random_batch("quarter-busy", 64, seed, 1.2)))
+    tunings = Tuning(many_nodes=0, most_configurations=most_configurations), Tuning()
+    waiting, usual = (optimise(order, fifo(order.batch), "count", Deadline(), tuning=t) for t in tunings)
+    assert (waiting.status, waiting.bound) == (usual.status, usual.bound) == ("optimal", usual.bound)
+    assert "first fit by height" in usual.step_seconds
+    assert ("first fit by height" in waiting.step_seconds) == (most_configurations == 0)

@@ -7,7 +7,7 @@ from reading import refusal, save
 
 from cosa_lattice import evaluate, limits
 from cosa_lattice.errors import InputError, Origin
-from cosa_lattice.formats.common import json_tree, yaml_tree
+from cosa_lattice.formats.common import json_outline, json_tree, yaml_tree
 from cosa_lattice.formats.common.documents import parse_json, parse_yaml, read_documents
 from cosa_lattice.formats.loading.load import load
 
@@ -148,6 +148,14 @@ def test_a_limit_passed_early_is_refused_before_the_rest_is_parsed(tmp_path, nam
 def test_a_json_list_past_its_limit_is_refused_unparsed(start, words):
     with pytest.raises(InputError, match=words):
         parse_json(start + "{} broken", "f")
+
+
+def test_a_key_is_seen_wherever_the_text_is_cut_into_chunks(monkeypatch):
+    monkeypatch.setattr(json_outline, "_CHUNK", 64)
+    for padding in range(130):
+        start = f'{{"x-a": "{"a" * padding}", "accelerator": {{"levels": ['
+        with pytest.raises(InputError, match="too many levels"):
+            parse_json(start + "0," * limits.LEVELS + "0 broken", "f")
 
 
 @pytest.mark.parametrize("parse", [parse_yaml, parse_json])

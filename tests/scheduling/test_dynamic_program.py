@@ -23,6 +23,7 @@ from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.dynamic_program import states as states_module
 from cosa_lattice.scheduling.dynamic_program.nest import Nest, covers
 from cosa_lattice.scheduling.dynamic_program.states import States
+from cosa_lattice.scheduling.fusion.search.solves import MemberSolve
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.search import beam_search, least_cost, tree_search
 from cosa_lattice.scheduling.search.goal import Goal
@@ -233,18 +234,31 @@ def test_a_pass_that_was_put_off_runs_if_the_tree_does_not_close(monkeypatch):
     assert left_to_tree == [False]
 
 
-def test_a_bound_above_a_mapping_that_the_tree_found_is_reported_and_proves_nothing(monkeypatch):
-    design, layer = chip((64, (2, 2))), product(8, 8, 8)
-    found = by_dynamic_program(Mapspace(design, layer), EDP, 0).best
+def bound_above_the_optimum(monkeypatch, space, goal):
+    """Makes the dynamic program claim a false bound, and the tree find the mapping that refutes it."""
+    found = by_dynamic_program(space, goal, 0).best
 
     def false_bound(search, *_, **__):
-        search._bound = 1.001 * found.cost.edp
+        search._bound = 1.001 * goal.value(found.cost)
         return False
 
     monkeypatch.setattr(beam_search.BeamSearch, "run", false_bound)
     monkeypatch.setattr(tree_search, "search_tree", lambda _, goal, known, *rest: replace(known, best=found))
+    return found
+
+
+def test_a_bound_above_a_mapping_that_the_tree_found_is_reported_and_proves_nothing(monkeypatch):
+    design, layer = chip((64, (2, 2))), product(8, 8, 8)
+    bound_above_the_optimum(monkeypatch, Mapspace(design, layer), EDP)
     with pytest.warns(cl.SolverWarning, match="bound"):
         assert schedule_layer(design, layer, Options(gap=0)).status == "feasible"
+
+
+def test_such_a_bound_on_a_member_of_a_fused_group_gives_way_to_its_floor(monkeypatch):
+    space = Mapspace(chip((64, (2, 2))), product(8, 8, 8))
+    found = bound_above_the_optimum(monkeypatch, space, Goal("energy"))
+    with pytest.warns(cl.SolverWarning, match="bound"):
+        assert MemberSolve(space, price=0, gap=0, starts=[], floor=1)() == (found, 1)
 
 
 def test_ctrl_c_in_a_later_pass_leaves_the_mapping_and_the_bound_of_the_first(monkeypatch):

@@ -144,13 +144,13 @@ def test_a_failure_of_highs_is_named_and_leaves_a_mapping(objective, owner, name
 def test_ties_and_fronts_that_are_cut_short_say_so():
     problem = design(2, words=16), gemm(6)
     with fake_clock() as clock:
-        assert not solve(*problem, objective="latency", gap=0).ended_early
+        assert not solve(*problem, objective="latency", gap=0)._ended_early
         results = [solve(*problem, objective="latency", gap=0, time_limit=clock.now - 20)]
     with fake_clock() as clock:
-        assert not solve(*problem, objective="latency", gap=0, pareto=True).ended_early
+        assert not solve(*problem, objective="latency", gap=0, pareto=True)._ended_early
         for limit in [clock.now * part / 3 for part in range(3)]:
             results.append(solve(*problem, objective="latency", gap=0, pareto=True, time_limit=limit))
-    assert all(result.ended_early for result in results)
+    assert all(result._ended_early for result in results)
     notes = {note for result in results for note in result.notes}
     starts = {note.partition(":")[0] for note in notes}
     assert "The search among the mappings that tie ended early" in starts

@@ -59,7 +59,7 @@ def test_a_new_revision_solves_all_again_and_says_so_once(monkeypatch):
     monkeypatch.setattr(keys, "REVISION", keys.REVISION + 2)
     result = sweep()
     assert (result.solved, result.reused) == (SOLVES, 0)
-    assert f"solved again: {SOLVES}." in result.notes[-1]
+    assert f"not reused: {SOLVES}." in result.notes[-1]
     again = sweep()
     assert again.reused == SOLVES and not any("again" in note for note in again.notes)
 
@@ -88,7 +88,7 @@ def test_a_stored_mapping_is_costed_again_whatever_the_revision(stale):
     entry["solve"] |= stale
     entries()[0].write_text(json.dumps(entry | {"checksum": keys.digest(entry["solve"])}))
     result = sweep()
-    assert (result.solved, result.reused) == (1, SOLVES - 1) and "solved again: 1." in result.notes[-1]
+    assert (result.solved, result.reused) == (1, SOLVES - 1) and "not reused: 1." in result.notes[-1]
     sweeping.assert_right()
 
 

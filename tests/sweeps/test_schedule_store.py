@@ -229,7 +229,7 @@ def test_what_a_time_limit_cut_short_is_neither_stored_nor_taken_from_a_sweep():
 
 
 def test_under_a_time_limit_only_the_solves_that_ended_are_stored(monkeypatch):
-    after_each_solve(monkeypatch, lambda each: replace(each, ended_early=each.name == "b"))
+    after_each_solve(monkeypatch, lambda each: replace(each, _ended_early=each.name == "b"))
     assert {layer.status for layer in schedule(time_limit=1000).layers} == {"optimal"}
     assert counts(schedule(time_limit=1000)) == (1, 2)
 
@@ -238,7 +238,7 @@ def test_under_a_time_limit_only_the_solves_that_ended_are_stored(monkeypatch):
 @pytest.mark.parametrize(("ended_early", "expected"), [(False, (0, 1)), (True, (1, 0))])
 def test_a_design_stores_no_solve_whose_ties_its_time_limit_cut_short(ended_early, expected, monkeypatch):
     with monkeypatch.context() as patch:
-        after_each_solve(patch, lambda each: replace(each, ended_early=ended_early))
+        after_each_solve(patch, lambda each: replace(each, _ended_early=ended_early))
         limits = {"clock": "1 GHz", "max_watts": 1000, "time_limit": 1000}
         cl.design(FAST_CHIP, PRIME, vary="Buffer.fanout=4", out="out", jobs=1, **limits)
     assert counts(schedule(FAST_CHIP, PRIME)) == expected
@@ -299,7 +299,7 @@ def test_a_mapping_that_fails_its_check_is_solved_again(change):
     rewrite(entries()[0], change)
     second = schedule(*inputs, pareto=True)
     assert (counts(second), exactly(second)[1]) == ((1, 0), exactly(first)[1])
-    assert second.notes[-2].endswith("solved again: 1.")
+    assert second.notes[-2].endswith("not reused: 1.")
 
 
 def test_runs_at_once_share_a_folder():

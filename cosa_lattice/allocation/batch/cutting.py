@@ -57,6 +57,7 @@ class Cutter:
         self._anywhere = self.eligibility.nodes_for(_ANYWHERE, None)
         self._pieces: dict[object, Piece] = {}
         self._demands: dict[object, Demand] = {}
+        self._is_shared = False
         self._numbers = {node.name: number for number, node in enumerate(nodes)} if residents else {}
         self._shaped = {
             hardware
@@ -66,6 +67,15 @@ class Cutter:
         self._held = {
             work.name: list(map(self._held_piece, work.piece_placements)) for work in in_time(residents)
         }
+
+    @classmethod
+    def shared(cls, usages: Sequence[NodeUsage], examples: Sequence[Request]) -> Cutter:
+        """A cutter for many batches, which ask for nothing but what `examples` do, and have no rules."""
+        cutter = cls(usages, examples, ())
+        for request in examples:
+            cutter.demand(request, NO_ROLE)
+        cutter._is_shared = True
+        return cutter
 
     @property
     def pieces(self) -> list[Piece]:
@@ -82,6 +92,7 @@ class Cutter:
         gang_label = request.member_of and request.member_of.within
         key = demand_key(request), role, gang_label, mark or None
         if (demand := self._demands.get(key)) is None:
+            assert not self._is_shared, "its units may not suit a request that it was not made for"
             demand = self._demands[key] = self.cut(request, role)
         return demand
 

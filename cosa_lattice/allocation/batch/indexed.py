@@ -65,12 +65,9 @@ class Batch:
         requests: Sequence[Request],
         side_constraints: Sequence[SideConstraint] = (),
         disruption: Disruption = NO_DISRUPTION,
-        like: Batch | None = None,
+        cutter: Cutter | None = None,
     ) -> None:
-        """It takes its pieces from a batch that it is `like`.
-
-        That asks for all that this one does, and its cluster differs only in which devices are busy.
-        """
+        """A `cutter` is one that is `shared` by batches whose nodes differ only in their busy devices."""
         alike = first_alike(requests)
         validate_batch(cluster, requests, [requests[first] for first in dict.fromkeys(alike)])
         self.cluster, self.requests, self.side_constraints = cluster, tuple(requests), tuple(side_constraints)
@@ -90,8 +87,7 @@ class Batch:
         if len(examples) > MOST_DISTINCT_REQUESTS:
             _refuse_too_many(len({key for owner, key in keys.items() if owner < len(requests)}))
         held = [resident.work for resident in self.residents]
-        self._cutter: Cutter = like._cutter if like else Cutter(self.usages, examples, held)
-        cutter = self._cutter
+        self._cutter = cutter = cutter or Cutter(self.usages, examples, held)
         self.unit, self.resource_units, self.eligibility = (
             cutter.unit,
             cutter.resource_units,

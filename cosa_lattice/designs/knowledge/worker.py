@@ -12,14 +12,12 @@ from cosa_lattice.scheduling.data.workload import Workload
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
-from cosa_lattice.scheduling.search.contradiction import report_contradiction
+from cosa_lattice.scheduling.search.contradiction import contradicts, report_contradiction
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
 from cosa_lattice.stopping import Deadline, interrupts_deferred
 from cosa_lattice.sweeps.record import SolveRecord
 from cosa_lattice.sweeps.solve import check_revision
-
-_ROUNDING = 1e-6
 
 
 def bound_layer(
@@ -53,7 +51,7 @@ def bound_layer(
             return SolveRecord("infeasible", seconds=seconds)
         return SolveRecord("time_limit", reason=proof.cause, seconds=seconds, final=final, bound=proof.bound)
     value, bound, closed = goal.value(best.cost), proof.bound, proof.closed
-    if bound > value * (1 + _ROUNDING):
+    if contradicts(value, bound):
         report_contradiction(layer.name, value, bound)
         bound, closed = 0.0, False
     return SolveRecord(

@@ -22,7 +22,7 @@ _KEY_OF_MARK = {
 _LEAST_LIMIT = min(limits.LISTS.values())
 # Entries too small to pass a limit are dropped before counting, which leaves a long list its commas alone.
 _SHORT_LIST = rf"\[,{{0,{_LEAST_LIMIT - 1}}}\]"
-_FLAT_OBJECT = re.compile(rf"\{{(?:[:,]++|{_SHORT_LIST}|\{{[:,]*+\}})*+\}}")
+_SMALL_OBJECT = re.compile(rf"\{{(?:[:,]++|{_SHORT_LIST}|\{{[:,]*+\}})*+\}}")
 _TOKEN = re.compile(r",+|[^:]")
 
 
@@ -64,9 +64,11 @@ def object_lines(outline: str, file: str) -> array[int]:
 
 def _pieces(text: str) -> Iterator[str]:
     text = re.sub(r"\\.", "", text)
-    in_string = 0
-    for start in range(0, len(text), _CHUNK):
-        chunk = text[start : start + _CHUNK]
+    in_string = end = 0
+    while (start := end) < len(text):
+        # It ends after a comma if one is near, so that no key is cut in two.
+        end = text.rfind(",", start, start + _CHUNK) + 1 or start + _CHUNK
+        chunk = text[start:end]
         for mark, key in _KEY_OF_MARK.items():
             chunk = chunk.replace(f'"{key}"', mark)
         pieces = chunk.split('"')
@@ -87,7 +89,7 @@ class _ListCounter:
     def count(self, piece: str) -> None:
         """Refuses a list that is too long, and stops where the nesting is too deep."""
         commas, keys = self._commas, self._keys
-        for token in _TOKEN.finditer(_FLAT_OBJECT.sub("", piece.replace("\n", ""))):
+        for token in _TOKEN.finditer(_SMALL_OBJECT.sub("", piece.replace("\n", ""))):
             mark = token[0][0]
             if mark == ",":
                 commas[-1] += len(token[0])

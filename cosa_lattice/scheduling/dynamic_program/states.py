@@ -153,7 +153,8 @@ class States:
 
 
 # A search that goes depth first leaves a chain of these waiting at every stage. A generator would hold on to
-# the states that it last worked on, so they are plain iterators.
+# the states that it last worked on, so they are plain iterators. No step may let out a StopIteration: it
+# would end them in silence, and the states that were left would be missing from the bound.
 def expanded(step: Callable[[States], Iterable[States]], parts: Iterable[States]) -> Iterator[States]:
     """All that a step makes of each of some parts."""
     return chain.from_iterable(map(step, parts))

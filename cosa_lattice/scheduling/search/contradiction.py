@@ -6,6 +6,13 @@ import warnings
 
 from cosa_lattice.errors import SolverWarning
 
+_ROUNDING = 1e-6
+
+
+def contradicts(value: float, bound: float) -> bool:
+    """Whether a mapping's value is below a bound by more than rounding."""
+    return bound > value * (1 + _ROUNDING)
+
 
 def report_contradiction(layer: str, value: float, bound: float) -> str:
     """Warns of the contradiction, and returns the note for the layer's result."""

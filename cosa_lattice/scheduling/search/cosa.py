@@ -66,7 +66,7 @@ def solve_cosa(model: Cosa, space: Mapspace, gap: float, deadline: Deadline) -> 
     outcome = optimum(model, gap, deadline)
     if outcome.status == "infeasible":
         reason, ended_early = why_infeasible(model, space, deadline)
-        return _schedule(space)("infeasible", reason=reason, ended_early=ended_early), {}
+        return _schedule(space)("infeasible", reason=reason, _ended_early=ended_early), {}
     mapping, values = _mapping(model, outcome.values) if outcome.found else None, outcome.values
     cause = why_stopped(deadline)
     if not (mapping and allowed(model.space, mapping)):

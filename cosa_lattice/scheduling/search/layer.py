@@ -11,7 +11,7 @@ from cosa_lattice.scheduling.data.options import Options
 from cosa_lattice.scheduling.mapspace.padding import padded_space
 from cosa_lattice.scheduling.mapspace.space import Mapspace
 from cosa_lattice.scheduling.results import LayerSchedule
-from cosa_lattice.scheduling.search.contradiction import report_contradiction
+from cosa_lattice.scheduling.search.contradiction import contradicts, report_contradiction
 from cosa_lattice.scheduling.search.endings import gap_note, no_mapping
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping
@@ -23,7 +23,6 @@ from cosa_lattice.stopping import OUT_OF_BRANCHES, Deadline
 
 # Where the first goal is only met within a gap, settling its ties exactly is not worth a long search.
 _TIE_BREAK_NODES = 1000
-_ROUNDING = 1e-6
 
 
 class LayerSearch:
@@ -42,7 +41,7 @@ class LayerSearch:
             LayerSchedule, space.workload, accelerator=space.accelerator, objective=options.objective
         )
         self._known: list[Candidate] = []
-        self._ties_left: list[str] = []
+        self._tie_endings: list[str] = []
         """The cause of each search for ties that ended early."""
 
     def result(self) -> LayerSchedule:
@@ -53,13 +52,13 @@ class LayerSearch:
         proof = self._prove(goal, deadline)
         if proof.best is None:
             return self._failure(goal, proof)
-        ties = [f"The search among the mappings that tie ended early: {cause}." for cause in self._ties_left]
+        ties = [f"The search among the mappings that tie ended early: {why}." for why in self._tie_endings]
         front, front_notes = self._front(goal.limits) if self._options.pareto else ((), ())
         # A point of the front can beat the first answer, within the gap.
         result = self._result(goal, replace(proof, best=self._best_known(goal)) if front else proof)
         gaps = [] if proof.closed else [gap_note(proof.cause)]
         notes = (*result.notes, *(ties if result.status == "optimal" else gaps), *front_notes)
-        return replace(result, front=front, notes=notes, ended_early=bool(self._ties_left or front_notes))
+        return replace(result, front=front, notes=notes, _ended_early=bool(self._tie_endings or front_notes))
 
     def _goal(self) -> Goal:
         return Goal.of(self._options)
@@ -98,7 +97,7 @@ class LayerSearch:
             ties = self._search(second, deadline, most_nodes)
             self._known.append(ties.best or proof.best)
             if not ties.closed and ties.cause and ties.cause != OUT_OF_BRANCHES:
-                self._ties_left.append(ties.cause)
+                self._tie_endings.append(ties.cause)
         return replace(proof, best=self._known[-1])
 
     def _best_known(self, goal: Goal) -> Candidate | None:
@@ -109,7 +108,7 @@ class LayerSearch:
         best, value = proof.best, goal.value(proof.best.cost)
         notes: tuple[str, ...] = ()
         floor = roofline(self._space)
-        if proof.bound > value * (1 + _ROUNDING):
+        if contradicts(value, proof.bound):
             notes = (report_contradiction(best.workload.name, value, proof.bound),)
             proof = Proof(best, goal.value(floor), closed=False)
         bound = min(value, math.ceil(proof.bound) if goal.objective == "latency" else proof.bound)
@@ -129,7 +128,7 @@ class LayerSearch:
     def _failure(self, goal: Goal, proof: Proof) -> LayerSchedule:
         if proof.closed:
             reason, ended_early = self._why_infeasible(goal)
-            return self._schedule("infeasible", reason=reason, ended_early=ended_early)
+            return self._schedule("infeasible", reason=reason, _ended_early=ended_early)
         return self._schedule("time_limit", bound=proof.bound, reason=no_mapping(proof.cause))
 
     def _why_infeasible(self, goal: Goal) -> Explanation:

@@ -11,6 +11,7 @@ from cosa_lattice.scheduling.data.mapping import Mapping
 from cosa_lattice.scheduling.mapspace.partial_mapping import PartialMapping
 from cosa_lattice.scheduling.mapspace.space import Mapspace, Slot
 from cosa_lattice.scheduling.mapspace.too_many import TooMany
+from cosa_lattice.scheduling.search.contradiction import contradicts, report_contradiction
 from cosa_lattice.scheduling.search.goal import Candidate, Goal
 from cosa_lattice.scheduling.search.hill_climb import first_mapping, improve
 from cosa_lattice.stopping import Deadline, interrupts_deferred
@@ -56,7 +57,10 @@ class MemberSolve:
                 proof = minimise(space, goal, best, self.gap, deadline, most_nodes)
             except TooMany:
                 return best, self.floor
-            return proof.best, proof.bound
+        if proof.best and contradicts(value := goal.value(proof.best.cost), proof.bound):
+            report_contradiction(space.workload.name, value, proof.bound)
+            return proof.best, self.floor
+        return proof.best, proof.bound
 
 
 def goal_at(price: float) -> Goal:
