@@ -190,9 +190,9 @@ def test_a_layer_with_many_tiles_goes_to_the_tree_first_unless_its_window_is_lon
     assert least_cost.suits_dynamic_program(Mapspace(design, filtered(720_720, 55_440 * 4)))
 
 
-@pytest.mark.parametrize("design", ["simba", "eyeriss"])
-def test_a_layer_with_many_tiles_of_which_few_are_legal_needs_no_tree(design, monkeypatch):
-    sizes = {"N": 64, "C": 96, "K": 192, "P": 56, "Q": 56, "R": 3, "S": 3}
+@pytest.mark.parametrize(("design", "n", "c", "k"), [("simba", 64, 96, 192), ("eyeriss", 32, 256, 256)])
+def test_a_layer_with_many_tiles_of_which_few_are_legal_needs_no_tree(design, n, c, k, monkeypatch):
+    sizes = {"N": n, "C": c, "K": k, "P": 56, "Q": 56, "R": 3, "S": 3}
     inputs = cl.load(design, {"layers": [{"conv": sizes}]})
     space = Mapspace(inputs.accelerator, inputs.layers[0])
     assert not least_cost.suits_dynamic_program(space)

@@ -27,7 +27,7 @@ _STATES_PER_NODE = 2500
 # What it may make in its first pass, and before the tree's turn on a layer that may have no mapping.
 _STATES_OF_A_TRY = 500_000
 # After a first pass as quick as this, few of a layer's tiles are legal, and a longer try often proves it.
-_QUICK_PASS, _STATES_OF_A_LONG_TRY = 100_000, 5_000_000
+_QUICK_PASS, _STATES_OF_A_LONG_TRY = 100_000, 2_000_000
 # A pass that would not end after this many times the work of the one before is put off.
 _GROWTH = 16
 _MOST_TILES, _LONG_WINDOW = 50_000, 400
