@@ -1,6 +1,7 @@
 """Exhaustive search over tiny clusters, straight from the definitions. It shares no search with ours."""
 
 import itertools
+import math
 import random
 from fractions import Fraction
 
@@ -115,13 +116,20 @@ def states_after(nodes, state, request):
     return found
 
 
-def servable_sets(cluster, requests):
+class TooManyStates(Exception):
+    pass
+
+
+def servable_sets(cluster, requests, most_states=math.inf):
     """Each set of requests that can be served together, with the states that it can leave."""
     sets = {(): {state_of(cluster)}}
     for index, request in enumerate(requests):
         for served, states in list(sets.items()):
-            if after := set().union(*(states_after(cluster.nodes, state, request) for state in states)):
-                sets[(*served, index)] = after
+            for state in states:
+                if after := states_after(cluster.nodes, state, request):
+                    sets.setdefault((*served, index), set()).update(after)
+                if (most_states := most_states - len(after)) < 0:
+                    raise TooManyStates
     return sets
 
 

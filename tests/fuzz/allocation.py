@@ -1,5 +1,6 @@
 """The allocation half: a seeded tiny batch, solved with seeded options, beside exhaustive search."""
 
+import math
 import random
 import sys
 import warnings
@@ -7,7 +8,16 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import pytest
-from allocation_oracle import MEDIA, capacity, random_case, score, servable_sets, state_of, states_after
+from allocation_oracle import (
+    MEDIA,
+    TooManyStates,
+    capacity,
+    random_case,
+    score,
+    servable_sets,
+    state_of,
+    states_after,
+)
 from fake_clock import fake_clock
 
 import cosa_lattice as cl
@@ -20,6 +30,7 @@ from cosa_lattice.allocation.solve import allocate
 from cosa_lattice.allocation.tuning import Tuning
 
 UNLISTED = Tuning(most_configurations=0)
+MOST_STATES = 100_000
 ODD_NEEDS = ["GROUP(c,1)", "SLICE(z)", "GROUP(9)", "SHARE(0.3), CLIQUE(5)"]
 
 
@@ -110,6 +121,16 @@ def drawn_tuning(chance):
     return replace(UNLISTED, without=frozenset(name for name in names if chance.random() < 0.5), **zeros)
 
 
+def enumerated(case):
+    """The case and its servable sets. Its last requests are left out while the states are too many."""
+    try:
+        return case, servable_sets(
+            case.cluster, case.requests, MOST_STATES if case.requests[1:] else math.inf
+        )
+    except TooManyStates:
+        return enumerated(replace(case, requests=case.requests[:-1]))
+
+
 def solved(case, time_limit):
     options = {"time_limit": time_limit, "gap": case.gap}
     if case.method == "model":
@@ -125,8 +146,7 @@ def solved(case, time_limit):
 def check(seed):
     """Solves one batch under a time limit that ends at a random point, and then with none."""
     chance = random.Random(seed)
-    case = drawn(chance)
-    sets = servable_sets(case.cluster, case.requests)
+    case, sets = enumerated(drawn(chance))
     forget_searches()
     with warnings.catch_warnings(action="ignore", category=cl.InputWarning):
         with fake_clock(10 ** chance.uniform(-4, -1.3)):

@@ -1,5 +1,6 @@
 """The runner of `make fuzz`, and a quick sample of each half."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -23,6 +24,14 @@ def test_a_sample_of_the_proofs_half(seed):
 @pytest.mark.parametrize("seed", [*range(100), 921061, 921191])
 def test_a_sample_of_the_allocation_half(seed):
     allocation.check(seed)
+
+
+def test_a_batch_with_too_many_states_to_list_is_cut_down(monkeypatch):
+    monkeypatch.setattr(allocation, "MOST_STATES", 2000)
+    whole = allocation.drawn(random.Random(201084))  # gangs of slices, whose states fill many gigabytes
+    case, _ = allocation.enumerated(whole)
+    assert 0 < len(case.requests) < len(whole.requests)
+    allocation.check(201084)
 
 
 @pytest.mark.parametrize(
