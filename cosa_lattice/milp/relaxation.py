@@ -114,7 +114,7 @@ class Relaxation:
         highs.setOptionValue("objective_bound", cutoff)
         # HiGHS's clock runs on from one solve to the next.
         highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
-        for attempt in (self._warm, self._cold, self._unscaled, self._presolved):
+        for attempt in (self._warm, self._cold, self._unscaled, self._presolved, self._without_cutoff):
             attempt()
             state = highs.getModelStatus()
             if state in (_MODEL.kInfeasible, _MODEL.kObjectiveBound):
@@ -145,7 +145,11 @@ class Relaxation:
         # Presolve can prove a node infeasible where the simplex ends with no verdict.
         self._cold_with("presolve", "on")
 
-    def _cold_with(self, option: str, value: int | str) -> None:
+    def _without_cutoff(self) -> None:
+        # The dual simplex can end with no verdict under a cutoff, though the optimum is well below it.
+        self._cold_with("objective_bound", np.inf)
+
+    def _cold_with(self, option: str, value: float | str) -> None:
         _, usual = self._highs.getOptionValue(option)
         self._highs.setOptionValue(option, value)
         self._cold()

@@ -13,6 +13,7 @@ import cosa_lattice as cl
 
 A, B = {"app": "a"}, {"app": "b"}
 RARE = {
+    200028: "a refused gang fits alone, though each order of its pieces breaks one of its two spreads",
     912658: "a refused gang fits alone only if its first piece passes over the first node",
     936649: "a GROUP(2) that is kept apart looks like its alternative, a SINGLETON(2)",
     936732: "work that borrows could move to an alternative that needs no quota",

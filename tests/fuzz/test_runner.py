@@ -9,8 +9,8 @@ import pytest
 from fuzz import allocation, proofs, runner, scheduling
 
 
-# With 1521, HiGHS answers one relaxation only without its scaling.
-@pytest.mark.parametrize("seed", [*range(120), 1521])
+# With 1521, HiGHS answers one relaxation only without its scaling; with 206544, only without a cutoff.
+@pytest.mark.parametrize("seed", [*range(120), 1521, 206544])
 def test_a_sample_of_the_scheduling_half(seed):
     scheduling.check(seed)
 

@@ -43,7 +43,7 @@ class RuleCounts:
             if not role.stays:
                 tally.started_holding[domain] += count
 
-    def barred(self, role: Role) -> Iterator[tuple[str, Mask]]:
+    def barred(self, role: Role, own_spread: bool = True) -> Iterator[tuple[str, Mask]]:
         """For each rule of a role: its words, and the nodes on which one more piece would break it."""
         for rule in role.holds:
             tally = self._tallies[rule]
@@ -51,7 +51,8 @@ class RuleCounts:
                 others = tally.matching - tally.staying if role.stays else tally.matching
                 yield rule.words, rule.domains.nodes(others > 0)
             elif rule.kind == "spread":
-                yield rule.words, ~rule.domains.nodes(_even_after(rule, tally, rule in role.matches))
+                if own_spread:
+                    yield rule.words, ~rule.domains.nodes(_even_after(rule, tally, rule in role.matches))
             elif rule not in role.matches or tally.staying.any() or tally.started_both.any():
                 yield rule.words, ~rule.domains.nodes(tally.matching > 0)
         for rule in role.matches:
@@ -69,10 +70,18 @@ class RuleCounts:
                 # The holders may have started as the first of their kind.
                 yield rule.words, ~rule.domains.nodes(tally.started_both == tally.started_both.sum())
 
-    def allowed(self, role: Role) -> Mask | None:
+    def allowed(self, role: Role, own_spread: bool = True) -> Mask | None:
         """The nodes that may take one more piece of a role; None if it has no rule."""
-        masks = [nodes for _, nodes in self.barred(role)]
+        masks = [nodes for _, nodes in self.barred(role, own_spread)]
         return ~np.logical_or.reduce(masks) if masks else None
+
+    def is_spread(self, role: Role, nodes: list[int]) -> bool:
+        """Whether each spread of a role holds on some nodes, whose pieces have been counted."""
+        return all(
+            rule.domains.nodes(_even_after(rule, self._tallies[rule], matches=False))[nodes].all()
+            for rule in role.holds
+            if rule.kind == "spread"
+        )
 
     def breaking(self, placed: Iterable[tuple[Role, int]]) -> list[int]:
         """The places in `placed` of started pieces that break a rule. All of them must have been counted."""
