@@ -117,7 +117,9 @@ def batches(folder):
     """Middling batches, on a seed that no tuning has seen."""
     for kind in ("pods", "shapes", "paths", "gangs", "long queue", "partly used"):
         for nodes, policy in ((40, "height"), (160, "devices")):
-            cluster, requests = allocation_batches.batch(f"{kind} 2", nodes, **allocation_batches.KINDS[kind])
+            cluster, requests = allocation_batches.batch(
+                f"{kind} 20", nodes, **allocation_batches.KINDS[kind]
+            )
             data = native_data(cl.load(cluster, requests))
             data["running"] = allocation_alibaba.with_old_keys(data.get("running", []))
             path = write_json(folder / "batch.json", data)
