@@ -16,6 +16,8 @@ from cosa_lattice.stopping import SearchLimit
 
 _MODEL = highspy.HighsModelStatus
 _TOLERANCE = 1e-9
+# A verdict of infeasible by less than this may be rounding. It holds only if no other attempt finds a point.
+_NEAR_MISS = 1e-6
 # With fewer weights a solve is too short to be worth a callback at each pivot.
 _MANY_WEIGHTS = 30_000
 
@@ -114,10 +116,13 @@ class Relaxation:
         highs.setOptionValue("objective_bound", cutoff)
         # HiGHS's clock runs on from one solve to the next.
         highs.setOptionValue("time_limit", highs.getRunTime() + seconds)
+        is_barely_infeasible = False
         for attempt in (self._warm, self._cold, self._unscaled, self._presolved, self._without_cutoff):
             attempt()
             state = highs.getModelStatus()
-            if state in (_MODEL.kInfeasible, _MODEL.kObjectiveBound):
+            if state == _MODEL.kInfeasible and highs.getInfo().max_primal_infeasibility < _NEAR_MISS:
+                is_barely_infeasible = True
+            elif state in (_MODEL.kInfeasible, _MODEL.kObjectiveBound):
                 return None
             if state == _MODEL.kOptimal:
                 objective = highs.getObjectiveValue()
@@ -127,6 +132,8 @@ class Relaxation:
             if state == _MODEL.kUnbounded:
                 raise UnboundedError
         highs.clearSolver()
+        if is_barely_infeasible:
+            return None
         raise SolverError(f"HiGHS stopped without an answer: {highs.modelStatusToString(state)}")
 
     def _warm(self) -> None:

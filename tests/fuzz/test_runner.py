@@ -10,7 +10,8 @@ from fuzz import allocation, proofs, runner, scheduling
 
 
 # With 1521, HiGHS answers one relaxation only without its scaling; with 206544, only without a cutoff.
-@pytest.mark.parametrize("seed", [*range(120), 1521, 206544])
+# With 4546, the best mapping is just at its budget of cycles, and HiGHS can take its node for infeasible.
+@pytest.mark.parametrize("seed", [*range(120), 1521, 4546, 206544])
 def test_a_sample_of_the_scheduling_half(seed):
     scheduling.check(seed)
 

@@ -18,6 +18,8 @@ from cosa_lattice.scheduling.formulations.true_cost.variables.sums import WholeN
 from cosa_lattice.stopping import Deadline, IterationLimit
 
 _EXPORT_ERROR = 1e-4
+# A mapping that is just at a limit would leave the relaxation no interior, which HiGHS can take for empty.
+_LIMIT_SLACK = 1e-7
 _SEPARATION_ERROR = 5e-4
 
 
@@ -46,7 +48,8 @@ class Refinement:
         self.problem.setObjective(working.own(model.log_cost(objective)))
         for variable, limit in model.limited(limits):
             if limit < math.inf:
-                working.add_rows("limit", [((variable.name,), working.own(variable) <= log(limit))])
+                row = working.own(variable) <= log(limit) + _LIMIT_SLACK
+                working.add_rows("limit", [((variable.name,), row)])
 
     def tighten(self, ceiling: Figures) -> None:
         """Gives up on the mappings that cost more than `ceiling`, for a tighter relaxation of the others."""
