@@ -28,7 +28,7 @@ from cosa_lattice.scheduling.fusion.space.layers import LayerShape
 from cosa_lattice.scheduling.fusion.space.tensors import FusionGraph
 from cosa_lattice.scheduling.network import NewDispatcher, open_dispatcher
 from cosa_lattice.scheduling.results import LayerSchedule, Schedule
-from cosa_lattice.scheduling.search.contradiction import report_contradiction
+from cosa_lattice.scheduling.search.contradiction import contradicts, report_contradiction
 from cosa_lattice.scheduling.search.goal import Goal
 from cosa_lattice.stopping import Deadline, IterationLimit, SearchLimit, stop_requested
 from cosa_lattice.workers.dispatcher import Dispatcher
@@ -37,7 +37,6 @@ Progress = Callable[[int, int], None]
 # The effort where there is no time limit.
 _MOST_WORK = 3_000_000
 _SOLVES_FOR_EACH_SHAPE = 60
-_ROUNDING = 1e-6
 
 
 class Fusion:
@@ -153,7 +152,7 @@ class Fusion:
         result = min(
             (evaluate_plan(self.graph, groups, self.options.objective) for groups in plans), key=rank
         )
-        if bound > rank(result)[0] * (1 + _ROUNDING):
+        if contradicts(rank(result)[0], bound):
             notes, bound = [report_contradiction("the network", rank(result)[0], bound)], 0.0
         plain = Schedule(**{each.name: getattr(unfused, each.name) for each in fields(Schedule)})
         result = replace(result, bound=float(bound), unfused=plain, target_gap=self.options.target_gap)
