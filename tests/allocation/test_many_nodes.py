@@ -35,8 +35,11 @@ def test_fifo_takes_the_first_node_that_fits_however_far_it_is(seed):
 @pytest.mark.parametrize("most_configurations", [0, 4000])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_optimum_is_the_same_when_the_greedy_plan_waits(seed, most_configurations):
-    order = RequestOrder(Batch(*random_batch("quarter-busy", 64, seed, 1.2)))
+    cluster, requests = random_batch("quarter-busy", 64, seed, 1.2)
     tunings = Tuning(many_nodes=0, most_configurations=most_configurations), Tuning()
+    plan = allocate(cluster, requests, tuning=tunings[0])
+    assert (plan.status, plan.objective_value) == ("optimal", allocate(cluster, requests).objective_value)
+    order = RequestOrder(Batch(cluster, requests))
     waiting, usual = (optimise(order, fifo(order.batch), "count", Deadline(), tuning=t) for t in tunings)
     assert (waiting.status, waiting.bound) == (usual.status, usual.bound) == ("optimal", usual.bound)
     assert "first fit by height" in usual.step_seconds
